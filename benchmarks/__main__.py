@@ -1,0 +1,36 @@
+"""python -m benchmarks [NAME...]: run the named benchmarks, or all, and print Markdown tables."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.timing import Result
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    unit, size = next((u for u in (("s", 1), ("ms", 1e-3)) if seconds >= u[1]), ("µs", 1e-6))
+    return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+
+
+def row(result: Result) -> str:
+    ratio = f"{float(f'{result.ratio:.3g}'):,g}x" if result.ratio else ""
+    target = "" if result.target is None else f"{result.target:.3g}{'x' if ratio else ' s'}"
+    case = result.case + (f" ({result.note})" if result.note else "")
+    cells = [case, duration(result.seconds), result.peer, duration(result.peer_seconds), ratio]
+    return "| " + " | ".join([*cells, target + ("" if result.met else " **missed**")]) + " |"
+
+
+def main(names: list[str]) -> None:
+    found = sorted(p.stem for p in Path(__file__).parent.glob("[a-z]*.py") if p.stem != "timing")
+    for name in names or found:
+        module = import_module(f"benchmarks.{name}")
+        print(f"\n### {name}\n\n| Case | symreg | Peer | Its time | Speed-up | Target |")
+        print("|---|--:|---|--:|--:|--:|")
+        for result in module.run():
+            print(row(result), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,171 @@
+"""`Model`, and the step from any public function's arguments to a problem and its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import sympy as sp
+
+from symreg.core import functions as fn
+from symreg.core import tree as t
+from symreg.core.errors import OptionError, quote
+from symreg.core.grammar import parse_model
+from symreg.core.losses import parse_loss
+from symreg.core.problem import Problem, Schema
+from symreg.core.resolve import resolve
+
+if TYPE_CHECKING:
+    from symreg.data import Rows
+
+Names = str | Iterable[str] | None
+Values = Mapping[str, float | str | Fraction] | Iterable[tuple[str, Fraction]] | None
+
+
+class Options(TypedDict, total=False):
+    """What every public function takes: `Model`'s options, and how to read a file."""
+
+    loss: str | None
+    inputs: Names
+    params: Names
+    set: Values
+    sheet: str | None
+    encoding: str | None
+    decimal: str | None
+    scheduler: str | None
+
+
+@dataclass(frozen=True, init=False)
+class Model:
+    """A model's text and its options. The attributes read it with no data."""
+
+    text: str
+    loss_text: str | None
+    listed_inputs: tuple[str, ...] | None
+    listed_params: tuple[str, ...] | None
+    values: tuple[tuple[str, Fraction], ...]
+
+    def __init__(
+        self,
+        text: str,
+        loss: str | None = None,
+        *,
+        inputs: Names = None,
+        params: Names = None,
+        set: Values = None,
+    ) -> None:
+        parse_model(text)
+        if loss is not None:
+            parse_loss(loss)
+        values = tuple((name, _exact(name, value)) for name, value in dict(set or {}).items())
+        vars(self).update(text=text, loss_text=loss, values=values)
+        vars(self).update(listed_inputs=_names(inputs), listed_params=_names(params))
+
+    def __repr__(self) -> str:
+        shown = {k: v for k, v in self._options().items() if v}
+        return f"Model({', '.join([repr(self.text), *(f'{k}={v!r}' for k, v in shown.items())])})"
+
+    def _options(self) -> dict[str, Any]:
+        listed = {"inputs": self.listed_inputs, "params": self.listed_params}
+        return {"loss": self.loss_text, **listed, "set": {k: str(v) for k, v in self.values}}
+
+    def mentions(self) -> tuple[str, ...]:
+        """Every name that may be a column, by which a file's header row is found."""
+        parsed = parse_model(self.text)
+        sides = [parsed] if isinstance(parsed, t.Node) else list(vars(parsed).values())
+        found = t.names(*sides, parse_loss(self.loss_text or "sse"))
+        return tuple(name.text for name in found)
+
+    def resolve(self, schema: Schema | None = None) -> Problem:
+        """Fix the role of each name, against a table's columns or against none."""
+        listed = (self.listed_inputs, self.listed_params)
+        return _shared(resolve(self.text, self.loss_text, *listed, dict(self.values), schema))
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return self.resolve().parameters
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.resolve().inputs
+
+    @property
+    def loss(self) -> sp.Expr:
+        problem = self.resolve()
+        return _ordinary(problem.loss, problem)
+
+    @property
+    def gradient(self) -> sp.ImmutableMatrix:
+        problem = self.resolve()
+        return _ordinary(sp.ImmutableMatrix(problem.gradient), problem)
+
+    @property
+    def hessian(self) -> sp.ImmutableMatrix:
+        problem = self.resolve()
+        return _ordinary(problem.hessian, problem)
+
+
+def prepare(
+    model: str | Model, data: Any, **options: Unpack[Options]
+) -> tuple[Problem, Rows | None]:
+    """Resolve a model against its data, if there are any. Options override a `Model`'s own."""
+    given = {key: value for key, value in options.items() if value is not None}
+    if unknown := set(options) - set(Options.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    own: dict[str, Any] = {
+        k: given.pop(k) for k in ("loss", "inputs", "params", "set") if k in given
+    }
+    if not isinstance(model, Model):
+        model = Model(model, **own)
+    elif own:
+        own["set"] = dict(model.values) | dict(own.get("set", {}))
+        model = Model(model.text, **(model._options() | own))
+    if data is None:
+        return model.resolve(), None
+    from symreg.data import open_table
+
+    table = open_table(data, mentions=model.mentions(), **given)
+    problem = model.resolve(table)
+    return problem, table.select(problem.columns)
+
+
+@lru_cache(maxsize=128)
+def _shared(problem: Problem) -> Problem:
+    """Equal problems are one object, so that its derivatives are worked out once."""
+    return problem
+
+
+def _names(listed: Names) -> tuple[str, ...] | None:
+    if listed is None:
+        return None
+    items = listed.split(",") if isinstance(listed, str) else listed
+    return tuple(str(item).strip().strip("`") for item in items if str(item).strip())
+
+
+def _exact(name: str, value: object) -> Fraction:
+    """The number as written: 0.1 is one tenth."""
+    try:
+        text = str(value)
+        if "/" not in text and not 1e-300 < abs(float(text)) < 1e300:
+            return Fraction(0) if float(text) == 0 else Fraction("out of range")
+        return Fraction(text)
+    except (ValueError, ZeroDivisionError):
+        raise OptionError(f"--set gives {quote(name)} {quote(text)}, which is no number.") from None
+
+
+def _ordinary(expr: Any, problem: Problem) -> Any:
+    """In SymPy's own terms. Rows run from 0 to n - 1, as `lambdify` indexes them."""
+    taken = {s.name for s in problem.loss.free_symbols if s != fn.N}
+    count, index = (
+        sp.Symbol(next(c for c in choices if c not in taken), integer=True)
+        for choices in (("n", "N", "n_rows", "`n`"), ("i", "j", "i_row", "`i`"))
+    )
+    plain = {
+        s: sp.IndexedBase(s.name)[index] if isinstance(s, fn.RowSymbol) else sp.Symbol(s.name)
+        for s in problem.loss.free_symbols
+    }
+    summed = fn.standard(expr).xreplace(plain | {fn.N: count})
+    return summed.replace(fn.RowSum, lambda body: sp.Sum(body, (index, 0, count - 1)))

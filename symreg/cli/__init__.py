@@ -1,0 +1,30 @@
+"""The command line: options in, exit status out. Commands import the mathematics when they run."""
+
+import sys
+
+import click
+
+from symreg.cli.check import check
+from symreg.cli.demo import demo
+from symreg.cli.derive import derive
+from symreg.cli.export import export
+from symreg.cli.fit import fit
+from symreg.cli.plot import plot
+from symreg.core.errors import SymregError, printable
+
+
+@click.group(
+    commands=[demo, derive, check, fit, export, plot],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="symreg-derive")
+def symreg() -> None:
+    """Derive, fit and check regression models, such as "y = m*x + b"."""
+
+
+def main(args: list[str] | None = None) -> None:
+    try:
+        symreg.main(args, prog_name="symreg")
+    except SymregError as error:
+        click.echo(f"error: {printable(str(error))}", err=True)
+        sys.exit(error.status)

@@ -1,0 +1,8 @@
+"""`symreg check`"""
+
+import click
+
+
+@click.command()
+def check() -> None:
+    raise NotImplementedError

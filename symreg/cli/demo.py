@@ -1,0 +1,8 @@
+"""`symreg demo`"""
+
+import click
+
+
+@click.command()
+def demo() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""`symreg derive`"""
+
+import click
+
+
+@click.command()
+def derive() -> None:
+    raise NotImplementedError

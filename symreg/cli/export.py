@@ -1,0 +1,8 @@
+"""`symreg export`"""
+
+import click
+
+
+@click.command()
+def export() -> None:
+    raise NotImplementedError

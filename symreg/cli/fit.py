@@ -1,0 +1,8 @@
+"""`symreg fit`"""
+
+import click
+
+
+@click.command()
+def fit() -> None:
+    raise NotImplementedError

@@ -1,0 +1,60 @@
+"""The arguments and options that commands share."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from symreg.core.errors import OptionError, quote
+
+
+def assignments(
+    _: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    """Read repeated options of the form a=1,b=2. The values stay text."""
+    found = {}
+    for item in (part for text in given for part in re.split(r",(?=[^,]*=)", text)):
+        name, equals, value = item.rpartition("=")
+        if not (name.strip() and equals and value.strip()):
+            raise OptionError(f"{option.opts[0]} takes name=value, not {quote(item)}.")
+        found[name.strip().strip("`")] = value.strip()
+    return found
+
+
+def model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """MODEL, DATA, and the options that every public function takes."""
+    shared = [
+        click.argument("model"),
+        click.argument("data", required=False),
+        click.option(
+            "--loss", help="sse (default), mse, mae, huber(d), bce, poisson, or your own."
+        ),
+        click.option("--inputs", metavar="X,Z", help="The names that are data."),
+        click.option("--params", metavar="M,B", help="The names that are parameters."),
+        click.option(
+            "--set",
+            metavar="NAME=VALUE",
+            multiple=True,
+            callback=assignments,
+            help="Give a constant its value, or pin a parameter.",
+        ),
+        click.option("--sheet", help="The sheet of a workbook."),
+        click.option("--encoding", help="The encoding of a text file (default utf-8)."),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."),
+        click.option("--scheduler", metavar="ADDRESS", help="Read the files on a Dask cluster."),
+    ]
+    for decorate in reversed(shared):
+        command = decorate(command)
+    return command
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+lang_option = click.option(
+    "--lang", type=click.Choice(["en", "ko"]), default="en", help="English or Korean."
+)
+
+
+def echo_json(result: dict[str, Any]) -> None:
+    click.echo(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False))

@@ -1,0 +1,8 @@
+"""`symreg plot`"""
+
+import click
+
+
+@click.command()
+def plot() -> None:
+    raise NotImplementedError

@@ -1,0 +1,149 @@
+"""The gradient of a loss, and the structure that solvers look for in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symreg.core.functions import Larger, RowSum, Sigmoid, Smaller, UnitStep
+
+
+@dataclass(frozen=True)
+class Affine:
+    """offset + Σ coefficients[k]·theta[k]"""
+
+    offset: sp.Expr
+    coefficients: tuple[sp.Expr, ...]
+
+
+@dataclass(frozen=True)
+class Square:
+    """weight·root², where only the root holds parameters."""
+
+    weight: sp.Expr
+    root: sp.Expr
+
+
+@dataclass(frozen=True)
+class Squares:
+    """scale·(RowSum(rows) + Σ penalties). The scale and the penalties' weights may hold `N`."""
+
+    scale: sp.Expr
+    rows: Square
+    penalties: tuple[Square, ...]
+
+
+def partial(expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
+    """A derivative that spends no time on the terms of a long sum that lack `wrt`."""
+    return sp.Add(*(term.diff(wrt) for term in sp.Add.make_args(expr) if term.has(wrt)))
+
+
+def as_affine(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> Affine | None:
+    """The expression as a linear function of `theta`, if it is one."""
+    unknown = set(theta)
+    slopes: dict[sp.Symbol, list[sp.Expr]] = {p: [] for p in theta}
+    for term in sp.Add.make_args(expr):
+        if any(f.free_symbols & unknown for f in term.atoms(sp.Function)):
+            return None
+        for p in term.free_symbols & unknown:
+            slopes[p].append(term.diff(p))
+            if slopes[p][-1].free_symbols & unknown:
+                return None
+    offset = expr.xreplace(dict.fromkeys(theta, sp.S.Zero))
+    return Affine(offset, tuple(sp.Add(*slopes[p]) for p in theta))
+
+
+def as_squares(
+    loss: sp.Expr, parts: Mapping[sp.Symbol, sp.Expr], theta: Sequence[sp.Symbol]
+) -> Squares | None:
+    """Split a loss, in which each of `parts` stands for its expression, into weighted squares."""
+    moving = (*theta, *parts)
+
+    def split(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]]:
+        factor, rest = expr.as_independent(*moving, as_Add=False)
+        if not rest.is_Add:
+            return [(factor, rest)]
+        return [(factor * f, r) for term in rest.args for f, r in split(term)]
+
+    def square(weight: sp.Expr, expr: sp.Expr) -> Square | None:
+        powers = [f.as_base_exp() for f in sp.Mul.make_args(expr)]
+        if weight.is_negative or not all(e.is_Integer and e.is_even for _, e in powers):
+            return None
+        return Square(weight, sp.Mul(*(b ** (e / 2) for b, e in powers)).xreplace(parts))
+
+    terms = split(loss)
+    sums = [(factor, rest) for factor, rest in terms if isinstance(rest, RowSum)]
+    if len(sums) != 1 or len(inner := split(sums[0][1].args[0])) != 1:
+        return None
+    scale = sums[0][0]
+    others = [(f / scale, rest) for f, rest in terms if not isinstance(rest, RowSum)]
+    if scale.is_negative or any(e.has(RowSum) and e.has(*moving) for _, e in others):
+        return None
+    found = [square(*inner[0]), *(square(*pair) for pair in others)]
+    if not all(found) or any(rest == 1 for _, rest in (*inner, *others)):
+        return None
+    rows, *penalties = filter(None, found)
+    return Squares(scale, rows, tuple(penalties))
+
+
+def with_link(prediction: sp.Expr) -> sp.Expr:
+    """Write a prediction that is a sigmoid as one: e^z/(1 + e^z), (1 + tanh(z/2))/2 and so on."""
+    for call in sorted(prediction.atoms(sp.exp, sp.tanh), key=sp.default_sort_key):
+        e = sp.Dummy(positive=True)
+        if isinstance(call, sp.tanh):
+            z, values = 2 * call.args[0], {call: (e - 1) / (e + 1)}
+        else:
+            z, values = call.args[0], {call: e, sp.exp(-call.args[0]): 1 / e}
+        rational = prediction.xreplace(values)
+        if rational.free_symbols == {e} and rational.is_rational_function(e):
+            if sp.cancel(rational - e / (1 + e)) == 0:
+                return Sigmoid(z)
+            if sp.cancel(rational - 1 / (1 + e)) == 0:
+                return Sigmoid(-z)
+    return prediction
+
+
+def without_idle_kinks(expr: sp.Expr) -> sp.Expr:
+    """Drop each step whose coefficient vanishes wherever the step does not.
+
+    The derivative of Huber's loss holds (r - clip(r))·clip'(r), which is zero on every piece.
+    """
+    for call in sorted(expr.atoms(Larger, Smaller), key=lambda c: -c.count_ops()):
+        for k, chosen in enumerate(call.args):
+            step, switch = call.fdiff(k + 1), sp.Dummy()
+            if not isinstance(step, UnitStep):
+                continue
+            coefficient = expr.xreplace({step: switch}).diff(switch)
+            if coefficient == 0 or coefficient.has(switch):
+                continue
+            if sp.expand(without_idle_kinks(coefficient.xreplace({call: chosen}))) == 0:
+                expr = expr.xreplace({step: sp.S.Zero})
+    return expr
+
+
+def gradient(
+    loss: sp.Expr, p: sp.Symbol, model: sp.Expr, theta: Sequence[sp.Symbol]
+) -> tuple[sp.Expr, ...]:
+    """The gradient of a loss in which `p` stands for `model`, by the chain rule through `p`."""
+    sums = {s: sp.Dummy() for s in sorted(loss.atoms(RowSum), key=sp.default_sort_key)}
+    back = {held: total for total, held in sums.items()}
+    outer = loss.xreplace(sums)
+    terms = [[partial(outer, wrt)] for wrt in theta]
+    for total, held in sums.items():
+        body = total.args[0]
+        slope, inner = _through_link(without_idle_kinks(body.diff(p)), p, model)
+        number, slope = sp.factor_terms(slope).as_coeff_Mul()
+        for found, wrt in zip(terms, theta, strict=True):
+            through, direct = slope * partial(inner, wrt), partial(body, wrt)
+            sign, rest = (through + direct / number).as_coeff_Mul() if number else (1, direct)
+            found.append(outer.diff(held) * (number or 1) * sign * RowSum(rest))
+    return tuple(sp.Add(*found).xreplace(back).xreplace({p: model}) for found in terms)
+
+
+def _through_link(slope: sp.Expr, p: sp.Symbol, model: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Where p = g(z) and g' cancels the loss's denominators, the slope in z, and z."""
+    if isinstance(model, Sigmoid | sp.exp) and sp.denom(sp.together(slope)).has(p):
+        product = sp.factor(slope * model.fdiff().xreplace({model: p}))
+        if not sp.denom(product).has(p):
+            return product, model.args[0]
+    return slope, model

@@ -1,0 +1,253 @@
+"""Text to trees. Nothing here knows of tables, or executes what it reads."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, reduce
+from itertools import pairwise
+from typing import Any, NoReturn
+
+from lark import Lark, Token, Tree
+from lark.exceptions import UnexpectedInput
+
+from symreg.core import tree as t
+from symreg.core.errors import ModelError, quote, suggestion
+from symreg.core.lexicon import FUNCTION_NAMES, LETTER, NAME, SUPERSCRIPTS
+from symreg.core.limits import MAX_DEPTH, MAX_DIGITS, MAX_LENGTH, check_size
+
+_GRAMMAR = rf"""
+?start: sum | sum "=" sum -> equation | sum "~" sum -> formula
+?sum: product (SIGN product)*
+?product: signed (TIMES signed)*
+?signed: beside | SIGN signed
+?beside: power+
+?power: atom | atom _RAISE exponent | atom SUPERSCRIPT -> superscript
+?exponent: power | SIGN exponent -> signed
+?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | "." -> dot
+     | "(" sum ("," sum)* ")" -> bracket | "[" sum "]" -> bracket | "{{" sum "}}" -> bracket
+SIGN: "+" | "-"
+TIMES: "*" | "/" | ":"
+_RAISE.2: "^" | "**"
+NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
+SUPERSCRIPT: /⁻?[{SUPERSCRIPTS}]+/
+NAME: /{NAME}|√/
+QUOTED: /`[^`]+`/
+%ignore /\s+/
+"""
+_SIGNS = str.maketrans("−–—×·⋅∗÷＝＋－＊／（）～∼ˆ", "---****/=+-*/()~~^")
+_SUPERSCRIPT = str.maketrans(SUPERSCRIPTS + "⁻", "0123456789-")
+_REDUCERS = ("sum", "mean")
+
+
+@dataclass(frozen=True)
+class Equation:
+    left: t.Node
+    right: t.Node
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An R formula. In `terms`, a:b is `Call(":")` and the dot is `Dots`."""
+
+    response: t.Node
+    terms: t.Node
+
+
+@dataclass(frozen=True)
+class Bare(t.Name):
+    """A name as it was typed without backticks, which may yet turn out to be e or a product."""
+
+
+def parse_model(text: str) -> Equation | Formula | t.Node:
+    """An equation, a formula, or a bare objective."""
+    reader = _Reader(text, "model", ("I", "C") if "~" in text.translate(_SIGNS) else ())
+    match reader.parsed.data, reader.parsed.children:
+        case "equation", [left, right]:
+            return Equation(reader.side(left, label=True), reader.side(right))
+        case "formula", [left, right]:
+            return Formula(reader.side(left), reader.side(right))
+    return reader.side(reader.parsed)
+
+
+def parse_expression(text: str, what: str, calls: Collection[str] = ()) -> t.Node:
+    """An expression with `sum`, `mean` and any further `calls`. Errors call the text `what`."""
+    reader = _Reader(text, what, (*_REDUCERS, *calls))
+    if reader.parsed.data in ("equation", "formula"):
+        raise ModelError(f"the {what} {quote(text)} must be an expression, with no = or ~.")
+    return reader.side(reader.parsed)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr", propagate_positions=True)
+
+
+class _Reader:
+    def __init__(self, text: str, what: str, calls: Collection[str]) -> None:
+        if not isinstance(text, str):
+            raise ModelError(f"the {what} must be text, not {type(text).__name__}.")
+        if len(text) > MAX_LENGTH:
+            raise ModelError(f"the {what} is longer than {MAX_LENGTH:,} characters.")
+        self.text, self.what = unicodedata.normalize("NFC", text), what
+        self.calls = (*FUNCTION_NAMES, *calls)
+        pieces = re.split("(`[^`]*`)", self.text)
+        typed = "".join(p if p.startswith("`") else p.translate(_SIGNS) for p in pieces)
+        try:
+            self.parsed = _parser().parse(typed)
+        except UnexpectedInput as error:
+            at = error.pos_in_stream or 0
+            if getattr(getattr(error, "token", None), "type", "") == "$END":
+                self.refuse(len(self.text), "it ends too soon; is a term or a bracket missing?")
+            hint = " Write abs(...)." if self.text[at] == "|" else ""
+            self.refuse(at, f"{quote(self.text[at])} is not expected here.{hint}")
+        self.depth = 0
+
+    def refuse(self, at: int, why: str) -> NoReturn:
+        where = f"the {self.what} {quote(self.text)} at position {at + 1}"
+        raise ModelError(f"cannot read {where}: {why}") from None
+
+    def side(self, parsed: Tree, label: bool = False) -> t.Node:
+        match parsed:
+            case Tree("beside", [Tree("name", [word]), Tree("bracket", args)]) if (
+                label and word not in self.calls and all(a.data == "name" for a in args)
+            ):
+                return t.Call(str(word), tuple(map(self.read, args)))  # the h(x) of h(x) = ...
+        tree = self.read(parsed)
+        check_size(tree)
+        return tree
+
+    def read(self, parsed: Tree) -> t.Node:
+        self.depth += 1
+        if self.depth > 3 * MAX_DEPTH:
+            raise ModelError(f"the {self.what} is nested more than {MAX_DEPTH} deep.")
+        tree = getattr(self, f"read_{parsed.data}")(*parsed.children)
+        self.depth -= 1
+        return tree
+
+    def read_number(self, token: Token) -> t.Node:
+        digits, _, exponent = token.lower().partition("e")
+        if len(token) > MAX_DIGITS or abs(int(exponent or 0)) > MAX_DIGITS + len(digits):
+            raise ModelError(f"a number lies outside 1e-{MAX_DIGITS} to 1e{MAX_DIGITS}.")
+        return t.Num(Fraction(token))
+
+    def read_name(self, token: Token) -> t.Node:
+        if token == "√":
+            self.refuse(token.start_pos or 0, "write sqrt(...).")
+        return t.PI if token in ("pi", "π") else Bare(str(token))
+
+    def read_quoted(self, token: Token) -> t.Node:
+        return t.Name(token[1:-1])
+
+    def read_dot(self) -> t.Node:
+        if "C" not in self.calls:
+            raise ModelError(f'the {self.what} {quote(self.text)} has a stray ".".')
+        return t.Dots()
+
+    def read_bracket(self, first: Tree, *rest: Tree) -> t.Node:
+        if rest:
+            why = "a comma only separates a function's arguments. Write decimals with a point."
+            self.refuse(first.meta.end_pos, why)
+        return self.read(first)
+
+    def read_sum(self, first: Tree, *rest: Any) -> t.Node:
+        terms = [self.read_signed(*pair) for pair in zip(rest[::2], rest[1::2], strict=True)]
+        return t.Add((self.read(first), *terms))
+
+    def read_signed(self, sign: Token, operand: Tree) -> t.Node:
+        return t.Neg(self.read(operand)) if sign == "-" else self.read(operand)
+
+    def read_product(self, first: Tree, *rest: Any) -> t.Node:
+        tree = self.read(first)
+        negated = first.data == "signed" and isinstance(tree, t.Neg)
+        factors = [tree.arg if negated and isinstance(tree, t.Neg) else tree]
+        for sign, operand in zip(rest[::2], rest[1::2], strict=True):
+            if sign == "*":
+                factors.append(self.read(operand))
+            elif sign == ":":
+                if "C" not in self.calls:
+                    self.refuse(sign.start_pos, '":" belongs in a formula with ~.')
+                factors[-1] = t.Call(":", (factors[-1], self.read(operand)))
+            else:
+                if len(self.factors(_unsigned(operand))) > 1:
+                    self.refuse(sign.start_pos, "a/bc is ambiguous. Write (a/b)*c or a/(b*c).")
+                factors = [t.mul(*factors) / self.read(operand)]
+        return t.Neg(t.mul(*factors)) if negated else t.mul(*factors)
+
+    def factors(self, parsed: Tree) -> list[Tree]:
+        """What stands side by side, with each function joined to its bracket."""
+        found: list[Tree] = []
+        for item in parsed.children if parsed.data == "beside" else [parsed]:
+            joined = self.join(found[-1], item) if found else None
+            found[len(found) - bool(joined) :] = [joined or item]
+        return found
+
+    def join(self, left: Tree, right: Tree) -> Tree | None:
+        """`sin` beside `(x)^2` is sin(x)^2, and `e^sin` beside `(x)` is e^sin(x)."""
+        if left.data in ("power", "signed"):
+            inner = self.join(left.children[-1], right)
+            return inner and Tree(left.data, [*left.children[:-1], inner], left.meta)
+        if left.data != "name" or left.children[0] not in (*self.calls, "√"):
+            return None
+        if right.data == "bracket":
+            return Tree("call", [left.children[0], *right.children], right.meta)
+        if right.data in ("power", "superscript") and (head := self.join(left, right.children[0])):
+            return Tree(right.data, [head, *right.children[1:]], right.meta)
+        return None
+
+    def read_beside(self, *items: Tree) -> t.Node:
+        factors = self.factors(Tree("beside", list(items)))
+        for left, right in pairwise(factors):
+            self.check_neighbours(left, right)
+        return t.mul(*map(self.read, factors))
+
+    def check_neighbours(self, left: Tree, right: Tree) -> None:
+        at, head, lead = right.meta.start_pos, _base(left), _base(right)
+        word = head.children[0] if head.data == "name" else ""
+        if word in FUNCTION_NAMES:
+            self.refuse(at, f"write {word}(...), with any power after the bracket.")
+        if lead.data == "number":
+            self.refuse(at, "an operator is missing before this number.")
+        if left.data == "power":
+            spaced = self.text[at - 1].isspace() and left.children[1].data == "number"
+            if left.children[1].data != "bracket" and (word == "e" or not spaced):
+                self.refuse(at, "a^bc is ambiguous. Write a^(b*c) or a^b*c.")
+        if left.data != "name" or word == "pi":
+            return
+        if lead.data == "bracket" and (not LETTER.fullmatch(word) or word in ("gamma", "zeta")):
+            close = suggestion(word, self.calls)
+            why = f"there is no function {quote(word)}.{close} For a product, write {word}*(...)."
+            self.refuse(word.start_pos, why)
+        if lead.data == "name" and not any(map(LETTER.fullmatch, (word, lead.children[0]))):
+            self.refuse(at, "write * for a product, or `backticks` around a name with a space.")
+
+    def read_call(self, word: Token, *parsed: Tree) -> t.Node:
+        function, args = "sqrt" if word == "√" else str(word), tuple(map(self.read, parsed))
+        binary = function in ("min", "max")
+        if binary != (len(args) > 1):
+            wanted = "two or more arguments" if binary else "one argument"
+            self.refuse(word.start_pos or 0, f"{function} takes {wanted}.")
+        if function in _REDUCERS:
+            return t.Sum(args[0]) if function == "sum" else t.mean(args[0])
+        if binary:
+            return reduce(lambda a, b: t.call(function, a, b), args)
+        return t.Call(function, args)
+
+    def read_power(self, base: Tree, exponent: Tree) -> t.Node:
+        return self.read(base) ** self.read(exponent)
+
+    def read_superscript(self, base: Tree, token: Token) -> t.Node:
+        power = token.translate(_SUPERSCRIPT)
+        size = self.read_number(Token("NUMBER", power.lstrip("-")))
+        return self.read(base) ** (-size if power.startswith("-") else size)
+
+
+def _unsigned(parsed: Tree) -> Tree:
+    while parsed.data == "signed":
+        parsed = parsed.children[1]
+    return parsed
+
+
+def _base(parsed: Tree) -> Tree:
+    return parsed.children[0] if parsed.data in ("power", "superscript") else parsed

@@ -1,0 +1,31 @@
+"""The words of the grammar."""
+
+import re
+import unicodedata
+
+FUNCTION_NAMES = (
+    *("exp", "log", "ln", "log10", "log2", "sqrt", "sin", "cos", "tan", "atan", "sinh", "cosh"),
+    *("tanh", "erf", "abs", "sign", "min", "max", "sigmoid", "softplus"),
+)
+
+_SMALL = "αβγδεζηθικλμνξπρστυφχψω"
+_SPELT = (
+    *("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa"),
+    *("lambda", "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi"),
+    "omega",
+)
+GREEK = dict(zip(_SPELT, _SMALL, strict=True))
+GREEK |= {name.title(): GREEK[name].upper() for name in _SPELT if GREEK[name] in "γδθλξπσφψω"}
+
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_LETTER = rf"[^\W\d{SUPERSCRIPTS}₀-₉¼-¾]"
+# A subscript digit ends a name, so that β₁x is a product. A dot may join words, as in R.
+NAME = rf"{_LETTER}(?:{_LETTER}|[0-9\u0300-\u036f]|\.(?={_LETTER}))*[₀-₉]*"
+
+# One letter, perhaps numbered: a name that can stand beside another without a sign between them.
+LETTER = re.compile(rf"(?:[A-Za-z\u0370-\u03ff]|{'|'.join(GREEK)})(?:_?[0-9₀-₉]+)?")
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared: β₀ is β0, and the micro sign is μ."""
+    return unicodedata.normalize("NFKC", name)

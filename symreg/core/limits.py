@@ -1,0 +1,69 @@
+"""The largest model that is accepted, checked before SymPy sees it."""
+
+import math
+
+from symreg.core import tree as t
+from symreg.core.errors import ModelError
+
+MAX_LENGTH = 20_000
+MAX_DEPTH = 40
+MAX_PARAMETERS = 500
+MAX_LEVELS = 200
+MAX_EXPONENT = 1000
+MAX_TERMS = 100_000
+MAX_DIGITS = 300  # every number lies between 10^-300 and 10^300
+
+
+def check_size(tree: t.Node) -> None:
+    """Refuse an expression that is too deep, or too large once multiplied out."""
+    level = [tree]
+    for _ in range(MAX_DEPTH):
+        level = [child for parent in level for child in t.children(parent)]
+    if level:
+        raise ModelError(f"the expression is nested more than {MAX_DEPTH} deep.")
+    _size(tree)
+
+
+def _size(tree: t.Node) -> tuple[float | None, float, float]:
+    """Its value if it is a number, its highest power, and how many terms it expands to."""
+    parts = [_size(child) for child in t.children(tree)]
+    values = [value for value, _, _ in parts if value is not None]
+    degree = max((d for _, d, _ in parts), default=1.0)
+    counts = [count for _, _, count in parts]
+    terms = sum(counts) if isinstance(tree, t.Add) else 1.0
+    if isinstance(tree, t.Mul | t.Neg | t.Div):
+        terms = math.prod(counts)
+    if isinstance(tree, t.Pow) and (power := parts[1][0]) is not None:
+        degree *= max(abs(power), 1)
+        if degree > MAX_EXPONENT:
+            raise ModelError(f"an exponent, or a power of a power, is over {MAX_EXPONENT}.")
+        terms = math.comb(int(abs(power) + counts[0] - 1), int(abs(power)))
+    if terms > MAX_TERMS:
+        raise ModelError(f"the expression multiplies out to more than {MAX_TERMS:,} terms.")
+    return _value(tree, values) if len(values) == len(parts) else None, degree, terms
+
+
+def _value(tree: t.Node, args: list[float]) -> float | None:
+    try:
+        match tree:
+            case t.Num(number):
+                value = float(number)
+            case t.Neg():
+                value = -args[0]
+            case t.Add():
+                value = math.fsum(args)
+            case t.Mul():
+                value = math.prod(args)
+            case t.Div():
+                value = args[0] / args[1]
+            case t.Pow():
+                value = math.pow(*args)
+            case _:
+                return None
+    except OverflowError:
+        value = math.inf
+    except (ZeroDivisionError, ValueError):
+        raise ModelError("a constant is undefined, as 1/0 and (-1)^0.5 are.") from None
+    if value and abs(math.log10(abs(value))) > MAX_DIGITS:
+        raise ModelError(f"a number lies outside 1e-{MAX_DIGITS} to 1e{MAX_DIGITS}.")
+    return value

@@ -1,0 +1,182 @@
+"""A model and a loss with every name's role fixed: all that the layers above see."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import sympy as sp
+
+from symreg.core import calculus
+from symreg.core import tree as t
+from symreg.core.errors import ModelError, OptionError, quote, suggestion
+from symreg.core.functions import RowSum
+from symreg.core.lexicon import fold
+from symreg.core.symbolic import symbol, to_sympy
+from symreg.core.text import to_text
+
+T = TypeVar("T")
+
+# No user can type these: a backtick cannot stand inside a name.
+RESIDUAL = t.Name("`residual`", row=True)
+PREDICTION = t.Name("`prediction`", row=True)
+
+
+class Schema(Protocol):
+    """What resolving a model needs to know of a table."""
+
+    @property
+    def label(self) -> str:
+        """What messages call the table: its file name, or "the data"."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
+        """The sorted categories of a text column; None for numbers, unless forced."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A table's column of numbers, or the indicator of one level of a column of categories."""
+
+    name: t.Name
+    source: str
+    level: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    parameters: tuple[str, ...]  # the keys that users see
+    theta: tuple[t.Name, ...]  # their symbols; only a formula's differ from their keys
+    objective: t.Node  # the loss, over RESIDUAL and PREDICTION
+    response: t.Node | None = None  # None, like `prediction`, for a bare objective
+    prediction: t.Node | None = None
+    columns: tuple[Column, ...] = ()  # the inputs, then the response's, then the loss's own
+    loss_text: str = ""  # as typed: "sse", "mse/2"
+    label: t.Node | None = None  # a typed name for the prediction: Call("h", (x,))
+    noise: t.Name | None = None  # a typed error term
+    fixed: tuple[tuple[str, Fraction], ...] = ()  # what --set replaced with numbers
+    levels: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each category column's; baseline first
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def input_columns(self) -> tuple[Column, ...]:
+        """The columns that a prediction needs. They come first in `columns`."""
+        used = set(t.names(self.prediction)) if self.prediction else set()
+        return tuple(c for c in self.columns if c.name in used)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return t.unique(c.source for c in self.input_columns)
+
+    @cached_property
+    def constants(self) -> tuple[t.Name, ...]:
+        """Names in the loss that stay symbolic until --set."""
+        return tuple(n for n in t.names(self.objective) if not n.row and n not in self.theta)
+
+    @cached_property
+    def written_out(self) -> t.Node:
+        """The loss with the model put in."""
+        if self.response is None or self.prediction is None:
+            return self.objective
+        parts = {RESIDUAL: self.response - self.prediction, PREDICTION: self.prediction}
+        return t.substitute(self.objective, parts)
+
+    @property
+    def model_text(self) -> str:
+        if self.response is None or self.prediction is None:
+            return to_text(self.objective)
+        return to_text(t.Relation(self.response, self.prediction))
+
+    @cached_property
+    def symbols(self) -> tuple[sp.Symbol, ...]:
+        return tuple(map(symbol, self.theta))
+
+    @cached_property
+    def model(self) -> sp.Expr:
+        """One row's prediction, with a sigmoid recognised however it was typed."""
+        return calculus.with_link(to_sympy(self.prediction)) if self.prediction else sp.S.Zero
+
+    @cached_property
+    def target(self) -> sp.Expr:
+        """One row's response."""
+        return to_sympy(self.response) if self.response else sp.S.Zero
+
+    @cached_property
+    def _outline(self) -> sp.Expr:
+        residual = self.target - symbol(PREDICTION)
+        return to_sympy(self.objective).xreplace({symbol(RESIDUAL): residual})
+
+    @cached_property
+    def loss(self) -> sp.Expr:
+        """A function of the parameters, `N` and `RowSum`s."""
+        return self._outline.xreplace({symbol(PREDICTION): self.model})
+
+    @cached_property
+    def sums(self) -> tuple[RowSum, ...]:
+        return tuple(sorted(self.loss.atoms(RowSum), key=sp.default_sort_key))
+
+    @cached_property
+    def gradient(self) -> tuple[sp.Expr, ...]:
+        """The single source: kernels compile it, and derivations end at it."""
+        return calculus.gradient(self._outline, symbol(PREDICTION), self.model, self.symbols)
+
+    @cached_property
+    def hessian(self) -> sp.ImmutableMatrix:
+        size = len(self.symbols)
+        upper = {
+            (j, k): calculus.partial(self.gradient[j], self.symbols[k])
+            for j in range(size)
+            for k in range(j, size)
+        }
+        return sp.ImmutableMatrix(size, size, lambda j, k: upper[min(j, k), max(j, k)])
+
+    @cached_property
+    def squares(self) -> calculus.Squares | None:
+        """The loss as a sum of squares, if it is one."""
+        parts = {symbol(RESIDUAL): self.target - self.model, symbol(PREDICTION): self.model}
+        return calculus.as_squares(to_sympy(self.objective), parts, self.symbols)
+
+    @cached_property
+    def linear(self) -> calculus.Affine | None:
+        """The prediction as offset + Σ coefficient·parameter, if it is linear in the parameters."""
+        return calculus.as_affine(self.model, self.symbols) if self.prediction else None
+
+    @cached_property
+    def is_quadratic(self) -> bool:
+        """Whether the loss is a sum of squares of expressions linear in the parameters."""
+        if self.squares is None:
+            return False
+        roots = (self.squares.rows.root, *(p.root for p in self.squares.penalties))
+        return all(calculus.as_affine(root, self.symbols) for root in roots)
+
+    def require_numbers(self) -> None:
+        """Refuse to compute while the loss has a constant with no value."""
+        if self.constants:
+            name = self.constants[0].text
+            raise ModelError(
+                f"the loss has {quote(name)}, which is neither a parameter nor a column. "
+                f"Give it a value with --set {quote(name)[1:-1]}=..."
+            )
+
+    def by_position(self, values: Mapping[str, T], option: str) -> dict[int, T]:
+        """A user's values for some of the parameters, keyed by their place in theta."""
+        places = {fold(name.text): k for k, name in enumerate(self.theta)}
+        places |= {fold(key): k for k, key in enumerate(self.parameters)}
+        for key in values:
+            if fold(key) not in places:
+                raise OptionError(
+                    f"{option} names {quote(key)}, which is not a parameter."
+                    + (suggestion(key, self.parameters) or f" They are {self.parameter_list}.")
+                )
+        return {places[fold(key)]: value for key, value in values.items()}
+
+    @property
+    def parameter_list(self) -> str:
+        return ", ".join(map(quote, self.parameters))

@@ -1,0 +1,207 @@
+"""Which names are data and which are parameters.
+
+A wrong guess here is a wrong answer that looks right, so a doubtful reading is refused.
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from fractions import Fraction
+from functools import cached_property
+from itertools import count
+
+from symreg.core import tree as t
+from symreg.core.errors import ModelError, quote, suggestion
+from symreg.core.grammar import Bare
+from symreg.core.lexicon import LETTER, fold
+from symreg.core.problem import Schema
+
+_DEFAULT_INPUT = re.compile(r"x(_?\d+)?|t")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the options and the table say about names. Keys and listed names are folded."""
+
+    schema: Schema | None
+    inputs: tuple[str, ...] | None
+    params: tuple[str, ...] | None
+    values: tuple[tuple[str, Fraction], ...]
+    recased: tuple[tuple[str, str], ...] = ()  # names that match a column in another letter case
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        names = self.schema.names if self.schema else ()
+        return {fold(name): name for name in names} | dict(self.recased)
+
+    def source(self, text: str) -> str:
+        """The column that a name of data stands for."""
+        if self.schema is None:
+            return text
+        if fold(text) not in self.sources:
+            raise ModelError(self.missing(text))
+        return text if text in self.schema.names else self.sources[fold(text)]
+
+    def missing(self, text: str) -> str:
+        assert self.schema
+        shown = ", ".join(map(quote, self.schema.names[:12]))
+        more = ", ..." if len(self.schema.names) > 12 else "."
+        hint = suggestion(text, self.schema.names) or f" Its columns are {shown}{more}"
+        return f"{self.schema.label} has no column {quote(text)}.{hint}"
+
+    def listed(self, text: str) -> bool:
+        return fold(text) in (*(self.inputs or ()), *(self.params or ()), *dict(self.values))
+
+    def known(self, text: str) -> bool:
+        return self.listed(text) or fold(text) in self.sources
+
+    def is_input(self, text: str) -> bool:
+        key = fold(text)
+        if key in (self.inputs or ()):
+            return True
+        if self.listed(text):
+            return False
+        if self.params is not None:
+            return True
+        if self.inputs is not None:
+            return False
+        return key in self.sources if self.schema else bool(_DEFAULT_INPUT.fullmatch(key))
+
+    def settle(self, name: t.Name) -> t.Node:
+        """A pinned value, a column or a parameter."""
+        value = dict(self.values).get(fold(name.text))
+        if value is not None:
+            return t.decimal(value) if 10**30 % value.denominator == 0 else t.node(value)
+        return t.Name(name.text, row=self.is_input(name.text))
+
+
+def as_products(tree: t.Node, roles: Roles) -> t.Node:
+    """Read `ax^2 + bx` as products, where no other reading has an input."""
+    guess = replace(roles, params=None) if roles.params is not None else roles
+
+    def halves(name: t.Node) -> list[t.Node]:
+        if not isinstance(name, Bare) or roles.known(name.text):
+            return []
+        cuts = ((name.text[:k], name.text[k:]) for k in range(1, len(name.text)))
+        fits = (c for c in cuts if LETTER.fullmatch(c[0]) and guess.is_input(c[1]))
+        whole = LETTER.fullmatch(name.text)
+        return [] if whole else [Bare(part) for part in next(fits, ())]
+
+    joined = [name for name in t.names(tree) if halves(name)]
+    used = {fold(name.text) for name in t.names(tree) if guess.is_input(name.text)}
+    for name in joined if used else ():
+        left, right = (part.text for part in halves(name))  # type: ignore[attr-defined]
+        if fold(right) in used:
+            raise ModelError(
+                f"{quote(name.text)} is ambiguous. Write {left}*{right} for the product, "
+                "or list the parameters in --params."
+            )
+
+    def split(part: t.Node) -> t.Node:
+        match part:
+            case (
+                t.Pow(_, t.Name() as name)
+                | t.Pow(_, t.Neg(t.Name() as name))
+                | t.Div(_, t.Name() as name)
+            ) if name in joined:
+                raise ModelError(
+                    f"{quote(name.text)} after ^ or / is ambiguous. Use brackets and *."
+                )
+            case t.Pow(base, exponent) if base in joined:
+                left, right = halves(base)
+                return left * right ** split(exponent)
+            case t.Mul(factors):
+                return t.mul(*map(split, factors))
+        return t.mul(*halves(part)) if part in joined else t.map_children(part, split)
+
+    return tree if used else split(tree)
+
+
+def with_exponentials(tree: t.Node, roles: Roles) -> t.Node:
+    """Read `e^z` as exp(z), unless e is a column or is listed, and `Ae^(kt)` as A·exp(kt)."""
+    tree = t.map_children(tree, lambda child: with_exponentials(child, roles))
+    match tree:
+        case t.Pow(Bare(text), exponent) if not roles.known(text):
+            if text == "e":
+                return t.call("exp", exponent)
+            glued = text.endswith("e") and LETTER.fullmatch(text[:-1])
+            if glued and t.names(exponent) and not roles.known("e"):
+                return Bare(text[:-1]) * t.call("exp", exponent)
+    return tree
+
+
+def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
+    """Refuse a reading that is probably not what was meant. `elsewhere` holds all other names."""
+    found = t.names(prediction)
+    inputs = [name.text for name in found if name.row]
+    guessed = [n for n in found if not n.row and not roles.listed(n.text)]
+    if roles.schema:
+        used = {roles.source(n.text) for n in t.names(prediction, elsewhere) if n.row}
+        _check_near_misses(guessed, [c for c in roles.schema.names if c not in used], roles)
+    if not inputs and roles.params is None:
+        where = f"a column of {roles.schema.label}" if roles.schema else "x, x1, x2... or t"
+        raise ModelError(
+            f"the model has no input: none of its names is {where}. Name the inputs in --inputs."
+        )
+    if roles.inputs is None and roles.params is None:
+        if roles.schema:
+            _check_bare_terms(prediction, elsewhere, roles)
+        elif len({re.sub(r"_?\d+", "1", fold(text)) for text in inputs}) > 1:
+            raise ModelError(
+                f"it is not clear which of {', '.join(inputs)} are inputs. Name them in --inputs."
+            )
+    _check_products(prediction, guessed, roles)
+
+
+def _check_near_misses(guessed: list[t.Name], unused: list[str], roles: Roles) -> None:
+    for name in guessed:
+        word = name.text.casefold()
+        for column in unused if not LETTER.fullmatch(name.text) else ():
+            other = column.casefold()
+            swapped = len(word) > 2 and sorted(word) == sorted(other)
+            close = swapped or SequenceMatcher(None, word, other).ratio() >= 0.8
+            if close and name.text != column:
+                raise ModelError(
+                    f"{roles.missing(name.text)} If it is a parameter, "
+                    "list the parameters in --params."
+                )
+
+
+def _check_bare_terms(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
+    terms = t.terms_of(prediction)
+    for k, term in enumerate(terms):
+        if all(name.row for name in t.names(term)):
+            others = t.names(elsewhere, *terms[:k], *terms[k + 1 :])
+            for name in t.names(term):
+                if name not in others:
+                    raise ModelError(
+                        f"{quote(name.text)} is a column, but its term has no parameter. Say what "
+                        "you mean: list the parameters in --params, or the inputs in --inputs."
+                    )
+
+
+def _check_products(prediction: t.Node, guessed: list[t.Name], roles: Roles) -> None:
+    """Two parameters that stand in exactly the same products cannot be told apart."""
+    places: dict[t.Name, list[tuple[int, bool]]] = defaultdict(list)
+
+    def visit(part: t.Node, product: int, above: bool) -> None:
+        if isinstance(part, t.Name):
+            places[part].append((product, above))
+        for k, child in enumerate(t.children(part)):
+            if isinstance(part, t.Mul | t.Neg | t.Div):
+                visit(child, product, above != (isinstance(part, t.Div) and k == 1))
+            else:
+                visit(child, next(counter), True)
+
+    counter = count(1)
+    visit(prediction, 0, True)
+    seen: dict[object, t.Name] = {}
+    for name in guessed:
+        pattern = tuple((product, above == places[name][0][1]) for product, above in places[name])
+        if (first := seen.setdefault(pattern, name)) != name:
+            advice = roles.missing(name.text) if roles.schema else "Is one of them an input?"
+            raise ModelError(
+                f"{quote(first.text)} and {quote(name.text)} occur only as a product, so they "
+                f"cannot both be parameters. {advice} Name the inputs in --inputs."
+            )

@@ -1,0 +1,142 @@
+"""Conversion between scalar trees and SymPy."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import cache
+
+import sympy as sp
+
+from symreg.core import functions as fn
+from symreg.core import tree as t
+
+FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
+    "exp": sp.exp,
+    "log": sp.log,
+    "ln": sp.log,
+    "log10": lambda z: sp.log(z) / sp.log(10),
+    "log2": lambda z: sp.log(z) / sp.log(2),
+    "sqrt": sp.sqrt,
+    "sin": sp.sin,
+    "cos": sp.cos,
+    "tan": sp.tan,
+    "atan": sp.atan,
+    "sinh": sp.sinh,
+    "cosh": sp.cosh,
+    "tanh": sp.tanh,
+    "erf": sp.erf,
+    "abs": fn.Absolute,
+    "sign": fn.Signum,
+    "min": fn.Smaller,
+    "max": fn.Larger,
+    "sigmoid": fn.Sigmoid,
+    "softplus": fn.Softplus,
+    "step": fn.UnitStep,  # only in derivatives: the grammar does not read it
+}
+_CALLED = {f: name for name, f in reversed(FUNCTIONS.items())}
+_NAMES: dict[sp.Symbol, t.Name] = {}
+
+
+@cache
+def symbol(name: t.Name) -> sp.Symbol:
+    """The real SymPy symbol that stands for a name."""
+    plain = name == t.Name(name.text, name.row)
+    made = (fn.RowSymbol if name.row else sp.Symbol)(name.text if plain else repr(name), real=True)
+    _NAMES[made] = name
+    return made
+
+
+def name_of(sym: sp.Symbol) -> t.Name:
+    return _NAMES.get(sym) or t.Name(sym.name, isinstance(sym, fn.RowSymbol))
+
+
+def to_sympy(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None = None) -> sp.Expr:
+    """The value of a tree. `other` is asked first about each node, and may answer None."""
+    if other and (answer := other(tree)) is not None:
+        return answer
+    args = [to_sympy(child, other) for child in t.children(tree)]
+    match tree:
+        case t.Num(value):
+            return sp.Rational(value.numerator, value.denominator)
+        case t.Name():
+            return symbol(tree)
+        case t.Count():
+            return fn.N
+        case t.Constant():
+            return sp.pi
+        case t.Neg():
+            return -args[0]
+        case t.Add():
+            return sp.Add(*args)
+        case t.Mul():
+            return sp.Mul(*args)
+        case t.Div():
+            return args[0] / args[1]
+        case t.Pow():
+            # SymPy turns sqrt(x^2) into its own Abs.
+            return (args[0] ** args[1]).replace(sp.Abs, fn.Absolute)
+        case t.Call("sqrt", (arg,)):
+            return to_sympy(arg ** Fraction(1, 2), other)
+        case t.Call(function) if function in FUNCTIONS:
+            return FUNCTIONS[function](*args)
+        case t.Sum():
+            return fn.RowSum(args[0])
+        case t.Partial(_, wrt):
+            return args[0].diff(*map(symbol, wrt))
+    raise TypeError(f"not a scalar expression: {tree}")
+
+
+def from_sympy(expr: sp.Expr, order: Sequence[t.Name] = ()) -> t.Node:
+    """A tree in the form that a textbook prints, with names in the given order where it can."""
+    rank = {symbol(name): k for k, name in enumerate(order)}
+
+    def position(e: sp.Expr) -> list[int]:
+        return sorted(rank.get(s, len(rank)) for s in e.free_symbols)
+
+    def factor_key(e: sp.Expr) -> tuple[object, ...]:
+        base = e.base if e.is_Pow else e
+        kind = 3 if e.has(fn.RowSum) else 0 if base.is_Atom else 1 if base.is_Add else 2
+        return (not e.is_number, kind, fn.varies(e), base != fn.N, position(e))
+
+    def product(factors: list[sp.Expr]) -> t.Node:
+        return t.mul(*map(convert, sorted(factors, key=factor_key)))
+
+    def quotient(e: sp.Expr) -> t.Node:
+        number, rest = e.as_coeff_Mul(rational=True)
+        if number < 0:
+            return t.Neg(
+                convert(rest if number == -1 else sp.Mul(-number, *rest.as_ordered_factors()))
+            )
+        top, bottom = ([sp.Integer(k)] if k != 1 else [] for k in (number.p, number.q))
+        for f in sp.Mul.make_args(rest) if rest != 1 else ():
+            if f.is_Pow and f.exp.could_extract_minus_sign():
+                bottom.append(f.base**-f.exp)
+            else:
+                top.append(f)
+        if not bottom:
+            return product(top)
+        sums = [f for f in top if isinstance(f, fn.RowSum)]
+        if sums and not any(f.has(fn.RowSum) for f in bottom):
+            return product([f for f in top if f not in sums]) / product(bottom) * product(sums)
+        return product(top) / product(bottom)
+
+    def convert(e: sp.Expr) -> t.Node:
+        if e.is_Rational:
+            return t.node(Fraction(e.p, e.q))
+        if e.is_Symbol:
+            return t.COUNT if e == fn.N else name_of(e)
+        if e is sp.pi or e is sp.E:
+            return t.PI if e is sp.pi else t.call("exp", 1)
+        if e.is_Add:
+            terms = sorted(e.args, key=lambda a: (a != 1, a.is_number, position(a)))
+            terms.sort(key=lambda a: bool(a.as_coeff_Mul()[0] < 0))
+            return t.Add(tuple(map(convert, terms)))
+        if e.is_Mul or (e.is_Pow and e.exp.could_extract_minus_sign()):
+            return quotient(e)
+        if e.is_Pow:
+            half = e.exp == sp.S.Half
+            return t.call("sqrt", convert(e.base)) if half else convert(e.base) ** convert(e.exp)
+        if isinstance(e, fn.RowSum):
+            return t.Sum(convert(e.args[0]))
+        return t.call("abs" if e.func is sp.Abs else _CALLED[e.func], *map(convert, e.args))
+
+    return convert(sp.sympify(expr, strict=True))

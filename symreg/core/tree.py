@@ -1,0 +1,264 @@
+"""The ordered expression tree: what the user typed, what is shown, and what is proved.
+
+SymPy rewrites as it builds, so everything that a reader sees is kept in these nodes, and
+`symbolic` converts them when there is algebra to do. The operators build nodes and never simplify.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, ClassVar, Literal
+
+
+@dataclass(frozen=True)
+class Node:
+    branches: ClassVar[tuple[str, ...]] = ()  # the fields that hold subexpressions
+
+    def __add__(self, other: Operand) -> Node:
+        return add(self, other)
+
+    def __radd__(self, other: Operand) -> Node:
+        return add(other, self)
+
+    def __sub__(self, other: Operand) -> Node:
+        return add(self, Neg(node(other)))
+
+    def __rsub__(self, other: Operand) -> Node:
+        return add(other, Neg(self))
+
+    def __mul__(self, other: Operand) -> Node:
+        return mul(self, other)
+
+    def __rmul__(self, other: Operand) -> Node:
+        return mul(other, self)
+
+    def __truediv__(self, other: Operand) -> Node:
+        return Div(self, node(other))
+
+    def __rtruediv__(self, other: Operand) -> Node:
+        return Div(node(other), self)
+
+    def __pow__(self, other: Operand) -> Node:
+        return Pow(self, node(other))
+
+    def __neg__(self) -> Node:
+        return Neg(self)
+
+
+Operand = Node | int | Fraction
+
+
+@dataclass(frozen=True)
+class Num(Node):
+    """An exact number that is not negative. Write other fractions than decimals with `Div`."""
+
+    value: Fraction
+    digits: int | None = None  # show it rounded to this many significant digits
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    """A symbol. Two names are the same symbol only if all their fields are equal."""
+
+    text: str  # as typed: "m", "beta_0", "ad spend"
+    row: bool = False  # it has a value on each row, and is printed with the row index
+    accent: Literal["", "hat", "bar", "tilde", "star"] = ""
+    sub: tuple[Node, ...] = ()  # a subscript: the x and y of S_xy
+    sup: tuple[Node, ...] = ()  # an iteration number, printed in brackets
+    shape: tuple[Node, Node] | None = None  # rows and columns, for a matrix or a vector
+
+
+@dataclass(frozen=True)
+class Count(Node):
+    """The number of rows. The notation chooses its letter."""
+
+
+@dataclass(frozen=True)
+class Constant(Node):
+    name: Literal["pi"]
+
+
+@dataclass(frozen=True)
+class Neg(Node):
+    arg: Node
+    branches = ("arg",)
+
+
+@dataclass(frozen=True)
+class Add(Node):
+    """A `Neg` term is a subtraction. An `Add` among the terms keeps its brackets."""
+
+    terms: tuple[Node, ...]
+    branches = ("terms",)
+
+
+@dataclass(frozen=True)
+class Mul(Node):
+    """A product, of scalars or of matrices."""
+
+    factors: tuple[Node, ...]
+    branches = ("factors",)
+
+
+@dataclass(frozen=True)
+class Div(Node):
+    top: Node
+    bottom: Node
+    branches = ("top", "bottom")
+
+
+@dataclass(frozen=True)
+class Pow(Node):
+    """A power. A matrix to the power -1 is its inverse."""
+
+    base: Node
+    exponent: Node
+    branches = ("base", "exponent")
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    """A function of `symbolic.FUNCTIONS`, or one of `OPERATORS`."""
+
+    function: str
+    args: tuple[Node, ...]
+    branches = ("args",)
+
+
+OPERATORS = ("E", "Var", "Cov", "det", "trace", "diag", "norm", "transpose")
+
+
+@dataclass(frozen=True)
+class Sum(Node):
+    """The sum over all rows."""
+
+    body: Node
+    branches = ("body",)
+
+
+@dataclass(frozen=True)
+class Product(Node):
+    """The product over all rows."""
+
+    body: Node
+    branches = ("body",)
+
+
+@dataclass(frozen=True)
+class Partial(Node):
+    """A derivative, once for each name in `wrt`. With respect to a vector it is the gradient."""
+
+    body: Node
+    wrt: tuple[Name, ...]
+    branches = ("body",)
+
+
+@dataclass(frozen=True)
+class Matrix(Node):
+    """A matrix written out, row by row."""
+
+    entries: tuple[Node, ...]
+    width: int
+    branches = ("entries",)
+
+
+@dataclass(frozen=True)
+class Dots(Node):
+    """An ellipsis among terms or entries. It is only ever displayed."""
+
+    direction: Literal["across", "down", "diagonal"] = "across"
+
+
+@dataclass(frozen=True)
+class Relation(Node):
+    left: Node
+    right: Node  # a chain such as a = b = c nests to the right
+    sign: Literal["=", "≠", "<", "≤", ">", "≥", "≈", "←", "∼", "±"] = "="
+    branches = ("left", "right")
+
+
+COUNT = Count()
+PI = Constant("pi")
+
+
+def node(value: Operand) -> Node:
+    """A node for a number: an integer, or a quotient of two."""
+    if isinstance(value, Node):
+        return value
+    if value < 0:
+        return Neg(node(-value))
+    top = Num(Fraction(value.numerator))
+    return top if value.denominator == 1 else Div(top, Num(Fraction(value.denominator)))
+
+
+def decimal(value: Fraction | float, digits: int | None = None) -> Node:
+    """A node for a number that is shown in decimal notation."""
+    size = Num(abs(Fraction(value)), digits)
+    return Neg(size) if value < 0 else size
+
+
+def add(*terms: Operand) -> Node:
+    flat = [t for term in map(node, terms) for t in terms_of(term)]
+    return Add(tuple(flat)) if len(flat) > 1 else flat[0] if flat else node(0)
+
+
+def mul(*factors: Operand) -> Node:
+    flat = [f for factor in map(node, factors) for f in factors_of(factor)]
+    return Mul(tuple(flat)) if len(flat) > 1 else flat[0] if flat else node(1)
+
+
+def call(function: str, *args: Operand) -> Node:
+    return Call(function, tuple(map(node, args)))
+
+
+def mean(body: Node) -> Node:
+    return Mul((1 / COUNT, Sum(body)))
+
+
+def terms_of(tree: Node) -> tuple[Node, ...]:
+    return tree.terms if isinstance(tree, Add) else (tree,)
+
+
+def factors_of(tree: Node) -> tuple[Node, ...]:
+    return tree.factors if isinstance(tree, Mul) else (tree,)
+
+
+def children(tree: Node) -> Iterator[Node]:
+    for branch in tree.branches:
+        held = getattr(tree, branch)
+        yield from held if isinstance(held, tuple) else (held,)
+
+
+def walk(tree: Node) -> Iterator[Node]:
+    """Every node, in reading order."""
+    pending = [tree]
+    while pending:
+        current = pending.pop()
+        yield current
+        pending.extend(reversed(list(children(current))))
+
+
+def names(*trees: Node) -> tuple[Name, ...]:
+    """The distinct names, in order of first appearance."""
+    return unique(n for tree in trees for n in walk(tree) if isinstance(n, Name))
+
+
+def unique(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def map_children(tree: Node, change: Callable[[Node], Node]) -> Node:
+    changed: dict[str, Any] = {}
+    for branch in tree.branches:
+        held = getattr(tree, branch)
+        changed[branch] = tuple(map(change, held)) if isinstance(held, tuple) else change(held)
+    return replace(tree, **changed) if changed else tree
+
+
+def substitute(tree: Node, values: Mapping[Any, Node]) -> Node:
+    """Replace subtrees, outermost first, without looking inside the replacements."""
+    if tree in values:
+        return values[tree]
+    return map_children(tree, lambda child: substitute(child, values))

@@ -1,0 +1,95 @@
+"""A document as neutral blocks, which each format prints in each language."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from symreg.core.notation import Notation
+from symreg.core.steps import Ref, Step
+from symreg.core.tree import Node
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Prose from the catalogue. `args` fill its {named} slots."""
+
+    key: str
+    args: Mapping[str, Inline] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Series:
+    """a, b and c"""
+
+    items: tuple[Inline, ...]
+
+
+# A str is literal text, such as a column's name or a formatted number, and is always escaped.
+Inline = Phrase | Series | Node | Ref | str
+
+
+def say(key: str, **args: Inline) -> Phrase:
+    return Phrase(key, args)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The start of a numbered section."""
+
+    title: Inline
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    sentences: tuple[Inline, ...]
+
+
+@dataclass(frozen=True)
+class Display:
+    """Formulas side by side, or one under another where they do not fit."""
+
+    formulas: tuple[Node, ...]
+    boxed: bool = False
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Aligned lines, each with its rule and verdict. A repeated left side is printed once."""
+
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: tuple[Inline, ...]
+    rows: tuple[tuple[Inline, ...], ...]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture, drawn only when a format shows it."""
+
+    name: str  # a safe part of a file name
+    draw: Callable[[], Any]  # returns a matplotlib Figure
+    caption: Inline
+
+
+@dataclass(frozen=True)
+class Playground:
+    """An interactive descent, which only HTML shows."""
+
+    script: str  # the exported JavaScript module
+    settings: Mapping[str, Any]  # plain JSON
+
+
+Block = Heading | Paragraph | Display | Steps | Table | Figure | Playground
+
+
+@dataclass(frozen=True)
+class Document:
+    title: Inline
+    blocks: tuple[Block, ...]
+    notation: Notation = field(default_factory=Notation)
+    lang: str = "en"

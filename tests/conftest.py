@@ -1,0 +1,38 @@
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from symreg.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of NIST and textbook data."""
+    if "SYMREG_REFERENCE_DATA" not in os.environ:
+        pytest.skip("SYMREG_REFERENCE_DATA is not set")
+    return Path(os.environ["SYMREG_REFERENCE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def certified(reference):
+    return json.loads((reference / "nist" / "certified.json").read_text())
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command in this process."""
+
+    def run(*args):
+        with pytest.raises(SystemExit) as stop:
+            main([str(arg) for arg in args])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return run
