@@ -1,0 +1,61 @@
+"""What a solver is told, and what it reports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from symreg.core.errors import MathError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`start` and `bounds` are keyed by a parameter's place in theta; an open end is infinite."""
+
+    method: str | None = None
+    start: Mapping[int, float] = field(default_factory=dict)
+    bounds: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    rate: float | None = None
+    max_steps: int | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    seed: int = 0
+    progress: bool = False
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another minimum that fits about as well as the one reported."""
+
+    theta: np.ndarray
+    loss: float
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Only descent records a path. Its records are thinned alike, and stand for `recorded`."""
+
+    theta: np.ndarray
+    loss: float
+    converged: bool  # the optimality conditions were checked, and hold
+    method: str
+    steps: int = 0
+    reason: str = ""  # why it has not converged, and what to try
+    path: np.ndarray | None = None  # a row of parameters for each record, the start first
+    history: np.ndarray | None = None  # the loss at each record
+    validation_history: np.ndarray | None = None
+    recorded: np.ndarray | None = None  # each record's step, or for sgd and adam its epoch
+    rate: float | None = None
+    stable_rate: float | None = None  # plain descent is stable below this rate
+    others: tuple[Rival, ...] = ()
+    at_bounds: tuple[int, ...] = ()  # the places of the parameters that a bound holds
+
+
+class Diverged(MathError):
+    """Descent ran away. `outcome` holds the path that it took."""
+
+    def __init__(self, message: str, outcome: Outcome | None = None) -> None:
+        super().__init__(message)
+        self.outcome = outcome
