@@ -14,13 +14,40 @@ from symreg.core.tree import Name, Node, Relation
 Verdict = Literal["proved", "tested", "given", "false"]
 
 
+# The only rules by which a step may stand unchecked.
+GIVEN = frozenset(
+    {
+        "definition",
+        "assumption",
+        "stationary",  # the gradient is zero at an interior optimum
+        "update",  # the rule that defines an iterative method
+        "independence",  # the joint density of independent rows is the product of theirs
+        "normal_combination",  # a linear combination of independent normals is normal
+        "chi_squared",  # SSE/σ² is χ² on n - p degrees of freedom, independent of the estimates
+        "student",  # a standard normal over the root of an independent χ²/ν is t on ν
+        "spectral",  # the powers of a symmetric matrix shrink as those of its eigenvalues do
+    }
+)
+
+
 @dataclass(frozen=True)
 class Scope:
-    """What the names in a derivation mean."""
+    """What the names in a derivation mean.
+
+    A matrix with one row for each row of the data is defined by its typical row: X by the
+    `Matrix` (1, x), and a vector by a scalar. Of two definitions of a name, the later holds.
+    """
 
     definitions: tuple[tuple[Name, Node], ...] = ()  # r = y - (m x + b); they may use one another
     positive: tuple[Node, ...] = ()  # assumed above zero: weights, a penalty's factor
-    noise: tuple[Name, Node] | None = None  # independent errors with mean zero, and their variance
+    noise: tuple[tuple[Name, Node], ...] = ()  # independent errors of mean zero, and each variance
+    orthonormal: tuple[Name, ...] = ()  # QᵀQ = I
+    known: tuple[tuple[Node, Node], ...] = ()  # the numbers that n, a sum or a name has on the data
+
+
+def identity(size: Node) -> Name:
+    """The identity matrix."""
+    return Name("I", shape=(size, size))
 
 
 @dataclass(frozen=True)
@@ -41,10 +68,11 @@ class Consequence:
 
 @dataclass(frozen=True)
 class Sign:
-    """left ≥ right, because left - right equals `squares`, which is plainly not negative."""
+    """An inequality: the larger side less the smaller is `squares`, plainly not negative."""
 
     statement: Relation
     squares: Node
+    nonzero: tuple[Node, ...] = ()  # the conditions that make it strict
 
 
 @dataclass(frozen=True)
