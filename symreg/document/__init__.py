@@ -1,0 +1,37 @@
+"""Neutral blocks, printed in each format and language."""
+
+from symreg.core.notation import Notation
+from symreg.core.tree import Node
+from symreg.document.blocks import Document, Inline
+from symreg.document.boxes import join
+from symreg.document.dialects import LATEX, UNICODE
+from symreg.document.formula import typeset
+from symreg.document.output import Printable, format_of, picture, render, save, write_file
+from symreg.document.terminal import Terminal
+from symreg.document.writer import steps_in
+
+__all__ = [
+    "Printable",
+    "format_of",
+    "latex",
+    "phrase",
+    "picture",
+    "render",
+    "save",
+    "steps_in",
+    "unicode",
+    "write_file",
+]
+
+
+def latex(tree: Node, notation: Notation | None = None) -> str:
+    return join(typeset(tree, notation or Notation(), LATEX)).text.strip()
+
+
+def unicode(tree: Node, notation: Notation | None = None) -> str:
+    return join(typeset(tree, notation or Notation(), UNICODE)).text
+
+
+def phrase(item: Inline, lang: str = "en") -> str:
+    """Prose as plain text, for a figure's label or a message."""
+    return Terminal(Document("", (), lang=lang)).inline(item)

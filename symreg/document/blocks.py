@@ -30,7 +30,7 @@ class Series:
 Inline = Phrase | Series | Node | Ref | str
 
 
-def say(key: str, **args: Inline) -> Phrase:
+def say(key: str, /, **args: Inline) -> Phrase:
     return Phrase(key, args)
 
 

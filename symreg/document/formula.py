@@ -1,0 +1,257 @@
+"""How a tree is laid out as a formula. Every bracket and every name is decided here, once."""
+
+import re
+from dataclasses import dataclass, replace
+
+from symreg.core import tree as t
+from symreg.core.lexicon import GREEK, LETTER, fold
+from symreg.core.notation import Notation
+from symreg.core.text import number_text
+from symreg.document.boxes import Box, Run, breakable, deeper, join, width
+from symreg.document.dialects import Dialect
+
+# OPEN is a product that ends in Σ, ∂ or a slash, which would swallow any factor written after it.
+SUM, OPEN, PRODUCT, POWER, ATOM = range(5)
+
+_SQUARED_BEFORE_ARGUMENT = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+_SPELT = {"atan": "arctan", "trace": "tr"}
+_FENCES = {"abs": "||", "norm": "‖‖"}
+
+
+def typeset(tree: t.Node, notation: Notation, dialect: Dialect, inline: bool = False) -> Run:
+    return _Setter(dialect, notation, notation.index, _has_free_row(tree), inline).run(tree)
+
+
+def _has_free_row(tree: t.Node) -> bool:
+    if isinstance(tree, t.Sum | t.Product):
+        return False
+    return getattr(tree, "row", False) or any(map(_has_free_row, t.children(tree)))
+
+
+def split_name(text: str) -> tuple[str, str]:
+    """A stem and a subscript: beta_0 is β and 0. A word or a phrase is all stem."""
+    match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+)|_([^\W_]+))?", fold(text))
+    if match and LETTER.fullmatch(match[1]):
+        return GREEK.get(match[1], match[1]), match[2] or match[3] or ""
+    return text, ""
+
+
+def _edge(tree: t.Node, side: int) -> t.Node:
+    """The first (0) or last (-1) thing that a factor prints, unless a bracket hides it."""
+    if isinstance(tree, t.Mul):
+        return _edge(tree.factors[side], side)
+    return _edge(tree.base, side) if isinstance(tree, t.Pow) else tree
+
+
+def _needs_dot(left: t.Node, right: t.Node) -> bool:
+    before, after = _edge(left, -1), _edge(right, 0)
+    if isinstance(after, t.Num) or (isinstance(before, t.Num) and isinstance(after, t.Div)):
+        return True
+    words = [isinstance(e, t.Name) and len(split_name(e.text)[0]) > 1 for e in (before, after)]
+    return isinstance(before, t.Name) and any(words) and not isinstance(after, t.Sum)
+
+
+@dataclass(frozen=True)
+class _Setter:
+    dialect: Dialect
+    notation: Notation
+    index: str
+    index_in_use: bool
+    inline: bool  # in running text or a script: fractions take a slash, and sums no limits
+
+    def run(self, tree: t.Node, level: int = SUM) -> Run:
+        run, own = self.set(tree)
+        return run if own >= level else self.fenced(run)
+
+    def fenced(self, run: Run, fence: str = "()") -> Run:
+        left, right = self.dialect.fences(fence, join(run).height)
+        return [left, *deeper(run), right]
+
+    def small(self, tree: t.Node) -> Box:
+        return join(replace(self, inline=True).run(tree))
+
+    def sign(self, sign: str, penalty: int) -> Box:
+        return breakable(self.dialect.operator(sign), penalty)
+
+    def listed(self, args: tuple[t.Node, ...]) -> Run:
+        runs = [[self.sign(",", 2), *self.run(arg)] for arg in args]
+        return [box for run in runs for box in run][1:]
+
+    def set(self, tree: t.Node) -> tuple[Run, int]:
+        d = self.dialect
+        match tree:
+            case t.Num():
+                digits, _, power = number_text(tree).partition("e")
+                if not power:
+                    return [d.number(digits)], ATOM
+                ten = d.scripts(d.number("10"), None, self.small(t.node(int(power))))
+                run = [ten] if digits == "1" else [d.number(digits), d.operator("×"), ten]
+                return run, PRODUCT
+            case t.Name():
+                return self.name(tree)
+            case t.Count():
+                return self.name(t.Name(self.notation.count))
+            case t.Constant():
+                return [d.letter("π")], ATOM
+            case t.Dots(direction):
+                return [d.mark({"across": "⋯", "down": "⋮", "diagonal": "⋱"}[direction])], ATOM
+            case t.Neg(arg):
+                return [d.mark("−"), *self.run(arg, OPEN)], SUM
+            case t.Add((first, *rest)):
+                run = self.run(first, OPEN if isinstance(first, t.Add) else SUM)
+                for term in rest:
+                    sign, shown = ("−", term.arg) if isinstance(term, t.Neg) else ("+", term)
+                    run += [self.sign(sign, 1), *self.run(shown, OPEN)]
+                return run, SUM
+            case t.Mul(factors):
+                return self.product(factors)
+            case t.Div(top, bottom):
+                return self.quotient(top, bottom)
+            case t.Pow(base, exponent):
+                return self.power(base, exponent), POWER
+            case t.Call():
+                return self.call(tree)
+            case t.Sum() | t.Product():
+                return self.over_rows(tree), OPEN
+            case t.Partial():
+                return self.partial(tree)
+            case t.Matrix(entries, size):
+                cells = [join(replace(self, inline=not d.roomy).run(e)) for e in entries]
+                return [d.matrix([cells[k : k + size] for k in range(0, len(cells), size)])], ATOM
+            case t.Relation(left, right, sign):
+                return [*self.run(left), self.sign(sign, 0), *self.run(right)], SUM
+        raise TypeError(f"cannot typeset {tree}")
+
+    def name(self, name: t.Name) -> tuple[Run, int]:
+        d = self.dialect
+
+        def stem(text: str, bold: bool = False) -> Box:
+            if text.isascii() and text.isdigit():
+                return d.number(text, bold)
+            text = GREEK.get(text, text)
+            return (
+                d.letter(text, bold) if LETTER.fullmatch(text) and len(text) == 1 else d.word(text)
+            )
+
+        text, number = split_name(name.text)
+        vector = name.shape is not None and name.shape != (t.node(1), t.node(1))
+        base = stem(text, vector)
+        if name.accent in ("hat", "bar", "tilde"):
+            base = d.accent(base, name.accent, wide=len(text) > 1)
+        below = [stem(number)] * bool(number) + [self.small(part) for part in name.sub]
+        above = [d.mark("*")] * (name.accent == "star")
+        counters = [self.small(part) for part in name.sup]
+        if name.row and self.notation.style == "subscript":
+            below.insert(0 if number.isdigit() else len(below), stem(self.index))
+        elif name.row:
+            counters.append(stem(self.index))
+        above += [join(self.fenced([box])) for box in counters]
+        singles = all(map(_is_single, name.sub)) and len(number) < 2
+        sub = [box for part in below for box in ([part] if singles else [d.mark(","), part])]
+        sub = sub if singles else sub[1:]
+        box = d.scripts(base, join(sub) if sub else None, join(above) if above else None)
+        return [box], POWER if above else ATOM
+
+    def product(self, factors: tuple[t.Node, ...]) -> tuple[Run, int]:
+        if isinstance(factors[0], t.Neg):
+            return self.set(t.Neg(t.Mul((factors[0].arg, *factors[1:]))))
+        run: Run = []
+        level = PRODUCT
+        sums = sum(isinstance(_edge(f, -1), t.Sum) for f in factors)
+        for k, factor in enumerate(factors):
+            part, level = self.set(factor)
+            last = k == len(factors) - 1 and sums < 2 and not isinstance(factor, t.Div)
+            if level < (OPEN if last else PRODUCT):
+                part, level = self.fenced(part), PRODUCT
+            if k:
+                gap = "·" if _needs_dot(factors[k - 1], factor) else " "
+                run.append(self.sign(gap, 3))
+            run += part
+        return run, min(level, PRODUCT)
+
+    def quotient(self, top: t.Node, bottom: t.Node) -> tuple[Run, int]:
+        d = self.dialect
+        if d.roomy and not self.inline:
+            stacked = d.fraction(join(self.run(top)), join(self.run(bottom)))
+            if stacked.width < 0.7 * d.line:
+                return [stacked], PRODUCT
+        signed = isinstance(top, t.Neg) and not isinstance(top.arg, t.Sum)
+        above = self.run(top, SUM if signed else PRODUCT)
+        return [*above, self.sign("/", 2), *self.run(bottom, POWER)], SUM if signed else OPEN
+
+    def power(self, base: t.Node, exponent: t.Node) -> Run:
+        d, raised = self.dialect, self.small(exponent)
+        whole = isinstance(exponent, t.Num) and exponent.value.denominator == 1
+        if isinstance(base, t.Call) and base.function in _SQUARED_BEFORE_ARGUMENT and whole:
+            head = d.scripts(d.function(base.function), None, raised)
+            return [head, *self.fenced(self.listed(base.args))]
+        return self.raised(base, raised)
+
+    def raised(self, base: t.Node, script: Box) -> Run:
+        *run, last = self.run(base, ATOM)
+        return [*run, self.dialect.raised(last, script)]
+
+    def call(self, tree: t.Call) -> tuple[Run, int]:
+        d, function, arg = self.dialect, tree.function, tree.args[0]
+        if function in _FENCES:
+            return self.fenced(self.run(arg), _FENCES[function]), ATOM
+        if function == "transpose":
+            return self.raised(arg, d.mark("⊤")), POWER
+        if function == "step":
+            test = self.run(t.Relation(arg, t.node(0), ">"))
+            return [d.number("1", bold=True), *self.fenced(test, "[]")], ATOM
+        if function == "sqrt":
+            inner = self.run(arg, SUM if d.roomy else ATOM)
+            if not d.roomy:
+                return [d.mark("√"), *inner], POWER
+            if width(inner) < 0.7 * d.line:
+                return [d.root(join(inner))], POWER
+            return self.raised(arg, self.small(t.node(1) / 2)), POWER
+        if function == "exp" and d.roomy:
+            power = self.small(arg)
+            plain = not any(isinstance(p, t.Div | t.Call | t.Sum) for p in t.walk(arg))
+            if plain and power.width < 7:
+                return [d.scripts(d.function("e"), None, power)], POWER
+        if function in ("log10", "log2"):
+            head = d.scripts(d.function("log"), d.number(function[3:]), None)
+        elif len(function) == 1 and function != "E":
+            head = d.letter(function)
+        else:
+            head = d.function(_SPELT.get(function, function))
+        args = self.fenced(self.listed(tree.args), "[]" if function == "E" else "()")
+        return [head, *args], ATOM if function == "E" or len(function) == 1 else POWER
+
+    def over_rows(self, tree: t.Sum | t.Product) -> Run:
+        d, index = self.dialect, self.index
+        if self.index_in_use:
+            taken = {index, self.notation.count, *(name.text for name in t.names(tree))}
+            index = next((c for c in "jklsuv" if c not in taken), "ℓ")
+        letter = join(self.name(t.Name(index))[0])
+        first = join([letter, d.mark("="), d.number("1")])
+        sign = "Σ" if isinstance(tree, t.Sum) else "Π"
+        head = d.big(sign, *((letter, None) if self.inline else (first, self.small(t.COUNT))))
+        return [head, *replace(self, index=index, index_in_use=True).run(tree.body, OPEN)]
+
+    def partial(self, tree: t.Partial) -> tuple[Run, int]:
+        d, mark = self.dialect, self.dialect.mark("∂")
+        order = d.number(str(len(tree.wrt)))
+        top = [d.scripts(mark, None, order) if len(tree.wrt) > 1 else mark]
+        repeated = len(tree.wrt) > 1 and len(set(tree.wrt)) == 1
+        below = [tree.wrt[0] ** len(tree.wrt)] if repeated else tree.wrt
+        bottom = [box for wrt in below for box in (mark, *self.run(wrt))]
+        named = isinstance(tree.body, t.Name)
+        top += self.run(tree.body) if named else []
+        if d.roomy and not self.inline:
+            head, level = [d.fraction(join(top), join(bottom))], PRODUCT
+        else:
+            head, level = [*top, d.mark("/"), *bottom], OPEN
+        if named:
+            return head, level
+        body = self.run(tree.body, OPEN if isinstance(tree.body, t.Sum) else POWER)
+        return [*head, d.operator(" "), *body], OPEN
+
+
+def _is_single(part: t.Node) -> bool:
+    if isinstance(part, t.Name):
+        return len(GREEK.get(part.text, part.text)) == 1
+    return isinstance(part, t.Count) or (isinstance(part, t.Num) and part.value < 10)

@@ -1,0 +1,81 @@
+"""What every result opens with: how the names were read, and the exact objective."""
+
+from symreg.core import tree as t
+from symreg.core.notation import Notation
+from symreg.core.problem import PREDICTION, RESIDUAL, Problem
+from symreg.document.blocks import Display, Inline, Paragraph, Series, say
+
+
+def plain(tree: t.Node) -> t.Node:
+    """A formula without its row indices, as the user typed it."""
+    rows = {name: t.Name(name.text) for name in t.names(tree) if name.row}
+    return t.substitute(tree, rows)
+
+
+def brief(items: list[Inline]) -> Series:
+    return Series(tuple(items if len(items) <= 12 else [*items[:3], "…", items[-1]]))
+
+
+def equation(problem: Problem) -> t.Node:
+    """The model in one line, with the middle of a very long sum left out."""
+
+    def shortened(tree: t.Node) -> t.Node:
+        if isinstance(tree, t.Add) and len(tree.terms) > 12:
+            tree = t.Add((*tree.terms[:3], t.Dots(), tree.terms[-1]))
+        return t.map_children(tree, shortened)
+
+    if problem.response is None or problem.prediction is None:
+        return problem.objective
+    return plain(t.Relation(problem.response, shortened(problem.prediction)))
+
+
+def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) -> Paragraph:
+    """Which names were taken as what."""
+    pairs = zip(problem.parameters, problem.theta, strict=True)
+    unknowns: list[Inline] = [
+        name if key == name.text else say("opening.keyed", name=name, term=key)
+        for key, name in pairs
+    ]
+    response = {c.source for c in problem.columns if c.name in t.names(problem.response or t.COUNT)}
+    sources = t.unique(column.source for column in problem.columns)
+    lists: dict[str, list[Inline]] = {
+        "parameters": unknowns,
+        "inputs": list(problem.inputs),
+        "response": [source for source in sources if source in response],
+        "columns": [s for s in sources if s not in response and s not in problem.inputs],
+        "constants": list(problem.constants),
+        "fixed": [t.Relation(t.Name(key), t.decimal(value)) for key, value in problem.fixed],
+    }
+    said = [say(f"opening.{kind}", names=brief(items)) for kind, items in lists.items() if items]
+    if rows_used is not None:
+        said.append(say("opening.rows", count=f"{rows_used:,}"))
+    if dropped:
+        said.append(say("opening.dropped", count=f"{dropped:,}"))
+    return Paragraph(tuple(said))
+
+
+def fresh(problem: Problem, *choices: str) -> str:
+    """The first of the choices that the user has not taken."""
+    taken = {name.text for name in t.names(problem.written_out)}
+    return next((c for c in choices if c not in taken), choices[0] + "′")
+
+
+def objective(problem: Problem) -> Display:
+    """The loss that is minimised, exactly."""
+    loss = t.Name(notation(problem).loss)
+    if problem.response is None or problem.prediction is None:
+        return Display((t.Relation(loss, problem.objective),))
+    residual = t.Name(fresh(problem, "r", "e", "res"), row=True)
+    predicted = t.Name(fresh(problem, "p", "f", "pred"), row=True)
+    names = {RESIDUAL: residual, PREDICTION: predicted}
+    meanings = {residual: problem.response - problem.prediction, predicted: problem.prediction}
+    shown = t.substitute(problem.objective, names)
+    used = (t.Relation(name, meanings[name]) for name in meanings if name in t.names(shown))
+    return Display((t.Relation(loss, shown), *used))
+
+
+def notation(problem: Problem) -> Notation:
+    """The usual letters, unless the user has taken them."""
+    letters = ("L", "J", "Q", "Loss"), ("n", "N", "M", "rows"), ("i", "j", "k", "row")
+    loss, count, index = (fresh(problem, *choices) for choices in letters)
+    return Notation(loss, count, index)

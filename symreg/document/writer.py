@@ -1,0 +1,187 @@
+"""What every format shares: filling in phrases, numbering steps, and walking the blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from string import Formatter
+
+from symreg.core import tree as t
+from symreg.core.steps import Ref, Step
+from symreg.document import blocks as b
+from symreg.document.boxes import Run, breakable, join, lines, width
+from symreg.document.catalogue import catalogue
+from symreg.document.dialects import LATEX, Dialect
+from symreg.document.formula import typeset
+
+MARKS = {"proved": "✓", "tested": "(✓)", "given": "", "false": "✗", None: ""}
+
+Store = Callable[[b.Figure], str]  # keeps a figure somewhere, and returns its address
+
+
+def flatten(steps: Sequence[Step]) -> Iterator[Step]:
+    """In reading order: a step follows the substeps that lead to it."""
+    for step in steps:
+        yield from flatten(step.substeps)
+        yield step
+
+
+def steps_in(blocks: Sequence[b.Block]) -> list[Step]:
+    return [s for block in blocks if isinstance(block, b.Steps) for s in flatten(block.steps)]
+
+
+@dataclass(frozen=True)
+class Line:
+    """A step split at its first sign. `left` is empty where it continues the line above."""
+
+    step: Step
+    left: Run
+    right: Run
+
+
+@dataclass
+class Writer(ABC):
+    document: b.Document
+    store: Store | None = None  # without one, figures are left out
+    sections: int = 0
+    dialect = LATEX
+
+    @abstractmethod
+    def escape(self, text: str) -> str: ...
+    @abstractmethod
+    def math(self, tree: t.Node) -> str: ...
+    @abstractmethod
+    def heading(self, number: int, title: str) -> str: ...
+    @abstractmethod
+    def display(self, block: b.Display) -> str: ...
+    @abstractmethod
+    def steps(self, block: b.Steps) -> str: ...
+    @abstractmethod
+    def table(self, block: b.Table) -> str: ...
+    @abstractmethod
+    def page(self, title: str, parts: list[str]) -> str: ...
+
+    def paragraph(self, text: str) -> str:
+        return text
+
+    def figure(self, address: str, caption: b.Inline) -> str:
+        return ""
+
+    def playground(self, block: b.Playground) -> str:
+        return ""
+
+    def write(self) -> str:
+        parts = [part for block in self.document.blocks if (part := self.block(block))]
+        return self.page(self.inline(self.document.title), parts)
+
+    def block(self, block: b.Block) -> str:
+        match block:
+            case b.Heading(title):
+                self.sections += 1
+                return self.heading(self.sections, self.inline(title))
+            case b.Paragraph(sentences):
+                return self.paragraph(" ".join(map(self.inline, sentences)))
+            case b.Display():
+                return self.display(block)
+            case b.Steps(steps):
+                return self.steps(block) if steps else ""
+            case b.Table():
+                return self.table(block)
+            case b.Figure():
+                return self.figure(self.store(block), block.caption) if self.store else ""
+        return self.playground(block)
+
+    def inline(self, item: b.Inline) -> str:
+        match item:
+            case b.Phrase(key, args):
+                pieces = Formatter().parse(catalogue(self.document.lang)[key])
+                return "".join(
+                    self.escape(text) + ("" if slot is None else self.inline(args[slot]))
+                    for text, slot, _, _ in pieces
+                )
+            case b.Series(items):
+                *first, last = map(self.inline, items or ("",))
+                joint = catalogue(self.document.lang)["page.and"]
+                return ", ".join(first) + (joint if first else "") + last
+            case Ref(label):
+                return self.numbers[label]
+            case t.Node():
+                return self.math(item)
+        return self.escape(item)
+
+    @cached_property
+    def numbers(self) -> dict[str, str]:
+        labels = t.unique(step.label for step in steps_in(self.document.blocks) if step.label)
+        return {label: f"({k})" for k, label in enumerate(labels, 1)}
+
+    def reason(self, step: Step) -> b.Phrase:
+        return b.Phrase(f"rule.{step.rule}", {str(k): part for k, part in enumerate(step.about)})
+
+    def run(self, tree: t.Node, inline: bool = False, dialect: Dialect | None = None) -> Run:
+        return typeset(tree, self.document.notation, dialect or self.dialect, inline)
+
+    def text(self, tree: t.Node, inline: bool = False) -> str:
+        return join(self.run(tree, inline)).text.strip()
+
+    def split(self, steps: Sequence[Step]) -> list[Line]:
+        found: list[Line] = []
+        for step in steps:
+            run, statement = self.run(step.statement), step.statement
+            cut = next(k for k, box in enumerate(run) if box.penalty == 0)
+            above = found[-1].step.statement if found else None
+            follows = above and above.sign == "=" and statement.sign not in "←∼"
+            chained = above and follows and not isinstance(above.right, t.Relation)
+            repeated = above and chained and statement.left in (above.left, above.right)
+            found.append(Line(step, [] if repeated else run[:cut], run[cut:]))
+        return found
+
+    def aligned(
+        self, steps: Sequence[Step], limit: float
+    ) -> Iterator[list[tuple[Run, Run, Step | None]]]:
+        """Groups of rows that share an alignment: left part, right part, and the step that ends."""
+        group: list[tuple[Run, Run, Step | None]] = []
+        lefts = rights = 0.0
+        for line in self.split(list(flatten(steps))):
+            left, right = line.left, line.right
+            if width(left) > limit / 2 and width(left + right) > limit:
+                left, right = [], [*left, breakable(right[0], -3), *right[1:]]
+            room = limit - (width(left) if line.left else lefts)
+            broken = (
+                [right] if width(right) <= room else lines(right, max(room, limit / 4) - limit / 20)
+            )
+            needs = max(map(width, broken)) + (limit / 20 if broken[1:] else 0)
+            if line.left and group and max(lefts, width(left)) + max(rights, needs) > limit:
+                yield group
+                group, lefts, rights = [], 0.0, 0.0
+            lefts, rights = max(lefts, width(left)), max(rights, needs)
+            for k, part in enumerate(broken):
+                ends = line.step if k == len(broken) - 1 else None
+                indent = [self.dialect.indent] if k and part[0].penalty not in (0, -3) else []
+                group.append(([] if k else left, indent + part, ends))
+        yield group
+
+    def packed(self, block: b.Display, limit: float) -> list[Run]:
+        """The lines of a display: formulas side by side while they fit."""
+        rows: list[Run] = []
+        for k, formula in enumerate(block.formulas):
+            run = self.run(formula)
+            if k and width(rows[-1]) + width(run) + 2 * self.dialect.indent.width < limit:
+                rows[-1] += [self.dialect.mark(","), self.dialect.indent, *run]
+            else:
+                first, *rest = lines(run, limit - self.dialect.indent.width)
+                rows += [first, *([self.dialect.indent, *part] for part in rest)]
+        return rows
+
+
+def numeric_columns(table: b.Table) -> list[bool]:
+    """Which columns hold mostly numbers, and so are aligned to the right."""
+
+    def is_number(cell: b.Inline) -> bool:
+        if isinstance(cell, str):
+            return cell.lstrip("-−+<[(≥ ")[:1].isdigit()
+        return isinstance(cell, t.Node) and not t.names(cell)
+
+    filled = ([row[k] for row in table.rows if row[k] != ""] for k in range(len(table.header)))
+    return [
+        k > 0 and 2 * sum(map(is_number, cells)) >= len(cells) for k, cells in enumerate(filled)
+    ]
