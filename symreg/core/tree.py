@@ -68,6 +68,7 @@ class Name(Node):
     sub: tuple[Node, ...] = ()  # a subscript: the x and y of S_xy
     sup: tuple[Node, ...] = ()  # an iteration number, printed in brackets
     shape: tuple[Node, Node] | None = None  # rows and columns, for a matrix or a vector
+    args: tuple[Node, ...] = ()  # printed as a function of these, which carry the index: h(x_i)
 
 
 @dataclass(frozen=True)

@@ -210,7 +210,7 @@ class Unicode(Dialect):
     function = mark
 
     def operator(self, sign: str) -> Box:
-        return _cells(sign if sign in " /·×" else ", " if sign == "," else f" {sign} ")
+        return _cells(sign if sign in " /·" else ", " if sign == "," else f" {sign} ")
 
     def fences(self, fence: str, height: int) -> tuple[Box, Box]:
         return _cells(fence[0]), _cells(fence[1])

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.lexicon import GREEK, LETTER, fold
+from symreg.core.lexicon import FUNCTION_NAMES, GREEK, LETTER, fold
 from symreg.core.notation import Notation
 from symreg.core.text import number_text
 from symreg.document.boxes import Box, Run, breakable, deeper, join, width
@@ -85,10 +85,13 @@ class _Setter:
                 if not power:
                     return [d.number(digits)], ATOM
                 ten = d.scripts(d.number("10"), None, self.small(t.node(int(power))))
-                run = [ten] if digits == "1" else [d.number(digits), d.operator("×"), ten]
+                run = [ten] if digits == "1" else [d.number(digits), d.mark("×"), ten]
                 return run, PRODUCT
-            case t.Name():
+            case t.Name(args=()):
                 return self.name(tree)
+            case t.Name(args=args):
+                head = self.name(replace(tree, row=False))[0]
+                return [*head, *self.fenced(self.listed(args))], ATOM
             case t.Count():
                 return self.name(t.Name(self.notation.count))
             case t.Constant():
@@ -195,6 +198,8 @@ class _Setter:
         d, function, arg = self.dialect, tree.function, tree.args[0]
         if function in _FENCES:
             return self.fenced(self.run(arg), _FENCES[function]), ATOM
+        if function == "tuple":
+            return self.fenced(self.listed(tree.args)), ATOM
         if function == "transpose":
             return self.raised(arg, d.mark("⊤")), POWER
         if function == "step":
@@ -214,12 +219,12 @@ class _Setter:
                 return [d.scripts(d.function("e"), None, power)], POWER
         if function in ("log10", "log2"):
             head = d.scripts(d.function("log"), d.number(function[3:]), None)
-        elif len(function) == 1 and function != "E":
-            head = d.letter(function)
+        elif function not in (*FUNCTION_NAMES, *t.OPERATORS):
+            return self.set(t.Name(function, args=tree.args))
         else:
             head = d.function(_SPELT.get(function, function))
         args = self.fenced(self.listed(tree.args), "[]" if function == "E" else "()")
-        return [head, *args], ATOM if function == "E" or len(function) == 1 else POWER
+        return [head, *args], ATOM if function == "E" else POWER
 
     def over_rows(self, tree: t.Sum | t.Product) -> Run:
         d, index = self.dialect, self.index
@@ -234,6 +239,9 @@ class _Setter:
 
     def partial(self, tree: t.Partial) -> tuple[Run, int]:
         d, mark = self.dialect, self.dialect.mark("∂")
+        if len(tree.wrt) == 1 and tree.wrt[0].shape and not getattr(tree.body, "shape", None):
+            nabla = d.scripts(d.mark("∇"), self.small(tree.wrt[0]), None)
+            return [nabla, d.operator(" "), *self.run(tree.body, POWER)], OPEN
         order = d.number(str(len(tree.wrt)))
         top = [d.scripts(mark, None, order) if len(tree.wrt) > 1 else mark]
         repeated = len(tree.wrt) > 1 and len(set(tree.wrt)) == 1

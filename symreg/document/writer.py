@@ -19,15 +19,8 @@ MARKS = {"proved": "✓", "tested": "(✓)", "given": "", "false": "✗", None: 
 Store = Callable[[b.Figure], str]  # keeps a figure somewhere, and returns its address
 
 
-def flatten(steps: Sequence[Step]) -> Iterator[Step]:
-    """In reading order: a step follows the substeps that lead to it."""
-    for step in steps:
-        yield from flatten(step.substeps)
-        yield step
-
-
 def steps_in(blocks: Sequence[b.Block]) -> list[Step]:
-    return [s for block in blocks if isinstance(block, b.Steps) for s in flatten(block.steps)]
+    return [s for block in blocks if isinstance(block, b.Steps) for s in block.steps]
 
 
 @dataclass(frozen=True)
@@ -123,6 +116,13 @@ class Writer(ABC):
     def text(self, tree: t.Node, inline: bool = False) -> str:
         return join(self.run(tree, inline)).text.strip()
 
+    def broken(self, run: Run, limit: float) -> list[Run]:
+        """Lines that fit. One that starts in the middle of a product says so with a sign."""
+        gaps = (self.dialect.operator(" ").text, self.dialect.operator("·").text)
+        times = breakable(self.dialect.operator("×"), 3)
+        parts = lines(run, limit)
+        return [[times, *part[1:]] if part[0].text in gaps else part for part in parts]
+
     def split(self, steps: Sequence[Step]) -> list[Line]:
         found: list[Line] = []
         for step in steps:
@@ -141,13 +141,15 @@ class Writer(ABC):
         """Groups of rows that share an alignment: left part, right part, and the step that ends."""
         group: list[tuple[Run, Run, Step | None]] = []
         lefts = rights = 0.0
-        for line in self.split(list(flatten(steps))):
+        for line in self.split(steps):
             left, right = line.left, line.right
             if width(left) > limit / 2 and width(left + right) > limit:
                 left, right = [], [*left, breakable(right[0], -3), *right[1:]]
             room = limit - (width(left) if line.left else lefts)
             broken = (
-                [right] if width(right) <= room else lines(right, max(room, limit / 4) - limit / 20)
+                [right]
+                if width(right) <= room
+                else self.broken(right, max(room, limit / 4) - limit / 20)
             )
             needs = max(map(width, broken)) + (limit / 20 if broken[1:] else 0)
             if line.left and group and max(lefts, width(left)) + max(rights, needs) > limit:
@@ -168,7 +170,7 @@ class Writer(ABC):
             if k and width(rows[-1]) + width(run) + 2 * self.dialect.indent.width < limit:
                 rows[-1] += [self.dialect.mark(","), self.dialect.indent, *run]
             else:
-                first, *rest = lines(run, limit - self.dialect.indent.width)
+                first, *rest = self.broken(run, limit - self.dialect.indent.width)
                 rows += [first, *([self.dialect.indent, *part] for part in rest)]
         return rows
 
