@@ -1,0 +1,75 @@
+"""The accurate forms that rewriting introduces, and how expressions depend on their symbols."""
+
+from functools import lru_cache
+
+import sympy as sp
+
+from symreg.core.functions import RealFunction, RowSum, RowSymbol
+
+
+class Expm1(RealFunction):
+    """exp(z) - 1"""
+
+
+class Log1p(RealFunction):
+    """log(1 + u)"""
+
+
+class Sech2(RealFunction):
+    """1 - tanh(z)²"""
+
+
+class Erfc(RealFunction):
+    """1 - erf(z)"""
+
+
+class Times(RealFunction):
+    """a·b, where a = 0 prevails over an infinite b."""
+
+
+class IfLess(RealFunction):
+    """x if a < b, else y"""
+
+
+@lru_cache(maxsize=1 << 14)
+def parameters_in(expr: sp.Expr) -> frozenset[sp.Symbol]:
+    """The symbols other than columns. SymPy's `free_symbols` walks shared parts again each time."""
+    if expr.is_Symbol:
+        return frozenset(() if isinstance(expr, RowSymbol) else (expr,))
+    return frozenset().union(*map(parameters_in, expr.args))
+
+
+@lru_cache(maxsize=1 << 14)
+def by_row(expr: sp.Expr) -> bool:
+    """`functions.varies`, remembered for shared parts."""
+    if isinstance(expr, RowSum):
+        return False
+    return isinstance(expr, RowSymbol) or any(map(by_row, expr.args))
+
+
+def power(factor: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Base and exponent. Unlike SymPy's, it leaves exp(z) whole."""
+    return factor.args if factor.is_Pow else (factor, sp.S.One)
+
+
+@lru_cache(maxsize=1 << 14)
+def derivative(expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
+    """SymPy's derivative, in time that does not grow with the parts that lack `wrt`."""
+    if wrt not in parameters_in(expr):
+        return sp.S.Zero
+    if expr == wrt:
+        return sp.S.One
+    args = expr.args
+    slopes = {k: derivative(a, wrt) for k, a in enumerate(args) if wrt in parameters_in(a)}
+    if expr.is_Add:
+        return sp.Add(*slopes.values())
+    if expr.is_Mul:
+        return sp.Add(*(sp.Mul(*args[:k], d, *args[k + 1 :]) for k, d in slopes.items()))
+    if expr.is_Pow:
+        base, exponent = args
+        return sp.Add(
+            *(sp.Mul(expr, d, sp.log(base) if k else exponent / base) for k, d in slopes.items())
+        )
+    if isinstance(expr, RowSum):
+        return RowSum(slopes[0])
+    return sp.Add(*(expr.fdiff(k + 1) * d for k, d in slopes.items()))

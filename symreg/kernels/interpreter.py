@@ -1,0 +1,119 @@
+"""Run a program with NumPy. This defines what each operation means, and needs no compiling."""
+
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from symreg.kernels.program import Op, Program
+
+Block = Sequence[np.ndarray]
+
+_MOST_ROWS = 8192  # so that the intermediate arrays stay in cache
+_MOST_CELLS = 1 << 22
+
+
+def _special(name: str) -> Callable[[Any], Any]:
+    return lambda z: getattr(import_module("scipy.special"), name)(z)
+
+
+def _times(a: Any, b: Any) -> Any:
+    infinite = np.isinf(b)
+    return np.where(infinite & (a == 0), 0.0, a * b) if infinite.any() else a * b
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "pow": np.power,
+    "max": np.maximum,
+    "min": np.minimum,
+    **{name: getattr(np, name) for name in ("abs", "sign", "sqrt", "exp", "expm1", "log", "log1p")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "atan", "sinh", "cosh", "tanh")},
+    "erf": _special("erf"),
+    "erfc": _special("erfc"),
+    "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
+    "sech2": lambda z: (1 / np.cosh(z)) ** 2,
+    "times": _times,
+    "if_less": lambda a, b, x, y: np.where(a < b, x, y),
+    "nan": lambda: np.nan,
+}
+
+
+def evaluate(
+    steps: Sequence[Op], theta: Any, block: Block, n: float, known: dict[Op, Any] | None = None
+) -> dict[Op, Any]:
+    """The value of each step. Parameters may be arrays that broadcast against the rows."""
+    values = dict(known or {})
+    with np.errstate(all="ignore"):
+        for step in steps:
+            if function := FUNCTIONS.get(step.name):
+                values[step] = function(*[values[arg] for arg in step.args])
+            elif step.name == "parameter":
+                values[step] = theta[int(step.value)]
+            elif step.name == "column":
+                values[step] = block[int(step.value)]
+            elif step.name != "sum":
+                values[step] = np.float64(n if step.name == "count" else step.value)
+    return values
+
+
+def _chunks(steps: Sequence[Op], block: Block) -> Iterator[tuple[slice, Block]]:
+    size = max(64, min(_MOST_ROWS, _MOST_CELLS // (len(steps) or 1)))
+    for start in range(0, len(block[0]) if block else 0, size):
+        rows = slice(start, start + size)
+        yield rows, [column[rows] for column in block]
+
+
+class Interpreted:
+    """A program on a block of rows. `n` counts all the rows, of which the block may be a part."""
+
+    def __init__(self, program: Program, block: Block, n: float) -> None:
+        self.program, self.block, self.n = program, block, n
+
+    def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The first output, and the rest."""
+        outputs = self.finish(theta, self.sums(theta))
+        return float(outputs[0]), outputs[1:]
+
+    def sums(self, theta: np.ndarray) -> np.ndarray:
+        totals = np.zeros(len(self.program.sums))
+        with np.errstate(all="ignore"):
+            for _, chunk in _chunks(self.program.row_steps, self.block):
+                values = evaluate(self.program.row_steps, theta, chunk, self.n)
+                totals += _add_up(self.program.sums, values)
+        return totals
+
+    def finish(self, theta: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        known = dict(zip(self.program.sums, sums, strict=True))
+        values = evaluate(self.program.final_steps, theta, (), self.n, known)
+        return np.array([values[output] for output in self.program.outputs], dtype=float)
+
+    def rows(self, theta: np.ndarray) -> np.ndarray:
+        """Each output on each row, for a program with no sums."""
+        table = np.empty((len(self.program.outputs), len(self.block[0])))
+        for rows, chunk in _chunks(self.program.steps, self.block):
+            values = evaluate(self.program.steps, theta, chunk, self.n)
+            for line, output in zip(table, self.program.outputs, strict=True):
+                line[rows] = values[output]
+        return table
+
+
+def _add_up(sums: Sequence[Op], values: dict[Op, Any]) -> list[float]:
+    """Each sum's value. The many sums of a large Hessian come from one product of matrices."""
+    pairs = [step.args for step in sums if len(step.args) == 2]
+    left, right = ({a: k for k, a in enumerate(dict.fromkeys(p[j] for p in pairs))} for j in (0, 1))
+    gram = None
+    if len(pairs) > 4 * (len(left) + len(right)):
+        gram = np.array([values[a] for a in left]) @ np.array([values[b] for b in right]).T
+
+    def value(a: Op, b: Op | None = None) -> float:
+        if b is None:
+            return values[a].sum()
+        return values[a] @ values[b] if gram is None else gram[left[a], right[b]]
+
+    return [value(*step.args) for step in sums]

@@ -1,0 +1,125 @@
+"""From SymPy expressions to operations."""
+
+import math
+from functools import reduce
+
+import sympy as sp
+
+from symreg.core import functions as fn
+from symreg.core.problem import Problem
+from symreg.core.symbolic import symbol
+from symreg.kernels import forms
+from symreg.kernels.edges import Rewriter
+from symreg.kernels.program import (
+    ONE,
+    ZERO,
+    Op,
+    add,
+    divide,
+    multiply,
+    negative,
+    number,
+    op,
+    total,
+    unsigned,
+)
+
+_RENAMED = {
+    fn.Absolute: "abs",
+    fn.Signum: "sign",
+    fn.Larger: "max",
+    fn.Smaller: "min",
+    forms.IfLess: "if_less",
+}
+_EVEN = ("abs", "cos", "cosh", "sech2")
+_MOST_FACTORS = 4  # a higher power is built by squaring
+
+
+class Lowering:
+    """Turns the expressions of one problem into edge-safe operations.
+
+    `origin` is the expression whose derivatives they are: it says where they are defined.
+    """
+
+    def __init__(self, problem: Problem, origin: sp.Expr = sp.S.Zero) -> None:
+        problem.require_numbers()
+        self._safe = Rewriter(origin)
+        self._done: dict[sp.Expr, Op] = {fn.N: op("count"), sp.nan: op("nan")}
+        self._done |= {s: op("parameter", value=k) for k, s in enumerate(problem.symbols)}
+        self._done |= {symbol(c.name): op("column", value=k) for k, c in enumerate(problem.columns)}
+
+    def __call__(self, expr: sp.Expr) -> Op:
+        return self._lower(self._safe(sp.sympify(expr, strict=True)))
+
+    def _lower(self, expr: sp.Expr) -> Op:
+        if expr not in self._done:
+            self._done[expr] = self._build(expr)
+        return self._done[expr]
+
+    def _build(self, expr: sp.Expr) -> Op:
+        if not expr.args:
+            return _constant(expr)
+        if expr.is_Add:
+            if expr.could_extract_minus_sign():
+                return negative(self._lower(-expr))
+            terms = sorted(map(self._lower, expr.args), key=lambda t: (t.by_row, t.moving))
+            return reduce(add, terms)
+        if expr.is_Mul or (expr.is_Pow and expr.exp.is_Rational and expr.exp.q <= 2):
+            return self._product(sp.Mul.make_args(expr))
+        if isinstance(expr, fn.RowSum):
+            # A stream's count is unknown until its end, so it must come out of the sum.
+            terms = sp.Add.make_args(expr.args[0])
+            parts = terms if fn.N in forms.parameters_in(expr) else expr.args
+            return reduce(add, (total(self._lower(part)) for part in parts))
+        name = _RENAMED.get(expr.func, expr.func.__name__.lower())
+        return _call(name, *map(self._lower, expr.args))
+
+    def _product(self, factors: tuple[sp.Expr, ...]) -> Op:
+        """(what all rows share)·(the rest). Factors that many derivatives have come first."""
+        parts: dict[tuple[bool, bool], Op] = {}
+        for factor in sorted(factors, key=self._rank):
+            base, exponent = forms.power(factor)
+            if not (exponent.is_Rational and exponent.q <= 2):
+                base, exponent = factor, sp.S.One
+            for piece in _pieces(self._lower(base), abs(exponent)):
+                key = (piece.by_row, exponent.p < 0 and not piece.by_row)
+                combine = divide if exponent.p < 0 and piece.by_row else multiply
+                parts[key] = combine(parts.get(key, ONE), piece)
+        top, bottom, rows = (
+            parts.get(k, ONE) for k in ((False,) * 2, (False, True), (True, False))
+        )
+        if unsigned(top)[1] is ONE:
+            return divide(multiply(top, rows), bottom)
+        return multiply(divide(top, bottom), rows)
+
+    @staticmethod
+    def _rank(factor: sp.Expr) -> tuple[bool, bool, int]:
+        below = forms.power(factor)[1].is_Rational and forms.power(factor)[1] < 0
+        return bool(below), not factor.is_Number, -len(forms.parameters_in(factor))
+
+
+def _constant(expr: sp.Expr) -> Op:
+    value = float(expr) if expr.is_extended_real else math.nan
+    if math.isfinite(value):
+        return number(value)
+    return op("nan") if math.isnan(value) else divide(number(math.copysign(1, value)), ZERO)
+
+
+def _pieces(base: Op, exponent: sp.Rational) -> list[Op]:
+    """Factors whose product is a power, with an exponent that is a multiple of 1/2."""
+    whole, half = divmod(exponent.p, exponent.q)
+    pieces = [op("sqrt", base)] * half
+    while whole > _MOST_FACTORS:
+        whole, odd = divmod(whole, 2)
+        pieces += [base] * odd
+        base = multiply(base, base)
+    return pieces + [base] * whole
+
+
+def _call(name: str, *args: Op) -> Op:
+    if name == "softplus":
+        tail = op("log1p", op("exp", negative(_call("abs", *args))))
+        return add(op("max", *args, ZERO), tail)
+    if name == "unitstep":
+        return multiply(number(0.5), add(ONE, op("sign", *args)))
+    return op(name, unsigned(args[0])[1]) if name in _EVEN else op(name, *args)
