@@ -12,7 +12,7 @@ import sympy as sp
 
 from symreg.core import functions as fn
 from symreg.core import tree as t
-from symreg.core.errors import OptionError, quote
+from symreg.core.errors import ModelError, OptionError, quote
 from symreg.core.grammar import parse_model
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Problem, Schema
@@ -57,6 +57,8 @@ class Model:
         params: Names = None,
         set: Values = None,
     ) -> None:
+        if not isinstance(text, str) or not isinstance(loss, str | None):
+            raise ModelError('a model and its loss are text, such as "y = m*x + b" and "mse".')
         parse_model(text)
         if loss is not None:
             parse_loss(loss)

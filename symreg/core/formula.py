@@ -97,7 +97,7 @@ def _terms(tree: t.Node) -> list[Term]:
             raise ModelError('the "." of a formula stands for the other columns, so it needs data.')
     check_arithmetic(tree)
     text = to_text(tree).replace("**", "^")
-    raise ModelError(f"a formula does no arithmetic outside I(...). For {quote(text)}, use I().")
+    raise ModelError(f"a formula does arithmetic only inside I(...). Write {quote(f'I({text})')}.")
 
 
 def check_arithmetic(tree: t.Node) -> None:

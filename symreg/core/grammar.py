@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -60,13 +60,14 @@ class Bare(t.Name):
     """A name as it was typed without backticks, which may yet turn out to be e or a product."""
 
 
+@lru_cache(maxsize=128)
 def parse_model(text: str) -> Equation | Formula | t.Node:
     """An equation, a formula, or a bare objective."""
     reader = _Reader(text, "model", ("I", "C") if "~" in text.translate(_SIGNS) else ())
     match reader.parsed.data, reader.parsed.children:
-        case "equation", [left, right]:
+        case "equation", [Tree() as left, Tree() as right]:
             return Equation(reader.side(left, label=True), reader.side(right))
-        case "formula", [left, right]:
+        case "formula", [Tree() as left, Tree() as right]:
             return Formula(reader.side(left), reader.side(right))
     return reader.side(reader.parsed)
 
@@ -86,8 +87,6 @@ def _parser() -> Lark:
 
 class _Reader:
     def __init__(self, text: str, what: str, calls: Collection[str]) -> None:
-        if not isinstance(text, str):
-            raise ModelError(f"the {what} must be text, not {type(text).__name__}.")
         if len(text) > MAX_LENGTH:
             raise ModelError(f"the {what} is longer than {MAX_LENGTH:,} characters.")
         self.text, self.what = unicodedata.normalize("NFC", text), what
@@ -203,8 +202,10 @@ class _Reader:
         return t.mul(*map(self.read, factors))
 
     def check_neighbours(self, left: Tree, right: Tree) -> None:
-        at, head, lead = right.meta.start_pos, _base(left), _base(right)
-        word = head.children[0] if head.data == "name" else ""
+        at, lead = right.meta.start_pos, _base(right)
+        word, following = (
+            str(p.children[0]) if p.data == "name" else "" for p in (_base(left), lead)
+        )
         if word in FUNCTION_NAMES:
             self.refuse(at, f"write {word}(...), with any power after the bracket.")
         if lead.data == "number":
@@ -218,8 +219,8 @@ class _Reader:
         if lead.data == "bracket" and (not LETTER.fullmatch(word) or word in ("gamma", "zeta")):
             close = suggestion(word, self.calls)
             why = f"there is no function {quote(word)}.{close} For a product, write {word}*(...)."
-            self.refuse(word.start_pos, why)
-        if lead.data == "name" and not any(map(LETTER.fullmatch, (word, lead.children[0]))):
+            self.refuse(left.meta.start_pos, why)
+        if following and not any(map(LETTER.fullmatch, (word, following))):
             self.refuse(at, "write * for a product, or `backticks` around a name with a space.")
 
     def read_call(self, word: Token, *parsed: Tree) -> t.Node:

@@ -1,9 +1,11 @@
 """The largest model that is accepted, checked before SymPy sees it."""
 
 import math
+from collections.abc import Callable
 
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
+from symreg.core.lexicon import FUNCTION_NAMES
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 40
@@ -12,6 +14,12 @@ MAX_LEVELS = 200
 MAX_EXPONENT = 1000
 MAX_TERMS = 100_000
 MAX_DIGITS = 300  # every number lies between 10^-300 and 10^300
+
+
+_FLOAT: dict[str, Callable[..., float]] = {
+    **{name: getattr(math, name) for name in FUNCTION_NAMES if hasattr(math, name)},
+    **{"ln": math.log, "abs": abs, "min": min, "max": max, "sign": lambda z: (z > 0) - (z < 0)},
+}
 
 
 def check_size(tree: t.Node) -> None:
@@ -38,6 +46,11 @@ def _size(tree: t.Node) -> tuple[float | None, float, float]:
         if degree > MAX_EXPONENT:
             raise ModelError(f"an exponent, or a power of a power, is over {MAX_EXPONENT}.")
         terms = math.comb(int(abs(power) + counts[0] - 1), int(abs(power)))
+    elif isinstance(tree, t.Pow) and parts[0][0] is not None:
+        # Expanding 9^(k + x) works out 9^k.
+        for term in t.terms_of(tree.exponent):
+            if not t.names(term) and term != tree.exponent:
+                _size(tree.base**term)
     if terms > MAX_TERMS:
         raise ModelError(f"the expression multiplies out to more than {MAX_TERMS:,} terms.")
     return _value(tree, values) if len(values) == len(parts) else None, degree, terms
@@ -58,12 +71,16 @@ def _value(tree: t.Node, args: list[float]) -> float | None:
                 value = args[0] / args[1]
             case t.Pow():
                 value = math.pow(*args)
+            case t.Constant():
+                value = math.pi
+            case t.Call(function) if function in _FLOAT:
+                value = _FLOAT[function](*args)
             case _:
                 return None
     except OverflowError:
         value = math.inf
     except (ZeroDivisionError, ValueError):
-        raise ModelError("a constant is undefined, as 1/0 and (-1)^0.5 are.") from None
+        raise ModelError("a constant is undefined, as 1/0 and log(-1) are.") from None
     if value and abs(math.log10(abs(value))) > MAX_DIGITS:
         raise ModelError(f"a number lies outside 1e-{MAX_DIGITS} to 1e{MAX_DIGITS}.")
     return value

@@ -47,7 +47,8 @@ def resolve(
         if not recased:
             raise
     problem = _regression(parsed, loss or "sse", replace(roles, recased=recased))
-    for pair in recased if roles.inputs is None else ():
+    used = {column.source for column in problem.columns}
+    for pair in (pair for pair in recased if pair[1] in used and roles.inputs is None):
         try:
             others = tuple(other for other in recased if other != pair)
             _regression(parsed, loss or "sse", replace(roles, recased=others))
@@ -63,7 +64,7 @@ def resolve(
 def _recased(parsed: Equation | Formula, loss: str, roles: Roles) -> tuple[tuple[str, str], ...]:
     """The names that are no column, but match exactly one in another letter case."""
     typed = t.names(*vars(parsed).values(), losses.parse_loss(loss))
-    texts = t.unique(fold(name.text) for name in typed)
+    texts = t.unique((*(fold(name.text) for name in typed), "x", "y"))  # mx and h(x) imply these
     pairs = []
     for text in texts:
         alike = [key for key in roles.sources if key.casefold() == text.casefold()]
@@ -182,7 +183,7 @@ def _equation(parsed: Equation, roles: Roles) -> Problem:
     in_model = {fold(name.text) for name in t.names(right)}
     if roles.inputs and not any(text.endswith(roles.inputs) for text in in_model):
         roles = replace(roles, inputs=None)  # they name only the loss's columns
-    prediction = _settled(as_products(with_exponentials(right, roles), roles), roles)
+    prediction = _settled(with_exponentials(as_products(right, roles), roles), roles)
     for name in t.names(response):
         if fold(name.text) in in_model:
             raise ModelError(f"the response {quote(name.text)} stands on both sides of the model.")

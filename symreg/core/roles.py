@@ -40,7 +40,9 @@ class Roles:
         if self.schema is None:
             return text
         if fold(text) not in self.sources:
-            raise ModelError(self.missing(text))
+            unlisted = self.params is not None and not self.listed(text)
+            hint = " If it is a parameter, list it in --params." * unlisted
+            raise ModelError(self.missing(text) + hint)
         return text if text in self.schema.names else self.sources[fold(text)]
 
     def missing(self, text: str) -> str:

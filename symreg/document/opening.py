@@ -1,7 +1,7 @@
 """What every result opens with: how the names were read, and the exact objective."""
 
 from symreg.core import tree as t
-from symreg.core.notation import Notation
+from symreg.core.notation import Notation, choose_notation, free_letter, stem
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.document.blocks import Display, Inline, Paragraph, Series, say
 
@@ -16,17 +16,17 @@ def brief(items: list[Inline]) -> Series:
     return Series(tuple(items if len(items) <= 12 else [*items[:3], "…", items[-1]]))
 
 
+def _shortened(tree: t.Node) -> t.Node:
+    if isinstance(tree, t.Add) and len(tree.terms) > 12:
+        tree = t.Add((*tree.terms[:3], t.Dots(), tree.terms[-1]))
+    return t.map_children(tree, _shortened)
+
+
 def equation(problem: Problem) -> t.Node:
     """The model in one line, with the middle of a very long sum left out."""
-
-    def shortened(tree: t.Node) -> t.Node:
-        if isinstance(tree, t.Add) and len(tree.terms) > 12:
-            tree = t.Add((*tree.terms[:3], t.Dots(), tree.terms[-1]))
-        return t.map_children(tree, shortened)
-
     if problem.response is None or problem.prediction is None:
         return problem.objective
-    return plain(t.Relation(problem.response, shortened(problem.prediction)))
+    return plain(t.Relation(problem.response, _shortened(problem.prediction)))
 
 
 def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) -> Paragraph:
@@ -54,10 +54,9 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
     return Paragraph(tuple(said))
 
 
-def fresh(problem: Problem, *choices: str) -> str:
-    """The first of the choices that the user has not taken."""
-    taken = {name.text for name in t.names(problem.written_out)}
-    return next((c for c in choices if c not in taken), choices[0] + "′")
+def notation(problem: Problem) -> Notation:
+    """The usual letters, unless the user has taken them."""
+    return choose_notation(t.names(problem.written_out))
 
 
 def objective(problem: Problem) -> Display:
@@ -65,17 +64,12 @@ def objective(problem: Problem) -> Display:
     loss = t.Name(notation(problem).loss)
     if problem.response is None or problem.prediction is None:
         return Display((t.Relation(loss, problem.objective),))
-    residual = t.Name(fresh(problem, "r", "e", "res"), row=True)
-    predicted = t.Name(fresh(problem, "p", "f", "pred"), row=True)
-    names = {RESIDUAL: residual, PREDICTION: predicted}
-    meanings = {residual: problem.response - problem.prediction, predicted: problem.prediction}
-    shown = t.substitute(problem.objective, names)
+    taken = {stem(name.text) for name in t.names(problem.written_out)}
+    residual, predicted = (t.Name(free_letter(c, taken), row=True) for c in ("reuv", "pfgq"))
+    meanings = {
+        residual: _shortened(problem.response - problem.prediction),
+        predicted: _shortened(problem.prediction),
+    }
+    shown = t.substitute(problem.objective, {RESIDUAL: residual, PREDICTION: predicted})
     used = (t.Relation(name, meanings[name]) for name in meanings if name in t.names(shown))
     return Display((t.Relation(loss, shown), *used))
-
-
-def notation(problem: Problem) -> Notation:
-    """The usual letters, unless the user has taken them."""
-    letters = ("L", "J", "Q", "Loss"), ("n", "N", "M", "rows"), ("i", "j", "k", "row")
-    loss, count, index = (fresh(problem, *choices) for choices in letters)
-    return Notation(loss, count, index)
