@@ -1,0 +1,108 @@
+"""Arrow columns and Parquet files.
+
+`to_numpy`, `pa.array` and every scalar argument import pandas, so columns are read from buffers.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from symreg.core.errors import DataError, printable
+from symreg.data.batch import TAIL, Batch, Cells, Coded, Wanted, encode, places, tidy
+
+_BATCH = 2**19  # values read at a time
+_SPAN = 2**22  # rows that make a task for a worker
+_SMALL = 2**20  # a file of at most this many values is read in full, to see any row of totals
+
+
+def arrow_cells(column: Any) -> Cells:
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    kind = column.type
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        values = _values(column)
+        return np.where(_valid(column), values, np.nan) if column.null_count else values
+    if pa.types.is_dictionary(kind):
+        return replace(_coded(column), categorical=True, ordered=kind.ordered)
+    try:
+        return _coded(column.dictionary_encode())
+    except pa.ArrowNotImplementedError:
+        return Coded(*encode(None if cell is None else str(cell) for cell in column.to_pylist()))
+
+
+def _values(column: Any) -> np.ndarray:
+    letter = "f" if pa.types.is_floating(column.type) else str(column.type)[0]
+    dtype = np.dtype(f"{letter}{column.type.byte_width}")
+    data = column.buffers()[1] or b""
+    return np.frombuffer(data, dtype, len(column), column.offset * dtype.itemsize)
+
+
+def _valid(column: Any) -> np.ndarray:
+    bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
+    return bits[column.offset : column.offset + len(column)].view(bool)
+
+
+def _coded(column: Any) -> Coded:
+    codes = _values(column.indices).astype(np.intp) + 1
+    if column.indices.null_count:
+        codes[~_valid(column.indices)] = 0
+    return Coded([None, *column.dictionary.to_pylist()], codes)
+
+
+@dataclass(frozen=True)
+class Parquet:
+    """Some neighbouring row groups of a file."""
+
+    path: Path
+    label: str
+    names: tuple[str, ...]
+    groups: range
+    before: int  # rows in earlier groups
+    size: int
+
+    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+        found = places(self, wanted)
+        whole = not self.before and self.size * len(self.names) <= _SMALL
+        with _opened(self.path, self.label) as file:
+            stored = file.schema_arrow.names
+            read = None if whole else [stored[k] for k in found.values()]
+            size, row = _SMALL if whole else _BATCH // max(len(found), 1), self.before + 1
+            for batch in file.iter_batches(size, list(self.groups), read, use_threads=False):
+                columns = {name: arrow_cells(batch[stored[k]]) for name, k in found.items()}
+                end = batch.slice(max(len(batch) - TAIL, 0)).to_pylist() if whole else []
+                tail = [[(tidy(name), cell) for name, cell in cells.items()] for cells in end]
+                yield Batch(self.label, range(row, row := row + len(batch)), columns, tail)
+
+
+def parquet(path: Path, label: str) -> list[Parquet]:
+    with _opened(path, label) as file:
+        names = tuple(map(tidy, file.schema_arrow.names))
+        sizes = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
+    parts = [Parquet(path, label, names, range(0), 0, 0)]
+    for k, size in enumerate(sizes):
+        last = parts[-1]
+        if last.size < _SPAN:
+            parts[-1] = replace(last, groups=range(last.groups.start, k + 1), size=last.size + size)
+        else:
+            parts.append(
+                Parquet(path, label, names, range(k, k + 1), last.before + last.size, size)
+            )
+    return parts
+
+
+@contextmanager
+def _opened(path: Path, label: str) -> Iterator[Any]:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        # With its default buffering the reader holds gigabytes of a large file.
+        with ParquetFile(pa.OSFile(str(path)), pre_buffer=False, buffer_size=2**20) as file:
+            yield file
+    except (pa.ArrowException, OSError) as error:
+        reason = printable(str(error).partition("\n")[0])
+        raise DataError(f"cannot read {label} as Parquet: {reason}") from None

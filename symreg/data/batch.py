@@ -1,0 +1,165 @@
+"""What every kind of table is read into: batches of raw columns, and their numbers."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Protocol
+
+import numpy as np
+
+from symreg.core.errors import DataError, quote, suggestion
+from symreg.core.lexicon import fold
+from symreg.data import cells
+
+TAIL = 4  # how many last rows are looked at for a total
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column that is not plainly numeric: its distinct cells, and each row's place among them."""
+
+    values: Sequence[Any]
+    codes: np.ndarray
+    decimal: str | None = "."
+    written: bool = False  # it comes from a file of text, where "NA" is a missing value
+    categorical: bool = False  # its type says so
+    ordered: bool = False  # `values` are in the user's own order
+
+    def present(self) -> np.ndarray:
+        """The codes that some row has."""
+        return np.flatnonzero(np.bincount(self.codes, minlength=1))
+
+
+Cells = np.ndarray | Coded  # an array holds numbers or booleans, with NaN for a missing value
+Record = Sequence[tuple[str, object]]  # a row's cells, each with its column's name or ""
+
+
+def encode(column: Iterable[object]) -> tuple[list[Any], np.ndarray]:
+    """The values and the codes of a `Coded`. The type is in the key because True == 1."""
+    seen: dict[tuple[type, object], int] = {}
+    codes = [seen.setdefault((type(cell), cell), len(seen)) for cell in column]
+    return [cell for _, cell in seen], np.array(codes, dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    numbers: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.numbers + self.categories))
+
+
+@dataclass(frozen=True)
+class Batch:
+    label: str
+    rows: range | np.ndarray  # each row's number, as the user would count it
+    columns: Mapping[str, Cells]
+    tail: Sequence[Record] = ()  # the last rows in full, where they are at hand
+
+    def error(self, k: int, name: str, problem: str) -> DataError:
+        return DataError(f"{self.label}, row {self.rows[k]}, column {quote(name)}: {problem}")
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column as float64, with NaN where a value is missing."""
+        column = self.columns[name]
+        if isinstance(column, np.ndarray):
+            return np.require(column, np.float64, ["C", "A", "E"])
+        return np.array([_float(value) for value in self.exact(name, column)])[column.codes]
+
+    def exact(self, name: str, column: Coded) -> list[Any]:
+        """The number that each distinct cell stands for, with the digits that it was given."""
+        present = column.present().tolist()
+        found: list[Any] = [math.nan] * len(column.values)
+        given = {k: cell for k in present if not _lacks_number(cell := column.values[k])}
+        if all(str(cell).strip().lower() in cells.TRUTH for cell in given.values()):
+            given = {k: int(str(cell).strip().lower() == "true") for k, cell in given.items()}
+        units: dict[str, int] = {}
+        for k, cell in given.items():
+            if isinstance(cell, Real | Decimal):
+                found[k] = cell
+            elif isinstance(cell, str) and (n := cells.read_number(cell.strip(), column.decimal)):
+                found[k] = n.text
+                if n.unit or float(n.text):
+                    units.setdefault(n.unit, k)
+            else:
+                raise self._refusal(name, column, k, _why_not(cell, name, column.decimal))
+        if len(units) > 1 and ("%" in units or len(units.keys() - {""}) > 1):
+            first, *_, other = units.values()
+            problem = f"is not in the unit of {quote(column.values[first])}. Write them alike."
+            raise self._refusal(name, column, other, problem)
+        return found
+
+    def _refusal(self, name: str, column: Coded, code: int, problem: str) -> DataError:
+        k = int(np.argmax(column.codes == code))
+        return self.error(k, name, f"{quote(str(column.values[code]).strip())} {problem}")
+
+
+class Part(Protocol):
+    """A file, a sheet, a frame or a piece of one. It can be read again, and sent to a worker."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """One for each column: "" if it has none, and perhaps repeated."""
+
+    @property
+    def size(self) -> int:
+        """Roughly how many rows it has."""
+
+    def batches(self, wanted: Wanted) -> Iterator[Batch]: ...
+
+
+def tidy(name: object) -> str:
+    """A column's name, without the spaces around it or the line breaks in it."""
+    return " ".join(line.strip() for line in str(name).strip("\ufeff").strip().splitlines())
+
+
+def places(part: Part, wanted: Wanted) -> dict[str, int]:
+    """Where each wanted column stands."""
+    folded = [fold(name) for name in part.names]
+    found = {}
+    for name in wanted.names:
+        exact = [k for k, other in enumerate(part.names) if other == name]
+        alike = [k for k, other in enumerate(folded) if other.casefold() == fold(name).casefold()]
+        if not (matches := exact or alike):
+            close = suggestion(name, part.names)
+            raise DataError(f"{part.label} has no column {quote(name)}.{close}")
+        if len(matches) > 1:
+            raise DataError(
+                f"{part.label} has {len(matches)} columns named {quote(name)}. Rename all but one."
+            )
+        found[name] = matches[0]
+    return found
+
+
+def _lacks_number(cell: object) -> bool:
+    # Among categories "None" is often a level: no garage, no treatment.
+    return cells.is_missing(cell) or (isinstance(cell, str) and cell.strip() == "None")
+
+
+def _float(value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
+
+
+def _why_not(cell: object, name: str, decimal: str | None) -> str:
+    if cells.is_number(cell):
+        if decimal is None:
+            return 'may have a decimal mark or a thousands mark. Give --decimal "." or ",".'
+        return f'is not a number with the decimal mark "{decimal}". Correct it, or give --decimal.'
+    if cells.is_date(cell):
+        return "is a date or a time. Convert the column to numbers, such as days since the first."
+    if str(cell).strip().lower().lstrip("+-") in ("inf", "infinity", "∞"):
+        return "is infinite. Correct it, or leave the cell empty to drop the row."
+    return (
+        "is not a number. Correct it, or leave the cell empty to drop the row. "
+        f"If the column holds categories, write C({quote(name)[1:-1]}) in a formula with ~."
+    )

@@ -1,0 +1,104 @@
+"""Whether a column holds categories, and what its levels are called."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from symreg.core.errors import DataError, quote
+from symreg.core.limits import MAX_LEVELS
+from symreg.data import cells
+from symreg.data.batch import Cells, Coded
+
+_VOTERS = 1000
+
+
+def holds_categories(column: Cells) -> bool:
+    """Words must outnumber amounts, so that a stray word leaves a column numeric."""
+    if isinstance(column, np.ndarray):
+        return column.dtype == bool
+    if column.categorical:
+        return True
+    given = [(column.values[k], k) for k in column.present()[:_VOTERS]]
+    counts = np.bincount(column.codes, minlength=1)
+    votes = [
+        (-1 if cells.is_measurement(cell) and not isinstance(cell, bool) else 1, counts[k])
+        for cell, k in given
+        if not cells.is_missing(cell)
+    ]
+    return sum(vote for vote, _ in votes) > 0 and sum(vote * n for vote, n in votes) > 0
+
+
+def as_coded(column: Cells) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    values, codes = np.unique(column, return_inverse=True)
+    return Coded(values.tolist(), codes)
+
+
+def level_of(cell: object, column: Coded) -> str | None:
+    """What statsmodels would call a cell's level; None if it is missing."""
+    if isinstance(cell, str) and not column.written:
+        return cell.strip() or None
+    if cells.is_missing(cell):
+        return None
+    if not isinstance(cell, str):
+        return str(cell)
+    text = cell.strip()
+    number = cells.read_number(text, column.decimal)
+    if number is None or number.unit:
+        return cells.TRUTH.get(text.lower(), text)
+    return str(int(number.text) if _is_whole(number.text) else float(number.text))
+
+
+def identity(level: str) -> str | Decimal:
+    """The form in which levels are compared: 2 and 2.0 are one level."""
+    number = cells.read_number(level, ".")
+    return Decimal(level) if number and number.text == level else level
+
+
+def _is_whole(text: str) -> bool:
+    return text.lstrip("+-").isdigit() and len(text) < 400
+
+
+@dataclass(frozen=True)
+class Census:
+    """The levels seen in one column, and the order that its type gives them, if it does."""
+
+    subject: str
+    seen: frozenset[str]
+    order: tuple[str | None, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.seen) > MAX_LEVELS:
+            raise DataError(
+                f"{self.subject} has more than {MAX_LEVELS} different values, too many for "
+                "a category. If it only identifies the rows, leave it out of the model."
+            )
+
+    def __or__(self, other: "Census") -> "Census":
+        # Partitions that each found their own categories have no common order.
+        order = self.order if self.order == other.order else ()
+        return Census(self.subject, self.seen | other.seen, order)
+
+    def levels(self) -> tuple[str, ...]:
+        if self.order:
+            return tuple(dict.fromkeys(x for x in self.order if x and x in self.seen))
+        distinct = {identity(level): level for level in sorted(self.seen)}
+        if any(isinstance(key, str) for key in distinct):
+            return tuple(distinct.values())
+        whole = all(map(_is_whole, self.seen))
+        return tuple(distinct[key] if whole else str(float(key)) for key in sorted(distinct))
+
+
+def census(name: str, column: Coded, kept: np.ndarray | None) -> Census:
+    codes = column.codes if kept is None else column.codes[kept]
+    present = np.flatnonzero(np.bincount(codes, minlength=1))[: 10 * MAX_LEVELS]
+    seen = frozenset(filter(None, (level_of(column.values[k], column) for k in present)))
+    order = tuple(level_of(cell, column) for cell in column.values) if column.ordered else ()
+    return Census(f"the column {quote(name)}", seen, order)
+
+
+def combine(left: Mapping[str, Census], right: Mapping[str, Census]) -> dict[str, Census]:
+    return {**left, **right} | {name: left[name] | right[name] for name in left if name in right}

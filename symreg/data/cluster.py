@@ -1,0 +1,109 @@
+"""Passes over a table on Dask. Workers read the parts and return only the jobs' results."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
+
+from symreg.core.errors import DataError, OptionError, SymregError, quote
+from symreg.data.batch import Part, Wanted, places
+from symreg.data.frames import Frame, frame
+from symreg.data.source import Bar
+
+S = TypeVar("S")
+
+
+class Cluster:
+    """`parts` gives, for the wanted columns, parts or Dask's promises of them."""
+
+    def __init__(
+        self,
+        label: str,
+        names: tuple[str, ...],
+        parts: Callable[[Wanted], Sequence[Any]],
+        scheduler: str | None,
+    ) -> None:
+        self.label, self.names, self._parts = label, names, parts
+        self._client = _connect(scheduler) if scheduler else None
+        if self._client:
+            weakref.finalize(self, self._client.close)
+
+    def fits(self, rows: int) -> bool:
+        return False
+
+    def first(self, wanted: Wanted, job: Callable[[Part], S]) -> S:
+        return self._run(job, self._parts(wanted)[:1])[0]
+
+    def fold(self, wanted: Wanted, job: Callable[[Part], S], merge: Callable[[S, S], S]) -> S:
+        return reduce(merge, self._run(job, self._parts(wanted)))
+
+    def _run(self, job: Callable[[Part], S], parts: Sequence[Any]) -> list[S]:
+        import dask
+
+        task = dask.delayed(_Job(job), pure=False)
+        tasks = [task(part) for part in parts]
+        results = self._gather(tasks) if self._client else dask.compute(*tasks)
+        for result in results:
+            if isinstance(result, SymregError):
+                raise result
+        return list(results)
+
+    def _gather(self, tasks: list[Any]) -> list[Any]:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker, as_completed
+
+        assert self._client
+        futures = self._client.compute(tasks)
+        try:
+            with Bar(self.label, len(futures)) as bar:
+                for _ in as_completed(futures, loop=self._client.loop):
+                    bar.advance(1)
+            return self._client.gather(futures)
+        except (KilledWorker, CancelledError, OSError, ImportError) as error:
+            raise DataError(
+                f"the cluster could not read {self.label}: {quote(str(error))}. "
+                "Every worker needs symreg installed, and the files at the same paths."
+            ) from None
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Returns a refusal, which a worker would otherwise log as a crash."""
+
+    job: Callable[[Part], Any]
+
+    def __call__(self, part: Part) -> Any:
+        try:
+            return self.job(part)
+        except SymregError as error:
+            return error
+
+
+def dask_frame(data: Any, scheduler: str | None) -> Cluster:
+    import dask
+
+    outline = frame(dict.fromkeys(data.columns, ()))
+
+    def parts(wanted: Wanted) -> list[Any]:
+        used = [data.columns[k] for k in places(outline, wanted).values()]
+        partitions = data[used].to_delayed()
+        return [dask.delayed(_partition)(part, k) for k, part in enumerate(partitions, 1)]
+
+    return Cluster(outline.label, outline.names, parts, scheduler)
+
+
+def _partition(data: Any, number: int) -> Frame:
+    return frame(data, f"partition {number} of the data")
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise OptionError("--scheduler needs Dask. Install symreg-derive[dask].") from None
+    try:
+        return Client(address, set_as_default=False, timeout=10)
+    except (OSError, ValueError):
+        raise OptionError(f"no Dask scheduler answers at {quote(str(address))}.") from None

@@ -1,0 +1,253 @@
+"""CSV and its kin.
+
+Python's `csv` and `cells` define what a file means. Arrow reads a large file's chunks many times
+faster, and any chunk that is not plain to it goes the first way.
+"""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from symreg.core.errors import DataError, OptionError, quote
+from symreg.data import cells
+from symreg.data.batch import TAIL, Batch, Cells, Coded, Wanted, places
+from symreg.data.grid import (
+    MAX_TITLE_ROWS,
+    decimal_marks,
+    find_header,
+    grid_batch,
+    header_names,
+    is_blank,
+)
+
+_SEPARATORS = (",", "\t", ";", "|", " ")
+_FIRST_CHUNK = 2**17  # characters; a file that ends within it is not worth importing Arrow for
+_CHUNK = 2**22
+_END = "\x00"
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file of text, perhaps compressed."""
+
+    path: Path
+    label: str
+    encoding: str
+    compressed: bool
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[str]]:
+        try:
+            opener = gzip.open if self.compressed else open
+            with opener(self.path, "rt", encoding=self.encoding) as file:
+                yield file
+        except UnicodeError:
+            raise self.undecodable() from None
+        except (OSError, EOFError, zlib.error) as error:
+            reason = getattr(error, "strerror", None) or "its compressed data are damaged"
+            raise DataError(f"cannot read {self.label}: {reason}.") from None
+
+    def undecodable(self) -> DataError:
+        return DataError(
+            f"{self.label} is not {self.encoding} text. Name its encoding with --encoding: "
+            "Excel saves utf-16, cp1252 (Western) or cp949 (Korean)."
+        )
+
+
+@dataclass(frozen=True)
+class Delimited:
+    text: Text
+    names: tuple[str, ...]
+    size: int
+    separator: str
+    skipped: int  # lines, to the end of the header
+    first: int  # the number of the row after it
+    decimal: str | None
+
+    @property
+    def label(self) -> str:
+        return self.text.label
+
+    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+        found, row = places(self, wanted), self.first
+        marks = dict.fromkeys(found, self.decimal)
+        for k, chunk in enumerate(self._chunks()):
+            small = k == 0 and len(chunk) < _FIRST_CHUNK
+            chunk = _squeezed(chunk) if self.separator == " " else chunk
+            if k == 0:
+                lines = self._lines(chunk, row)
+                marks = marks if self.decimal else decimal_marks(lines, found, self.separator)
+            if not small and (quick := self._quickly(chunk, row, wanted, found, marks)):
+                batch, count = quick
+            else:
+                lines = self._lines(chunk, row) if k else lines
+                batch, count = grid_batch(self, enumerate(lines, row), found, marks), len(lines)
+            yield batch
+            row += count
+
+    def _chunks(self) -> Iterator[str]:
+        """Whole rows, though a quoted value may hold line breaks."""
+        with self.text.opened() as file:
+            for _ in range(self.skipped):
+                file.readline()
+            size = _FIRST_CHUNK
+            while chunk := file.read(size) + file.readline():
+                more, quotes = [], chunk.count('"') if '"' in chunk else 0
+                # A lone mark, as in 5" disk, is never closed: do not look for long.
+                while quotes % 2 and len(more) < 1000 and (line := file.readline()):
+                    more.append(line)
+                    quotes += line.count('"')
+                yield "".join([chunk, *more])
+                size = _CHUNK
+
+    def _lines(self, chunk: str, row: int) -> list[list[str]]:
+        lines = _split(chunk.removesuffix("\n") + f"\n{_END}", self.separator)
+        if lines.pop() != [_END]:
+            raise DataError(f"{self.label}, row {row + len(lines)}: a quote is never closed.")
+        for k, line in enumerate(lines, row) if self.separator == " " else ():
+            if len(line) < len(self.names) and line and cells.is_number(line[-1]):
+                raise DataError(
+                    f"{self.label}, row {k} has {len(line)} values under {len(self.names)} names, "
+                    "and spaces do not show which is missing. Write NA in its place."
+                )
+        return lines
+
+    def _quickly(
+        self,
+        chunk: str,
+        row: int,
+        wanted: Wanted,
+        found: Mapping[str, int],
+        marks: Mapping[str, str | None],
+    ) -> tuple[Batch, int] | None:
+        """The chunk by way of Arrow, and how many rows it spans, if it is plain."""
+        columns = _arrow_columns(chunk, self.separator, len(self.names), wanted, found, marks)
+        if not columns:
+            return None
+        empty = np.logical_and.reduce([_is_empty(column) for column in columns.values()])
+        rows: range | np.ndarray = range(row, row + len(empty))
+        if empty.any():
+            lines = chunk.removesuffix("\n").split("\n")
+            if len(lines) != len(empty):
+                return None
+            filled, padding = ~empty, f' \t"{self.separator}'
+            filled[empty] = [bool(lines[k].strip(padding)) for k in np.flatnonzero(empty)]
+            rows = row + np.flatnonzero(filled)
+            columns = {name: _only(column, filled) for name, column in columns.items()}
+        end = [line for line in _split(chunk[-20_000:], self.separator)[1:] if not is_blank(line)]
+        tail = [list(zip(self.names, line, strict=False)) for line in end[-TAIL:]]
+        return Batch(self.label, rows, columns, tail), len(empty)
+
+
+def delimited(text: Text, mentions: Collection[str], decimal: str | None) -> Delimited:
+    """Find the separator under which some row makes the best header."""
+    try:
+        io.TextIOWrapper(io.BytesIO(), text.encoding)
+    except LookupError:
+        raise OptionError(f"--encoding {quote(text.encoding)} is not a known encoding.") from None
+    with text.opened() as file:
+        head = "".join(islice(iter(lambda: file.readline(_CHUNK), ""), MAX_TITLE_ROWS))
+    if "\x00" in head:
+        raise text.undecodable()
+    head = head.removeprefix("\ufeff")
+    grids = {s: _split(_squeezed(head) if s == " " else head, s) for s in _SEPARATORS}
+    headers = {s: h for s, lines in grids.items() if (h := find_header(lines, mentions))}
+    if not headers:
+        raise DataError(f"{text.label} is empty.")
+    separator = max(headers, key=headers.__getitem__)
+    lines, index = grids[separator], headers[separator].index
+    skipped = sum(1 + "".join(line).count("\n") for line in lines[: index + 1])
+    names = header_names(lines[index], text.label)
+    below = [line for line in lines[index + 1 :] if not is_blank(line)]
+    quoted = "".join(head.split("\n")[skipped : skipped + 1]).startswith('"')
+    names = _aligned(names, below, mentions, separator == " " or quoted)
+    stored = text.path.stat().st_size * (4 if text.compressed else 1)
+    size = stored * len(lines) // len(head)
+    return Delimited(text, names, size, separator, skipped, index + 2, decimal)
+
+
+def _aligned(
+    names: tuple[str, ...], below: list[list[str]], mentions: Collection[str], may_label: bool
+) -> tuple[str, ...]:
+    """Allow for the "#" that NumPy puts before a header, and for R's unnamed row labels."""
+    widths = {len(line) for line in below}
+    if names[0] == "#" and len(names) not in widths:
+        return names[1:]
+    if names[0].startswith("# ") or names[0].lstrip("#") in mentions:
+        return names if names[0] in mentions else (names[0].lstrip("# "), *names[1:])
+    labelled = widths == {len(names) + 1} and len({line[0] for line in below}) == len(below)
+    return ("", *names) if may_label and labelled and any(line[-1] for line in below) else names
+
+
+def _squeezed(text: str) -> str:
+    return "\n".join(" ".join(line.split()) for line in text.split("\n"))
+
+
+def _split(text: str, separator: str) -> list[list[str]]:
+    # The limit is the process's own, and by default refuses a long cell in an unused column.
+    limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    try:
+        return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+    finally:
+        csv.field_size_limit(limit)
+
+
+def _arrow_columns(
+    chunk: str,
+    separator: str,
+    width: int,
+    wanted: Wanted,
+    found: Mapping[str, int],
+    marks: Mapping[str, str | None],
+) -> dict[str, Cells] | None:
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    from symreg.data.arrow import arrow_cells
+
+    points = {marks[name] for name in wanted.numbers} - {None}
+    if len(points) > 1 or ('"' in chunk and (chunk.count('"') % 2 or f'{separator} "' in chunk)):
+        return None
+    # Where the decimal mark is unknown, only whole numbers are plain.
+    types = {str(found[n]): pa.float64() if marks[n] else pa.int64() for n in wanted.numbers}
+    types |= {str(found[name]): pa.string() for name in wanted.categories}
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(chunk.encode()),
+            arrow_csv.ReadOptions(column_names=list(map(str, range(width)))),
+            arrow_csv.ParseOptions(
+                separator, newlines_in_values='"' in chunk, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=cells.MISSING,
+                decimal_point=points.pop() if points else ".",
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = {name: arrow_cells(table[str(k)]) for name, k in found.items()}
+    return {
+        name: replace(c, decimal=marks[name], written=True) if isinstance(c, Coded) else c
+        for name, c in columns.items()
+    }
+
+
+def _is_empty(column: Cells) -> np.ndarray:
+    if isinstance(column, Coded):
+        return np.array([not (cell or "").strip() for cell in column.values])[column.codes]
+    return np.isnan(column)
+
+
+def _only(column: Cells, rows: np.ndarray) -> Cells:
+    return replace(column, codes=column.codes[rows]) if isinstance(column, Coded) else column[rows]

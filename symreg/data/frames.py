@@ -1,0 +1,123 @@
+"""Tables in memory: mappings of columns, and pandas, Polars and Arrow frames."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from symreg.core.errors import DataError, quote
+from symreg.data.batch import TAIL, Batch, Cells, Coded, Record, Wanted, encode, places, tidy
+
+
+@dataclass(frozen=True)
+class Frame:
+    label: str
+    names: tuple[str, ...]
+    size: int
+    column: Callable[[int], Any]  # by position, so that unused columns are never converted
+    index: Any = None  # pandas' labels of the rows
+
+    def batches(self, wanted: Wanted) -> Iterator[Batch]:
+        columns = {n: _cells(n, self.column(k)) for n, k in places(self, wanted).items()}
+        sizes = {n: len(c.codes if isinstance(c, Coded) else c) for n, c in columns.items()}
+        if len(set(sizes.values())) > 1:
+            short, *_, long = sorted(sizes, key=sizes.__getitem__)
+            raise DataError(
+                f"the columns differ in length: {quote(short)} has {sizes[short]:,} values "
+                f"and {quote(long)} has {sizes[long]:,}."
+            )
+        size = max(sizes.values(), default=self.size)
+        yield Batch(self.label, range(1, size + 1), columns, self._tail(size))
+
+    def _tail(self, size: int) -> list[Record]:
+        named = [("", self.index), *((n, self.column(k)) for k, n in enumerate(self.names))]
+        ends = [(name, _last(values)) for name, values in named if _length(values) == size]
+        return [[(name, end[k]) for name, end in ends] for k in range(min(size, TAIL))]
+
+
+def frame(data: Any, label: str = "the data") -> Frame:
+    library = _library(data)
+    if library == "pandas" and hasattr(data, "columns"):
+        names = tuple(map(tidy, data.columns))
+        return Frame(label, names, len(data), lambda k: data.iloc[:, k], data.index)
+    if library == "polars" and hasattr(data, "lazy"):
+        data = data.lazy().collect()
+        return Frame(label, tuple(map(tidy, data.columns)), len(data), data.to_series)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if isinstance(data, Mapping):
+        columns = list(data.values())
+        size = next(filter(None, map(_length, columns)), 1)
+        return Frame(label, tuple(map(tidy, data)), size, columns.__getitem__)
+    if hasattr(data, "__arrow_c_stream__") and library != "pandas" and not hasattr(data, "dtype"):
+        import pyarrow as pa
+
+        table = pa.RecordBatchReader.from_stream(data).read_all()
+        return Frame(label, tuple(map(tidy, table.column_names)), len(table), table.column)
+    raise DataError(
+        f"the data are of type {type(data).__name__}, which names no columns. Give a path, "
+        'a data frame, or a mapping such as {"x": [1, 2, 4], "y": [3, 4, 9]}.'
+    )
+
+
+def _library(value: object) -> str | None:
+    """Told by name, so that no library is imported only to be ruled out."""
+    homes = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    return next((name for name in ("pandas", "polars", "pyarrow") if name in homes), None)
+
+
+def _length(values: Any) -> int | None:
+    if isinstance(values, list | tuple | range):
+        return len(values)
+    is_column = _library(values) or isinstance(values, np.ndarray)
+    return len(values) if is_column and len(getattr(values, "shape", "1")) == 1 else None
+
+
+def _last(values: Any) -> list[Any]:
+    end = getattr(values, "iloc", values)[-TAIL:]
+    return end.to_pylist() if _library(end) == "pyarrow" else list(end)
+
+
+def _cells(name: str, values: Any) -> Cells:
+    library = _library(values)
+    if library in ("polars", "pyarrow") and _length(values) is not None:
+        from symreg.data.arrow import arrow_cells
+
+        return arrow_cells(values.to_arrow() if library == "polars" else values)
+    if library == "pandas" and not isinstance(getattr(values, "dtype", np.dtype(int)), np.dtype):
+        return _pandas_cells(values)
+    array = _flat(name, values)
+    if array.dtype.kind in "biuf":
+        return array.astype(float).filled(np.nan) if np.ma.is_masked(array) else np.asarray(array)
+    if array.dtype.kind in "mM":
+        array = array.astype(f"{array.dtype.kind}8[us]")  # finer times would list as integers
+    if library == "pandas":
+        return _pandas_cells(values.astype(str).where(values.notna()))
+    return Coded(*encode(c if isinstance(c, Hashable) else str(c) for c in array.tolist()))
+
+
+def _flat(name: str, values: Any) -> Any:
+    try:
+        array = np.asanyarray(list(values) if isinstance(values, Iterator) else values)
+    except ValueError:
+        raise DataError(f"the column {quote(name)} holds lists. Give one value a row.") from None
+    if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
+        array = np.array(values, dtype=object)  # NumPy has made text of the numbers among words
+    if array.size not in (1, *array.shape):
+        shape = " × ".join(map(str, array.shape))
+        raise DataError(f"the column {quote(name)} has shape {shape}. Give one value a row.")
+    return (array if np.ma.isMaskedArray(array) else np.asarray(array)).reshape(-1)
+
+
+def _pandas_cells(values: Any) -> Cells:
+    import pandas as pd
+
+    array = pd.array(values, copy=False)
+    if isinstance(array, pd.Categorical):
+        levels = [None, *array.categories.tolist()]
+        return Coded(levels, array.codes.astype(np.intp) + 1, categorical=True, ordered=True)
+    if array.dtype.kind == "f":
+        return array.to_numpy(float, na_value=np.nan)
+    codes, distinct = array.factorize()
+    return Coded([None, *distinct.tolist()], codes + 1)

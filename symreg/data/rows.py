@@ -1,0 +1,227 @@
+"""The rows that a model uses, held in memory or read again on every pass."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial, reduce
+from typing import Any, TypeVar
+from zlib import crc32
+
+import numpy as np
+
+from symreg.core import tree as t
+from symreg.core.errors import DataError, quote
+from symreg.core.problem import Column
+from symreg.data.batch import Batch, Part
+from symreg.data.selection import Block, Piece, Selection
+from symreg.data.source import Source
+
+S = TypeVar("S")
+
+MAX_EXACT = 2000  # rows
+MAX_LOADED = 250_000_000  # numbers: 2 GB
+_BLOCK = 2**21  # numbers in one block of a stream
+
+
+class Rows(ABC):
+    label: str
+    in_memory: bool
+    kept: np.ndarray | None = None  # in memory: a mask of the table's rows; None if all are used
+
+    @property
+    @abstractmethod
+    def count(self) -> int:
+        """How many rows are used."""
+
+    @property
+    @abstractmethod
+    def dropped(self) -> int:
+        """How many are left out for a missing value."""
+
+    @abstractmethod
+    def reduce(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
+        """Summarise each block, and merge the summaries in the table's order."""
+
+    @abstractmethod
+    def sample(self, size: int) -> Block:
+        """The same random rows every time, in order; all, if there are no more than `size`."""
+
+    @abstractmethod
+    def load(self) -> Block:
+        """All the rows at once."""
+
+    def exact(self) -> tuple[list[Fraction], ...] | None:
+        """A small table's numbers, as the decimals that were written."""
+        return None
+
+    def row_number(self, k: int) -> int:
+        """The k-th row that is used, as the user would count it."""
+        return k + 1
+
+
+class Held(Rows):
+    in_memory = True
+
+    def __init__(self, label: str, selection: Selection, pieces: Sequence[Piece]) -> None:
+        self.label, self._columns, self._pieces = label, selection.columns, pieces
+        self._count = sum(piece.count for piece in pieces)
+        _require_rows(label, selection, self.count, self.dropped)
+        self._block = _join([tuple(map(piece.values, self._columns)) for piece in pieces])
+        if self.dropped:
+            masks = (np.ones(p.count, bool) if p.kept is None else p.kept for p in pieces)
+            self.kept = np.concatenate(list(masks))
+
+    @property
+    def count(self) -> int:
+        return self._count
+
+    @property
+    def dropped(self) -> int:
+        return sum(len(piece.batch.rows) for piece in self._pieces) - self._count
+
+    def reduce(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
+        return summarise(self._block)
+
+    def sample(self, size: int) -> Block:
+        if self.count <= size:
+            return self._block
+        chosen = np.sort(np.random.default_rng(0).choice(self.count, size, replace=False))
+        return tuple(values[chosen] for values in self._block)
+
+    def load(self) -> Block:
+        return self._block
+
+    def exact(self) -> tuple[list[Fraction], ...] | None:
+        if self.count > MAX_EXACT:
+            return None
+        return tuple([x for p in self._pieces for x in p.fractions(c)] for c in self._columns)
+
+    def row_number(self, k: int) -> int:
+        numbers = np.concatenate([piece.batch.rows for piece in self._pieces])
+        return int((numbers if self.kept is None else numbers[self.kept])[k])
+
+
+def from_block(block: Sequence[np.ndarray], label: str = "the data") -> Rows:
+    """Rows of numbers that are checked already, such as a split or a sample."""
+    numbers = {str(k): np.ascontiguousarray(values, float) for k, values in enumerate(block)}
+    batch = Batch(label, range(1, len(block[0]) + 1), numbers)
+    selection = Selection(tuple(Column(t.Name(name), name) for name in numbers))
+    return Held(label, selection, [Piece(batch, numbers, {}, None)])
+
+
+class Streamed(Rows):
+    in_memory = False
+
+    def __init__(self, source: Source, selection: Selection) -> None:
+        self.label, self._source, self._selection = source.label, source, selection
+        self._counts: tuple[int, int] | None = None
+        self._samples: dict[int, Block] = {}
+
+    @property
+    def count(self) -> int:
+        return self._tally()[0]
+
+    @property
+    def dropped(self) -> int:
+        return self._tally()[1]
+
+    def _tally(self) -> tuple[int, int]:
+        if self._counts is None:
+            self.reduce(len, max)
+        assert self._counts
+        return self._counts
+
+    def reduce(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
+        return self._pass(partial(_unseeded, summarise), merge)
+
+    def sample(self, size: int) -> Block:
+        if size not in self._samples:
+            self._samples[size] = self._pass(partial(_draw, size), partial(_redraw, size))[1:]
+        return self._samples[size]
+
+    def load(self) -> Block:
+        most = MAX_LOADED // max(len(self._selection.columns), 1)
+        if self.count > most:
+            raise DataError(
+                f"this needs all {self.count:,} rows of {self.label} in memory, and the limit for "
+                f"this model is {most:,}. Use fewer rows, or the default method and a smooth loss."
+            )
+        return _join(self.reduce(_listed, list.__add__))
+
+    def _pass(self, summarise: Callable[[Block, int], S], merge: Callable[[S, S], S]) -> S:
+        job = partial(_summarise_part, self._selection, summarise, merge)
+        total = self._source.fold(self._selection.wanted, job, partial(_add, merge))
+        _require_rows(self.label, self._selection, total.count, total.dropped)
+        self._counts = total.count, total.dropped
+        return total.summary
+
+
+@dataclass(frozen=True)
+class _Tally:
+    count: int = 0
+    dropped: int = 0
+    summary: Any = None  # only if there are rows
+
+
+def _add(merge: Callable[[S, S], S], left: _Tally, right: _Tally) -> _Tally:
+    summaries = [tally.summary for tally in (left, right) if tally.count]
+    summary = reduce(merge, summaries) if summaries else None
+    return _Tally(left.count + right.count, left.dropped + right.dropped, summary)
+
+
+def _summarise_part(
+    selection: Selection,
+    summarise: Callable[[Block, int], S],
+    merge: Callable[[S, S], S],
+    part: Part,
+) -> _Tally:
+    """`summarise` also gets a seed that depends only on where its block lies."""
+    total, step = _Tally(), _BLOCK // max(len(selection.columns), 1)
+    for piece in selection.pieces(part):
+        rows = piece.batch.rows
+        for start in range(0, len(rows), step):
+            span = slice(start, start + step)
+            size = len(rows[span])
+            used = size if piece.kept is None else int(np.count_nonzero(piece.kept[span]))
+            block = tuple(piece.values(column, span) for column in selection.columns)
+            seed = crc32(f"{part.label!a} {rows[start]}".encode())
+            summary = summarise(block, seed) if used else None
+            total = _add(merge, total, _Tally(used, size - used, summary))
+    return total
+
+
+def _unseeded(summarise: Callable[[Block], S], block: Block, _: int) -> S:
+    return summarise(block)
+
+
+def _draw(size: int, block: Block, seed: int) -> Block:
+    """Give each row a random ticket, as a first column. The lowest tickets are a fair sample."""
+    return _lowest(size, (np.random.default_rng(seed).random(len(block[0])), *block))
+
+
+def _redraw(size: int, left: Block, right: Block) -> Block:
+    return _lowest(size, _join([left, right]))
+
+
+def _lowest(size: int, block: Block) -> Block:
+    if len(block[0]) <= size:
+        return block
+    chosen = np.sort(np.argpartition(block[0], size)[:size])
+    return tuple(values[chosen] for values in block)
+
+
+def _listed(block: Block) -> list[Block]:
+    return [block]
+
+
+def _join(blocks: Sequence[Block]) -> Block:
+    return blocks[0] if len(blocks) == 1 else tuple(map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _require_rows(label: str, selection: Selection, count: int, dropped: int) -> None:
+    if dropped and not count:
+        names = ", ".join(map(quote, selection.wanted.names))
+        raise DataError(f"every row of {label} lacks a value in one of the columns {names}.")
+    if not count:
+        raise DataError(f"{label} has no rows.")

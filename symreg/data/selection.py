@@ -1,0 +1,116 @@
+"""From batches of raw cells to blocks of the numbers that a model uses."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+
+from symreg.core.errors import quote, suggestion
+from symreg.core.problem import Column
+from symreg.data.batch import Batch, Coded, Part, Wanted
+from symreg.data.categories import as_coded, identity, level_of
+from symreg.data.totals import refuse_total
+
+Block = tuple[np.ndarray, ...]  # one C-contiguous float64 array for each column
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A batch whose cells are checked. `kept` marks the rows that lack no value; None if all."""
+
+    batch: Batch
+    numbers: Mapping[str, np.ndarray]
+    categories: Mapping[str, Coded]  # whose values are levels' identities, or None
+    kept: np.ndarray | None
+
+    @property
+    def count(self) -> int:
+        return len(self.batch.rows) if self.kept is None else int(np.count_nonzero(self.kept))
+
+    def values(self, column: Column, span: slice = slice(None)) -> np.ndarray:
+        if column.level is None:
+            values = self.numbers[column.source][span]
+        else:
+            coded, level = self.categories[column.source], identity(column.level)
+            values = np.array([v == level for v in coded.values], float)[coded.codes[span]]
+        return values if self.kept is None else values[self.kept[span]]
+
+    def fractions(self, column: Column) -> list[Fraction]:
+        """The decimals that were written, or else the shortest that round to the floats."""
+        floats = self.values(column).tolist()
+        raw = self.batch.columns[column.source]
+        if column.level is not None or not isinstance(raw, Coded):
+            return [Fraction(Decimal(repr(value))) for value in floats]
+        given = self.batch.exact(column.source, raw)
+        codes = raw.codes if self.kept is None else raw.codes[self.kept]
+        return [
+            Fraction(Decimal(given[k] if value and isinstance(given[k], str) else repr(value)))
+            for k, value in zip(codes, floats, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Selection:
+    columns: tuple[Column, ...]
+    levels: tuple[tuple[str, tuple[str, ...]], ...] = ()  # the only ones that are allowed
+
+    @property
+    def wanted(self) -> Wanted:
+        numbers = dict.fromkeys(c.source for c in self.columns if c.level is None)
+        categories = dict.fromkeys(c.source for c in self.columns if c.level is not None)
+        return Wanted(tuple(numbers), tuple(categories))
+
+    def pieces(self, part: Part) -> Iterator[Piece]:
+        last = None
+        for batch in part.batches(self.wanted):
+            if len(batch.rows):
+                yield self._checked(last := batch)
+        if last:
+            refuse_total(part, last, self.wanted.numbers)
+
+    def _checked(self, batch: Batch) -> Piece:
+        wanted = self.wanted
+        numbers = {name: batch.numbers(name) for name in wanted.numbers}
+        categories = {
+            name: _identities(as_coded(batch.columns[name])) for name in wanted.categories
+        }
+        gaps = [_gaps(batch, name, values) for name, values in numbers.items()]
+        gaps += [np.array([v is None for v in c.values])[c.codes] for c in categories.values()]
+        missing = [gap for gap in gaps if gap is not None and gap.any()]
+        piece = Piece(
+            batch, numbers, categories, ~reduce(np.logical_or, missing) if missing else None
+        )
+        for name, levels in self.levels:
+            if name in categories:
+                _refuse_new_level(piece, name, levels)
+        return piece
+
+
+def _identities(column: Coded) -> Coded:
+    levels = (level_of(cell, column) for cell in column.values)
+    return Coded([level and identity(level) for level in levels], column.codes)
+
+
+def _gaps(batch: Batch, name: str, values: np.ndarray) -> np.ndarray | None:
+    # A sum is the quickest scan that notices a NaN or an infinity.
+    if math.isfinite(np.einsum("i->", values)):
+        return None
+    if (infinite := np.isinf(values)).any():
+        problem = "the value is infinite. Correct it, or leave the cell empty to drop the row."
+        raise batch.error(int(infinite.argmax()), name, problem)
+    return np.isnan(values)
+
+
+def _refuse_new_level(piece: Piece, name: str, levels: tuple[str, ...]) -> None:
+    coded, known = piece.categories[name], set(map(identity, levels))
+    new = np.array([value not in known for value in coded.values])[coded.codes]
+    if (new := new if piece.kept is None else new & piece.kept).any():
+        k = int(new.argmax())
+        text = str(coded.values[coded.codes[k]])
+        listed = ", ".join(map(quote, levels[:8])) + (", ..." if len(levels) > 8 else ".")
+        hint = suggestion(text, levels) or f" They are {listed}"
+        raise piece.batch.error(k, name, f"{quote(text)} is none of the levels fitted.{hint}")

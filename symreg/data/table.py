@@ -1,0 +1,83 @@
+"""A table as a model sees it: names, levels, and the rows of chosen columns."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
+
+from symreg.core.problem import Column
+from symreg.data.batch import Part, Wanted
+from symreg.data.categories import Census, as_coded, census, combine, holds_categories
+from symreg.data.rows import Held, Rows, Streamed
+from symreg.data.selection import Piece, Selection
+from symreg.data.source import Source
+
+MAX_HELD = 2**23  # numbers; files that would give more are streamed
+_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
+
+
+@dataclass(frozen=True)
+class Table:
+    source: Source
+    known: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the levels found so far
+
+    @property
+    def label(self) -> str:
+        return self.source.label
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(n for n in dict.fromkeys(self.source.names) if not _UNNAMED.fullmatch(n))
+
+    def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
+        """The sorted categories of a text column; None for numbers, unless forced."""
+        wanted = Wanted(categories=(column,))
+        if not (force or self.source.first(wanted, partial(_opens_with_categories, wanted))):
+            return None
+        if column not in self.known:
+            found = self.source.fold(wanted, partial(_all_levels, wanted), combine)
+            self.known[column] = found[column].levels() if found else ()
+        return self.known[column]
+
+    def complete(self, columns: Sequence[Column]) -> "Table":
+        """This table without the levels that occur only in rows that lack one of these columns."""
+        selection = Selection(tuple(columns))
+        found = self.source.fold(selection.wanted, partial(_kept_levels, selection), combine)
+        return Table(self.source, self.known | {name: c.levels() for name, c in found.items()})
+
+    def select(
+        self,
+        columns: Sequence[Column],
+        levels: Iterable[tuple[str, tuple[str, ...]]] | Mapping[str, tuple[str, ...]] = (),
+    ) -> Rows:
+        """The rows that lack none of these columns. A category outside `levels` is refused."""
+        selection = Selection(tuple(columns), tuple(dict(levels).items()))
+        if not self.source.fits(MAX_HELD // max(len(columns), 1)):
+            return Streamed(self.source, selection)
+        pieces = self.source.fold(selection.wanted, partial(_pieces, selection), list.__add__)
+        return Held(self.label, selection, pieces)
+
+
+def _pieces(selection: Selection, part: Part) -> list[Piece]:
+    return list(selection.pieces(part))
+
+
+def _opens_with_categories(wanted: Wanted, part: Part) -> bool:
+    batch = next((batch for batch in part.batches(wanted) if len(batch.rows)), None)
+    return batch is not None and holds_categories(batch.columns[wanted.names[0]])
+
+
+def _all_levels(wanted: Wanted, part: Part) -> dict[str, Census]:
+    found = (
+        {name: census(name, as_coded(batch.columns[name]), None) for name in wanted.names}
+        for batch in part.batches(wanted)
+    )
+    return reduce(combine, found, {})
+
+
+def _kept_levels(selection: Selection, part: Part) -> dict[str, Census]:
+    found = (
+        {n: census(n, as_coded(piece.batch.columns[n]), piece.kept) for n in piece.categories}
+        for piece in selection.pieces(part)
+    )
+    return reduce(combine, found, {})
