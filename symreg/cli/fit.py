@@ -1,8 +1,100 @@
 """`symreg fit`"""
 
+import os
+import re
+import warnings
+from typing import Any
+
 import click
+
+from symreg.cli.options import assignments, echo_json, json_option, lang_option, model_options
+from symreg.core.errors import MathError, OptionError, quote
+
+
+def _points(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
+    """A file, or points such as TV=100,radio=20 and x=1,2,3, or bare values of the one input."""
+    if not given:
+        return None
+    if len(given) == 1 and os.path.exists(given[0]):
+        return given[0]
+    if not any("=" in text for text in given):
+        values = [_value(item) for text in given for item in text.split(",")]
+        return values if all(isinstance(value, float) for value in values) else given[0]
+    columns: dict[str, list[float | str]] = {}
+    for text in given:
+        pairs = [item.partition("=") for item in re.split(r",(?=[^,]*=)", text)]
+        point = {name.strip().strip("`"): values.split(",") for name, _, values in pairs}
+        size = max(map(len, point.values()))
+        if (columns and set(point) != set(columns)) or {*map(len, point.values())} - {1, size}:
+            raise OptionError(
+                f"--predict needs the same inputs each time, with one value each or equally many, "
+                f"not {quote(text)}."
+            )
+        for name, items in point.items():
+            columns.setdefault(name, []).extend([*map(_value, items)] * (size // len(items)))
+    return columns
+
+
+def _value(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.strip()
 
 
 @click.command()
-def fit() -> None:
-    raise NotImplementedError
+@model_options
+@click.option(
+    "--method", help="closed-form, inverse, qr, lm, newton, lp, gd, sgd or adam. Default: the best."
+)
+@click.option(
+    "--start",
+    metavar="A=1,B=2",
+    multiple=True,
+    callback=assignments,
+    help="Start values, for some or all of the parameters.",
+)
+@click.option(
+    "--bounds",
+    metavar="A=0:1,B=0:",
+    multiple=True,
+    callback=assignments,
+    help="Keep parameters within LOW:HIGH. Either end may be left out.",
+)
+@click.option("--rate", type=float, help="The learning rate. Default: derived from the Hessian.")
+@click.option("--max-steps", type=int, help="Stop after this many steps.")
+@click.option("--epochs", type=int, help="Passes over the rows, for sgd and adam.")
+@click.option("--batch-size", type=int, help="Rows in each step of sgd and adam.")
+@click.option("--seed", type=int, default=0, help="For shuffles, splits and folds.")
+@click.option(
+    "--split", metavar="60,20,20", help="Shares of the rows for training, [validation,] and test."
+)
+@click.option("--folds", type=int, metavar="K", help="Cross-validate over K folds.")
+@click.option(
+    "--predict",
+    metavar="X=1,Z=2|FILE",
+    multiple=True,
+    callback=_points,
+    help="Predict at these inputs, or at each row of a file.",
+)
+@click.option("--level", type=float, default=0.95, help="Of all intervals (default 0.95).")
+@click.option("-o", "--output", metavar="FILE", help="Save as .txt, .md, .tex, .html or .pdf.")
+@lang_option
+@json_option
+def fit(as_json: bool, output: str | None, **options: Any) -> None:
+    """Fit MODEL to DATA, and say how far to trust the result."""
+    from symreg.api import fit as api
+    from symreg.document import format_of
+
+    if output:
+        format_of(output)
+    with warnings.catch_warnings(action="ignore", category=api.NotConverged):
+        result = api.fit(progress=True, **options)
+    if output:
+        result.save(output)
+    if as_json:
+        echo_json(result.to_json())
+    elif not output:
+        click.echo(str(result))
+    if not result.converged:
+        raise MathError(f"not converged: {result.outcome.reason}")

@@ -1,0 +1,112 @@
+"""`symreg.fit`"""
+
+from __future__ import annotations
+
+import math
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from symreg.api.model import Model, Options, prepare
+from symreg.core.errors import OptionError, quote
+from symreg.core.problem import Problem
+from symreg.fitting import Fit, Settings, fit_problem
+from symreg.fitting.statistics import checked_level
+
+Bound = str | tuple[float | None, float | None]
+
+
+class NotConverged(UserWarning):
+    """A fit stopped short of the minimum."""
+
+
+def fit(
+    model: str | Model,
+    data: Any = None,
+    *,
+    method: str | None = None,
+    start: Mapping[str, float | str] | Sequence[float] | None = None,
+    bounds: Mapping[str, Bound] | None = None,
+    rate: float | None = None,
+    max_steps: int | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    seed: int = 0,
+    split: str | Sequence[float] | None = None,
+    folds: int | None = None,
+    predict: Any = None,
+    level: float = 0.95,
+    lang: str = "en",
+    progress: bool = False,
+    **options: Unpack[Options],
+) -> Fit:
+    """Fit a model to data, or minimise a bare objective.
+
+    A result that has not converged is returned with a `NotConverged` warning. Parameters that the
+    data do not determine, and descent that diverges, raise `MathError`.
+    """
+    checked_level(level)
+    if seed < 0:
+        raise OptionError(f"--seed must not be negative, as {seed} is.")
+    problem, rows = prepare(model, data, **options)
+    settings = Settings(
+        method=method,
+        start=_start(problem, start),
+        bounds={k: _bound(v) for k, v in problem.by_position(bounds or {}, "--bounds").items()},
+        rate=rate,
+        max_steps=max_steps,
+        epochs=epochs,
+        batch_size=batch_size,
+        seed=seed,
+        progress=progress,
+    )
+    shares = re.split("[,/:]", split) if isinstance(split, str) else split
+    parts = None if shares is None else [_number(share, "--split") for share in shares]
+    result = replace(fit_problem(problem, rows, settings, parts, folds), level=level, lang=lang)
+    if predict is not None:
+        reading = {key: options.get(key) for key in ("encoding", "decimal")}
+        given = {key: value for key, value in reading.items() if value}
+        result = replace(result, predictions=result.predict(predict, **given))
+    if not result.converged:
+        warnings.warn(f"not converged: {result.outcome.reason}", NotConverged, stacklevel=2)
+    return result
+
+
+def _number(value: Any, option: str) -> float:
+    try:
+        number = float(value.replace("−", "-") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if math.isnan(number) or (math.isinf(number) and option != "--bounds"):
+        raise OptionError(f"{option} has {quote(str(value))}, which is no number.")
+    return number
+
+
+def _start(problem: Problem, start: Any) -> dict[int, float]:
+    if start is not None and not hasattr(start, "items"):
+        if len(start) != len(problem.parameters):
+            raise OptionError(f"start needs a value for each of {problem.parameter_list}.")
+        start = dict(zip(problem.parameters, start, strict=True))
+    given = problem.by_position({} if start is None else dict(start.items()), "--start")
+    return {k: _number(value, "--start") for k, value in given.items()}
+
+
+def _bound(given: Bound) -> tuple[float, float]:
+    """LOW:HIGH or (low, high), where an end that is left out is open."""
+    ends = re.split(r":|\.\.", given) if isinstance(given, str) else given
+    if not hasattr(ends, "__len__") or len(ends) != 2:
+        raise OptionError(
+            f"--bounds takes name=LOW:HIGH, as in a=0:1 or a=0:, not {quote(str(given))}."
+        )
+    low, high = (
+        far if end is None or not str(end).strip() else _number(end, "--bounds")
+        for end, far in zip(ends, (-math.inf, math.inf), strict=True)
+    )
+    if not low < high:
+        raise OptionError(
+            f"--bounds has {low:g}:{high:g}, whose first end is not below its second. "
+            "To pin a parameter, use --set."
+        )
+    return low, high

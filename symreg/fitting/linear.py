@@ -1,0 +1,121 @@
+"""The direct methods for a quadratic loss. Only the closed form uses the precise sums."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import sympy as sp
+
+from symreg.core.errors import MathError
+from symreg.core.functions import N, RowSum
+from symreg.core.problem import Problem
+from symreg.data import Block, Rows
+from symreg.fitting.matrices import columns, gram, triangle
+from symreg.fitting.outcome import Outcome
+from symreg.kernels.double_double import rounded
+from symreg.kernels.quadratic import Quadratic, reduce_quadratic
+from symreg.kernels.quadratic_sums import form_of, split
+
+EXACT_VALUES = 5000  # reading more numbers than this as fractions is slow
+DIGITS = 6  # a floating-point method with fewer correct digits has not converged
+
+
+def quadratic_of(problem: Problem, rows: Rows) -> Quadratic:
+    """The loss reduced in one pass: exactly, if the table is small."""
+    small = rows.in_memory and rows.count * len(problem.columns) <= EXACT_VALUES
+    return reduce_quadratic(problem, rows.reduce, rows.exact() if small else None)
+
+
+def solve_directly(quadratic: Quadratic, rows: Rows, method: str) -> Outcome:
+    minimum = rounded(quadratic.minimum)
+    if method == "closed-form":
+        return Outcome(minimum, quadratic.least, True, method)
+    theta = {"inverse": by_inverse, "qr": by_qr}[method](quadratic.problem, rows)
+    lengths = np.sqrt(np.abs(rounded(quadratic.form).diagonal()))
+    error = np.linalg.norm(lengths[:-1] * (theta - minimum))
+    if error <= 10.0**-DIGITS * np.linalg.norm(lengths * np.append(minimum, 1)):
+        return Outcome(theta, quadratic.value(theta), True, method)
+    reason = (
+        f"the terms are so nearly dependent that {method} keeps fewer than {DIGITS} digits. "
+        "Use --method closed-form."
+    )
+    return Outcome(theta, quadratic.value(theta), False, method, reason=reason)
+
+
+def by_inverse(problem: Problem, rows: Rows) -> np.ndarray:
+    """θ = (XᵀX)⁻¹Xᵀy in floating point, with the columns centred and scaled."""
+    design, restore = _standardised(problem, rows)
+    products = gram(design, rows)
+    penalties = _penalty_rows(problem, rows) @ restore
+    products += penalties.T @ penalties
+    return _restored(lambda: np.linalg.inv(products[:-1, :-1]) @ products[:-1, -1], restore)
+
+
+def by_qr(problem: Problem, rows: Rows) -> np.ndarray:
+    """Rθ = Qᵀy in floating point, with the columns centred and scaled."""
+    design, restore = _standardised(problem, rows)
+    penalties = _penalty_rows(problem, rows) @ restore
+    r = np.linalg.qr(np.vstack([triangle(design, rows), penalties]), mode="r")
+    return _restored(lambda: np.linalg.solve(r[:-1, :-1], r[:-1, -1]), restore)
+
+
+def _restored(solve: Callable[[], np.ndarray], restore: np.ndarray) -> np.ndarray:
+    try:
+        # The last column is the residual at θ = 0, which the others are to cancel.
+        point = restore @ np.append(-solve(), 1)
+    except np.linalg.LinAlgError:
+        raise MathError(
+            "in floating point the terms are linearly dependent. Use --method closed-form."
+        ) from None
+    return point[:-1] / point[-1]
+
+
+def _standardised(problem: Problem, rows: Rows) -> tuple[Callable[[Block], np.ndarray], np.ndarray]:
+    """The rows of [X | y]·S, and the matrix S that centres and scales, as a sample suggests."""
+    assert problem.squares
+    weight, root = problem.squares.rows.weight, problem.squares.rows.root
+    exprs = (split(weight)[1], *form_of(root, problem))
+    exprs = tuple(expr.xreplace({N: rows.count}) if expr.has(N) else expr for expr in exprs)
+    table = partial(columns, problem, exprs, np.zeros(len(problem.theta)))
+    sample = table(rows.sample(2000))[:, 1:]
+    constant = np.flatnonzero((sample == sample[0]).all(axis=0)[:-1] & (sample[0, :-1] != 0))
+    intercept, shift = 0, np.zeros(sample.shape[1])
+    if len(constant):
+        intercept = constant[0]
+        shift = sample.mean(axis=0) / sample[0, intercept]
+        shift[intercept] = 0
+    size = np.abs(sample - np.outer(sample[:, intercept], shift)).max(axis=0)
+    scale = np.ldexp(1.0, -np.frexp(size)[1])  # powers of two, which round nothing
+    restore = np.diag(scale)
+    restore[intercept] -= shift * scale
+    return partial(_design, table, intercept, shift, scale), restore
+
+
+def _design(
+    table: Callable[[Block], np.ndarray],
+    intercept: int,
+    shift: np.ndarray,
+    scale: np.ndarray,
+    block: Block,
+) -> np.ndarray:
+    weight, terms = np.hsplit(table(block), [1])
+    return np.sqrt(weight) * (terms - np.outer(terms[:, intercept], shift)) * scale
+
+
+def _penalty_rows(problem: Problem, rows: Rows) -> np.ndarray:
+    """A penalty λ·(aᵀθ + c)² is one more row, √λ·[a | c]."""
+    assert problem.squares
+    found = np.zeros((len(problem.squares.penalties), len(problem.theta) + 1))
+    for row, penalty in zip(found, problem.squares.penalties, strict=True):
+        weight = penalty.weight / split(problem.squares.rows.weight)[0]
+        totals = {total: _total(problem, rows, total.args[0]) for total in weight.atoms(RowSum)}
+        row[:] = form_of(penalty.root.xreplace({N: rows.count}), problem)
+        row *= float(sp.sqrt(weight.xreplace(totals | {N: rows.count})))
+    return found
+
+
+def _total(problem: Problem, rows: Rows, body: sp.Expr) -> float:
+    table = partial(columns, problem, (sp.S.One, body), np.zeros(len(problem.theta)))
+    return float(gram(table, rows)[0, 1])

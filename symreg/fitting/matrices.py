@@ -1,0 +1,64 @@
+"""Tall matrices with a row for each row of the data, reduced a slice at a time."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+import sympy as sp
+
+from symreg.core.problem import Problem
+from symreg.data import Block, Rows
+from symreg.kernels import evaluator
+
+SLICE = 8192
+
+OfBlock = Callable[[Block], np.ndarray]
+Merge = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def columns(
+    problem: Problem, exprs: tuple[sp.Expr, ...], theta: np.ndarray, block: Block
+) -> np.ndarray:
+    """The matrix with a column for each expression."""
+    table = np.empty((len(block[0]), len(exprs)), order="F")
+    for k, values in enumerate(evaluator(exprs, problem)(theta, block)):
+        table[:, k] = values
+    return table
+
+
+def total(summarise: OfBlock, rows: Rows, merge: Merge = operator.add) -> np.ndarray:
+    """Merge the summaries of all slices, in one pass."""
+    return rows.reduce(partial(_by_slices, summarise, merge), merge)
+
+
+def gram(matrix: OfBlock, rows: Rows) -> np.ndarray:
+    """AᵀA"""
+    return total(partial(_gram, matrix), rows)
+
+
+def triangle(matrix: OfBlock, rows: Rows) -> np.ndarray:
+    """The square R of A = QR, which keeps the digits that AᵀA loses."""
+    return total(partial(_triangle, matrix), rows, _stack)
+
+
+def _by_slices(summarise: OfBlock, merge: Merge, block: Block) -> np.ndarray:
+    starts = range(0, max(len(block[0]), 1), SLICE)
+    with np.errstate(all="ignore"):
+        return reduce(merge, (summarise(tuple(c[k : k + SLICE] for c in block)) for k in starts))
+
+
+def _gram(matrix: OfBlock, block: Block) -> np.ndarray:
+    table = matrix(block)
+    return table.T @ table
+
+
+def _triangle(matrix: OfBlock, block: Block) -> np.ndarray:
+    r = np.linalg.qr(matrix(block), mode="r")
+    return np.pad(r, ((0, r.shape[1] - len(r)), (0, 0)))
+
+
+def _stack(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.linalg.qr(np.vstack([first, second]), mode="r")

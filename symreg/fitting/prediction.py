@@ -1,0 +1,206 @@
+"""Predictions at new inputs, with their intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from symreg.core import tree as t
+from symreg.core.errors import DataError, OptionError, quote, suggestion
+from symreg.core.functions import Sigmoid
+from symreg.core.problem import Column, Problem
+from symreg.core.symbolic import symbol
+from symreg.core.text import to_text
+from symreg.data import Block, open_table
+from symreg.document import Printable, opening
+from symreg.document.blocks import Block as Part
+from symreg.document.blocks import Document, Inline, Paragraph, Table, say
+from symreg.fitting.covariance import slopes
+from symreg.fitting.matrices import columns
+from symreg.fitting.numbers import figure, jsonable, percent
+from symreg.fitting.row_loss import predictor, row_loss
+from symreg.fitting.statistics import Statistics
+
+Interval = tuple[np.ndarray, np.ndarray]
+Band = tuple[np.ndarray, Interval | None, Interval | None]
+
+SHOWN_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
+    """One entry for each row asked about, NaN where an input is missing. It acts as its `mean`."""
+
+    problem: Problem
+    inputs: dict[str, np.ndarray]
+    mean: np.ndarray
+    confidence: Interval | None  # for the mean response
+    prediction: Interval | None  # for one new observation
+    extrapolated: np.ndarray  # whether an input lies outside the range that was fitted
+    level: float
+    lang: str = "en"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.mean, dtype=dtype, copy=copy)
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.mean[index]
+
+    def __float__(self) -> float:
+        return self.mean.item()
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [
+            jsonable(
+                {
+                    "at": {name: values[k] for name, values in self.inputs.items()},
+                    "mean": self.mean[k],
+                    "conf_int": self.confidence and [end[k] for end in self.confidence],
+                    "pred_int": self.prediction and [end[k] for end in self.prediction],
+                    "extrapolated": self.extrapolated[k],
+                }
+            )
+            for k in range(len(self))
+        ]
+
+    def document(self) -> Document:
+        title = say("predict.title", model=opening.equation(self.problem))
+        return Document(title, tuple(self.blocks()), opening.notation(self.problem), self.lang)
+
+    def blocks(self) -> Iterator[Part]:
+        assert self.problem.response
+        bands = {"confidence": self.confidence, "prediction": self.prediction}
+        given = {kind: band for kind, band in bands.items() if band}
+        header: list[Inline] = [*self.inputs, to_text(self.problem.response).replace("`", "")]
+        header += [say(f"predict.{kind}", level=percent(self.level)) for kind in given]
+        flagged = bool(self.extrapolated.any())
+
+        def row(k: int) -> Iterator[Inline]:
+            yield from (
+                v[k] if isinstance(v[k], str) else figure(v[k], 15) for v in self.inputs.values()
+            )
+            yield figure(self.mean[k])
+            yield from (f"[{figure(low[k])}, {figure(high[k])}]" for low, high in given.values())
+            if flagged:
+                yield say("predict.flag") if self.extrapolated[k] else ""
+
+        rows = tuple(tuple(row(k)) for k in range(min(len(self), SHOWN_ROWS)))
+        yield Table((*header, *[""] * flagged), rows)
+        notes = []
+        if len(self) > SHOWN_ROWS:
+            notes.append(say("predict.more", count=f"{len(self) - SHOWN_ROWS:,}"))
+        if flagged:
+            notes.append(say("predict.beyond"))
+        if self.confidence and not self.prediction and row_loss(self.problem).of_residual:
+            notes.append(say("predict.weight"))
+        if notes:
+            yield Paragraph(tuple(notes))
+
+
+def band(
+    problem: Problem, theta: np.ndarray, found: Statistics, block: Block, level: float
+) -> Band:
+    """The mean and its intervals, by the delta method. `block` holds the inputs, and may go on
+    with the problem's other columns, which a weighted prediction interval needs.
+    """
+    loss = row_loss(problem)
+    mean = columns(problem, (problem.model,), theta, block)[:, 0]
+    if found.factor is None:
+        return mean, None, None
+    # An interval made inside the link stays within the range of a probability or a rate.
+    z = problem.model if loss.square else predictor(problem)
+    table = columns(problem, (z, *slopes(z, problem.symbols)), theta, block)
+    reach = found.quantile(level)
+    with np.errstate(all="ignore"):
+        error = np.linalg.norm(table[:, 1:] @ found.factor, axis=1)
+        low, high = table[:, 0] - reach * error, table[:, 0] + reach * error
+        if z != problem.model:
+            link = special.expit if isinstance(problem.model, Sigmoid) else np.exp
+            return mean, (link(low), link(high)), None
+        if found.residual_sd is None or not _has_weight(problem, problem.columns[: len(block)]):
+            return mean, (low, high), None
+        weight = columns(problem, (loss.weight,), theta, block)[:, 0]
+        width = reach * np.hypot(error, found.residual_sd / np.sqrt(weight))
+    return mean, (low, high), (mean - width, mean + width)
+
+
+def _has_weight(problem: Problem, given: tuple[Column, ...]) -> bool:
+    """Whether these columns give a new row's weight. Its response is not among what is known."""
+    needed = row_loss(problem).weight.free_symbols
+    return needed <= {symbol(column.name) for column in given} - problem.target.free_symbols
+
+
+def predict(
+    problem: Problem,
+    theta: np.ndarray,
+    found: Statistics,
+    level: float,
+    data: Any,
+    reading: dict[str, Any],
+) -> Prediction:
+    if problem.response is None:
+        raise OptionError("an objective with no response has nothing to predict.")
+    table = open_table(_as_table(problem, data), mentions=problem.inputs, **reading)
+    for name in problem.inputs:
+        if name not in table.names:
+            raise DataError(
+                f"a prediction needs a value for {quote(name)}." + suggestion(name, table.names)
+            )
+    weight = row_loss(problem).weight.free_symbols
+    extra = [c for c in problem.columns if symbol(c.name) in weight and c.source in table.names]
+    asked = t.unique([*problem.input_columns, *extra])
+    rows = table.select(asked, levels=problem.levels)
+    loaded = dict(zip(asked, (_aligned(values, rows.kept) for values in rows.load()), strict=True))
+    unknown = np.full(len(loaded[asked[0]]), np.nan)
+    known = problem.columns if _has_weight(problem, asked) else problem.input_columns
+    result = band(problem, theta, found, tuple(loaded.get(c, unknown) for c in known), level)
+    outside = [(loaded[c] < low) | (loaded[c] > high) for c, (low, high) in found.ranges.items()]
+    return Prediction(problem, _inputs(problem, loaded), *result, np.any(outside, axis=0), level)
+
+
+def _as_table(problem: Problem, data: Any) -> Any:
+    """Repeat single values down their columns, and name the columns of a bare array."""
+    if isinstance(data, int | float | list | tuple | range | np.ndarray | np.number) or (
+        getattr(data, "ndim", 2) == 1
+    ):
+        values = np.atleast_1d(data)
+        if len(problem.inputs) > 1 or values.shape[1:] not in ((), (1,)):
+            raise DataError(f"name each input, as in predict({{{quote(problem.inputs[0])}: ...}}).")
+        data = {problem.inputs[0]: values.ravel()}
+    if not isinstance(data, Mapping):
+        return data
+    size = max((len(values) for values in data.values() if np.ndim(values)), default=1)
+    return {
+        name: values if np.size(values) != 1 else [np.asarray(values).item()] * size
+        for name, values in data.items()
+    }
+
+
+def _aligned(values: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
+    if kept is None:
+        return values
+    spread = np.full(len(kept), np.nan)
+    spread[kept] = values
+    return spread
+
+
+def _inputs(problem: Problem, loaded: dict[Column, np.ndarray]) -> dict[str, np.ndarray]:
+    """The columns as they were given: a category by its level, not by its indicators."""
+    shown: dict[str, np.ndarray] = {}
+    for column, values in loaded.items():
+        if column.level is None:
+            shown[column.source] = values
+            continue
+        baseline = dict(problem.levels)[column.source][0]
+        levels = shown.setdefault(
+            column.source, np.where(np.isnan(values), "", baseline).astype("O")
+        )
+        levels[values == 1] = column.level
+    return shown

@@ -1,0 +1,80 @@
+"""What a loss charges for one row, which decides the statistics that are valid for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import sympy as sp
+
+from symreg.core.calculus import Square, as_squares, without_idle_kinks
+from symreg.core.functions import N, RowSum, Sigmoid, Signum, UnitStep
+from symreg.core.problem import PREDICTION, RESIDUAL, Problem
+from symreg.core.symbolic import symbol, to_sympy
+from symreg.kernels.quadratic_sums import split
+
+P = symbol(PREDICTION)
+
+Family = Literal["squares", "bernoulli", "poisson", "smooth", "kinked", "compound"]
+
+
+@dataclass(frozen=True)
+class RowLoss:
+    family: Family
+    summand: sp.Expr | None = None  # in P; None if the loss is no function of one sum
+    penalised: bool = False  # a parameter stands outside the sum
+    square: Square | None = None  # for least squares; its weight has no constant factor
+    of_residual: bool = False  # what is squared is the response minus the prediction
+
+    @property
+    def weight(self) -> sp.Expr:
+        return self.square.weight if self.square and self.of_residual else sp.S.One
+
+
+@lru_cache(maxsize=128)
+def row_loss(problem: Problem) -> RowLoss:
+    loss = to_sympy(problem.objective).xreplace({symbol(RESIDUAL): problem.target - P})
+    sums = {s: sp.Dummy(positive=True) for s in loss.atoms(RowSum) if s.has(P, *problem.symbols)}
+    outer = loss.xreplace(sums)
+    penalised = not outer.free_symbols.isdisjoint(problem.symbols)
+    slopes = {total.args[0]: outer.diff(held) for total, held in sums.items()}
+    if len(sums) == 1:
+        # Any increasing function of a sum has the sum's minimum.
+        ((body, slope),) = slopes.items()
+        summand = -body if slope.is_negative else body
+    else:
+        # Sums are put per row, which means already are.
+        per_row = N if any(slope.has(N) for slope in slopes.values()) else 1
+        summand = sp.Add(*(per_row * slope * body for body, slope in slopes.items()))
+        if summand.has(RowSum, *sums.values()):
+            return RowLoss("compound", None, penalised)
+    squares = problem.squares or as_squares(RowSum(summand), {P: problem.model}, problem.symbols)
+    if squares:
+        square = Square(split(squares.rows.weight)[1], squares.rows.root)
+        residual = problem.target - problem.model
+        return RowLoss("squares", summand, penalised, square, square.root in (residual, -residual))
+    return RowLoss(_family(summand, problem.target), summand, penalised)
+
+
+def _family(summand: sp.Expr, response: sp.Expr) -> Family:
+    """A likelihood is known by its slope: (p - y)/V(p), where V is the variance."""
+    slope = without_idle_kinks(summand.diff(P))
+    if slope.has(Signum, UnitStep):
+        return "kinked"
+    variances: dict[Family, sp.Expr] = {"bernoulli": P * (1 - P), "poisson": P}
+    for family, variance in variances.items() if summand.has(sp.log) else ():
+        if sp.cancel(slope * variance / (P - response)).free_symbols <= {N}:
+            return family
+    return "smooth"
+
+
+def predictor(problem: Problem) -> sp.Expr:
+    """What stands inside a sigmoid or an exponential, or else the whole prediction."""
+    model = problem.model
+    return model.args[0] if isinstance(model, Sigmoid | sp.exp) else model
+
+
+def link(problem: Problem, z: sp.Expr) -> sp.Expr:
+    """The prediction, as a function of its predictor."""
+    return z if predictor(problem) == problem.model else problem.model.func(z)

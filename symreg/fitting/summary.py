@@ -1,0 +1,137 @@
+"""A fit's summary, as document blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from symreg.document import opening
+from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
+from symreg.fitting.goodness import Correlation
+from symreg.fitting.numbers import figure, percent
+from symreg.fitting.statistics import Statistics
+
+if TYPE_CHECKING:
+    from symreg.fitting.result import Fit
+
+MATRIX_UP_TO = 6  # variables; of more, only the correlations with the response are shown
+MEASURES = (
+    *("sse", "residual_sd", "r_squared", "adj_r_squared", "mcfadden_r_squared"),
+    *("log_likelihood", "aic", "bic"),
+)
+
+
+def summary(fit: Fit, lang: str) -> Document:
+    problem, found = fit.problem, fit.statistics
+    blocks: list[Block] = [
+        opening.reading(problem, fit.n if fit.rows else None, fit.dropped),
+        opening.objective(problem),
+        Paragraph(tuple(_outcome(fit))),
+        _estimates(fit),
+    ]
+    if found.kind != "objective":
+        blocks.append(Paragraph((say(f"fit.kind.{found.kind}", df=f"{found.df_resid or 0:,}"),)))
+    blocks += [*_rivals(fit), *_goodness(found), *_correlation(found.correlation), *_scores(fit)]
+    if fit.predictions is not None:
+        blocks += [Heading(say("predict.heading")), *fit.predictions.blocks()]
+    title = say("fit.title" if fit.rows else "fit.minimum", model=opening.equation(problem))
+    return Document(title, tuple(blocks), opening.notation(problem), lang)
+
+
+def _outcome(fit: Fit) -> Iterator[Inline]:
+    outcome = fit.outcome
+    yield say("fit.method", name=say(f"fit.methods.{fit.method}"))
+    if outcome.rate is not None:
+        yield say("fit.rate", rate=figure(outcome.rate))
+    if outcome.steps:
+        yield say("fit.steps", count=f"{outcome.steps:,}")
+    yield say("fit.loss", value=figure(fit.loss))
+    if outcome.at_bounds:
+        held = [fit.problem.parameters[k] for k in outcome.at_bounds]
+        yield say("fit.at_bounds", names=opening.brief([*held]))
+    if not fit.converged:
+        yield say("fit.unconverged")
+
+
+def _estimates(fit: Fit) -> Table:
+    def column(values: Mapping[str, float] | None, digits: int) -> dict[str, str]:
+        return {key: figure(value, digits) for key, value in (values or {}).items()}
+
+    intervals = fit.conf_int() or {}
+    columns: list[tuple[Inline, Mapping[str, str]]] = [
+        (say("fit.estimate"), column(fit.params, 6)),
+        (say("fit.stderr"), column(fit.stderr, 4)),
+        ("t" if fit.statistics.df_resid else "z", column(fit.test_values, 4)),
+        ("p", {key: _p_value(p) for key, p in (fit.p_values or {}).items()}),
+        (
+            say("fit.interval", level=percent(fit.level)),
+            {key: f"[{figure(a, 5)}, {figure(b, 5)}]" for key, (a, b) in intervals.items()},
+        ),
+        (say("fit.standardised"), column(fit.statistics.standardised, 3)),
+    ]
+    columns = [(title, cells) for title, cells in columns if cells]
+    rows = tuple((key, *(cells.get(key, "") for _, cells in columns)) for key in fit.params)
+    return Table(("", *(title for title, _ in columns)), rows)
+
+
+def _p_value(p: float) -> str:
+    return "<1e-300" if p < 1e-300 else figure(p, 3)
+
+
+def _rivals(fit: Fit) -> Iterator[Block]:
+    if others := fit.outcome.others:
+        yield Paragraph((say("fit.others"),))
+        rows = tuple(tuple(map(figure, (*other.theta, other.loss))) for other in others)
+        yield Table((*fit.problem.parameters, say("fit.loss_column")), rows)
+
+
+def _goodness(found: Statistics) -> Iterator[Block]:
+    values = {key: getattr(found, key) for key in MEASURES}
+    rows = [(say(f"fit.measure.{k}"), figure(v), "") for k, v in values.items() if v is not None]
+    tests = {
+        "f": (found.f_statistic, found.f_p_value),
+        "lr": (found.lr_statistic, found.lr_p_value),
+    }
+    for key, (value, p) in tests.items():
+        if value is not None and p is not None:
+            name = say(f"fit.measure.{key}", df=str(found.df_model), rest=f"{found.df_resid or 0}")
+            rows.append((name, figure(value), f"p = {_p_value(p)}".replace("= <", "< ")))
+    if rows:
+        yield Heading(say("fit.goodness"))
+        yield Table(("", "", ""), tuple(rows))
+
+
+def _correlation(found: Correlation | None) -> Iterator[Block]:
+    if found is None:
+        return
+    *terms, response = found.names
+    shown = range(len(found.names)) if 2 < len(found.names) <= MATRIX_UP_TO else [-1]
+    rows = tuple(
+        (
+            name,
+            *(f"{found.r[j, k]:.4f}" for k in shown),
+            figure(found.t[j, -1], 4),
+            _p_value(found.p[j, -1]),
+        )
+        for j, name in enumerate(terms)
+    )
+    yield Heading(say("fit.correlation"))
+    yield Table(("", *(found.names[k] for k in shown), "t", "p"), rows)
+    yield Paragraph((say("fit.correlation_test", response=response, df=f"{found.df:,}"),))
+
+
+def _scores(fit: Fit) -> Iterator[Block]:
+    if not fit.scores:
+        return
+    measures = [
+        key
+        for key in ("loss", "rmse", "r_squared", "accuracy")
+        if all(getattr(score, key) is not None for score in fit.scores.values())
+    ]
+    rows = tuple(
+        (say(f"fit.part.{name}"), f"{score.n:,}", *(figure(getattr(score, k), 4) for k in measures))
+        for name, score in fit.scores.items()
+    )
+    yield Heading(say("fit.validation"))
+    yield Table(("", *(say(f"fit.score.{key}") for key in ("n", *measures))), rows)
+    yield Paragraph((say("fit.overfitting"),))

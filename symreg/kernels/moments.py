@@ -1,0 +1,221 @@
+"""The sums Σ w·fⱼ·fₖ of a table's features: exact if that is cheap, and otherwise to 29 digits.
+
+A float sum would not do: the normal equations square the condition number, and on timestamps
+nothing is left.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symreg.core.errors import DataError, quote
+from symreg.core.problem import Problem
+from symreg.core.symbolic import from_sympy, symbol
+from symreg.core.text import to_text
+from symreg.kernels.double_double import DoubleDouble, Precise, two_sum
+
+Block = Sequence[np.ndarray]
+Reduce = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
+
+EXACT_WORK = 1e11  # products times the square of their length in bits: about a quarter second
+COMPILE_ABOVE = 2_000_000  # values in a block
+CHUNK = 100_000  # values worked on at once, so that they stay in the cache
+
+
+@dataclass(frozen=True)
+class Moments:
+    gram: Precise
+    n: int
+    weighted: int  # the rows whose weight is not zero
+    log_weight: float  # Σ log w over those rows
+    lowest: np.ndarray  # of each of the problem's columns
+    highest: np.ndarray
+
+    def __add__(self, other: Moments) -> Moments:
+        return Moments(
+            self.gram + other.gram,
+            self.n + other.n,
+            self.weighted + other.weighted,
+            self.log_weight + other.log_weight,
+            np.minimum(self.lowest, other.lowest),
+            np.maximum(self.highest, other.highest),
+        )
+
+
+def moments(
+    problem: Problem,
+    weight: sp.Expr,
+    features: tuple[sp.Expr, ...],
+    reduce_rows: Reduce,
+    exact: Sequence[Sequence[Fraction]] | None = None,
+) -> Moments:
+    """One pass over the rows. `exact` holds a small table's columns as they were written."""
+    found = reduce_rows(partial(_of_block, problem, weight, features), operator.add)
+    gram = None if exact is None else _exact_gram(problem, weight, features, exact)
+    if gram is not None:
+        return Moments(**vars(found) | {"gram": gram})
+    if not np.isfinite(found.gram.high).all():
+        raise DataError("the sums of the data overflow. Divide the largest columns by a constant.")
+    return found
+
+
+def _leaves(expr: sp.Expr) -> Iterator[sp.Expr]:
+    """The columns and function calls of which an expression is a rational function."""
+    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+        for arg in expr.args:
+            yield from _leaves(arg)
+    elif not expr.is_Rational:
+        yield expr
+
+
+def _value(expr: sp.Expr, known: dict[sp.Expr, Precise], lift: Callable[..., Precise]) -> Precise:
+    """Evaluate a rational function of the `known` values without rounding it to a float."""
+    if expr not in known:
+        value = partial(_value, known=known, lift=lift)
+        if expr.is_Rational:
+            known[expr] = lift([Fraction(expr.p, expr.q)])
+        elif expr.is_Pow and expr.exp < 0:
+            known[expr] = value(sp.S.One) / value(expr.base**-expr.exp)
+        elif expr.is_Pow:
+            half = expr.exp // 2
+            known[expr] = value(expr.base**half) * value(expr.base ** (expr.exp - half))
+        else:
+            combine = operator.add if expr.is_Add else operator.mul
+            known[expr] = reduce(combine, map(value, expr.args))
+    return known[expr]
+
+
+def _exact_gram(
+    problem: Problem,
+    weight: sp.Expr,
+    features: tuple[sp.Expr, ...],
+    columns: Sequence[Sequence[Fraction]],
+) -> np.ndarray | None:
+    known = {
+        symbol(column.name): np.array(values, dtype=object)
+        for column, values in zip(problem.columns, columns, strict=True)
+    }
+    if any(leaf not in known for expr in (weight, *features) for leaf in _leaves(expr)):
+        return None
+    n, bits, integers, denominators = len(columns[0]), 0, [], []
+    for expr in (weight, *features):
+        try:
+            values = np.broadcast_to(_value(expr, known, np.array), n)
+        except ZeroDivisionError:
+            return None
+        common = math.lcm(*{value.denominator for value in values})
+        whole = [value.numerator * (common // value.denominator) for value in values]
+        bits += max(map(abs, whole)).bit_length() * (2 if integers else len(features))
+        if (len(features) ** 3 + n) * bits**2 > EXACT_WORK:
+            return None
+        integers.append(whole)
+        denominators.append(Fraction(common))
+    table, scale = np.array(integers, dtype=object), np.array(denominators)
+    return (table[0] * table[1:]) @ table[1:].T / (scale[0] * np.outer(scale[1:], scale[1:]))
+
+
+def _of_block(
+    problem: Problem, weight: sp.Expr, features: tuple[sp.Expr, ...], block: Block
+) -> Moments:
+    n, size = len(block[0]), len(features)
+    products = _sliced_products
+    if n * size > COMPILE_ABOVE:
+        from symreg.kernels.moments_compiled import fused_products as products
+    columns = [symbol(column.name) for column in problem.columns]
+    leaves = {leaf: None for expr in (weight, *features) for leaf in _leaves(expr)}
+    calls = [leaf for leaf in leaves if leaf not in columns]
+    if calls:
+        from symreg.kernels import evaluator
+
+        evaluate = evaluator(calls, problem)
+
+    def of_chunk(chunk: Block) -> Moments:
+        rows = len(chunk[0])
+        given = [*chunk, *(evaluate(np.zeros(len(problem.theta)), chunk) if calls else ())]
+        known = {e: DoubleDouble(v, 0.0) for e, v in zip(columns + calls, given, strict=True)}
+        known[sp.S.One] = DoubleDouble(1.0, 0.0)
+        w, *values = (_value(e, known, DoubleDouble.nearest) for e in (weight, *features))
+        right = left = _stacked(values, rows)
+        weighted, log_weight = rows, 0.0
+        if weight != 1:
+            left = _stacked([w * value for value in values], rows)
+            if not np.all((w.high >= 0) & (w.high < np.inf)):
+                raise DataError(
+                    f"the weight {_text(weight)} is negative or undefined on some rows. "
+                    "Correct or remove them."
+                )
+            positive = w.high[w.high > 0]
+            weighted, log_weight = len(positive), float(np.log(positive).sum())
+        gram = products(left.high, right.high)
+        if np.ndim(left.low):
+            gram += DoubleDouble(left.low @ right.high.T, 0.0)
+        if np.ndim(right.low):
+            gram += DoubleDouble(left.high @ right.low.T, 0.0)
+        if not np.isfinite(gram.high).all():
+            _refuse_undefined(problem, features, right.high, chunk)
+        lowest, highest = np.array([(values.min(), values.max()) for values in chunk]).T
+        return Moments(gram, rows, weighted, log_weight, lowest, highest)
+
+    step = max(CHUNK // size, 1024)
+    chunks = ([values[k : k + step] for values in block] for k in range(0, n, step))
+    nothing = DoubleDouble.of(np.zeros((size, size)))
+    far = np.full(len(columns), np.inf)
+    with np.errstate(all="ignore"):
+        return sum(map(of_chunk, chunks), Moments(nothing, 0, 0, 0.0, far, -far))
+
+
+def _stacked(values: list[DoubleDouble], rows: int) -> DoubleDouble:
+    """One feature to a row. The low part stays a plain zero unless a feature has one."""
+    high = np.empty((len(values), rows))
+    low: Any = np.zeros_like(high) if any(np.ndim(value.low) for value in values) else 0.0
+    for k, value in enumerate(values):
+        high[k] = value.high
+        if np.ndim(value.low):
+            low[k] = value.low
+    return DoubleDouble(high, low)
+
+
+def _sliced_products(left: np.ndarray, right: np.ndarray) -> DoubleDouble:
+    """left·rightᵀ, from slices so short in bits that BLAS adds their products exactly."""
+    bits = (53 - left.shape[1].bit_length()) // 2
+
+    def slices(values: np.ndarray) -> tuple[np.ndarray, ...]:
+        _, exponent = np.frexp(np.abs(values).max(axis=1, keepdims=True))
+        coarse, fine = (np.ldexp(1.5, exponent + 52 - k * bits) for k in (1, 2))
+        top = (values + coarse) - coarse
+        tail = values - top
+        middle = (tail + fine) - fine
+        return top, tail, middle, tail - middle
+
+    a, a_tail, a_middle, a_rest = first = slices(left)
+    b, b_tail, b_middle, b_rest = first if right is left else slices(right)
+    small = a @ b_rest.T + a_rest @ b.T + a_tail @ b_tail.T
+    return two_sum(a @ b.T, a @ b_middle.T) + two_sum(a_middle @ b.T, small)
+
+
+def _refuse_undefined(
+    problem: Problem, features: tuple[sp.Expr, ...], values: np.ndarray, chunk: Block
+) -> None:
+    for k, row in np.argwhere(~np.isfinite(values))[:1]:
+        at = " and ".join(
+            f"{quote(column.source)} is {data[row]:g}"
+            for column, data in zip(problem.columns, chunk, strict=True)
+            if features[k].has(symbol(column.name))
+        )
+        raise DataError(
+            f"{_text(features[k])} is undefined or too large where {at}. "
+            "Remove those rows, or change the model."
+        )
+
+
+def _text(expr: sp.Expr) -> str:
+    return quote(to_text(from_sympy(expr)))

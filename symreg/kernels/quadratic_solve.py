@@ -1,0 +1,112 @@
+"""Gauss-Jordan elimination of the normal equations, and what to say when a pivot vanishes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+
+from symreg.core.errors import quote
+from symreg.core.problem import Problem
+from symreg.core.symbolic import from_sympy, name_of
+from symreg.core.text import to_text
+from symreg.kernels.double_double import Precise, noise, rounded, zeros
+from symreg.kernels.quadratic_sums import Form, split
+
+# A pivot is the squared length of what earlier terms leave of a term. Of the squared length of
+# those that cancelled, a file written with 15 digits leaves this share of an exact dependence.
+ROUNDING = 1e-29
+
+
+@dataclass(frozen=True)
+class Elimination:
+    solution: Precise  # of Hθ + g = 0, with zero for each parameter that is not determined
+    remainder: float  # the last pivot: twice the least loss
+    factor: np.ndarray  # R, with H = RᵀR
+    inverse_factor: np.ndarray  # R⁻¹
+    flat: np.ndarray | None  # a direction in which the loss does not change
+
+
+def eliminate(form: Precise, terms: Form) -> Elimination:
+    """Reduce [[H, g], [gᵀ, c]]. H is positive semidefinite, so no rows need be exchanged."""
+    size = len(form) - 1
+    lengths = np.sqrt(np.abs(rounded(form).diagonal()))
+    work, factor, inverse = form.copy(), np.zeros((size, size)), np.zeros((size, size))
+    flat = None
+    for k in range(size):
+        column = rounded(work[:, k])
+        direction = np.concatenate([-column[:k], [1.0], np.zeros(size - k - 1)])
+        shares = np.abs(direction) * lengths[:size]
+        involved = shares > 1e-9 * shares.max()
+        involved[k] = True
+        tolerance = noise(form)
+        if not _powers_of_one_column([terms[j] for j in np.flatnonzero(involved)]):
+            tolerance = max(tolerance, ROUNDING)
+        if abs(column[k]) <= tolerance * (shares @ shares):
+            flat = direction * involved if flat is None else flat
+            work[k] = zeros(form, size + 1)
+            continue
+        row = work[k, k + 1 :] / work[k, k]
+        work[:, k + 1 :] = work[:, k + 1 :] - work[:, k : k + 1] * row
+        work[k, k + 1 :] = row
+        length = np.sqrt(abs(column[k]))
+        factor[k, k:] = length * np.concatenate([[1.0], rounded(row[:-1])])
+        inverse[:, k] = direction / length
+    remainder = max(float(rounded(work[size, size])), 0.0)
+    return Elimination(-work[:size, size], remainder, factor, inverse, flat)
+
+
+def _powers_of_one_column(terms: list[sp.Expr]) -> bool:
+    """Rounding a column cannot make its own powers dependent, however close they come."""
+    columns = set().union(*(term.free_symbols for term in terms))
+    return len(terms) > 2 and len(columns) == 1 and all(term.is_polynomial() for term in terms)
+
+
+def undetermined(problem: Problem, terms: Form, flat: np.ndarray, rows: int) -> str:
+    """The message for a loss that is flat in some direction."""
+    *others, last = places = np.flatnonzero(flat)
+    keys = [quote(key)[1:-1] for key in problem.parameters]
+    varying = [split(terms[k])[1] for k in places if split(terms[k])[1] != 1]
+    shown = [_term(term) for term in varying]
+
+    def combination(k: int) -> str:
+        ratio = -flat[k]
+        number = f"{abs(ratio):.6g}*" if f"{abs(ratio):.6g}" != "1" else ""
+        if ratio > 0 and not number:
+            return " + ".join(sorted([keys[k], keys[last]]))
+        return f"{keys[k]} {'+' if ratio > 0 else '-'} {number}{keys[last]}"
+
+    if rows < len(keys) and not (problem.squares and problem.squares.penalties):
+        count = "1 row" if rows == 1 else f"{rows} rows"
+        return (
+            f"too few rows: {count} cannot determine {len(keys)} parameters. "
+            "Add rows, drop parameters, or add a penalty."
+        )
+    if not others:
+        cause = f", because {shown[0]} is zero on every row" if shown else ""
+        return f"the data do not determine {keys[last]}{cause}. Drop it."
+    if len(set(varying)) < len(varying) or not varying:
+        cause = "their terms are proportional"
+    elif len(varying) == 1:
+        cause = f"{shown[0]} is constant"
+    else:
+        constant = ["a constant"] * (len(varying) < len(places))
+        cause = f"{_series(shown + constant)} are linearly dependent"
+    advice = "Drop " + _series(sorted(keys[k] for k in places), "or")
+    if _powers_of_one_column([terms[k] for k in places]):
+        advice = "Lower the degree, or subtract its mean from the column if that is large"
+    found = _series([combination(k) for k in others])
+    return f"the data determine only {found}, because {cause}. {advice}."
+
+
+def _term(term: sp.Expr) -> str:
+    if term.is_Symbol:
+        return f"the column {quote(name_of(term).text)}"
+    return f"the term {quote(to_text(from_sympy(term)))}"
+
+
+def _series(items: list[str], word: str = "and") -> str:
+    if len(items) > 6:
+        items = [*items[:5], f"{len(items) - 5} more"]
+    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else items[0]
