@@ -1,0 +1,127 @@
+"""The checker's own differentiation. It shares nothing with the rules that it checks."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from symreg.core import tree as t
+from symreg.proof.meaning import (
+    ONE,
+    SCALAR,
+    ZERO,
+    Meaning,
+    Unsettled,
+    remembered,
+    transpose,
+    whole,
+)
+
+SLOPES: dict[str, Callable[[t.Node], t.Node]] = {
+    "exp": partial(t.call, "exp"),
+    "log": lambda u: 1 / u,
+    "ln": lambda u: 1 / u,
+    "log10": lambda u: 1 / (u * t.call("log", 10)),
+    "log2": lambda u: 1 / (u * t.call("log", 2)),
+    "sqrt": lambda u: 1 / (2 * t.call("sqrt", u)),
+    "sin": partial(t.call, "cos"),
+    "cos": lambda u: -t.call("sin", u),
+    "tan": lambda u: 1 / t.call("cos", u) ** 2,
+    "atan": lambda u: 1 / (1 + u**2),
+    "sinh": partial(t.call, "cosh"),
+    "cosh": partial(t.call, "sinh"),
+    "tanh": lambda u: 1 / t.call("cosh", u) ** 2,
+    "erf": lambda u: 2 * t.call("exp", -(u**2)) / t.call("sqrt", t.PI),
+    "abs": partial(t.call, "sign"),
+    "sign": lambda _: ZERO,
+    "step": lambda _: ZERO,
+    "sigmoid": lambda u: t.call("sigmoid", u) * t.call("sigmoid", -u),
+    "softplus": partial(t.call, "sigmoid"),
+}
+
+
+class Derivative:
+    """The rate of change of trees as one name moves in a direction: 1, or a vector."""
+
+    def __init__(self, meaning: Meaning, wrt: t.Name, direction: t.Node = ONE) -> None:
+        self.memory: dict[Any, Any] = {}
+        self.meaning, self.wrt, self.direction = meaning, wrt, direction
+        # Moving a vector moves its entries, which is beyond these rules if they stand alone.
+        self.hidden = meaning.uses(wrt) - {wrt} if wrt.shape else frozenset()
+
+    @remembered
+    def of(self, tree: t.Node) -> t.Node:
+        """The derivative, which is ZERO itself where the tree does not move."""
+        if isinstance(tree, t.Name) and tree == self.wrt:
+            return self.direction
+        if self.hidden and isinstance(tree, t.Name) and tree in self.hidden:
+            raise Unsettled
+        parts = self.meaning.parts(tree)
+        moving = [(k, d) for k, part in enumerate(parts) if (d := self.of(part)) is not ZERO]
+        if not moving:
+            return ZERO
+        terms = [self._through(tree, k, d) for k, d in moving]
+        return terms[0] if len(terms) == 1 else t.Add(tuple(terms))
+
+    def _through(self, tree: t.Node, k: int, d: t.Node) -> t.Node:
+        """What is due to part k of the tree, whose own derivative is d."""
+        shape = self.meaning.shape
+        match tree:
+            case t.Name() if not self.meaning.by_rows(tree):
+                return d
+            case t.Add(terms) if shape(terms[k]) == shape(tree):
+                return d
+            case t.Neg():
+                return -d
+            case t.Mul(factors):
+                return t.Mul((*factors[:k], d, *factors[k + 1 :]))
+            case t.Div(_, bottom):
+                return -t.Mul((tree, d)) / bottom if k else d / bottom
+            case t.Pow(base, exponent) if shape(base) == SCALAR:
+                if k:
+                    return t.Mul((tree, t.call("log", base), d))
+                return t.Mul((exponent, base ** (exponent - 1), d))
+            case t.Pow(_, exponent) if whole(exponent) == -1:
+                return -t.Mul((tree, d, tree))
+            case t.Sum(body):
+                return self._over_rows(body, d)
+            case t.Product(body):
+                return t.Mul((tree, self._over_rows(body, d / body)))
+            case t.Partial(body, wrt) if not any(name.shape for name in wrt):
+                return self.of(differentiated(self.meaning, body, wrt))
+            case t.Partial(_, wrt) if self.wrt.shape:
+                return t.Partial(d, wrt)
+            case t.Call("transpose"):
+                return transpose(d)
+            case t.Call("norm", (vector,)):
+                return t.Mul((transpose(vector), d)) / tree
+            case t.Call("max" | "min" as function, (a, b)) if shape(tree) == SCALAR:
+                return t.Mul((t.call("step", a - b if (function == "max") != k else b - a), d))
+            case t.Call(function, (u,)) if function in SLOPES and shape(u) == SCALAR:
+                return t.Mul((SLOPES[function](u), d))
+        raise Unsettled
+
+    def _over_rows(self, body: t.Node, d: t.Node) -> t.Node:
+        """A row's own value moves one term of a sum, unless a sum inside passes it on to all."""
+        if not self.wrt.row:
+            return t.Sum(d)
+        if self._is_summed(body):
+            raise Unsettled
+        return d
+
+    @remembered
+    def _is_summed(self, tree: t.Node) -> bool:
+        if tree == self.wrt or self.of(tree) is ZERO:
+            return False
+        return isinstance(tree, t.Sum | t.Product) or any(
+            map(self._is_summed, self.meaning.parts(tree))
+        )
+
+
+def differentiated(meaning: Meaning, tree: t.Node, wrt: tuple[t.Name, ...]) -> t.Node:
+    """The derivative by each of some scalar names in turn."""
+    for name in wrt:
+        key = (Derivative, name)
+        if key not in meaning.memory:
+            meaning.memory[key] = Derivative(meaning, name)
+        tree = meaning.memory[key].of(tree)
+    return tree

@@ -1,0 +1,170 @@
+"""A matrix as scalar trees, which ties matrix claims to sums over the rows.
+
+One typical entry stands for all n along a side of that length, so n by n matrices are diagonal.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from symreg.core import tree as t
+from symreg.proof.meaning import (
+    ONE,
+    SCALAR,
+    ZERO,
+    Meaning,
+    Unsettled,
+    covariance,
+    is_identity,
+    remembered,
+    transpose,
+    whole,
+)
+
+Grid = list[list[t.Node]]
+MOST_PRODUCTS = 30_000
+LARGEST_DETERMINANT = 5
+ROWS_BY_ROWS = (t.COUNT, t.COUNT)
+
+
+class Entries:
+    def __init__(self, meaning: Meaning) -> None:
+        self.memory: dict[Any, Any] = {}
+        self.meaning = meaning
+
+    @remembered
+    def of(self, tree: t.Node) -> Grid:
+        meaning = self.meaning
+        if not meaning.has_matrix(tree):
+            return [[tree]]
+        shape, parts = meaning.shape(tree), meaning.parts(tree)
+        if t.COUNT in shape and meaning.varies(tree):
+            raise Unsettled  # the row that is meant would be taken for the typical one
+        match tree:
+            case t.Name() if is_identity(tree):
+                return _diagonal([ONE] * _length(shape[0]))
+            case t.Name() if parts:
+                return self.of(parts[0])
+            case t.Name(text) if shape != ROWS_BY_ROWS and tree not in meaning.noise:
+                rows, columns = map(_length, shape)
+                row = tree.row or t.COUNT in shape
+                return [
+                    [t.Name(f"`{text} {j} {k}`", row, sub=(tree,)) for k in range(columns)]
+                    for j in range(rows)
+                ]
+            case t.Matrix(entries, width):
+                flat = [self.of(entry)[0][0] for entry in entries]
+                return [flat[k : k + width] for k in range(0, len(flat), width)]
+            case t.Mul((_, _, *_)):
+                return self._product(*meaning.halves(tree))
+            case t.Pow(base, exponent) if shape not in (SCALAR, ROWS_BY_ROWS):
+                if (k := whole(exponent)) == -1:
+                    return _inverse(self.of(base))
+                if k is not None and 0 <= k < 10:
+                    return (
+                        self.of(t.Mul((base,) * k)) if k else _diagonal([ONE] * _length(shape[0]))
+                    )
+            case t.Partial(body, (*inner, wrt)):
+                return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt)
+            case t.Call("transpose", (arg,)):
+                return _transposed(self.of(arg))
+            case t.Call("diag", (arg,)):
+                return _diagonal([entry for (entry,) in self.of(arg)])
+            case t.Call("det", (arg,)) if meaning.shape(arg) != ROWS_BY_ROWS:
+                return [[_determinant(self.of(arg))]]
+            case t.Call("trace", (arg,)):
+                along = t.Add(tuple(row[k] for k, row in enumerate(self.of(arg))))
+                return [[t.Sum(along) if meaning.shape(arg) == ROWS_BY_ROWS else along]]
+            case t.Call("norm", (arg,)):
+                return [[t.call("sqrt", self.of(t.Mul((transpose(arg), arg)))[0][0])]]
+            case t.Call("Var" | "Cov", args):
+                return self.of(covariance(args[0], args[-1]))
+            case t.Call(function) if function != "E" and (
+                function == "det" or shape == ROWS_BY_ROWS
+            ):
+                pass
+            case t.Sum() | t.Product() if t.COUNT in shape:
+                pass
+            case _ if parts:
+                return _elementwise(lambda *new: _rebuilt(tree, new), *map(self.of, parts))
+        raise Unsettled
+
+    def _product(self, left: t.Node, right: t.Node) -> Grid:
+        a, b = self.of(left), self.of(right)
+        if not self.meaning.is_matrix_product(left, right):
+            return _elementwise(lambda *factors: t.Mul(factors), a, b)
+        first, second = self.meaning.shape(left), self.meaning.shape(right)
+        diagonal = ROWS_BY_ROWS in (first, second)
+        too_long = len(a) * len(b) * len(b[0]) > MOST_PRODUCTS
+        if too_long or ((first[0], second[1]) == ROWS_BY_ROWS and not diagonal):
+            raise Unsettled
+        if first[1] == t.COUNT and not diagonal:
+            if self.meaning.varies(left) or self.meaning.varies(right):
+                raise Unsettled
+            return [[t.Sum(t.Mul((u, v))) for v in b[0]] for (u,) in a]
+        columns = _transposed(b)
+        return [
+            [t.Add(tuple(map(t.Mul, zip(row, column, strict=True)))) for column in columns]
+            for row in a
+        ]
+
+    def _partial(self, body: t.Node, wrt: t.Name) -> Grid:
+        grid = self.of(body)
+        if self.meaning.has_matrix(wrt) and not wrt.shape:
+            raise Unsettled  # the name is written out in the grid, and so cannot be moved
+        if not wrt.shape:
+            return _elementwise(lambda entry: t.Partial(entry, (wrt,)), grid)
+        by = [entry for (entry,) in self.of(wrt) if isinstance(entry, t.Name)]
+        if len(set(by)) != whole(wrt.shape[0]):
+            raise Unsettled
+        jacobian: Grid = [[t.Partial(entry, (name,)) for name in by] for (entry,) in grid]
+        return _transposed(jacobian) if self.meaning.shape(body) == SCALAR else jacobian
+
+
+def _length(size: t.Node) -> int:
+    if not (length := 1 if size == t.COUNT else whole(size)):
+        raise Unsettled
+    return length
+
+
+def _rebuilt(tree: t.Node, children: Sequence[t.Node]) -> t.Node:
+    supply = iter(children)
+    return t.map_children(tree, lambda _: next(supply))
+
+
+def _elementwise(combine: Callable[..., t.Node], *grids: Grid) -> Grid:
+    """A grid of one entry goes with each entry of the others."""
+    rows, columns = max(len(g) for g in grids), max(len(g[0]) for g in grids)
+    return [
+        [combine(*(g[j % len(g)][k % len(g[0])] for g in grids)) for k in range(columns)]
+        for j in range(rows)
+    ]
+
+
+def _transposed(grid: Grid) -> Grid:
+    return [list(column) for column in zip(*grid, strict=True)]
+
+
+def _diagonal(entries: list[t.Node]) -> Grid:
+    return [
+        [entry if j == k else ZERO for k in range(len(entries))] for j, entry in enumerate(entries)
+    ]
+
+
+def _cofactor(grid: Grid, j: int, k: int) -> t.Node:
+    minor = _determinant([row[:k] + row[k + 1 :] for row in grid[:j] + grid[j + 1 :]])
+    return -minor if (j + k) % 2 else minor
+
+
+def _determinant(grid: Grid) -> t.Node:
+    if len(grid) > LARGEST_DETERMINANT:
+        raise Unsettled
+    return (
+        t.Add(tuple(t.Mul((entry, _cofactor(grid, 0, k))) for k, entry in enumerate(grid[0])))
+        if grid
+        else ONE
+    )
+
+
+def _inverse(grid: Grid) -> Grid:
+    determinant, places = _determinant(grid), range(len(grid))
+    return [[_cofactor(grid, k, j) / determinant for k in places] for j in places]

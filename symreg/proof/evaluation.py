@@ -1,0 +1,277 @@
+"""The value of a tree at one point, in high precision and with no algebra."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add, mul
+from typing import Any
+
+import mpmath
+from mpmath import MPContext
+
+from symreg.core import tree as t
+from symreg.core.steps import Scope
+from symreg.proof.meaning import (
+    SCALAR,
+    Malformed,
+    Meaning,
+    is_identity,
+    remembered,
+    whole,
+)
+
+Value = Any  # a number, or a matrix of more than one, of the point's mpmath context
+Place = tuple[t.Name, int, int]  # an entry of a name; a row's value is in that row
+LARGEST_ARGUMENT = 10**5
+
+
+class Undefined(Exception):
+    """The point is outside the claim's domain."""
+
+
+@dataclass
+class Point:
+    """Values for the free names, drawn as they are asked for, and a record of what was met."""
+
+    mp: MPContext
+    sizes: Mapping[t.Node, int]
+    draw: Callable[[t.Name], Callable[[], float]]  # a source for the entries of one name
+    sources: dict[t.Name, Callable[[], float]] = field(default_factory=dict)
+    drawn: dict[Place, float] = field(default_factory=dict)
+    magnitudes: set[int] = field(default_factory=set)  # the binary exponent of each value
+    branches: set[tuple[t.Node, int]] = field(default_factory=set)  # each kink, and a side taken
+
+    def at(self, place: Place) -> Value:
+        if place not in self.drawn:
+            if place[0] not in self.sources:
+                self.sources[place[0]] = self.draw(place[0])
+            self.drawn[place] = self.sources[place[0]]()
+        return self.mp.mpf(self.drawn[place])
+
+
+class Evaluation:
+    def __init__(self, meaning: Meaning, point: Point, shifts: Mapping[Place, Value]) -> None:
+        self.memory: dict[Any, Any] = {}
+        self.meaning, self.point, self.shifts = meaning, point, shifts
+        self.mp, self.rows = point.mp, range(point.sizes[t.COUNT])
+
+    def value(self, tree: t.Node, row: int = 0) -> Value:
+        return self._checked(tree, row if self.meaning.varies(tree) else 0)
+
+    def entries(self, value: Value) -> list[Value]:
+        return list(value) if isinstance(value, self.mp.matrix) else [value]
+
+    @remembered
+    def _checked(self, tree: t.Node, row: int) -> Value:
+        try:
+            entries = self.entries(value := self._compute(tree, row))
+        except ZeroDivisionError:
+            raise Undefined from None
+        if not all(isinstance(e, self.mp.mpf) and self.mp.isfinite(e) for e in entries):
+            raise Undefined
+        self.point.magnitudes.update(self.mp.mag(e) for e in entries if e)
+        return value if len(entries) > 1 else entries[0]
+
+    def _compute(self, tree: t.Node, row: int) -> Value:
+        mp = self.mp
+        match tree:
+            case t.Name():
+                return self._name(tree, row)
+            case t.Sum(body) | t.Product(body):
+                return reduce(
+                    add if isinstance(tree, t.Sum) else mul,
+                    (self.value(body, k) for k in self.rows),
+                )
+            case t.Partial(body, (*inner, wrt)):
+                return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt, row)
+            case t.Call("E", (body,)):
+                return _mean([outcome.value(body, row) for outcome in self._outcomes(tree)])
+            case t.Call("Var" | "Cov", args):
+                return self._covariance(args[0], args[-1], self._outcomes(tree), row)
+            case t.Mul((_, _, *_)) if self.meaning.has_matrix(tree):
+                halves = self.meaning.halves(tree)
+                left, right = (self.value(half, row) for half in halves)
+                return (
+                    left * right
+                    if self.meaning.is_matrix_product(*halves)
+                    else self._elementwise(mul, left, right)
+                )
+        args = [self.value(child, row) for child in t.children(tree)]
+        match tree:
+            case t.Num(value):
+                return mp.mpf(value.numerator) / value.denominator
+            case t.Count():
+                return mp.mpf(len(self.rows))
+            case t.Constant():
+                return +mp.pi
+            case t.Neg():
+                return -args[0]
+            case t.Add():
+                return reduce(add, args)
+            case t.Mul():
+                return reduce(mul, args)
+            case t.Div():
+                return args[0] / args[1]
+            case t.Pow():
+                return self._power(*args)
+            case t.Matrix(_, width):
+                return mp.matrix([args[k : k + width] for k in range(0, len(args), width)])
+            case t.Call(function) if function in t.OPERATORS:
+                return self._operator(
+                    function, args[0] if isinstance(args[0], mp.matrix) else mp.matrix(args)
+                )
+            case t.Call():
+                return self._elementwise(lambda *entries: self._function(tree, *entries), *args)
+        raise Malformed(f"{type(tree).__name__} has no value")
+
+    def _size(self, size: t.Node) -> int:
+        return whole(size) or self.point.sizes[size]
+
+    def _name(self, name: t.Name, row: int) -> Value:
+        mp, meaning = self.mp, self.meaning
+        rows, columns = map(self._size, meaning.shape(name))
+        first = row * rows if name.row else 0
+        if is_identity(name):
+            return mp.eye(rows)
+        if name in self.point.sizes:
+            return mp.mpf(self.point.sizes[name])
+        if meaning.by_rows(name):
+            found = [
+                e for k in self.rows for e in self.entries(self.value(meaning.definitions[name], k))
+            ]
+        elif name in meaning.definitions:
+            found = self.entries(self.value(meaning.definitions[name], row))
+        else:
+            found = [
+                self.point.at((name, first + j, k)) for j in range(rows) for k in range(columns)
+            ]
+        found = [
+            e + self.shifts.get((name, first + k // columns, k % columns), 0)
+            for k, e in enumerate(found)
+        ]
+        if len(found) == 1:
+            return found[0]
+        matrix = mp.matrix([found[k : k + columns] for k in range(0, len(found), columns)])
+        if name not in meaning.orthonormal:
+            return matrix
+        return matrix * mp.cholesky(matrix.T * matrix).T ** -1
+
+    def _elementwise(self, function: Callable[..., Value], *args: Value) -> Value:
+        matrices = [arg for arg in args if isinstance(arg, self.mp.matrix)]
+        if not matrices:
+            return function(*args)
+        full = [arg if isinstance(arg, self.mp.matrix) else matrices[0] * 0 + arg for arg in args]
+        return self.mp.matrix(
+            [list(map(function, *rows)) for rows in zip(*(m.tolist() for m in full), strict=True)]
+        )
+
+    def _power(self, base: Value, exponent: Value) -> Value:
+        if abs(exponent) > LARGEST_ARGUMENT:
+            raise Undefined
+        return base ** (int(exponent) if isinstance(base, self.mp.matrix) else exponent)
+
+    def _operator(self, function: str, matrix: Value) -> Value:
+        mp = self.mp
+        match function:
+            case "transpose":
+                return matrix.T
+            case "diag":
+                return mp.diag(list(matrix))
+            case "trace":
+                return mp.fsum(matrix[k, k] for k in range(matrix.rows))
+        return mp.mpf(mp.det(matrix) if function == "det" else mp.norm(matrix))
+
+    def _function(self, call: t.Call, u: Value, v: Value = 0) -> Value:
+        mp = self.mp
+        if call.function in ("abs", "sign", "step", "min", "max"):
+            side = mp.sign(u - v)
+            self.point.branches.add((call, int(side)))
+            pieces = {
+                "abs": abs(u),
+                "sign": side,
+                "step": (1 + side) / 2,
+                "min": min(u, v),
+                "max": max(u, v),
+            }
+            return pieces[call.function]
+        match call.function:
+            case "log" | "ln" | "log10" | "sqrt" | "atan":
+                return getattr(mp, call.function)(u)
+            case "log2":
+                return mp.log(u, 2)
+            case _ if abs(u) > LARGEST_ARGUMENT:
+                raise Undefined
+            case "softplus":
+                return mp.log1p(mp.exp(u))
+            case "exp" | "sin" | "cos" | "tan" | "sinh" | "cosh" | "tanh" | "erf" | "sigmoid":
+                return getattr(mp, call.function)(u)
+        raise Malformed(f"{call.function} is no function")
+
+    def _shifted(self, shifts: Mapping[Place, Value]) -> Evaluation:
+        further = {place: self.shifts.get(place, 0) + by for place, by in shifts.items()}
+        return Evaluation(self.meaning, self.point, {**self.shifts, **further})
+
+    def _partial(self, body: t.Node, wrt: t.Name, row: int) -> Value:
+        """Central differences, whose step keeps two fifths of the digits up to third order."""
+        h = self.mp.mpf(10) ** -(self.mp.dps // 5)
+        match self.meaning.definitions.get(wrt):
+            case t.Matrix(entries) if all(isinstance(entry, t.Name) for entry in entries):
+                places = [(name, 0, 0) for name in t.names(*entries)]
+            case _:
+                size = self._size(self.meaning.shape(wrt)[0])
+                places = [(wrt, row * size * wrt.row + k, 0) for k in range(size)]
+        ends = [[self._shifted({p: by}).value(body, row) for by in (h, -h)] for p in places]
+        slopes = [(ahead - behind) / (2 * h) for ahead, behind in ends]
+        if len(slopes) == 1:
+            return slopes[0]
+        columns = self.mp.matrix([self.entries(slope) for slope in slopes])
+        return columns if self.meaning.shape(body) == SCALAR else columns.T
+
+    def _outcomes(self, tree: t.Node) -> list[Evaluation]:
+        """Equally likely outcomes, each of which moves one error, up or down.
+
+        Such errors have mean zero, the right variances and no correlation, which is all that the
+        expectation of a quadratic depends on.
+        """
+        variances = {}
+        for name, variance in self.meaning.noise.items():
+            if name in self.meaning.uses(tree):
+                for k in self.rows if name.row else range(self._size(self.meaning.shape(name)[0])):
+                    value = self.value(variance, k)
+                    variances[name, k, 0] = value[k, k] if name.shape else value
+        calm = {place: -self.point.at(place) for place in variances}
+        moves = [
+            {**self.shifts, **calm, place: calm[place] + way * self.mp.sqrt(len(calm) * variance)}
+            for place, variance in variances.items()
+            for way in (1, -1)
+        ]
+        return [Evaluation(self.meaning, self.point, shifts) for shifts in moves] or [self]
+
+    def _covariance(self, a: t.Node, b: t.Node, outcomes: list[Evaluation], row: int) -> Value:
+        us, vs = (
+            [self.mp.matrix(self.entries(o.value(side, row))) for o in outcomes] for side in (a, b)
+        )
+        return _mean([u * v.T for u, v in zip(us, vs, strict=True)]) - _mean(us) * _mean(vs).T
+
+
+def _mean(values: list[Value]) -> Value:
+    return reduce(add, values) / len(values)
+
+
+def evaluate(
+    tree: t.Node, values: Mapping[t.Name, Value | Sequence[Value]], n: int, row: int = 0
+) -> Value:
+    """A scalar tree's value on one of n rows, at mpmath's precision. NaN outside its domain."""
+    point = Point(mpmath.mp, {t.COUNT: n}, no_source)
+    for name, value in values.items():
+        point.drawn |= {(name, k, 0): v for k, v in enumerate(value if name.row else [value])}
+    try:
+        return Evaluation(Meaning(Scope()), point, {}).value(tree, row)
+    except Undefined:
+        return mpmath.nan
+
+
+def no_source(name: t.Name) -> Callable[[], float]:
+    raise Malformed(f"{name.text} has no value")

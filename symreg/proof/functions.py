@@ -1,0 +1,193 @@
+"""The grammar's functions, written in a few atoms by rules that hold for all real arguments."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+
+from symreg.proof.meaning import Unsettled
+from symreg.proof.polynomials import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    Atom,
+    Number,
+    Poly,
+    constant,
+    power_of,
+    product,
+    term,
+    total,
+)
+from symreg.proof.ring import Ring
+
+ONE, HALF = constant(1), constant(Fraction(1, 2))
+
+
+class Functions(Ring):
+    def call(self, function: str, u: Poly, v: Poly = ONE) -> Poly:
+        match function:
+            case "exp":
+                return self.exp(u)
+            case "log" | "ln":
+                return self.log(u)
+            case "log10" | "log2":
+                return self.divide(self.log(u), self.log(constant(int(function[3:]))))
+            case "sqrt":
+                return self.power(u, Fraction(1, 2))
+            case "sin" | "cos" | "atan" | "erf":
+                return self.symmetric(function, u)
+            case "tan":
+                return self.divide(self.call("sin", u), self.call("cos", u))
+            case "sinh":
+                return (self.exp(u) - self.exp(-u)) * HALF
+            case "cosh":
+                return (self.exp(u) + self.exp(-u)) * HALF
+            case "tanh":
+                return self.divide(self.call("sinh", u), self.call("cosh", u))
+            case "sigmoid":
+                return self.divide(ONE, ONE + self.exp(-u))
+            case "softplus":
+                return self.log(ONE + self.exp(u))
+            case "sign":
+                return self.sign(u)
+            case "step":
+                return (ONE + self.sign(u)) * HALF
+            case "abs":
+                return self.bracket(u) * self.sign(u)
+            case "max":
+                return (u + v + self.call("abs", u - v)) * HALF
+            case "min":
+                return (u + v - self.call("abs", u - v)) * HALF
+        raise Unsettled
+
+    def divide(self, top: Poly, bottom: Poly) -> Poly:
+        return self.bracket(top) * self.power(bottom, -1)
+
+    def power(self, base: Poly, exponent: Number) -> Poly:
+        """(ab)^c = a^c·b^c needs a whole c, or an a that is not negative."""
+        if exponent.denominator == 1:
+            return (self.bracket(base) if exponent >= 0 else self.factored(base)) ** int(exponent)
+        if not (base := self.factored(base)) and exponent > 0:
+            return base
+        known, rest = self._by_sign(base)
+        if rest != ONE:
+            known.append((self.root("radicand", rest, 1, rest, NOT_NEGATIVE), 1))
+        return product(power_of(atom, e * exponent) for atom, e in known)
+
+    def _by_sign(self, single: Poly) -> tuple[list[tuple[Atom, Number]], Poly]:
+        """The factors of one term that are not negative, and the rest, which must be."""
+        if not single:
+            raise Unsettled
+        ((monomial, c),) = single.items()
+        rest = term(tuple(f for f in monomial if not f[0].sign), 1 if c > 0 else -1)
+        if rest == -ONE:
+            raise Unsettled
+        known = [f for f in monomial if f[0].sign]
+        for prime, e in _primes(abs(c)):
+            known.append((self.root("radicand", constant(prime), 1, constant(prime), POSITIVE), e))
+        return known, rest
+
+    def exp(self, u: Poly) -> Poly:
+        """exp(a + c·b) = exp(a)·exp(b)^c, and exp(log a) = a."""
+        factors = []
+        for monomial, c in self.expanded(u).items():
+            match monomial:
+                case ((atom, 1),) if atom.kind == "log":
+                    factors.append(self.power(atom.source, c))
+                case _:
+                    factors.append(power_of(self.atom("exp", term(monomial), POSITIVE), c))
+        return product(factors)
+
+    def log(self, u: Poly) -> Poly:
+        """log(a^c·b) = c·log a + log b for a positive a, and log(1/b) = -log b."""
+        known, rest = self._by_sign(self.factored(u))
+        terms = [constant(e) * self._log_of(atom) for atom, e in known]
+        if rest != ONE:
+            way = 1 if min(rest)[0][1] > 0 else -1
+            terms.append(constant(way) * power_of(self.atom("log", rest**way)))
+        return total(terms)
+
+    def _log_of(self, atom: Atom) -> Poly:
+        if atom.kind == "exp":
+            return atom.source
+        if atom.kind == "radicand" and atom.source.number is None:
+            return self.log(atom.source)
+        return power_of(self.atom("log", power_of(atom)))
+
+    def symmetric(self, function: str, u: Poly) -> Poly:
+        """An odd function, or the even cosine, with sin² = 1 - cos²."""
+        u = self.expanded(u)
+        if not u:
+            return ONE if function == "cos" else u
+        if u[min(u)] < 0:
+            return self.symmetric(function, -u) * (ONE if function == "cos" else -ONE)
+        if function == "sin":
+            return power_of(self.root("sin", u, 2, ONE - self.symmetric("cos", u) ** 2))
+        return power_of(self.atom(function, u))
+
+    def sign(self, u: Poly) -> Poly:
+        """sign(ab) = sign(a)·sign(b), and off the kink its square is 1."""
+        return total(
+            product(
+                power_of(self.root("sign", power_of(atom), 2, ONE))
+                for atom, e in monomial
+                if not atom.sign and e % 2
+            )
+            * (ONE if c > 0 else -ONE)
+            for monomial, c in self.factored(u).items()
+        )
+
+    def is_zero(self, poly: Poly, above_zero: tuple[Poly, ...] = ()) -> bool:
+        """True only if it is zero for all n and all values that keep some others above zero."""
+        self.spend(len(poly))
+        summand = self.summand(poly)
+        if summand is not None and self.is_zero(summand):
+            return True
+        if not self.factored(poly):
+            return True
+        kinks = [atom for atom in poly.inside() if atom.kind == "sign"]
+        if not kinks:
+            return False
+        kink = min(kinks, key=lambda atom: (atom.depth, atom))
+        cases = [(side, (*above_zero, side * kink.source)) for side in (ONE, -ONE)]
+        return all(self.is_zero(self._on_side(kink, *case)(poly), case[1]) for case in cases)
+
+    def _on_side(
+        self, kink: Atom, side: Poly, above_zero: tuple[Poly, ...]
+    ) -> Callable[[Poly], Poly]:
+        """The map that gives one sign its value, along with each sign that follows."""
+
+        @cache
+        def value(atom: Atom) -> Poly:
+            if atom == kink:
+                return side
+            # Inside a sum the same atom speaks of other rows.
+            if atom.kind == "sum" or not isinstance(atom.source, Poly):
+                return power_of(atom)
+            u = changed(atom.source)
+            for way in (ONE, -ONE) if atom.kind == "sign" else ():
+                if any(self.factored(way * u - lower).sign for lower in above_zero):
+                    return way
+            if u == atom.source:
+                return power_of(atom)
+            return u if atom.kind in ("bracket", "radicand") else self.call(atom.kind, u)
+
+        def changed(poly: Poly) -> Poly:
+            self.spend(10 * len(poly))
+            return total(
+                constant(c) * product(self.power(value(atom), e) for atom, e in monomial)
+                for monomial, c in poly.items()
+            )
+
+        return changed
+
+
+def _primes(number: Number) -> list[tuple[int, int]]:
+    """The small prime factors of a fraction with their powers, and whatever is left."""
+    found = []
+    for rest, way in ((number.numerator, 1), (number.denominator, -1)):
+        for prime in range(2, min(rest + 1, 100)):
+            while rest % prime == 0:
+                rest //= prime
+                found.append((prime, way))
+        found += [(rest, way)] if rest > 1 else []
+    return found

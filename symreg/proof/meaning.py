@@ -1,0 +1,202 @@
+"""What a scope says of a tree: its definitions, its shape, and the names that it rests on."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+from symreg.core import tree as t
+from symreg.core.steps import Scope, identity
+
+T = TypeVar("T")
+Shape = tuple[t.Node, t.Node]
+ZERO, ONE = t.node(0), t.node(1)
+SCALAR: Shape = (ONE, ONE)
+
+
+class Unsettled(Exception):
+    """This method cannot decide the claim, or not in good time."""
+
+
+class Malformed(Exception):
+    """The claim has no meaning, as a sum of matrices of different shapes has none."""
+
+
+def remembered(method: Callable[..., T]) -> Callable[..., T]:
+    """Cache a method of a tree by the tree's identity: hashing one would walk all of it."""
+
+    @wraps(method)
+    def cached(self: Any, tree: t.Node, *args: Any) -> T:
+        key = (method, tree if isinstance(tree, t.Name) else id(tree), args)
+        found = self.memory.get(key)
+        if found is None:
+            # Holding the tree keeps its id from being used again.
+            found = self.memory[key] = (method(self, tree, *args), tree)
+        return found[0]
+
+    return cached
+
+
+def is_identity(tree: t.Node) -> bool:
+    return isinstance(tree, t.Name) and tree.shape is not None and tree == identity(tree.shape[0])
+
+
+def whole(tree: t.Node) -> int | None:
+    """The integer that a tree spells, if it spells one."""
+    match tree:
+        case t.Num(value) if value.denominator == 1:
+            return value.numerator
+        case t.Neg(arg) if (size := whole(arg)) is not None:
+            return -size
+    return None
+
+
+def transpose(tree: t.Node) -> t.Node:
+    return t.call("transpose", tree)
+
+
+def covariance(a: t.Node, b: t.Node) -> t.Node:
+    """Cov(a, b) = E[(a - E a)(b - E b)ᵀ]"""
+    return t.call("E", t.Mul((a - t.call("E", a), transpose(b - t.call("E", b)))))
+
+
+class Meaning:
+    def __init__(self, scope: Scope) -> None:
+        self.memory: dict[Any, Any] = {}
+        self.known = dict(scope.known)
+        self.definitions = {name: self.on_data(tree) for name, tree in scope.definitions}
+        self.positive = scope.positive
+        self.noise = dict(scope.noise)
+        self.orthonormal = scope.orthonormal
+
+    def on_data(self, tree: t.Node) -> t.Node:
+        return t.substitute(tree, self.known) if self.known else tree
+
+    def parts(self, tree: t.Node) -> list[t.Node]:
+        """A tree's children, or a name's definition."""
+        if isinstance(tree, t.Name):
+            return [self.definitions[tree]] if tree in self.definitions else []
+        return list(t.children(tree))
+
+    def by_rows(self, name: t.Name) -> bool:
+        """Whether a matrix is defined by its typical row."""
+        if not name.shape or name.shape[0] != t.COUNT or name not in self.definitions:
+            return False
+        return self.shape(self.definitions[name])[0] == ONE
+
+    @remembered
+    def uses(self, tree: t.Node) -> frozenset[t.Name]:
+        """Every name in a tree, or in the definitions behind it."""
+        own = frozenset([tree] if isinstance(tree, t.Name) else [])
+        return own.union(*map(self.uses, self.parts(tree)))
+
+    def free(self, tree: t.Node) -> frozenset[t.Name]:
+        return self.uses(tree).difference(self.definitions)
+
+    @remembered
+    def varies(self, tree: t.Node) -> bool:
+        """Whether a tree's value depends on which row is meant."""
+        if isinstance(tree, t.Sum | t.Product) or (isinstance(tree, t.Name) and self.by_rows(tree)):
+            return False
+        if isinstance(tree, t.Name) and tree not in self.definitions:
+            return tree.row
+        wrt = tree.wrt if isinstance(tree, t.Partial) else ()
+        return any(map(self.varies, (*self.parts(tree), *wrt)))
+
+    @remembered
+    def has_matrix(self, tree: t.Node) -> bool:
+        match tree:
+            case t.Matrix() | t.Name(shape=(_, _)):
+                return True
+            case t.Partial(_, wrt) if any(name.shape for name in wrt):
+                return True
+        return any(map(self.has_matrix, self.parts(tree)))
+
+    @remembered
+    def shape(self, tree: t.Node) -> Shape:
+        """Rows and columns. A scalar has one of each."""
+        if not self.has_matrix(tree):
+            return SCALAR
+        shapes = [self.shape(part) for part in self.parts(tree)]
+        match tree:
+            case t.Name(shape=declared):
+                own = declared or (shapes[0] if shapes else SCALAR)
+                if all(
+                    shape in (own, (ONE, own[1]) if own[0] == t.COUNT else own) for shape in shapes
+                ):
+                    return own
+            case t.Matrix(entries, width) if set(shapes) == {SCALAR} and len(entries) % width == 0:
+                return t.node(len(entries) // width), t.node(width)
+            case t.Add():
+                proper = set(shapes) - {SCALAR} or {SCALAR}
+                found = proper.pop()
+                if not proper and (SCALAR not in shapes or found[1] == ONE):
+                    return found
+            case t.Mul((_, _, *_)):
+                left, right = map(self.shape, self.halves(tree))
+                if SCALAR in (left, right):
+                    return right if left == SCALAR else left
+                return left[0], right[1]
+            case t.Div() | t.Pow() if shapes[1] == SCALAR:
+                if isinstance(tree, t.Div) or shapes[0][0] == shapes[0][1]:
+                    return shapes[0]
+            case t.Partial(_, wrt):
+                rows, columns = shapes[0]
+                for size in (name.shape[0] for name in wrt if name.shape):
+                    if columns != ONE:
+                        raise Malformed("a matrix has no gradient")
+                    rows, columns = (size, ONE) if rows == ONE else (rows, size)
+                return rows, columns
+            case t.Call(function):
+                return _shape_of_call(function, shapes)
+            case t.Neg() | t.Sum() | t.Product() | t.Mul():
+                return shapes[0]
+        raise Malformed("the shapes do not fit")
+
+    @remembered
+    def halves(self, tree: t.Mul) -> tuple[t.Node, t.Node]:
+        """A product as two factors. It is bracketed from the right, wherever the shapes fit."""
+        factors = tree.factors
+        shapes = [self.shape(factor) for factor in factors]
+        places = range(len(factors) - 2, -1, -1)
+        fitting = [
+            k for k in places if SCALAR in shapes[k : k + 2] or shapes[k][1] == shapes[k + 1][0]
+        ]
+        elementwise = [k for k in places if shapes[k] == shapes[k + 1] and shapes[k][1] == ONE]
+        if not fitting + elementwise:
+            raise Malformed("the shapes do not fit")
+        if len(factors) == 2:
+            return factors[0], factors[1]
+        k = (fitting + elementwise)[0]
+        return self.halves(t.Mul((*factors[:k], t.Mul(factors[k : k + 2]), *factors[k + 2 :])))
+
+    def is_matrix_product(self, left: t.Node, right: t.Node) -> bool:
+        """As opposed to a multiple of a matrix, or an elementwise product of vectors."""
+        a, b = self.shape(left), self.shape(right)
+        return SCALAR not in (a, b) and a[1] == b[0]
+
+    def difference(self, left: t.Node, right: t.Node) -> t.Node:
+        """left - right, where 0 stands for the zero of any shape."""
+        left, right = self.on_data(left), self.on_data(right)
+        if ZERO in (left, right):
+            return left if right == ZERO else -right
+        if self.shape(left) != self.shape(right):
+            raise Malformed("the sides differ in shape")
+        return t.Add((left, -right))
+
+
+def _shape_of_call(function: str, shapes: list[Shape]) -> Shape:
+    rows, columns = shapes[0]
+    match function:
+        case "transpose":
+            return columns, rows
+        case "E":
+            return rows, columns
+        case "det" | "trace" if rows == columns:
+            return SCALAR
+        case "norm" if columns == ONE:
+            return SCALAR
+        case "diag" | "Var" | "Cov" if columns == ONE:
+            return rows, shapes[-1][0]
+        case _ if function not in t.OPERATORS:
+            return next((shape for shape in shapes if shape != SCALAR), SCALAR)
+    raise Malformed(f"{function} does not apply to this shape")

@@ -1,0 +1,134 @@
+"""What is plainly positive, and what a claim divides by."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from symreg.core import tree as t
+from symreg.proof.matrices import Matrices
+from symreg.proof.meaning import ONE, SCALAR, Meaning, Unsettled, is_identity, transpose, whole
+from symreg.proof.polynomials import NOT_NEGATIVE, POSITIVE, UNKNOWN, Atom
+
+
+def sign(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node] = ()) -> int:
+    """The sign that a tree's form shows: of each entry of a vector, of a matrix's eigenvalues."""
+    meaning = algebra.meaning
+    if tree in meaning.positive or is_identity(tree):
+        return POSITIVE
+    found = _by_form(tree, algebra, nonzero)
+    if found != POSITIVE and not meaning.has_matrix(tree):
+        with suppress(Unsettled):
+            found = max(found, algebra.ring.factored(algebra.scalar(tree)).sign)
+    return POSITIVE if found and tree in nonzero and meaning.shape(tree) == SCALAR else found
+
+
+def _by_form(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
+    meaning = algebra.meaning
+
+    def of(part: t.Node) -> int:
+        return sign(part, algebra, nonzero)
+
+    def of_square(root: t.Node) -> int:
+        return POSITIVE if root in nonzero else NOT_NEGATIVE
+
+    match tree:
+        case t.Name() if tree in meaning.definitions:
+            return of(meaning.definitions[tree])
+        case t.Sum(body) | t.Product(body) | t.Call("diag", (body,)):
+            return of(body)
+        case t.Matrix(entries, 1):
+            return min(map(of, entries))
+        case t.Add(terms):
+            signs = list(map(of, terms))
+            return max(signs) if all(signs) else UNKNOWN
+        case t.Div(top, bottom):
+            return of(top) if of(bottom) else UNKNOWN
+        case t.Pow(base, exponent) if meaning.shape(base) == SCALAR:
+            return max(of(base), of_square(base) if (whole(exponent) or 1) % 2 == 0 else UNKNOWN)
+        case t.Call("abs" | "sqrt", (arg,)) if meaning.shape(arg) == SCALAR:
+            return max(of(arg), of_square(arg))
+        case t.Call("norm", (arg,)):
+            return of_square(arg)
+        case t.Call("exp" | "sigmoid" | "softplus" | "cosh") if meaning.shape(tree)[1] == ONE:
+            return POSITIVE
+        case t.Call("step") if meaning.shape(tree)[1] == ONE:
+            return NOT_NEGATIVE
+        case t.Mul(factors):
+            chain = [link for f in factors for link in _chain(f, meaning)]
+            signs = [of(f) for f in chain if meaning.shape(f) == SCALAR]
+            inner = [f for f in chain if meaning.shape(f) != SCALAR]
+            # BᵀAB is not negative where A is not.
+            outer: list[t.Node] = []
+            while len(inner) > 1 and inner[0] == transpose(inner[-1]):
+                outer, inner = [inner[-1], *outer], inner[1:-1]
+            if outer:
+                signs.append(
+                    of_square(t.mul(*outer)) if meaning.shape(tree) == SCALAR else NOT_NEGATIVE
+                )
+            if len(inner) <= 1 or all(meaning.shape(vector)[1] == ONE for vector in inner):
+                return min([*signs, *map(of, inner)])
+    return UNKNOWN
+
+
+def _chain(factor: t.Node, meaning: Meaning) -> list[t.Node]:
+    """(AB)ᵀ as Bᵀ and Aᵀ."""
+    match factor:
+        case t.Call("transpose", (t.Mul(factors),)):
+            return [f if meaning.shape(f) == SCALAR else transpose(f) for f in factors[::-1]]
+        case t.Mul(factors) if meaning.shape(factor) != SCALAR:
+            return list(factors)
+    return [factor]
+
+
+def divides_safely(
+    trees: Sequence[t.Node],
+    premises: Sequence[t.Node],
+    nonzero: Sequence[t.Node],
+    algebra: Matrices,
+) -> bool:
+    """Whether each divisor in the trees is positive, declared, or a divisor of the premises."""
+    allowed = [*nonzero, *_divisors(premises, algebra)]
+    needed = [
+        d
+        for d in _divisors(trees, algebra)
+        if d not in allowed and sign(d, algebra, nonzero) != POSITIVE
+    ]
+    factors = {f for tree in allowed for f in _factors(tree, algebra)} if needed else set()
+    return all(_factors(divisor, algebra) <= factors for divisor in needed)
+
+
+def _divisors(trees: Sequence[t.Node], algebra: Matrices) -> Iterator[t.Node]:
+    meaning = algebra.meaning
+    behind = {name for tree in trees for name in meaning.uses(tree)} & meaning.definitions.keys()
+    for tree in (*trees, *(meaning.definitions[name] for name in behind)):
+        for part in t.walk(tree):
+            match part:
+                case t.Div(_, divisor):
+                    yield divisor
+                case t.Pow(divisor, exponent) if not sign(exponent, algebra):
+                    yield divisor
+
+
+def _factors(tree: t.Node, algebra: Matrices) -> set[Atom | t.Node]:
+    """What must not be zero, or singular, if a tree is not to be."""
+    meaning = algebra.meaning
+    rows, columns = meaning.shape(tree)
+    match tree:
+        case _ if rows != columns:
+            return {tree}
+        case t.Call("det" | "transpose", (inner,)) | t.Pow(inner, t.Num()) if meaning.has_matrix(
+            tree
+        ):
+            return _factors(inner, algebra)
+        case t.Name() if rows != ONE and tree in meaning.definitions:
+            return _factors(meaning.definitions[tree], algebra)
+        case t.Mul(factors) if rows != ONE:
+            scalars = [f for f in factors if meaning.shape(f) == SCALAR]
+            matrices = [f for f in factors if meaning.shape(f) != SCALAR]
+            if any(meaning.shape(matrix) != (rows, rows) for matrix in matrices):
+                return {t.mul(*matrices), *_factors(t.mul(*scalars), algebra)}
+            return {found for factor in factors for found in _factors(factor, algebra)}
+        case _ if rows == ONE:
+            with suppress(Unsettled):
+                for monomial in algebra.ring.factored(algebra.scalar(tree)):
+                    return {atom for atom, e in monomial if atom.sign != POSITIVE and e > 0}
+    return {tree}

@@ -1,0 +1,194 @@
+"""From a claim to its verdict. Each kind of claim comes down to trees that must be zero."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+
+from symreg.core import tree as t
+from symreg.core.steps import (
+    GIVEN,
+    Claim,
+    Consequence,
+    Given,
+    Identity,
+    Recurrence,
+    Scope,
+    Sign,
+    Step,
+    Verdict,
+)
+from symreg.proof import signs, trials
+from symreg.proof.entries import Entries
+from symreg.proof.matrices import Matrices
+from symreg.proof.meaning import SCALAR, ZERO, Malformed, Meaning, Unsettled
+from symreg.proof.polynomials import NOT_NEGATIVE, POSITIVE
+from symreg.proof.ring import BUDGET
+
+
+class FalseStep(Exception):
+    """A derivation holds a step that is not true. That is a bug, and nothing is published."""
+
+
+def prove(step: Step, scope: Scope) -> Step:
+    """The step with its verdict, and those of its substeps, filled in."""
+    verdict = judge(step.claim, scope)
+    if verdict == "false" or (verdict == "given" and step.rule not in GIVEN):
+        raise FalseStep(f"the step by the rule {step.rule!r} does not hold: {step.claim}")
+    return replace(step, substeps=tuple(prove(s, scope) for s in step.substeps), verdict=verdict)
+
+
+def judge(claim: Claim, scope: Scope) -> Verdict:
+    if isinstance(claim, Given):
+        return "given"
+    try:
+        return _weakest(_checker(scope).verdicts(claim))
+    except Malformed:
+        return "false"
+
+
+def equal(left: t.Node, right: t.Node, scope: Scope) -> Verdict:
+    return judge(Identity(t.Relation(left, right)), scope)
+
+
+def _weakest(verdicts: Iterable[Verdict]) -> Verdict:
+    found: Verdict = "proved"
+    for verdict in verdicts:
+        if verdict == "false":
+            return verdict
+        found = verdict if verdict == "tested" else found
+    return found
+
+
+def _links(chain: t.Relation) -> list[t.Relation]:
+    """a = b = c as a = b and b = c."""
+    if not isinstance(chain.right, t.Relation):
+        return [chain]
+    return [replace(chain, right=chain.right.left), *_links(chain.right)]
+
+
+class Checker:
+    """Judges the claims of one scope, and keeps the normal forms that they share."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.meaning = Meaning(scope)
+        self.algebra = Matrices(self.meaning)
+        self.entries = Entries(self.meaning)
+
+    def verdicts(self, claim: Claim) -> Iterator[Verdict]:
+        links = _links(claim.statement)
+        match claim:
+            case Consequence():
+                yield self._consequence(links.pop(0), claim)
+            case Sign():
+                yield self._sign(links.pop(), claim)
+            case Recurrence():
+                yield self._recurrence(links.pop(0).right, claim)
+        for link in links:
+            if link.sign == "≈":
+                yield "proved" if trials.agree(link.left, link.right, self.meaning) else "false"
+            else:
+                yield self._zero(self._gap(link))
+
+    def _gap(self, equation: t.Relation) -> t.Node:
+        if equation.sign != "=":
+            raise Malformed("it is no equation")
+        return self.meaning.difference(equation.left, equation.right)
+
+    def _zero(self, tree: t.Node) -> Verdict:
+        if self._cancels(tree):
+            return "proved"
+        return "tested" if trials.vanishes(tree, self.meaning) else "false"
+
+    def _cancels(self, tree: t.Node) -> bool:
+        self.algebra.ring.budget = BUDGET
+        with suppress(Unsettled):
+            if self.algebra.is_zero(tree):
+                return True
+        self.algebra.ring.budget = BUDGET
+        with suppress(Unsettled):
+            if self.meaning.has_matrix(tree):
+                return all(self.algebra.is_zero(e) for row in self.entries.of(tree) for e in row)
+        return False
+
+    def _consequence(self, equation: t.Relation, claim: Consequence) -> Verdict:
+        multipliers = [self.meaning.on_data(multiplier) for multiplier, _ in claim.premises]
+        premises = [self._gap(_links(premise)[0]) for _, premise in claim.premises]
+        gap = self._gap(equation)
+        terms = tuple(map(t.Mul, zip(multipliers, premises, strict=True)))
+        verdict = self._zero(self.meaning.difference(gap, t.Add(terms) if terms else ZERO))
+        self.algebra.ring.budget = BUDGET
+        safe = signs.divides_safely([gap, *multipliers], premises, claim.nonzero, self.algebra)
+        return verdict if safe else "false"
+
+    def _sign(self, inequality: t.Relation, claim: Sign) -> Verdict:
+        if (
+            inequality.sign not in ("≥", ">", "≤", "<")
+            or self.meaning.shape(claim.squares) != SCALAR
+        ):
+            raise Malformed("it is no inequality of scalars")
+        sides = (inequality.left, inequality.right)
+        excess = self.meaning.difference(*(sides if inequality.sign in "≥>" else sides[::-1]))
+        self.algebra.ring.budget = BUDGET
+        shown = signs.sign(self.meaning.on_data(claim.squares), self.algebra, claim.nonzero)
+        if shown < (POSITIVE if inequality.sign in "<>" else NOT_NEGATIVE):
+            return "false"
+        return self._zero(self.meaning.difference(excess, claim.squares))
+
+    def _recurrence(self, closed: t.Node, claim: Recurrence) -> Verdict:
+        """Induction, in which Bᵏ is any P and Bᵏ⁺¹ is B·P. Failing that, the first few steps."""
+
+        def gap(now: t.Node, then: t.Node) -> t.Node:
+            return self.meaning.difference(then, t.substitute(claim.update, {claim.current: now}))
+
+        def at(k: int) -> t.Node:
+            return t.substitute(closed, {claim.index: t.node(k)})
+
+        if any(claim.index in self.meaning.uses(name) - {name} for name in t.names(closed)):
+            raise Malformed("the index is hidden in a definition")
+        base = self._zero(self.meaning.difference(at(0), claim.start))
+        powers = [p for p in t.walk(closed) if isinstance(p, t.Pow) and p.exponent == claim.index]
+        held = {
+            p: t.Name(
+                "`power`",
+                sub=(p,),
+                shape=self.meaning.shape(p) if self.meaning.has_matrix(p) else None,
+            )
+            for p in powers
+        }
+        after = {p: t.Mul((p.base, held[p])) for p in powers if claim.index not in t.names(p.base)}
+        if self._cancels(
+            gap(
+                t.substitute(closed, held),
+                t.substitute(closed, {**after, claim.index: claim.index + 1}),
+            )
+        ):
+            return base
+        steps = (gap(at(k), at(k + 1)) for k in range(4))
+        tested = all(
+            trials.vanishes(t.substitute(step, {claim.index: t.node(k)}), self.meaning)
+            for k, step in enumerate(steps)
+        )
+        return _weakest([base, "tested" if tested else "false"])
+
+
+class _Same:
+    """A scope as a cache key, by identity: hashing it would walk all its definitions."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def __hash__(self) -> int:
+        return id(self.scope)
+
+    def __eq__(self, other: object) -> bool:
+        return hash(self) == hash(other)
+
+
+@lru_cache(maxsize=2)
+def _cached(key: _Same) -> Checker:
+    return Checker(key.scope)
+
+
+def _checker(scope: Scope) -> Checker:
+    return _cached(_Same(scope))
