@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from symreg.core.errors import MathError
+from symreg.kernels.quadratic import Quadratic
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Outcome:
     stable_rate: float | None = None  # plain descent is stable below this rate
     others: tuple[Rival, ...] = ()
     at_bounds: tuple[int, ...] = ()  # the places of the parameters that a bound holds
+    quadratic: Quadratic | None = None  # the reduced loss, where descent ran on one
 
 
 class Diverged(MathError):

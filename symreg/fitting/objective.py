@@ -1,0 +1,118 @@
+"""A loss on its rows, as the iterative solvers see it: one pass gives a quadratic model."""
+
+from __future__ import annotations
+
+import math
+import operator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symreg.core.problem import Problem
+from symreg.data import Rows, from_block
+from symreg.fitting import structure
+from symreg.fitting.matrices import columns, triangle
+from symreg.kernels import Bound, bind_block, kernel
+from symreg.kernels.bound import Order
+
+
+class Local(NamedTuple):
+    """The loss near a point. The value is infinite wherever any part is undefined."""
+
+    theta: np.ndarray
+    value: float
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+    @property
+    def scale(self) -> np.ndarray:
+        """How strongly the loss feels each parameter. Scaled steps are in units of √loss."""
+        return np.sqrt(np.abs(self.hessian.diagonal()))
+
+    @property
+    def size(self) -> float:
+        """The length of the scaled parameters."""
+        return math.hypot(*(self.scale * self.theta).tolist())
+
+    @property
+    def noise(self) -> float:
+        """A change in the loss that may be nothing but rounding."""
+        blur = 1e-14 * self.size
+        return 1e-12 * abs(self.value) + blur * (math.sqrt(abs(self.value)) + blur)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    problem: Problem
+    rows: Rows | None
+    lower: np.ndarray
+    upper: np.ndarray
+    gauss_newton: bool = False  # stand JᵀJ in for the Hessian
+
+    @property
+    def count(self) -> int:
+        return self.rows.count if self.rows else 1
+
+    @cached_property
+    def bounded(self) -> bool:
+        return self.lower.max() > -math.inf or self.upper.min() < math.inf
+
+    def clip(self, theta: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(theta, self.lower), self.upper)
+
+    def holding(self, k: int, value: float) -> Objective:
+        """The same loss, with one parameter pinned."""
+        lower, upper = self.lower.copy(), self.upper.copy()
+        lower[k] = upper[k] = value
+        return replace(self, lower=lower, upper=upper)
+
+    @cached_property
+    def _bound(self) -> Bound | None:
+        if self.rows and not self.rows.in_memory:
+            return None
+        return bind_block(self.problem, self.rows.load() if self.rows else ())
+
+    def derivatives(self, theta: np.ndarray, order: Order) -> tuple[Any, ...]:
+        if self._bound:
+            return self._bound.derivatives(theta, order)
+        assert self.rows
+        streamed = kernel(self.problem)
+        sums = self.rows.reduce(partial(streamed.sums, theta, order=order), operator.add)
+        return streamed.finish(theta, sums, self.count, order)
+
+    def value(self, theta: np.ndarray) -> float:
+        value = float(self.derivatives(theta, 0)[0])
+        return math.inf if math.isnan(value) else value
+
+    def local(self, theta: np.ndarray) -> Local:
+        order: Order = "gauss-newton" if self.gauss_newton else 2
+        value, gradient, hessian = self.derivatives(theta, order)
+        defined = math.isfinite(value + gradient @ gradient + hessian.sum())
+        return Local(theta, float(value) if defined else math.inf, gradient, hessian)
+
+    def root(self, here: Local) -> np.ndarray | None:
+        """R with RᵀR the Hessian, by QR of the rows: it keeps the digits that squaring loses."""
+        exprs = structure.curvature_rows(self.problem, self.gauss_newton)
+        if not (self.rows and exprs):
+            return None
+        factor = triangle(partial(columns, self.problem, exprs, here.theta), self.rows)
+        # The rows give the Hessian up to the loss's constant factor, which the trace tells.
+        factor = factor * np.sqrt(here.hessian.trace() / (factor**2).sum())
+        return factor if np.isfinite(factor).all() else None
+
+    def resolution(self, theta: np.ndarray, loss: float) -> float:
+        """About what the loss gains one standard error away from a minimum."""
+        if not self.rows:
+            return 1e-8 * abs(loss)
+        if not self.problem.squares:
+            perfect = replace(self.problem, prediction=self.problem.response)
+            excess = loss - replace(self, problem=perfect).value(theta)
+            loss = excess if 0 <= excess < math.inf else loss
+        return abs(loss) / max(self.count - len(theta), 1)
+
+    def on_sample(self, size: int) -> Objective:
+        if not self.rows or self.count <= size:
+            return self
+        return replace(self, rows=from_block(self.rows.sample(size), self.rows.label))

@@ -1,0 +1,147 @@
+"""Variable projection for many guesses at once, on a small block of rows.
+
+For each guess at the other parameters, those in which the model is linear are solved exactly.
+A loss other than squares is met by reweighting: ℓ'(p)/(p - y) times the squared residual has the
+same gradient. Arrays have a row for each guess.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symreg.core import calculus
+from symreg.core.problem import Problem
+from symreg.data import Block
+from symreg.fitting import structure
+from symreg.fitting.structure import P
+from symreg.kernels import evaluator
+
+
+class _Programs(NamedTuple):
+    basis: Any  # the model with its linear parameters at zero, and then their coefficients
+    jacobian: Any  # the model, and then its derivatives
+    assess: Any  # a row's loss, and its weight
+    response: Any
+    reweighted: bool
+
+
+@structure.remembered
+def _programs(problem: Problem) -> _Programs:
+    model, linear = problem.model, structure.split_parameters(problem)[0]
+    slopes = [calculus.partial(model, parameter) for parameter in problem.symbols]
+    offset = model.xreplace({problem.symbols[k]: sp.S.Zero for k in linear})
+    loss = structure.row_loss(problem) or (problem.target - P) ** 2
+    if problem.squares:
+        weight = sp.diff(loss, P, 2)
+    else:
+        weight = calculus.without_idle_kinks(loss.diff(P)) / (P - problem.target)
+    return _Programs(
+        evaluator([offset, *(slopes[k] for k in linear)], problem),
+        evaluator([model, *slopes], problem),
+        evaluator([loss.xreplace({P: model}), weight.xreplace({P: model})], problem),
+        evaluator([problem.target], problem),
+        weight.has(P),
+    )
+
+
+def least_squares(design: np.ndarray, aim: np.ndarray, damping: Any = 0.0) -> np.ndarray:
+    """Solve a stack of problems, each with a row of `design` for each unknown."""
+    gram = design @ design.transpose(0, 2, 1)
+    right = design @ aim[..., None]
+    scale = np.sqrt(gram.diagonal(axis1=1, axis2=2))[..., None]
+    scale = np.where(scale > 1e-150, scale, np.inf)
+    gram = np.nan_to_num(gram / scale / scale.transpose(0, 2, 1), posinf=0, neginf=0)
+    gram += (np.asarray(damping)[..., None] + 1e-14) * np.eye(len(gram[0]))
+    return (np.linalg.solve(gram, right / scale) / scale)[..., 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    problem: Problem
+    block: Block
+    lower: np.ndarray
+    upper: np.ndarray
+
+    @cached_property
+    def response(self) -> np.ndarray:
+        return _programs(self.problem).response(self.lower, self.block)[0]
+
+    @cached_property
+    def _first_roots(self) -> np.ndarray:
+        """Roots of the weights before anything is known of the residuals."""
+        if _programs(self.problem).reweighted:
+            return np.ones(len(self.response))
+        return self._assess(np.ones((1, len(self.lower))))[1][0]
+
+    def predict(self, thetas: np.ndarray) -> np.ndarray:
+        return self._at(_programs(self.problem).jacobian, thetas)[0]
+
+    def matching(self, thetas: np.ndarray, aim: np.ndarray, roots: Any = 1.0) -> np.ndarray:
+        """The guesses, with their linear parameters fitted to `aim` within their bounds."""
+        linear = structure.split_parameters(self.problem)[0]
+        thetas = np.clip(thetas, self.lower, self.upper)
+        if not linear:
+            return thetas
+        offset, *basis = self._at(_programs(self.problem).basis, thetas)
+        design, aim = np.stack(basis, axis=1), (aim - offset) * roots
+        design *= np.atleast_2d(roots)[:, None]
+        solved = least_squares(design, aim)
+        held = np.clip(solved, self.lower[linear], self.upper[linear])
+        if (free := ~(abs(held - solved) > 0)).all():
+            thetas[:, linear] = solved
+            return thetas
+        aim = aim - (held[:, None] @ design)[:, 0]
+        thetas[:, linear] = held + least_squares(design * free[..., None], aim)
+        return np.clip(thetas, self.lower, self.upper)
+
+    def project(self, thetas: np.ndarray, roots: Any = None) -> tuple[np.ndarray, ...]:
+        """The completed guesses, their scores, and the roots of their rows' weights."""
+        roots = self._first_roots if roots is None else roots
+        thetas = self.matching(thetas, self.response, roots)
+        return thetas, *self._assess(thetas)
+
+    def improve(self, thetas: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """Levenberg-Marquardt steps on the nonlinear parameters. Gives guesses and scores."""
+        damped = np.isin(range(len(self.lower)), structure.split_parameters(self.problem)[1])
+        thetas, scores, roots = map(np.array, self.project(thetas))
+        damping = np.full(len(thetas), 1e-2)
+        live = np.flatnonzero(scores < np.inf)
+        for _ in range(steps):
+            if not len(live):
+                break
+            at, weights = thetas[live], roots[live]
+            prediction, *slopes = self._at(_programs(self.problem).jacobian, at)
+            design = np.stack(slopes, axis=1) * weights[:, None]
+            residuals = (self.response - prediction) * weights
+            if np.isfinite([self.lower, self.upper]).any():
+                push = (design @ residuals[..., None])[..., 0]
+                design[((at <= self.lower) & (push < 0)) | ((at >= self.upper) & (push > 0))] = 0
+            change = least_squares(design, residuals, damping[live, None] * damped)
+            trial, trial_scores, trial_roots = self.project(at + change, weights)
+            gain = scores[live] - trial_scores
+            better = gain > 0
+            taken = live[better]
+            thetas[taken], scores[taken] = trial[better], trial_scores[better]
+            roots[taken] = trial_roots[better]
+            damping[live] *= np.where(better, 0.1, 7)
+            settled = (abs(gain) < 1e-7 * (residuals**2).sum(axis=1)) & (damping[live] < 1e-7)
+            live = live[~settled & (damping[live] < 1e5)]
+        return thetas, scores
+
+    def _assess(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        losses, weights = self._at(_programs(self.problem).assess, thetas)
+        if _programs(self.problem).reweighted:
+            # A row that is fitted exactly has an infinite weight under an absolute loss.
+            weights = np.nan_to_num(abs(weights), nan=np.inf)
+            weights = np.fmin(weights, 1e3 * np.median(weights, axis=1, keepdims=True))
+            weights = np.nan_to_num(weights / weights.max(axis=1, keepdims=True), nan=1.0)
+        scores = losses.sum(axis=1)
+        return np.where(np.isfinite(scores), scores, np.inf), np.sqrt(weights)
+
+    def _at(self, program: Any, thetas: np.ndarray) -> list[np.ndarray]:
+        return program(thetas.T[..., None], self.block)

@@ -1,0 +1,113 @@
+"""What the iterative solvers read from the form of a problem, before seeing any data."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import sympy as sp
+
+from symreg.core import calculus
+from symreg.core import tree as t
+from symreg.core.functions import N, RowSum, Sigmoid, Signum, UnitStep
+from symreg.core.problem import PREDICTION, RESIDUAL, Problem
+from symreg.core.symbolic import symbol, to_sympy
+
+P = symbol(PREDICTION)
+PERIODIC = (sp.sin, sp.cos, sp.tan)
+remembered = lru_cache(maxsize=64)
+
+
+@remembered
+def without_wrapping(problem: Problem) -> Problem:
+    """The loss less any increasing function around it: sqrt(mse) is least where mse is."""
+
+    def constant(tree: t.Node) -> bool:
+        return not t.names(tree)
+
+    def positive(tree: t.Node) -> bool:
+        return constant(tree) and bool(to_sympy(tree).is_positive)
+
+    def unwrapped(tree: t.Node) -> t.Node | None:
+        match tree:
+            case t.Call("sqrt" | "log" | "ln" | "log10" | "log2", (inner,)):
+                return unwrapped(inner) or inner
+            case t.Pow(inner, power) if positive(power) and positive(1 - power):
+                return unwrapped(inner) or inner
+            case t.Div(inner, factor) if positive(factor):
+                return unwrapped(inner)
+            case t.Mul(parts) | t.Add(parts):
+                idle = positive if isinstance(tree, t.Mul) else constant
+                rest = [part for part in parts if not idle(part)]
+                return unwrapped(rest[0]) if len(rest) == 1 else None
+        return None
+
+    inner = unwrapped(problem.objective) if problem.prediction else None
+    return replace(problem, objective=inner) if inner else problem
+
+
+@remembered
+def row_loss(problem: Problem) -> sp.Expr | None:
+    """One row's loss in terms of the prediction P, if the data enter through one such sum."""
+    outline = to_sympy(problem.objective).xreplace({symbol(RESIDUAL): problem.target - P})
+    sums = [total for total in outline.atoms(RowSum) if total.has(P)]
+    if len(sums) != 1 or sums[0].has(*problem.symbols):
+        return None
+    held = sp.Dummy(positive=True)
+    slope = outline.xreplace({sums[0]: held}).diff(held).xreplace({N: sp.S.One})
+    return -sums[0].args[0] if slope.as_coeff_Mul()[0] < 0 else sums[0].args[0]
+
+
+@remembered
+def predictor(problem: Problem) -> calculus.Affine | None:
+    """The linear predictor z, if the model is z, sigmoid(z) or exp(z)."""
+    if isinstance(problem.model, Sigmoid | sp.exp):
+        return calculus.as_affine(problem.model.args[0], problem.symbols)
+    return problem.linear
+
+
+@remembered
+def curvature_rows(problem: Problem, gauss_newton: bool) -> tuple[sp.Expr, ...]:
+    """One row of a matrix A for which AᵀA is a multiple of the Hessian, or nothing."""
+    if gauss_newton and problem.squares and not problem.squares.penalties:
+        rows = problem.squares.rows
+        return tuple(sp.sqrt(rows.weight) * calculus.partial(rows.root, s) for s in problem.symbols)
+    loss, linear = row_loss(problem), predictor(problem)
+    if gauss_newton or loss is None or linear is None or has_penalty(problem):
+        return ()
+    z = sp.Dummy(real=True)
+    inner = problem.model if problem.linear else problem.model.args[0]
+    link = z if problem.linear else problem.model.func(z)
+    slope = calculus.without_idle_kinks(loss.diff(P)).xreplace({P: link}) * link.diff(z)
+    bend = sp.factor_terms(sp.cancel(slope).diff(z)).xreplace({z: inner})
+    return tuple(sp.sqrt(bend) * coefficient for coefficient in linear.coefficients)
+
+
+@remembered
+def has_penalty(problem: Problem) -> bool:
+    """Whether the loss holds a parameter other than through the prediction."""
+    return not set(problem.theta).isdisjoint(t.names(problem.objective))
+
+
+@remembered
+def split_parameters(problem: Problem) -> tuple[list[int], list[int]]:
+    """The places of parameters in which the model is jointly linear, and of its others."""
+    linear: list[int] = []
+    others: list[int] = []
+    for k, parameter in enumerate(problem.symbols):
+        if slope := calculus.partial(problem.model, parameter):
+            inside = any(f.has(parameter) for f in problem.model.atoms(sp.Function))
+            tied = slope.has(parameter, *(problem.symbols[j] for j in linear))
+            (others if inside or tied else linear).append(k)
+    return linear, others
+
+
+@remembered
+def phases(problem: Problem) -> tuple[sp.Expr, ...]:
+    """The arguments of the model's waves, where they hold parameters."""
+    angles = {wave.args[0] for wave in problem.model.atoms(*PERIODIC)}
+    return tuple(sorted((a for a in angles if a.has(*problem.symbols)), key=sp.default_sort_key))
+
+
+@remembered
+def has_steps(problem: Problem) -> bool:
+    """Whether the gradient jumps, as that of mae does and that of huber does not."""
+    return any(slope.has(Signum, UnitStep) for slope in problem.gradient)
