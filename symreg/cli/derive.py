@@ -1,8 +1,44 @@
 """`symreg derive`"""
 
+from typing import Any
+
 import click
+
+from symreg.cli.options import echo_json, json_option, lang_option, model_options
 
 
 @click.command()
-def derive() -> None:
-    raise NotImplementedError
+@model_options
+@click.option("-o", "--output", metavar="FILE", help="Save as .txt, .md, .tex, .html or .pdf.")
+@click.option("--fragment", is_flag=True, help=r"LaTeX with no preamble, to \input.")
+@click.option(
+    "--topic",
+    multiple=True,
+    help="Add a chapter: expand, matrix, descent, likelihood, correlation, uncertainty or all.",
+)
+@click.option("--detail", default="normal", help="full, normal (default) or results.")
+@click.option(
+    "--notation",
+    default="default",
+    help="default (L, n), ml (J, m, superscripts), cost (Cost, N) or stats (Q, n, residuals e).",
+)
+@click.option("--loss-name", metavar="NAME", help="What to call the loss.")
+@click.option("--count-name", metavar="NAME", help="What to call the number of rows.")
+@click.option("--index-name", metavar="NAME", help="What to call the row index.")
+@click.option("--index-style", metavar="STYLE", help="subscript or superscript.")
+@lang_option
+@json_option
+def derive(as_json: bool, output: str | None, fragment: bool, **options: Any) -> None:
+    """Derive MODEL's gradient and minimum in checked steps. With DATA, put the numbers in."""
+    from symreg.api import derive as api
+    from symreg.document import format_of
+
+    if output:
+        format_of(output, fragment)
+    derivation = api.derive(**options)
+    if output:
+        derivation.save(output, fragment)
+    if as_json:
+        echo_json(derivation.to_json())
+    elif not output:
+        click.echo(derivation.render("fragment" if fragment else "text"), nl=False)

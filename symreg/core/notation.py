@@ -1,7 +1,16 @@
-"""The reader's choices of symbol."""
+"""The reader's choices of symbol, and letters of ours that keep clear of the reader's."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from typing import Literal
+
+from symreg.core import tree as t
+from symreg.core.errors import OptionError, quote, suggestion
+from symreg.core.lexicon import GREEK, NAME, fold
+
+Style = Literal["subscript", "superscript"]
 
 
 @dataclass(frozen=True)
@@ -9,4 +18,52 @@ class Notation:
     loss: str = "L"
     count: str = "n"
     index: str = "i"
-    style: Literal["subscript", "superscript"] = "subscript"  # x_i or x^(i)
+    style: Style = "subscript"  # x_i or x^(i)
+    residual: str = "r"
+
+
+PRESETS = {
+    "default": Notation(),
+    "ml": Notation(loss="J", count="m", style="superscript"),
+    "cost": Notation(loss="Cost", count="N"),
+    "stats": Notation(loss="Q", residual="e"),
+}
+_SPARE = {"loss": "LJQC", "count": "nNM", "index": "ijkl"}
+
+
+def stem(text: str) -> str:
+    """The letter that a reader sees in a name: β for beta_0, and x for x1."""
+    bare = re.sub(r"(?<=.)(_.*|\d+)$", "", fold(text))
+    return GREEK.get(bare, bare)
+
+
+def free_letter(choices: Iterable[str], taken: Container[str]) -> str:
+    """The first choice whose stem is not taken, or failing that any other letter."""
+    spare = chain("uvwqsgcdhabUVGABCKMPR", GREEK, ("u" * k for k in count(2)))
+    return next(c for c in chain(choices, spare) if stem(c) not in taken and c != "pi")
+
+
+def choose_notation(
+    names: Iterable[t.Name], preset: str = "default", **chosen: str | None
+) -> Notation:
+    """A preset with single choices laid over it. Its letters give way to the reader's `names`."""
+    if preset not in PRESETS:
+        hint = suggestion(preset, PRESETS) or f" Use {', '.join(PRESETS)}."
+        raise OptionError(f"there is no notation {quote(preset)}.{hint}")
+    given = {field: text for field, text in chosen.items() if text is not None}
+    notation = replace(PRESETS[preset], **given)  # type: ignore[arg-type]
+    if notation.style not in ("subscript", "superscript"):
+        raise OptionError(
+            f"--index-style is subscript or superscript, not {quote(notation.style)}."
+        )
+    taken = {stem(name.text) for name in names}
+    for field in sorted(_SPARE, key=lambda field: field not in given):
+        text = getattr(notation, field)
+        if field in given and not re.fullmatch(NAME, text):
+            raise OptionError(f"--{field}-name takes a name such as J or N, not {quote(text)}.")
+        if field in given and stem(text) in taken:
+            raise OptionError(f"--{field}-name gives {quote(text)}, which is in use. Pick another.")
+        letter = free_letter((text, *_SPARE[field]), taken)
+        taken.add(stem(letter))
+        notation = replace(notation, **{field: letter})  # type: ignore[arg-type]
+    return notation

@@ -1,0 +1,143 @@
+"""`derive`: from a model to its checked derivation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
+
+from symreg.api.model import Model, Options, prepare
+from symreg.core import tree as t
+from symreg.core.errors import OptionError, quote, suggestion
+from symreg.core.notation import choose_notation
+from symreg.core.problem import Problem
+from symreg.core.steps import Step
+from symreg.core.text import to_text
+from symreg.deriving import outline, setting
+from symreg.deriving.context import Context, Detail, Estimate, readers_names
+from symreg.deriving.topics import TOPICS
+from symreg.document import Printable, latex
+from symreg.document.blocks import Block, Document
+from symreg.document.catalogue import catalogue
+
+if TYPE_CHECKING:
+    from symreg.data import Rows
+    from symreg.fitting import Fit
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Derivation(Printable):
+    """A model's derivation. Expressions are text in the model grammar."""
+
+    context: Context
+    blocks: tuple[Block, ...]
+    evidence: tuple[Block, ...] = ()  # with data: how well the methods agree, and figures
+    lang: str = "en"
+
+    def document(self) -> Document:
+        title = setting.title(self.context.problem)
+        return Document(title, self.blocks + self.evidence, self.context.notation, self.lang)
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Every step, with its verdict."""
+        return tuple(self.context.record)
+
+    @cached_property
+    def gradient(self) -> dict[str, str]:
+        problem = self.context.problem
+        found = (step.statement.right for step in self.context.gradient.values())
+        return dict(zip(problem.parameters, map(self._text, found), strict=True))
+
+    @cached_property
+    def solution(self) -> dict[str, str] | None:
+        """Each estimate in terms of the data alone, where there is a formula in scalars."""
+        problem, formulas = self.context.problem, self.context.solution
+        if not formulas:
+            return None
+        found = (t.substitute(formulas[name], formulas) for name in problem.theta)
+        return dict(zip(problem.parameters, map(self._text, found), strict=True))
+
+    def _text(self, tree: t.Node) -> str:
+        problem = self.context.problem
+        keys = {p: t.Name(key) for p, key in zip(problem.theta, problem.parameters, strict=True)}
+        own_n = "n" in (name.text for name in readers_names(problem))
+        count = {t.COUNT: t.Sum(t.node(1))} if own_n else {}
+        return to_text(t.substitute(self.context.unfolded(tree), keys | count))
+
+    def to_json(self) -> dict[str, Any]:
+        problem, notation = self.context.problem, self.context.notation
+        return {
+            "parameters": list(problem.parameters),
+            "inputs": list(problem.inputs),
+            "loss": self._text(self.context.loss),
+            "gradient": self.gradient,
+            "solution": self.solution,
+            "steps": [
+                {
+                    "latex": latex(step.statement, notation),
+                    "rule": step.rule,
+                    "verdict": step.verdict,
+                }
+                for step in self.steps
+            ],
+        }
+
+
+def derive(
+    model: str | Model,
+    data: Any = None,
+    *,
+    topic: str | Iterable[str] = (),
+    detail: str = "normal",
+    notation: str = "default",
+    loss_name: str | None = None,
+    count_name: str | None = None,
+    index_name: str | None = None,
+    index_style: str | None = None,
+    lang: str = "en",
+    **options: Unpack[Options],
+) -> Derivation:
+    """Derive the gradient and the minimum, and then each `topic`. With data, put the numbers in."""
+    topics = t.unique([topic] if isinstance(topic, str) else topic)
+    for name in topics:
+        _require("topic", name, (*TOPICS, "all"))
+    _require("detail", detail, get_args(Detail))
+    catalogue(lang)
+    problem, rows = prepare(model, data, **options)
+    letters = {"loss": loss_name, "count": count_name, "index": index_name, "style": index_style}
+    chosen = choose_notation(readers_names(problem), notation, **letters)
+    fit = _fit(problem, rows)
+    context = Context(problem, chosen, cast(Detail, detail), rows, _estimate(fit))
+    blocks = tuple(outline.sections(context, tuple(TOPICS) if "all" in topics else topics))
+    return Derivation(context, blocks, _evidence(fit, lang) if fit else (), lang)
+
+
+def _require(option: str, given: str, known: tuple[str, ...]) -> None:
+    if given not in known:
+        hint = suggestion(given, known) or f" Use {', '.join(known)}."
+        raise OptionError(f"there is no {option} {quote(given)}.{hint}")
+
+
+def _fit(problem: Problem, rows: Rows | None) -> Fit | None:
+    if rows is None or problem.constants:
+        return None
+    from symreg.fitting import Settings, fit_problem
+
+    return fit_problem(problem, rows, Settings())
+
+
+def _estimate(fit: Fit | None) -> Estimate:
+    """The fitted parameters, as fractions where they are exact."""
+    if fit is None or not fit.converged:
+        return {}
+    exact = fit.quadratic and fit.quadratic.is_exact and fit.quadratic.minimum
+    return dict(zip(fit.problem.theta, exact or fit.theta.tolist(), strict=True))
+
+
+def _evidence(fit: Fit, lang: str) -> tuple[Block, ...]:
+    from symreg.checking import agreement
+    from symreg.plots import figures_for
+
+    return (*agreement(fit.problem, fit.rows).blocks, *figures_for(fit, lang))

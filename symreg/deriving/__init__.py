@@ -1,0 +1,1 @@
+"""Derivations: steps from general rules, each judged by `proof`."""

@@ -1,0 +1,114 @@
+"""A derivative as a chain of equalities, one rule to a line."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.steps import Step
+from symreg.deriving.claims import About, identity
+from symreg.deriving.context import Context
+from symreg.deriving.layout import arranged, rewrite, size, total
+from symreg.deriving.rules import Derivative, apply_rule, linear_rule
+
+_LINEARITY = ("term_by_term", "sum", "constant_term", "constant_factor")
+_LONGEST_REASON = 16  # in nodes
+
+
+class Chain:
+    """left = ... = ... = ..., as it is being written."""
+
+    def __init__(self, left: t.Node, current: t.Node | None = None) -> None:
+        self.left, self.current = left, current or left
+        self.steps: list[Step] = []
+
+    def then(self, right: t.Node, rule: str, *about: About) -> None:
+        """Add a line, unless it would repeat the last."""
+        if right != self.current or not self.steps:
+            self.steps.append(identity(self.left, right, rule, *about))
+            self.current = right
+
+    @property
+    def pending(self) -> tuple[t.Partial, ...]:
+        return t.unique(part for part in t.walk(self.current) if isinstance(part, t.Partial))
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """What a reader would call its pattern."""
+        return tuple(step.rule for step in self.steps[:-1] if step.rule not in _LINEARITY)
+
+
+def derivative_in(context: Context, wrt: t.Name) -> Derivative:
+    moving = {wrt}
+    for name, tree in context.definitions.items():
+        if not moving.isdisjoint(t.names(tree)):
+            moving.add(name)
+    return Derivative(wrt, frozenset(moving))
+
+
+def slope_of(context: Context, tree: t.Node, d: Derivative) -> t.Node | None:
+    """The derivative of a tree, or of a name, if it can be read off because it is linear."""
+    return linear_rule(context.definitions.get(tree, tree), d)
+
+
+def apply_rules(
+    context: Context, chain: Chain, d: Derivative, keep: Collection[t.Node] = ()
+) -> None:
+    """Apply rules until only the derivatives of linear parts, and of `keep`, are left."""
+    named: Mapping[t.Node, t.Node] = {
+        tree: name for name, tree in context.definitions.items() if isinstance(tree, t.Call | t.Pow)
+    }
+    while True:
+        results = {
+            partial: apply_rule(context.definitions.get(partial.body, partial.body), d)
+            for partial in chain.pending
+            if partial.body not in keep and slope_of(context, partial.body, d) is None
+        }
+        if not results:
+            return
+        rules = [rule for rule, _ in results.values()]
+        rule = next((rule for rule in rules if rule in _LINEARITY), rules[0])
+        done = {p: t.substitute(new, named) for p, (name, new) in results.items() if name == rule}
+        chain.then(rewrite(chain.current, done), rule)  # type: ignore[arg-type]
+
+
+def reason(slopes: Mapping[t.Node, t.Node]) -> tuple[str, tuple[About, ...]]:
+    """Why the last derivatives could be filled in: by one short equation, if there is one."""
+    facts = [t.Relation(*pair) for pair in slopes.items()]
+    if len(facts) == 1 and size(facts[0]) <= _LONGEST_REASON:
+        return "since", (facts[0],)
+    return "linear_parts", ()
+
+
+def differentiate(context: Context, tree: t.Node, wrt: t.Name) -> Chain:
+    """∂tree/∂wrt, worked out to its simplest form."""
+    d = derivative_in(context, wrt)
+    chain = Chain(t.Partial(tree, (wrt,)))
+    if (slope := slope_of(context, tree, d)) is not None:
+        chain.then(total(*map(arranged, t.terms_of(slope))), "linear", wrt)
+        return chain
+    apply_rules(context, chain, d)
+    slopes = {p: slope_of(context, p.body, d) for p in chain.pending}
+    filled = total(*map(arranged, t.terms_of(rewrite(chain.current, slopes))))  # type: ignore[arg-type]
+    if slopes:
+        rule, about = reason(slopes)  # type: ignore[arg-type]
+        chain.then(filled, rule, *about)
+    simplest = context.spelling.simplest(filled)
+    if simplest != filled:
+        chain.then(arranged(simplest), "simplify")
+    return chain
+
+
+def condensed(context: Context, steps: Sequence[Step]) -> list[Step]:
+    """Without the lines that a practised reader takes for granted, unless all were asked for."""
+    if context.detail == "full":
+        return list(steps)
+    kept: list[Step] = []
+    for step in steps[:-1]:
+        if not kept or step.rule not in _LINEARITY:
+            kept.append(step)
+        elif kept[-1].rule in _LINEARITY:
+            rule = min(kept[-1].rule, step.rule, key=_LINEARITY.index)
+            kept[-1] = replace(step, rule=rule)
+        elif step.rule in _LINEARITY[:2]:
+            kept.append(step)
+    return [*kept, steps[-1]]

@@ -1,0 +1,64 @@
+"""Short ways to write a step of each kind, and the prose between steps."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.steps import Consequence, Given, Identity, Ref, Sign, Step
+from symreg.document.blocks import Inline, Paragraph, Series
+
+About = t.Node | Ref
+ZERO, ONE = t.node(0), t.node(1)
+
+
+def identity(left: t.Node, right: t.Node, rule: str, *about: About, label: str = "") -> Step:
+    return Step(Identity(t.Relation(left, right)), rule, about, label=label)
+
+
+def given(statement: t.Relation, rule: str, *about: About, label: str = "") -> Step:
+    return Step(Given(statement), rule, about, label=label)
+
+
+def follows(
+    statement: t.Relation,
+    premises: Iterable[tuple[t.Operand, Step | t.Relation]],
+    rule: str,
+    *about: About,
+    nonzero: Iterable[t.Node] = (),
+    label: str = "",
+) -> Step:
+    """An equation that is a sum of multiples of earlier ones."""
+    used = tuple((t.node(k), p.statement if isinstance(p, Step) else p) for k, p in premises)
+    return Step(Consequence(statement, used, tuple(nonzero)), rule, about, label=label)
+
+
+def not_negative(left: t.Node, squares: t.Node) -> Step:
+    """left = squares ≥ 0"""
+    return Step(Sign(t.Relation(left, t.Relation(squares, ZERO, "≥")), squares), "squares")
+
+
+def vanishing(derivative: Step) -> t.Relation:
+    """The equation that sets a derivative to zero."""
+    return t.Relation(derivative.statement.right, ZERO)
+
+
+def labelled(steps: Sequence[Step], label: str) -> list[Step]:
+    """The same lines, with the last one numbered."""
+    return [*steps[:-1], replace(steps[-1], label=label)]
+
+
+def ref(step: Step) -> Ref:
+    return Ref(step.label)
+
+
+def text(*sentences: Inline | None) -> Paragraph:
+    return Paragraph(tuple(sentence for sentence in sentences if sentence is not None))
+
+
+def abridged(items: Sequence[t.Node], most: int = 6, dots: t.Dots | None = None) -> list[t.Node]:
+    """All of a short list, and the ends of a long one."""
+    return list(items) if len(items) <= most else [*items[:2], dots or t.Dots(), items[-1]]
+
+
+def series(items: Iterable[t.Node], most: int = 8) -> Series:
+    return Series(tuple(abridged(list(items), most)))

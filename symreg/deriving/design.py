@@ -1,0 +1,246 @@
+"""A linear predictor as Xβ, and least squares solved in matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from symreg.core import steps
+from symreg.core import tree as t
+from symreg.core.notation import stem
+from symreg.core.steps import Step
+from symreg.deriving.claims import (
+    ONE,
+    ZERO,
+    abridged,
+    follows,
+    identity,
+    not_negative,
+    ref,
+    text,
+    vanishing,
+)
+from symreg.deriving.context import Context
+from symreg.deriving.layout import product, size, total
+from symreg.deriving.system import System
+from symreg.document.blocks import Block, Display, Heading, say
+
+_WIDEST_ROW = 20  # in nodes
+
+
+def transpose(matrix: t.Node) -> t.Node:
+    return t.call("transpose", matrix)
+
+
+def squared_norm(vector: t.Node) -> t.Node:
+    return t.call("norm", vector) ** 2
+
+
+def times(*factors: t.Node | None) -> t.Node:
+    """A product in the order given, without the factors that are absent or one."""
+    return t.mul(*(factor for factor in factors if factor not in (None, ONE)))
+
+
+@dataclass(frozen=True)
+class Design:
+    """scale·((y - Xβ)ᵀW(y - Xβ) + λ‖Dβ - d‖²). Whatever is None is left out."""
+
+    X: t.Name
+    y: t.Name
+    beta: t.Name
+    scale: t.Node = ONE
+    W: t.Name | None = None
+    strength: t.Node | None = None  # λ
+    D: t.Name | None = None
+    d: t.Name | None = None
+
+    @property
+    def residual(self) -> t.Node:
+        return self.y - self.X * self.beta
+
+    def weighted_square(self, vector: t.Node) -> t.Node:
+        return times(transpose(vector), self.W, vector) if self.W else squared_norm(vector)
+
+    def with_penalty(self, fit: t.Node, *penalty: t.Node | None) -> t.Node:
+        return fit + times(self.strength, *penalty) if self.strength else fit
+
+    @property
+    def excess(self) -> t.Node:
+        """Dβ - d"""
+        return total(times(self.D, self.beta), -self.d if self.d else ZERO)
+
+    @property
+    def loss(self) -> t.Node:
+        fit = self.weighted_square(self.residual)
+        return times(self.scale, self.with_penalty(fit, squared_norm(self.excess)))
+
+    @property
+    def gram(self) -> t.Node:
+        """XᵀWX + λDᵀD"""
+        assert self.beta.shape
+        ridge = transpose(self.D) * self.D if self.D else steps.identity(self.beta.shape[0])
+        return self.with_penalty(times(transpose(self.X), self.W, self.X), ridge)
+
+    @property
+    def right(self) -> t.Node:
+        """XᵀWy + λDᵀd"""
+        data = times(transpose(self.X), self.W, self.y)
+        return self.with_penalty(data, self.D and transpose(self.D), self.d) if self.d else data
+
+    @property
+    def gradient(self) -> t.Node:
+        fit = times(transpose(self.X), self.W, self.X * self.beta - self.y)
+        whole = self.with_penalty(fit, self.D and transpose(self.D), self.excess)
+        return times(product(2, self.scale), whole)
+
+
+def column(entries: Sequence[t.Node]) -> t.Matrix:
+    return t.Matrix(tuple(abridged(entries, 5, t.Dots("down"))), 1)
+
+
+def parameter_vector(context: Context, theta: Sequence[t.Name]) -> t.Name:
+    """The parameters as one bold letter: their own, if they share one."""
+    stems = {stem(name.text) for name in theta}
+    own = len(stems) == 1 and len(theta) > 1 and len(letter := stems.pop()) == 1
+    name = t.Name(letter) if own else context.fresh("beta", "theta")
+    name = replace(name, shape=(t.node(len(theta)), ONE))
+    context.define(name, t.Matrix(tuple(theta), 1))
+    return name
+
+
+def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
+    """A value on each row as one bold letter: its own, if it has one."""
+    own = isinstance(entry, t.Name) and len(entry.text) == 1 and not entry.args
+    name = replace(entry if own else context.fresh(*choices), row=False, shape=(t.COUNT, ONE))
+    context.define(name, entry)
+    return name
+
+
+def introduce(context: Context, system: System) -> Generator[Block, None, Design]:
+    """Name the matrices, unless that has been done."""
+    if context.design:
+        return context.design
+    width = len(system.theta)
+    X = context.fresh("X", "A", shape=(t.COUNT, t.node(width)))
+    context.define(X, t.Matrix(system.basis, width))
+    y = row_vector(context, system.target, "y", "z")
+    design = Design(X, y, parameter_vector(context, system.theta), system.scale)
+    down, row = t.Dots("down"), abridged(system.basis, 5)
+    shown = [
+        t.Relation(y, column([down, system.target, down])),
+        t.Relation(design.beta, column(system.theta)),
+    ]
+    if sum(size(entry) + len(getattr(entry, "text", "")) // 4 for entry in row) <= _WIDEST_ROW:
+        edge = [down] * len(row)
+        shown.insert(0, t.Relation(X, t.Matrix((*edge, *row, *edge), len(row))))
+        yield text(say("derive.matrix.stack"))
+    else:
+        row = abridged(system.basis, 12)
+        yield text(say("derive.matrix.typical_row", X=X, index=t.Name(context.notation.index)))
+        yield Display((t.call("tuple", *row),))
+        yield text(say("derive.matrix.and_vectors"))
+    yield Display(tuple(shown))
+    if system.weight != ONE:
+        W = context.fresh("W", "V", shape=(t.COUNT, t.COUNT))
+        context.define(W, t.call("diag", row_vector(context, system.weight, "w", "v")))
+        yield text(say("derive.matrix.weights", W=W, weight=system.weight))
+        design = replace(design, W=W)
+    if system.penalties:
+        design = yield from _penalty(context, system, design)
+    context.design = design
+    return design
+
+
+def _penalty(context: Context, system: System, design: Design) -> Generator[Block, None, Design]:
+    """Write the penalties as λ‖Dβ - d‖², with a row of D for each."""
+    weights = t.unique(p.weight for p in system.penalties)
+    strength = weights[0] if len(weights) == 1 else ONE
+    roots = [ONE if p.weight == strength else t.call("sqrt", p.weight) for p in system.penalties]
+    pairs = list(zip(roots, system.penalties, strict=True))
+    rows = [[product(root, entry) for entry in p.row] for root, p in pairs]
+    centres = [product(root, p.centre) for root, p in pairs]
+    height, width = len(rows), len(system.theta)
+    design, shown = replace(design, strength=strength), []
+    if rows != [[t.node(int(j == k)) for k in range(width)] for j in range(width)]:
+        design = replace(
+            design, D=(D := context.fresh("D", "G", shape=(t.node(height), t.node(width))))
+        )
+        definition = context.define(D, t.Matrix(tuple(e for row in rows for e in row), width))
+        shown += [definition] * (width <= 8)
+    if set(centres) != {ZERO}:
+        design = replace(design, d=(d := context.fresh("d", "g", shape=(t.node(height), ONE))))
+        context.define(d, t.Matrix(tuple(centres), 1))
+        shown.append(t.Relation(d, column(centres)))
+    penalty = times(system.scale, strength, squared_norm(design.excess))
+    yield text(
+        say(
+            "derive.matrix.penalty_rows" if design.D else "derive.matrix.penalty",
+            penalty=penalty,
+            D=design.D or "",
+        )
+    )
+    if shown:
+        yield Display(tuple(shown))
+    return design
+
+
+def matrix_loss(context: Context, beta: t.Name, form: t.Node) -> Step:
+    """L(β) = form, which is checked against the sum over the rows."""
+    loss = replace(context.loss, args=(beta,))
+    context.define(loss, form)
+    same = identity(context.loss, form, "in_matrices")
+    return replace(same, claim=identity(loss, form, "").claim, substeps=(same,))
+
+
+def solve(context: Context, design: Design, gradient: Step) -> Iterator[Block]:
+    """From the gradient to the normal equations, and their solution."""
+    normal = follows(
+        t.Relation(design.gram * design.beta, design.right),
+        [(product(1 / (2 * design.scale)), vanishing(gradient))],
+        "set_to_zero",
+        ref(gradient),
+        label="normal",
+    )
+    inverse = design.gram**-1
+    solved = t.Relation(design.beta, inverse * design.right)
+    yield text(say("derive.matrix.normal"))
+    yield context.steps(normal)
+    key = "invertible_penalised" if design.strength else "invertible"
+    yield text(say(f"derive.matrix.{key}", X=design.X, gram=design.gram))
+    yield context.result(follows(solved, [(inverse, normal)], "solve", nonzero=[design.gram]))
+
+
+def stacked_gradient(context: Context, design: Design) -> list[Step]:
+    """The loss in matrices, and the derivatives already found as one vector."""
+    loss = matrix_loss(context, design.beta, design.loss)
+    gradient = t.Partial(loss.statement.left, (design.beta,))
+    return [loss, identity(gradient, design.gradient, "stack", label="stacked")]
+
+
+def sections(context: Context, system: System) -> Iterator[Block]:
+    yield Heading(say("derive.matrix.heading"))
+    design = yield from introduce(context, system)
+    loss, gradient = stacked_gradient(context, design)
+    yield context.steps(loss, gradient)
+    yield Heading(say("derive.solve.heading"))
+    yield from solve(context, design, gradient)
+    yield Heading(say("derive.minimum.heading"))
+    yield from minimum(context, design)
+
+
+def minimum(context: Context, design: Design) -> Iterator[Block]:
+    assert design.beta.shape
+    width, twice = design.beta.shape[0], product(2, design.scale)
+    hessian = context.fresh("H", "K", shape=(width, width))
+    context.define(
+        hessian, t.Partial(replace(context.loss, args=(design.beta,)), (design.beta,) * 2)
+    )
+    v = context.fresh("v", "d", "a", shape=design.beta.shape)
+    squares = design.with_penalty(
+        design.weighted_square(design.X * v), squared_norm(times(design.D, v))
+    )
+    yield context.steps(
+        identity(hessian, times(twice, design.gram), "again"),
+        not_negative(t.mul(transpose(v), hessian, v), times(twice, squares)),
+    )
+    yield text(say("derive.minimum.squares", vector=v, loss=context.loss))

@@ -1,0 +1,213 @@
+"""The gradient: the model's derivatives, then the loss's by the chain rule."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.functions import Sigmoid
+from symreg.core.steps import Identity, Step
+from symreg.core.symbolic import from_sympy
+from symreg.deriving.chains import (
+    Chain,
+    apply_rules,
+    condensed,
+    derivative_in,
+    differentiate,
+    reason,
+    slope_of,
+)
+from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, ref, series, text
+from symreg.deriving.context import Context
+from symreg.deriving.layout import arranged, join, product, rewrite, split, summed, total
+from symreg.document.blocks import Block, Heading, Phrase, say
+
+MOST_LISTED = 12  # parameters; of more, the first few and the last stand for all
+
+
+def sections(context: Context) -> Iterator[Block]:
+    model: dict[t.Name, Step] = {}
+    nonlinear = context.problem.prediction is not None and context.problem.linear is None
+    if nonlinear:
+        yield Heading(say("derive.model.heading"))
+        yield from _sigmoid(context)
+        yield from _model(context, model)
+    yield Heading(say("derive.loss.heading" if nonlinear else "derive.differentiate"))
+    if corners := list(_corners(context)):
+        yield text(*corners, say("derive.corner.convention"))
+    yield from _loss(context, model)
+
+
+def _listed(context: Context) -> tuple[t.Name, ...]:
+    theta = context.problem.theta
+    return (
+        theta if len(theta) <= MOST_LISTED or context.detail == "full" else (*theta[:3], theta[-1])
+    )
+
+
+def _sigmoid(context: Context) -> Iterator[Block]:
+    """Recognise a sigmoid however it was typed, and derive its slope once."""
+    if not context.problem.model.has(Sigmoid):
+        return
+    typed, shown = context.problem.prediction, context.definitions[context.prediction]
+    u = context.fresh("u", "s", "t")
+    sigmoid, meaning = t.call("sigmoid", u), 1 / (1 + t.call("exp", -u))
+    slope = differentiate(context, meaning, u)
+    slope.then(sigmoid * (1 - sigmoid), "sigmoid_slope")
+    left = t.Partial(sigmoid, (u,))
+    lines = [replace(s, claim=Identity(t.Relation(left, s.statement.right))) for s in slope.steps]
+    yield text(say("derive.model.sigmoid"))
+    yield context.steps(
+        given(t.Relation(sigmoid, meaning), "definition"), *condensed(context, lines)
+    )
+    if typed and typed != context.unfolded(shown):
+        yield text(say("derive.model.recognised"))
+        yield context.steps(identity(typed, shown, "simplify"))
+    yield text(say("derive.model.then"))
+
+
+def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
+    """The derivative of the prediction in each parameter. A repeated pattern takes one line."""
+    patterns: dict[tuple[str, ...], Step] = {}
+    lines, listed = [], _listed(context)
+    for k, wrt in enumerate(context.problem.theta):
+        if not derivative_in(context, wrt).moves(context.prediction):
+            continue
+        chain = differentiate(context, context.prediction, wrt)
+        steps = labelled(condensed(context, chain.steps), f"model{k}")
+        first = patterns.setdefault(chain.rules, steps[-1])
+        if first != steps[-1] and chain.rules and context.detail != "full":
+            steps = [replace(steps[-1], rule="as", about=(ref(first),), substeps=(*steps[:-1],))]
+        if wrt in listed or first == steps[-1]:
+            lines += steps
+            found[wrt] = steps[-1]
+        else:
+            found[wrt] = replace(steps[-1], label="")
+    yield context.steps(*lines)
+
+
+def _corners(context: Context) -> Iterator[Phrase]:
+    """Where the loss has no derivative."""
+    theta = set(context.problem.theta)
+    parts = t.unique(part for tree in context.definitions.values() for part in t.walk(tree))
+    places = []
+    for part in parts:
+        is_kinked = isinstance(part, t.Call) and part.function in ("abs", "sign", "min", "max")
+        if is_kinked and theta.intersection(t.names(context.unfolded(part))):
+            places.append(_corner_of(part))
+    if places:
+        yield say("derive.corner.where", places=series(places, 4))
+    match context.problem.loss_text.partition("(")[0], places:
+        case "huber", [_, t.Relation(delta, _), *_]:
+            r = context.residual
+            near, far = r**2 / 2, product(delta, t.call("abs", r) - delta / 2)
+            inside = t.Relation(t.call("abs", r), delta, "≤")
+            yield say("derive.corner.huber", near=near, far=far, inside=inside)
+
+
+def _corner_of(call: t.Node) -> t.Relation:
+    first, second, *_ = (*t.children(call), ZERO)
+    return t.Relation(first, second)
+
+
+def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
+    problem, listed = context.problem, _listed(context)
+    seen: set[str] = set()
+    worked, alike, unlisted = [], [], []
+    for k, wrt in enumerate(problem.theta):
+        chain = _loss_chain(context, wrt, model.get(wrt))
+        *working, last = labelled(condensed(context, chain.steps), f"gradient{k}")
+        compiled = identity(last.statement.right, from_sympy(problem.gradient[k]), "compiled")
+        if k == 0 or context.detail == "full" or not seen.issuperset(chain.rules):
+            worked += [*working, last := replace(last, substeps=(compiled,))]
+        elif wrt in listed:
+            last = replace(last, substeps=(*working, compiled))
+            alike.append(last if problem.columns else replace(last, rule="alike", about=()))
+        else:
+            unlisted.append(last := replace(last, substeps=(compiled,), label=""))
+        seen.update(chain.rules)
+        context.gradient[wrt] = last
+    yield context.steps(*worked)
+    if alike:
+        yield text(say("derive.same_way"))
+        yield context.steps(*alike)
+    if unlisted:
+        context.check(*unlisted)
+        yield text(say("derive.unlisted", count=str(len(unlisted))))
+
+
+def _loss_chain(context: Context, wrt: t.Name, model: Step | None) -> Chain:
+    if not context.problem.columns:
+        return differentiate(context, context.loss, wrt)
+    d = derivative_in(context, wrt)
+    chain = Chain(t.Partial(context.loss, (wrt,)))
+    residual, prediction = context.residual, context.prediction
+    stops = [tree for tree in (residual, prediction) if isinstance(tree, t.Name)]
+    repeats = [n for n in t.names(context.definitions[context.loss]) if n in context.definitions]
+    apply_rules(context, chain, d, keep=[*stops, *repeats])
+    for name in (name for name in repeats if name not in stops):
+        _collect(context, chain)
+        _drop_if_idle(context, chain, d(name))
+    apply_rules(context, chain, d, keep=stops)
+    if len(stops) == 2 and d(residual) in chain.pending:
+        through = rewrite(chain.current, {d(residual): -d(prediction)}, summed)
+        chain.then(through, "since", context.definition(residual))
+    _collect(context, chain)
+
+    slopes = {p: slope_of(context, p.body, d) for p in chain.pending}
+    rule, about = reason(slopes) if all(slopes.values()) else ("simplify", ())
+    if model and model.statement.left in slopes:
+        slopes[model.statement.left] = model.statement.right
+        rule, about = ("by", (ref(model),)) if model.label else ("simplify", ())
+    chain.then(rewrite(chain.current, slopes, lambda body: _finished(context, body)), rule, *about)
+    return chain
+
+
+def _slopes(body: t.Node) -> dict[t.Node, t.Node]:
+    """The coefficient of each derivative in a summand, which is linear in them."""
+    partials = t.unique(part for part in t.walk(body) if isinstance(part, t.Partial))
+    return {p: rewrite(body, dict.fromkeys(partials, ZERO) | {p: ONE}) for p in partials}
+
+
+def _collect(context: Context, chain: Chain) -> None:
+    """Take out each derivative as a common factor, and put its coefficient over one denominator."""
+    collected, combined = {}, {}
+    for part in t.walk(chain.current):
+        if not isinstance(part, t.Sum):
+            continue
+        slopes = _slopes(part.body)
+        if sum(isinstance(p, t.Partial) for p in t.walk(part.body)) == len(slopes):
+            continue
+        factored = {p: context.spelling.factored(slope) for p, slope in slopes.items()}
+        has_fractions = any(k < 0 for slope in factored.values() for k in split(slope)[1].values())
+        before, after = (
+            total(*(product(slope, p) for p, slope in form.items()))
+            for form in (slopes if has_fractions else factored, factored)
+        )
+        collected[part], combined[part] = (
+            t.Sum(before),
+            summed(after) if has_fractions else t.Sum(after),
+        )
+    start = chain.current
+    chain.then(rewrite(start, collected), "collect")
+    chain.then(rewrite(start, combined), "denominator")
+
+
+def _drop_if_idle(context: Context, chain: Chain, partial: t.Node) -> None:
+    """Drop a piecewise part's derivative if on each piece either it or its coefficient is zero."""
+    sums = (part for part in t.walk(chain.current) if isinstance(part, t.Sum))
+    slopes = [found[partial] for part in sums if partial in (found := _slopes(part.body))]
+    if len(slopes) == 1 and context.holds(Identity(t.Relation(slopes[0] * partial, ZERO))):
+        zeros = t.Relation(slopes[0], ZERO), t.Relation(partial, ZERO)
+        chain.then(rewrite(chain.current, {partial: ZERO}), "idle", *zeros)
+
+
+def _finished(context: Context, body: t.Node) -> t.Node:
+    """Σ body as a textbook prints it: Σ x r and Σ (p - y) x, with constants in front."""
+    number, powers = split(arranged(body))
+    plain = all(isinstance(base, t.Name) for base in powers)
+
+    def place(base: t.Node) -> int:
+        is_error = isinstance(base, t.Add) and context.prediction in t.walk(base)
+        return -1 if is_error else plain and base in context.definitions
+
+    return summed(join(number, {base: powers[base] for base in sorted(powers, key=place)}))

@@ -1,0 +1,133 @@
+"""Products and sums laid out as one would write them: one sign, one number, one fraction bar."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+
+from symreg.core import tree as t
+
+Powers = dict[t.Node, Fraction]
+_WIDEST_NUMERATOR = 30  # in nodes; a line cannot break inside a fraction
+
+
+def size(tree: t.Node) -> int:
+    return sum(1 for _ in t.walk(tree))
+
+
+def varies(tree: t.Node) -> bool:
+    """Whether a tree changes from row to row."""
+    if isinstance(tree, t.Name):
+        return tree.row
+    return not isinstance(tree, t.Sum) and any(map(varies, t.children(tree)))
+
+
+def rational(tree: t.Node) -> Fraction | None:
+    """The value of a tree that is a plain number."""
+    number, powers = split(tree)
+    return None if powers else number
+
+
+def split(*factors: t.Node) -> tuple[Fraction, Powers]:
+    """A product as a number times powers of distinct bases, in their order."""
+    number = Fraction(1)
+    powers: Powers = defaultdict(Fraction)
+    pending = [(factor, 1) for factor in reversed(factors)]
+    while pending:
+        factor, sign = pending.pop()
+        match factor:
+            case t.Num(value):
+                number *= value**sign
+            case t.Neg(arg):
+                number = -number
+                pending.append((arg, sign))
+            case t.Mul(parts):
+                pending += [(part, sign) for part in reversed(parts)]
+            case t.Div(top, bottom):
+                pending += [(bottom, -sign), (top, sign)]
+            case t.Pow(base, exponent) if (k := rational(exponent)) is not None:
+                powers[base] += k * sign
+            case _:
+                powers[factor] += sign
+    return number, {base: k for base, k in powers.items() if k}
+
+
+def join(number: Fraction, powers: Mapping[t.Node, Fraction]) -> t.Node:
+    """The inverse of `split`."""
+    if number <= 0:
+        return t.Neg(join(-number, powers)) if number else t.node(0)
+    is_decimal = number.denominator > 20 and 10**30 % number.denominator == 0
+    above, below = (number, 1) if is_decimal else number.as_integer_ratio()
+    top = [power(base, k) for base, k in powers.items() if k > 0]
+    bottom = [power(base, -k) for base, k in powers.items() if k < 0]
+    top = [t.Num(Fraction(above))] * (above != 1) + sorted(top, key=_is_operator)
+    bottom = [t.node(below)] * (below != 1) + bottom
+    if not bottom:
+        return t.mul(*top)
+    simple = not any(isinstance(part, t.Add) for factor in bottom for part in t.walk(factor))
+    wide = sum(map(size, top)) > _WIDEST_NUMERATOR
+
+    def stands_after(factor: t.Node) -> bool:
+        tall = isinstance(factor, t.Call) and simple and size(factor) > 4
+        return _is_operator(factor) or tall or (wide and size(factor) > 4)
+
+    inside = [factor for factor in top if not stands_after(factor)]
+    return t.mul(t.mul(*inside) / t.mul(*bottom), *filter(stands_after, top))
+
+
+def _is_operator(factor: t.Node) -> bool:
+    """Whether a factor would seem to act on whatever followed it."""
+    return isinstance(factor, t.Sum | t.Partial)
+
+
+def power(base: t.Node, exponent: Fraction) -> t.Node:
+    return base if exponent == 1 else base ** t.node(exponent)
+
+
+def product(*factors: t.Operand) -> t.Node:
+    return join(*split(*map(t.node, factors)))
+
+
+def total(*terms: t.Node) -> t.Node:
+    return t.add(*(term for term in terms if term != t.node(0)))
+
+
+def arranged(tree: t.Node) -> t.Node:
+    """A product in textbook order: constants, then data, then brackets, then functions."""
+
+    def place(base: t.Node) -> tuple[int, bool]:
+        if isinstance(base, t.Pow):
+            return max(place(base.base)[0], 2), varies(base)
+        kinds = (t.Constant, t.Count | t.Name, t.Pow, t.Add, t.Call, t.Node)
+        return next(k for k, kind in enumerate(kinds) if isinstance(base, kind)), varies(base)
+
+    number, powers = split(tree)
+    return join(number, {base: powers[base] for base in sorted(powers, key=place)})
+
+
+def summed(body: t.Node) -> t.Node:
+    """Σ body, with the factors that are the same on every row in front."""
+    number, powers = split(body)
+    inside = {base: k for base, k in powers.items() if varies(base)}
+    outside = {base: k for base, k in powers.items() if base not in inside}
+    return join(number, outside | {t.Sum(join(Fraction(1), inside)) if inside else t.COUNT: 1})  # type: ignore[dict-item]
+
+
+def rewrite(
+    tree: t.Node,
+    values: Mapping[t.Node, t.Node],
+    over_rows: Callable[[t.Node], t.Node] = t.Sum,
+) -> t.Node:
+    """Replace subtrees, and lay out again only the sums and products that held them."""
+    if tree in values:
+        return values[tree]
+    changed = t.map_children(tree, lambda child: rewrite(child, values, over_rows))
+    if changed == tree:
+        return tree
+    match changed:
+        case t.Add(terms):
+            return total(*terms)
+        case t.Mul() | t.Div() | t.Neg():
+            return product(changed)
+        case t.Sum(body):
+            return body if body == t.node(0) else over_rows(body)
+    return changed

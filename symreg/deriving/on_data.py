@@ -1,0 +1,100 @@
+"""The derivation's results, with the numbers put in."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.steps import Identity, Step
+from symreg.deriving.claims import series, text
+from symreg.deriving.context import Context
+from symreg.deriving.numbers import equals, number, stated
+from symreg.document.blocks import Block, Display, Heading, Table, say
+
+_MOST_SIDE_BY_SIDE = 6
+_LARGEST_MATRIX = 4
+
+
+def sections(context: Context) -> Iterator[Block]:
+    problem = context.problem
+    yield Heading(say("derive.data.heading"))
+    if problem.constants:
+        yield text(say("derive.data.unset", constants=series(problem.constants)))
+        return
+    if not context.estimate:
+        yield text(say("derive.data.not_converged"))
+        return
+    if context.system and context.solution and not context.design:
+        yield from _substituted(context)
+    else:
+        yield from _normal_equations(context)
+        yield from _estimates(context)
+    yield text(say("derive.data.loss", loss=stated(context.loss, context.value(context.loss))))
+
+
+def _substituted(context: Context) -> Iterator[Block]:
+    """Each scalar formula with its means and sums put in."""
+    known: dict[t.Node, t.Node] = {}
+    facts = [stated(t.COUNT, context.value(t.COUNT))]
+    for quantity in t.unique(
+        q for tree in context.solution.values() for q in _quantities(context, tree)
+    ):
+        facts.append(fact := stated(quantity, context.value(quantity)))
+        known[quantity] = fact.right
+    yield text(say("derive.data.sums"))
+    yield Display(t.unique(facts))
+    lines = []
+    for name, formula in context.solution.items():
+        value, hat = context.estimate[name], context.hatted(name)
+        worked = equals(t.substitute(formula, known), value)
+        if worked.left == getattr(worked.right, "left", None):
+            worked = worked.right
+        scope = replace(context.scope, known=((hat, worked.left),))
+        step = Step(Identity(t.Relation(hat, worked)), "numbers")
+        # Sums in floating point can lose the digits that the estimate itself has kept.
+        if not context.holds(Identity(worked)):
+            yield from _estimates(context)
+            return
+        lines.append(step)
+        known[name] = number(value)
+        context.define(hat, worked.left)
+    yield context.steps(*lines)
+
+
+def _quantities(context: Context, tree: t.Node) -> Iterator[t.Node]:
+    if isinstance(tree, t.Sum | t.Count) or tree in context.definitions:
+        yield tree
+    else:
+        for child in t.children(tree):
+            yield from _quantities(context, child)
+
+
+def _normal_equations(context: Context) -> Iterator[Block]:
+    system, design = context.system, context.design
+    if not system or not design:
+        yield text(say("derive.data.iterated"))
+        return
+    places = range(len(system.theta))
+    if len(places) > _LARGEST_MATRIX:
+        yield text(say("derive.data.solved"))
+        return
+    gram = (number(context.value(system.coefficient(j, k))) for j in places for k in places)
+    right = (number(context.value(system.right_side(k))) for k in places)
+    left = t.Matrix(tuple(gram), len(places)) * design.beta
+    yield text(say("derive.data.normal"))
+    yield Display((t.Relation(left, t.Matrix(tuple(right), 1)),))
+    yield text(say("derive.data.solution"))
+
+
+def _estimates(context: Context) -> Iterator[Block]:
+    problem, estimate = context.problem, context.estimate
+    if len(estimate) <= _MOST_SIDE_BY_SIDE:
+        yield Display(tuple(equals(context.hatted(p), value) for p, value in estimate.items()))
+        return
+    keyed = problem.parameters != tuple(name.text for name in problem.theta)
+    header = (
+        say("derive.data.parameter"),
+        *[say("derive.data.term")] * keyed,
+        say("derive.data.estimate"),
+    )
+    pairs = zip(problem.theta, problem.parameters, strict=True)
+    yield Table(header, tuple((p, *[key] * keyed, f"{float(estimate[p]):.6g}") for p, key in pairs))

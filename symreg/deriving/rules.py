@@ -1,0 +1,185 @@
+"""The rules of differentiation. Each does one thing, or answers None where it does not apply."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from symreg.core import tree as t
+from symreg.deriving.layout import join, product, rational, split, total
+
+
+@dataclass(frozen=True)
+class Derivative:
+    """The operator ∂/∂wrt. Calling it writes a derivative down, without working it out."""
+
+    wrt: t.Name
+    moving: frozenset[t.Name]  # `wrt`, and the names whose definitions hold it
+
+    def moves(self, tree: t.Node) -> bool:
+        return any(part in self.moving for part in t.walk(tree) if isinstance(part, t.Name))
+
+    def __call__(self, tree: t.Node) -> t.Node:
+        if tree == self.wrt:
+            return t.node(1)
+        return t.Partial(tree, (self.wrt,)) if self.moves(tree) else t.node(0)
+
+
+def linear_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(a + cθ)' = c"""
+    slopes = []
+    for term in filter(d.moves, t.terms_of(tree)):
+        number, powers = split(term)
+        moving = [base for base in powers if d.moves(base)]
+        if len(moving) != 1 or powers.pop(u := moving[0]) != 1:
+            return None
+        inner = linear_rule(u, d) if isinstance(u, t.Add) else d(u) if u == d.wrt else None
+        if inner is None:
+            return None
+        slopes.append(product(join(number, powers), inner))
+    return total(*slopes)
+
+
+def term_by_term_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(Σ u)' = Σ u'"""
+    return t.Sum(d(tree.body)) if isinstance(tree, t.Sum) else None
+
+
+def constant_term_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(c + u)' = u'"""
+    alone = sum(map(d.moves, t.terms_of(tree))) == 1
+    return sum_rule(tree, d) if alone else None
+
+
+def sum_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(u ± v)' = u' ± v'"""
+    if not isinstance(tree, t.Add):
+        return None
+    return total(*(product(-d(u.arg)) if isinstance(u, t.Neg) else d(u) for u in tree.terms))
+
+
+def constant_factor_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(cu)' = cu'"""
+    number, powers = split(tree)
+    u = {base: k for base, k in powers.items() if d.moves(base)}
+    c = join(number, {base: k for base, k in powers.items() if base not in u})
+    rest = join(Fraction(1), u)
+    cancels = list(u.values()) in ([], [1]) and rest != tree
+    return product(c, d(rest)) if c != t.node(1) or cancels else None
+
+
+def power_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(θ^k)' = kθ^(k - 1)"""
+    return power_chain_rule(tree, d) if _as_power(tree)[0] == d.wrt else None
+
+
+def power_chain_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(u^k)' = ku^(k - 1) u'"""
+    u, k = _as_power(tree)
+    if u == tree or d.moves(k):
+        return None
+    number = rational(k)
+    return product(k, u ** (k - 1 if number is None else number - 1), d(u))
+
+
+def _as_power(tree: t.Node) -> tuple[t.Node, t.Node]:
+    """The base and the exponent, counting 1/u^k as a power of u."""
+    match tree:
+        case t.Pow(u, k):
+            return u, k
+        case t.Div(t.Num(1), t.Pow(u, k)):
+            return u, product(-k)
+    return tree, t.node(1)
+
+
+def reciprocal_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(1/v)' = -v'/v²"""
+    match tree:
+        case t.Div(t.Num(1), v):
+            return product(-d(v), v**-2)
+    return None
+
+
+def quotient_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(u/v)' = (u'v - uv')/v²"""
+    if not isinstance(tree, t.Div):
+        return None
+    u, v = tree.top, tree.bottom
+    return product(total(product(v, d(u)), product(-u, d(v))), v**-2)
+
+
+def product_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(uv)' = u'v + uv'"""
+    if not isinstance(tree, t.Mul):
+        return None
+    u, v = tree.factors[0], t.mul(*tree.factors[1:])
+    return total(product(v, d(u)), product(u, d(v)))
+
+
+def exponent_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(u^v)' = u^v (v' log u + vu'/u)"""
+    if not isinstance(tree, t.Pow):
+        return None
+    u, v = tree.base, tree.exponent
+    return product(tree, total(product(t.call("log", u), d(v)), product(v / u, d(u))))
+
+
+def corner_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """max(u, v)' is u' where u > v and v' where v > u. For min it is the other way round."""
+    match tree:
+        case t.Call("max" | "min" as function, (u, v)):
+            gaps = total(u, product(-v)), total(v, product(-u))
+            first, second = (t.call("step", g) for g in (gaps if function == "max" else gaps[::-1]))
+            return total(product(first, d(u)), product(second, d(v)))
+    return None
+
+
+SLOPES: dict[str, Callable[[t.Node], t.Node]] = {
+    "exp": lambda u: t.call("exp", u),
+    "log": lambda u: 1 / u,
+    "ln": lambda u: 1 / u,
+    "log10": lambda u: 1 / (u * t.call("log", 10)),
+    "log2": lambda u: 1 / (u * t.call("log", 2)),
+    "sqrt": lambda u: 1 / (2 * t.call("sqrt", u)),
+    "sin": lambda u: t.call("cos", u),
+    "cos": lambda u: -t.call("sin", u),
+    "tan": lambda u: 1 / t.call("cos", u) ** 2,
+    "atan": lambda u: 1 / (1 + u**2),
+    "sinh": lambda u: t.call("cosh", u),
+    "cosh": lambda u: t.call("sinh", u),
+    "tanh": lambda u: 1 - t.call("tanh", u) ** 2,
+    "erf": lambda u: 2 / t.call("sqrt", t.PI) * t.call("exp", -(u**2)),
+    "abs": lambda u: t.call("sign", u),
+    "sign": lambda u: t.node(0),
+    "sigmoid": lambda u: t.call("sigmoid", u) * (1 - t.call("sigmoid", u)),
+    "softplus": lambda u: t.call("sigmoid", u),
+}
+
+
+def chain_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """f(u)' = f'(u) u'"""
+    if not isinstance(tree, t.Call):
+        return None
+    (u,) = tree.args
+    return product(SLOPES[tree.function](u), d(u))
+
+
+RULES = (
+    term_by_term_rule,
+    constant_term_rule,
+    sum_rule,
+    constant_factor_rule,
+    power_rule,
+    power_chain_rule,
+    reciprocal_rule,
+    quotient_rule,
+    product_rule,
+    exponent_rule,
+    corner_rule,
+    chain_rule,
+)
+
+
+def apply_rule(tree: t.Node, d: Derivative) -> tuple[str, t.Node]:
+    """The name of the first rule that applies, and what it gives."""
+    results = ((rule.__name__.removesuffix("_rule"), rule(tree, d)) for rule in RULES)
+    return next((name, result) for name, result in results if result is not None)

@@ -1,0 +1,85 @@
+"""The opening of a derivation: what is known, what is sought, and what is minimised."""
+
+from collections.abc import Iterator
+
+from symreg.core import tree as t
+from symreg.core.losses import NAMED
+from symreg.core.problem import Problem
+from symreg.deriving.claims import ONE, abridged, series, text
+from symreg.deriving.context import Context
+from symreg.deriving.layout import size
+from symreg.document import opening
+from symreg.document.blocks import Block, Display, Heading, Inline, Phrase, say
+
+_LONGEST_TITLE = 32  # in nodes
+_MOST_TERMS = 24
+
+
+def title(problem: Problem) -> Phrase:
+    if problem.response is None or problem.prediction is None:
+        short = size(problem.objective) <= _LONGEST_TITLE
+        return say("derive.title.bare", model=problem.objective if short else say("derive.it"))
+    right = t.add(problem.prediction, *filter(None, [problem.noise]))
+    model: Inline = opening.plain(t.Relation(problem.label or problem.response, right))
+    if size(right) > _LONGEST_TITLE:
+        model = say("derive.model_of", response=opening.plain(problem.response))
+    kind = problem.loss_text.partition("(")[0]
+    if squares := problem.squares:
+        weighted = "weighted" if squares.rows.weight.free_symbols else "squares"
+        kind = "penalised" if squares.penalties else weighted
+    elif kind not in NAMED or "+" in problem.loss_text:
+        kind = "other"
+    return say(f"derive.title.{kind}", model=model)
+
+
+def elided(tree: t.Node) -> t.Node:
+    """With the middle of each very long sum left out."""
+    if isinstance(tree, t.Add):
+        tree = t.Add(tuple(abridged(tree.terms, _MOST_TERMS)))
+    return t.map_children(tree, elided)
+
+
+def sections(context: Context) -> Iterator[Block]:
+    problem, rows = context.problem, context.rows
+    yield opening.reading(problem, *((rows.count, rows.dropped) if rows else ()))
+    sought = series(problem.theta)
+    if problem.response is None:
+        yield text(say("derive.seek_bare", parameters=sought))
+    else:
+        row = t.call("tuple", *abridged([column.name for column in problem.columns]))
+        yield text(say("derive.seek", count=t.COUNT, row=row, parameters=sought))
+    loss = t.Call(context.loss.text, tuple(abridged(problem.theta)))
+    parts = [context.definition(name) for name in context.definitions if name != context.loss]
+    whole = t.Relation(loss, context.definitions[context.loss])
+    yield Display(tuple(map(elided, (whole, *reversed(parts)))))
+    assumed = series(t.Relation(tree, t.node(0), ">") for tree in context.positive)
+    yield text(
+        say("derive.noise", noise=problem.noise) if problem.noise else None,
+        say("derive.assume", conditions=assumed) if context.positive else None,
+        say("derive.legend", count=t.COUNT) if problem.columns else say("derive.legend_bare"),
+    )
+    if problem.levels:
+        yield Heading(say("derive.categories.heading"))
+    for source, levels in problem.levels:
+        yield from _category(context, source, levels)
+
+
+def _category(context: Context, source: str, levels: tuple[str, ...]) -> Iterator[Block]:
+    """How a text column becomes numbers, and why one of its levels may have no column."""
+    used = {c.level: c.name for c in context.problem.columns if c.source == source}
+    indicators = [used.get(level) or t.Name(f"{source}[{level}]", row=True) for level in levels]
+    count = str(len(levels))
+    yield text(
+        say(
+            "derive.categories.indicators",
+            column=source,
+            count=count,
+            level=levels[-1],
+            indicator=indicators[-1],
+        )
+    )
+    yield Display((t.Relation(t.add(*abridged(indicators, 4)), ONE),))
+    if levels[0] in used:
+        yield text(say("derive.categories.all_kept", count=count))
+    else:
+        yield text(say("derive.categories.dropped", count=count, baseline=levels[0]))

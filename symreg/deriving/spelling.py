@@ -1,0 +1,74 @@
+"""SymPy does the algebra; this puts its answers back in the reader's own spelling."""
+
+from collections.abc import Mapping, Sequence
+
+import sympy as sp
+
+from symreg.core import tree as t
+from symreg.core.symbolic import from_sympy, symbol, to_sympy
+from symreg.deriving.layout import arranged, product, rational, size, split, total, varies
+
+_LARGEST_FACTORED = 120  # in nodes
+_HIGHEST_EXPANDED = 4
+
+
+class Spelling:
+    """The brackets and function calls that the reader has seen, found again by their value."""
+
+    def __init__(self, order: Sequence[t.Name] = ()) -> None:
+        self.order = list(order)
+        self._boxes: dict[t.Node, t.Name] = {}  # a symbol in place of a tree, which SymPy leaves be
+        self._by_value: dict[sp.Expr, sp.Expr] = {}
+        self._brackets: dict[sp.Expr, t.Node] = {}
+
+    def learn(self, tree: t.Node) -> None:
+        for part in t.walk(tree):
+            if isinstance(part, t.Add) and (value := self.boxed(part)).is_Add:
+                self._brackets.setdefault(value, part)
+            elif _is_opaque(part):
+                self._by_value.setdefault(to_sympy(part), self._box(part))
+
+    def learn_names(self, meanings: Mapping[t.Name, t.Node]) -> None:
+        """Have these names stand for their meanings in every answer."""
+        self._by_value |= {to_sympy(tree): symbol(name) for name, tree in meanings.items()}
+
+    def _box(self, tree: t.Node) -> sp.Expr:
+        return symbol(self._boxes.setdefault(tree, t.Name(f"`{len(self._boxes)}`", varies(tree))))
+
+    def boxed(self, tree: t.Node) -> sp.Expr:
+        """A tree as a rational function of its names and of whatever else it holds."""
+        return to_sympy(tree, lambda part: self._box(part) if _is_opaque(part) else None)
+
+    def tree(self, expr: sp.Expr) -> t.Node:
+        expr = sp.sympify(expr, strict=True).xreplace(self._by_value)
+        seen = {
+            part: sign * self._box(self._brackets[sign * part])
+            for part in expr.atoms(sp.Add)
+            for sign in (-1, 1)
+            if sign * part in self._brackets
+        }
+        plain = from_sympy(expr.xreplace(seen), self.order)
+        opened = t.substitute(plain, {box: tree for tree, box in self._boxes.items()})
+        return total(*map(arranged, t.terms_of(opened))) if opened != plain else plain
+
+    def factored(self, tree: t.Node) -> t.Node:
+        """Over a common denominator, with common factors taken out."""
+        if size(tree) > _LARGEST_FACTORED:
+            return tree
+        return self.tree(sp.factor(self.boxed(tree)))
+
+    def simplest(self, tree: t.Node) -> t.Node:
+        """Factored if that is shorter. Brackets that the reader typed are left alone."""
+        brackets = [base for base in split(tree)[1] if isinstance(base, t.Add)]
+        if all(bracket in self._brackets.values() for bracket in brackets):
+            return tree
+        return min(tree, product(self.factored(tree)), key=size)
+
+
+def _is_opaque(tree: t.Node) -> bool:
+    """Whether factoring should not look inside."""
+    if isinstance(tree, t.Pow):
+        k = rational(tree.exponent)
+        costly = k is not None and abs(k) > _HIGHEST_EXPANDED and not isinstance(tree.base, t.Name)
+        return k is None or k.denominator != 1 or costly
+    return isinstance(tree, t.Call | t.Sum)
