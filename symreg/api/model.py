@@ -131,6 +131,8 @@ def prepare(
 
     table = open_table(data, mentions=model.mentions(), **given)
     problem = model.resolve(table)
+    if problem.levels:  # a level that occurs only in dropped rows gets no coefficient
+        problem = model.resolve(table.complete(problem.columns))
     return problem, table.select(problem.columns)
 
 

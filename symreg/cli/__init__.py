@@ -1,7 +1,5 @@
 """The command line: options in, exit status out. Commands import the mathematics when they run."""
 
-import sys
-
 import click
 
 from symreg.cli.check import check
@@ -13,7 +11,20 @@ from symreg.cli.plot import plot
 from symreg.core.errors import SymregError, printable
 
 
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except SymregError as error:
+            click.echo(f"error: {printable(str(error))}", err=True)
+            ctx.exit(error.status)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(130)
+
+
 @click.group(
+    cls=Commands,
     commands=[demo, derive, check, fit, export, plot],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -23,8 +34,4 @@ def symreg() -> None:
 
 
 def main(args: list[str] | None = None) -> None:
-    try:
-        symreg.main(args, prog_name="symreg")
-    except SymregError as error:
-        click.echo(f"error: {printable(str(error))}", err=True)
-        sys.exit(error.status)
+    symreg.main(args, prog_name="symreg")

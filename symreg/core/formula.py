@@ -25,6 +25,8 @@ class Design:
 
 
 def expand(tree: t.Node, response: t.Node, roles: Roles) -> Design:
+    tree = with_exponentials(tree, roles)
+    tree = t.substitute(tree, {name: t.Name(name.text) for name in t.names(tree)})
     if roles.schema:
         taken = {roles.source(name.text) for name in t.names(response)}
         rest = [t.Name(name) for name in roles.schema.names if name not in taken]
@@ -154,7 +156,6 @@ def _columns(
     check_arithmetic(value)
     key = factor.text if isinstance(factor, t.Name) else _spaced(to_text(factor))
     if category is None:
-        value = with_exponentials(value, roles)
         return [(key, t.substitute(value, {n: t.Name(n.text, row=True) for n in t.names(value)}))]
     source, levels = category
     design.levels[source] = levels

@@ -183,7 +183,7 @@ def _equation(parsed: Equation, roles: Roles) -> Problem:
     in_model = {fold(name.text) for name in t.names(right)}
     if roles.inputs and not any(text.endswith(roles.inputs) for text in in_model):
         roles = replace(roles, inputs=None)  # they name only the loss's columns
-    prediction = _settled(with_exponentials(as_products(right, roles), roles), roles)
+    prediction = _settled(as_products(with_exponentials(right, roles), roles), roles)
     for name in t.names(response):
         if fold(name.text) in in_model:
             raise ModelError(f"the response {quote(name.text)} stands on both sides of the model.")

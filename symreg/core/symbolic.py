@@ -39,9 +39,10 @@ _NAMES: dict[sp.Symbol, t.Name] = {}
 @cache
 def symbol(name: t.Name) -> sp.Symbol:
     """The real SymPy symbol that stands for a name."""
-    plain = name == t.Name(name.text, name.row)
-    made = (fn.RowSymbol if name.row else sp.Symbol)(name.text if plain else repr(name), real=True)
-    _NAMES[made] = name
+    kind = fn.RowSymbol if name.row else sp.Symbol
+    if vars(name) == vars(t.Name(name.text, name.row)):
+        return kind(name.text, real=True)
+    _NAMES[made := kind(repr(name), real=True)] = name
     return made
 
 

@@ -8,11 +8,13 @@ from rich.cells import cell_len
 from symreg.core.errors import printable
 from symreg.core.lexicon import GREEK
 
+SCRIPT_LETTERS = {"ℓ": "ell", "ℒ": "mathcal{L}", "𝒩": "mathcal{N}"}
 _COMMANDS = {letter: name for name, letter in GREEK.items()} | {
+    **SCRIPT_LETTERS,
     **{"ε": "varepsilon", "ϵ": "epsilon", "φ": "varphi", "ϕ": "phi", "ς": "varsigma", "µ": "mu"},
     **{"≠": "neq", "≤": "leq", "≥": "geq", "≈": "approx", "∼": "sim", "±": "pm", "×": "times"},
     **{"←": "leftarrow", "→": "rightarrow", "·": "cdot", "⋯": "cdots", "⋮": "vdots", "⋱": "ddots"},
-    **{"∂": "partial", "⊤": "top", "∞": "infty", "√": "surd", "ℓ": "ell", "✓": "checkmark"},
+    **{"∂": "partial", "⊤": "top", "∞": "infty", "√": "surd", "✓": "checkmark"},
     **{"\\": "backslash", "~": "sim", "^": "wedge", "|": "vert", "∇": "nabla", "✗": "times"},
 }
 _LOOKALIKES = dict(zip("−ΑΒΕΖΗΙΚΜΝΟΡΤΥΧο", "-ABEZHIKMNOPTYXo", strict=True))

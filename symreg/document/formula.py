@@ -9,6 +9,7 @@ from symreg.core.notation import Notation
 from symreg.core.text import number_text
 from symreg.document.boxes import Box, Run, breakable, deeper, join, width
 from symreg.document.dialects import Dialect
+from symreg.document.escapes import SCRIPT_LETTERS
 
 # OPEN is a product that ends in Σ, ∂ or a slash, which would swallow any factor written after it.
 SUM, OPEN, PRODUCT, POWER, ATOM = range(5)
@@ -30,6 +31,8 @@ def _has_free_row(tree: t.Node) -> bool:
 
 def split_name(text: str) -> tuple[str, str]:
     """A stem and a subscript: beta_0 is β and 0. A word or a phrase is all stem."""
+    if text in SCRIPT_LETTERS:
+        return text, ""
     match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+)|_([^\W_]+))?", fold(text))
     if match and LETTER.fullmatch(match[1]):
         return GREEK.get(match[1], match[1]), match[2] or match[3] or ""
@@ -133,7 +136,7 @@ class _Setter:
                 return d.number(text, bold)
             text = GREEK.get(text, text)
             return (
-                d.letter(text, bold) if LETTER.fullmatch(text) and len(text) == 1 else d.word(text)
+                d.letter(text, bold) if LETTER.fullmatch(fold(text)) and len(text) == 1 else d.word(text)
             )
 
         text, number = split_name(name.text)
@@ -200,6 +203,8 @@ class _Setter:
             return self.fenced(self.run(arg), _FENCES[function]), ATOM
         if function == "tuple":
             return self.fenced(self.listed(tree.args)), ATOM
+        if function == "factorial":
+            return [*self.run(arg, ATOM), d.mark("!")], POWER
         if function == "transpose":
             return self.raised(arg, d.mark("⊤")), POWER
         if function == "step":
