@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from symreg.core.errors import OptionError
 from symreg.core.problem import Problem
-from symreg.data import Block, Rows, from_block
+from symreg.data import Rows, from_block
 from symreg.fitting.outcome import Outcome, Settings
 from symreg.fitting.result import Fit
-from symreg.fitting.solve import DESCENT, solve
+from symreg.fitting.solve import DESCENT, minimise
 from symreg.fitting.validation import cross_validate, score, split_rows
 
 __all__ = ["Fit", "Outcome", "Settings", "fit_problem", "minimise"]
-
-
-def minimise(
-    problem: Problem, rows: Rows | None, settings: Settings, validation: Block | None = None
-) -> Outcome:
-    """`validation` holds rows whose loss descent records as it goes."""
-    return solve(problem, rows, settings, validation)[0]
 
 
 def fit_problem(
@@ -31,21 +23,19 @@ def fit_problem(
     folds: int | None = None,
 ) -> Fit:
     """The minimum with its statistics. With a split, all of it is of the training rows."""
-    if split is None and folds is None:
-        return Fit(
-            problem, rows, *solve(problem, rows, settings), dropped=rows.dropped if rows else 0
-        )
     if rows is None:
-        raise OptionError("--split and --folds need data. Give a file after the model.")
-    parts = (
-        {"train": rows.load()} if split is None else split_rows(rows.load(), split, settings.seed)
-    )
-    train = rows if split is None else from_block(parts["train"], rows.label)
-    solved = solve(problem, train, settings, parts.get("validation"))
-    fit = Fit(problem, train, *solved, dropped=rows.dropped)
-    scores = {name: score(problem, [(fit.theta, part)]) for name, part in parts.items() if split}
+        if split is not None or folds is not None:
+            raise OptionError("--split and --folds need data. Give a file after the model.")
+        return Fit(problem, None, minimise(problem, None, settings))
+    parts = {} if split is None else split_rows(rows.load(), split, settings.seed)
+    train = from_block(parts["train"], rows.label) if parts else rows
+    outcome = minimise(problem, train, settings, parts.get("validation"))
+    scores = {name: score(problem, [(outcome.theta, part)]) for name, part in parts.items()}
     if folds is not None:
-        # Descent that starts from this fit would carry the held-out rows with it.
-        near = fit.theta if fit.converged and fit.method not in DESCENT else None
-        scores |= cross_validate(problem, parts["train"], settings, folds, near)
-    return replace(fit, scores=scores)
+        # Descent that started from this fit would carry the held-out rows with it.
+        near = outcome.theta if outcome.converged and outcome.method not in DESCENT else None
+        scores |= cross_validate(problem, train.load(), settings, folds, near)
+    if train.in_memory and not outcome.quadratic:
+        # Statistics read the rows later, and by then their owner may have overwritten them.
+        train = from_block([values.copy() for values in train.load()], rows.label)
+    return Fit(problem, train, outcome, rows.dropped, scores)

@@ -6,21 +6,87 @@ digits as gᵀ(FFᵀ)g would.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
+from scipy import special
 
 from symreg.core import calculus
-from symreg.core.functions import N, Sigmoid
+from symreg.core.errors import OptionError
+from symreg.core.functions import N, Sigmoid, Signum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.matrices import columns, total, triangle
+from symreg.fitting.matrices import OfBlock, column_sums, columns, total, triangle
+from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import P, link, predictor, row_loss
 from symreg.kernels.quadratic import Quadratic
 from symreg.kernels.quadratic_sums import split
 
 Z = sp.Dummy("z", real=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """With a factor, `kind` is classical, weighted, information or sandwich. Without one it is the
+    reason: objective, unconverged, penalised, bounded, kinked, compound, saturated or singular.
+    """
+
+    kind: str
+    factor: np.ndarray | None = None
+    df: int | None = None  # of Student's t; None where the tests are normal
+    sigma: float | None = None  # for least squares, the scatter of a row whose weight is 1
+
+    def tail(self, statistic: np.ndarray) -> np.ndarray:
+        """The two-sided p-value of a t or a z."""
+        below = -np.abs(statistic)
+        return 2 * (special.stdtr(self.df, below) if self.df else special.ndtr(below))
+
+    def quantile(self, level: float) -> float:
+        """How many standard errors an interval reaches on each side."""
+        tail = (1 - checked_level(level)) / 2
+        return -float(special.stdtrit(self.df, tail) if self.df else special.ndtri(tail))
+
+
+def checked_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise OptionError(f"--level must lie between 0 and 1, as 0.95 does, not {level:g}.")
+    return level
+
+
+def obstacle(problem: Problem, outcome: Outcome) -> str | None:
+    """What keeps the usual theory from applying to this result."""
+    loss = row_loss(problem)
+    reasons = {
+        "unconverged": not outcome.converged,
+        "penalised": loss.penalised,
+        "bounded": bool(outcome.at_bounds),
+        loss.family: loss.family in ("kinked", "compound"),
+    }
+    return next((name for name, holds in reasons.items() if holds), None)
+
+
+def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
+    if reason := obstacle(problem, outcome):
+        return Uncertainty(reason)
+    loss, theta = row_loss(problem), outcome.theta
+    if loss.square:
+        return least_squares(problem, rows, outcome)
+    if rows.count <= len(theta):
+        return Uncertainty("saturated")
+    response = partial(columns, problem, (problem.target,), theta)
+    # Shares and rates have no such likelihood, though the same loss fits them.
+    if loss.family != "smooth" and not total(partial(_fractional, response), rows):
+        kind, factor = "information", inverse_information(problem, rows, theta)
+    else:
+        kind, factor = "sandwich", sandwich(problem, rows, theta)
+    return Uncertainty("singular" if factor is None else kind, factor)
+
+
+def _fractional(response: OfBlock, block: Block) -> np.ndarray:
+    return np.array(np.count_nonzero(response(block) % 1))
 
 
 @lru_cache(maxsize=128)
@@ -29,19 +95,38 @@ def slopes(expr: sp.Expr, theta: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, ...]:
     return affine.coefficients if affine else tuple(calculus.partial(expr, p) for p in theta)
 
 
-def from_sums(quadratic: Quadratic) -> np.ndarray:
-    """(XᵀWX)⁻¹, from the Hessian that is already factored."""
+def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
+    """s²(JᵀWJ)⁻¹, from a quadratic's sums or a QR factor of J. Rows of no weight do not count."""
+    square, theta = row_loss(problem).square, outcome.theta
+    assert square
+    if quadratic := outcome.quadratic:
+        n, sse = quadratic.sums.moments.weighted, squares_at(quadratic, outcome)
+        factor: np.ndarray | None = _inverse_gram(quadratic)
+    else:
+        terms = (*slopes(square.root, problem.symbols), square.root)
+        r = _weighted(problem, rows, theta, sp.sqrt(square.weight), terms)
+        n, sse, factor = rows.count, r[:, -1] @ r[:, -1], _inverse(r[:-1, :-1])
+        if square.weight != 1:
+            n = int(
+                column_sums(partial(columns, problem, (Signum(square.weight),), theta), rows)[0]
+            )
+    if n <= len(theta) or factor is None:
+        return Uncertainty("saturated" if n <= len(theta) else "singular")
+    kind, sigma = "classical" if square.weight == 1 else "weighted", np.sqrt(sse / (n - len(theta)))
+    return Uncertainty(kind, factor * sigma, n - len(theta), float(sigma))
+
+
+def squares_at(quadratic: Quadratic, outcome: Outcome) -> float:
+    """The closed form is taken before it was rounded, so that an exact fit leaves exactly zero."""
+    exact = outcome.method == "closed-form"
+    return quadratic.squares(quadratic.minimum if exact else [*map(Fraction, outcome.theta)])
+
+
+def _inverse_gram(quadratic: Quadratic) -> np.ndarray:
     squares = quadratic.problem.squares
     assert squares
     multiple = quadratic.sums.number(2 * squares.scale * split(squares.rows.weight)[0])
     return quadratic.solved.inverse_factor * np.sqrt(float(multiple))
-
-
-def from_jacobian(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
-    """(JᵀWJ)⁻¹, where J is the Jacobian of what the loss squares."""
-    square = row_loss(problem).square
-    assert square
-    return _inverse(_weighted(problem, rows, theta, sp.sqrt(square.weight), square.root))
 
 
 def inverse_information(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
@@ -51,7 +136,8 @@ def inverse_information(problem: Problem, rows: Rows, theta: np.ndarray) -> np.n
     rest = Sigmoid(-Z) if isinstance(mean, Sigmoid) else 1 - mean
     slope = mean * rest if isinstance(mean, Sigmoid) else mean.diff(Z)
     variance = mean * rest if row_loss(problem).family == "bernoulli" else mean
-    return _inverse(_weighted(problem, rows, theta, sp.sqrt(slope**2 / variance).subs(Z, z), z))
+    weight = sp.sqrt(slope**2 / variance).xreplace({Z: z})
+    return _inverse(_weighted(problem, rows, theta, weight, slopes(z, problem.symbols)))
 
 
 def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
@@ -70,7 +156,7 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     jacobians = [slopes(index, problem.symbols) for index in (z, *direct)]
     bends = [first[0] * e for slope in jacobians[0] for e in slopes(slope, problem.symbols)]
 
-    def table(exprs: list[sp.Expr]) -> partial[np.ndarray]:
+    def table(exprs: list[sp.Expr]) -> OfBlock:
         return partial(columns, problem, tuple(e.xreplace({Z: z}) for e in exprs), theta)
 
     scores = [sp.Add(*map(sp.Mul, first, column)) for column in zip(*jacobians, strict=True)]
@@ -81,34 +167,27 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     parts = table(second), table([e for jacobian in jacobians for e in jacobian])
     hessian = total(partial(_curvature, *parts, whiten), rows)
     if any(bends):
-        bend = total(partial(_column_sums, table(bends)), rows).reshape(hessian.shape)
+        bend = column_sums(table(bends), rows).reshape(hessian.shape)
         hessian += whiten.T @ bend @ whiten
     inverse = _inverse(hessian)
     return None if inverse is None else whiten @ inverse
 
 
-def _curvature(
-    second: partial[np.ndarray], jacobians: partial[np.ndarray], whiten: np.ndarray, block: Block
-) -> np.ndarray:
+def _curvature(second: OfBlock, jacobians: OfBlock, whiten: np.ndarray, block: Block) -> np.ndarray:
     n = len(block[0])
     turned = jacobians(block).reshape(n, -1, len(whiten)) @ whiten
     weighted = second(block).reshape(n, turned.shape[1], -1) @ turned
     return turned.reshape(-1, len(whiten)).T @ weighted.reshape(-1, len(whiten))
 
 
-def _column_sums(table: partial[np.ndarray], block: Block) -> np.ndarray:
-    return table(block).sum(axis=0)
-
-
 def _weighted(
-    problem: Problem, rows: Rows, theta: np.ndarray, weight: sp.Expr, expr: sp.Expr
+    problem: Problem, rows: Rows, theta: np.ndarray, weight: sp.Expr, terms: tuple[sp.Expr, ...]
 ) -> np.ndarray:
-    """The R of the Jacobian of `expr`, with each row multiplied by `weight`."""
-    table = partial(columns, problem, (weight, *slopes(expr, problem.symbols)), theta)
-    return triangle(partial(_times_first, table), rows)
+    """The R of the matrix of `terms`, with each row multiplied by `weight`."""
+    return triangle(partial(_times_first, partial(columns, problem, (weight, *terms), theta)), rows)
 
 
-def _times_first(table: partial[np.ndarray], block: Block) -> np.ndarray:
+def _times_first(table: OfBlock, block: Block) -> np.ndarray:
     values = table(block)
     return values[:, 1:] * values[:, :1]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,15 +12,17 @@ from scipy import special
 
 from symreg.core.calculus import as_affine
 from symreg.core.functions import Sigmoid, Softplus
-from symreg.core.problem import Problem
+from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
 from symreg.data import Block, Rows
-from symreg.fitting.matrices import columns, total
+from symreg.fitting.covariance import obstacle, squares_at
+from symreg.fitting.matrices import OfBlock, column_sums, columns, total
+from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import predictor, row_loss
 from symreg.kernels.double_double import rounded
 from symreg.kernels.quadratic_solve import eliminate
-from symreg.kernels.quadratic_sums import Sums, variables
+from symreg.kernels.quadratic_sums import Sums, described, variables
 
 Measures = dict[str, float]
 
@@ -34,6 +36,57 @@ class Correlation:
     t: np.ndarray
     p: np.ndarray
     df: int
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """What is not valid for the loss, or not defined on the data, is None."""
+
+    ranges: dict[Column, tuple[float, float]] = field(default_factory=dict, repr=False)
+    correlation: Correlation | None = field(default=None, repr=False)
+    standardised: dict[str, float] | None = None
+    sse: float | None = None
+    residual_sd: float | None = None
+    r_squared: float | None = None
+    adj_r_squared: float | None = None
+    df_model: int | None = None
+    df_resid: int | None = None
+    f_statistic: float | None = None
+    f_p_value: float | None = None
+    log_likelihood: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    null_log_likelihood: float | None = None
+    mcfadden_r_squared: float | None = None
+    lr_statistic: float | None = None
+    lr_p_value: float | None = None
+
+
+def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Statistics:
+    """A quadratic loss needs no more than its sums. `kind` is that of the covariance."""
+    loss, theta, found = row_loss(problem), outcome.theta, {}
+    if outcome.quadratic:
+        sums = outcome.quadratic.sums
+    else:
+        sums = Sums.of(problem, loss.weight, described(problem), rows.reduce)
+    with np.errstate(all="ignore"):
+        if kind == "information":
+            found = likelihood(problem, rows, theta)
+        elif loss.of_residual or loss.family in ("smooth", "kinked", "compound"):
+            at_minimum = loss.of_residual and not obstacle(problem, outcome)
+            found = explained(problem, sums, residual_squares(problem, rows, outcome), at_minimum)
+        ends = zip(sums.moments.lowest.tolist(), sums.moments.highest.tolist(), strict=True)
+        return Statistics(
+            dict(zip(problem.input_columns, ends, strict=False)),
+            correlation(problem, sums),
+            standardised(problem, sums, theta),
+            **{key: np.asarray(v).item() for key, v in found.items() if _defined(key, v)},
+        )
+
+
+def _defined(key: str, value: float) -> bool:
+    """An exact fit has an infinite F and likelihood. A constant response has no R² at all."""
+    return bool(np.isfinite(value) if key.endswith("r_squared") else not np.isnan(value))
 
 
 def correlation(problem: Problem, sums: Sums) -> Correlation | None:
@@ -63,23 +116,11 @@ def standardised(problem: Problem, sums: Sums, theta: np.ndarray) -> dict[str, f
     return {key: float(v * np.sqrt(s / response)) for key, v, s in found if s and response} or None
 
 
-def residual_squares(problem: Problem, rows: Rows, theta: np.ndarray) -> float:
-    """Σ w·(what the loss squares)², or for any other loss Σ residual²."""
-    square = row_loss(problem).square
-    summand = square.weight * square.root**2 if square else (problem.target - problem.model) ** 2
-    return float(column_totals(problem, (summand,), theta, rows)[0])
-
-
-def column_totals(
-    problem: Problem, exprs: Sequence[sp.Expr], theta: np.ndarray, rows: Rows
-) -> np.ndarray:
-    return total(partial(_column_totals, problem, tuple(exprs), theta), rows)
-
-
-def _column_totals(
-    problem: Problem, exprs: tuple[sp.Expr, ...], theta: np.ndarray, block: Block
-) -> np.ndarray:
-    return columns(problem, exprs, theta, block).sum(axis=0)
+def residual_squares(problem: Problem, rows: Rows, outcome: Outcome) -> np.float64:
+    if outcome.quadratic:
+        return np.float64(squares_at(outcome.quadratic, outcome))
+    summand = row_loss(problem).weight * (problem.target - problem.model) ** 2
+    return column_sums(partial(columns, problem, (summand,), outcome.theta), rows)[0]
 
 
 def explained(problem: Problem, sums: Sums, sse: float, least_squares: bool) -> Measures:
@@ -87,7 +128,7 @@ def explained(problem: Problem, sums: Sums, sse: float, least_squares: bool) -> 
 
     As NIST does, least squares without a constant is measured against zero and not the mean.
     """
-    n, size = np.float64(sums.moments.weighted), len(problem.theta)
+    n, size = sums.moments.weighted, len(problem.theta)
     spread = sums.centred([problem.target])[0, 0]
     if not least_squares:
         return {"sse": sse, "r_squared": 1 - sse / spread}
@@ -103,7 +144,7 @@ def explained(problem: Problem, sums: Sums, sse: float, least_squares: bool) -> 
             found = {"df_model": size - constant, "f_statistic": f, "f_p_value": tail}
     found |= {"sse": sse, "r_squared": 1 - sse / spread}
     if n > size:
-        found["residual_sd"] = np.sqrt(sse / (n - size))
+        found |= {"df_resid": n - size, "residual_sd": np.sqrt(sse / (n - size))}
         found["adj_r_squared"] = 1 - sse / spread * (n - constant) / (n - size)
         gaussian = (sums.moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
         found |= _criteria(gaussian, n, size)
@@ -118,18 +159,16 @@ def _spans_constant(terms: Sequence[sp.Expr], sums: Sums) -> bool:
     return eliminate(sums.table(with_one, with_one), with_one).flat is not None
 
 
-def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures | None:
-    """The Bernoulli or Poisson log-likelihood. None if the responses are not whole numbers."""
+def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
+    """The Bernoulli or Poisson log-likelihood, and its test against a constant."""
     bernoulli, z = row_loss(problem).family == "bernoulli", predictor(problem)
     exprs = (problem.target, problem.model, 1 - problem.model)
     if isinstance(problem.model, Sigmoid):
         exprs = (problem.target, sp.exp(-Softplus(-z)), sp.exp(-Softplus(z)))
     terms = partial(_likelihood_sums, partial(columns, problem, exprs, theta), bernoulli)
-    fitted, fixed, events, fractional = total(terms, rows)
-    if fractional:
-        return None
+    fitted, fixed, events = total(terms, rows)
     n, size = rows.count, len(theta)
-    found = _criteria(fitted + fixed, n, size)
+    found = {"df_resid": n - size, **_criteria(fitted + fixed, n, size)}
     affine = as_affine(z, problem.symbols)
     if affine and affine.offset.is_number and any(c.is_number for c in affine.coefficients):
         others = special.xlogy(n - events, 1 - events / n) if bernoulli else -events
@@ -142,11 +181,11 @@ def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures | No
     return found
 
 
-def _likelihood_sums(table: partial[np.ndarray], bernoulli: bool, block: Block) -> np.ndarray:
+def _likelihood_sums(table: OfBlock, bernoulli: bool, block: Block) -> np.ndarray:
     y, mean, rest = table(block).T
     fitted = special.xlogy(y, mean) + (special.xlogy(1 - y, rest) if bernoulli else -mean)
     fixed = 0.0 if bernoulli else -special.gammaln(y + 1).sum()
-    return np.array([fitted.sum(), fixed, y.sum(), np.count_nonzero(y % 1)])
+    return np.array([fitted.sum(), fixed, y.sum()])
 
 
 def _criteria(log_likelihood: float, n: float, size: int) -> Measures:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from symreg.core.errors import MathError
 from symreg.core.functions import N, RowSum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.matrices import columns, gram, triangle
+from symreg.fitting.matrices import column_sums, columns, gram, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.kernels.double_double import rounded
 from symreg.kernels.quadratic import Quadratic, reduce_quadratic
@@ -22,26 +23,36 @@ EXACT_VALUES = 5000  # reading more numbers than this as fractions is slow
 DIGITS = 6  # a floating-point method with fewer correct digits has not converged
 
 
+@dataclass(frozen=True, eq=False)
+class Reduced(Outcome):
+    quadratic: Quadratic | None = None
+
+
 def quadratic_of(problem: Problem, rows: Rows) -> Quadratic:
     """The loss reduced in one pass: exactly, if the table is small."""
     small = rows.in_memory and rows.count * len(problem.columns) <= EXACT_VALUES
     return reduce_quadratic(problem, rows.reduce, rows.exact() if small else None)
 
 
-def solve_directly(quadratic: Quadratic, rows: Rows, method: str) -> Outcome:
+def solve_directly(problem: Problem, rows: Rows, method: str) -> Outcome:
+    """A floating-point method has converged if its result is close to the closed form."""
+    quadratic = quadratic_of(problem, rows)
     minimum = rounded(quadratic.minimum)
     if method == "closed-form":
-        return Outcome(minimum, quadratic.least, True, method)
-    theta = {"inverse": by_inverse, "qr": by_qr}[method](quadratic.problem, rows)
+        return Reduced(minimum, quadratic.least, True, method, quadratic=quadratic)
+    theta = {"inverse": by_inverse, "qr": by_qr}[method](problem, rows)
     lengths = np.sqrt(np.abs(rounded(quadratic.form).diagonal()))
     error = np.linalg.norm(lengths[:-1] * (theta - minimum))
-    if error <= 10.0**-DIGITS * np.linalg.norm(lengths * np.append(minimum, 1)):
-        return Outcome(theta, quadratic.value(theta), True, method)
+    close = bool(error <= 10.0**-DIGITS * np.linalg.norm(lengths * np.append(minimum, 1)))
     reason = (
-        f"the terms are so nearly dependent that {method} keeps fewer than {DIGITS} digits. "
-        "Use --method closed-form."
+        ""
+        if close
+        else (
+            f"the terms are so nearly dependent that {method} keeps fewer than {DIGITS} digits. "
+            "Use --method closed-form."
+        )
     )
-    return Outcome(theta, quadratic.value(theta), False, method, reason=reason)
+    return Reduced(theta, quadratic.value(theta), close, method, reason=reason, quadratic=quadratic)
 
 
 def by_inverse(problem: Problem, rows: Rows) -> np.ndarray:
@@ -117,5 +128,5 @@ def _penalty_rows(problem: Problem, rows: Rows) -> np.ndarray:
 
 
 def _total(problem: Problem, rows: Rows, body: sp.Expr) -> float:
-    table = partial(columns, problem, (sp.S.One, body), np.zeros(len(problem.theta)))
-    return float(gram(table, rows)[0, 1])
+    table = partial(columns, problem, (body,), np.zeros(len(problem.theta)))
+    return float(column_sums(table, rows)[0])

@@ -34,6 +34,10 @@ def total(summarise: OfBlock, rows: Rows, merge: Merge = operator.add) -> np.nda
     return rows.reduce(partial(_by_slices, summarise, merge), merge)
 
 
+def column_sums(matrix: OfBlock, rows: Rows) -> np.ndarray:
+    return total(partial(_column_sums, matrix), rows)
+
+
 def gram(matrix: OfBlock, rows: Rows) -> np.ndarray:
     """AᵀA"""
     return total(partial(_gram, matrix), rows)
@@ -50,6 +54,10 @@ def _by_slices(summarise: OfBlock, merge: Merge, block: Block) -> np.ndarray:
         return reduce(merge, (summarise(tuple(c[k : k + SLICE] for c in block)) for k in starts))
 
 
+def _column_sums(matrix: OfBlock, block: Block) -> np.ndarray:
+    return matrix(block).sum(axis=0)
+
+
 def _gram(matrix: OfBlock, block: Block) -> np.ndarray:
     table = matrix(block)
     return table.T @ table
@@ -57,7 +65,7 @@ def _gram(matrix: OfBlock, block: Block) -> np.ndarray:
 
 def _triangle(matrix: OfBlock, block: Block) -> np.ndarray:
     r = np.linalg.qr(matrix(block), mode="r")
-    return np.pad(r, ((0, r.shape[1] - len(r)), (0, 0)))
+    return np.vstack([r, np.zeros((r.shape[1] - len(r), r.shape[1]))])
 
 
 def _stack(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -19,11 +19,10 @@ from symreg.data import Block, open_table
 from symreg.document import Printable, opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
-from symreg.fitting.covariance import slopes
+from symreg.fitting.covariance import Uncertainty, slopes
 from symreg.fitting.matrices import columns
 from symreg.fitting.numbers import figure, jsonable, percent
 from symreg.fitting.row_loss import predictor, row_loss
-from symreg.fitting.statistics import Statistics
 
 Interval = tuple[np.ndarray, np.ndarray]
 Band = tuple[np.ndarray, Interval | None, Interval | None]
@@ -105,7 +104,7 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
 
 
 def band(
-    problem: Problem, theta: np.ndarray, found: Statistics, block: Block, level: float
+    problem: Problem, theta: np.ndarray, found: Uncertainty, block: Block, level: float
 ) -> Band:
     """The mean and its intervals, by the delta method. `block` holds the inputs, and may go on
     with the problem's other columns, which a weighted prediction interval needs.
@@ -124,10 +123,10 @@ def band(
         if z != problem.model:
             link = special.expit if isinstance(problem.model, Sigmoid) else np.exp
             return mean, (link(low), link(high)), None
-        if found.residual_sd is None or not _has_weight(problem, problem.columns[: len(block)]):
+        if not loss.of_residual or not _has_weight(problem, problem.columns[: len(block)]):
             return mean, (low, high), None
         weight = columns(problem, (loss.weight,), theta, block)[:, 0]
-        width = reach * np.hypot(error, found.residual_sd / np.sqrt(weight))
+        width = reach * np.hypot(error, found.sigma / np.sqrt(weight))
     return mean, (low, high), (mean - width, mean + width)
 
 
@@ -140,7 +139,8 @@ def _has_weight(problem: Problem, given: tuple[Column, ...]) -> bool:
 def predict(
     problem: Problem,
     theta: np.ndarray,
-    found: Statistics,
+    found: Uncertainty,
+    ranges: Mapping[Column, tuple[float, float]],
     level: float,
     data: Any,
     reading: dict[str, Any],
@@ -161,7 +161,7 @@ def predict(
     unknown = np.full(len(loaded[asked[0]]), np.nan)
     known = problem.columns if _has_weight(problem, asked) else problem.input_columns
     result = band(problem, theta, found, tuple(loaded.get(c, unknown) for c in known), level)
-    outside = [(loaded[c] < low) | (loaded[c] > high) for c, (low, high) in found.ranges.items()]
+    outside = [(loaded[c] < low) | (loaded[c] > high) for c, (low, high) in ranges.items()]
     return Prediction(problem, _inputs(problem, loaded), *result, np.any(outside, axis=0), level)
 
 

@@ -14,12 +14,11 @@ from symreg.data import Block, Rows
 from symreg.document import Printable
 from symreg.document.blocks import Document
 from symreg.fitting import prediction
-from symreg.fitting.linear import quadratic_of
+from symreg.fitting.covariance import Uncertainty, uncertainty
+from symreg.fitting.goodness import Statistics, statistics
 from symreg.fitting.numbers import jsonable
 from symreg.fitting.outcome import Outcome
-from symreg.fitting.statistics import Statistics, statistics
 from symreg.fitting.summary import summary
-from symreg.kernels.quadratic import Quadratic
 
 if TYPE_CHECKING:
     from symreg.fitting.validation import Score
@@ -32,7 +31,6 @@ class Fit(Printable):
     problem: Problem
     rows: Rows | None
     outcome: Outcome
-    quadratic: Quadratic | None = None
     dropped: int = 0  # rows left out for a missing value
     scores: dict[str, Score] = field(default_factory=dict)  # by part of a split or of the folds
     predictions: prediction.Prediction | None = None  # those asked for with the fit
@@ -64,13 +62,16 @@ class Fit(Printable):
         return self.outcome.method
 
     @cached_property
+    def uncertainty(self) -> Uncertainty:
+        if self.rows is None:
+            return Uncertainty("objective")
+        return uncertainty(self.problem, self.rows, self.outcome)
+
+    @cached_property
     def statistics(self) -> Statistics:
         if self.rows is None:
-            return Statistics("objective")
-        quadratic = self.quadratic
-        if quadratic is None and self.problem.is_quadratic:
-            quadratic = quadratic_of(self.problem, self.rows)
-        return statistics(self.problem, self.rows, self.outcome, quadratic)
+            return Statistics()
+        return statistics(self.problem, self.rows, self.outcome, self.uncertainty.kind)
 
     @property
     def ranges(self) -> dict[Column, tuple[float, float]]:
@@ -79,13 +80,13 @@ class Fit(Printable):
 
     @property
     def covariance(self) -> np.ndarray | None:
-        factor = self.statistics.factor
+        factor = self.uncertainty.factor
         return None if factor is None else factor @ factor.T
 
     @property
     def stderr(self) -> dict[str, float] | None:
-        """None where no covariance is valid; `statistics.kind` says why."""
-        factor = self.statistics.factor
+        """None where no covariance is valid; `uncertainty.kind` says why."""
+        factor = self.uncertainty.factor
         return None if factor is None else self._keyed(np.hypot.reduce(np.abs(factor), axis=1))
 
     @property
@@ -97,12 +98,12 @@ class Fit(Printable):
     @property
     def p_values(self) -> dict[str, float] | None:
         tests = self.test_values
-        return tests and self._keyed(self.statistics.tail(np.array([*tests.values()])))
+        return tests and self._keyed(self.uncertainty.tail(np.array([*tests.values()])))
 
     def conf_int(self, level: float | None = None) -> dict[str, tuple[float, float]] | None:
         if (errors := self.stderr) is None:
             return None
-        reach = self.statistics.quantile(self.level if level is None else level)
+        reach = self.uncertainty.quantile(self.level if level is None else level)
         return {k: (v - reach * errors[k], v + reach * errors[k]) for k, v in self.params.items()}
 
     def predict(
@@ -113,19 +114,21 @@ class Fit(Printable):
             level, inputs = None, inputs | {"level": level}
         level = self.level if level is None else level
         given = (inputs, {}) if data is None else (data, inputs)
-        made = prediction.predict(self.problem, self.theta, self.statistics, level, *given)
+        made = prediction.predict(
+            self.problem, self.theta, self.uncertainty, self.ranges, level, *given
+        )
         return replace(made, lang=self.lang)
 
     def band(self, block: Block, level: float = 0.95) -> prediction.Band:
         """The mean, and its confidence and prediction intervals, at rows of the input columns."""
-        return prediction.band(self.problem, self.theta, self.statistics, block, level)
+        return prediction.band(self.problem, self.theta, self.uncertainty, block, level)
 
     def document(self, lang: str | None = None) -> Document:
         return summary(self, lang or self.lang)
 
     def to_json(self) -> dict[str, Any]:
         found, outcome = self.statistics, self.outcome
-        hidden = ("kind", "factor", "ranges", "correlation")
+        hidden = ("ranges", "correlation")
         result = {
             "model": self.problem.model_text,
             "objective": to_text(self.problem.written_out),
@@ -143,9 +146,9 @@ class Fit(Printable):
             "other_minima": [
                 {"params": self._keyed(other.theta), "loss": other.loss} for other in outcome.others
             ],
-            "covariance_kind": found.kind,
+            "covariance_kind": self.uncertainty.kind,
             "covariance": self.covariance,
-            "t_values" if found.df_resid else "z_values": self.test_values,
+            "t_values" if self.uncertainty.df else "z_values": self.test_values,
             "p_values": self.p_values,
             "level": self.level,
             "conf_int": self.conf_int(),

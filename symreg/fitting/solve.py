@@ -5,28 +5,27 @@ from __future__ import annotations
 from symreg.core.errors import OptionError, quote, suggestion
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.linear import quadratic_of, solve_directly
+from symreg.fitting.linear import Reduced, solve_directly
 from symreg.fitting.outcome import Outcome, Settings
-from symreg.kernels.quadratic import Quadratic
 
 DIRECT = ("closed-form", "inverse", "qr")
 DESCENT = ("gd", "sgd", "adam")
 METHODS = (*DIRECT, "lm", "newton", "lp", *DESCENT)
 
 
-def solve(
+def minimise(
     problem: Problem, rows: Rows | None, settings: Settings, validation: Block | None = None
-) -> tuple[Outcome, Quadratic | None]:
+) -> Outcome:
+    """`validation` holds rows whose loss descent records as it goes."""
     problem.require_numbers()
     if rows is None and problem.response is not None:
         raise OptionError("fitting an equation needs data. Give a file after the model.")
     method = _direct_method(problem, settings)
     if method and rows:
-        quadratic = quadratic_of(problem, rows)
-        return solve_directly(quadratic, rows, method), quadratic
+        return solve_directly(problem, rows, method)
     from symreg.fitting.iterative import minimise_iteratively
 
-    return minimise_iteratively(problem, rows, settings, validation), None
+    return Reduced(**vars(minimise_iteratively(problem, rows, settings, validation)))
 
 
 def _direct_method(problem: Problem, settings: Settings) -> str | None:

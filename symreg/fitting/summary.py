@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from symreg.document import opening
 from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
-from symreg.fitting.goodness import Correlation
+from symreg.fitting.goodness import Correlation, Statistics
 from symreg.fitting.numbers import figure, percent
-from symreg.fitting.statistics import Statistics
 
 if TYPE_CHECKING:
     from symreg.fitting.result import Fit
@@ -29,8 +28,9 @@ def summary(fit: Fit, lang: str) -> Document:
         Paragraph(tuple(_outcome(fit))),
         _estimates(fit),
     ]
-    if found.kind != "objective":
-        blocks.append(Paragraph((say(f"fit.kind.{found.kind}", df=f"{found.df_resid or 0:,}"),)))
+    if fit.rows:
+        kind, df = fit.uncertainty.kind, fit.uncertainty.df
+        blocks.append(Paragraph((say(f"fit.kind.{kind}", df=f"{df or 0:,}"),)))
     blocks += [*_rivals(fit), *_goodness(found), *_correlation(found.correlation), *_scores(fit)]
     if fit.predictions is not None:
         blocks += [Heading(say("predict.heading")), *fit.predictions.blocks()]
@@ -61,7 +61,7 @@ def _estimates(fit: Fit) -> Table:
     columns: list[tuple[Inline, Mapping[str, str]]] = [
         (say("fit.estimate"), column(fit.params, 6)),
         (say("fit.stderr"), column(fit.stderr, 4)),
-        ("t" if fit.statistics.df_resid else "z", column(fit.test_values, 4)),
+        ("t" if fit.uncertainty.df else "z", column(fit.test_values, 4)),
         ("p", {key: _p_value(p) for key, p in (fit.p_values or {}).items()}),
         (
             say("fit.interval", level=percent(fit.level)),

@@ -16,7 +16,7 @@ from symreg.data import Block, from_block
 from symreg.fitting.matrices import columns
 from symreg.fitting.outcome import Settings
 from symreg.fitting.row_loss import P, row_loss
-from symreg.fitting.solve import solve
+from symreg.fitting.solve import minimise
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def cross_validate(
     for k in range(folds):
         train = _taken(block, fold_of != k)
         try:
-            outcome, _ = solve(problem, from_block(train), settings)
+            outcome = minimise(problem, from_block(train), settings)
         except MathError as error:
             raise MathError(f"without fold {k + 1} of {folds}, {error}") from None
         if near is not None and not outcome.converged:

@@ -127,9 +127,11 @@ def _of_block(
     problem: Problem, weight: sp.Expr, features: tuple[sp.Expr, ...], block: Block
 ) -> Moments:
     n, size = len(block[0]), len(features)
-    products = _sliced_products
+    products, step = _sliced_products, 2048  # longer slices would keep fewer digits
     if n * size > COMPILE_ABOVE:
-        from symreg.kernels.moments_compiled import fused_products as products
+        from symreg.kernels.moments_compiled import fused_products
+
+        products, step = fused_products, max(CHUNK // size, 1024)
     columns = [symbol(column.name) for column in problem.columns]
     leaves = {leaf: None for expr in (weight, *features) for leaf in _leaves(expr)}
     calls = [leaf for leaf in leaves if leaf not in columns]
@@ -165,7 +167,6 @@ def _of_block(
         lowest, highest = np.array([(values.min(), values.max()) for values in chunk]).T
         return Moments(gram, rows, weighted, log_weight, lowest, highest)
 
-    step = max(CHUNK // size, 1024)
     chunks = ([values[k : k + step] for values in block] for k in range(0, n, step))
     nothing = DoubleDouble.of(np.zeros((size, size)))
     far = np.full(len(columns), np.inf)
@@ -186,20 +187,24 @@ def _stacked(values: list[DoubleDouble], rows: int) -> DoubleDouble:
 
 def _sliced_products(left: np.ndarray, right: np.ndarray) -> DoubleDouble:
     """left·rightᵀ, from slices so short in bits that BLAS adds their products exactly."""
-    bits = (53 - left.shape[1].bit_length()) // 2
-
-    def slices(values: np.ndarray) -> tuple[np.ndarray, ...]:
-        _, exponent = np.frexp(np.abs(values).max(axis=1, keepdims=True))
-        coarse, fine = (np.ldexp(1.5, exponent + 52 - k * bits) for k in (1, 2))
-        top = (values + coarse) - coarse
-        tail = values - top
-        middle = (tail + fine) - fine
-        return top, tail, middle, tail - middle
-
-    a, a_tail, a_middle, a_rest = first = slices(left)
-    b, b_tail, b_middle, b_rest = first if right is left else slices(right)
+    a, a_tail = _leading(left)
+    a_middle, a_rest = _leading(a_tail)
+    if right is left:
+        middle, rest = a @ a_middle.T, a @ a_rest.T
+        return two_sum(a @ a.T, middle) + two_sum(middle.T, rest + rest.T + a_tail @ a_tail.T)
+    b, b_tail = _leading(right)
+    b_middle, b_rest = _leading(b_tail)
     small = a @ b_rest.T + a_rest @ b.T + a_tail @ b_tail.T
     return two_sum(a @ b.T, a @ b_middle.T) + two_sum(a_middle @ b.T, small)
+
+
+def _leading(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row rounded to 26 bits of its length, and the remainder."""
+    _, exponent = np.frexp(np.sqrt(np.vecdot(values, values)))
+    anchor = np.ldexp(1.5, exponent + 26)[:, None]
+    top = values + anchor
+    top -= anchor
+    return top, values - top
 
 
 def _refuse_undefined(

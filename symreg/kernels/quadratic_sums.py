@@ -81,10 +81,9 @@ def reduction(problem: Problem, gradient: tuple[sp.Expr, ...]) -> Reduction:
             else:
                 rest.append((j, len(places) if part == 1 else places[part], constant))
     root = form(problem.squares.rows.root)
-    needed = [*root, *variables(problem), *(e for right in sums for e in right)]
+    needed = [*root, *described(problem), *(e for right in sums for e in right)]
     needed += [u for found in sums.values() for _, _, u in found]
     needed += [_over(total.args[0], weight) for total in problem.sums if not moves(total)]
-    needed += [problem.target - problem.linear.offset] if problem.linear else []
     return Reduction(weight, root, sums, rest, tuple(dict.fromkeys(needed)))
 
 
@@ -92,6 +91,11 @@ def variables(problem: Problem) -> tuple[sp.Expr, ...]:
     """What statistics describe: a linear model's terms or else its inputs, then the response."""
     inputs = (symbol(column.name) for column in problem.input_columns)
     return (*(problem.linear.coefficients if problem.linear else inputs), problem.target)
+
+
+def described(problem: Problem) -> tuple[sp.Expr, ...]:
+    """The variables, and what is left for a linear model's terms to explain."""
+    return (*variables(problem), problem.target - (problem.linear.offset if problem.linear else 0))
 
 
 def _over(expr: sp.Expr, weight: sp.Expr) -> sp.Expr:

@@ -1,0 +1,100 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import symreg
+
+A = {"x": [1, 2, 4, 7], "y": [3, 4, 9, 14]}
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    x, w = rng.uniform(1, 3, (2, 40))
+    columns = {"x": x, "w": w, "g": rng.choice([*"abc"], 40), "y": x + rng.normal(size=40)}
+    return pd.DataFrame(columns | {"passed": 1 * (rng.random(40) < x / 4)})
+
+
+NEW = pd.DataFrame({"x": [1.5, 2.5, 9], "g": ["c", "a", "c"], "w": [1, 2, 4]})
+
+
+def test_intervals_with_categories_and_weights_agree_with_statsmodels(frame):
+    found = symreg.fit("y ~ x*g", frame, loss="mean(w*residual^2)").predict(NEW, level=0.9)
+    peer = smf.wls("y ~ x*g", frame, frame.w).fit().get_prediction(NEW, weights=NEW.w)
+    assert found.mean == pytest.approx(peer.predicted_mean)
+    assert np.transpose(found.confidence) == pytest.approx(peer.conf_int(alpha=0.1))
+    assert np.transpose(found.prediction) == pytest.approx(peer.conf_int(obs=True, alpha=0.1))
+    assert found.extrapolated.tolist() == [False, False, True]
+    assert [point["at"]["g"] for point in found.to_json()] == ["c", "a", "c"]
+
+
+def test_a_weighted_prediction_interval_needs_the_new_weight(frame):
+    found = symreg.fit("y ~ x", frame, loss="sum(w*residual^2)").predict(x=2)
+    assert found.confidence
+    assert found.prediction is None
+    assert "needs the weight" in str(found)
+
+
+def test_an_interval_for_a_probability_is_made_inside_the_link(frame):
+    found = symreg.fit("passed ~ x", frame, loss="bce").predict(NEW)
+    peer = smf.glm("passed ~ x", frame, family=sm.families.Binomial()).fit(tol=1e-13)
+    assert np.transpose(found.confidence) == pytest.approx(peer.get_prediction(NEW).conf_int())
+    assert found.prediction is None
+
+
+def test_intervals_are_the_same_on_timestamps():
+    near, far = (
+        symreg.fit("y = m*x + b", A | {"x": np.add(A["x"], shift)}).predict(x=3 + shift)
+        for shift in (0, 1.7e9)
+    )
+    assert np.ravel(far.confidence) == pytest.approx(np.ravel(near.confidence), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "given", [{"x": [0, 21]}, [0, 21], np.array([[0], [21]]), pd.Series([0, 21])]
+)
+def test_a_prediction_acts_as_an_array(given):
+    found = symreg.fit("y = m*x + b", A).predict(given)
+    assert list(found - 5 / 6) == pytest.approx([0, 40])
+    assert (len(found), found[0]) == (2, 5 / 6)
+
+
+def test_a_row_with_a_missing_input_keeps_its_place():
+    found = symreg.fit("y = m*x + b", A).predict(x=[0, None, 21])
+    assert found.mean == pytest.approx([5 / 6, np.nan, 40 + 5 / 6], nan_ok=True)
+    assert found.to_json()[1]["mean"] is None
+
+
+def test_single_values_are_repeated(frame):
+    fit = symreg.fit("y ~ x + g", frame)
+    assert fit.predict(x=[1, 2], g="b")[1] == float(fit.predict(x=2, g="b"))
+
+
+def test_an_input_may_be_called_level():
+    fit = symreg.fit("y = m*level + b", {"level": A["x"], "y": A["y"]})
+    assert float(fit.predict(level=0)) == 5 / 6
+
+
+def test_a_transformed_response_labels_its_predictions():
+    assert "log(y)" in str(symreg.fit("log(y) = a - k*x", A).predict(x=2)).splitlines()[3]
+
+
+def test_a_fit_predicts_after_pickling():
+    assert float(pickle.loads(pickle.dumps(symreg.fit("y = m*x + b", A))).predict(x=0)) == 5 / 6
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"x": 1}, 'needs a value for "g"'),
+        ({"x": 1, "g": "d"}, "none of the levels"),
+        ([1, 2], "name each input"),
+    ],
+)
+def test_inputs_that_cannot_be_used_are_named(frame, given, message):
+    with pytest.raises(symreg.DataError, match=message):
+        symreg.fit("y ~ x + g", frame).predict(given)
