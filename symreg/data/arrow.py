@@ -6,6 +6,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from symreg.core.errors import DataError, printable
-from symreg.data.batch import TAIL, Batch, Cells, Coded, Wanted, encode, places, tidy
+from symreg.data.batch import TAIL, Batch, Cells, Coded, Record, Wanted, encode, places, tidy
 
 _BATCH = 2**19  # values read at a time
 _SPAN = 2**22  # rows that make a task for a worker
@@ -29,10 +30,19 @@ def arrow_cells(column: Any) -> Cells:
         return np.where(_valid(column), values, np.nan) if column.null_count else values
     if pa.types.is_dictionary(kind):
         return replace(_coded(column), categorical=True, ordered=kind.ordered)
+    if pa.types.is_timestamp(kind):  # as Python objects, nanoseconds need pandas
+        column = column.cast(pa.timestamp(kind.unit)).cast(pa.string())
     try:
         return _coded(column.dictionary_encode())
     except pa.ArrowNotImplementedError:
         return Coded(*encode(None if cell is None else str(cell) for cell in column.to_pylist()))
+
+
+def last_cells(column: Any) -> list[Any]:
+    """The last few values, of the kinds that a row of totals holds."""
+    end = column.slice(max(len(column) - TAIL, 0))
+    plain = any(word in str(column.type) for word in ("string", "int", "float", "double"))
+    return end.to_pylist() if plain and not column.type.num_fields else [None] * len(end)
 
 
 def _values(column: Any) -> np.ndarray:
@@ -74,9 +84,14 @@ class Parquet:
             size, row = _SMALL if whole else _BATCH // max(len(found), 1), self.before + 1
             for batch in file.iter_batches(size, list(self.groups), read, use_threads=False):
                 columns = {name: arrow_cells(batch[stored[k]]) for name, k in found.items()}
-                end = batch.slice(max(len(batch) - TAIL, 0)).to_pylist() if whole else []
-                tail = [[(tidy(name), cell) for name, cell in cells.items()] for cells in end]
-                yield Batch(self.label, range(row, row := row + len(batch)), columns, tail)
+                rows = range(row, row := row + len(batch))
+                yield Batch(self.label, rows, columns, partial(_tail, batch) if whole else tuple)
+
+
+def _tail(batch: Any) -> list[Record]:
+    names = list(map(tidy, batch.schema.names))
+    ends = zip(*map(last_cells, batch.columns), strict=True)
+    return [list(zip(names, end, strict=True)) for end in ends]
 
 
 def parquet(path: Path, label: str) -> list[Parquet]:

@@ -1,7 +1,7 @@
 """What every kind of table is read into: batches of raw columns, and their numbers."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -26,10 +26,6 @@ class Coded:
     written: bool = False  # it comes from a file of text, where "NA" is a missing value
     categorical: bool = False  # its type says so
     ordered: bool = False  # `values` are in the user's own order
-
-    def present(self) -> np.ndarray:
-        """The codes that some row has."""
-        return np.flatnonzero(np.bincount(self.codes, minlength=1))
 
 
 Cells = np.ndarray | Coded  # an array holds numbers or booleans, with NaN for a missing value
@@ -58,7 +54,7 @@ class Batch:
     label: str
     rows: range | np.ndarray  # each row's number, as the user would count it
     columns: Mapping[str, Cells]
-    tail: Sequence[Record] = ()  # the last rows in full, where they are at hand
+    tail: Callable[[], Sequence[Record]] = tuple  # the last rows in full, where they are at hand
 
     def error(self, k: int, name: str, problem: str) -> DataError:
         return DataError(f"{self.label}, row {self.rows[k]}, column {quote(name)}: {problem}")
@@ -72,7 +68,7 @@ class Batch:
 
     def exact(self, name: str, column: Coded) -> list[Any]:
         """The number that each distinct cell stands for, with the digits that it was given."""
-        present = column.present().tolist()
+        present = np.flatnonzero(np.bincount(column.codes, minlength=1)).tolist()
         found: list[Any] = [math.nan] * len(column.values)
         given = {k: cell for k in present if not _lacks_number(cell := column.values[k])}
         if all(str(cell).strip().lower() in cells.TRUTH for cell in given.values()):
@@ -122,12 +118,12 @@ def tidy(name: object) -> str:
 
 def places(part: Part, wanted: Wanted) -> dict[str, int]:
     """Where each wanted column stands."""
-    folded = [fold(name) for name in part.names]
     found = {}
     for name in wanted.names:
-        exact = [k for k, other in enumerate(part.names) if other == name]
-        alike = [k for k, other in enumerate(folded) if other.casefold() == fold(name).casefold()]
-        if not (matches := exact or alike):
+        spelt = str if name in part.names else lambda text: fold(text).casefold()
+        if not (
+            matches := [k for k, other in enumerate(part.names) if spelt(other) == spelt(name)]
+        ):
             close = suggestion(name, part.names)
             raise DataError(f"{part.label} has no column {quote(name)}.{close}")
         if len(matches) > 1:
@@ -160,6 +156,6 @@ def _why_not(cell: object, name: str, decimal: str | None) -> str:
     if str(cell).strip().lower().lstrip("+-") in ("inf", "infinity", "∞"):
         return "is infinite. Correct it, or leave the cell empty to drop the row."
     return (
-        "is not a number. Correct it, or leave the cell empty to drop the row. "
-        f"If the column holds categories, write C({quote(name)[1:-1]}) in a formula with ~."
+        "is not a number. Correct it, empty the cell to drop the row, or delete a row of units. "
+        f"For categories, use 0 and 1, or C({quote(name)[1:-1]}) in a formula."
     )

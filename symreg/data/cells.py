@@ -11,6 +11,8 @@ from typing import NamedTuple
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>", ".")
 TRUTH = {"true": "True", "false": "False"}
 
+# Typographic dashes and full-width forms. NFKC would do more, and make 10² into 102.
+_ASCII = str.maketrans("−–－＋．，％０１２３４５６７８９", "---+.,%0123456789")
 _CURRENCY = "[$€£¥₩₹]"
 _DRESSED = re.compile(
     rf"(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY})\s?(?P<inner>-?))?"
@@ -46,8 +48,9 @@ def read_number(text: str, decimal: str | None) -> Number | None:
         return readings.pop() if len(readings) == 1 else None
     if decimal == "." and _PLAIN.fullmatch(text):
         return Number(text)
+    text = text.translate(_ASCII)
     owed = text.startswith("(") and text.endswith(")")
-    text = f"-{text[1:-1].strip()}" if owed else text.replace("−", "-").replace("–", "-")
+    text = f"-{text[1:-1].strip()}" if owed else text
     parts = _DRESSED.fullmatch(text) if len(text) < 400 else None
     digits = parts and _DIGITS[decimal].fullmatch(parts["digits"])
     if not parts or not digits or (parts["sign"] and parts["inner"]):
@@ -67,7 +70,10 @@ def is_number(cell: object) -> bool:
 
 
 def is_missing(cell: object) -> bool:
-    return cell.strip() in MISSING if isinstance(cell, str) else cell is None or cell != cell
+    if isinstance(cell, str):
+        return cell.strip() in MISSING
+    # By spelling, since pandas' NA cannot be compared and NumPy's masked value is its own type.
+    return str(cell) in ("None", "nan", "NaN", "NaT", "<NA>", "--")
 
 
 def is_word(cell: object) -> bool:

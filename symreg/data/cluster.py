@@ -2,8 +2,8 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from concurrent.futures import CancelledError
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 from symreg.core.errors import DataError, OptionError, SymregError, quote
@@ -41,26 +41,22 @@ class Cluster:
     def _run(self, job: Callable[[Part], S], parts: Sequence[Any]) -> list[S]:
         import dask
 
-        task = dask.delayed(_Job(job), pure=False)
-        tasks = [task(part) for part in parts]
-        results = self._gather(tasks) if self._client else dask.compute(*tasks)
-        for result in results:
-            if isinstance(result, SymregError):
-                raise result
-        return list(results)
+        task = dask.delayed(partial(_attempt, job), pure=False)
+        tasks = [task(dask.delayed(part, traverse=False)) for part in parts]
+        return self._gather(tasks) if self._client else list(map(_settled, dask.compute(*tasks)))
 
     def _gather(self, tasks: list[Any]) -> list[Any]:
-        from concurrent.futures import CancelledError
-
         from distributed import KilledWorker, as_completed
 
         assert self._client
         futures = self._client.compute(tasks)
+        results = {}
         try:
             with Bar(self.label, len(futures)) as bar:
-                for _ in as_completed(futures, loop=self._client.loop):
+                for future, result in as_completed(futures, self._client.loop, with_results=True):
+                    results[future.key] = _settled(result)
                     bar.advance(1)
-            return self._client.gather(futures)
+            return [results[future.key] for future in futures]
         except (KilledWorker, CancelledError, OSError, ImportError) as error:
             raise DataError(
                 f"the cluster could not read {self.label}: {quote(str(error))}. "
@@ -68,17 +64,18 @@ class Cluster:
             ) from None
 
 
-@dataclass(frozen=True)
-class _Job:
-    """Returns a refusal, which a worker would otherwise log as a crash."""
+def _attempt(job: Callable[[Part], S], part: Part) -> S | SymregError:
+    """Return a refusal, which a worker would otherwise log as a crash."""
+    try:
+        return job(part)
+    except SymregError as error:
+        return error
 
-    job: Callable[[Part], Any]
 
-    def __call__(self, part: Part) -> Any:
-        try:
-            return self.job(part)
-        except SymregError as error:
-            return error
+def _settled(result: Any) -> Any:
+    if isinstance(result, BaseException):
+        raise result
+    return result
 
 
 def dask_frame(data: Any, scheduler: str | None) -> Cluster:

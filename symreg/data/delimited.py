@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -19,7 +20,7 @@ import numpy as np
 
 from symreg.core.errors import DataError, OptionError, quote
 from symreg.data import cells
-from symreg.data.batch import TAIL, Batch, Cells, Coded, Wanted, places
+from symreg.data.batch import Batch, Cells, Coded, Record, Wanted, places
 from symreg.data.grid import (
     MAX_TITLE_ROWS,
     decimal_marks,
@@ -27,12 +28,13 @@ from symreg.data.grid import (
     grid_batch,
     header_names,
     is_blank,
+    records,
 )
 
 _SEPARATORS = (",", "\t", ";", "|", " ")
 _FIRST_CHUNK = 2**17  # characters; a file that ends within it is not worth importing Arrow for
 _CHUNK = 2**22
-_END = "\x00"
+_END = "\0"  # a last row of our own, which an open quote would swallow
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,8 @@ class Delimited:
                 file.readline()
             size = _FIRST_CHUNK
             while chunk := file.read(size) + file.readline():
-                more, quotes = [], chunk.count('"') if '"' in chunk else 0
+                more: list[str] = []
+                quotes = chunk.count('"') if '"' in chunk else 0
                 # A lone mark, as in 5" disk, is never closed: do not look for long.
                 while quotes % 2 and len(more) < 1000 and (line := file.readline()):
                     more.append(line)
@@ -113,10 +116,15 @@ class Delimited:
         lines = _split(chunk.removesuffix("\n") + f"\n{_END}", self.separator)
         if lines.pop() != [_END]:
             raise DataError(f"{self.label}, row {row + len(lines)}: a quote is never closed.")
+        width = len(self.names)
+        for k, line in enumerate(lines, row) if '"' in chunk else ():
+            spanned = self.separator.join(line).split("\n")
+            if len(spanned) > 1 and all(s.count(self.separator) == width - 1 > 0 for s in spanned):
+                raise DataError(f"{self.label}, row {k}: a stray quote takes in the next rows.")
         for k, line in enumerate(lines, row) if self.separator == " " else ():
-            if len(line) < len(self.names) and line and cells.is_number(line[-1]):
+            if 0 < len(line) < width and cells.is_number(line[-1]):
                 raise DataError(
-                    f"{self.label}, row {k} has {len(line)} values under {len(self.names)} names, "
+                    f"{self.label}, row {k} has {len(line)} values under {width} names, "
                     "and spaces do not show which is missing. Write NA in its place."
                 )
         return lines
@@ -135,17 +143,19 @@ class Delimited:
             return None
         empty = np.logical_and.reduce([_is_empty(column) for column in columns.values()])
         rows: range | np.ndarray = range(row, row + len(empty))
+        if '"' in chunk and chunk.count("\n", 0, -1) + 1 != len(empty):
+            return None
         if empty.any():
-            lines = chunk.removesuffix("\n").split("\n")
-            if len(lines) != len(empty):
-                return None
+            lines = chunk.split("\n")
             filled, padding = ~empty, f' \t"{self.separator}'
             filled[empty] = [bool(lines[k].strip(padding)) for k in np.flatnonzero(empty)]
             rows = row + np.flatnonzero(filled)
             columns = {name: _only(column, filled) for name, column in columns.items()}
-        end = [line for line in _split(chunk[-20_000:], self.separator)[1:] if not is_blank(line)]
-        tail = [list(zip(self.names, line, strict=False)) for line in end[-TAIL:]]
-        return Batch(self.label, rows, columns, tail), len(empty)
+        return Batch(self.label, rows, columns, partial(self._tail, chunk[-20_000:])), len(empty)
+
+    def _tail(self, end: str) -> list[Record]:
+        lines = _split(end.partition("\n")[2], self.separator)
+        return records(self, [line for line in lines if not is_blank(line)])
 
 
 def delimited(text: Text, mentions: Collection[str], decimal: str | None) -> Delimited:
@@ -156,7 +166,7 @@ def delimited(text: Text, mentions: Collection[str], decimal: str | None) -> Del
         raise OptionError(f"--encoding {quote(text.encoding)} is not a known encoding.") from None
     with text.opened() as file:
         head = "".join(islice(iter(lambda: file.readline(_CHUNK), ""), MAX_TITLE_ROWS))
-    if "\x00" in head:
+    if "\0" in head[: head.find("\n") + 2]:  # UTF-16 with no byte-order mark passes for UTF-8
         raise text.undecodable()
     head = head.removeprefix("\ufeff")
     grids = {s: _split(_squeezed(head) if s == " " else head, s) for s in _SEPARATORS}
@@ -178,14 +188,17 @@ def delimited(text: Text, mentions: Collection[str], decimal: str | None) -> Del
 def _aligned(
     names: tuple[str, ...], below: list[list[str]], mentions: Collection[str], may_label: bool
 ) -> tuple[str, ...]:
-    """Allow for the "#" that NumPy puts before a header, and for R's unnamed row labels."""
+    """Allow for NumPy's "#" before a header, R's unnamed row labels, and a closing separator."""
     widths = {len(line) for line in below}
     if names[0] == "#" and len(names) not in widths:
         return names[1:]
-    if names[0].startswith("# ") or names[0].lstrip("#") in mentions:
-        return names if names[0] in mentions else (names[0].lstrip("# "), *names[1:])
-    labelled = widths == {len(names) + 1} and len({line[0] for line in below}) == len(below)
-    return ("", *names) if may_label and labelled and any(line[-1] for line in below) else names
+    if names[0] not in mentions and (names[0][:2] == "# " or names[0].lstrip("#") in mentions):
+        names = (names[0].lstrip("# "), *names[1:])
+    if widths != {len(names) + 1}:
+        return names
+    if is_blank([line[-1] for line in below]):
+        return (*names, "")
+    return ("", *names) if may_label and len({line[0] for line in below}) == len(below) else names
 
 
 def _squeezed(text: str) -> str:
@@ -225,7 +238,7 @@ def _arrow_columns(
             pa.py_buffer(chunk.encode()),
             arrow_csv.ReadOptions(column_names=list(map(str, range(width)))),
             arrow_csv.ParseOptions(
-                separator, newlines_in_values='"' in chunk, ignore_empty_lines=False
+                delimiter=separator, newlines_in_values='"' in chunk, ignore_empty_lines=False
             ),
             arrow_csv.ConvertOptions(
                 column_types=types,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ class Frame:
                 f"and {quote(long)} has {sizes[long]:,}."
             )
         size = max(sizes.values(), default=self.size)
-        yield Batch(self.label, range(1, size + 1), columns, self._tail(size))
+        yield Batch(self.label, range(1, size + 1), columns, partial(self._tail, size))
 
     def _tail(self, size: int) -> list[Record]:
         named = [("", self.index), *((n, self.column(k)) for k, n in enumerate(self.names))]
@@ -76,7 +77,11 @@ def _length(values: Any) -> int | None:
 
 def _last(values: Any) -> list[Any]:
     end = getattr(values, "iloc", values)[-TAIL:]
-    return end.to_pylist() if _library(end) == "pyarrow" else list(end)
+    if _library(end) != "pyarrow":
+        return list(end)
+    from symreg.data.arrow import last_cells
+
+    return last_cells(end)
 
 
 def _cells(name: str, values: Any) -> Cells:
@@ -92,8 +97,6 @@ def _cells(name: str, values: Any) -> Cells:
         return array.astype(float).filled(np.nan) if np.ma.is_masked(array) else np.asarray(array)
     if array.dtype.kind in "mM":
         array = array.astype(f"{array.dtype.kind}8[us]")  # finer times would list as integers
-    if library == "pandas":
-        return _pandas_cells(values.astype(str).where(values.notna()))
     return Coded(*encode(c if isinstance(c, Hashable) else str(c) for c in array.tolist()))
 
 
@@ -117,7 +120,7 @@ def _pandas_cells(values: Any) -> Cells:
     if isinstance(array, pd.Categorical):
         levels = [None, *array.categories.tolist()]
         return Coded(levels, array.codes.astype(np.intp) + 1, categorical=True, ordered=True)
-    if array.dtype.kind == "f":
-        return array.to_numpy(float, na_value=np.nan)
+    if array.dtype.kind in "iuf":
+        return array.to_numpy(float, na_value=np.nan) if array.isna().any() else np.asarray(array)
     codes, distinct = array.factorize()
     return Coded([None, *distinct.tolist()], codes + 1)

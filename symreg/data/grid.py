@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from symreg.core.errors import DataError
 from symreg.core.lexicon import fold
 from symreg.data import cells
-from symreg.data.batch import TAIL, Batch, Coded, Part, encode, tidy
+from symreg.data.batch import TAIL, Batch, Coded, Part, Record, encode, tidy
 
 Line = Sequence[Any]
+Numbered = Sequence[tuple[int, Line]]
 
 MAX_TITLE_ROWS = 200
 
@@ -100,28 +102,47 @@ def grid_batch(
 ) -> Batch:
     """Numbered rows from below the header, less those that are blank or are notes."""
     width = len(part.names)
-    kept = [(k, line) for k, line in lines if not is_blank(line) and not _is_aside(line, width)]
-    while kept and width > 1 and _is_lone_text(kept[-1][1]):
-        kept.pop()
-    last_used = max(places.values(), default=-1)
-    for k, line in kept:
-        # A separator in a later column of text shifts nothing that is used.
-        spills = len(line) > width and not is_blank(line[width:])
+    kept: Numbered = [
+        (k, line) for k, line in lines if not is_blank(line) and not _is_aside(line, width)
+    ]
+    kept = _without_footnotes(kept) if width > 1 else kept
+    _refuse_spills(part, kept, max(places.values(), default=-1))
+    columns = {
+        name: Coded(*encode(r[j] if j < len(r) else "" for _, r in kept), marks[name], written=True)
+        for name, j in places.items()
+    }
+    rows = np.array([k for k, _ in kept], dtype=int)
+    return Batch(part.label, rows, columns, partial(records, part, [r for _, r in kept[-TAIL:]]))
+
+
+def records(part: Part, lines: Sequence[Line]) -> list[Record]:
+    return [list(zip(part.names, line, strict=False)) for line in lines[-TAIL:]]
+
+
+def _refuse_spills(part: Part, lines: Numbered, last_used: int) -> None:
+    """An unquoted separator, as in 1,234, moves a row's later values into the wrong columns."""
+    width = len(part.names)
+    may_end_blank = any(len(line) == width and is_blank(line[-1:]) for _, line in lines)
+    for k, line in lines:
+        spills = len(line) > width and (may_end_blank or not is_blank(line[width:]))
+        # If text still follows the last column used, the spill came later and does no harm.
         if spills and not (last_used + 1 < width and cells.is_word(line[last_used + 1])):
             raise DataError(
                 f"{part.label}, row {k} has {len(line)} values under {width} names. "
                 "Put quotes around any value that holds the separator."
             )
-    columns = {
-        name: Coded(*encode(r[j] if j < len(r) else "" for _, r in kept), marks[name], written=True)
-        for name, j in places.items()
-    }
-    tail = [list(zip(part.names, line, strict=False)) for _, line in kept[-TAIL:]]
-    return Batch(part.label, np.array([k for k, _ in kept], dtype=int), columns, tail)
 
 
-def _is_lone_text(line: Line) -> bool:
-    return is_blank(line[1:]) and cells.is_word(line[0])
+def _without_footnotes(lines: Numbered) -> Numbered:
+    """Text alone in the first column of the last rows: after a gap, or a phrase below numbers."""
+    end = len(lines)
+    while end and is_blank(lines[end - 1][1][1:]) and cells.is_word(lines[end - 1][1][0]):
+        end -= 1
+    for k in range(max(end, 1), len(lines)):
+        (above, before), (row, line) = lines[k - 1], lines[k]
+        if row > above + 1 or (" " in line[0].strip() and cells.is_number(before[0])):
+            return lines[:k]
+    return lines
 
 
 def _is_aside(line: Line, width: int) -> bool:

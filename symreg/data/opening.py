@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -76,8 +77,8 @@ def _files(name: str, reading: _Reading, scheduler: str | None) -> Source:
         if name == "-" or path.is_fifo() or path.is_char_device():
             if scheduler:
                 raise OptionError(f"workers cannot read {label}. With --scheduler, give files.")
-            with open(sys.stdin.fileno() if name == "-" else path, "rb", closefd=name != "-") as f:
-                return Local(label, reading.parts(_spooled(f), label))
+            with nullcontext(sys.stdin.buffer) if name == "-" else path.open("rb") as pipe:
+                return Local(label, reading.parts(_spooled(pipe), label))
         paths = _matches(name, path)
         labels = [printable(str(p)) if len(paths) > 1 else printable(p.name) for p in paths]
         opened = map(reading.parts, (p.absolute() for p in paths), labels)

@@ -1,5 +1,6 @@
 """The rows that a model uses, held in memory or read again on every pass."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -147,7 +148,7 @@ class Streamed(Rows):
                 f"this needs all {self.count:,} rows of {self.label} in memory, and the limit for "
                 f"this model is {most:,}. Use fewer rows, or the default method and a smooth loss."
             )
-        return _join(self.reduce(_listed, list.__add__))
+        return _join(self.reduce(_listed, operator.add))
 
     def _pass(self, summarise: Callable[[Block, int], S], merge: Callable[[S, S], S]) -> S:
         job = partial(_summarise_part, self._selection, summarise, merge)

@@ -1,5 +1,6 @@
 """A table as a model sees it: names, levels, and the rows of chosen columns."""
 
+import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,14 @@ from functools import cached_property, partial, reduce
 
 from symreg.core.problem import Column
 from symreg.data.batch import Part, Wanted
-from symreg.data.categories import Census, as_coded, census, combine, holds_categories
+from symreg.data.categories import (
+    Census,
+    as_coded,
+    census,
+    combine,
+    holds_categories,
+    refuse_lookalikes,
+)
 from symreg.data.rows import Held, Rows, Streamed
 from symreg.data.selection import Piece, Selection
 from symreg.data.source import Source
@@ -37,6 +45,8 @@ class Table:
         if column not in self.known:
             found = self.source.fold(wanted, partial(_all_levels, wanted), combine)
             self.known[column] = found[column].levels() if found else ()
+        if not force:
+            refuse_lookalikes(column, self.known[column])
         return self.known[column]
 
     def complete(self, columns: Sequence[Column]) -> "Table":
@@ -54,7 +64,7 @@ class Table:
         selection = Selection(tuple(columns), tuple(dict(levels).items()))
         if not self.source.fits(MAX_HELD // max(len(columns), 1)):
             return Streamed(self.source, selection)
-        pieces = self.source.fold(selection.wanted, partial(_pieces, selection), list.__add__)
+        pieces = self.source.fold(selection.wanted, partial(_pieces, selection), operator.add)
         return Held(self.label, selection, pieces)
 
 

@@ -21,7 +21,8 @@ _SMALL = 100_000  # a table with at most this many rows is cheap to read once mo
 
 def refuse_total(part: Part, last: Batch, used: Sequence[str]) -> None:
     """Under a word such as "Total" one column that adds up is enough; otherwise all used must."""
-    for row, record in zip(last.rows[-len(last.tail) :], last.tail, strict=False):
+    tail = last.tail()
+    for row, record in zip(last.rows[-len(tail) :], tail, strict=False):
         labels = [(name, str(cell).strip()) for name, cell in record if cells.is_word(cell)]
         if plain := [label for label in labels if _SUMMARY.search(label[1])]:
             labels, found = plain, any(_sums_up(part, name, row) for name in _numeric(record))

@@ -52,7 +52,7 @@ def workbook(
 def _read(path: Path, label: str, sheet: str | None) -> dict[str, Sequence[Line]]:
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
+            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
         if sheet is None:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         else:
