@@ -52,7 +52,7 @@ def workbook(
 def _read(path: Path, label: str, sheet: str | None) -> dict[str, Sequence[Line]]:
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file)
         if sheet is None:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         else:
@@ -61,6 +61,7 @@ def _read(path: Path, label: str, sheet: str | None) -> dict[str, Sequence[Line]
             if not names:
                 listed = ", ".join(map(quote, book.sheet_names))
                 raise OptionError(f"{label} has no sheet {quote(str(sheet))}. It has {listed}.")
-        return {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        return {found.name: found.to_python(skip_empty_area=False) for found in sheets}
     except CalamineError as error:
         raise DataError(f"cannot read {label} as a workbook: {printable(str(error))}") from None
