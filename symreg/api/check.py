@@ -1,0 +1,57 @@
+"""`symreg.check`"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+from symreg.api.model import Model, Options, prepare
+from symreg.checking import Report, agreement
+from symreg.checking.formulas import check_formulas
+from symreg.checking.functions import Kind, check_function
+from symreg.checking.report import paragraphs
+from symreg.document.catalogue import catalogue
+
+Function = Callable[..., Any]
+
+
+def check(
+    model: str | Model,
+    data: Any = None,
+    *,
+    gradient: Function | Mapping[str, str] | None = None,
+    hessian: Function | None = None,
+    jacobian: Function | None = None,
+    steps: str | os.PathLike[str] | None = None,
+    lang: str = "en",
+    **options: Unpack[Options],
+) -> Report:
+    """Check your own work on a model or, given none, symreg's methods against each other.
+
+    `gradient` maps parameters to formulas, or is a function called as `gradient(theta, x=...,
+    y=...)`, as `hessian` and `jacobian` are. `steps` is a file of plain text, LaTeX or Markdown.
+    The report is true when all is right.
+    """
+    catalogue(lang)
+    problem, rows = prepare(model, data, **options)
+    findings = []
+    if isinstance(gradient, Mapping):
+        findings, gradient = check_formulas(problem, gradient), None
+    functions: dict[Kind, Any] = {"gradient": gradient, "hessian": hessian, "jacobian": jacobian}
+    for kind, function in functions.items():
+        if function is not None:
+            findings += check_function(problem, rows, kind, function)
+    blocks = paragraphs(findings)
+    if steps is not None:
+        from symreg.checking.notes.lines import check_steps, listing
+
+        lines = check_steps(problem, rows, steps)
+        findings, blocks = findings + lines, blocks + listing(lines)
+    report = (
+        Report(problem, tuple(findings), tuple(blocks)) if findings else agreement(problem, rows)
+    )
+    if rows:
+        report = replace(report, rows_used=rows.count, dropped=rows.dropped)
+    return replace(report, lang=lang)

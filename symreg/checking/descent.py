@@ -1,0 +1,81 @@
+"""Descent on `sympy.lambdify` of the derived gradient, which shares nothing with the solvers."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symreg.core import tree as t
+from symreg.core.functions import N, RowSum, standard
+from symreg.core.problem import Problem
+from symreg.core.symbolic import symbol
+
+Gradient = Callable[[np.ndarray], np.ndarray]
+
+
+def lambdified(
+    exprs: Sequence[sp.Expr], names: Sequence[t.Name], n: int
+) -> Callable[..., list[Any]]:
+    """A NumPy function of the names, whose last axis runs over the n rows."""
+    total = sp.Function("total")
+    plain = {symbol(name): sp.Symbol(f"v{k}", real=True) for k, name in enumerate(names)}
+    exprs = [standard(expr.xreplace(plain | {N: sp.S(n)})).replace(RowSum, total) for expr in exprs]
+    own = {
+        "total": lambda terms: (terms + np.zeros(n)).sum(axis=-1, keepdims=True),
+        # 0·log 0 is the derivative of x^b at x = 0, whose limit is 0.
+        "log": lambda u: np.log(np.where(u == 0, np.finfo(float).tiny, u)),
+        "erf": np.vectorize(math.erf),
+        "Heaviside": lambda u, middle=0.5: np.heaviside(u, middle),
+    }
+    return sp.lambdify(
+        list(plain.values()), exprs, [own, {"reduce": reduce}, np], cse=True, docstring_limit=0
+    )
+
+
+def gradient_on(problem: Problem, block: Sequence[np.ndarray]) -> Gradient:
+    """The derived gradient, summed over the rows themselves."""
+    names = [*problem.theta, *(column.name for column in problem.columns)]
+    function = lambdified(problem.gradient, names, len(block[0]) if block else 1)
+    return lambda theta: np.hstack(function(*theta, *block)).astype(float)
+
+
+def descend(gradient: Gradient, theta: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Steps downhill, each turned by the curvature met so far (BFGS), from the gradient alone.
+
+    Plain steps would need millions of passes on raw data. `units` is each parameter's scale.
+    """
+    with np.errstate(all="ignore"):
+        slope, inverse, idle = gradient(theta), np.diag(units**2), 0
+        for _ in range(200 + 10 * len(theta)):
+            direction = -inverse @ slope
+            if not direction @ slope < 0:
+                break
+            step, ahead = _line_search(gradient, theta, direction, direction @ slope)
+            change = ahead - slope
+            if (curvature := step @ change) > 0:
+                turn = np.eye(len(theta)) - np.outer(step, change) / curvature
+                inverse = turn @ inverse @ turn.T + np.outer(step, step) / curvature
+            theta, slope = theta + step, ahead
+            idle += np.linalg.norm(step / units) <= 1e-14 * np.linalg.norm(theta / units)
+            if idle > len(theta) + 2:
+                break
+    return theta
+
+
+def _line_search(
+    gradient: Gradient, theta: np.ndarray, direction: np.ndarray, first: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A step after which the slope along `direction` has flattened, and the gradient there."""
+    low, high, length = 0.0, np.inf, 1.0
+    for _ in range(60):
+        ahead = gradient(theta + length * direction)
+        slope = ahead @ direction
+        narrow = high - low < 0.3 * high  # around a kink the slope never flattens
+        if abs(slope) <= 0.5 * -first or (narrow and slope > 0):
+            return length * direction, ahead
+        low, high = (length, high) if slope < 0 else (low, length)
+        length = 4 * length if high == np.inf else (low + high) / 2
+    return 0 * direction, gradient(theta)

@@ -1,0 +1,69 @@
+"""A user's formulas for the gradient."""
+
+from collections.abc import Mapping
+from itertools import chain, islice
+
+from symreg.checking.mistakes import Target, diagnose, flipped_sign
+from symreg.checking.notes.meaning import interpret
+from symreg.checking.notes.plain import parse_plain
+from symreg.checking.notes.vocabulary import Vocabulary, varies
+from symreg.checking.points import compare, counterexample, generated, small_points
+from symreg.checking.report import Finding
+from symreg.core import tree as t
+from symreg.core.errors import ModelError, quote, suggestion
+from symreg.core.problem import Problem
+from symreg.core.symbolic import from_sympy
+from symreg.core.text import to_text
+from symreg.document.blocks import say
+
+
+def gradient_entry(problem: Problem, k: int) -> t.Node:
+    order = [*(column.name for column in problem.columns), *problem.theta]
+    return from_sympy(problem.gradient[k], order)
+
+
+def gradient_target(problem: Problem, k: int) -> Target:
+    nearest = sorted(range(len(problem.theta)), key=lambda j: abs(j - k))[1:20]
+    others = {problem.theta[j]: gradient_entry(problem, j) for j in nearest}
+    derivative = t.Partial(problem.written_out, (problem.theta[k],))
+    return Target(gradient_entry(problem, k), derivative, others)  # type: ignore[arg-type]
+
+
+def check_formulas(problem: Problem, formulas: Mapping[str, str]) -> list[Finding]:
+    given = problem.by_position(formulas, "--gradient")
+    return [_check(problem, k, _read(text, problem)) for k, text in given.items()]
+
+
+def _read(text: str, problem: Problem) -> t.Node:
+    vocabulary = Vocabulary(problem)
+    written = parse_plain(str(text), vocabulary.words, "gradient")
+    tree = vocabulary.unfold(interpret(written, vocabulary))
+    if unknown := vocabulary.unknown(tree):
+        name = unknown[0].text
+        raise ModelError(
+            f"the gradient {quote(text)} has {quote(name)}, which is not in the model or the loss."
+            + suggestion(name, vocabulary.words)
+        )
+    if isinstance(tree, t.Matrix):
+        raise ModelError(f"the gradient {quote(text)} must be one parameter's derivative.")
+    return tree
+
+
+def _check(problem: Problem, k: int, theirs: t.Node) -> Finding:
+    truth, subject = gradient_entry(problem, k), say("check.gradient", name=problem.parameters[k])
+    verdict = compare(theirs, truth, problem)
+    if verdict != "false":
+        return Finding(True, verdict, (say(f"check.formula.{verdict}", subject=subject),))
+    points = list(islice(generated(problem, truth, theirs), 4))
+    mistakes = diagnose(gradient_target(problem, k), points, [point(theirs) for point in points])
+    mistakes = mistakes or flipped_sign(theirs, truth, points)
+    if varies(theirs):
+        mistakes = [say("check.mistake.unsummed")]
+    examples = chain(small_points(problem, truth), generated(problem, truth))
+    sentences = (
+        say("check.wrong", subject=subject),
+        *mistakes,
+        say("check.should_be", formula=to_text(truth)),
+        *counterexample(truth, lambda point: point(theirs), examples, t.names(problem.written_out)),
+    )
+    return Finding(False, "wrong", sentences)

@@ -1,0 +1,208 @@
+"""A user's code for the gradient, the Hessian or the Jacobian."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any, Literal
+
+import numpy as np
+
+from symreg.checking.cases import Block, Case, generated_cases, real_cases
+from symreg.checking.formulas import gradient_entry, gradient_target
+from symreg.checking.mistakes import Target, diagnose
+from symreg.checking.points import Point, counterexample, generated, shown, small_points
+from symreg.checking.report import Finding
+from symreg.core import tree as t
+from symreg.core.errors import OptionError, printable
+from symreg.core.problem import Problem
+from symreg.core.symbolic import from_sympy, to_sympy
+from symreg.core.text import to_text
+from symreg.data import Rows
+from symreg.document.blocks import Inline, Phrase, say
+from symreg.kernels import bind_block
+
+Kind = Literal["gradient", "hessian", "jacobian"]
+Place = tuple[int, ...]
+
+MOST_ROWS = 20_000
+MOST_NAMED = 6  # wrong entries that are diagnosed
+
+
+def check_function(
+    problem: Problem, rows: Rows | None, kind: Kind, function: Callable[..., Any]
+) -> list[Finding]:
+    """Compare on the user's data, and on generated data where no term is negligible."""
+    if not callable(function):
+        raise OptionError(f"{kind}= takes a function, called as {kind}(theta, x=..., y=...).")
+    problem.require_numbers()
+    code = _Code(problem, kind, function, rows.sample(MOST_ROWS) if rows else None)
+    wrong: dict[Place, Phrase] = {}
+    try:
+        for case in code.cases:
+            for place, said in code.faults(case):
+                wrong.setdefault(place, said)
+    except _Misshapen as fault:
+        return [Finding(False, "wrong", (fault.args[0],))]
+    if not wrong:
+        said = say("check.code.right", subject=say(f"check.{kind}s"), count=str(len(code.cases)))
+        return [Finding(True, "tested", (said,))]
+    places = sorted(wrong)
+    return [code.explain(place, wrong[place], places.index(place) < MOST_NAMED) for place in places]
+
+
+class _Misshapen(Exception):
+    """The function's result is not an array of the right shape. It holds the sentence to say."""
+
+
+@dataclass
+class _Code:
+    problem: Problem
+    kind: Kind
+    function: Callable[..., Any]
+    block: Block | None
+    precision: float = 1e-9
+
+    @cached_property
+    def keywords(self) -> dict[str, str]:
+        """The function's keyword for each column that it takes."""
+        sources = t.unique(column.source for column in self.problem.columns)
+        try:
+            _, *takes = inspect.signature(self.function).parameters.values()
+        except ValueError:
+            return dict(zip(sources, sources, strict=True))
+        if any(p.kind in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in takes):
+            return dict(zip(sources, sources, strict=True))
+        typed = {column.name.text: column.source for column in self.problem.columns}
+        found = {typed.get(p.name, p.name): p.name for p in takes}
+        found = {source: found[source] for source in sources if source in found}
+        # An exported function has its own spelling for a column such as `ad spend`.
+        spare = [p.name for p in takes if p.default is p.empty and p.name not in found.values()]
+        unmatched = [source for source in sources if source not in found]
+        if spare and len(spare) != len(unmatched):
+            call = ", ".join(["theta", *(f"{source}=..." for source in sources)])
+            raise OptionError(f"the function must be callable as {self.kind}({printable(call)}).")
+        return found | dict(zip(unmatched, spare, strict=False))
+
+    def __call__(self, case: Case) -> np.ndarray:
+        columns = _as_given(self.problem, case.block)
+        arguments = {word: columns[source] for source, word in self.keywords.items()}
+        with np.errstate(all="ignore"):
+            result = self.function(case.theta.copy(), **arguments)
+        if isinstance(result, dict) and set(result) == set(self.problem.parameters):
+            result = [result[key] for key in self.problem.parameters]
+        try:
+            array = np.asarray(result)
+            if array.dtype == np.float32:
+                self.precision = 1e-4
+            return array.astype(float, casting="same_kind" if array.dtype != object else "unsafe")
+        except (TypeError, ValueError):
+            raise _Misshapen(say("check.code.no_numbers", subject=self.whole)) from None
+
+    @property
+    def whole(self) -> Phrase:
+        return say(f"check.{self.kind}s")
+
+    @cached_property
+    def holds_data(self) -> bool:
+        """Whether the function brings data of its own, so that no other can be given to it."""
+        if len(self.keywords) < len({column.source for column in self.problem.columns}):
+            return True
+        if self.block is None:
+            return False
+        first, second = islice(generated_cases(self.problem, len(self.block[0])), 2)
+        results = self(first), self(Case(first.theta, second.block))
+        return np.array_equal(*results) and bool(np.all(results[0]))
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        real = real_cases(self.problem, self.block) if self.block else []
+        if self.holds_data and not real:
+            raise OptionError("the function does not take every column, so give check its data.")
+        if self.holds_data:
+            return real
+        # With as many rows as the data, for code that has counted them in advance.
+        return [*generated_cases(self.problem, len(self.block[0]) if self.block else 7), *real]
+
+    def truth(self, case: Case) -> np.ndarray:
+        bound = bind_block(self.problem, case.block, compiled=False)
+        return getattr(bound, "grad" if self.kind == "gradient" else self.kind)(case.theta)
+
+    def shaped(self, case: Case, shape: Place) -> np.ndarray:
+        found = self(case)
+        if found.squeeze().shape != tuple(size for size in shape if size != 1):
+            sizes = {"found": str(found.shape), "wanted": str(shape)}
+            raise _Misshapen(say("check.code.shape", subject=self.whole, **sizes))
+        return found.reshape(shape)
+
+    def faults(self, case: Case) -> Iterator[tuple[Place, Phrase]]:
+        """The entries that are wrong, or for a Jacobian the columns."""
+        truth = self.truth(case)
+        theirs = self.shaped(case, truth.shape)
+        allowed = self.precision * case.sensitivity(self.truth)
+        with np.errstate(all="ignore"):
+            wrong = np.argwhere(np.isfinite(truth + allowed) & ~(abs(theirs - truth) <= allowed))
+        for place in map(tuple, wrong[:: max(1, len(wrong) // 5000) | 1].tolist()):
+            values = {"right": shown(truth[place]), "wrong": shown(theirs[place])}
+            theta = t.call("tuple", *map(shown, case.theta[:12]))
+            where = "real" if case.block is self.block else "generated"
+            yield (
+                place[self.kind == "jacobian" :],
+                say(f"check.code.{where}", theta=theta, **values),
+            )
+
+    def explain(self, place: Place, seen: Phrase, fully: bool) -> Finding:
+        names = [self.problem.parameters[k] for k in place]
+        subject = say(f"check.{self.kind}", name=names[0], other=names[-1])
+        sentences: list[Inline] = [say("check.wrong", subject=subject)]
+        if not fully:
+            return Finding(False, "wrong", (*sentences, seen))
+        target, problem = self.target(place), self.problem
+        examples: list[Phrase] = []
+        if not self.holds_data:
+            points = list(islice(generated(problem, target.truth), 4))
+            values = [self.entry(place, point) for point in points]
+            sentences += diagnose(target, points, values, self.precision)
+            small = chain(small_points(problem, target.truth), points)
+            known = t.names(problem.written_out)
+            examples = counterexample(target.truth, lambda p: self.entry(place, p), small, known)
+        sentences.append(say("check.should_be", formula=to_text(target.truth)))
+        return Finding(False, "wrong", (*sentences, *(examples or [seen])))
+
+    def entry(self, place: Place, point: Point) -> float:
+        """The user's value at a point. Of a Jacobian it is the first row's."""
+        case = Case(*point.arrays(self.problem))
+        try:
+            found = self.shaped(case, self.truth(case).shape)
+        except (_Misshapen, ArithmeticError, ValueError, IndexError):
+            return np.nan  # it works only on as many rows as the data have
+        return float(found[(0, *place) if self.kind == "jacobian" else place])
+
+    def target(self, place: Place) -> Target:
+        problem, k = self.problem, place[-1]
+        if self.kind == "gradient":
+            return gradient_target(problem, k)
+        if self.kind == "hessian":
+            body = gradient_entry(problem, place[0])
+        else:
+            assert problem.squares
+            rows = problem.squares.rows
+            body = from_sympy(rows.root)
+            body = body if rows.weight == 1 else t.call("sqrt", from_sympy(rows.weight)) * body
+        slopes = {name: t.Partial(body, (name,)) for name in problem.theta[max(0, k - 9) : k + 9]}
+        taken: dict[t.Node, t.Node] = {name: from_sympy(to_sympy(d)) for name, d in slopes.items()}
+        return Target(taken.pop(problem.theta[k]), slopes[problem.theta[k]], taken)
+
+
+def _as_given(problem: Problem, block: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Copies of the columns as the table has them: a category as its labels."""
+    found = {name: np.full(len(block[0]), levels[0], object) for name, levels in problem.levels}
+    for column, values in zip(problem.columns, block, strict=True):
+        if column.level is None:
+            found[column.source] = values.copy()
+        else:
+            found[column.source][values == 1] = column.level
+    return {k: v.astype(str) if v.dtype == object else v for k, v in found.items()}

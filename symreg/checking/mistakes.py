@@ -1,0 +1,214 @@
+"""Naming a mistake: make each usual one on purpose, and see which gives the user's numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, combinations, count, islice
+
+import sympy as sp
+
+from symreg.checking.points import Number, Point, close, shown
+from symreg.core import tree as t
+from symreg.core.functions import N, RowSum, varies
+from symreg.core.symbolic import from_sympy, to_sympy
+from symreg.document.blocks import Phrase, say
+
+Slip = tuple[Phrase, t.Node]  # a mistake, and what it leads to
+
+MOST_SLIPS = 400
+_TWIN = t.Name("`twin`")  # equal to the parameter, but a constant to the derivative
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the user was after."""
+
+    truth: t.Node  # with no derivative left to take
+    derivative: t.Partial | None = None  # the same thing, before it is taken
+    siblings: Mapping[t.Node, t.Node] = field(default_factory=dict)  # other derivatives, by name
+
+
+def diagnose(
+    target: Target, points: Sequence[Point], theirs: Sequence[Number], tolerance: float = 1e-12
+) -> list[Phrase]:
+    """The mistakes that explain a value at each point. The points differ in their row count."""
+    if len(points) < 3:
+        return []
+    if target.derivative:
+        points = [p.moved({_TWIN: p.values[target.derivative.wrt[0]]}) for p in points]
+    evidence = _Evidence(points, theirs, tolerance)
+    if whole := evidence.misscaled(target.truth):
+        inner = (said for said, tree in _inner_derivatives(target) if evidence.matches(tree))
+        return whole + [say("check.mistake.perhaps", mistake=said) for said in islice(inner, 1)]
+    slips = list(islice(_slips(target), MOST_SLIPS))
+    fitting = {said.key: said for said, tree in reversed(slips) if evidence.matches(tree)}
+    if fitting:
+        first, *others = sorted(fitting.values(), key=[said for said, _ in slips].index)
+        return [first, *(say("check.mistake.perhaps", mistake=said) for said in others[:2])]
+    for term, rest in _terms(target.truth):
+        if part := evidence.less(rest).misscaled(term):
+            return [say("check.mistake.in_term", term=term), *part]
+    for said, tree in slips:
+        if also := evidence.misscaled(tree):
+            return [said, *also]
+    return []
+
+
+def flipped_sign(theirs: t.Node, truth: t.Node, points: Sequence[Point]) -> list[Phrase]:
+    """The term of the user's own formula whose sign is all that is wrong with it."""
+    evidence = _Evidence(points, [point(truth) for point in points], 1e-12)
+    repairs = islice(_everywhere(theirs, _flips), MOST_SLIPS)
+    return list(islice((said for said, tree in repairs if points and evidence.matches(tree)), 1))
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    points: Sequence[Point]
+    theirs: Sequence[Number]
+    tolerance: float
+
+    def matches(self, tree: t.Node) -> bool:
+        pairs = zip(self.points, self.theirs, strict=True)
+        return all(close(point(tree), value, self.tolerance) for point, value in pairs)
+
+    def less(self, tree: t.Node) -> _Evidence:
+        rest = [value - point(tree) for point, value in zip(self.points, self.theirs, strict=True)]
+        return _Evidence(self.points, rest, 100 * self.tolerance)
+
+    def misscaled(self, tree: t.Node) -> list[Phrase]:
+        """What is wrong if their values are this tree's times c, c·n or c/n."""
+        pairs = zip(self.points, self.theirs, strict=True)
+        ratios = [(p.n, value / p(tree)) for p, value in pairs if not close(p(tree), 0)]
+        for power, key in ((0, ""), (1, "missing_mean"), (-1, "extra_mean")):
+            first, *rest = [ratio / n**power for n, ratio in ratios] or [0]
+            if first and rest and all(close(first, other, self.tolerance) for other in rest):
+                size = shown(
+                    float(f"{float(abs(first)):.6g}") if self.tolerance > 1e-9 else abs(first)
+                )
+                said = [say("check.mistake.sign")] * (first < 0)
+                said += [say(f"check.mistake.{key}")] * bool(key)
+                return said + [say("check.mistake.factor", factor=size)] * (size != t.node(1))
+        return []
+
+
+def _slips(target: Target) -> Iterator[Slip]:
+    """The likeliest first."""
+    truth = target.truth
+    for name, other in target.siblings.items():
+        yield say("check.mistake.other", other=name), other
+    if any(isinstance(part, t.Sum) for part in t.walk(truth)):
+        penalty = [u for u in t.terms_of(truth) if not any(isinstance(v, t.Sum) for v in t.walk(u))]
+        if penalty:
+            rest = [term for term in t.terms_of(truth) if term not in penalty]
+            yield say("check.mistake.penalty", term=t.add(*penalty)), t.add(*rest)
+    yield from _inner_derivatives(target)
+    forms = t.unique([truth, _multiplied_out(truth)])
+    for change in (_products_of_sums, _drops, _flips, _lost_factors):
+        yield from chain.from_iterable(_everywhere(form, change) for form in forms)
+
+
+def _inner_derivatives(target: Target) -> Iterator[Slip]:
+    """(f(u))' taken as f'(u), and then as u'."""
+    if target.derivative is None:
+        return
+    body, (wrt, *_) = target.derivative.body, target.derivative.wrt
+
+    def differentiated(part: t.Node, moving: t.Node) -> t.Node:
+        """With `part` keeping its value, but changing as `moving` does."""
+        still, start = (t.substitute(u, {wrt: _TWIN}) for u in (part, moving))
+        return t.Partial(t.substitute(body, {part: t.Add((still, moving, -start))}), (wrt,))
+
+    outer = [p for p in t.walk(body) if isinstance(p, t.Pow | t.Call | t.Div) and wrt in t.names(p)]
+    inner = (u for f in outer for arg in t.children(f) for u in t.walk(arg) if wrt in t.names(u))
+    for part in t.unique(u for u in inner if u != wrt)[:40]:
+        slope = from_sympy(to_sympy(t.Partial(part, (wrt,))))
+        yield say("check.mistake.inner", inner=part, slope=slope), differentiated(part, wrt)
+    for function in t.unique(f for f in outer if isinstance(f, t.Call) and len(f.args) == 1)[:20]:
+        yield say("check.mistake.outer", outer=function), differentiated(function, function.args[0])
+
+
+def _everywhere(tree: t.Node, change: Callable[[t.Node], Iterator[Slip]]) -> Iterator[Slip]:
+    """Each way to make one change at one place."""
+    yield from change(tree)
+    for place, child in enumerate(t.children(tree)):
+        for said, changed in _everywhere(child, change):
+            places = count()
+            yield said, t.map_children(tree, lambda u: changed if next(places) == place else u)  # noqa: B023
+
+
+def _splits(parts: Sequence[t.Node]) -> Iterator[tuple[t.Node, list[t.Node]]]:
+    """Each part, with the others."""
+    return ((part, [*parts[:k], *parts[k + 1 :]]) for k, part in enumerate(parts) if parts[1:])
+
+
+def _unsigned(term: t.Node) -> t.Node:
+    return term.arg if isinstance(term, t.Neg) else term
+
+
+def _terms(truth: t.Node) -> Iterator[tuple[t.Node, t.Node]]:
+    for form in t.unique([truth, _multiplied_out(truth)]):
+        yield from ((term, t.add(*rest)) for term, rest in _splits(t.terms_of(form)))
+
+
+def _drops(tree: t.Node) -> Iterator[Slip]:
+    for term, rest in _splits(t.terms_of(tree)):
+        yield say("check.mistake.dropped", term=_unsigned(term)), t.add(*rest)
+
+
+def _flips(tree: t.Node) -> Iterator[Slip]:
+    for term, rest in _splits(t.terms_of(tree)):
+        yield say("check.mistake.term_sign", term=_unsigned(term)), t.add(*rest, -term)
+
+
+def _lost_factors(tree: t.Node) -> Iterator[Slip]:
+    for factor, rest in _splits(t.factors_of(tree)):
+        if t.names(factor):
+            yield say("check.mistake.lost_factor", factor=factor), t.mul(*rest)
+
+
+def _products_of_sums(tree: t.Node) -> Iterator[Slip]:
+    """Σuv taken as Σu·Σv, or the mean of uv as the product of the means."""
+    if not isinstance(tree, t.Sum):
+        return
+    sign, factors = (
+        t.node(-1 if isinstance(tree.body, t.Neg) else 1),
+        _factors(_unsigned(tree.body)),
+    )
+    moving = [k for k, factor in enumerate(factors) if any(n.row for n in t.names(factor))][:5]
+    for chosen in chain.from_iterable(combinations(moving, k) for k in range(1, len(moving))):
+        u = t.mul(*(factor for k, factor in enumerate(factors) if k in chosen))
+        v = t.mul(*(factor for k, factor in enumerate(factors) if k not in chosen))
+        said = say("check.mistake.product", right=tree, wrong=t.Mul((t.Sum(u), t.Sum(v))))
+        yield said, t.Mul((sign, t.Sum(u), t.Sum(v)))
+        yield said, t.Mul((sign, t.Sum(u), t.mean(v)))
+    if len(moving) > 2:
+        apart = t.Mul(tuple(t.Sum(f) if k in moving else f for k, f in enumerate(factors)))
+        yield say("check.mistake.product", right=tree, wrong=apart), sign * apart
+
+
+def _factors(tree: t.Node) -> list[t.Node]:
+    match tree:
+        case t.Mul(factors):
+            return [part for factor in factors for part in _factors(factor)]
+        case t.Div(top, bottom):
+            return [*_factors(top), 1 / bottom]
+        case t.Pow(base, t.Num(2)):
+            return [base, base]
+    return [tree]
+
+
+def _multiplied_out(tree: t.Node) -> t.Node:
+    """Σxy - mΣx² - bΣx for Σx(y - mx - b): the form in which many people slip."""
+
+    def split(body: sp.Expr) -> sp.Expr:
+        squares = all(not p.exp.is_Integer or p.exp <= 2 for p in body.atoms(sp.Pow))
+        terms = []
+        for term in sp.Add.make_args(sp.expand(body, deep=False, multinomial=squares)):
+            moving = sp.Mul(*(factor for factor in sp.Mul.make_args(term) if varies(factor)))
+            terms.append(term / moving * (N if moving == 1 else RowSum(moving)))
+        return sp.Add(*terms)
+
+    if sum(1 for _ in t.walk(tree)) > 80:
+        return tree
+    return from_sympy(sp.expand_mul(to_sympy(tree).replace(RowSum, split), deep=False))

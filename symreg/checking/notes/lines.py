@@ -1,0 +1,77 @@
+"""A file of steps, to one finding for each line that claims something."""
+
+import os
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from symreg.checking.notes.argument import Argument
+from symreg.checking.notes.pages import has_formulas, read_page
+from symreg.checking.notes.plain import read_lines
+from symreg.checking.notes.syntax import Chain
+from symreg.checking.notes.vocabulary import Vocabulary
+from symreg.checking.report import Finding
+from symreg.core.errors import OptionError, quote
+from symreg.core.problem import Problem
+from symreg.data import Rows
+from symreg.document.blocks import Block, Paragraph, say
+
+MAX_BYTES = 300_000
+
+# Of several claims on one line, the line's verdict is that of the first in this order.
+_TELLING = ("wrong", "unread", "unchecked", "carried", "given", "data", "stationary", "tested")
+_TELLING += ("proved", "model", "defines")  # type: ignore[assignment]
+
+
+def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str]) -> list[Finding]:
+    markdown = Path(path).suffix.lower() in (".md", ".markdown", ".qmd", ".rmd")
+    findings = check_text(problem, rows, _read(path), markdown)
+    if not findings:
+        raise OptionError(f"{quote(str(path))} holds no equation to check.")
+    return findings
+
+
+def check_text(problem: Problem, rows: Rows | None, text: str, markdown: bool) -> list[Finding]:
+    chains = read_chains(problem, text, markdown)
+    argument, by_line = Argument(Vocabulary(problem, chains), rows), defaultdict(list)
+    for chain in chains:
+        for finding in argument.follow(chain):
+            by_line[finding.line or 0].append(finding)
+    return [min(by_line[k], key=lambda found: _TELLING.index(found.kind)) for k in sorted(by_line)]
+
+
+def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Chain]:
+    words = Vocabulary(problem).words
+    if has_formulas(text):
+        return read_page(text, words, markdown or "```" in text)
+    return read_lines(text, words)
+
+
+def _read(path: str | os.PathLike[str]) -> str:
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        why = getattr(error, "strerror", None) or "it is no file name"
+        raise OptionError(f"cannot read the steps in {quote(str(path))}: {why}.") from None
+    if len(raw) > MAX_BYTES:
+        raise OptionError(f"{quote(str(path))} is longer than {MAX_BYTES:,} bytes.")
+    try:
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise OptionError(f"{quote(str(path))} is not text in UTF-8. Save it as that.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def listing(findings: list[Finding]) -> list[Block]:
+    blocks: list[Block] = []
+    for finding in findings:
+        mark = "✓" if finding.ok else "✗" if finding.kind == "wrong" else "?"
+        mark = "·" if finding.kind in ("carried", "given", "defines") else mark
+        where = say("check.line.number", line=str(finding.line))
+        blocks.append(Paragraph((mark, where, *finding.sentences)))
+    wrong = sum(finding.kind == "wrong" for finding in findings)
+    unread = sum(not finding.ok for finding in findings) - wrong
+    counts = {"count": len(findings), "wrong": wrong, "unread": unread}
+    summary = say("check.line.summary", **{key: str(value) for key, value in counts.items()})
+    return [*blocks, Paragraph((summary,))]

@@ -1,0 +1,262 @@
+"""From a tree as written to a tree over the model's names and the writer's abbreviations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from symreg.checking.notes.matrices import multiplied_out
+from symreg.checking.notes.spelling import Key, defined_key, readings, squeezed
+from symreg.checking.notes.syntax import Applied, Loose, Ranged, Unread
+from symreg.checking.notes.vocabulary import LOSS, Vocabulary, covariance, varies
+from symreg.core import tree as t
+from symreg.core.errors import quote
+from symreg.core.limits import MAX_DEPTH
+from symreg.core.symbolic import from_sympy, symbol, to_sympy
+
+_VECTORS = ("theta", "beta", "w", "x", "X", "∇")  # names for all parameters, or all inputs, at once
+_SIGMOIDS = ("sigma", "g", "expit")
+
+
+def interpret(tree: t.Node, vocabulary: Vocabulary, numbers: Mapping[str, int] = {}) -> t.Node:
+    """`numbers` gives values to subscripts, such as the j of θ_j."""
+    return multiplied_out(_Reader(vocabulary, numbers).read(tree))
+
+
+def families(vocabulary: Vocabulary) -> dict[str, dict[int, t.Name]]:
+    """The numbered parameters, by their stem: θ for θ₀ and θ₁."""
+    found: dict[str, dict[int, t.Name]] = {}
+    for name in vocabulary.problem.theta:
+        if parts := re.fullmatch(r"(\D+)(\d+)", squeezed(name.text)):
+            found.setdefault(parts[1], {})[int(parts[2])] = name
+    return found
+
+
+def instances(trees: list[t.Node], vocabulary: Vocabulary) -> list[dict[str, int]]:
+    """A line about θ_j is a line about each of them."""
+    for part in (part for tree in trees for part in _outside_ranges(tree)):
+        for name in (part, *getattr(part, "wrt", ()), getattr(part, "name", None)):
+            stem, _, index = getattr(name, "text", "").partition("_")
+            if index in ("j", "k") and (family := families(vocabulary).get(squeezed(stem))):
+                return [{index: number} for number in family]
+    return [{}]
+
+
+def _outside_ranges(tree: t.Node) -> list[t.Node]:
+    if isinstance(tree, Ranged) and tree.index in ("j", "k"):
+        return []
+    return [tree, *(part for child in t.children(tree) for part in _outside_ranges(child))]
+
+
+@dataclass(frozen=True)
+class _Reader:
+    vocabulary: Vocabulary
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    index: str = ""  # of the innermost sum
+    defining: tuple[Key, ...] = ()
+
+    def read(self, tree: t.Node) -> t.Node:
+        factors = self.factors(tree)
+        return t.Mul(tuple(factors)) if len(factors) > 1 else factors[0]
+
+    def factors(self, tree: t.Node) -> list[t.Node]:
+        """More than one where what looked like a single thing is a product: mx, or m(x + 1)."""
+        match tree:
+            case t.Name():
+                return [self.name(piece) for piece in self.vocabulary.pieces(tree)]
+            case Applied(name, args):
+                *before, last = self.vocabulary.pieces(name)
+                return [*map(self.name, before), *self.applied(last, args)]
+            case t.Pow(t.Name() as base, exponent):
+                *before, last = self.vocabulary.pieces(base)
+                return [*map(self.name, before), self.power(last, self.read(exponent))]
+            case t.Pow(base, exponent):
+                *first, final = (
+                    self.factors(base) if isinstance(base, Applied) else [self.read(base)]
+                )
+                return [*first, final ** self.read(exponent)]
+            case t.Div(top, Applied() as bottom):
+                divisor, *after = self.factors(bottom)
+                return [self.read(top) / divisor, *after]
+            case Loose(function, body):
+                argument, *after = self.factors(body)
+                return [t.call(function, argument), *after]
+            case t.Mul(parts):
+                return [
+                    factor
+                    for part in self.with_dot_products(parts)
+                    for factor in self.factors(part)
+                ]
+            case t.Add((only,)):
+                return [self.read(only)]
+            case Ranged():
+                return [self.ranged(tree)]
+            case t.Partial(body, wrt):
+                return [self.derivative(self.read(body), wrt)]
+            case t.Dots():
+                raise Unread("a derivative has nothing to act on.")
+        return [t.map_children(tree, self.read)]
+
+    def power(self, base: t.Name, exponent: t.Node) -> t.Node:
+        squared = isinstance(exponent, t.Num) and exponent.value == 2
+        if base.text == "e" and not squared and not self.vocabulary.is_own(base):
+            return t.call("exp", exponent)
+        return self.name(base) ** exponent
+
+    def name(self, name: t.Name) -> t.Node:
+        if name.text.endswith("'") and len(self.vocabulary.problem.theta) == 1:
+            body = self.name(replace(name, text=name.text[:-1]))
+            return t.Partial(body, self.vocabulary.problem.theta)
+        options = readings(name, self.numbers)
+        for source in (self.vocabulary.of_model, self.written, self.customary):
+            for key, index in options:
+                if (found := source(key, index)) is None:
+                    continue
+                if index and self.index and index != self.index:
+                    raise Unread(f"{quote(name.text)} stands in a sum over {self.index}.")
+                return found
+        return t.Name(name.text, accent=name.accent)
+
+    def written(self, key: Key, index: str) -> t.Node | None:
+        definition = self.vocabulary.written.get(key)
+        if definition is None:
+            return None
+        meanings = self.vocabulary.meanings
+        known = [n for row in (False, True) if (n := _abbreviation(key, row)) in meanings]
+        if not known:
+            if key in self.defining or len(self.defining) > MAX_DEPTH // 2:
+                raise Unread(f"{quote(key.text)} is defined in terms of itself.")
+            if isinstance(definition.body.tree, Unread):
+                raise Unread(f"it needs {quote(key.text)}, from line {definition.body.line}.")
+            inner = _Reader(self.vocabulary, defining=(*self.defining, key))
+            body = multiplied_out(inner.read(definition.body.tree))
+            known = [_abbreviation(key, varies(body))]
+            meanings[known[0]] = body
+        if isinstance(meanings[known[0]], t.Matrix):
+            return meanings[known[0]]
+        return known[0] if known[0].row or not index or not t.names(meanings[known[0]]) else None
+
+    def customary(self, key: Key, index: str) -> t.Node | None:
+        vocabulary = self.vocabulary
+        body = vocabulary.customary(key, index)
+        if body is None and self.numbers and (number := re.fullmatch(r"x(\d+)", key.text)):
+            inputs = [t.node(1), *(column.name for column in vocabulary.problem.input_columns)]
+            return inputs[int(number[1])] if int(number[1]) < len(inputs) else None
+        if body is None and key.accent == "bar" and (row := self.written(Key(key.text), "i")):
+            body = t.mean(row)
+        if body is None or isinstance(body, t.Count | t.Matrix) or body in vocabulary.own.values():
+            return body
+        vocabulary.meanings[_abbreviation(key, varies(body))] = body
+        return _abbreviation(key, varies(body))
+
+    def applied(self, name: t.Name, args: tuple[t.Node, ...]) -> list[t.Node]:
+        vocabulary, key = self.vocabulary, defined_key(name)
+        definition = vocabulary.written.get(key)
+        formals = definition.formals if definition else ()
+        if name.text.endswith("'") and not vocabulary.is_own(name) and len(args) == 1:
+            return [self.primed(name, args[0])]
+        if not definition and not vocabulary.is_own(name):
+            if key.text in _SIGMOIDS and len(args) == 1:
+                return [t.call("sigmoid", self.read(args[0]))]
+            if statistic := self.statistic(key.text.lower(), args):
+                return [statistic]
+        head = self.name(replace(name, text="h") if name.text == "H" and not definition else name)
+        if head not in vocabulary.meanings and vocabulary.unknown(head):
+            raise Unread(f"the function {quote(name.text)} is not defined.")
+        is_loss = vocabulary.meanings.get(head) == LOSS
+        lone = [arg for arg in args if isinstance(arg, t.Name)]
+        if formals and name not in t.names(*args):
+            return [self.at(head, [self.name(formal) for formal in formals], args)]
+        if is_loss and not any(arg.text in _VECTORS for arg in lone):
+            return [self.at(head, list(vocabulary.order), args)]
+        if head in vocabulary.meanings and len(lone) == len(args):
+            return [head]
+        if len(args) > 1:
+            raise Unread(f"{quote(name.text)} is not a function.")
+        return [head, self.read(args[0])]
+
+    def at(self, function: t.Node, formals: list[t.Node], args: tuple[t.Node, ...]) -> t.Node:
+        """A function's value. At the arguments that it was defined with, it keeps its name."""
+        if len(args) != len(formals):
+            if all(isinstance(arg, t.Name) for arg in args) and self.vocabulary.unknown(
+                t.add(*formals)
+            ):
+                return function  # J(θ) and J(θ₀, θ₁) are the same thing
+            raise Unread(f"a function of {len(formals)} arguments is given {len(args)}.")
+        values = [self.read(arg) for arg in args]
+        if values == formals or (set(values) == set(formals) == set(self.vocabulary.problem.theta)):
+            return function
+        body = self.vocabulary.unfold(function, keep=formals)
+        if any(isinstance(part, t.Partial) for part in t.walk(body)):
+            raise Unread("a derivative is taken at a point.")
+        return t.substitute(body, dict(zip(formals, values, strict=True)))
+
+    def primed(self, name: t.Name, arg: t.Node) -> t.Node:
+        """f'(u)"""
+        variable = t.Name("`u`")
+        plain = replace(name, text=name.text[:-1])
+        value, *more = self.applied(plain, (variable,))
+        if more or variable not in t.names(value):
+            raise Unread(f"{quote(name.text)} is not the derivative of a known function.")
+        if (point := self.read(arg)) in self.vocabulary.problem.theta:
+            return t.Partial(self.applied(plain, (arg,))[0], (point,))  # type: ignore[arg-type]
+        return t.substitute(from_sympy(to_sympy(value).diff(symbol(variable))), {variable: point})
+
+    def statistic(self, word: str, args: tuple[t.Node, ...]) -> t.Node | None:
+        if (word, len(args)) not in (("mean", 1), ("var", 1), ("cov", 2)):
+            return None
+        values = [replace(self, index="").read(arg) for arg in args]
+        if word == "mean":
+            return t.mean(values[0])
+        if not all(value in self.vocabulary.columns.values() for value in values):
+            raise Unread("the variance of an estimate or of an error is not checked.")
+        return covariance(values[0], values[-1]) / t.COUNT
+
+    def with_dot_products(self, parts: tuple[t.Node, ...]) -> list[t.Node]:
+        """θᵀx is Σ θ_j x_j."""
+        found: list[t.Node] = []
+        for part in parts:
+            match found[-1:], part:
+                case [t.Call("transpose", (t.Name(stem),))], t.Name("x" | "x_i"):
+                    body = t.Name(f"{stem}_j") * t.Name("x_j")
+                    found[-1] = Ranged(body, "j", (t.node(0),))
+                case _:
+                    found.append(part)
+        return found
+
+    def ranged(self, tree: Ranged) -> t.Node:
+        numbered = instances([tree.body], self.vocabulary)
+        if tree.index in numbered[0]:
+            bounds = [int(n.value) if isinstance(n, t.Num) else None for n in (*tree.limits, None)]
+            first, last = (bounds[0] or 0) if len(tree.limits) > 1 else 0, bounds[1]
+            chosen = [n for n in numbered if first <= n[tree.index] <= (last or n[tree.index])]
+            parts = [replace(self, numbers={**self.numbers, **n}).read(tree.body) for n in chosen]
+            return t.mul(*parts) if tree.product else t.add(*parts)
+        first, *last = map(self.read, tree.limits)
+        whole = [t.COUNT, t.COUNT - 1] if first == t.node(0) else [t.COUNT]
+        if first not in (t.node(0), t.node(1)) or (last and last[0] not in whole):
+            raise Unread("a sum must run over all the rows, as from i = 1 to n.")
+        body = replace(self, index=tree.index).read(tree.body)
+        return t.call("exp", t.Sum(t.call("log", body))) if tree.product else t.Sum(body)
+
+    def derivative(self, body: t.Node, wrt: tuple[t.Name, ...]) -> t.Node:
+        """Nested, so that what is said of ∂L/∂m is also said of it inside ∂²L/∂m∂b."""
+        vocabulary = self.vocabulary
+        for written in wrt:
+            variable = self.name(written)
+            known = variable in vocabulary.meanings or not vocabulary.unknown(variable)
+            if not known and written.text in _VECTORS:
+                body = t.Matrix(tuple(t.Partial(body, (p,)) for p in vocabulary.order), 1)
+            elif isinstance(variable, t.Name) and (
+                known or variable in t.names(vocabulary.unfold(body))
+            ):
+                body = t.Partial(body, (variable,))
+            else:
+                raise Unread(f"{quote(written.text)} is not a parameter.")
+        return body
+
+
+def _abbreviation(key: Key, row: bool) -> t.Name:
+    text = re.sub(r"^(S+|h|f)(?=[a-z]{2})", r"\1_", key.text)
+    return t.Name(text, row=row, accent=key.accent)  # type: ignore[arg-type]

@@ -1,0 +1,99 @@
+"""Lines with the data's numbers in them: checked on the data, or on the values that they state."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from functools import cached_property
+
+from symreg.checking.notes.solutions import Worlds
+from symreg.checking.points import Number, Point, close, point_on
+from symreg.core import tree as t
+from symreg.core.errors import SymregError
+from symreg.data import Rows
+
+MOST_ROWS = 5000
+MOST_INVENTED = 12  # rows of a table made up to fit the stated values
+
+
+def has_figures(left: t.Node, right: t.Node) -> bool:
+    """Whether an equation has numbers in it that no general formula would."""
+    if any(
+        not t.names(side) and t.COUNT not in t.walk(side) and side != t.node(0)
+        for side in (left, right)
+    ):
+        return True
+    exponents = {id(p.exponent) for p in t.walk(left - right) if isinstance(p, t.Pow)}
+    numbers = (p for p in t.walk(left - right) if isinstance(p, t.Num) and id(p) not in exponents)
+    return any(number.value not in (0, 1, 2, 4, Fraction(1, 2)) for number in numbers)
+
+
+class Numbers:
+    def __init__(self, worlds: Worlds, rows: Rows | None) -> None:
+        self.worlds, self.problem, self.rows = worlds, worlds.problem, rows
+        self.stated: list[t.Node] = []  # with no data: each value given, less its number
+        self.count = 0
+
+    @cached_property
+    def minimum(self) -> list[Point]:
+        from symreg.fitting import Settings, minimise
+
+        if self.rows is None or self.rows.count > MOST_ROWS:
+            return []
+        try:
+            theta = minimise(self.problem, self.rows, Settings()).theta
+        except SymregError:
+            return []
+        return [
+            point_on(
+                self.problem, theta.tolist(), [c.tolist() for c in self.rows.sample(MOST_ROWS)]
+            )
+        ]
+
+    def points(self) -> list[Point]:
+        if self.rows:
+            return self.minimum
+        if self.count > MOST_INVENTED:
+            return []
+        rows = self.count or len(self.problem.theta) + 2
+        return self.worlds.points((*self.worlds.gradient, *self.stated), rows)
+
+    def judge(
+        self, left: t.Node, right: t.Node, exact: bool, rounded: bool, named: t.Node
+    ) -> str | tuple[Number, Number] | None:
+        """The kind of verdict if it is not wrong, and otherwise perhaps the two values."""
+        theta = self.problem.theta
+        if not self.rows and not t.names(right) and not exact:
+            if left == t.COUNT and not self.count and isinstance(right, t.Num):
+                self.count = int(right.value)
+                return "given"
+            points = self.points()
+            fixed = points[1:] and all(close(p(left), points[0](left)) for p in points)
+            about_data = set(theta).isdisjoint(t.names(left))
+            if not fixed and t.names(left):
+                if left in theta or not (about_data or (self.stated and isinstance(named, t.Name))):
+                    return "needs_data" if left in theta else None
+                self.stated.append(left - right)
+                return "given"
+        elif not self.rows and not self.stated and t.names(left, right):
+            return None
+        points = self.points()
+        if not points:
+            return "needs_data"
+        if exact:  # it must hold away from the minimum too
+            points = [p.moved({k: [1.3 * p.values[k][0] + 0.7] for k in theta}) for p in points]
+        for point in points:
+            a, b = point(left), point(right)
+            if not abs(a - b) <= _blur(left - right, point, rounded) + 1e-9 * abs(a):
+                return a, b
+        return "data"
+
+
+def _blur(tree: t.Node, point: Point, rounded: bool) -> Number:
+    """How much a tree's value may owe to the rounding of its decimals."""
+    blur = 0
+    for number in t.unique(part for part in t.walk(tree) if isinstance(part, t.Num)):
+        places = next((k for k in range(30) if 10**k % number.value.denominator == 0), 30)
+        if places or (rounded and number.value > 2):
+            higher = t.Num(number.value + Fraction(1, 2 * 10**places))
+            blur += abs(point(t.substitute(tree, {number: higher})) - point(tree))
+    return blur

@@ -1,0 +1,307 @@
+"""Finding the formulas in a LaTeX or Markdown file, and joining their lines into chains."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from symreg.checking.notes.latex import SIGNS, parse_latex
+from symreg.checking.notes.syntax import Chain, Side, Unread
+from symreg.checking.notes.tokens import Stream, Token, expanded, spelt, tokenise
+from symreg.core.limits import MAX_DEPTH
+from symreg.core.tree import Node
+
+
+def _commands(names: str) -> set[str]:
+    return {f"\\{name}" for name in names.split()}
+
+
+_DELIMITERS = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
+_DISPLAYS = re.compile(r"\\begin\{(equation|.*align.*|gather|multline|.*eqnarray|.*math)\*?\}")
+_MATRIX = re.compile(r"\\(begin|end)\{([pbv]|small)matrix\}")
+_IGNORED = {"~", "\\ "} | _commands(
+    ", ; : ! left right middle big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr "
+    "displaystyle textstyle limits nolimits notag nonumber checkmark small footnotesize "
+    "scriptsize rm bf it allowbreak displaybreak thinspace enspace qed qedhere blacksquare square"
+)
+_DROPPED = _commands("label tag phantom hphantom vphantom color hspace vspace eqref ref")
+_STYLES = _commands(
+    "mathbf boldsymbol bm mathcal mathscr mathbb mathsf boxed cancel underline textcolor "
+    "lefteqn shoveleft shoveright ensuremath smash mathop"
+)
+_WORDS = _commands("text textrm textit textbf texttt emph mbox mathrm mathit operatorname")
+_INTERLUDES = _commands("intertext shortintertext")
+_ARROWS = _commands(
+    "Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow rightarrow longrightarrow "
+    "implies iff therefore"
+)
+_CONNECTIVE = re.compile(r"and|or|so|where|with|thus|hence|then|if|for|since|let|gives|by", re.I)
+_OPENERS = {"(", "[", "{", r"\{"}
+_CLOSERS = {")", "]", "}", r"\}"}
+_OPERATORS = {"+", "-", "*", r"\times", r"\cdot"}
+_ROW, _PROSE, _GAP = "\\\\", "`", r"\quad"
+
+
+@dataclass
+class Piece:
+    """What stands between two separators."""
+
+    tokens: list[Token]
+    opens_row: bool
+    aside: bool  # a remark beside a line, which the next line does not continue
+
+    @property
+    def relates(self) -> bool:
+        return any(token.text in SIGNS for token in self.tokens)
+
+
+def has_formulas(text: str) -> bool:
+    return bool(re.search(r"\$|\\[\[(]|\\begin\s*\{|```math", text))
+
+
+def read_page(text: str, words: Collection[str], markdown: bool) -> list[Chain]:
+    """Every chain of a document. `words` are the model's names, which `\\text` may hold."""
+    text = _without_code(text) if markdown else re.sub(r"(?<!\\)((?:\\\\)*)%.*", r"\1", text)
+    page = Page(words)
+    page.scan(_with_environments(expanded(tokenise(text))))
+    return page.chains
+
+
+def _without_code(text: str) -> str:
+    """Markdown with its math fences as dollars, and its code, comments and prices blanked."""
+
+    def blank(found: re.Match[str]) -> str:
+        return "\n" * found[0].count("\n")
+
+    def fence(found: re.Match[str]) -> str:
+        if found[2].strip() not in ("math", "{math}"):
+            return blank(found)
+        return f"$$\n{found[3]}$$"
+
+    text = re.sub(r"(?m)^[ \t]*>+", "", text)
+    text = re.sub(r"(?ms)^[ \t]*(```|~~~)([^\n]*)\n(.*?)^[ \t]*\1", fence, text)
+    text = re.sub(r"\$`([^`\n]*)`\$", r"$\1$", text)
+    text = re.sub(r"(?s)`[^`\n]*`|<!--.*?(-->|\Z)", blank, text)
+    return re.sub(r"(?<!\$)\$(?=\d[\d,.]*[kKM]?(\s+[a-z]{2}|[,.;)]?\s*$))", "", text, flags=re.M)
+
+
+def _with_environments(stream: Stream) -> Stream:
+    """Make one token of each \\begin{...} and \\end{...}."""
+    done = Stream()
+    while stream:
+        token = stream.popleft()
+        if token.text in (r"\begin", r"\end") and "}" in map(stream.peek, range(2, 24)):
+            token = replace(token, text=token.text + spelt(stream.until("}")) + "}")
+        done.append(token)
+    return done
+
+
+class Page:
+    def __init__(self, words: Collection[str]) -> None:
+        self.words = words
+        self.chains: list[Chain] = []
+        self.last: dict[bool, Chain] = {}  # what a line that opens with = continues, by `inline`
+        self.depth = 0
+
+    def scan(self, prose: Stream, aside: bool = False) -> None:
+        """Read the formulas that stand in running text."""
+        while prose:
+            token = prose.popleft()
+            closer = _DELIMITERS.get(token.text)
+            if _DISPLAYS.fullmatch(token.text):
+                closer = token.text.replace("begin", "end", 1)
+                prose.appendleft(token)
+            elif token.text == r"\begin{verbatim}" or token.text == r"\begin{lstlisting}":
+                while prose and not prose.popleft().text.startswith(r"\end{"):
+                    pass
+            if closer:
+                try:
+                    self.formula(_closed(prose, closer), closer in ("$", r"\)"), aside)
+                except Unread as trouble:
+                    self.chains.append(Chain([Side(token.line, "", trouble)]))
+
+    def formula(self, tokens: Iterable[Token], inline: bool, aside: bool = False) -> None:
+        if self.depth > MAX_DEPTH:
+            raise Unread("it is nested too deeply.")
+        remarks: list[list[Token]] = []
+        pieces = _joined(_pieces(self.cleaned(Stream(tokens), remarks)))
+        self.depth += 1
+        try:
+            for piece in pieces:
+                if _is_parenthesis(piece.tokens):
+                    self.formula(piece.tokens[1:-1], inline=True, aside=True)
+                elif piece.relates or (piece.opens_row and not inline):
+                    self.add(_sides(piece.tokens), inline, aside or piece.aside)
+            for remark in remarks:
+                self.scan(Stream(remark), aside=True)
+        finally:
+            self.depth -= 1
+
+    def add(self, sides: list[Side], inline: bool, aside: bool = False) -> None:
+        """Start a chain, or continue the last if the first side has a sign before it."""
+        last = self.last.get(inline) or self.last.get(True)
+        if not sides[0].sign:
+            self.chains.append(Chain(sides, inline or aside))
+            if not aside:
+                self.last |= {True: self.chains[-1], inline: self.chains[-1]}
+        elif last and not aside:
+            last.sides += sides
+        elif not inline:
+            nothing = Side(sides[0].line, "", Unread("nothing stands before its sign."))
+            self.add([nothing, *sides], inline)
+
+    def cleaned(self, stream: Stream, remarks: list[list[Token]]) -> Iterator[Token]:
+        """The tokens that mean something. A word becomes `word`, and other prose one backtick."""
+        before = ""
+        while stream:
+            token = stream.popleft()
+            text = token.text
+            if stream.take("." if text in (r"\left", r"\right") else "}" if text == "{" else " "):
+                continue
+            if text in _DROPPED | {r"\textcolor", r"\overset", r"\stackrel"}:
+                stream.take("*")
+                stream.argument()
+            if text in _STYLES | {r"\overset", r"\stackrel"}:
+                inner = stream.argument()
+                braced = before in ("_", "^") or before in _commands("hat bar frac")
+                stream.push([replace(token, text="{"), *inner, Token("}", 0)] if braced else inner)
+            elif text in (r"\underbrace", r"\overbrace"):
+                inner = stream.argument()
+                if stream.take("_", "^"):
+                    stream.argument()
+                stream.push([replace(token, text="("), *inner, replace(token, text=")")])
+            elif text in _WORDS | _INTERLUDES:
+                inner = stream.argument()
+                word = spelt(inner).replace("\\_", "_").replace("\\ ", " ")
+                if text not in _INTERLUDES and self.is_name(word, before):
+                    before = word if len(word) == 1 else f"`{word}`"
+                    yield replace(token, text=before, spaced=True)
+                elif word:
+                    remarks.append(inner)
+                    yield replace(token, text=_ROW if text in _INTERLUDES else _PROSE)
+            elif text.startswith((r"\begin{", r"\end{")) and not _MATRIX.fullmatch(text):
+                if re.match(r"\\begin\{(array|align(ed)?at|IEEE)", text):
+                    stream.argument()
+                yield replace(token, text=_ROW)
+            elif text in _IGNORED | _DROPPED:
+                if stream:
+                    stream[0] = replace(stream[0], spaced=True)
+            elif text == r"\{" and stream.peek().startswith(r"\begin{"):
+                continue  # the brace of a system of equations
+            else:
+                if text == _ROW and stream.peek() == "[" and not stream[0].spaced:
+                    stream.optional()
+                before = text
+                yield token
+
+    def is_name(self, word: str, before: str) -> bool:
+        if word in self.words or (word and before in ("_", "{") and "$" not in word):
+            return True
+        return bool(re.fullmatch(r"\w+", word)) and not _CONNECTIVE.fullmatch(word)
+
+
+def _closed(prose: Stream, closer: str) -> list[Token]:
+    """A formula's tokens. Dollars inside its braces belong to a \\text."""
+    found, depth = [], 0
+    while prose:
+        token = prose.popleft()
+        if token.text == closer and (depth <= 0 or closer != "$"):
+            return found
+        if (token.text, closer) == ("$$", "$") and depth <= 0:
+            prose.appendleft(replace(token, text="$"))
+            return found
+        depth += (token.text == "{") - (token.text == "}")
+        found.append(token)
+    raise Unread(f"the formula that starts here has no closing {closer}.")
+
+
+def _pieces(tokens: Iterable[Token]) -> list[Piece]:
+    pieces = [Piece([], True, False)]
+    depth = matrices = cells = 0
+    row: list[Token] = []
+    for token in tokens:
+        text = token.text
+        if found := _MATRIX.fullmatch(text):
+            matrices += 1 if found[1] == "begin" else -1
+        depth += (text in _OPENERS) - (text in _CLOSERS)
+        last = pieces[-1]
+        if matrices > 0 or text not in {_ROW, "&", _PROSE, _GAP, r"\qquad", ",", ";", *_ARROWS}:
+            last.tokens.append(token)
+            row.append(token)
+        elif text == _ROW:
+            pieces.append(Piece([], True, False))
+            cells, row = 0, []
+        elif depth > 0:
+            last.tokens += [token] * (text in (",", ";", _PROSE))
+        elif text != "&" or (cells := cells + 1) % 2 == 0:
+            remark = bool(row) and (last.aside or text in ("&", _PROSE))
+            pieces.append(Piece([], not row, remark))
+    return pieces
+
+
+def _joined(pieces: list[Piece]) -> list[Piece]:
+    """Put together the parts of an expression that was broken over lines."""
+    whole: list[Piece] = []
+    for piece in pieces:
+        while piece.tokens and piece.tokens[-1].text in (".", ":"):
+            piece.tokens.pop()
+        if not piece.tokens:
+            continue
+        main = next((p for p in reversed(whole) if not p.aside), None)
+        if main and _continues(main, piece):
+            main.tokens += piece.tokens
+        else:
+            whole.append(piece)
+    return whole
+
+
+def _continues(before: Piece, piece: Piece) -> bool:
+    first, last = piece.tokens[0].text, before.tokens[-1].text
+    if last in _OPERATORS or last in SIGNS:
+        if last == first and first != "-":
+            before.tokens.pop()  # some repeat the sign on both sides of a break
+        return True
+    if piece.aside:
+        return False
+    if first in SIGNS:
+        return not before.relates
+    depth = sum((token.text in _CLOSERS) - (token.text in _OPENERS) for token in piece.tokens)
+    return depth > 0 or (
+        first in _OPERATORS and not (first == "-" and piece.relates and before.relates)
+    )
+
+
+def _is_parenthesis(tokens: list[Token]) -> bool:
+    """Whether this is a remark in brackets, such as (since a = b)."""
+    if tokens[0].text != "(" or tokens[-1].text != ")":
+        return False
+    depth = 0
+    for token in tokens[:-1]:
+        depth += (token.text == "(") - (token.text == ")")
+        if not depth:
+            return False
+    return any(token.text == _PROSE or token.text in SIGNS for token in tokens)
+
+
+def _sides(tokens: list[Token]) -> list[Side]:
+    parts: list[tuple[Token | None, list[Token]]] = [(None, [])]
+    depth = 0
+    for token in tokens:
+        depth += (token.text == "{") - (token.text == "}")
+        if token.text in SIGNS and depth <= 0:
+            parts.append((token, []))
+        else:
+            parts[-1][1].append(token)
+    return [
+        Side((part or [sign or tokens[0]])[0].line, SIGNS[sign.text] if sign else "", _read(part))
+        for sign, part in parts
+        if sign or part
+    ]
+
+
+def _read(tokens: list[Token]) -> Node | Unread:
+    if [token.text for token in tokens[-3:]] == ["(", _PROSE, ")"]:
+        tokens = tokens[:-3]
+    try:
+        return parse_latex(tokens)
+    except Unread as trouble:
+        return trouble

@@ -1,0 +1,125 @@
+"""Points at which equations hold, where whatever follows from them must hold too."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from symreg.checking.descent import lambdified
+from symreg.checking.formulas import gradient_entry
+from symreg.checking.notes.vocabulary import varies
+from symreg.checking.points import MP, Point, close, generated, small_points
+from symreg.core import tree as t
+from symreg.core.problem import Problem
+from symreg.core.symbolic import to_sympy
+
+System = tuple[t.Node, ...]  # trees that are all zero
+
+MOST_WORLDS = 10
+STEPS = 40
+SETTLED = 1e-40
+
+
+def solved(system: System, start: Point, unknowns: Sequence[t.Name]) -> Point | None:
+    """A point near `start` at which every tree is zero, by Newton's shortest steps.
+
+    With the responses among the unknowns there is always one nearby, whatever the model. The steps
+    are found in floating point, and the last few correct gaps measured in high precision.
+    """
+    function = _function(system, tuple(start.values), start.n)
+    cuts = np.cumsum([len(start.values[name]) for name in unknowns])
+
+    def gaps(trials: np.ndarray) -> np.ndarray:
+        values = {name: np.array(held, float) for name, held in start.values.items()}
+        values |= dict(zip(unknowns, np.hsplit(trials, cuts[:-1]), strict=True))
+        return np.hstack([gap + np.zeros((len(trials), 1)) for gap in function(*values.values())])
+
+    here = np.hstack([start.values[name] for name in unknowns]).astype(float)
+    with np.errstate(all="ignore"):
+        for _ in range(STEPS):
+            nudges = np.diag(1e-5 * (abs(here) + 0.01))
+            jacobian = (gaps(here + nudges) - gaps(here - nudges)).T / (2 * nudges.diagonal())
+            if not (np.isfinite(jacobian).all() and np.isfinite(gap := gaps(here[None])[0]).all()):
+                return None
+            step = np.linalg.lstsq(jacobian, gap, rcond=1e-10)[0]
+            here = here - step
+            if abs(step).max() <= 1e-10 * abs(here).max():
+                break
+        else:
+            return None
+    precise = np.array([MP.mpf(value) for value in here.tolist()])
+    for _ in range(8):
+        point = start.moved(
+            dict(zip(unknowns, map(list, np.split(precise, cuts[:-1])), strict=True))
+        )
+        gap = np.array([float(point(tree)) for tree in system])
+        if not SETTLED < abs(gap).max() < 1e-3:
+            return point if abs(gap).max() <= SETTLED else None
+        precise = precise - np.linalg.lstsq(jacobian, gap, rcond=1e-10)[0]
+    return None
+
+
+@lru_cache(maxsize=16)
+def _function(system: System, names: tuple[t.Name, ...], n: int) -> Callable[..., list[Any]]:
+    return lambdified([to_sympy(tree) for tree in system], names, n)
+
+
+class Worlds:
+    """The gradient set to zero, and the other systems that a writer's slips may put in its place."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.gradient = tuple(gradient_entry(problem, k) for k in range(len(problem.theta)))
+        self.slipped: list[System] = []
+        self._found: dict[tuple[System, int], list[Point]] = {}
+
+    def points(self, system: System, rows: int = 0) -> list[Point]:
+        """A few unrelated solutions. If `rows` is given the inputs are unknowns too."""
+        if (system, rows) not in self._found:
+            problem, theta = self.problem, set(self.problem.theta)
+            inputs = rows or any(theta.isdisjoint(t.names(tree)) for tree in system)
+            free = [c.name for c in problem.columns if inputs or c not in problem.input_columns]
+            starts = generated(problem, *system, rows=rows or len(theta) + 2, step=not rows)
+            tried = (solved(system, start, [*problem.theta, *free]) for start in islice(starts, 8))
+            self._found[system, rows] = list(islice(filter(None, tried), 3 if free else 8))
+        return self._found[system, rows]
+
+    @property
+    def stationary(self) -> list[Point]:
+        return self.points(self.gradient)
+
+    def holds(self, system: System, left: t.Node, right: t.Node) -> bool | None:
+        """None if that cannot be told. A bare objective may have several stationary points."""
+        known = (p for p in self.points(system) if set(t.names(left, right)) <= set(p.values))
+        found = [close(p(left), p(right)) for p in known if p.defines(left, right)]
+        return (all if self.problem.columns else any)(found) if found else None
+
+    def is_stationary(self, left: t.Node, right: t.Node) -> bool | None:
+        return self.holds(self.gradient, left, right)
+
+    def follows_from_slips(self, left: t.Node, right: t.Node) -> bool:
+        return any(self.holds(system, left, right) for system in self.slipped)
+
+    def add(self, system: Sequence[t.Node]) -> None:
+        if not any(map(varies, system)):
+            self.slipped = list(t.unique([tuple(system), *self.slipped]))[:MOST_WORLDS]
+
+    def suppose(self, gap: t.Node) -> None:
+        """A wrong equation takes the place of one of those before it. One about the data joins them."""
+        for system in [self.gradient, *self.slipped[:2]]:
+            if set(self.problem.theta).isdisjoint(t.names(gap)):
+                self.add([*system, gap])
+                continue
+            for k in range(min(len(self.gradient), MOST_WORLDS)):
+                self.add([*system[:k], gap, *system[k + 1 :]])
+
+    def small_minima(self) -> Iterator[Point]:
+        """Minima that can be checked on paper."""
+        problem = self.problem
+        if problem.is_quadratic and len(problem.theta) <= 3:
+            for start in islice(small_points(problem, fewest=len(problem.theta) + 1), 10):
+                distinct = all(len(set(start.values[c.name])) > 1 for c in problem.columns)
+                if distinct and (point := solved(self.gradient, start, problem.theta)):
+                    yield point
