@@ -80,8 +80,7 @@ class Figure:
 class Playground:
     """An interactive descent, which only HTML shows."""
 
-    script: str  # the exported JavaScript module
-    settings: Mapping[str, Any]  # plain JSON
+    settings: Callable[[], dict[str, object]]  # plain JSON, with the exported JavaScript in it
 
 
 Block = Heading | Paragraph | Display | Steps | Table | Figure | Playground

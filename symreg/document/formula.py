@@ -136,7 +136,9 @@ class _Setter:
                 return d.number(text, bold)
             text = GREEK.get(text, text)
             return (
-                d.letter(text, bold) if LETTER.fullmatch(fold(text)) and len(text) == 1 else d.word(text)
+                d.letter(text, bold)
+                if LETTER.fullmatch(fold(text)) and len(text) == 1
+                else d.word(text)
             )
 
         text, number = split_name(name.text)

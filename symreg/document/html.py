@@ -106,7 +106,7 @@ class Page(Cell):
         prefix = "playground."
         words = catalogue(self.document.lang).items()
         words_used = {k.removeprefix(prefix): text for k, text in words if k.startswith(prefix)}
-        settings = _data({**block.settings, "words": words_used, "module": block.script})
+        settings = _data(block.settings() | {"words": words_used})
         return (
             f'<div class="playground"><script type="application/json">{settings}</script></div>\n'
             f'<script type="module">{_asset("playground.js")}</script>'

@@ -1,0 +1,48 @@
+"""`symreg.plot`"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from symreg.api.fit import start_values
+from symreg.api.model import Model, Options, prepare
+from symreg.core.errors import OptionError, quote
+from symreg.document import picture, write_file
+from symreg.fitting import Settings
+from symreg.plots import Scene, draw
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def plot(
+    model: str | Model,
+    data: Any = None,
+    *,
+    kind: str | None = None,
+    output: str | Path | None = None,
+    ax: Any = None,
+    start: Mapping[str, float | str] | Sequence[float] | None = None,
+    rate: float | None = None,
+    max_steps: int | None = None,
+    seed: int = 0,
+    lang: str = "en",
+    **options: Unpack[Options],
+) -> Figure:
+    """Draw a figure, on `ax` if given. `start`, `rate` and `max_steps` shape its descent."""
+    suffix = Path(output).suffix.lower() if output else ".png"
+    if suffix not in _SUFFIXES:
+        raise OptionError(f"{quote(str(output))} must end in one of {', '.join(_SUFFIXES)}.")
+    problem, rows = prepare(model, data, **options)
+    settings = Settings(
+        start=start_values(problem, start), rate=rate, max_steps=max_steps, seed=seed
+    )
+    kind = kind or ("fit" if problem.columns else "contour")
+    figure = draw(kind, Scene(problem, rows, settings, lang), ax)
+    if output:
+        write_file(output, picture(figure, suffix[1:]))
+    return figure

@@ -1,0 +1,78 @@
+"""Axes to draw on, colours and fonts. Nothing here touches matplotlib's global state."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib import get_cachedir
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
+
+from symreg.core.errors import OptionError
+from symreg.document import picture
+from symreg.document.escapes import KOREAN
+
+# Okabe and Ito's palette, which readers with any colour vision can tell apart.
+BLUE, RED, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+COLOURS = (BLUE, RED, GREEN, ORANGE, "#CC79A7", "#56B4E9")
+INK = "#333333"
+
+_KOREAN_FONTS = (
+    "NanumGothic",
+    "Malgun Gothic",
+    "Apple SD Gothic Neo",
+    "AppleGothic",
+    "Noto Sans KR",
+    "Noto Sans CJK KR",
+    "Noto Sans CJK JP",
+    "UnDotum",
+)
+
+
+class Canvas(Figure):
+    """A figure that shows itself in Jupyter without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return picture(self, "png")
+
+
+def panels(ax: Any, count: int = 1, projection: str | None = None) -> list[Any]:
+    """The user's axes, or as many new ones as the figure needs."""
+    if ax is not None:
+        given = list(np.ravel(ax))
+        if len(given) != count or any((a.name == "3d") != (projection == "3d") for a in given):
+            kind = ' with projection="3d"' if projection else ""
+            raise OptionError(f"this figure needs {count} axes{kind} in ax.")
+        return given
+    across = min(count, 2 if count == 4 else 3)
+    down = math.ceil(count / across)
+    size = (6.4, 4.8 if projection else 4.2) if count == 1 else (1 + 3.3 * across, 3.5 * down)
+    figure = Canvas(size, layout="constrained")
+    made = [figure.add_subplot(down, across, k + 1, projection=projection) for k in range(count)]
+    for axes in made if not projection else ():
+        axes.spines[["top", "right"]].set_visible(False)
+    return made
+
+
+def finish(axes: list[Any]) -> Figure:
+    """Keep dollar signs in names as text, and give Korean labels a font that has them."""
+    for text in (text for ax in axes for text in ax.findobj(Text)):
+        if "$" in text.get_text() and not text.get_text().startswith(r"$\mathdefault"):
+            text.set_parse_math(False)
+        if KOREAN.search(text.get_text()):
+            text.set_fontfamily([*text.get_fontfamily(), _korean_family()])
+    return axes[0].get_figure()
+
+
+def _korean_family() -> str:
+    families = {font.name for font in fontManager.ttflist}
+    for family in _KOREAN_FONTS:
+        if family in families:
+            return family
+    raise OptionError(
+        "Korean labels need a Korean font. Install NanumGothic (Debian: fonts-nanum), "
+        f"and delete matplotlib's font list in {get_cachedir()}."
+    )

@@ -1,0 +1,187 @@
+"""Figures in the space of the data: the fit, its errors, and the likelihood."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Rectangle
+
+from symreg.core import tree as t
+from symreg.core.errors import printable
+from symreg.data import Block
+from symreg.plots.canvas import BLUE, COLOURS, INK, ORANGE, RED, panels
+from symreg.plots.scene import MOST_ROWS, Scene
+
+_MOST_PANELS = 12
+_MOST_SQUARES = 60
+
+
+def fit(scene: Scene, ax: Any) -> list[Any]:
+    """One curve, one for each level of a category, or a panel for each of several inputs."""
+    problem, levels = scene.problem, dict(scene.problem.levels)
+    scene.require("fit", scene.rows and problem.inputs, "data, and a model with an input")
+    numeric = [source for source in problem.inputs if source not in levels]
+    if len(numeric) == len(levels) == 1 and len(*levels.values()) <= len(COLOURS):
+        axes = panels(ax)
+        for source, names in levels.items():
+            for level, colour in zip(names, COLOURS, strict=False):
+                _group(scene, axes[0], numeric[0], source, level, colour)
+            axes[0].legend(title=printable(source), frameon=False)
+        return axes
+    shown = problem.inputs[:_MOST_PANELS]
+    axes = panels(ax, len(shown))
+    for panel, source in zip(axes, shown, strict=True):
+        (_levels if source in levels else _curve)(scene, panel, source)
+        if problem.inputs[1:]:
+            panel.set_ylabel(scene.words("adjusted", name=scene.label(scene.problem.response)))
+    axes[0].legend(frameon=False, fontsize="small")
+    return axes
+
+
+def _place(scene: Scene, source: str) -> int:
+    return [column.source for column in scene.problem.columns].index(source)
+
+
+def _varied(scene: Scene, values: dict[str, Any]) -> Block:
+    """Rows of inputs with these values, and the other inputs at their means."""
+    columns = scene.problem.input_columns
+    made = [
+        np.mean(held)
+        if column.source not in values
+        else values[column.source]
+        if column.level is None
+        else np.asarray(values[column.source]) == column.level
+        for column, held in zip(columns, scene.block, strict=False)
+    ]
+    return tuple(np.array(array, float) for array in np.broadcast_arrays(*made))
+
+
+def _dots(scene: Scene, ax: Any, x: Any, y: Any, colour: str = INK, label: bool = True) -> None:
+    key = "sample" if scene.is_sample else "data"
+    text = scene.words(key, shown=f"{MOST_ROWS:,}", rows=f"{scene.fit.n:,}") if label else None
+    many = len(scene.observed) > 300
+    size, alpha = (8, 0.35) if many else (22, 0.8)
+    ax.scatter(x, y, size, colour, alpha=alpha, linewidths=0, label=text, rasterized=many, zorder=2)
+
+
+def _axis(scene: Scene, ax: Any, source: str) -> np.ndarray:
+    """Label the axes, and give points along x. Doses that span decades get a logarithmic axis."""
+    x = scene.block[_place(scene, source)]
+    ax.set(xlabel=scene.label(t.Name(source)), ylabel=scene.label(scene.problem.response))
+    positive = x[x > 0]
+    if x.min() < 0 or not len(positive) or np.median(positive) > x.max() / 20:
+        return np.linspace(x.min(), x.max(), 400)
+    least = 10 ** np.floor(np.log10(positive.min()))
+    if x.min() > 0:
+        ax.set_xscale("log")
+        return np.geomspace(x.min(), x.max(), 400)
+    ax.set_xscale("symlog", linthresh=least, linscale=0.5)
+    return np.concatenate([np.linspace(0, least, 40), np.geomspace(least, x.max(), 360)])
+
+
+def _adjusted(scene: Scene, source: str, values: Any) -> np.ndarray:
+    """Each row's response, moved to where the other inputs are at their means."""
+    if not scene.problem.inputs[1:] or not scene.problem.squares:
+        return scene.observed
+    return scene.observed - scene.predicted + scene.fit.band(_varied(scene, {source: values}))[0]
+
+
+def _curve(scene: Scene, ax: Any, source: str) -> None:
+    x, grid = scene.block[_place(scene, source)], _axis(scene, ax, source)
+    _dots(scene, ax, x, _adjusted(scene, source, x))
+    mean, *bands = scene.fit.band(_varied(scene, {source: grid}))
+    ax.plot(grid, mean, color=BLUE, linewidth=2, label=scene.words("fit"), zorder=3)
+    for band, key, alpha in zip(bands, ("confidence", "prediction"), (0.3, 0.12), strict=True):
+        if band:
+            ax.fill_between(grid, *band, color=BLUE, alpha=alpha, lw=0, label=scene.words(key))
+
+
+def _group(scene: Scene, ax: Any, source: str, category: str, level: str, colour: str) -> None:
+    names, grid = dict(scene.problem.levels)[category], _axis(scene, ax, source)
+    chosen = scene.level_of_rows(category) == names.index(level)
+    x = scene.block[_place(scene, source)]
+    _dots(scene, ax, x[chosen], scene.observed[chosen], colour, label=False)
+    mean, *bands = scene.fit.band(_varied(scene, {source: grid, category: level}))
+    # A legend drops a label that starts with an underscore.
+    ax.plot(grid, mean, color=colour, linewidth=2, label=" " + printable(level))
+    for band, alpha in zip(bands, (0.25, 0.07), strict=True):
+        if band:
+            ax.fill_between(grid, *band, color=colour, alpha=alpha, linewidth=0)
+
+
+def _levels(scene: Scene, ax: Any, source: str) -> None:
+    names, index = np.array(dict(scene.problem.levels)[source]), scene.level_of_rows(source)
+    jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(index))
+    _dots(scene, ax, index + jitter, _adjusted(scene, source, names[index]))
+    mean, *bands = scene.fit.band(_varied(scene, {source: names}))
+    at = np.arange(len(names))
+    ax.hlines(mean, at - 0.3, at + 0.3, color=BLUE, linewidth=2, label=scene.words("fit"))
+    for band, key, alpha in zip(bands, ("confidence", "prediction"), (0.3, 0.12), strict=True):
+        if band:
+            low, high = band
+            ax.bar(at, high - low, 0.6, low, color=BLUE, alpha=alpha, label=scene.words(key))
+    ax.use_sticky_edges = False
+    every = 1 + len(names) // 25
+    ax.set_xticks(at[::every], map(printable, names[::every]), rotation=90 * (len(names) > 4))
+    ax.set(xlabel=printable(source), ylabel=scene.label(scene.problem.response))
+
+
+def residuals(scene: Scene, ax: Any) -> list[Any]:
+    scene.require("residuals", scene.rows, "data")
+    [ax] = panels(ax)
+    ax.axhline(0, color=BLUE, linewidth=1.5)
+    _dots(scene, ax, scene.predicted, scene.observed - scene.predicted)
+    ax.set(
+        xlabel=scene.words("fitted", name=scene.label(scene.problem.response)),
+        ylabel=scene.words("residual"),
+    )
+    if scene.is_sample:
+        ax.legend(frameon=False, fontsize="small")
+    return [ax]
+
+
+def _one_curve(scene: Scene, kind: str, ax: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Axes with the fitted curve on a linear scale, the input, and points along it."""
+    problem = scene.problem
+    scene.require(kind, scene.rows and problem.squares, "data and a squared error")
+    scene.require(kind, len(problem.inputs) == 1 and not problem.levels, "one numeric input")
+    [ax], x = panels(ax), scene.block[0]
+    grid = np.linspace(x.min(), x.max(), 400)
+    ax.plot(grid, scene.fit.band((grid,))[0], color=BLUE, linewidth=2, label=scene.words("fit"))
+    ax.set(xlabel=scene.label(t.Name(problem.inputs[0])), ylabel=scene.label(problem.response))
+    return ax, x, grid
+
+
+def squares(scene: Scene, ax: Any) -> list[Any]:
+    """The limits are fixed first, so that a square is square on the page."""
+    ax, x, _ = _one_curve(scene, "squares", ax)
+    rows = np.unique(np.linspace(0, len(x) - 1, _MOST_SQUARES).astype(int))
+    x, y, fitted = x[rows], scene.observed[rows], scene.predicted[rows]
+    ax.scatter(x, y, 22, INK, zorder=3, label=scene.words("data"))
+    ax.margins(0.15, 0.08)
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim(), box_aspect=0.65)
+    stretch = 0.65 * np.ptp(ax.get_xlim()) / np.ptp(ax.get_ylim())
+    inward = np.where(x > np.mean(ax.get_xlim()), -1, 1)
+    style = {"facecolor": ORANGE + "55", "edgecolor": RED, "linewidth": 0.8}
+    for at, base, error, side in zip(x, fitted, y - fitted, inward, strict=True):
+        square = ax.add_patch(Rectangle((at, base), side * abs(error) * stretch, error, **style))
+    square.set_label(scene.words("square"))
+    if len(rows) < scene.fit.n:
+        ax.set_title(scene.words("sample", shown=str(len(rows)), rows=f"{scene.fit.n:,}"))
+    ax.legend(frameon=False, fontsize="small")
+    return [ax]
+
+
+def likelihood(scene: Scene, ax: Any) -> list[Any]:
+    """The density of the response at a few inputs, as wide as the errors are."""
+    ax, x, grid = _one_curve(scene, "likelihood", ax)
+    sigma = np.sqrt(np.mean((scene.observed - scene.predicted) ** 2))
+    _dots(scene, ax, x, scene.observed)
+    z, at = np.linspace(-3.2, 3.2, 80), grid[[40, 140, 240, 340]]
+    for left, centre in zip(at, scene.fit.band((at,))[0], strict=True):
+        height = left + 0.12 * np.ptp(x) * np.exp(-(z**2) / 2)
+        bell = ax.fill_betweenx(centre + sigma * z, left, height, color=RED, alpha=0.35)
+    bell.set_label(scene.words("density", sigma=f"{sigma:.3g}"))
+    ax.legend(frameon=False, fontsize="small")
+    return [ax]
