@@ -1,4 +1,4 @@
-"""Data on which a loss cannot be minimised, whatever the solver."""
+"""Models and data on which a loss cannot be minimised, whatever the solver."""
 
 from __future__ import annotations
 
@@ -7,12 +7,17 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
+from symreg.core import calculus
 from symreg.core.errors import MathError, quote
 from symreg.core.functions import Absolute
 from symreg.core.problem import Problem
+from symreg.core.symbolic import symbol
 from symreg.core.text import to_text
 from symreg.data import Block, Rows
 from symreg.fitting import structure
+from symreg.fitting.guesses import draw
+from symreg.fitting.matrices import columns
+from symreg.fitting.objective import Objective
 from symreg.fitting.structure import P
 from symreg.kernels import evaluator
 
@@ -27,13 +32,48 @@ def check_rows(problem: Problem, rows: Rows) -> None:
         )
     assert problem.response
     for condition, demand in _conditions(problem):
-        found = rows.reduce(partial(_first_breach, problem, condition), _earlier)
-        if found is not None:
-            where = f"on row {rows.row_number(found[0])}" if rows.in_memory else "on some row"
+        if breach := _breach(problem, rows, condition, np.empty(0)):
+            response = quote(to_text(problem.response))
             raise MathError(
-                f"the response {quote(to_text(problem.response))} is {found[1]:.6g} {where} of "
-                f"{rows.label}, outside the loss's domain: {demand}."
+                f"the response {response} is outside the loss's domain {breach}: {demand}."
             )
+
+
+def why_undefined(objective: Objective, theta: np.ndarray) -> str:
+    problem, rows = objective.problem, objective.rows
+    if not rows:
+        return "the objective or its gradient is undefined wherever tried. Give --start values."
+    if structure.is_classifier(problem) and objective.value(theta) < 1e-6:
+        return "the classes are separated, so the loss has no minimum. Add a penalty, or give --bounds."
+    for part, expr in (("model", problem.model), *(("loss", s.args[0]) for s in problem.sums)):
+        if breach := _breach(problem, rows, Absolute(expr), theta):
+            return f"the {part} is undefined {breach}. Drop the row, or give other --start values."
+    return "the loss or its gradient is undefined wherever tried. Give other --start values."
+
+
+def redundant_parameters(objective: Objective) -> list[int]:
+    """Those that can make up for one another whatever their values, as a and c in a·exp(x + c)."""
+    problem, size = objective.problem, len(objective.lower)
+    if not objective.rows or structure.has_penalty(problem) or structure.has_kinks(problem):
+        return []
+    block = objective.rows.sample(20_000)
+    slopes = tuple(calculus.partial(problem.model, parameter) for parameter in problem.symbols)
+    tries = 1 if structure.predictor(problem) else 30
+    if linear := structure.predictor(problem):
+        slopes = linear.coefficients
+    guesses = draw(problem, block, np.full((tries, size), np.nan), 5, np.random.default_rng(0))
+    involved = []
+    for theta in guesses:
+        jacobian = columns(problem, slopes, theta, block)
+        jacobian /= np.maximum(np.linalg.norm(jacobian, axis=0), 1e-300)
+        if np.isfinite(jacobian).all():
+            _, singular, axes = np.linalg.svd(np.linalg.qr(jacobian, mode="r"))
+            if singular[-1] > 1e-13:
+                return []
+            involved.append(abs(axes[singular <= 1e-13]).max(axis=0) > 1e-6)
+    found = np.flatnonzero(np.mean(involved, axis=0) > 0.7).tolist() if involved else []
+    # A lone one has no effect on these rows, or only moves a jump. Its profile tells which.
+    return found if len(found) > 1 else []
 
 
 @structure.remembered
@@ -50,20 +90,33 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
     plain = loss.xreplace(logs)
     if plain.is_polynomial(P, *logs.values()):
         demand = "it must not be negative. Use another loss"
-        if len(logs) == 2:
+        if structure.is_classifier(problem):
             demand = "it must lie between 0 and 1. Recode it, or use another loss"
         factors = (-plain.diff(held) for held in logs.values())
         conditions += [(f, demand) for f in factors if not f.has(P, *logs.values())]
     return conditions
 
 
-def _first_breach(problem: Problem, condition: sp.Expr, block: Block) -> tuple[int, float] | None:
-    values, response = evaluator([condition, problem.target], problem)((), block)
+def _breach(problem: Problem, rows: Rows, condition: sp.Expr, theta: np.ndarray) -> str:
+    """Where a condition is first negative or not a number, in words."""
+    found = rows.reduce(partial(_first_breach, problem, condition, theta), _earlier)
+    if not found:
+        return ""
+    k, *values = found
+    cells = [
+        f"{quote(column.source)} is {value:.6g}"
+        for column, value in zip(problem.columns, values, strict=True)
+        if condition.has(symbol(column.name))
+    ]
+    row = f"row {rows.row_number(k)}" if rows.in_memory else "a row"
+    return f"on {row} of {rows.label}" + f", where {' and '.join(cells)}" * (0 < len(cells) < 4)
+
+
+def _first_breach(problem: Problem, condition: sp.Expr, theta: np.ndarray, block: Block) -> list:
+    values = evaluator([condition], problem)(theta, block)[0]
     breaches = np.flatnonzero(~((values >= 0) & (values < np.inf)))
-    return (int(breaches[0]), float(response[breaches[0]])) if len(breaches) else None
+    return [int(breaches[0]), *(column[breaches[0]] for column in block)] if len(breaches) else []
 
 
-def _earlier(
-    first: tuple[int, float] | None, second: tuple[int, float] | None
-) -> tuple[int, float] | None:
+def _earlier(first: list, second: list) -> list:
     return first or second

@@ -13,6 +13,7 @@ from symreg.data import Block, Rows
 from symreg.fitting import structure
 from symreg.fitting.diagnosis import Finding
 from symreg.fitting.domain import check_rows
+from symreg.fitting.linear import quadratic_of
 from symreg.fitting.minimum import best_minimum, nearest_minimum
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Outcome, Rival, Settings
@@ -36,28 +37,40 @@ def minimise_iteratively(
             objective = Objective(problem, rows, lower, upper, bool(problem.squares))
             outcome = run_descent(objective, replace(settings, method=method), validation)
         else:
-            if rows:
-                check_rows(inner, rows)
             objective = Objective(inner, rows, lower, upper, method == "lm")
-            outcome = _outcome(objective, problem, method, settings)
+            outcome = _as_typed(problem, objective, _solve(objective, method, settings))
     held = (outcome.theta <= lower) | (outcome.theta >= upper) if settings.bounds else ()
     return replace(outcome, at_bounds=tuple(k for k, at in enumerate(held) if at))
 
 
-def _outcome(objective: Objective, problem: Problem, method: str, settings: Settings) -> Outcome:
+def _solve(objective: Objective, method: str, settings: Settings) -> Outcome:
+    problem, rows = objective.problem, objective.rows
+    if rows:
+        check_rows(problem, rows)
+    if rows and problem.is_quadratic:
+        # Newton's step on a quadratic lands on its minimum, and the sums give that step exactly.
+        quadratic = quadratic_of(problem, rows)
+        if not objective.bounded or quadratic.solved.flat is None:
+            theta = np.array(quadratic.minimum, dtype=float)
+            if not objective.excludes(theta):
+                return Outcome(theta, quadratic.least, True, method, 1, quadratic=quadratic)
     found, others = (least_corner(objective), ()) if method == "lp" else _find(objective, settings)
     if found.hopeless:
         raise MathError(found.flaw)
-    loss = found.loss
-    if problem != objective.problem:
-        typed = replace(objective, problem=problem)
-        loss = typed.value(found.theta)
-        others = tuple(Rival(other.theta, typed.value(other.theta)) for other in others)
-        if not math.isfinite(loss):
-            raise MathError("the loss is not finite where its inner part is least. Minimise that.")
     return Outcome(
-        found.theta, loss, not found.flaw, method, found.steps, found.flaw, others=others
+        found.theta, found.loss, not found.flaw, method, found.steps, found.flaw, others=others
     )
+
+
+def _as_typed(problem: Problem, objective: Objective, outcome: Outcome) -> Outcome:
+    """Put back the increasing function that was taken off the loss."""
+    if problem == objective.problem:
+        return outcome
+    typed = replace(objective, problem=problem)
+    if not math.isfinite(loss := typed.value(outcome.theta)):
+        raise MathError("the loss is not finite where its inner part is least. Minimise that part.")
+    others = tuple(Rival(other.theta, typed.value(other.theta)) for other in outcome.others)
+    return replace(outcome, loss=loss, others=others, quadratic=None)
 
 
 def _find(objective: Objective, settings: Settings) -> tuple[Finding, tuple[Rival, ...]]:
@@ -66,8 +79,7 @@ def _find(objective: Objective, settings: Settings) -> tuple[Finding, tuple[Riva
     link = structure.predictor(problem) and not (problem.linear or problem.squares)
     if len(settings.start) < size and not link:
         return best_minimum(objective, settings.start, settings.max_steps)
-    start = np.array([settings.start.get(k, 0.0) for k in range(size)], dtype=float)
-    near = nearest_minimum(objective, start, settings.max_steps)
+    near = nearest_minimum(objective, objective.filled(settings.start), settings.max_steps)
     final = link and not settings.start and near.loss < math.inf
     if not near.flaw or near.steps == settings.max_steps or final:
         return near, ()

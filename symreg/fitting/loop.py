@@ -21,6 +21,9 @@ class Pace(NamedTuple):
     mean: np.ndarray  # each term's mean, which the intercept takes up
     intercept: int
 
+    def scaled(self, gradient: np.ndarray) -> np.ndarray:
+        return (gradient - self.mean * gradient[self.intercept]) * self.scale
+
 
 def plain(rate: float, size: int) -> Pace:
     return Pace(float(rate), 0.0, np.ones(size), np.zeros(size), 0)

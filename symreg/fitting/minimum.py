@@ -8,29 +8,31 @@ from dataclasses import replace
 
 import numpy as np
 
+from symreg.core.errors import printable
 from symreg.fitting import structure
 from symreg.fitting.diagnosis import Finding, diagnose, out_of_steps, suspects
 from symreg.fitting.natural import natural
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Rival
-from symreg.fitting.search import SAMPLE, promising_starts
-from symreg.fitting.smoothing import has_kinks, through_kinks
+from symreg.fitting.search import promising_starts
+from symreg.fitting.smoothing import through_kinks
 from symreg.fitting.trust import trust_region
 
+_LARGE = 20_000  # rows
 _RIVALRY = 4  # in squared standard errors: what a test at 5% could not tell from the best
 
 
 def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None = None) -> Finding:
     """Go downhill from theta. `limit` is the user's cap on the steps."""
-    large = objective.count > 10 * SAMPLE
-    if large and limit is None:
+    large = objective.count > _LARGE
+    jumpy = not objective.gauss_newton and structure.has_steps(objective.problem)
+    if large and limit is None and not jumpy:
         # The long way is walked on a sample, which leaves a few passes over all the rows.
-        sample = objective.on_sample(2 * SAMPLE)
-        run = trust_region(sample, theta, 30 if structure.has_steps(sample.problem) else 2000)
+        sample = objective.on_sample(_LARGE // 5)
+        run = trust_region(sample, theta, 2000)
         theta = theta if suspects(sample, run) else run.here.theta
-    budget = (300 if large else 2000) if limit is None else limit
-    stepped = structure.has_steps(objective.problem) and not objective.gauss_newton
-    run = trust_region(objective, theta, min(budget, 10) if stepped else budget)
+    budget = limit or (300 if large else 2000)
+    run = trust_region(objective, theta, min(budget, 10) if jumpy else budget)
     doubtful = suspects(objective, run)
     if doubtful and run.model and objective.gauss_newton and not run.exhausted:
         # JᵀJ cannot see a saddle, nor the curvature that large residuals add.
@@ -42,10 +44,10 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
         return Finding(run.here.theta, run.here.value, run.steps)
     if run.exhausted and run.steps == limit:
         return Finding(run.here.theta, run.here.value, run.steps, out_of_steps(run.steps))
-    if run.model and has_kinks(objective.problem):
-        left = budget - (0 if limit is None else run.steps)
+    if run.model and structure.has_kinks(objective.problem):
+        left = limit - run.steps if limit else budget
         found = through_kinks(objective, run.here.theta, 4 if objective.gauss_newton else 1, left)
-        if stepped or not found.flaw:
+        if jumpy or not found.flaw:
             return replace(found, steps=run.steps + found.steps)
     return diagnose(objective, run, doubtful)
 
@@ -54,39 +56,50 @@ def best_minimum(
     objective: Objective, hints: Mapping[int, float], limit: int | None
 ) -> tuple[Finding, tuple[Rival, ...]]:
     """Search for the lowest minimum, and for others that fit about as well."""
-    sample = objective.on_sample(10 * SAMPLE)
-    starts = promising_starts(sample, hints) or [objective.clip(np.ones(len(objective.lower)))]
-    found: list[Finding] = []
-    for start in starts:
-        if found and sample.rows and sample.value(start) > _threshold(sample, starts[0]):
-            continue
+    sample = objective.on_sample(_LARGE)
+    found = []
+    for start in _finalists(sample, hints):
         finding = nearest_minimum(objective, natural(sample, start, hints), limit)
-        if (tidied := natural(sample, finding.theta, hints)) is not finding.theta:
+        if (
+            not finding.flaw
+            and (tidied := natural(sample, finding.theta, hints)) is not finding.theta
+        ):
             finding = nearest_minimum(objective, tidied, limit)
         found.append(finding)
     lowest = min(found, key=lambda finding: finding.loss)
-    if not math.isfinite(lowest.loss):
-        return lowest, ()
-    resolution = objective.resolution(lowest.theta, lowest.loss)
-    noise = 1e3 * objective.local(lowest.theta).noise + 1e-18 * (objective.rows is None)
-    close = [f for f in found if f.loss <= lowest.loss + _RIVALRY * resolution + noise]
-    minima = [f for f in close if not f.flaw]
+    minima = sorted((finding for finding in found if not finding.flaw), key=lambda f: f.loss)
     if not minima:
         return lowest, ()
-    least = min(f.loss for f in minima)
+    noise = 1e3 * objective.local(minima[0].theta).noise
+    reach = lowest.loss + _RIVALRY * objective.resolution(lowest.theta, lowest.loss) + noise
+    if not minima[0].loss <= reach:
+        pairs = zip(objective.problem.parameters, minima[0].theta, strict=True)
+        start = printable(",".join(f"{name}={value:.6g}" for name, value in pairs))
+        return replace(lowest, flaw=f"{lowest.flaw} For a local minimum, use --start {start}."), ()
     # Of exact ties, which only a bare objective keeps, the positive and the small come first.
-    minima.sort(key=lambda f: (max(f.loss, least + noise), (f.theta < 0).sum(), abs(f.theta).sum()))
-    distinct = [
-        f
-        for k, f in enumerate(minima)
-        if not any(_alike(objective, f, g, noise) for g in minima[:k])
-    ]
+    tied = minima[0].loss + noise
+    minima.sort(key=lambda f: (max(f.loss, tied), (f.theta < 0).sum(), abs(f.theta).sum()))
+    distinct: list[Finding] = []
+    for finding in minima:
+        if finding.loss <= reach and not any(
+            _alike(objective, finding, f, noise) for f in distinct
+        ):
+            distinct.append(finding)
     return distinct[0], tuple(Rival(f.theta, f.loss) for f in distinct[1:4])
 
 
-def _threshold(sample: Objective, best: np.ndarray) -> float:
-    loss = sample.value(best)
-    return loss + 5 * _RIVALRY * sample.resolution(best, loss)
+def _finalists(sample: Objective, hints: Mapping[int, float]) -> list[np.ndarray]:
+    """The starts that may yet turn out best, or nearly."""
+    starts = promising_starts(sample, hints) or [sample.clip(np.ones(len(sample.lower)))]
+    if len(starts) == 1 or not sample.rows:
+        return starts
+    losses = [sample.value(start) for start in starts]
+    order = np.argsort(losses, kind="stable")
+    least = losses[order[0]]
+    if structure.has_penalty(sample.problem) or not math.isfinite(least):
+        return starts  # the search did not see the whole loss
+    reach = least + 5 * _RIVALRY * sample.resolution(starts[order[0]], least)
+    return [starts[k] for k in order if losses[k] <= reach]
 
 
 def _alike(objective: Objective, first: Finding, second: Finding, noise: float) -> bool:

@@ -1,13 +1,14 @@
 """Among parameters that give the same predictions, the ones that a person would write down.
 
 That means positive widths and rates, then positive amplitudes, phases within ±π, and
-interchangeable terms in ascending order. The symmetries are found by trying them.
+interchangeable terms in ascending order, the slowest wave first.
+ The symmetries are found by trying them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 import sympy as sp
@@ -40,30 +41,26 @@ def natural(objective: Objective, theta: np.ndarray, hints: Mapping[int, float])
     linear, nonlinear = structure.split_parameters(problem)
     if not (objective.rows and nonlinear):
         return theta
-    projection = Projection(problem, objective.rows.sample(200), objective.lower, objective.upper)
-    aim, loss = projection.predict(theta[None])[0], objective.value(theta)
-    turns = _turns(problem, projection.block, theta)
+    block, here = objective.rows.sample(200), objective.local(theta)
+    projection = Projection(problem, block, objective.lower, objective.upper)
+    aim, allowed = projection.predict(theta[None])[0], here.value + 1e6 * here.noise
+    waves, turns = evaluator(structure.phases(problem), problem), _turns(problem, block, theta)
     signed = [k for k in nonlinear if k not in turns]
 
     def oddness(point: np.ndarray) -> tuple[float, ...]:
         away = sum(abs(point[k] - v) / (abs(point[k]) + abs(v) or 1) for k, v in hints.items())
-        wound = sum(abs(point[k]) > turn / 2 for k, turn in turns.items())
         negative = [(point[places] < 0).sum() for places in (signed, linear)]
-        return round(away, 6), *negative, wound, *point[signed], *abs(point[list(turns)])
+        wound = sum(abs(point[k]) > turn / 2 for k, turn in turns.items())
+        cycles = [float(f"{np.ptp(angles):.6g}") for angles in waves(point, block)]
+        return round(away, 6), *negative, wound, *cycles, *point[signed]
 
     for _ in range(4 * len(nonlinear)):
-        turns = _turns(problem, projection.block, theta)
-        moves = [
-            move for move, _ in zip(_moves(problem, theta, turns), range(_MOST_MOVES), strict=False)
-        ]
-        moved = projection.matching(np.array(moves), aim)
+        turns = _turns(problem, block, theta)
+        moves = np.array(list(islice(_moves(problem, theta, turns), _MOST_MOVES)))
+        moved = projection.matching(moves, aim)
         same = abs(projection.predict(moved) - aim).max(axis=1) <= 1e-6 * np.ptp(aim)
         better = (m for m in sorted(moved[same], key=oddness) if oddness(m) < oddness(theta))
-        slack = 1e-6 * objective.resolution(theta, loss) * objective.count
-        penalised = structure.has_penalty(problem)
-        found = next(
-            (m for m in better if not penalised or objective.value(m) <= loss + slack), None
-        )
+        found = next((point for point in better if objective.value(point) <= allowed), None)
         if found is None:
             break
         theta = found
@@ -91,7 +88,7 @@ def _moves(problem: Problem, theta: np.ndarray, turns: Mapping[int, float]) -> I
         return point
 
     for k, turn in turns.items():
-        for shift in (0, turn / 2):
+        for shift in (0, turn / 2) if abs(theta[k]) > turn / 2 else (turn / 2,):
             yield changed([k], (theta[k] + shift + turn / 2) % turn - turn / 2)
     terms = (term for total in problem.model.atoms(sp.Add) for term in total.args)
     groups = {tuple(k for k in nonlinear if term.has(problem.symbols[k])) for term in terms}

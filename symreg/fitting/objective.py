@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,29 +19,26 @@ from symreg.kernels import Bound, bind_block, kernel
 from symreg.kernels.bound import Order
 
 
-class Local(NamedTuple):
+class Local:
     """The loss near a point. The value is infinite wherever any part is undefined."""
 
-    theta: np.ndarray
-    value: float
-    gradient: np.ndarray
-    hessian: np.ndarray
-
-    @property
-    def scale(self) -> np.ndarray:
-        """How strongly the loss feels each parameter. Scaled steps are in units of √loss."""
-        return np.sqrt(np.abs(self.hessian.diagonal()))
-
-    @property
-    def size(self) -> float:
-        """The length of the scaled parameters."""
-        return math.hypot(*(self.scale * self.theta).tolist())
-
-    @property
-    def noise(self) -> float:
-        """A change in the loss that may be nothing but rounding."""
+    def __init__(
+        self,
+        theta: np.ndarray,
+        value: float,
+        gradient: np.ndarray,
+        hessian: np.ndarray,
+        negligible: float = 0,
+    ) -> None:
+        self.theta, self.gradient, self.hessian = theta, gradient, hessian
+        # How strongly the loss feels each parameter. Scaled steps are in units of √loss.
+        self.scale = np.sqrt(abs(hessian.diagonal()))
+        self.size = math.hypot(*(self.scale * theta).tolist())
+        defined = math.isfinite(value + gradient.dot(gradient) + hessian.sum() + self.size)
+        self.value = float(value) if defined else math.inf
+        # A change in the loss that may be nothing but rounding.
         blur = 1e-14 * self.size
-        return 1e-12 * abs(self.value) + blur * (math.sqrt(abs(self.value)) + blur)
+        self.noise = 1e-12 * abs(value) + blur * (math.sqrt(abs(value)) + blur) + negligible
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +57,24 @@ class Objective:
     def bounded(self) -> bool:
         return self.lower.max() > -math.inf or self.upper.min() < math.inf
 
+    def is_bounded(self, k: int | None) -> bool:
+        return k is not None and bool(np.isfinite([self.lower[k], self.upper[k]]).any())
+
     def clip(self, theta: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum(theta, self.lower), self.upper)
+        return np.minimum(np.maximum(theta, self.lower), self.upper) if self.bounded else theta
+
+    def excludes(self, theta: np.ndarray) -> bool:
+        return bool((theta < self.lower).any() or (theta > self.upper).any())
+
+    def blocks(self, theta: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """Which parameters a bound keeps from moving in a direction."""
+        return ((theta <= self.lower) & (direction <= 0)) | (
+            (theta >= self.upper) & (direction >= 0)
+        )
+
+    def filled(self, start: Mapping[int, float]) -> np.ndarray:
+        """Start values, with those not given as near to zero as the bounds allow."""
+        return self.clip(np.array([start.get(k, 0) for k in range(len(self.lower))], dtype=float))
 
     def holding(self, k: int, value: float) -> Objective:
         """The same loss, with one parameter pinned."""
@@ -89,8 +103,11 @@ class Objective:
     def local(self, theta: np.ndarray) -> Local:
         order: Order = "gauss-newton" if self.gauss_newton else 2
         value, gradient, hessian = self.derivatives(theta, order)
-        defined = math.isfinite(value + gradient @ gradient + hessian.sum())
-        return Local(theta, float(value) if defined else math.inf, gradient, hessian)
+        if self.bounded:
+            # A slope may be infinite on a bound, as that of a square root is at zero.
+            pressed = self.blocks(theta, -gradient) & np.isinf(gradient)
+            gradient[pressed] = hessian[pressed] = hessian[:, pressed] = 0
+        return Local(theta, value, gradient, hessian, 0 if self.rows else 1e-24)
 
     def root(self, here: Local) -> np.ndarray | None:
         """R with RᵀR the Hessian, by QR of the rows: it keeps the digits that squaring loses."""

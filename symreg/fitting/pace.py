@@ -9,14 +9,14 @@ from symreg.core import calculus
 from symreg.core.functions import Sigmoid, varies
 from symreg.core.problem import Problem
 from symreg.fitting import structure
-from symreg.fitting.loop import Pace
+from symreg.fitting.loop import Pace, plain
 from symreg.fitting.objective import Local, Objective
-from symreg.fitting.smoothing import has_kinks, smoothed
+from symreg.fitting.smoothing import smoothed
 
 
 def curvature(objective: Objective, theta: np.ndarray) -> Local:
     """The local model. Kinks have no curvature to read, so they are first rounded off."""
-    if objective.gauss_newton or not has_kinks(objective.problem):
+    if objective.gauss_newton or not structure.has_kinks(objective.problem):
         return objective.local(theta)
     wide = smoothed(objective, theta).local(np.r_[theta, 1])
     return Local(theta, wide.value, wide.gradient[:-1], wide.hessian[:-1, :-1])
@@ -30,19 +30,17 @@ def sharpness(hessian: np.ndarray, batch: float = np.inf) -> float:
     return float(spectrum.max() + spectrum.sum() / batch)
 
 
-def derived_pace(objective: Objective, here: Local, batch: int, adam: bool) -> Pace:
+def derived_pace(objective: Objective, here: Local, batch: int, noisy: bool) -> Pace:
     """Centre and scale each term, and take the rate that the curvature then allows."""
     size, hessian = len(here.theta), here.hessian
+    if here.value == np.inf:
+        return plain(1, size)
     transform, mean = np.eye(size), np.zeros(size)
-    intercept = _intercept(objective.problem)
-    free = (
-        intercept is not None
-        and objective.upper[intercept] == -objective.lower[intercept] == np.inf
-    )
-    if free and hessian[intercept, intercept] > 0:
-        mean = hessian[intercept] / hessian[intercept, intercept]
-        mean[intercept] = 0
-        transform[intercept] -= mean
+    b = _intercept(objective.problem)
+    # Once the terms are centred, a bound on the intercept would be no bound on one coordinate.
+    if b is not None and not objective.is_bounded(b) and hessian[b, b] > 0:
+        mean = np.where(np.arange(size) == b, 0, hessian[b] / hessian[b, b])
+        transform[b] -= mean
     centred = transform.T @ hessian @ transform
     cancelled = (abs(centred.diagonal()) < 1e-8 * hessian.diagonal()).any()
     if cancelled and (root := objective.root(here)) is not None:
@@ -50,17 +48,10 @@ def derived_pace(objective: Objective, here: Local, batch: int, adam: bool) -> P
     spread = np.sqrt(abs(centred.diagonal()))
     scale = 1 / np.where(spread > 0, spread, 1)
     centred = centred * np.outer(scale, scale)
-    whole = batch >= objective.count
-    rate = 1 / (sharpness(centred, np.inf if whole else batch / 2) or 1)
-    gentlest = max(abs(np.linalg.eigvalsh(centred)).min(), 1e-12)
+    rate = 1 / (sharpness(centred, batch / 2 if batch < objective.count else np.inf) or 1)
     # Noisy steps must shrink as 1/t, yet no sooner than the gentlest direction is crossed.
-    noisy = not whole or (structure.has_steps(objective.problem) and not objective.gauss_newton)
-    decay = rate * gentlest / 4 if noisy else 0.0
-    if adam:
-        # Its steps have the rate's own length, so the rate is a share of the way to go.
-        distance = np.linalg.norm(here.gradient @ transform * scale)
-        rate, decay = distance / 20, min(decay, 1e-2)
-    return Pace(float(rate), float(decay), scale, mean, intercept or 0)
+    decay = rate * abs(np.linalg.eigvalsh(centred)).min() / 4 if noisy else 0
+    return Pace(float(rate), float(decay), scale, mean, b or 0)
 
 
 @structure.remembered

@@ -109,6 +109,10 @@ class Projection:
         """Levenberg-Marquardt steps on the nonlinear parameters. Gives guesses and scores."""
         damped = np.isin(range(len(self.lower)), structure.split_parameters(self.problem)[1])
         thetas, scores, roots = map(np.array, self.project(thetas))
+        if _programs(self.problem).reweighted and (lost := scores == np.inf).any():
+            # Least squares may predict what the loss forbids. The mean response is allowed.
+            thetas[lost] = self.matching(thetas[lost], 0 * self.response + self.response.mean())
+            scores[lost], roots[lost] = self._assess(thetas[lost])
         damping = np.full(len(thetas), 1e-2)
         live = np.flatnonzero(scores < np.inf)
         for _ in range(steps):

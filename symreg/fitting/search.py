@@ -22,7 +22,7 @@ from symreg.fitting.projection import Projection
 
 SAMPLE = 2000  # rows for the last rounds
 _FIRST_SAMPLE = 250
-_BATCHES = 8  # in a round, each with its own choice of what to redraw
+_BATCHES = 9  # in a round, each with its own choice of what to redraw
 _ROUNDS = 14
 _WORK = 1_500_000  # numbers in a round's Jacobians, which bounds the time on wide models
 
@@ -37,7 +37,8 @@ def promising_starts(objective: Objective, hints: Mapping[int, float]) -> list[n
     problem, rng = objective.problem, np.random.default_rng(0)
     hinted = np.array([hints.get(k, np.nan) for k in range(len(problem.theta))])
     if not objective.rows:
-        return _scattered(objective, hinted, rng)[:24]
+        ordinary = np.where(np.isnan(hinted), 2 * rng.normal(size=(8, len(hinted))), hinted)
+        return [*_scattered(objective, hinted, rng)[:8], *_within_bounds(objective, ordinary, rng)]
     block = objective.rows.sample(SAMPLE)
     linear, nonlinear = structure.split_parameters(problem)
     if nonlinear:
@@ -71,7 +72,7 @@ def _search(
     nonlinear = structure.split_parameters(problem)[1]
     periodic = len(structure.phases(problem))
     pool = _Pool(np.empty((0, len(hinted))), np.empty(0))
-    stages = [(block, min(1 + len(nonlinear) + 2 * periodic, 6))]
+    stages = [(block, min(2 + len(nonlinear) + 2 * periodic, 6))]
     if count > 1.5 * _FIRST_SAMPLE:
         chosen = np.sort(rng.choice(count, _FIRST_SAMPLE, replace=False))
         stages = [(tuple(column[chosen] for column in block), stages[0][1]), (block, 1)]
@@ -109,7 +110,7 @@ def _entrants(
     parts, winners = _parts(problem), []
     for batch in range(_BATCHES):
         known = np.full((contests * field, size), np.nan)
-        if batch >= 3 and len(pool.scores) and parts:
+        if batch > 3 and len(pool.scores) and parts:
             parents = np.minimum(rng.geometric(0.5, contests), len(pool.scores)) - 1
             known = pool.thetas[parents].repeat(field, axis=0)
             for _ in range(1 + (batch == _BATCHES - 1)):
@@ -119,6 +120,10 @@ def _entrants(
         guesses = _within_bounds(
             objective, draw(problem, projection.block, known, cycles, rng), rng
         )
+        if batch == 3 and len(pool.scores):
+            # Only part of the way from the best, for the many small minima that kinks make.
+            share = 10 ** rng.uniform(-3, -0.5, (len(guesses), 1))
+            guesses = pool.thetas[0] + share * (guesses - pool.thetas[0])
         guesses, scores, _ = projection.project(np.nan_to_num(guesses))
         best = scores.reshape(contests, field).argmin(axis=1)
         winners.append(guesses[np.arange(contests) * field + best])

@@ -14,21 +14,14 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.functions import RowSum
-from symreg.core.problem import PREDICTION, RESIDUAL, Problem
+from symreg.core.problem import PREDICTION, RESIDUAL
 from symreg.core.symbolic import to_sympy
-from symreg.fitting import structure
 from symreg.fitting.diagnosis import Finding, diagnose, suspects
 from symreg.fitting.objective import Objective
 from symreg.fitting.trust import Run, trust_region
 from symreg.kernels import evaluator
 
 _MU = t.Name("`mu`")
-_KINKS = ("abs", "max", "min")
-
-
-@structure.remembered
-def has_kinks(problem: Problem) -> bool:
-    return any(isinstance(e, t.Call) and e.function in _KINKS for e in t.walk(problem.written_out))
 
 
 def smoothed(objective: Objective, theta: np.ndarray) -> Objective:

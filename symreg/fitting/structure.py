@@ -104,10 +104,23 @@ def split_parameters(problem: Problem) -> tuple[list[int], list[int]]:
 def phases(problem: Problem) -> tuple[sp.Expr, ...]:
     """The arguments of the model's waves, where they hold parameters."""
     angles = {wave.args[0] for wave in problem.model.atoms(*PERIODIC)}
-    return tuple(sorted((a for a in angles if a.has(*problem.symbols)), key=sp.default_sort_key))
+    places = {a: [k for k, s in enumerate(problem.symbols) if a.has(s)] for a in angles}
+    return tuple(sorted(filter(places.get, angles), key=lambda a: (places[a], str(a))))
+
+
+@remembered
+def is_classifier(problem: Problem) -> bool:
+    loss = row_loss(problem)
+    return loss is not None and loss.has(sp.log(P)) and loss.has(sp.log(1 - P))
+
+
+@remembered
+def has_kinks(problem: Problem) -> bool:
+    calls = (part for part in t.walk(problem.written_out) if isinstance(part, t.Call))
+    return any(call.function in ("abs", "max", "min") for call in calls)
 
 
 @remembered
 def has_steps(problem: Problem) -> bool:
     """Whether the gradient jumps, as that of mae does and that of huber does not."""
-    return any(slope.has(Signum, UnitStep) for slope in problem.gradient)
+    return has_kinks(problem) and any(slope.has(Signum, UnitStep) for slope in problem.gradient)

@@ -60,6 +60,10 @@ class Run(NamedTuple):
     steps: int
     exhausted: bool = False
 
+    @property
+    def stationary(self) -> bool:
+        return bool(self.model and self.model.decrement <= 1e3 * self.here.noise)
+
 
 def spectrum(objective: Objective, here: Local, scale: np.ndarray, free: np.ndarray) -> Spectrum:
     """The model of the loss over the free parameters."""
@@ -85,26 +89,29 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
     free = np.ones(len(theta), dtype=bool)
     memory, moved = np.zeros(len(theta)), True
     radius = max(here.size, math.sqrt(abs(here.value))) or 1.0
+    radius /= 1 if objective.rows else 2
     for steps in range(limit + 1):
         if moved:
             # A parameter whose effect collapses must not be set loose at once.
             memory = np.maximum(here.scale, 0.6 * memory)
             scale = np.where(memory > 1e-150, memory, 1.0)
             if objective.bounded:
-                free = ~_blocked(objective, here.theta, -here.gradient)
+                free = ~objective.blocks(here.theta, -here.gradient)
             model = spectrum(objective, here, scale, free)
             noise, decrement = here.noise, model.decrement
         if decrement <= noise:
             change = model.axes @ model.newton()
-            if (abs(change) <= 1e-13 * abs(here.theta)).all():
+            exact_fit = decrement > 1e-9 * abs(here.value)
+            if (abs(change) <= (2e-16 if exact_fit else 1e-12) * abs(here.theta)).all():
+                here.theta = objective.clip(here.theta + change)
                 break
         elif objective.bounded:
             change, fall = _step_within_bounds(objective, here, model, scale, free, radius)
         else:
             step = model.step(radius)
             change, fall = model.axes @ step, -step @ (model.slope + model.curvature * step / 2)
-        if steps == limit:
-            return Run(here, model, steps, exhausted=True)
+        if steps == limit or here.value < -1e100:
+            return Run(here, model, steps, exhausted=steps == limit)
         trial = objective.local(objective.clip(here.theta + change))
         if decrement <= noise:
             # The loss can no longer tell better from worse, but the gradient can.
@@ -125,11 +132,6 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
     return Run(here, model, steps)
 
 
-def _blocked(objective: Objective, theta: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    below, above = theta <= objective.lower, theta >= objective.upper
-    return (below & (direction <= 0)) | (above & (direction >= 0))
-
-
 def _step_within_bounds(
     objective: Objective,
     here: Local,
@@ -140,7 +142,7 @@ def _step_within_bounds(
 ) -> tuple[np.ndarray, float]:
     """The better of the step folded onto the bounds and the step cut short, and its fall."""
     change = model.axes @ model.step(radius)
-    while (stuck := free & _blocked(objective, here.theta, change)).any() and (free > stuck).any():
+    while (stuck := free & objective.blocks(here.theta, change)).any() and (free > stuck).any():
         free = free > stuck
         model = spectrum(objective, here, scale, free)
         change = model.axes @ model.step(radius)
