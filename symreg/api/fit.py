@@ -53,7 +53,7 @@ def fit(
     problem, rows = prepare(model, data, **options)
     settings = Settings(
         method=method,
-        start=_start(problem, start),
+        start=start_values(problem, start),
         bounds={k: _bound(v) for k, v in problem.by_position(bounds or {}, "--bounds").items()},
         rate=rate,
         max_steps=max_steps,
@@ -84,7 +84,7 @@ def _number(value: Any, option: str) -> float:
     return number
 
 
-def _start(problem: Problem, start: Any) -> dict[int, float]:
+def start_values(problem: Problem, start: Any) -> dict[int, float]:
     if start is not None and not hasattr(start, "items"):
         if len(start) != len(problem.parameters):
             raise OptionError(f"start needs a value for each of {problem.parameter_list}.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -23,11 +22,6 @@ EXACT_VALUES = 5000  # reading more numbers than this as fractions is slow
 DIGITS = 6  # a floating-point method with fewer correct digits has not converged
 
 
-@dataclass(frozen=True, eq=False)
-class Reduced(Outcome):
-    quadratic: Quadratic | None = None
-
-
 def quadratic_of(problem: Problem, rows: Rows) -> Quadratic:
     """The loss reduced in one pass: exactly, if the table is small."""
     small = rows.in_memory and rows.count * len(problem.columns) <= EXACT_VALUES
@@ -39,7 +33,7 @@ def solve_directly(problem: Problem, rows: Rows, method: str) -> Outcome:
     quadratic = quadratic_of(problem, rows)
     minimum = rounded(quadratic.minimum)
     if method == "closed-form":
-        return Reduced(minimum, quadratic.least, True, method, quadratic=quadratic)
+        return Outcome(minimum, quadratic.least, True, method, quadratic=quadratic)
     theta = {"inverse": by_inverse, "qr": by_qr}[method](problem, rows)
     lengths = np.sqrt(np.abs(rounded(quadratic.form).diagonal()))
     error = np.linalg.norm(lengths[:-1] * (theta - minimum))
@@ -52,7 +46,7 @@ def solve_directly(problem: Problem, rows: Rows, method: str) -> Outcome:
             "Use --method closed-form."
         )
     )
-    return Reduced(theta, quadratic.value(theta), close, method, reason=reason, quadratic=quadratic)
+    return Outcome(theta, quadratic.value(theta), close, method, reason=reason, quadratic=quadratic)
 
 
 def by_inverse(problem: Problem, rows: Rows) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from symreg.core.errors import OptionError, quote, suggestion
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.linear import Reduced, solve_directly
+from symreg.fitting.linear import solve_directly
 from symreg.fitting.outcome import Outcome, Settings
 
 DIRECT = ("closed-form", "inverse", "qr")
@@ -25,7 +25,7 @@ def minimise(
         return solve_directly(problem, rows, method)
     from symreg.fitting.iterative import minimise_iteratively
 
-    return Reduced(**vars(minimise_iteratively(problem, rows, settings, validation)))
+    return minimise_iteratively(problem, rows, settings, validation)
 
 
 def _direct_method(problem: Problem, settings: Settings) -> str | None:

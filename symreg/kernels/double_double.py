@@ -21,8 +21,9 @@ class DoubleDouble:
     low: Any
 
     @staticmethod
-    def of(values: np.ndarray) -> DoubleDouble:
-        return DoubleDouble(values, np.broadcast_to(0.0, values.shape))
+    def add(a: Any, b: Any) -> DoubleDouble:
+        """The exact sum of two floats."""
+        return DoubleDouble(*two_sum(a, b))
 
     @staticmethod
     def nearest(values: Sequence[Fraction]) -> DoubleDouble:
@@ -46,8 +47,8 @@ class DoubleDouble:
         return DoubleDouble(-self.high, -self.low)
 
     def __add__(self, other: DoubleDouble) -> DoubleDouble:
-        total = two_sum(self.high, other.high)
-        return two_sum(total.high, total.low + (self.low + other.low))
+        total, lost = two_sum(self.high, other.high)
+        return DoubleDouble.add(total, lost + (self.low + other.low))
 
     def __sub__(self, other: DoubleDouble) -> DoubleDouble:
         return self + -other
@@ -56,22 +57,22 @@ class DoubleDouble:
         (a, b), (c, d) = _halves(self.high), _halves(other.high)
         product = self.high * other.high
         error = ((a * c - product) + a * d + b * c) + b * d
-        return two_sum(product, error + (self.high * other.low + self.low * other.high))
+        return DoubleDouble.add(product, error + (self.high * other.low + self.low * other.high))
 
     def __truediv__(self, other: DoubleDouble) -> DoubleDouble:
         first = self.high / other.high
-        return two_sum(first, (self - other * DoubleDouble(first, 0.0)).high / other.high)
+        return DoubleDouble.add(first, (self - other * DoubleDouble(first, 0.0)).high / other.high)
 
     def sum(self, axis: int) -> DoubleDouble:
         parts = map(DoubleDouble, np.moveaxis(self.high, axis, 0), np.moveaxis(self.low, axis, 0))
         return sum(parts, DoubleDouble(0.0, 0.0))
 
 
-def two_sum(a: Any, b: Any) -> DoubleDouble:
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     """a + b, and what rounding it lost."""
     total = a + b
     part = total - a
-    return DoubleDouble(total, (a - (total - part)) + (b - part))
+    return total, (a - (total - part)) + (b - part)
 
 
 def _halves(a: Any) -> tuple[Any, Any]:
@@ -95,7 +96,7 @@ def fractions(values: Precise) -> tuple[Fraction, ...]:
 
 def noise(values: Precise) -> float:
     """The share of a sum of squares below which this arithmetic cannot tell it from zero."""
-    return 1e-28 if isinstance(values, DoubleDouble) else 0.0
+    return 1e-26 if isinstance(values, DoubleDouble) else 0.0
 
 
 def like(template: Precise, values: Sequence[Fraction]) -> Precise:

@@ -1,4 +1,4 @@
-"""The sums Σ w·fⱼ·fₖ of a table's features: exact if that is cheap, and otherwise to 29 digits.
+"""The sums Σ w·fⱼ·fₖ of a table's features: exact if that is cheap, and otherwise to about 28 digits.
 
 A float sum would not do: the normal equations square the condition number, and on timestamps
 nothing is left.
@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 import operator
+import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial, reduce
 from typing import Any
@@ -21,14 +23,14 @@ from symreg.core.errors import DataError, quote
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, symbol
 from symreg.core.text import to_text
-from symreg.kernels.double_double import DoubleDouble, Precise, two_sum
+from symreg.kernels.double_double import DoubleDouble, Precise
 
 Block = Sequence[np.ndarray]
 Reduce = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
 
 EXACT_WORK = 1e11  # products times the square of their length in bits: about a quarter second
 COMPILE_ABOVE = 2_000_000  # values in a block
-CHUNK = 100_000  # values worked on at once, so that they stay in the cache
+CHUNK = 400_000  # values that a thread works on at once
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Moments:
     lowest: np.ndarray  # of each of the problem's columns
     highest: np.ndarray
 
+    @np.errstate(all="ignore")
     def __add__(self, other: Moments) -> Moments:
         return Moments(
             self.gram + other.gram,
@@ -62,7 +65,7 @@ def moments(
     found = reduce_rows(partial(_of_block, problem, weight, features), operator.add)
     gram = None if exact is None else _exact_gram(problem, weight, features, exact)
     if gram is not None:
-        return Moments(**vars(found) | {"gram": gram})
+        return replace(found, gram=gram)
     if not np.isfinite(found.gram.high).all():
         raise DataError("the sums of the data overflow. Divide the largest columns by a constant.")
     return found
@@ -140,6 +143,7 @@ def _of_block(
 
         evaluate = evaluator(calls, problem)
 
+    @np.errstate(all="ignore")
     def of_chunk(chunk: Block) -> Moments:
         rows = len(chunk[0])
         given = [*chunk, *(evaluate(np.zeros(len(problem.theta)), chunk) if calls else ())]
@@ -167,11 +171,11 @@ def _of_block(
         lowest, highest = np.array([(values.min(), values.max()) for values in chunk]).T
         return Moments(gram, rows, weighted, log_weight, lowest, highest)
 
-    chunks = ([values[k : k + step] for values in block] for k in range(0, n, step))
-    nothing = DoubleDouble.of(np.zeros((size, size)))
-    far = np.full(len(columns), np.inf)
-    with np.errstate(all="ignore"):
-        return sum(map(of_chunk, chunks), Moments(nothing, 0, 0, 0.0, far, -far))
+    chunks = [[values[k : k + step] for values in block] for k in range(0, n, step)]
+    if products is _sliced_products:
+        return reduce(operator.add, map(of_chunk, chunks))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return reduce(operator.add, pool.map(of_chunk, chunks))
 
 
 def _stacked(values: list[DoubleDouble], rows: int) -> DoubleDouble:
@@ -191,11 +195,13 @@ def _sliced_products(left: np.ndarray, right: np.ndarray) -> DoubleDouble:
     a_middle, a_rest = _leading(a_tail)
     if right is left:
         middle, rest = a @ a_middle.T, a @ a_rest.T
-        return two_sum(a @ a.T, middle) + two_sum(middle.T, rest + rest.T + a_tail @ a_tail.T)
+        return DoubleDouble.add(a @ a.T, middle) + DoubleDouble.add(
+            middle.T, rest + rest.T + a_tail @ a_tail.T
+        )
     b, b_tail = _leading(right)
     b_middle, b_rest = _leading(b_tail)
     small = a @ b_rest.T + a_rest @ b.T + a_tail @ b_tail.T
-    return two_sum(a @ b.T, a @ b_middle.T) + two_sum(a_middle @ b.T, small)
+    return DoubleDouble.add(a @ b.T, a @ b_middle.T) + DoubleDouble.add(a_middle @ b.T, small)
 
 
 def _leading(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

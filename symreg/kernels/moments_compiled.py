@@ -8,12 +8,14 @@ from numba.extending import intrinsic
 
 from symreg.kernels.double_double import DoubleDouble, two_sum
 
-TILE = 256
+TILE = 512
+
+_two_sum = numba.njit(cache=True)(two_sum)
 
 
 def fused_products(left: np.ndarray, right: np.ndarray) -> DoubleDouble:
-    """left·rightᵀ, which the caller knows to be symmetric but for the rounding of `left`."""
-    return two_sum(*_products(left, right, left is right))
+    """left·rightᵀ"""
+    return DoubleDouble(*_products(left, right, left is right))
 
 
 @intrinsic
@@ -53,17 +55,18 @@ def _norm(a: np.ndarray) -> float:
 def _products(left: np.ndarray, right: np.ndarray, same: bool) -> tuple[np.ndarray, np.ndarray]:
     size, rows = left.shape
     high, low = np.zeros((size, size)), np.zeros((size, size))
-    # By Cauchy and Schwarz, no partial sum of products exceeds the product of the norms.
-    left_norms = np.array([_norm(row) for row in left])
-    right_norms = left_norms if same else np.array([_norm(row) for row in right])
-    anchors = 4 * np.outer(left_norms, right_norms)
+    norms = np.empty((2, size))
     for start in range(0, rows, TILE):
-        stop = start + TILE
+        tile = slice(start, start + TILE)
+        for j in range(size):
+            norms[0, j] = _norm(left[j, tile])
+            norms[1, j] = norms[0, j] if same else _norm(right[j, tile])
         for j in range(size):
             for k in range(j if same else 0, size):
-                tops, rests = _dot(left[j, start:stop], right[k, start:stop], anchors[j, k])
-                high[j, k] += tops
-                low[j, k] += rests
+                # By Cauchy and Schwarz, no partial sum exceeds the product of the norms.
+                tops, rests = _dot(left[j, tile], right[k, tile], 4 * norms[0, j] * norms[1, k])
+                total, lost = _two_sum(high[j, k], tops)
+                high[j, k], low[j, k] = _two_sum(total, low[j, k] + lost + rests)
     for j in range(size if same else 0):
         high[j, :j], low[j, :j] = high[:j, j], low[:j, j]
     return high, low

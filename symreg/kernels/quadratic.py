@@ -75,7 +75,7 @@ class Quadratic:
 
     @property
     def is_exact(self) -> bool:
-        """Whether `minimum` is the true minimum, rather than some 29 digits' worth of it."""
+        """Whether `minimum` is the true minimum, rather than some 28 digits' worth of it."""
         irrational = any(
             atom.is_number and not atom.is_Rational
             for atom in self.problem.loss.atoms(sp.Function, sp.Pow, sp.NumberSymbol)

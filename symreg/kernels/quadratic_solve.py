@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import sympy as sp
@@ -38,12 +39,11 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
         column = rounded(work[:, k])
         direction = np.concatenate([-column[:k], [1.0], np.zeros(size - k - 1)])
         shares = np.abs(direction) * lengths[:size]
-        involved = shares > 1e-9 * shares.max()
-        involved[k] = True
-        tolerance = noise(form)
-        if not _powers_of_one_column([terms[j] for j in np.flatnonzero(involved)]):
-            tolerance = max(tolerance, ROUNDING)
-        if abs(column[k]) <= tolerance * (shares @ shares):
+        share = abs(column[k]) / (shares @ shares or 1)
+        involved = (shares > 1e-9 * shares.max()) | (np.arange(size) == k)
+        if share <= noise(form) or (
+            share <= ROUNDING and not _powers_of_one_column([*compress(terms, involved)])
+        ):
             flat = direction * involved if flat is None else flat
             work[k] = zeros(form, size + 1)
             continue

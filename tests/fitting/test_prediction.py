@@ -24,7 +24,7 @@ NEW = pd.DataFrame({"x": [1.5, 2.5, 9], "g": ["c", "a", "c"], "w": [1, 2, 4]})
 
 def test_intervals_with_categories_and_weights_agree_with_statsmodels(frame):
     found = symreg.fit("y ~ x*g", frame, loss="mean(w*residual^2)").predict(NEW, level=0.9)
-    peer = smf.wls("y ~ x*g", frame, frame.w).fit().get_prediction(NEW, weights=NEW.w)
+    peer = smf.wls("y ~ x*g", frame, weights=frame.w).fit().get_prediction(NEW, weights=NEW.w)
     assert found.mean == pytest.approx(peer.predicted_mean)
     assert np.transpose(found.confidence) == pytest.approx(peer.conf_int(alpha=0.1))
     assert np.transpose(found.prediction) == pytest.approx(peer.conf_int(obs=True, alpha=0.1))
