@@ -4,44 +4,61 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from symreg.core.errors import ModelError, OptionError
+from symreg.core.errors import DataError, ModelError, OptionError
 from symreg.core.problem import Problem
-from symreg.kernels import programs
 from symreg.kernels.interpreter import Block, Interpreted, evaluate
 from symreg.kernels.lowering import Lowering
-from symreg.kernels.program import Program
+from symreg.kernels.program import Op, Program
+from symreg.kernels.programs import Order, Part, penalty_program, program_of
+from symreg.kernels.vectors import LANES
 
-Order = Literal[0, 1, 2, "gauss-newton"]
-
-_WORTH_COMPILING = 20_000  # rows
+_WORTH_COMPILING = 20_000  # rows, for a job that is done once
 _MOST_COMPILED_STEPS = 12_000
 _FLOAT = np.dtype(float)
 
 
-def _runner(program: Program, block: Block, n: float, compiled: bool | None) -> Interpreted:
+def _runner(
+    program: Program, block: Block, compiled: bool | None, kept: dict[Op, np.ndarray]
+) -> Interpreted:
+    """The choice rests on sizes alone, so a result never depends on what ran before it."""
+    n = len(block[0]) if block else 0
+    wanted = n >= _WORTH_COMPILING if compiled is None else compiled
+    loops = n >= LANES and (program.sums or program.is_table)
+    if wanted and loops and len(program.steps) <= _MOST_COMPILED_STEPS:
+        from symreg.kernels.native import Compiled
+
+        return Compiled(program, block, n, kept)
     return Interpreted(program, block, n)
 
 
-def _program(problem: Problem, order: Order) -> Program:
-    if order == "gauss-newton":
-        return programs.gauss_newton_program(problem)
-    return programs.loss_program(problem, order)
+def _floats(block: Block) -> Block:
+    """Columns that machine code can read without leaving them."""
+    columns = tuple(np.ascontiguousarray(column, float) for column in block)
+    if any(column.shape != (len(columns[0]),) for column in columns):
+        raise DataError("the columns must be flat and of one length.")
+    return columns
+
+
+@cache
+def _symmetric(size: int) -> np.ndarray:
+    """For each entry of a symmetric matrix, its place in the upper triangle."""
+    places, (j, k) = np.empty((size, size), int), np.triu_indices(size)
+    places[j, k] = places[k, j] = range(len(j))
+    return places
 
 
 def _unpack(value: float, rest: np.ndarray, size: int) -> tuple[Any, ...]:
-    """The value, and the gradient and the symmetric matrix if the outputs go so far."""
+    """The value, and the gradient and the Hessian if the outputs go so far."""
     if len(rest) <= size:
         return (value, rest) if len(rest) else (value,)
-    matrix, (j, k) = np.empty((size, size)), np.triu_indices(size)
-    matrix[j, k] = matrix[k, j] = rest[size:]
-    return value, rest[:size], matrix
+    return value, rest[:size], rest[size:][_symmetric(size)]
 
 
 class Bound:
@@ -49,69 +66,61 @@ class Bound:
 
     def __init__(self, problem: Problem, block: Block, compiled: bool | None = None) -> None:
         problem.require_numbers()
+        self._problem, self._block, self._compiled = problem, _floats(block), compiled
+        self._shape = (len(problem.theta),)
+        self._runners: dict[Part, Interpreted] = {}
+        self._kept: dict[Op, np.ndarray] = {}
         self.parameters = problem.parameters
         self.n = len(block[0]) if block else 0
-        self._problem, self._compiled = problem, compiled
-        self._block = tuple(np.ascontiguousarray(column, float) for column in block)
-        self._shape = (len(self.parameters),)
-        self._runners: dict[Program, Interpreted] = {}
 
     def __repr__(self) -> str:
         return f"<{self._problem.model_text} on {self.n:,} rows: {self._problem.parameter_list}>"
 
     def __getstate__(self) -> dict[str, Any]:
         """Machine code stays behind, and is compiled again where it is needed."""
-        state = {k: v for k, v in vars(self).items() if not isinstance(v, Interpreted)}
-        return state | {"_runners": {}}
+        return vars(self) | {"_runners": {}, "_kept": {}}
 
     def value(self, theta: ArrayLike) -> float:
-        return self._value(self._checked(theta))[0]
+        return self._runner(0).run(self._checked(theta))[0]
 
     def grad(self, theta: ArrayLike) -> np.ndarray:
         return self.value_and_grad(theta)[1]
 
     def value_and_grad(self, theta: ArrayLike) -> tuple[float, np.ndarray]:
-        return self._slope(self._checked(theta))
+        return self._runner(1).run(self._checked(theta))
 
     def hessian(self, theta: ArrayLike) -> np.ndarray:
         return self.derivatives(theta, 2)[2]
 
     def derivatives(self, theta: ArrayLike, order: Order) -> tuple[Any, ...]:
-        """(value, gradient, Hessian) up to an order, or (rᵀr, Jᵀr, JᵀJ), in one pass."""
-        runner = self._run(_program(self._problem, order))
-        return _unpack(*runner(self._checked(theta)), len(self.parameters))
+        """The value, the gradient and the Hessian up to an order, from one pass over the rows."""
+        return _unpack(*self._runner(order).run(self._checked(theta)), len(self.parameters))
 
     def residuals(self, theta: ArrayLike) -> np.ndarray:
         """Response minus prediction, times √weight, and then a row for each penalty."""
-        return self._stacked(self._checked(theta), 0)[0]
+        return self._with_penalties("residuals", self._checked(theta))[0]
 
     def jacobian(self, theta: ArrayLike) -> np.ndarray:
         """The derivative of `residuals`, with a column for each parameter."""
-        return self._stacked(self._checked(theta), 1).T
+        return self._with_penalties("jacobian", self._checked(theta)).T
 
     def predict(self, theta: ArrayLike) -> np.ndarray:
-        return self._run(programs.prediction_program(self._problem)).rows(self._checked(theta))[0]
+        return self._runner("predict").rows(self._checked(theta))[0]
 
-    def _stacked(self, theta: np.ndarray, order: int) -> np.ndarray:
-        rows, penalties = programs.residual_programs(self._problem, order)
-        table = self._run(rows).rows(theta)
-        if not penalties.outputs:
+    def _with_penalties(
+        self, part: Literal["residuals", "jacobian"], theta: np.ndarray
+    ) -> np.ndarray:
+        table = self._runner(part).rows(theta)
+        if not (self._problem.squares and self._problem.squares.penalties):
             return table
-        more = Interpreted(penalties, (), self.n).finish(theta, np.empty(0))
+        more = Interpreted(penalty_program(self._problem, part), (), self.n).outputs(theta)
         return np.hstack([table, more.reshape(-1, len(table)).T])
 
-    @cached_property
-    def _value(self) -> Interpreted:
-        return self._run(_program(self._problem, 0))
-
-    @cached_property
-    def _slope(self) -> Interpreted:
-        return self._run(_program(self._problem, 1))
-
-    def _run(self, program: Program) -> Interpreted:
-        if program not in self._runners:
-            self._runners[program] = _runner(program, self._block, self.n, self._compiled)
-        return self._runners[program]
+    def _runner(self, part: Part) -> Interpreted:
+        if part not in self._runners:
+            program = program_of(self._problem, part)
+            self._runners[part] = _runner(program, self._block, self._compiled, self._kept)
+        return self._runners[part]
 
     def _checked(self, theta: Any) -> np.ndarray:
         try:
@@ -137,24 +146,24 @@ class Kernel:
     """The loss on a stream: add up `sums` over the blocks, then `finish`."""
 
     problem: Problem
+    compiled: bool | None = None
 
     def sums(self, theta: ArrayLike, block: Block, order: Order) -> np.ndarray:
-        program = _program(self.problem, order)
+        program = program_of(self.problem, order)
         if any(step.name == "count" for step in program.row_steps):
             raise ModelError("on a table this large, the loss must have n outside its sums.")
-        block = [np.ascontiguousarray(column, float) for column in block]
-        return _runner(program, block, len(block[0]), None).sums(np.array(theta, float))
+        point = np.array(theta, float).reshape(len(self.problem.theta))
+        return _runner(program, _floats(block), self.compiled, {}).sums(point)
 
     def finish(self, theta: ArrayLike, sums: np.ndarray, n: int, order: Order) -> tuple[Any, ...]:
         """What `Bound.derivatives` gives."""
-        runner = Interpreted(_program(self.problem, order), (), n)
-        outputs = runner.finish(np.array(theta, float), sums)
-        return _unpack(float(outputs[0]), outputs[1:], len(self.problem.theta))
+        runner = Interpreted(program_of(self.problem, order), (), n)
+        return _unpack(*runner.finish(np.array(theta, float), sums), len(self.problem.theta))
 
 
-def kernel(problem: Problem) -> Kernel:
+def kernel(problem: Problem, *, compiled: bool | None = None) -> Kernel:
     problem.require_numbers()
-    return Kernel(problem)
+    return Kernel(problem, compiled)
 
 
 def evaluator(

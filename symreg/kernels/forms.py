@@ -15,6 +15,10 @@ class Log1p(RealFunction):
     """log(1 + u)"""
 
 
+class Log1mExp(RealFunction):
+    """log(1 - exp(z))"""
+
+
 class Sech2(RealFunction):
     """1 - tanh(z)²"""
 

@@ -1,6 +1,6 @@
 """Run a program with NumPy. This defines what each operation means, and needs no compiling."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -45,7 +45,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def evaluate(
-    steps: Sequence[Op], theta: Any, block: Block, n: float, known: dict[Op, Any] | None = None
+    steps: Sequence[Op], theta: Any, block: Block, n: int, known: dict[Op, Any] | None = None
 ) -> dict[Op, Any]:
     """The value of each step. Parameters may be arrays that broadcast against the rows."""
     values = dict(known or {})
@@ -72,13 +72,12 @@ def _chunks(steps: Sequence[Op], block: Block) -> Iterator[tuple[slice, Block]]:
 class Interpreted:
     """A program on a block of rows. `n` counts all the rows, of which the block may be a part."""
 
-    def __init__(self, program: Program, block: Block, n: float) -> None:
+    def __init__(self, program: Program, block: Block, n: int) -> None:
         self.program, self.block, self.n = program, block, n
 
-    def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+    def run(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The first output, and the rest."""
-        outputs = self.finish(theta, self.sums(theta))
-        return float(outputs[0]), outputs[1:]
+        return self.finish(theta, self.sums(theta))
 
     def sums(self, theta: np.ndarray) -> np.ndarray:
         totals = np.zeros(len(self.program.sums))
@@ -88,7 +87,12 @@ class Interpreted:
                 totals += _add_up(self.program.sums, values)
         return totals
 
-    def finish(self, theta: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    def finish(self, theta: np.ndarray, sums: np.ndarray) -> tuple[float, np.ndarray]:
+        """Where a loss is undefined, so are its derivatives."""
+        outputs = self.outputs(theta, sums)
+        return float(outputs[0]), outputs[1:] * (np.nan if np.isnan(outputs[0]) else 1)
+
+    def outputs(self, theta: np.ndarray, sums: Iterable[float] = ()) -> np.ndarray:
         known = dict(zip(self.program.sums, sums, strict=True))
         values = evaluate(self.program.final_steps, theta, (), self.n, known)
         return np.array([values[output] for output in self.program.outputs], dtype=float)

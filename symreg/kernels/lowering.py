@@ -43,7 +43,8 @@ class Lowering:
 
     def __init__(self, problem: Problem, origin: sp.Expr = sp.S.Zero) -> None:
         problem.require_numbers()
-        self._safe = Rewriter(origin)
+        labels = {symbol(c.name) for c in problem.columns[len(problem.input_columns) :]}
+        self._safe = Rewriter(origin, labels)
         self._done: dict[sp.Expr, Op] = {fn.N: op("count"), sp.nan: op("nan")}
         self._done |= {s: op("parameter", value=k) for k, s in enumerate(problem.symbols)}
         self._done |= {symbol(c.name): op("column", value=k) for k, c in enumerate(problem.columns)}
@@ -120,6 +121,9 @@ def _call(name: str, *args: Op) -> Op:
     if name == "softplus":
         tail = op("log1p", op("exp", negative(_call("abs", *args))))
         return add(op("max", *args, ZERO), tail)
+    if name == "log1mexp":
+        far, near = op("log1p", negative(op("exp", *args))), op("log", negative(op("expm1", *args)))
+        return op("if_less", *args, number(-1), far, near)
     if name == "unitstep":
         return multiply(number(0.5), add(ONE, op("sign", *args)))
     return op(name, unsigned(args[0])[1]) if name in _EVEN else op(name, *args)

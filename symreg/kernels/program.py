@@ -113,7 +113,14 @@ def in_order(outputs: Iterable[Op], known: Callable[[Op], bool] = lambda _: Fals
 
 @dataclass(frozen=True, eq=False)
 class Program:
+    """Either numbers made from sums over the rows, or a table with a value for each row."""
+
     outputs: Sequence[Op]
+    listed_sums: Sequence[Op] = ()  # to keep the order of another program's sums
+
+    @property
+    def is_table(self) -> bool:
+        return any(output.by_row for output in self.outputs)
 
     @cached_property
     def steps(self) -> list[Op]:
@@ -121,7 +128,7 @@ class Program:
 
     @cached_property
     def sums(self) -> list[Op]:
-        return [step for step in self.steps if step.name == "sum"]
+        return list(self.listed_sums) or [step for step in self.steps if step.name == "sum"]
 
     @cached_property
     def row_steps(self) -> list[Op]:

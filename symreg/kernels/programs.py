@@ -3,15 +3,20 @@
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, reduce
 from itertools import combinations_with_replacement
+from typing import Literal
 
 import sympy as sp
 
+from symreg.core.calculus import Square, Squares
 from symreg.core.errors import ModelError, quote
 from symreg.core.functions import RowSum
 from symreg.core.problem import Problem
 from symreg.kernels.forms import derivative, parameters_in
 from symreg.kernels.lowering import Lowering
 from symreg.kernels.program import ZERO, Op, Program, add, multiply, total
+
+Order = Literal[0, 1, 2, "gauss-newton"]
+Part = Order | Literal["predict", "residuals", "jacobian"]
 
 _WIDE = 8  # a factor with more parameters than this is differentiated once for all entries
 
@@ -21,12 +26,27 @@ def upper(size: int) -> Iterator[tuple[int, int]]:
     return combinations_with_replacement(range(size), 2)
 
 
-@lru_cache(maxsize=64)
-def loss_program(problem: Problem, order: int) -> Program:
-    """The loss; from order 1, the gradient; at order 2, the Hessian's upper triangle."""
+@lru_cache(maxsize=256)
+def program_of(problem: Problem, part: Part) -> Program:
+    """The outputs of an order are the loss, the gradient and the Hessian's upper triangle."""
+    if part == "predict":
+        if problem.prediction is None:
+            raise ModelError("an objective with no data predicts nothing.")
+        return Program([Lowering(problem)(problem.model)])
+    if part == "residuals" or part == "jacobian":
+        return Program(_root(problem, _squares(problem).rows, part))
+    if part == "gauss-newton":
+        return Program([*program_of(problem, 1).outputs, *_gauss_newton(problem)])
     lower = Lowering(problem, problem.loss)
-    outputs = [lower(e) for e in (problem.loss, *(problem.gradient if order else ()))]
-    return Program(outputs + (_hessian(problem, lower) if order == 2 else []))
+    outputs = [lower(e) for e in (problem.loss, *(problem.gradient if part else ()))]
+    return Program(outputs + (_hessian(problem, lower) if part == 2 else []))
+
+
+@lru_cache(maxsize=64)
+def penalty_program(problem: Problem, part: Literal["residuals", "jacobian"]) -> Program:
+    """The rows that follow those of the data, one after another."""
+    penalties = _squares(problem).penalties
+    return Program([entry for square in penalties for entry in _root(problem, square, part)])
 
 
 def _hessian(problem: Problem, lower: Lowering) -> list[Op]:
@@ -64,41 +84,32 @@ def _term(a: Op, b: Op) -> Op:
     return ZERO if ZERO in (a, b) else multiply(a, b)
 
 
-@lru_cache(maxsize=64)
-def prediction_program(problem: Problem) -> Program:
-    if problem.prediction is None:
-        raise ModelError("an objective with no data predicts nothing.")
-    return Program([Lowering(problem)(problem.model)])
-
-
-@lru_cache(maxsize=64)
-def residual_programs(problem: Problem, order: int) -> tuple[Program, Program]:
-    """A row's weighted residual, and the penalties' rows. At order 1, their derivatives instead."""
+def _squares(problem: Problem) -> Squares:
     if problem.squares is None:
         loss = f"the loss {quote(problem.loss_text)}" if problem.columns else "the objective"
         raise ModelError(
             f"{loss} is no sum of squares over rows, so it has no residuals or Jacobian. "
             "Minimise its value with its gradient."
         )
-    outputs = []
-    for square in (problem.squares.rows, *problem.squares.penalties):
-        lower = Lowering(problem, square.root)
-        parts = [derivative(square.root, s) for s in problem.symbols] if order else [square.root]
-        outputs.append([_term(lower(sp.sqrt(square.weight)), lower(part)) for part in parts])
-    return Program(outputs[0]), Program([entry for row in outputs[1:] for entry in row])
+    return problem.squares
 
 
-@lru_cache(maxsize=64)
-def gauss_newton_program(problem: Problem) -> Program:
-    """rᵀr, Jᵀr and the upper triangle of JᵀJ: the Gram matrix of [r J]."""
-    (residual, penalties), (jacobian, slopes) = (residual_programs(problem, k) for k in (0, 1))
-    size = len(problem.theta)
-    row = [*residual.outputs, *jacobian.outputs]
-    entries = [total(_term(row[j], row[k])) for j, k in upper(size + 1)]
-    for place, root in enumerate(penalties.outputs):
-        row = [root, *slopes.outputs[place * size : (place + 1) * size]]
-        used = [k for k, entry in enumerate(row) if entry is not ZERO]
-        for j, k in combinations_with_replacement(used, 2):
-            at = j * (size + 1) - j * (j + 1) // 2 + k
-            entries[at] = add(entries[at], multiply(row[j], row[k]))
-    return Program(entries)
+def _root(problem: Problem, square: Square, part: Part) -> list[Op]:
+    """√weight·root, or its derivatives."""
+    lower, root = Lowering(problem, square.root), square.root
+    weight = lower(sp.sqrt(square.weight))
+    entries = [derivative(root, s) for s in problem.symbols] if part == "jacobian" else [root]
+    return [_term(weight, lower(entry)) for entry in entries]
+
+
+def _gauss_newton(problem: Problem) -> list[Op]:
+    """2·scale·JᵀJ: the Hessian without the residuals' own curvature."""
+    jacobian = program_of(problem, "jacobian").outputs
+    penalties, size = penalty_program(problem, "jacobian").outputs, len(jacobian)
+    gram = {(j, k): total(_term(jacobian[j], jacobian[k])) for j, k in upper(size)}
+    for start in range(0, len(penalties), size):
+        row = {k: d for k, d in enumerate(penalties[start : start + size]) if d is not ZERO}
+        for j, k in combinations_with_replacement(row, 2):
+            gram[j, k] = add(gram[j, k], multiply(row[j], row[k]))
+    scale = Lowering(problem)(2 * _squares(problem).scale)
+    return [_term(scale, entry) for entry in gram.values()]

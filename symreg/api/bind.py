@@ -1,0 +1,53 @@
+"""`symreg.bind`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from symreg.api.model import Model, Options, prepare
+from symreg.core.errors import DataError
+from symreg.core.problem import Problem
+from symreg.kernels import Bound
+
+if TYPE_CHECKING:
+    from symreg.data import Rows
+
+
+def bind(model: str | Model, data: Any = None, **options: Unpack[Options]) -> Bound:
+    """A model's loss on its data, as compiled functions of the parameters.
+
+    The result has `value`, `grad`, `value_and_grad`, `hessian`, `residuals`, `jacobian` and
+    `predict`. Each takes the parameters' values in the order of its `parameters`.
+    """
+    problem, rows = prepare(model, data, **options)
+    problem.require_numbers()
+    if rows is None:
+        if problem.columns:
+            raise DataError('this model needs data, as in bind(model, {"x": x, "y": y}).')
+        return Bound(problem, ())
+    if problem.is_quadratic:
+        return ReducedBound(problem, rows)
+    return Bound(problem, rows.load(), compiled=True)
+
+
+class ReducedBound(Bound):
+    """A quadratic loss, whose value and derivatives come from sums of the data at any n."""
+
+    def __init__(self, problem: Problem, rows: Rows) -> None:
+        from symreg.kernels.quadratic import reduce_quadratic
+
+        super().__init__(problem, rows.load(), compiled=True)
+        self._quadratic = reduce_quadratic(problem, rows.reduce, rows.exact())
+
+    def value(self, theta: ArrayLike) -> float:
+        return self.value_and_grad(theta)[0]
+
+    def value_and_grad(self, theta: ArrayLike) -> tuple[float, np.ndarray]:
+        return self._quadratic.value_and_grad(self._checked(theta))
+
+    def hessian(self, theta: ArrayLike) -> np.ndarray:
+        self._checked(theta)
+        return self._quadratic.hessian()

@@ -1,0 +1,206 @@
+"""Each operation on vectors, with no branch and no call, to within a few ulps.
+
+Where an argument is beyond a function's method (a huge angle, a subnormal or negative base), the
+answer is NaN, and `native` has NumPy redo the work. The polynomials are Chebyshev fits by
+`mpmath.chebyfit`, highest power first.
+"""
+
+import math
+import operator
+import sys
+from collections.abc import Callable, Sequence
+
+from symreg.kernels.vectors import Vector
+
+# fmt: off
+_EXP = (  # (exp(r) - 1 - r)/r², for |r| ≤ log(2)/2
+    2.5100472505694996e-08, 2.7620201591031547e-07, 2.7557268276905696e-06, 2.4801521057868204e-05,
+    0.00019841269863171557, 0.0013888888917367081, 0.008333333333330039, 0.041666666666623824,
+    0.16666666666666669, 0.5000000000000001,
+)
+_LOG = (  # 2(atanh(s)/s - 1)/s² in s², for |s| ≤ 3 - 2√2
+    0.14617807153417325, 0.15331611722055008, 0.1818289243253687, 0.22222211089379496,
+    0.28571428626253836, 0.3999999999989889, 0.666666666666667,
+)
+_SIN = (  # (sin(r)/r - 1)/r² in r², for |r| ≤ π/4
+    1.5909586259665044e-10, -2.5051009657015125e-08, 2.755731549825422e-06,
+    -0.00019841269835557402, 0.00833333333333013, -0.16666666666666663,
+)
+_COS = (  # (cos(r) - 1)/r² in r², for |r| ≤ π/4
+    -1.1361769764080605e-11, 2.087577785269801e-09, -2.7557314858256084e-07, 2.4801587291591706e-05,
+    -0.0013888888888877989, 0.04166666666666662, -0.5,
+)
+_ATAN = (  # (atan(t)/t - 1)/t² in t², for |t| ≤ √2 - 1
+    -0.019162068915902577, 0.03921955253255129, -0.05085030492810941, 0.058580687568615106,
+    -0.06664502215671447, 0.07692182535116648, -0.09090904549884611, 0.11111111014561013,
+    -0.14285714284657894, 0.1999999999999548, -0.3333333333333333,
+)
+ERF = (  # erf(x)/x in x², for |x| ≤ 1
+    -7.795898827002142e-10, 1.3720064546777686e-08, -1.6208483801871705e-07, 1.6447424703317362e-06,
+    -1.492473690741966e-05, 0.00012055294904839707, -0.0008548325975389692, 0.0052239776071164225,
+    -0.02686617064323777, 0.11283791670945006, -0.37612638903183543, 1.1283791670955126,
+)
+ERFC = (  # (1 + 2x)·exp(x²)·erfc(x) in (x - 4)/(x + 4), for 0 ≤ x ≤ 28
+    -1.8206098680308682e-09, -1.3670989863347383e-08, -7.71541861441783e-09, 1.1534943745754157e-07,
+    6.270727157198311e-08, -8.351619688696847e-07, 3.0135049944875397e-07, 5.7178872846321855e-06,
+    -1.1224789135154701e-05, -2.4403169244974074e-05, 0.000150622243948303, -0.00019925550755614952,
+    -0.00075777334141333, 0.005031969755895426, -0.016197734059115006, 0.03716751556249286,
+    -0.06633036581152939, 0.09373283499679412, -0.10103906603635213, 0.06809705425473732,
+    0.01537965210262074, -0.1396211168405629, 1.2329951186255526,
+)
+# fmt: on
+
+_LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # k·high is exact
+_HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
+_ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in the low bits
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+
+
+def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
+    """Horner's rule on pairs of terms, which halves the chain that the processor waits for."""
+    padded = [0.0] * (len(coefficients) % 2) + list(coefficients)
+    pairs = zip(padded[::2], padded[1::2], strict=True)
+    value, *rest = (x.fused(a, b) if a else x.like(b) for a, b in pairs)
+    for term in rest:
+        value = value.fused(x * x, term)
+    return value
+
+
+def _reduced_exp(x: Vector) -> tuple[Vector, Vector, Vector]:
+    """(q, s, t) with exp(x) = (1 + q)·s·t. Two powers of 2 reach subnormals and infinity."""
+    x = (x < -746).choose(-746, x)
+    x = (x > 710).choose(710, x)
+    shifted = x.fused(1 / math.log(2), _ROUNDER + 2046)
+    k = shifted - (_ROUNDER + 2046)
+    r = k.fused(-_LOG2_LOW, k.fused(-_LOG2_HIGH, x))
+    half = shifted.recast() >> 1
+    powers = ((half << 52).recast(), ((shifted.recast() - half) << 52).recast())
+    return (r * r).fused(_polynomial(r, _EXP), r), *powers
+
+
+def exp(x: Vector) -> Vector:
+    q, s, t = _reduced_exp(x)
+    return q.fused(s, s) * t
+
+
+def _expm1_up_to_709(x: Vector) -> Vector:
+    q, s, t = _reduced_exp(x)
+    return q.fused(s * t, s * t - 1)
+
+
+def expm1(x: Vector) -> Vector:
+    return (x > 700).choose(exp(x), _expm1_up_to_709(x))
+
+
+def _reduced_log(x: Vector, excess: Vector | None = None) -> tuple[Vector, Vector]:
+    """log(x + excess) as an exact multiple of log 2 and a small rest, for a normal x > 0."""
+    k = (x.recast() - _SQRT_HALF_BITS) >> 52
+    f = (x.recast() - (k << 52)).recast() - 1
+    if excess is not None:
+        f = excess.fused(((1023 - k) << 52).recast(), f)
+    s = f / (f + 2)
+    log_of_mantissa = s.fused((s * s).fused(_polynomial(s * s, _LOG), -f), f)
+    whole = (k + x.like(_ROUNDER).recast()).recast() - _ROUNDER
+    return whole * _LOG2_HIGH, whole.fused(_LOG2_LOW, log_of_mantissa)
+
+
+def log(x: Vector, excess: Vector | None = None) -> Vector:
+    high, low = _reduced_log(x, excess)
+    from_zero = (x < sys.float_info.min).choose(x.equals(0).choose(-math.inf, math.nan), high + low)
+    return (x < math.inf).choose(from_zero, x)
+
+
+def log1p(u: Vector) -> Vector:
+    return log(u + 1, u - (u + 1 - 1))
+
+
+def power(x: Vector, y: Vector) -> Vector:
+    """exp(y·log x), with the rounding errors of that exponent put back."""
+    high, low = _reduced_log(x)
+    z = times(y, log(x))
+    error = y.fused(high - log(x) + low, y.call("fma", log(x), -z))
+    return (abs(error) < 1e-9).choose(exp(z) * (error + 1), exp(z))
+
+
+def _sine(x: Vector, quarter_turns: int) -> Vector:
+    shifted = (abs(x) < 1e13).choose(x, math.nan).fused(2 / math.pi, _ROUNDER)
+    r = x
+    for part in _HALF_PI:
+        r = (shifted - _ROUNDER).call("fma", -part, r)
+    u, quadrant = r * r, shifted.recast() + quarter_turns
+    sine, cosine = (r * u).fused(_polynomial(u, _SIN), r), u.fused(_polynomial(u, _COS), 1)
+    size = (quadrant & 1).equals(0).choose(sine, cosine)
+    return (size.recast() ^ ((quadrant & 2) << 62)).recast()
+
+
+def atan(x: Vector) -> Vector:
+    a = abs(x)
+    small, large = a < math.sqrt(2) - 1, a > math.sqrt(2) + 1
+    t = small.choose(a, large.choose(-1, a - 1)) / small.choose(1, large.choose(a, a + 1))
+    start = small.choose(0, large.choose(math.pi / 2, math.pi / 4))
+    return (start + (t * t * t).fused(_polynomial(t * t, _ATAN), t)).call("copysign", x)
+
+
+def sinh(x: Vector) -> Vector:
+    m = expm1(abs(x))
+    return ((m + m / (m + 1)) * 0.5).call("copysign", x)
+
+
+def cosh(x: Vector) -> Vector:
+    return (exp(abs(x)) + 1 / exp(abs(x))) * 0.5
+
+
+def tanh(x: Vector) -> Vector:
+    m = _expm1_up_to_709(abs(x) * -2)
+    return (m * (1 / (m + 2))).call("copysign", x)
+
+
+def sech2(x: Vector) -> Vector:
+    """Built from the parts of `tanh`, beside which it nearly always stands."""
+    d = 1 / (_expm1_up_to_709(abs(x) * -2) + 2)
+    return exp(abs(x) * -2) * 4 * (d * d)
+
+
+def sigmoid(z: Vector, mirrored: bool = False) -> Vector:
+    """At z, or at -z. Both, and softplus, share one exponential."""
+    e = exp(-abs(z))
+    larger = 1 / (e + 1)
+    return (z > 0 if mirrored else z < 0).choose(e * larger, larger)
+
+
+def erfc(x: Vector) -> Vector:
+    a = (abs(x) > 28).choose(28, abs(x))
+    d = 1 / ((a + 4) * a.fused(2, 1))
+    tail = exp(-(a * a)) * (_polynomial((a - 4) * a.fused(2, 1) * d, ERFC) * ((a + 4) * d))
+    return (x < 0).choose(2 - tail, tail)
+
+
+def erf(x: Vector) -> Vector:
+    outer = (1 - erfc(abs(x))).call("copysign", x)
+    return (abs(x) < 1).choose(x * _polynomial(x * x, ERF), outer)
+
+
+def times(a: Vector, b: Vector) -> Vector:
+    return (a.equals(0) & abs(b).equals(math.inf)).choose(0, a * b)
+
+
+FUNCTIONS: dict[str, Callable[..., Vector]] = {
+    **{f.__name__: f for f in (exp, expm1, log, log1p, atan, sinh, cosh, tanh, sech2, erf, erfc)},
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "abs": abs,
+    "pow": power,
+    "sigmoid": sigmoid,
+    "times": times,
+    "sqrt": lambda x: x.call("sqrt"),
+    "sin": lambda x: _sine(x, 0),
+    "cos": lambda x: _sine(x, 1),
+    "tan": lambda x: _sine(x, 0) / _sine(x, 1),
+    "max": lambda a, b: a.call("maximum", b),
+    "min": lambda a, b: a.call("minimum", b),
+    "sign": lambda x: (x > 0).choose(1, (x < 0).choose(-1, x)),
+    "if_less": lambda a, b, x, y: (a < b).choose(x, y),
+}

@@ -1,0 +1,147 @@
+"""Rewrite products and logarithms whose sums of exponentials would overflow.
+
+Everything follows from one identity, whose last factor lies between A and B:
+
+    A·exp(a) + B·exp(b) = exp(a + softplus(z))·(A·sigmoid(-z) + B·sigmoid(z)),   z = b - a.
+
+The exponents of a product are then added before anything is exponentiated, and
+exp(j·z - k·softplus(z)) is sigmoid(z)^j·sigmoid(-z)^(k - j). A power x^b counts as exp(b·log x).
+"""
+
+from collections import defaultdict
+
+import sympy as sp
+
+from symreg.core.functions import Sigmoid, Softplus
+from symreg.kernels.forms import Expm1, Times, power
+
+Split = tuple[sp.Expr, sp.Expr]  # (A, a) stands for A·exp(a)
+
+
+def exponent_of(factor: sp.Expr) -> sp.Expr | None:
+    """z, if the factor is exp(z) or a power whose exponent is not a number."""
+    if isinstance(factor, sp.exp):
+        return factor.args[0]
+    base, exponent = power(factor)
+    if exponent.is_number or base.is_negative:
+        return None
+    if base.is_number:
+        return exponent * sp.log(base)
+    number, rest = exponent.as_coeff_Mul()
+    return number * Times(rest, sp.log(base))  # 0^0 is 1
+
+
+def split(term: sp.Expr) -> Split:
+    """A product as its plain factors and the total exponent of the others."""
+    exponents = {f: exponent_of(f) for f in sp.Mul.make_args(term)}
+    plain = sp.Mul(*(f for f, z in exponents.items() if z is None))
+    return plain, sp.Add(*(z for z in exponents.values() if z is not None))
+
+
+def bounded(total: sp.Expr) -> Split | None:
+    """A sum of unlike exponentials as one exponential times a factor that cannot overflow."""
+    groups = defaultdict(list)
+    for plain, exponent in _terms(total):
+        groups[exponent].append(plain)
+    if len(groups) < 2:
+        return None
+    first, *others = ((sp.Add(*plain), exponent) for exponent, plain in groups.items())
+    for other in others:
+        first = _joined(first, other)
+    return first
+
+
+def _terms(expr: sp.Expr) -> list[Split]:
+    """An expression multiplied out as far as is needed to show its exponentials."""
+    if expr.is_Add:
+        return [part for term in expr.args for part in _terms(term)]
+    if isinstance(expr, Expm1):
+        return [(-sp.S.One, sp.S.Zero), (sp.S.One, expr.args[0])]
+    if isinstance(expr, sp.cosh | sp.sinh):
+        half, z = sp.S.Half, expr.args[0]
+        return [(half if isinstance(expr, sp.cosh) else -half, -z), (half, z)]
+    for factor in expr.args if expr.is_Mul else ():
+        if len({exponent for _, exponent in _terms(factor)}) > 1:
+            outer, shift = split(expr / factor)
+            return [(outer * plain, shift + exponent) for plain, exponent in _terms(factor)]
+    return [split(expr)]
+
+
+def _joined(left: Split, right: Split) -> Split:
+    (low, a), (high, b) = left, right
+    z = b - a
+    if z.could_extract_minus_sign():
+        low, high, a, z = high, low, b, -z
+    if low == high:
+        factor = low
+    elif low == -high:
+        factor = high * sp.tanh(z / 2)
+    else:
+        factor = low * Sigmoid(-z) + high * Sigmoid(z)
+    return factor, a + Softplus(z)
+
+
+def without_overflow(product: sp.Expr) -> sp.Expr:
+    """A product that divides by sums of exponentials, in terms of sigmoids."""
+    powers = [power(f) for f in sp.Mul.make_args(product)]
+    below = [bounded(base) for base, k in powers if _divides(base, k)]
+    shared = {part for found in below if found for part in _softpluses(found[1])}
+    if not shared:
+        return product
+    plain, exponent = [], sp.S.Zero
+    for base, k in powers:
+        found = bounded(base)
+        if found and shared & set(_softpluses(found[1])):
+            plain.append(found[0] ** k)
+            exponent += sp.Add(*(k * term for term in sp.Add.make_args(found[1])))
+        elif (z := exponent_of(base**k)) is not None:
+            exponent += z
+        else:
+            plain.append(base**k)
+    for softplus in _softpluses(exponent):
+        count, z = -sp.S(exponent.as_coefficients_dict()[softplus]), softplus.args[0]
+        if count.is_Integer and count > 0:
+            exponent += count * softplus
+            j = min(range(count + 1), key=lambda j: _size(exponent - j * z))
+            exponent -= j * z
+            plain += [Sigmoid(z) ** j, Sigmoid(-z) ** (count - j)]
+    return sp.Mul(*plain, sp.exp(exponent, evaluate=exponent == 0))
+
+
+def _divides(base: sp.Expr, k: sp.Expr) -> bool:
+    return k.is_negative or (base.is_Add and k.could_extract_minus_sign())
+
+
+def _softpluses(exponent: sp.Expr) -> list[Softplus]:
+    """Outermost first, since taking one out may bring in those inside it."""
+    terms = (term.as_coeff_Mul()[1] for term in sp.Add.make_args(exponent))
+    return sorted((t for t in terms if isinstance(t, Softplus)), key=lambda t: -t.count_ops())
+
+
+def _size(exponent: sp.Expr) -> int:
+    return 0 if exponent == 0 else len(sp.Add.make_args(exponent))
+
+
+def log_of_exponentials(argument: sp.Expr) -> Split | None:
+    """(A, a) with log(argument) = log(A) + a, if there is any exponential to take out."""
+    plain, terms = [], []
+    for factor in sp.Mul.make_args(argument):
+        base, k = power(factor)
+        if isinstance(base, Sigmoid):
+            terms.append(-k * Softplus(-base.args[0]))
+        elif found := bounded(base):
+            plain.append(found[0] ** k)
+            terms.append(k * found[1])
+        elif (z := exponent_of(factor)) is not None:
+            terms.append(z)
+        else:
+            plain.append(factor)
+    if not terms:
+        return None
+    exponent = sp.Add(*terms)
+    for softplus in _softpluses(exponent):
+        # softplus(z) - z cancels for large z, and is softplus(-z).
+        count, z = exponent.as_coefficients_dict()[softplus], softplus.args[0]
+        if _size(rest := exponent - count * softplus + count * z) < _size(exponent) - 1:
+            exponent = rest + count * Softplus(-z)
+    return sp.Mul(*plain), exponent

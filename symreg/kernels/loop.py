@@ -1,0 +1,186 @@
+"""Print a program as one fused, vectorised loop over the rows, in LLVM's language.
+
+A job is an array of int64: the block's length, the count of all rows, and each column's address.
+The entry points take NumPy arrays as objects, which saves most of the cost of a call.
+"""
+
+import math
+from collections.abc import Sequence
+
+from symreg.kernels import elementary
+from symreg.kernels.program import ONE, Op, Program, in_order, op
+from symreg.kernels.vectors import LANES, REAL, WHOLE, Body, Vector
+
+SEGMENT = 8192  # rows in one unit of a thread's work
+
+_MOST_HOISTED = 4  # columns, so that memory does not grow with rows × parameters
+_CHEAP = ("column", "add", "sub", "mul", "neg", "abs", "max", "min")
+
+_ENTRIES = """
+define internal ptr @data(ptr %array) {{
+  %field = getelementptr i8, ptr %array, i64 {header}
+  %address = load ptr, ptr %field
+  ret ptr %address
+}}
+define double @finished(ptr %job_, ptr %theta_, ptr %sums_, ptr %out_) {{
+  {job}  {theta}  {sums}  {out}
+  %first = call double @finish(ptr %job, ptr %theta, ptr %sums, ptr %out)
+  ret double %first
+}}
+define double @whole(ptr %job_, ptr %theta_, ptr %out_) {{
+  {job}  {theta}  {out}
+  %sums = alloca double, i64 {count}
+  %length = load i64, ptr %job
+  call void @rows(ptr %job, ptr %theta, i64 0, i64 %length, ptr %sums)
+  %first = call double @finish(ptr %job, ptr %theta, ptr %sums, ptr %out)
+  ret double %first
+}}
+define void @segments(ptr %job_, ptr %theta_, ptr %taken_, ptr %out_) {{
+  {job}  {theta}  {taken}  {out}
+  %length = load i64, ptr %job
+  br label %next
+next:
+  %segment = atomicrmw add ptr %taken, i64 1 monotonic
+  %start = mul i64 %segment, {segment}
+  %more = icmp slt i64 %start, %length
+  br i1 %more, label %work, label %done
+work:
+  %end = add i64 %start, {segment}
+  %stop = call i64 @llvm.smin.i64(i64 %end, i64 %length)
+  %offset = mul i64 %segment, {count}
+  %own = getelementptr double, ptr %out, i64 %offset
+  call void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr %own)
+  br label %next
+done:
+  ret void
+}}
+declare i64 @llvm.smin.i64(i64, i64)
+declare double @llvm.vector.reduce.fadd.v{lanes}f64(double, <{lanes} x double>)
+"""
+
+
+def for_speed(program: Program) -> Program:
+    """The same outputs and sums, with divisions shared and the data's logarithms set apart."""
+    new: dict[Op, Op] = {}
+    for step in program.steps:
+        args = [new[arg] for arg in step.args]
+        new[step] = op(step.name, *args, value=step.value)
+        if not (step.by_row and step.moving):
+            continue
+        if step.name == "div" and args[0] is not ONE:
+            new[step] = op("mul", args[0], op("div", ONE, args[1]))
+        elif step.name == "log":
+            new[step] = _separated_log(args[0]) or new[step]
+        elif step.name == "pow" and args[1].moving and (log := _separated_log(args[0])):
+            new[step] = op("exp", op("times", args[1], log))
+    return Program([new[output] for output in program.outputs], [new[s] for s in program.sums])
+
+
+def _separated_log(x: Op) -> Op | None:
+    """log x from logarithms that need no work in the loop, if there are such."""
+    if not (x.by_row and x.moving):
+        return op("log", x)
+    parts = [_separated_log(arg) for arg in x.args] if x.name == "mul" else [None]
+    return op("add", *filter(None, parts)) if all(parts) else None
+
+
+def hoisted(program: Program) -> list[Op]:
+    """The costly functions of the data alone, which are worth keeping as columns."""
+
+    def costly(step: Op) -> bool:
+        return step.by_row and not step.moving and step.name not in _CHEAP
+
+    return list(filter(costly, in_order(program.outputs, costly)))[:_MOST_HOISTED]
+
+
+def loop_source(program: Program, inputs: Sequence[Op]) -> str:
+    """A module whose `inputs` are a job's columns. Outputs that vary by row fill a table."""
+    declarations: dict[str, None] = {}
+    arrays = {
+        k: f"%{k} = call ptr @data(ptr %{k}_)" for k in ("job", "theta", "sums", "out", "taken")
+    }
+    sizes = {"header": object.__basicsize__, "count": len(program.sums), "segment": SEGMENT}
+    functions = [_rows(program, inputs, Body(declarations)), _finish(program, Body(declarations))]
+    return "\n".join([*functions, _ENTRIES.format(**arrays, **sizes, lanes=LANES), *declarations])
+
+
+def _compute(steps: Sequence[Op], values: dict[Op, Vector], body: Body) -> None:
+    for step in steps:
+        if step not in values:
+            values[step] = _operation(step, values, body)
+
+
+def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
+    match step.name, step.args:
+        case "number" | "nan", _:
+            return body.constant(step.value if step.name == "number" else math.nan)
+        case "parameter", _:
+            return body.spread(body.load("%theta", int(step.value)))
+        case "count", _:
+            return body.spread(body.let(f"sitofp i64 {body.load('%job', 1, 'i64')} to double"))
+        case "sigmoid", (Op("neg", (z,)),):
+            return elementary.sigmoid(values[z], mirrored=True)
+        case "add" | "sub", (a, Op("mul", (b, c)) as product) if _fusable(product, values):
+            return (values[b] if step.name == "add" else -values[b]).fused(values[c], values[a])
+    return elementary.FUNCTIONS[step.name](*(values[arg] for arg in step.args))
+
+
+def _fusable(product: Op, values: dict[Op, Vector]) -> bool:
+    return product.by_row and all(arg in values for arg in product.args)
+
+
+def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
+    """Rows start..stop. The last vector steps back to stay in bounds, and skips what it repeats."""
+    table = program.is_table
+    wanted = program.outputs if table else [arg for step in program.sums for arg in step.args]
+    steps = in_order(wanted, set(inputs).__contains__)
+    values: dict[Op, Vector] = {}
+    _compute([step for step in steps if not step.by_row], values, body)
+    columns = [body.load("%job", k, "ptr") for k in range(2, len(inputs) + 2)]
+    length = body.load("%job", 0, "i64")
+    last = body.let(f"sub i64 {length}, {LANES}")
+    body.lines += ["br label %loop", "loop:", "%i = phi i64 [%start, %entry], [%next, %loop]"]
+    top = len(body.lines)
+    row = body.let(f"call i64 @llvm.smin.i64(i64 %i, i64 {last})")
+    for step, column in zip(inputs, columns, strict=True):
+        values[step] = Vector(body, body.let(f"load {REAL}, ptr {body.at(column, row)}, align 8"))
+    lanes = Vector(body, f"<{', '.join(f'i64 {k}' for k in range(LANES))}>", WHOLE)
+    repeated = lanes < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
+    totals = []
+    for k, step in enumerate(program.outputs if table else program.sums):
+        # Each result is used as soon as it is known, which keeps few values in registers.
+        _compute(in_order([step] if table else step.args, values.__contains__), values, body)
+        if table:
+            place = body.at(body.at("%out", body.let(f"mul i64 {length}, {k}")), row)
+            body.lines.append(f"store {values[step]}, ptr {place}, align 8")
+            continue
+        so_far, (a, *b) = Vector(body, f"%sum{k}"), (values[arg] for arg in step.args)
+        totals.append(repeated.choose(so_far, a.fused(b[0], so_far) if b else a + so_far))
+        sources = f"[zeroinitializer, %entry], [{totals[k].name}, %loop]"
+        body.lines.insert(top, f"%sum{k} = phi {REAL} {sources}")
+    body.lines += [f"%next = add i64 %i, {LANES}", "%more = icmp slt i64 %next, %stop"]
+    body.lines += ["br i1 %more, label %loop, label %done", "done:"]
+    for k, vector in enumerate(totals):
+        added = f"call reassoc double @llvm.vector.reduce.fadd.v{LANES}f64(double -0.0, {vector})"
+        body.lines.append(f"store double {body.let(added)}, ptr {body.at('%out', k)}")
+    head = "void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr noalias %out)"
+    return _function(head, [*body.lines, "ret void"])
+
+
+def _finish(program: Program, body: Body) -> str:
+    """Store all outputs but the first, and return that; or NaN, if any of them is not finite."""
+    head = "double @finish(ptr %job, ptr %theta, ptr %sums, ptr noalias %out)"
+    if program.is_table:
+        return _function(head, ["ret double 0.0"])
+    values = {step: body.spread(body.load("%sums", k)) for k, step in enumerate(program.sums)}
+    _compute(program.final_steps, values, body)
+    first, *rest = (values[output] for output in program.outputs)
+    for k, vector in enumerate(rest):
+        body.lines.append(f"store double {vector.lane(0)}, ptr {body.at('%out', k)}")
+        first = vector.fused(0, first)
+    body.lines.append(f"ret double {first.lane(0)}")
+    return _function(head, body.lines)
+
+
+def _function(head: str, lines: list[str]) -> str:
+    return "\n".join([f"define internal {head} nounwind {{", "entry:", *lines, "}"])

@@ -1,0 +1,117 @@
+"""Compile a program's fused loop and run it, on every core where the rows are many.
+
+The loop goes straight to llvmlite, Numba's own back end: that takes milliseconds where Numba takes
+most of a second, so even a first gradient can come from machine code.
+"""
+
+import ctypes
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from symreg.kernels.interpreter import Block, Interpreted
+from symreg.kernels.loop import SEGMENT, for_speed, hoisted, loop_source
+from symreg.kernels.program import Op, Program, in_order
+
+_ONE_CALL = 4 * SEGMENT  # rows that are done before another thread could start
+
+
+class _Machine:
+    """A program's machine code. ctypes releases the GIL while it runs."""
+
+    def __init__(self, program: Program) -> None:
+        fast = for_speed(program)
+        self.hoisted = hoisted(fast)
+        read = in_order(fast.outputs, self.hoisted.__contains__)
+        self.inputs = [step for step in read if step.name == "column" or step in self.hoisted]
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+            cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), jit=True
+        )
+        module = llvm.parse_assembly(loop_source(fast, self.inputs))
+        self._engine = llvm.create_mcjit_compiler(module, target)
+        self._engine.finalize_object()
+        self.whole, self.finished, self.segments = (
+            ctypes.CFUNCTYPE(result, *[ctypes.py_object] * count)(
+                self._engine.get_function_address(name)
+            )
+            for name, result, count in (
+                ("whole", ctypes.c_double, 3),
+                ("finished", ctypes.c_double, 4),
+                ("segments", None, 4),
+            )
+        )
+
+
+_machine = lru_cache(maxsize=64)(_Machine)
+
+
+@cache
+def _workers(process: int) -> tuple[ThreadPoolExecutor, int]:
+    """A pool and its size. A forked process has lost its parent's threads, and gets its own."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(process)) if affinity else os.cpu_count() or 1
+    return ThreadPoolExecutor(cores, "symreg"), cores - 1
+
+
+class Compiled(Interpreted):
+    """A result that is not finite is left to NumPy, whose functions know every special case.
+
+    The block must have at least `vectors.LANES` rows, in contiguous float64 columns.
+    `kept` holds the functions of the data alone, for other programs on this block to share.
+    """
+
+    def __init__(self, program: Program, block: Block, n: int, kept: dict[Op, np.ndarray]) -> None:
+        super().__init__(program, block, n)
+        self._machine = _machine(program)
+        for step in self._machine.hoisted:
+            if step not in kept:
+                kept[step] = Interpreted(Program([step]), block, n).rows(np.empty(0))[0]
+        self._length = len(block[0])
+        self._rest = len(program.outputs) - 1
+        self._columns = [kept[s] if s.args else block[int(s.value)] for s in self._machine.inputs]
+        self._job = np.array([self._length, n, *(c.ctypes.data for c in self._columns)], np.int64)
+
+    def run(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        rest = np.empty(self._rest)
+        if self._length <= _ONE_CALL:
+            first = self._machine.whole(self._job, theta, rest)
+        else:
+            first = self._machine.finished(self._job, theta, self._sums(theta), rest)
+        if math.isfinite(first):
+            return first, rest
+        return self.finish(theta, super().sums(theta))
+
+    def sums(self, theta: np.ndarray) -> np.ndarray:
+        sums = self._sums(theta)
+        return sums if np.isfinite(sums).all() else super().sums(theta)
+
+    def rows(self, theta: np.ndarray) -> np.ndarray:
+        table = self._fill(theta, np.empty((len(self.program.outputs), self._length)))
+        return table if np.isfinite(table).all() else super().rows(theta)
+
+    def _sums(self, theta: np.ndarray) -> np.ndarray:
+        """Each segment has its own sums, so the result is the same whichever thread takes it."""
+        parts = np.empty((-(-self._length // SEGMENT), len(self.program.sums)))
+        with np.errstate(all="ignore"):
+            return self._fill(theta, parts).sum(axis=0)
+
+    def _fill(self, theta: np.ndarray, out: np.ndarray) -> np.ndarray:
+        work = (self._job, theta, np.zeros(1, np.int64), out)
+        pool, spare = _workers(os.getpid())
+        count = min(spare, self._length // _ONE_CALL)
+        # A worker's task holds `self`, and so the columns, even if this thread is interrupted.
+        tasks = [pool.submit(self._segments, *work) for _ in range(count)]
+        self._segments(*work)
+        for task in tasks:
+            if not task.cancel():
+                task.result()
+        return out
+
+    def _segments(self, *work: np.ndarray) -> None:
+        self._machine.segments(*work)
