@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
 
 from symreg.api.model import Model, Options, prepare
@@ -109,7 +109,8 @@ def derive(
     letters = {"loss": loss_name, "count": count_name, "index": index_name, "style": index_style}
     chosen = choose_notation(readers_names(problem), notation, **letters)
     fit = _fit(problem, rows)
-    context = Context(problem, chosen, cast(Detail, detail), rows, _estimate(fit))
+    descend = partial(_descend, problem, rows)
+    context = Context(problem, chosen, cast(Detail, detail), rows, _estimate(fit), descend)
     blocks = tuple(outline.sections(context, tuple(TOPICS) if "all" in topics else topics))
     return Derivation(context, blocks, _evidence(fit, lang) if fit else (), lang)
 
@@ -132,8 +133,22 @@ def _estimate(fit: Fit | None) -> Estimate:
     """The fitted parameters, as fractions where they are exact."""
     if fit is None or not fit.converged:
         return {}
-    exact = fit.quadratic and fit.quadratic.is_exact and fit.quadratic.minimum
+    quadratic = fit.outcome.quadratic
+    exact = quadratic and quadratic.is_exact and quadratic.minimum
     return dict(zip(fit.problem.theta, exact or fit.theta.tolist(), strict=True))
+
+
+def _descend(
+    problem: Problem, rows: Rows | None, start: list[float], rate: float, steps: int
+) -> dict[int, list[float]]:
+    from symreg.fitting import Settings, minimise
+
+    run = minimise(
+        problem, rows, Settings("gd", dict(enumerate(start)), rate=rate, max_steps=steps)
+    )
+    assert run.recorded is not None
+    assert run.path is not None
+    return dict(zip(run.recorded.tolist(), run.path.tolist(), strict=True))
 
 
 def _evidence(fit: Fit, lang: str) -> tuple[Block, ...]:

@@ -1,5 +1,6 @@
 """Eliminate an intercept, which leaves equations in sums about the means."""
 
+import re
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
@@ -40,10 +41,16 @@ def mean(context: Context, system: System, column: t.Name) -> t.Name:
 
 def spread(context: Context, system: System, u: t.Name, v: t.Name) -> t.Name:
     """S_uv = Σ w(u - ū)(v - v̄)"""
-    name = context.fresh("S", "C", sub=(replace(u, row=False), replace(v, row=False)))
+    name = context.fresh("S", "C", sub=(_subscript(u), _subscript(v)))
     deviations = (column - mean(context, system, column) for column in (u, v))
     context.define(name, t.Sum(product(system.weight, *deviations)))
     return name
+
+
+def _subscript(column: t.Name) -> t.Node:
+    """The 1 of x1, and all of any other name."""
+    numbered = re.fullmatch(r"x_?(0|[1-9][0-9]*)", column.text)
+    return t.node(int(numbered[1])) if numbered else replace(column, row=False)
 
 
 def eliminate(

@@ -7,7 +7,7 @@ from symreg.core import tree as t
 from symreg.core.steps import Step
 from symreg.deriving.claims import About, identity
 from symreg.deriving.context import Context
-from symreg.deriving.layout import arranged, rewrite, size, total
+from symreg.deriving.layout import arranged, rewrite, size
 from symreg.deriving.rules import Derivative, apply_rule, linear_rule
 
 _LINEARITY = ("term_by_term", "sum", "constant_term", "constant_factor")
@@ -71,6 +71,12 @@ def apply_rules(
         chain.then(rewrite(chain.current, done), rule)  # type: ignore[arg-type]
 
 
+def linear_slopes(context: Context, chain: Chain, d: Derivative) -> dict[t.Node, t.Node]:
+    """The value of each derivative still on the last line that can be read off."""
+    slopes = ((partial, slope_of(context, partial.body, d)) for partial in chain.pending)
+    return {partial: slope for partial, slope in slopes if slope is not None}
+
+
 def reason(slopes: Mapping[t.Node, t.Node]) -> tuple[str, tuple[About, ...]]:
     """Why the last derivatives could be filled in: by one short equation, if there is one."""
     facts = [t.Relation(*pair) for pair in slopes.items()]
@@ -84,17 +90,14 @@ def differentiate(context: Context, tree: t.Node, wrt: t.Name) -> Chain:
     d = derivative_in(context, wrt)
     chain = Chain(t.Partial(tree, (wrt,)))
     if (slope := slope_of(context, tree, d)) is not None:
-        chain.then(total(*map(arranged, t.terms_of(slope))), "linear", wrt)
+        chain.then(arranged(slope), "linear", wrt)
         return chain
     apply_rules(context, chain, d)
-    slopes = {p: slope_of(context, p.body, d) for p in chain.pending}
-    filled = total(*map(arranged, t.terms_of(rewrite(chain.current, slopes))))  # type: ignore[arg-type]
-    if slopes:
-        rule, about = reason(slopes)  # type: ignore[arg-type]
-        chain.then(filled, rule, *about)
-    simplest = context.spelling.simplest(filled)
-    if simplest != filled:
-        chain.then(arranged(simplest), "simplify")
+    slopes = linear_slopes(context, chain, d)
+    rule, about = reason(slopes) if slopes else (chain.steps.pop().rule, ())
+    chain.current, filled = chain.left, arranged(rewrite(chain.current, slopes))
+    chain.then(filled, rule, *about)
+    chain.then(arranged(context.spelling.simplest(filled)), "simplify")
     return chain
 
 

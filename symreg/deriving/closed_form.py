@@ -4,11 +4,11 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.steps import Step
+from symreg.core.steps import Identity, Step
 from symreg.deriving.centring import Centred, eliminate
-from symreg.deriving.claims import ONE, follows, identity, not_negative, ref, series, text
+from symreg.deriving.claims import ONE, ZERO, follows, identity, not_negative, ref, series, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, summed, total
+from symreg.deriving.layout import product, split, summed, total
 from symreg.deriving.system import Equations, System, combination, normal_equations
 from symreg.document.blocks import Block, Display, Heading, Phrase, say
 
@@ -18,6 +18,16 @@ Square = Sequence[Sequence[t.Node]]
 def fits_in_scalars(system: System) -> bool:
     """Whether at most two equations are left once the intercept is gone."""
     return len(system.theta) - bool(system.intercept) <= 2
+
+
+def is_singular(context: Context, system: System) -> bool:
+    """Whether it is plain that no data could determine the parameters, as in a*x + b*x."""
+    places = range(len(system.theta))
+    if len(places) > 3:
+        shapes = {frozenset(split(column)[1].items()) for column in system.basis}
+        return not system.penalties and len(shapes) < len(places)
+    matrix = [[system.coefficient(j, k) for j in places] for k in places]
+    return context.holds(Identity(t.Relation(determinant(matrix), ZERO)))
 
 
 def sections(context: Context, system: System) -> Iterator[Block]:
@@ -111,10 +121,10 @@ def _bracketed(tree: t.Node) -> t.Node:
 
 def _proviso(system: System, centred: Centred | None, divisor: t.Node) -> Phrase:
     """When the divisor is above zero."""
-    positive = t.Relation(divisor, t.node(0), ">")
+    positive = t.Relation(divisor, ZERO, ">")
     columns = centred.columns if centred else system.basis
     if system.penalties or columns == (ONE,):
-        penalised = {k for p in system.penalties for k, c in enumerate(p.row) if c != t.node(0)}
+        penalised = {k for p in system.penalties for k, c in enumerate(p.row) if c != ZERO}
         always = len(system.penalties) == len(penalised) == len(columns)
         key = "penalty" if always else "provided"
     elif len(columns) == 1:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Literal
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Detail = Literal["full", "normal", "results"]
 Estimate = Mapping[t.Name, Number]
+# A real run of plain descent, from a start at a rate for so many steps: the iterates by step.
+Descend = Callable[[list[float], float, int], dict[int, list[float]]]
 
 
 def readers_names(problem: Problem) -> tuple[t.Name, ...]:
@@ -41,6 +43,7 @@ class Context:
     detail: Detail = "normal"
     rows: Rows | None = None
     estimate: Estimate = field(default_factory=dict)  # the fitted parameters
+    descend: Descend | None = None
 
     definitions: dict[Any, t.Node] = field(default_factory=dict)
     positive: tuple[t.Node, ...] = ()
@@ -94,10 +97,12 @@ class Context:
         used = (name for name in t.names(tree) if name in self.definitions)
         return t.substitute(tree, {name: self.unfolded(self.definitions[name]) for name in used})
 
-    def hatted(self, tree: t.Node) -> t.Node:
-        """With each parameter, and the vector of them, as its estimate."""
-        unknowns = (*self.problem.theta, *([self.design.beta] if self.design else []))
-        return t.substitute(tree, {name: replace(name, accent="hat") for name in unknowns})
+    def hat(self, name: t.Name) -> t.Name:
+        """A parameter at the minimum."""
+        return replace(name, accent="hat" if self.problem.columns else "star")
+
+    def hatted(self, tree: t.Node, unknowns: Iterable[t.Name] = ()) -> t.Node:
+        return t.substitute(tree, {name: self.hat(name) for name in unknowns or self.problem.theta})
 
     def value(self, tree: t.Node) -> Number:
         """The value on the data, at the estimate, of a tree that does not vary by row."""
@@ -110,8 +115,8 @@ class Context:
             self._scope = current
         return self._scope
 
-    def holds(self, claim: Claim) -> bool:
-        return judge(claim, self.scope) in ("proved", "tested")
+    def holds(self, claim: Claim, scope: Scope | None = None) -> bool:
+        return judge(claim, scope or self.scope) in ("proved", "tested")
 
     def check(self, *steps: Step, scope: Scope | None = None) -> list[Step]:
         """Have steps judged, and record them."""
@@ -127,7 +132,8 @@ class Context:
 
     def result(self, *steps: Step) -> Display:
         """Checked lines that give the estimates, in a box."""
-        return Display(tuple(self.hatted(s.statement) for s in self.check(*steps)), boxed=True)
+        solved = t.names(*(step.statement.left for step in steps))
+        return Display(tuple(self.hatted(s.statement, solved) for s in self.check(*steps)), True)
 
 
 def _results(steps: tuple[Step, ...]) -> list[Step]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from symreg.core import steps
 from symreg.core import tree as t
+from symreg.core.lexicon import GREEK
 from symreg.core.notation import stem
 from symreg.core.steps import Step
+from symreg.core.steps import identity as unit
 from symreg.deriving.claims import (
     ONE,
     ZERO,
@@ -78,7 +79,7 @@ class Design:
     def gram(self) -> t.Node:
         """XᵀWX + λDᵀD"""
         assert self.beta.shape
-        ridge = transpose(self.D) * self.D if self.D else steps.identity(self.beta.shape[0])
+        ridge = transpose(self.D) * self.D if self.D else unit(self.beta.shape[0])
         return self.with_penalty(times(transpose(self.X), self.W, self.X), ridge)
 
     @property
@@ -98,6 +99,11 @@ def column(entries: Sequence[t.Node]) -> t.Matrix:
     return t.Matrix(tuple(abridged(entries, 5, t.Dots("down"))), 1)
 
 
+def typical(entry: t.Node) -> t.Matrix:
+    """A vector with one such entry for each row."""
+    return column([t.Dots("down"), entry, t.Dots("down")])
+
+
 def parameter_vector(context: Context, theta: Sequence[t.Name]) -> t.Name:
     """The parameters as one bold letter: their own, if they share one."""
     stems = {stem(name.text) for name in theta}
@@ -110,8 +116,9 @@ def parameter_vector(context: Context, theta: Sequence[t.Name]) -> t.Name:
 
 def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
     """A value on each row as one bold letter: its own, if it has one."""
-    own = isinstance(entry, t.Name) and len(entry.text) == 1 and not entry.args
-    name = replace(entry if own else context.fresh(*choices), row=False, shape=(t.COUNT, ONE))
+    own = isinstance(entry, t.Name) and len(GREEK.get(entry.text, entry.text)) == 1
+    letter = entry.text if own else context.fresh(*choices).text
+    name = t.Name(letter, shape=(t.COUNT, ONE))
     context.define(name, entry)
     return name
 
@@ -127,7 +134,7 @@ def introduce(context: Context, system: System) -> Generator[Block, None, Design
     design = Design(X, y, parameter_vector(context, system.theta), system.scale)
     down, row = t.Dots("down"), abridged(system.basis, 5)
     shown = [
-        t.Relation(y, column([down, system.target, down])),
+        t.Relation(y, typical(system.target)),
         t.Relation(design.beta, column(system.theta)),
     ]
     if sum(size(entry) + len(getattr(entry, "text", "")) // 4 for entry in row) <= _WIDEST_ROW:
@@ -225,20 +232,26 @@ def sections(context: Context, system: System) -> Iterator[Block]:
     yield Heading(say("derive.solve.heading"))
     yield from solve(context, design, gradient)
     yield Heading(say("derive.minimum.heading"))
-    yield from minimum(context, design)
+    yield from _minimum(context, design)
 
 
-def minimum(context: Context, design: Design) -> Iterator[Block]:
-    assert design.beta.shape
-    width, twice = design.beta.shape[0], product(2, design.scale)
-    hessian = context.fresh("H", "K", shape=(width, width))
-    context.define(
-        hessian, t.Partial(replace(context.loss, args=(design.beta,)), (design.beta,) * 2)
-    )
-    v = context.fresh("v", "d", "a", shape=design.beta.shape)
-    squares = design.with_penalty(
-        design.weighted_square(design.X * v), squared_norm(times(design.D, v))
-    )
+def hessian_of(context: Context, gradient: t.Partial) -> t.Name:
+    """H, defined as the derivative of a gradient."""
+    name = context.fresh("H", "K", shape=(t.node(len(context.problem.theta)),) * 2)
+    context.define(name, t.Partial(gradient.body, gradient.wrt * 2))
+    return name
+
+
+def direction(context: Context) -> t.Name:
+    """Any vector of the parameters' shape."""
+    return context.fresh("v", "d", "a", shape=(t.node(len(context.problem.theta)), ONE))
+
+
+def _minimum(context: Context, design: Design) -> Iterator[Block]:
+    loss, twice = replace(context.loss, args=(design.beta,)), product(2, design.scale)
+    hessian, v = hessian_of(context, t.Partial(loss, (design.beta,))), direction(context)
+    fit = design.weighted_square(design.X * v)
+    squares = design.with_penalty(fit, squared_norm(times(design.D, v)))
     yield context.steps(
         identity(hessian, times(twice, design.gram), "again"),
         not_negative(t.mul(transpose(v), hessian, v), times(twice, squares)),

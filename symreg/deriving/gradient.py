@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
+from symreg.core.losses import parse_loss
 from symreg.core.steps import Identity, Step
 from symreg.core.symbolic import from_sympy
 from symreg.deriving.chains import (
@@ -13,8 +14,8 @@ from symreg.deriving.chains import (
     condensed,
     derivative_in,
     differentiate,
+    linear_slopes,
     reason,
-    slope_of,
 )
 from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, ref, series, text
 from symreg.deriving.context import Context
@@ -86,27 +87,31 @@ def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
 
 
 def _corners(context: Context) -> Iterator[Phrase]:
-    """Where the loss has no derivative."""
+    """Where the pieces of a piecewise loss meet."""
     theta = set(context.problem.theta)
-    parts = t.unique(part for tree in context.definitions.values() for part in t.walk(tree))
+
+    def moves(tree: t.Node) -> bool:
+        return not theta.isdisjoint(t.names(context.unfolded(tree)))
+
+    def moving_piece(tree: t.Node) -> t.Node:
+        """Of a clipped value, the value."""
+        clipped = isinstance(tree, t.Call) and tree.function in ("min", "max")
+        pieces = [piece for piece in t.children(tree) if clipped and moves(piece)]
+        return moving_piece(pieces[0]) if len(pieces) == 1 else tree
+
     places = []
-    for part in parts:
-        is_kinked = isinstance(part, t.Call) and part.function in ("abs", "sign", "min", "max")
-        if is_kinked and theta.intersection(t.names(context.unfolded(part))):
-            places.append(_corner_of(part))
+    for part in t.unique(part for tree in context.definitions.values() for part in t.walk(tree)):
+        if getattr(part, "function", "") in ("abs", "sign", "min", "max") and moves(part):
+            first, second, *_ = *sorted(t.children(part), key=lambda arg: not moves(arg)), ZERO
+            places.append(t.Relation(moving_piece(first), second))
     if places:
-        yield say("derive.corner.where", places=series(places, 4))
-    match context.problem.loss_text.partition("(")[0], places:
-        case "huber", [_, t.Relation(delta, _), *_]:
-            r = context.residual
+        yield say("derive.corner.where", places=series(t.unique(places), 4))
+    match parse_loss(context.problem.loss_text or "sse"):
+        case t.Call("huber"):
+            r, delta = context.residual, places[-1].right
             near, far = r**2 / 2, product(delta, t.call("abs", r) - delta / 2)
             inside = t.Relation(t.call("abs", r), delta, "≤")
             yield say("derive.corner.huber", near=near, far=far, inside=inside)
-
-
-def _corner_of(call: t.Node) -> t.Relation:
-    first, second, *_ = (*t.children(call), ZERO)
-    return t.Relation(first, second)
 
 
 def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
@@ -153,9 +158,9 @@ def _loss_chain(context: Context, wrt: t.Name, model: Step | None) -> Chain:
         chain.then(through, "since", context.definition(residual))
     _collect(context, chain)
 
-    slopes = {p: slope_of(context, p.body, d) for p in chain.pending}
-    rule, about = reason(slopes) if all(slopes.values()) else ("simplify", ())
-    if model and model.statement.left in slopes:
+    slopes = linear_slopes(context, chain, d)
+    rule, about = reason(slopes) if slopes else ("simplify", ())
+    if model and model.statement.left in chain.pending:
         slopes[model.statement.left] = model.statement.right
         rule, about = ("by", (ref(model),)) if model.label else ("simplify", ())
     chain.then(rewrite(chain.current, slopes, lambda body: _finished(context, body)), rule, *about)

@@ -92,15 +92,20 @@ def total(*terms: t.Node) -> t.Node:
 
 
 def arranged(tree: t.Node) -> t.Node:
-    """A product in textbook order: constants, then data, then brackets, then functions."""
+    """Each product in textbook order: constants, then data, then brackets, then functions."""
+    if isinstance(tree, t.Add):
+        return t.Add(tuple(map(arranged, tree.terms)))
+    number, powers = split(tree)
 
     def place(base: t.Node) -> tuple[int, bool]:
-        if isinstance(base, t.Pow):
-            return max(place(base.base)[0], 2), varies(base)
+        match base:
+            case t.Add((t.Num(1), t.Neg(p))) if p in powers:
+                return place(p)  # p(1 - p) stays together
+            case t.Pow(inner):
+                return max(place(inner)[0], 2), varies(base)
         kinds = (t.Constant, t.Count | t.Name, t.Pow, t.Add, t.Call, t.Node)
         return next(k for k, kind in enumerate(kinds) if isinstance(base, kind)), varies(base)
 
-    number, powers = split(tree)
     return join(number, {base: powers[base] for base in sorted(powers, key=place)})
 
 

@@ -9,7 +9,7 @@ from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
 from symreg.core.problem import PREDICTION, RESIDUAL
 from symreg.deriving.context import Context
-from symreg.deriving.layout import size, varies
+from symreg.deriving.layout import product, size, split, varies
 
 _LETTERS = {
     "argument": ("z", "u", "phi"),
@@ -39,12 +39,19 @@ def name_everything(context: Context) -> None:
             context.residual = context.define(name, context.residual).left
         shown = {RESIDUAL: context.residual, PREDICTION: context.prediction}
         objective = _name_repeats(context, t.substitute(objective, shown))
+        terms = t.terms_of(objective)
+        objective = t.add(*(product(term) if _scales_a_sum(term) else term for term in terms))
         context.spelling.learn(error)
     context.define(context.loss, objective)
     for tree in context.definitions.values():
         context.spelling.learn(tree)
     parts = (name for name in context.definitions if name != context.loss)
     context.spelling.order += reversed(list(parts))
+
+
+def _scales_a_sum(term: t.Node) -> bool:
+    """As mse/2 does, which reads best with one fraction in front."""
+    return any(isinstance(base, t.Sum) and k == 1 for base, k in split(term)[1].items())
 
 
 def _name_prediction(context: Context, tree: t.Node) -> t.Node:

@@ -1,14 +1,13 @@
 """The derivation's results, with the numbers put in."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.steps import Identity, Step
+from symreg.core.steps import Identity, Scope, Step
 from symreg.deriving.claims import series, text
 from symreg.deriving.context import Context
 from symreg.deriving.numbers import equals, number, stated
-from symreg.document.blocks import Block, Display, Heading, Table, say
+from symreg.document.blocks import Block, Display, Heading, Steps, Table, say
 
 _MOST_SIDE_BY_SIDE = 6
 _LARGEST_MATRIX = 4
@@ -33,31 +32,26 @@ def sections(context: Context) -> Iterator[Block]:
 
 def _substituted(context: Context) -> Iterator[Block]:
     """Each scalar formula with its means and sums put in."""
-    known: dict[t.Node, t.Node] = {}
-    facts = [stated(t.COUNT, context.value(t.COUNT))]
-    for quantity in t.unique(
-        q for tree in context.solution.values() for q in _quantities(context, tree)
-    ):
-        facts.append(fact := stated(quantity, context.value(quantity)))
-        known[quantity] = fact.right
+    formulas = {context.hat(name): context.hatted(tree) for name, tree in context.solution.items()}
+    needed = (q for tree in context.solution.values() for q in _quantities(context, tree))
+    facts = [stated(q, context.value(q)) for q in t.unique((t.COUNT, *needed))]
+    known = {fact.left: fact.right for fact in facts}
     yield text(say("derive.data.sums"))
-    yield Display(t.unique(facts))
+    yield Display(tuple(facts))
     lines = []
-    for name, formula in context.solution.items():
-        value, hat = context.estimate[name], context.hatted(name)
-        worked = equals(t.substitute(formula, known), value)
-        if worked.left == getattr(worked.right, "left", None):
-            worked = worked.right
-        scope = replace(context.scope, known=((hat, worked.left),))
-        step = Step(Identity(t.Relation(hat, worked)), "numbers")
-        # Sums in floating point can lose the digits that the estimate itself has kept.
-        if not context.holds(Identity(worked)):
+    definitions = (*context.scope.definitions, *formulas.items())
+    for name, (hat, formula) in zip(context.solution, formulas.items(), strict=True):
+        worked = equals(t.substitute(formula, known), context.estimate[name])
+        repeats = isinstance(worked.right, t.Relation) and worked.right.left == worked.left
+        claim = Identity(t.Relation(hat, worked.right if repeats else worked))
+        scope = Scope(definitions, known=tuple(known.items()))
+        # Sums in floating point can lose digits that the estimate itself has kept.
+        if not context.holds(claim, scope):
             yield from _estimates(context)
             return
-        lines.append(step)
-        known[name] = number(value)
-        context.define(hat, worked.left)
-    yield context.steps(*lines)
+        lines += context.check(Step(claim, "numbers"), scope=scope)
+        known[hat] = number(context.estimate[name])
+    yield Steps(tuple(lines))
 
 
 def _quantities(context: Context, tree: t.Node) -> Iterator[t.Node]:

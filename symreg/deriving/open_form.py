@@ -6,23 +6,28 @@ from dataclasses import replace
 from symreg.core import tree as t
 from symreg.core.steps import Step
 from symreg.deriving import closed_form, design
+from symreg.deriving.centring import short_name
 from symreg.deriving.claims import abridged, given, identity, ref, series, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, rational, total
+from symreg.deriving.layout import product, rational, size, total
 from symreg.deriving.system import System, linear_parameters, normal_equations, system_in
 from symreg.document.blocks import Block, Heading, Phrase, say
-
-_MOST_UPDATES = 6
 
 
 def sections(context: Context) -> Iterator[Block]:
     yield Heading(say("derive.zero.heading"))
-    yield text(*_obstacles(context), say("derive.open.no_formula"))
-    if linear := linear_parameters(context):
-        yield from _linear_part(context, system_in(context, linear))
+    yield text(*_obstacles(context))
+    linear = linear_parameters(context)
+    if linear and not closed_form.is_singular(context, system := system_in(context, linear)):
+        yield from _linear_part(context, system)
     yield Heading(say("derive.descend.heading"))
-    yield text(say("derive.descend.rule", rate=learning_rate(context)))
-    yield context.steps(*updates(context))
+    yield from batch_rule(context)
+
+
+def batch_rule(context: Context) -> Iterator[Block]:
+    if context.first_time("batch rule"):
+        yield text(say("derive.descend.rule", rate=learning_rate(context)))
+        yield context.steps(*(_update(context, *pair) for pair in shown_derivatives(context)))
 
 
 def learning_rate(context: Context) -> t.Name:
@@ -30,37 +35,36 @@ def learning_rate(context: Context) -> t.Name:
     return context.fresh(*usual, "gamma")
 
 
-def updates(context: Context) -> list[Step]:
-    """θ ← θ - η ∂L/∂θ, for each parameter whose derivative was shown."""
-    rate, shown = learning_rate(context), [s for s in context.gradient.items() if s[1].label]
-    lines = []
-    for name, step in shown if len(shown) <= _MOST_UPDATES else (*shown[:2], shown[-1]):
-        moved = total(name, product(-rate, step.statement.right))
-        same = identity(name - rate * step.statement.left, moved, "by", ref(step))
-        update = given(t.Relation(name, moved, "←"), "update", ref(step))
-        lines.append(replace(update, substeps=(same,)))
-    return lines
+def shown_derivatives(context: Context) -> list[tuple[t.Name, Step]]:
+    return [(name, step) for name, step in context.gradient.items() if step.label]
+
+
+def _update(context: Context, name: t.Name, derivative: Step) -> Step:
+    """θ ← θ - η ∂L/∂θ"""
+    rate, slope = learning_rate(context), derivative.statement
+    moved = total(name, product(-rate, slope.right))
+    same = identity(name - rate * slope.left, moved, "by", ref(derivative))
+    return replace(given(t.Relation(name, moved, "←"), "update"), substeps=(same,))
 
 
 def _obstacles(context: Context) -> Iterator[Phrase]:
     """Each way in which the equations are not linear, with the parameters that it concerns."""
     problem = context.problem
-    places: dict[str, list[t.Node]] = {}
-    placed: set[t.Name] = set()
     gradient = t.add(*(step.statement.right for step in context.gradient.values()))
-    source = problem.prediction if problem.prediction and not problem.linear else gradient
+    source = context.prediction if problem.columns and not problem.linear else gradient
+    places: dict[str, list[t.Name]] = {}
     unplaced = set(problem.theta)
     for part in t.walk(context.unfolded(source)):
         place, inner = _place(part)
         if place and (found := [name for name in t.names(inner) if name in unplaced]):
             places.setdefault(place, []).extend(found)
             unplaced -= set(found)
-            placed.update(found)
     for place, found in places.items():
         kind = place if place in ("exponent", "denominator", "power") else "function"
         yield say(f"derive.open.{kind}", names=series(found), function=place)
-    if not places:
-        yield say("derive.open.products")
+    yield say("derive.open.no_formula" if places else "derive.open.products")
+    if any(getattr(part, "function", "") in ("sign", "step") for part in t.walk(gradient)):
+        yield say("derive.open.jumps")
 
 
 def _place(part: t.Node) -> tuple[str, t.Node]:
@@ -81,6 +85,12 @@ def _linear_part(context: Context, system: System) -> Iterator[Block]:
     others = [name for name in context.problem.theta if name not in system.theta]
     yield text(say("derive.open.linear", linear=series(system.theta), others=series(others)))
     if len(system.theta) <= 1 + bool(system.intercept):
+        known = set(context.definitions)
+        columns = (*system.basis, system.target)
+        *basis, target = (u if size(u) <= 3 else short_name(context, u) for u in columns)
+        system = replace(system, basis=tuple(basis), target=target)
+        if named := [context.definition(n) for n in context.definitions if n not in known]:
+            yield text(say("derive.open.with", names=series(named)))
         normal = normal_equations(context, system)
         yield context.steps(*normal.steps)
         results, _ = yield from closed_form.solve(context, system, normal)

@@ -6,12 +6,12 @@ from importlib import import_module
 
 from symreg.core import tree as t
 from symreg.deriving import closed_form, design, gradient, on_data, open_form, setting, stationary
-from symreg.deriving.claims import follows
+from symreg.deriving.claims import follows, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import rational
 from symreg.deriving.naming import name_everything
 from symreg.deriving.system import System, normal_equations, system_in
-from symreg.document.blocks import Block
+from symreg.document.blocks import Block, Heading, say
 
 
 def sections(context: Context, topics: Sequence[str] = ()) -> Iterator[Block]:
@@ -27,18 +27,28 @@ def sections(context: Context, topics: Sequence[str] = ()) -> Iterator[Block]:
     yield from setting.sections(context)
     yield from gradient.sections(context)
     if problem.is_quadratic:
-        context.system = system = system_in(context, problem.theta)
-        if closed_form.fits_in_scalars(system):
-            yield from closed_form.sections(context, system)
-        else:
-            yield from design.sections(context, system)
-            _solve_unseen(context, system)
+        yield from _least_squares(context, system_in(context, problem.theta))
     else:
         yield from list(stationary.sections(context)) or open_form.sections(context)
     if context.rows:
         yield from on_data.sections(context)
     for topic in topics:
         yield from import_module(f"symreg.deriving.topics.{topic}").sections(context)
+    if any(step.verdict == "tested" for step in context.record):
+        yield text(say("derive.tested"))
+
+
+def _least_squares(context: Context, system: System) -> Iterator[Block]:
+    if closed_form.is_singular(context, system):
+        yield Heading(say("derive.zero.heading"))
+        yield text(say("derive.zero.singular"))
+        return
+    context.system = system
+    if closed_form.fits_in_scalars(system):
+        yield from closed_form.sections(context, system)
+    else:
+        yield from design.sections(context, system)
+        _solve_unseen(context, system)
 
 
 def _assume_positive(context: Context) -> None:

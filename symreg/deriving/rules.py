@@ -150,6 +150,7 @@ SLOPES: dict[str, Callable[[t.Node], t.Node]] = {
     "erf": lambda u: 2 / t.call("sqrt", t.PI) * t.call("exp", -(u**2)),
     "abs": lambda u: t.call("sign", u),
     "sign": lambda u: t.node(0),
+    "step": lambda u: t.node(0),
     "sigmoid": lambda u: t.call("sigmoid", u) * (1 - t.call("sigmoid", u)),
     "softplus": lambda u: t.call("sigmoid", u),
 }

@@ -6,9 +6,10 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
-from symreg.deriving.layout import arranged, product, rational, size, split, total, varies
+from symreg.deriving.layout import arranged, product, rational, size, split, varies
 
 _LARGEST_FACTORED = 120  # in nodes
+_WORTH_FACTORING = 0.8  # of the length
 _HIGHEST_EXPANDED = 4
 
 
@@ -49,7 +50,7 @@ class Spelling:
         }
         plain = from_sympy(expr.xreplace(seen), self.order)
         opened = t.substitute(plain, {box: tree for tree, box in self._boxes.items()})
-        return total(*map(arranged, t.terms_of(opened))) if opened != plain else plain
+        return arranged(opened) if opened != plain else plain
 
     def factored(self, tree: t.Node) -> t.Node:
         """Over a common denominator, with common factors taken out."""
@@ -58,11 +59,12 @@ class Spelling:
         return self.tree(sp.factor(self.boxed(tree)))
 
     def simplest(self, tree: t.Node) -> t.Node:
-        """Factored if that is shorter. Brackets that the reader typed are left alone."""
+        """Factored if that is much shorter. Brackets that the reader typed are left alone."""
         brackets = [base for base in split(tree)[1] if isinstance(base, t.Add)]
         if all(bracket in self._brackets.values() for bracket in brackets):
             return tree
-        return min(tree, product(self.factored(tree)), key=size)
+        factored = product(self.factored(tree))
+        return factored if size(factored) < _WORTH_FACTORING * size(tree) else tree
 
 
 def _is_opaque(tree: t.Node) -> bool:

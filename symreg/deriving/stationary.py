@@ -1,6 +1,7 @@
-"""The stationary points of an objective that is no sum of squares over rows, where algebra finds them."""
+"""Stationary points of other objectives than least squares, where algebra can find them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
@@ -8,9 +9,9 @@ from symreg.core import tree as t
 from symreg.core.calculus import as_affine
 from symreg.core.functions import N, RowSum, varies
 from symreg.core.problem import Problem
-from symreg.core.steps import Step
-from symreg.core.symbolic import symbol
-from symreg.deriving.claims import ZERO, follows, identity, text, vanishing
+from symreg.core.steps import Scope, Step
+from symreg.core.symbolic import symbol, to_sympy
+from symreg.deriving.claims import ZERO, follows, given, identity, ref, text, vanishing
 from symreg.deriving.closed_form import hessian_name
 from symreg.deriving.context import Context
 from symreg.document.blocks import Block, Heading, say
@@ -65,6 +66,7 @@ def _one_point(
         premises = [(spell(c / det), e) for c, e in zip(adjugate.row(k), equations, strict=True)]
         results.append(follows(t.Relation(name, value), premises, "solve", nonzero=[spell(det)]))
     yield Heading(say("derive.zero.heading"))
+    yield context.steps(*(given(equation, "stationary") for equation in equations))
     condition = t.Relation(spell(det), ZERO, "≠")
     yield text(
         say("derive.zero.linear" if det.is_number else "derive.zero.linear_if", condition=condition)
@@ -76,6 +78,12 @@ def _one_point(
     yield text(say(f"derive.curvature.constant_{kind}", loss=context.loss))
     if kind in ("minimum", "unknown"):
         context.solution = {step.statement.left: step.statement.right for step in results}
+    if kind == "minimum":
+        least = t.substitute(context.unfolded(context.loss), context.solution)
+        value = identity(least, spell(sp.factor(to_sympy(least))), "numbers").statement
+        there = replace(context.loss, args=tuple(map(context.hat, problem.theta)))
+        scope = Scope(((there, least),))
+        yield context.steps(identity(there, value, "numbers"), scope=scope)
 
 
 def _second_derivatives(context: Context, hessian: sp.Matrix) -> Step:
@@ -132,7 +140,15 @@ def _several_points(context: Context, points: Sequence[Point]) -> Iterator[Block
         yield text(say("derive.zero.nowhere", loss=context.loss))
         return
     second = _second_derivatives(context, problem.hessian)
-    yield text(say("derive.zero.points", count=str(len(points))))
+    derivatives = zip(context.gradient.values(), problem.gradient, strict=True)
+    factored = [(step, spell(sp.factor(g))) for step, g in derivatives]
+    yield context.steps(
+        *(
+            follows(t.Relation(tree, ZERO), [(1, vanishing(step))], "factor", ref(step))
+            for step, tree in factored
+        )
+    )
+    yield text(say("derive.zero.points"))
     yield context.steps(second)
     for point in points:
         values = {name: spell(point[symbol(name)]) for name in problem.theta}

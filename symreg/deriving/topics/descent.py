@@ -1,0 +1,138 @@
+"""Gradient descent: its update rules, and on a quadratic loss exactly how fast it goes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.calculus import as_affine
+from symreg.core.steps import Recurrence, Scope, Step
+from symreg.core.steps import identity as unit
+from symreg.deriving import design as matrices
+from symreg.deriving.claims import ONE, ZERO, follows, given, identity, ref, text
+from symreg.deriving.closed_form import hessian_name
+from symreg.deriving.context import Context
+from symreg.deriving.layout import product, rewrite, total
+from symreg.deriving.open_form import batch_rule, learning_rate, shown_derivatives
+from symreg.document.blocks import Block, Display, Heading, say
+
+
+def sections(context: Context) -> Iterator[Block]:
+    problem = context.problem
+    batch = list(batch_rule(context))
+    yield Heading(say("descent_topic.heading" if batch else "descent_topic.more"))
+    yield from batch
+    if problem.columns:
+        yield from _stochastic(context)
+    bowl = not problem.columns and all(as_affine(g, problem.symbols) for g in problem.gradient)
+    if not (context.system or (bowl and context.solution)):
+        yield text(say("descent_topic.not_quadratic"))
+        return
+    yield Heading(say("descent_topic.path.heading"))
+    theta, hessian = yield from _about_the_minimum(context)
+    yield from _iterates(context, theta, hessian)
+    yield Heading(say("descent_topic.rate.heading"))
+    extremes = yield from (_rates if theta.shape else _one_rate)(context, hessian)
+    if context.estimate or not (problem.columns or problem.constants):
+        from symreg.deriving.topics.descent_run import sections as on_the_data
+
+        yield from on_the_data(context, *extremes)
+
+
+def _stochastic(context: Context) -> Iterator[Block]:
+    """Each sum is estimated by n times one of its terms."""
+    rate, updates, means = learning_rate(context), [], []
+    for name, step in shown_derivatives(context):
+        sums = [part for part in t.walk(step.statement.right) if isinstance(part, t.Sum)]
+        estimate = rewrite(step.statement.right, {s: product(t.COUNT, s.body) for s in sums})
+        means.append(identity(t.mean(estimate), step.statement.left, "by", ref(step)))
+        update = given(t.Relation(name, total(name, product(-rate, estimate)), "←"), "update")
+        updates.append(replace(update, substeps=(means[-1],)))
+    if not all(context.holds(step.claim) for step in means):
+        yield text(say("descent_topic.stochastic.biased"))
+        return
+    index = t.Name(context.notation.index)
+    yield text(say("descent_topic.stochastic.rule", index=index, count=t.COUNT))
+    yield context.steps(*updates)
+    yield text(say("descent_topic.stochastic.unbiased"))
+    yield context.steps(means[0])
+
+
+def _about_the_minimum(context: Context) -> Iterator[Block]:
+    """∇L = H(θ - θ̂). With one parameter, θ and H are scalars."""
+    unknowns, design, loss = context.problem.theta, context.design, context.loss
+    best = [t.substitute(context.solution.get(p, p), context.solution) for p in unknowns]
+    if len(unknowns) == 1:
+        theta, hessian = unknowns[0], context.fresh("H", "K")
+        meanings = {hessian: t.Partial(loss, unknowns * 2), context.hat(theta): best[0]}
+        yield text(say("descent_topic.path.scalar", H=t.Relation(hessian, meanings[hessian])))
+    elif design:
+        theta, loss = design.beta, replace(loss, args=(design.beta,))
+        hessian = context.fresh("H", "K", shape=(t.node(len(unknowns)),) * 2)
+        curvature = matrices.times(product(2, design.scale), design.gram)
+        meanings = {hessian: curvature, context.hat(theta): design.gram**-1 * design.right}
+        yield text(say("descent_topic.path.design", H=t.Relation(hessian, curvature)))
+    else:
+        theta, hessian = matrices.parameter_vector(context, unknowns), hessian_name(context)
+        meanings = {context.hat(theta): t.Matrix(tuple(best), 1)}
+        stacked = t.Relation(theta, matrices.transpose(t.call("tuple", *unknowns)))
+        yield text(say("descent_topic.path.vector", theta=stacked, H=hessian))
+    scope = replace(context.scope, definitions=(*context.scope.definitions, *meanings.items()))
+    slope = hessian * (theta - context.hat(theta))
+    yield context.steps(identity(t.Partial(loss, (theta,)), slope, "zero_at_minimum"), scope=scope)
+    return theta, hessian
+
+
+def _contraction(context: Context, hessian: t.Name) -> t.Node:
+    """I - ηH"""
+    return (unit(hessian.shape[0]) if hessian.shape else ONE) - learning_rate(context) * hessian
+
+
+def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Iterator[Block]:
+    k, best, factor = (
+        context.fresh("k", "t", "j"),
+        context.hat(theta),
+        _contraction(context, hessian),
+    )
+    now, then, start = (replace(theta, sup=(step,)) for step in (k, k + 1, ZERO))
+    moved = now - t.mul(learning_rate(context), hessian, now - best)
+    update = given(t.Relation(then, moved), "update")
+    error = follows(t.Relation(then - best, factor * (now - best)), [(1, update)], "subtract", best)
+    closed = t.Relation(now, best + factor**k * (start - best))
+    induction = Step(Recurrence(closed, k, start, now, moved), "induction", (k,), label="iterate")
+    yield text(say("descent_topic.path.steps", now=now, k=k))
+    yield context.steps(update, error, induction, scope=Scope())
+
+
+def _one_rate(context: Context, hessian: t.Name) -> Iterator[Block]:
+    rate, factor = learning_rate(context), _contraction(context, hessian)
+    yield text(say("descent_topic.rate.scalar", factor=factor))
+    yield Display((t.Relation(ZERO, t.Relation(rate, 2 / hessian, "<"), "<"),), boxed=True)
+    best, limit = t.Relation(rate, 1 / hessian), t.Relation(rate, 2 / hessian)
+    ends = (t.substitute(factor, {rate: choice.right}) for choice in (best, limit))
+    context.check(*map(identity, ends, (ZERO, t.node(-1)), ["simplify"] * 2), scope=Scope())
+    yield text(say("descent_topic.rate.scalar_ends", best=best, limit=limit))
+    return hessian, hessian
+
+
+def _rates(context: Context, hessian: t.Name) -> Iterator[Block]:
+    """Along an eigenvector a step is a multiplication by 1 - ηλ."""
+    rate, value = learning_rate(context), context.fresh("lambda", "mu", "nu")
+    v = matrices.direction(context)
+    low, high = (replace(value, sub=(t.Name(end),)) for end in ("min", "max"))
+    best, scope = replace(rate, accent="star"), Scope(positive=(low, high))
+    eigen = given(t.Relation(hessian * v, value * v), "assumption")
+    scaled = t.Relation(_contraction(context, hessian) * v, (1 - rate * value) * v)
+    yield text(say("descent_topic.rate.eigen", H=hessian, low=low, high=high))
+    yield context.steps(eigen, follows(scaled, [(-rate, eigen)], "expand"), scope=scope)
+    yield text(say("descent_topic.rate.stable", factor=1 - rate * value, high=high))
+    stable = given(t.Relation(ZERO, t.Relation(rate, 2 / high, "<"), "<"), "spectral")
+    yield Display((context.check(stable)[0].statement,), boxed=True)
+    balance = given(t.Relation(1 - best * low, -(1 - best * high)), "assumption")
+    solved = follows(t.Relation(best, 2 / (low + high)), [(-1 / (low + high), balance)], "solve")
+    shrinks = t.Relation(1 - best * low, (high - low) / (high + low))
+    yield text(say("descent_topic.rate.balance", low=low, high=high))
+    yield context.steps(
+        balance, solved, follows(shrinks, [(-low, solved)], "simplify"), scope=scope
+    )
+    yield text(say("descent_topic.rate.slow", high=high, low=low))
+    return low, high
