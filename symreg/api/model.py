@@ -12,7 +12,7 @@ import sympy as sp
 
 from symreg.core import functions as fn
 from symreg.core import tree as t
-from symreg.core.errors import ModelError, OptionError, quote
+from symreg.core.errors import ModelError, OptionError, SymregError, quote
 from symreg.core.grammar import parse_model
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Problem, Schema
@@ -69,6 +69,20 @@ class Model:
     def __repr__(self) -> str:
         shown = {k: v for k, v in self._options().items() if v}
         return f"Model({', '.join([repr(self.text), *(f'{k}={v!r}' for k, v in shown.items())])})"
+
+    def _repr_html_(self) -> str | None:
+        """The model and its loss. Where the names need data to be read, Jupyter shows the text."""
+        from symreg.document import opening, render
+        from symreg.document.blocks import Document
+
+        try:
+            problem = self.resolve()
+        except SymregError:
+            return None
+        blocks = (opening.reading(problem), opening.objective(problem))
+        return render(
+            Document(opening.equation(problem), blocks, opening.notation(problem)), "cell"
+        )
 
     def _options(self) -> dict[str, Any]:
         listed = {"inputs": self.listed_inputs, "params": self.listed_params}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import sympy as sp
 
@@ -35,22 +36,32 @@ class Squares:
 
 def partial(expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
     """A derivative that spends no time on the terms of a long sum that lack `wrt`."""
-    return sp.Add(*(term.diff(wrt) for term in sp.Add.make_args(expr) if term.has(wrt)))
+    return sp.Add(*(term.diff(wrt) for term in _terms_by_symbol(expr).get(wrt, ())))
+
+
+@lru_cache(maxsize=32)
+def _terms_by_symbol(expr: sp.Expr) -> dict[sp.Symbol, list[sp.Expr]]:
+    found: dict[sp.Symbol, list[sp.Expr]] = {}
+    for term in sp.Add.make_args(expr):
+        for held in term.free_symbols:
+            found.setdefault(held, []).append(term)
+    return found
 
 
 def as_affine(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> Affine | None:
     """The expression as a linear function of `theta`, if it is one."""
+    return _as_affine(expr, tuple(theta))
+
+
+@lru_cache(maxsize=256)
+def _as_affine(expr: sp.Expr, theta: tuple[sp.Symbol, ...]) -> Affine | None:
     unknown = set(theta)
-    slopes: dict[sp.Symbol, list[sp.Expr]] = {p: [] for p in theta}
-    for term in sp.Add.make_args(expr):
-        if any(f.free_symbols & unknown for f in term.atoms(sp.Function)):
-            return None
-        for p in term.free_symbols & unknown:
-            slopes[p].append(term.diff(p))
-            if slopes[p][-1].free_symbols & unknown:
-                return None
-    offset = expr.xreplace(dict.fromkeys(theta, sp.S.Zero))
-    return Affine(offset, tuple(sp.Add(*slopes[p]) for p in theta))
+    if any(call.free_symbols & unknown for call in expr.atoms(sp.Function)):
+        return None
+    slopes = tuple(partial(expr, p) for p in theta)
+    if any(slope.free_symbols & unknown for slope in slopes):
+        return None
+    return Affine(expr.xreplace(dict.fromkeys(theta, sp.S.Zero)), slopes)
 
 
 def as_squares(
@@ -126,7 +137,6 @@ def gradient(
 ) -> tuple[sp.Expr, ...]:
     """The gradient of a loss in which `p` stands for `model`, by the chain rule through `p`."""
     sums = {s: sp.Dummy() for s in sorted(loss.atoms(RowSum), key=sp.default_sort_key)}
-    back = {held: total for total, held in sums.items()}
     outer = loss.xreplace(sums)
     terms = [[partial(outer, wrt)] for wrt in theta]
     for total, held in sums.items():
@@ -137,7 +147,8 @@ def gradient(
             through, direct = slope * partial(inner, wrt), partial(body, wrt)
             sign, rest = (through + direct / number).as_coeff_Mul() if number else (1, direct)
             found.append(outer.diff(held) * (number or 1) * sign * RowSum(rest))
-    return tuple(sp.Add(*found).xreplace(back).xreplace({p: model}) for found in terms)
+    back = {held: total.xreplace({p: model}) for total, held in sums.items()} | {p: model}
+    return tuple(sp.Add(*found).xreplace(back) for found in terms)
 
 
 def _through_link(slope: sp.Expr, p: sp.Symbol, model: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

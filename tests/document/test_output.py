@@ -1,0 +1,144 @@
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+from html.parser import HTMLParser
+from importlib.resources import files
+from string import Formatter
+
+import pytest
+
+import symreg
+from symreg.document import write_file
+from symreg.document.catalogue import catalogue, entries
+
+needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+NAMES = ["a_b & 50%", "$x$", "</script>", r"\input{x}", "[b]*#~^|", "é α² Ж"]
+DATA = {"y": [3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8]}
+DATA |= {
+    name: [(k * k * (j + 2) + j * k) % (13 + j) for k in range(12)] for j, name in enumerate(NAMES)
+}
+MODEL = "y = " + " + ".join(f"c{k}*`{name}`" for k, name in enumerate(NAMES))
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    return symreg.derive(MODEL, DATA)
+
+
+def pdf_text(path):
+    return subprocess.run(["pdftotext", path, "-"], capture_output=True, text=True).stdout
+
+
+@needs_tex
+def test_names_stay_text_in_a_pdf(awkward, tmp_path):
+    awkward.save(tmp_path / "page.pdf")
+    text = pdf_text(tmp_path / "page.pdf").replace(" ", "")
+    assert all(name.replace(" ", "") in text for name in NAMES[:4])
+    assert os.listdir(tmp_path) == ["page.pdf"]
+
+
+def test_names_stay_text_in_html(awkward):
+    class Reader(HTMLParser):
+        words, scripts = "", 0
+
+        def handle_data(self, data):
+            self.words += data
+
+        def handle_endtag(self, tag):
+            self.scripts += tag == "script"
+
+    reader = Reader()
+    reader.feed(awkward.render("html"))
+    assert all(name in reader.words for name in NAMES)
+    assert reader.scripts == 1
+
+
+def test_names_stay_text_in_markdown(awkward):
+    page = awkward.render("md")
+    prose = re.sub(r"```math.*?```|\$`.*?`\$", "", page, flags=re.DOTALL)
+    assert r"a\_b \& 50%" in prose
+    assert "</script>" not in page
+    assert "$x$" not in page
+    assert r"\operatorname" not in page
+
+
+def test_a_name_cannot_send_the_terminal_a_command():
+    name = "\x1b[2Jx"
+    shown = str(symreg.fit(f"y = m*`{name}`", {name: [1, 2, 3], "y": [2, 4, 7]}))
+    assert "\x1b" not in shown
+    assert r"\x1b[2Jx" in shown
+
+
+@needs_tex
+def test_a_korean_derivation_compiles(tmp_path):
+    if not subprocess.run(["kpsewhich", "kotex.sty"], capture_output=True).stdout:
+        pytest.skip("needs ko.TeX")
+    data = {"광고비": [1, 2, 4, 7, 8], "매출": [3, 4, 9, 14, 15]}
+    derivation = symreg.derive("매출 = m*광고비 + b", data, topic="all", lang="ko")
+    derivation.save(tmp_path / "page.pdf")
+    text = re.sub(r"\s", "", pdf_text(tmp_path / "page.pdf"))
+    terms = (
+        "손실함수",
+        "편미분",
+        "연쇄법칙",
+        "정규방정식",
+        "경사하강법",
+        "학습률",
+        "잔차",
+        "최대우도추정",
+        "예측구간",
+    )
+    assert [term for term in (*terms, "광고비") if term not in text] == []
+
+
+@needs_tex
+def test_a_fragment_can_be_input_twice(tmp_path):
+    symreg.derive("y = m*x + b").save(tmp_path / "line.tex", fragment=True)
+    needs = (tmp_path / "line.tex").read_text().splitlines()[0].removeprefix("% Needs ")
+    body = r"\begin{document}\input{line}\input{line}\end{document}"
+    (tmp_path / "notes.tex").write_text(r"\documentclass{article}" + needs + body)
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "notes.tex"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert pdf_text(tmp_path / "notes.pdf").count("Least squares") == 2
+
+
+def test_without_tex_the_message_offers_html(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(symreg.OptionError, match=r"\.html"):
+        symreg.derive("y = m*x").save(tmp_path / "page.pdf")
+
+
+def test_a_failed_write_leaves_the_old_file(monkeypatch, tmp_path):
+    def fill_the_disk(path, content):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "notes.md").write_text("mine")
+    monkeypatch.setattr("pathlib.Path.write_bytes", fill_the_disk)
+    with pytest.raises(symreg.OptionError, match="No space left"):
+        write_file(tmp_path / "notes.md", "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_markdown_keeps_its_figures_in_a_folder(tmp_path):
+    symreg.demo().save(tmp_path / "my notes.md")
+    links = re.findall(r"!\[\]\((.*?)\)", (tmp_path / "my notes.md").read_text())
+    assert links == ["my-notes-figures/fit.png", "my-notes-figures/contour.png"]
+    assert all((tmp_path / link).read_bytes().startswith(b"\x89PNG") for link in links)
+
+
+def test_both_languages_have_the_same_phrases_and_slots():
+    def slots(lang):
+        parse = Formatter().parse
+        return {key: {p[1] for p in parse(text)} - {None} for key, text in catalogue(lang).items()}
+
+    assert slots("ko") == slots("en")
+
+
+@pytest.mark.parametrize("lang", ["en", "ko"])
+def test_a_phrase_stands_in_one_file(lang):
+    pages = files("symreg.document").joinpath("text", lang).iterdir()
+    keys = [key for page in pages for key, _ in entries(tomllib.loads(page.read_text("utf-8")))]
+    assert sorted(keys) == sorted(catalogue(lang))

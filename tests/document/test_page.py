@@ -1,0 +1,90 @@
+"""The HTML page in a real browser, with the network off."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import symreg
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+POINTS = {"</script>": [1, 2, 4, 7], "y": [3, 4, 9, 14]}
+
+
+@pytest.fixture(scope="module")
+def visit(tmp_path_factory):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        troubles = []
+
+        def visit(derivation, width=1000):
+            path = tmp_path_factory.mktemp("page") / "page.html"
+            derivation.save(path)
+            page = browser.new_page(offline=True, viewport={"width": width, "height": 800})
+            page.on("pageerror", lambda error: troubles.append(error))
+            page.on("request", lambda r: r.url.startswith("http") and troubles.append(r.url))
+            page.goto(path.as_uri())
+            return page
+
+        yield visit
+        assert troubles == []
+
+
+@pytest.fixture(scope="module")
+def line():
+    return symreg.derive("y = m*`</script>` + b", POINTS)
+
+
+def ending(page):
+    status = page.wait_for_selector("output:not([data-state=running])")
+    values = [float(value) for value in re.findall(r"= (\S+),", status.inner_text())]
+    return status.get_attribute("data-state"), values
+
+
+def slide(page, share_of_limit):
+    """The slider's top is 1.3 times the limit, and it is cubic."""
+    script = (
+        "(slider, value) => { slider.value = value; slider.dispatchEvent(new Event('input')); }"
+    )
+    page.locator("#rate").evaluate(script, (share_of_limit / 1.3) ** (1 / 3))
+
+
+def test_formulas_are_typeset(visit, line):
+    page = visit(line)
+    top, bottom = (part.bounding_box() for part in page.locator(".steps mfrac > *").all()[:2])
+    assert 0 < top["y"] + top["height"] <= bottom["y"]
+    assert page.locator(".verdict.proved").count() >= 10
+    assert page.locator(".steps .copy").first.get_attribute("data-latex").startswith(r"\frac")
+
+
+def test_the_playground_converges_below_the_limit_and_diverges_above_it(visit, line):
+    page = visit(line)
+    assert f"{2 / (74 + (66**2 + 28**2) ** 0.5):.5g}" in page.locator(".marks").inner_text()
+    slide(page, 0.98)
+    assert ending(page) == ("converged", pytest.approx([40 / 21, 5 / 6], rel=1e-5))
+    slide(page, 1.02)
+    assert ending(page)[0] == "diverged"
+
+
+def test_dragging_the_start_finds_the_other_minimum(visit):
+    page = visit(symreg.derive("(x^2 - 1)^2 + x/10"))
+    assert ending(page) == ("converged", pytest.approx([-1.01227], rel=1e-5))
+    slide(page, 0.2)
+    canvas = page.locator("canvas.landscape")
+    canvas.click(position={"x": 0.85 * canvas.bounding_box()["width"], "y": 100})
+    assert ending(page) == ("converged", pytest.approx([0.987257], rel=1e-5))
+
+
+def test_substeps_fold_out(visit):
+    page = visit(symreg.derive("y = a*exp(-k*x)/(1 + c*x)"))
+    inner = page.locator("details .why").first
+    assert not inner.is_visible()
+    page.locator("summary").first.click()
+    assert inner.is_visible()
+
+
+def test_the_page_fits_a_phone(visit):
+    page = visit(symreg.derive("y = m*`</script>` + b", POINTS, topic="all"), width=360)
+    ending(page)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
