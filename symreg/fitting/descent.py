@@ -155,7 +155,8 @@ def _shortfall(outcome: Outcome, minimum: np.ndarray, walker: Walker, settings: 
         return f"{state} Raise {option}, or omit --method."
     if outcome.stable_rate and settings.rate >= outcome.stable_rate * (1 - 1e-12):
         return f"{state} Descent oscillates unless the rate is below {outcome.stable_rate:.5g}."
-    return f"{state} Raise {option}{', change the rate' * walker.noisy}, or omit --rate to have one derived."
+    change = ", change the rate" * walker.noisy
+    return f"{state} Raise {option}{change}, or omit --rate to have one derived."
 
 
 @contextmanager

@@ -14,6 +14,11 @@ from symreg.fitting.domain import redundant_parameters, why_undefined
 from symreg.fitting.objective import Objective
 from symreg.fitting.trust import Run, trust_region
 
+_SEPARATED = (
+    "the classes are separated, so the loss has no minimum{}. "
+    "Add a penalty to the loss, or give --bounds."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Finding:
@@ -42,7 +47,7 @@ def suspects(objective: Objective, run: Run) -> list[int]:
 
     weakest = model.axes[:, 0]
     if model.curvature[0] < 100 * model.floor:
-        return ranked(weakest)
+        return ranked(abs(model.axes[:, model.curvature < 100 * model.floor]).max(axis=1))
     # Towards a minimum at infinity the gradient vanishes, but Newton's step does not.
     change = abs(model.axes @ model.newton())
     if not run.stationary or ((change > 1e-6 * extent) & (change * scale > 1e-9 * size)).any():
@@ -76,6 +81,9 @@ def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
     def finding(flaw: str, hopeless: bool = True) -> Finding:
         return Finding(here.theta, here.value, run.steps, flaw, hopeless)
 
+    if structure.is_classifier(objective.problem) and objective.value(here.theta) < 1e-12:
+        outside = "the predictions leave the range from 0 to 1. Put the model inside sigmoid(...)."
+        return finding(outside if here.value < -1e-12 else _SEPARATED.format(""))
     if run.model is None:
         return finding(why_undefined(objective, here.theta))
     if redundant := redundant_parameters(objective):
@@ -123,7 +131,10 @@ def _trend(objective: Objective, run: Run, k: int, values: Iterable[float]) -> i
     tolerance = 1e3 * here.noise + (1e-11 * here.size) ** 2
     for value in values:
         allowed = min(max(value, objective.lower[k]), objective.upper[k])
-        reached = trust_region(objective.holding(k, allowed), theta, 40).here
+        # From a plateau the others cannot find their way, so also try them moved in proportion.
+        starts = (theta, theta * (allowed / (theta[k] or allowed)))
+        runs = (trust_region(objective.holding(k, allowed), start, 40) for start in starts)
+        reached = min((run.here for run in runs), key=lambda there: there.value)
         if abs(reached.value - here.value) > tolerance:
             return 1 if reached.value > here.value else -1
         theta = reached.theta
@@ -146,10 +157,7 @@ def _at_infinity(objective: Objective, theta: np.ndarray, k: int) -> str:
     name = quote(objective.problem.parameters[k])
     limit = f"{name} goes to {'-' if theta[k] < 0 else '+'}infinity"
     if structure.is_classifier(objective.problem):
-        return (
-            f"the classes are separated, so the loss has no minimum: it falls for ever as {limit}. "
-            "Add a penalty to the loss, or give --bounds."
-        )
+        return _SEPARATED.format(f": it falls for ever as {limit}")
     if objective.rows and abs(theta[k]) > 1e100:
         return f"{name} grows too large to compute with. Subtract a round number from the input."
     advice = "Give it a limit with --bounds" + ", or use a simpler model" * bool(objective.rows)
@@ -159,7 +167,7 @@ def _at_infinity(objective: Objective, theta: np.ndarray, k: int) -> str:
 def undetermined(names: list[str]) -> str:
     *others, last = map(quote, names)
     if not others:
-        return f"the data do not determine {last}: the loss does not change with it. Pin it with --set."
+        return f"{last} is not determined: the loss does not change with it. Pin it with --set."
     listed = ", ".join(others[:8]) + ", ..." * (len(others) > 8)
     return (
         f"{listed} and {last} are not determined separately: a change in one can be made up by "

@@ -43,8 +43,6 @@ def why_undefined(objective: Objective, theta: np.ndarray) -> str:
     problem, rows = objective.problem, objective.rows
     if not rows:
         return "the objective or its gradient is undefined wherever tried. Give --start values."
-    if structure.is_classifier(problem) and objective.value(theta) < 1e-6:
-        return "the classes are separated, so the loss has no minimum. Add a penalty, or give --bounds."
     for part, expr in (("model", problem.model), *(("loss", s.args[0]) for s in problem.sums)):
         if breach := _breach(problem, rows, Absolute(expr), theta):
             return f"the {part} is undefined {breach}. Drop the row, or give other --start values."

@@ -57,15 +57,21 @@ def best_minimum(
 ) -> tuple[Finding, tuple[Rival, ...]]:
     """Search for the lowest minimum, and for others that fit about as well."""
     sample = objective.on_sample(_LARGE)
-    found = []
-    for start in _finalists(sample, hints):
+
+    def polished(start: np.ndarray, limit: int | None) -> Finding:
         finding = nearest_minimum(objective, natural(sample, start, hints), limit)
-        if (
-            not finding.flaw
-            and (tidied := natural(sample, finding.theta, hints)) is not finding.theta
-        ):
-            finding = nearest_minimum(objective, tidied, limit)
-        found.append(finding)
+        tidied = finding.theta if finding.flaw else natural(sample, finding.theta, hints)
+        return finding if tidied is finding.theta else nearest_minimum(objective, tidied, limit)
+
+    first, *others = _finalists(sample, hints)
+    found = [polished(first, limit)]
+    for start in others:
+        # A runner-up gets a short run, and a full one only if it takes a clear lead.
+        finding, best = polished(start, min(limit or 200, 200)), min(f.loss for f in found)
+        if not finding.flaw:
+            found.append(finding)
+        elif finding.loss + objective.resolution(finding.theta, finding.loss) < best:
+            found.append(polished(finding.theta, limit))
     lowest = min(found, key=lambda finding: finding.loss)
     minima = sorted((finding for finding in found if not finding.flaw), key=lambda f: f.loss)
     if not minima:

@@ -43,7 +43,7 @@ def natural(objective: Objective, theta: np.ndarray, hints: Mapping[int, float])
         return theta
     block, here = objective.rows.sample(200), objective.local(theta)
     projection = Projection(problem, block, objective.lower, objective.upper)
-    aim, allowed = projection.predict(theta[None])[0], here.value + 1e6 * here.noise
+    aim, allowed = projection.predict(theta), here.value + 1e6 * here.noise
     waves, turns = evaluator(structure.phases(problem), problem), _turns(problem, block, theta)
     signed = [k for k in nonlinear if k not in turns]
 
@@ -57,8 +57,8 @@ def natural(objective: Objective, theta: np.ndarray, hints: Mapping[int, float])
     for _ in range(4 * len(nonlinear)):
         turns = _turns(problem, block, theta)
         moves = np.array(list(islice(_moves(problem, theta, turns), _MOST_MOVES)))
-        moved = projection.matching(moves, aim)
-        same = abs(projection.predict(moved) - aim).max(axis=1) <= 1e-6 * np.ptp(aim)
+        moved, predictions = projection.matching(moves, aim)
+        same = abs(predictions - aim).max(axis=1) <= 1e-6 * np.ptp(aim)
         better = (m for m in sorted(moved[same], key=oddness) if oddness(m) < oddness(theta))
         found = next((point for point in better if objective.value(point) <= allowed), None)
         if found is None:

@@ -7,7 +7,7 @@ same gradient. Arrays have a row for each guess.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,17 +15,21 @@ import numpy as np
 import sympy as sp
 
 from symreg.core import calculus
+from symreg.core import tree as t
 from symreg.core.problem import Problem
+from symreg.core.symbolic import symbol
 from symreg.data import Block
 from symreg.fitting import structure
 from symreg.fitting.structure import P
 from symreg.kernels import evaluator
 
+_GIVEN = t.Name("`given`")
+
 
 class _Programs(NamedTuple):
     basis: Any  # the model with its linear parameters at zero, and then their coefficients
     jacobian: Any  # the model, and then its derivatives
-    assess: Any  # a row's loss, and its weight
+    assess: Any  # a row's loss and its weight, given the prediction
     response: Any
     reweighted: bool
 
@@ -40,10 +44,12 @@ def _programs(problem: Problem) -> _Programs:
         weight = sp.diff(loss, P, 2)
     else:
         weight = calculus.without_idle_kinks(loss.diff(P)) / (P - problem.target)
+    inputs = (column.name for column in problem.input_columns)
+    given = replace(problem, theta=(_GIVEN,), objective=t.node(0), prediction=t.add(*inputs))
     return _Programs(
         evaluator([offset, *(slopes[k] for k in linear)], problem),
         evaluator([model, *slopes], problem),
-        evaluator([loss.xreplace({P: model}), weight.xreplace({P: model})], problem),
+        evaluator([e.xreplace({P: symbol(_GIVEN)}) for e in (loss, weight)], given),
         evaluator([problem.target], problem),
         weight.has(P),
     )
@@ -76,34 +82,36 @@ class Projection:
         """Roots of the weights before anything is known of the residuals."""
         if _programs(self.problem).reweighted:
             return np.ones(len(self.response))
-        return self._assess(np.ones((1, len(self.lower))))[1][0]
+        return self._assess(self.response[None])[1][0]
 
-    def predict(self, thetas: np.ndarray) -> np.ndarray:
-        return self._at(_programs(self.problem).jacobian, thetas)[0]
+    def predict(self, theta: np.ndarray) -> np.ndarray:
+        return _programs(self.problem).jacobian(theta, self.block)[0]
 
-    def matching(self, thetas: np.ndarray, aim: np.ndarray, roots: Any = 1.0) -> np.ndarray:
-        """The guesses, with their linear parameters fitted to `aim` within their bounds."""
+    def matching(
+        self, thetas: np.ndarray, aim: np.ndarray, roots: Any = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The guesses with their linear parameters fitted to `aim`, and their predictions."""
         linear = structure.split_parameters(self.problem)[0]
         thetas = np.clip(thetas, self.lower, self.upper)
-        if not linear:
-            return thetas
         offset, *basis = self._at(_programs(self.problem).basis, thetas)
-        design, aim = np.stack(basis, axis=1), (aim - offset) * roots
-        design *= np.atleast_2d(roots)[:, None]
-        solved = least_squares(design, aim)
-        held = np.clip(solved, self.lower[linear], self.upper[linear])
-        if (free := ~(abs(held - solved) > 0)).all():
-            thetas[:, linear] = solved
-            return thetas
-        aim = aim - (held[:, None] @ design)[:, 0]
-        thetas[:, linear] = held + least_squares(design * free[..., None], aim)
-        return np.clip(thetas, self.lower, self.upper)
+        if not linear:
+            return thetas, offset
+        design = np.stack(basis, axis=1)
+        weighted, aim = design * np.atleast_2d(roots)[:, None], (aim - offset) * roots
+        lower, upper = self.lower[linear], self.upper[linear]
+        solved = least_squares(weighted, aim)
+        if (held := (solved < lower) | (solved > upper)).any():
+            solved = np.clip(solved, lower, upper)
+            rest = aim - (solved[:, None] @ weighted)[:, 0]
+            solved = np.clip(solved + least_squares(weighted * ~held[..., None], rest), lower, upper)
+        thetas[:, linear] = solved
+        return thetas, offset + (solved[:, None] @ design)[:, 0]
 
     def project(self, thetas: np.ndarray, roots: Any = None) -> tuple[np.ndarray, ...]:
         """The completed guesses, their scores, and the roots of their rows' weights."""
         roots = self._first_roots if roots is None else roots
-        thetas = self.matching(thetas, self.response, roots)
-        return thetas, *self._assess(thetas)
+        thetas, predictions = self.matching(thetas, self.response, roots)
+        return thetas, *self._assess(predictions)
 
     def improve(self, thetas: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
         """Levenberg-Marquardt steps on the nonlinear parameters. Gives guesses and scores."""
@@ -111,8 +119,9 @@ class Projection:
         thetas, scores, roots = map(np.array, self.project(thetas))
         if _programs(self.problem).reweighted and (lost := scores == np.inf).any():
             # Least squares may predict what the loss forbids. The mean response is allowed.
-            thetas[lost] = self.matching(thetas[lost], 0 * self.response + self.response.mean())
-            scores[lost], roots[lost] = self._assess(thetas[lost])
+            level = np.full(len(self.response), self.response.mean())
+            thetas[lost], predictions = self.matching(thetas[lost], level)
+            scores[lost], roots[lost] = self._assess(predictions)
         damping = np.full(len(thetas), 1e-2)
         live = np.flatnonzero(scores < np.inf)
         for _ in range(steps):
@@ -137,8 +146,8 @@ class Projection:
             live = live[~settled & (damping[live] < 1e5)]
         return thetas, scores
 
-    def _assess(self, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        losses, weights = self._at(_programs(self.problem).assess, thetas)
+    def _assess(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        losses, weights = _programs(self.problem).assess([predictions], self.block)
         if _programs(self.problem).reweighted:
             # A row that is fitted exactly has an infinite weight under an absolute loss.
             weights = np.nan_to_num(abs(weights), nan=np.inf)

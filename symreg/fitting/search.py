@@ -56,7 +56,7 @@ def _scattered(
     objective: Objective, known: np.ndarray, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Fill in parameters that have no data to give them a scale. Best first."""
-    shape = (200, len(known))
+    shape = (1000, len(known))
     sizes = 10 ** np.clip(rng.standard_t(2, (shape[0], 1)), -12, 12)
     guesses = np.vstack(
         [0 * np.ones(len(known)), np.ones(len(known)), sizes * rng.normal(size=shape)]

@@ -93,7 +93,8 @@ def split_parameters(problem: Problem) -> tuple[list[int], list[int]]:
     linear: list[int] = []
     others: list[int] = []
     for k, parameter in enumerate(problem.symbols):
-        if slope := calculus.partial(problem.model, parameter):
+        if problem.model.has(parameter):
+            slope = calculus.partial(problem.model, parameter)
             inside = any(f.has(parameter) for f in problem.model.atoms(sp.Function))
             tied = slope.has(parameter, *(problem.symbols[j] for j in linear))
             (others if inside or tied else linear).append(k)

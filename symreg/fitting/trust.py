@@ -88,8 +88,8 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
         return Run(here, None, 0)
     free = np.ones(len(theta), dtype=bool)
     memory, moved = np.zeros(len(theta)), True
-    radius = max(here.size, math.sqrt(abs(here.value))) or 1.0
-    radius /= 1 if objective.rows else 2
+    depth = math.sqrt(abs(here.value))
+    radius = (max(here.size, depth) if objective.rows else here.size / 2 or depth) or 1.0
     for steps in range(limit + 1):
         if moved:
             # A parameter whose effect collapses must not be set loose at once.
