@@ -203,6 +203,8 @@ class Evaluation:
                 return mp.log(u, 2)
             case _ if abs(u) > LARGEST_ARGUMENT:
                 raise Undefined
+            case "factorial":
+                return mp.factorial(u) if u >= 0 else mp.nan
             case "softplus":
                 return mp.log1p(mp.exp(u))
             case "exp" | "sin" | "cos" | "tan" | "sinh" | "cosh" | "tanh" | "erf" | "sigmoid":

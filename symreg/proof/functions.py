@@ -47,6 +47,8 @@ class Functions(Ring):
                 return self.divide(ONE, ONE + self.exp(-u))
             case "softplus":
                 return self.log(ONE + self.exp(u))
+            case "factorial":
+                return power_of(self.atom(function, self.expanded(u), POSITIVE))
             case "sign":
                 return self.sign(u)
             case "step":
@@ -78,10 +80,14 @@ class Functions(Ring):
         if not single:
             raise Unsettled
         ((monomial, c),) = single.items()
-        rest = term(tuple(f for f in monomial if not f[0].sign), 1 if c > 0 else -1)
+        rest = term(tuple(f for f in monomial if not f[0].sign and f[1] % 2), 1 if c > 0 else -1)
         if rest == -ONE:
             raise Unsettled
         known = [f for f in monomial if f[0].sign]
+        for atom, e in monomial:
+            if not atom.sign and e % 2 == 0:
+                size = self.call("abs", power_of(atom))
+                known.append((self.root("radicand", size, 1, size, NOT_NEGATIVE), e))
         for prime, e in _primes(abs(c)):
             known.append((self.root("radicand", constant(prime), 1, constant(prime), POSITIVE), e))
         return known, rest
@@ -165,7 +171,7 @@ class Functions(Ring):
                 return power_of(atom)
             u = changed(atom.source)
             for way in (ONE, -ONE) if atom.kind == "sign" else ():
-                if any(self.factored(way * u - lower).sign for lower in above_zero):
+                if any(self.known_sign(way * u - lower) for lower in above_zero):
                     return way
             if u == atom.source:
                 return power_of(atom)

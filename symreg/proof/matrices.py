@@ -180,7 +180,8 @@ class Matrices(Scalars):
         random = any(a.random for c in words.values() for a in c.atoms)
         if not words or random or any(letter.error for word in words for letter in word):
             raise Unsettled
-        lead = max(words, key=lambda word: (len(word), word))
+        # A word with a vector in it may have lost it to a scalar by the time the rules apply.
+        lead = max(words, key=lambda w: (len(w), all(ONE not in a.shape for a in w), w))
         scale = {(): self.ring.power(words[lead], -1)}
         if len(words) == 1 and len(lead) != 1 and all(letter.shape == shape for letter in lead):
             return self._product(scale, *(self._inverse({(a,): UNIT}, shape) for a in lead[::-1]))

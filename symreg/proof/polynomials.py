@@ -92,7 +92,7 @@ class Poly(dict[Monomial, Number]):
     def sign(self) -> int:
         """What the signs of its terms show."""
         signs = [
-            min((atom.sign or int(e % 2 == 0) for atom, e in monomial), default=POSITIVE) * (c > 0)
+            min((_sign_of_power(*factor) for factor in monomial), default=POSITIVE) * (c > 0)
             for monomial, c in self.items()
         ]
         return max(signs, default=NOT_NEGATIVE) if all(signs) else UNKNOWN
@@ -116,6 +116,11 @@ class Poly(dict[Monomial, Number]):
                 yield atom
                 if isinstance(atom.source, Poly) and atom.kind != "sum":
                     pending.extend(sorted(atom.source.atoms))
+
+
+def _sign_of_power(atom: Atom, exponent: Number) -> int:
+    sign = atom.sign or (NOT_NEGATIVE if exponent % 2 == 0 else UNKNOWN)
+    return POSITIVE if sign and exponent < 0 else sign
 
 
 def _collect(terms: Iterable[tuple[Monomial, Number]]) -> Poly:

@@ -146,6 +146,9 @@ class Ring:
             self.factors[atom] = self.factored(atom.value())
         return self.factors[atom] ** int(exact(exponent))
 
+    def known_sign(self, poly: Poly) -> int:
+        return poly.sign if poly.sign == POSITIVE else max(poly.sign, self.factored(poly).sign)
+
     def summand(self, poly: Poly) -> Poly | None:
         """An expression on one row whose mean over the rows is the polynomial."""
         if any(atom.row for atom in poly.atoms):

@@ -60,7 +60,7 @@ class Scalars:
                 return ring.exp(power * ring.log(self.single(base)))
             case t.Sum(body):
                 return ring.sum(self.scalar(body))
-            case t.Product(body) if ring.factored(self.scalar(body)).sign == POSITIVE:
+            case t.Product(body) if ring.known_sign(self.scalar(body)) == POSITIVE:
                 return ring.exp(ring.sum(ring.log(self.scalar(body))))
             case t.Partial(body, wrt):
                 return self.scalar(differentiated(meaning, body, wrt))

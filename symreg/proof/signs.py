@@ -17,7 +17,7 @@ def sign(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node] = ()) -> int
     found = _by_form(tree, algebra, nonzero)
     if found != POSITIVE and not meaning.has_matrix(tree):
         with suppress(Unsettled):
-            found = max(found, algebra.ring.factored(algebra.scalar(tree)).sign)
+            found = max(found, algebra.ring.known_sign(algebra.scalar(tree)))
     return POSITIVE if found and tree in nonzero and meaning.shape(tree) == SCALAR else found
 
 

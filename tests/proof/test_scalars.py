@@ -20,6 +20,8 @@ TRUE = [
     (PLAIN, "sum(x/(K + x)) + K*sum(1/(K + x))", "n"),
     (PLAIN, "sum(x*sum(y))", "sum(x)*sum(y)"),
     (PLAIN, "sqrt(s^2)", "s"),
+    (PLAIN, "sqrt(a^2)", "abs(a)"),
+    (PLAIN, "log(a^2*w)", "2*log(abs(a)) + log(w)"),
     (PLAIN, "log(s*w)", "log(s) + log(w)"),
     (PLAIN, "sqrt(8)*sqrt(x)^2", "2*sqrt(2)*x"),
     (PLAIN, "d(tan(a*x), a)", "x*(1 + tan(a*x)^2)"),

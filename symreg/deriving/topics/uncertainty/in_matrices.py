@@ -1,0 +1,192 @@
+"""The mean and variance of a vector of estimates."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+
+from symreg.core import steps
+from symreg.core import tree as t
+from symreg.core.steps import Ref
+from symreg.deriving.claims import given, identity, text
+from symreg.deriving.design import Design, introduce, times, transpose
+from symreg.deriving.topics.estimates import chain, hat, residual_at_estimate, root
+from symreg.deriving.topics.uncertainty.sampling import Sampling, Spreads, expected, variance
+from symreg.document.blocks import Block, Heading, say
+
+MODEL, ERROR, VARIANCE, TRACE = map(Ref, ("model", "estimate error", "estimate variance", "trace"))
+ROWS = steps.identity(t.COUNT)
+
+
+def _model(sampling: Sampling) -> Generator[Block, None, tuple[Design, t.Name]]:
+    """State y = Xβ + ε, and return the matrices and ε."""
+    design = yield from introduce(sampling.context, sampling.system)
+    error = replace(sampling.error, row=False, shape=design.y.shape)
+    spread = sampling.sigma**2 * (design.W**-1 if design.W else ROWS)
+    yield from sampling.assume(design.y, design.X * design.beta, error, spread)
+    sampling.context.define(hat(design.beta), design.gram**-1 * design.right)
+    return design, error
+
+
+def sections(sampling: Sampling) -> Generator[Block, None, Spreads]:
+    design, error = yield from _model(sampling)
+    context, beta, square, inverse = (
+        sampling.context,
+        design.beta,
+        sampling.sigma**2,
+        design.gram**-1,
+    )
+    solver = times(inverse, transpose(design.X), design.W)
+    yield text(say("uncertainty.unbiased.split"))
+    yield sampling.steps(
+        *chain(
+            hat(beta),
+            (solver * design.y, "the_estimate"),
+            (solver * (design.X * beta + error), "by", MODEL),
+            (beta + solver * error, "inverse_cancels"),
+            label=ERROR.label,
+        ),
+        *chain(
+            expected(hat(beta)), (beta + solver * expected(error), "linearity"), (beta, "mean_zero")
+        ),
+    )
+    yield text(say("uncertainty.unbiased.so"))
+    yield Heading(say("uncertainty.variance.heading"))
+    yield text(
+        say(
+            "uncertainty.variance.matrix", rule=_variance_rule(sampling, design, error), error=ERROR
+        )
+    )
+    yield sampling.steps(
+        *chain(
+            variance(hat(beta)),
+            (times(solver, variance(error), design.W, design.X, inverse), "by", ERROR),
+            (times(square, inverse, design.gram, inverse), "by_assumption"),
+            (square * inverse, "inverse_cancels"),
+            label=VARIANCE.label,
+        )
+    )
+    j = context.fresh("j", "k", "l")
+    entry, parameter = context.fresh("C", "V", sub=(j, j)), replace(beta, shape=None, sub=(j,))
+    yield text(
+        say(
+            "uncertainty.variance.diagonal",
+            estimate=hat(parameter),
+            variance=square * entry,
+            entry=entry,
+            inverse=inverse,
+        )
+    )
+    yield Heading(say("uncertainty.freedom.heading", s=sampling.s**2, freedom=sampling.freedom))
+    yield from _residuals(sampling, design, error, solver)
+
+    x_new = sampling.at_new(t.Name(design.X.text.lower(), shape=beta.shape))
+    row, prediction = transpose(x_new), sampling.prediction
+    miss = identity(
+        prediction - sampling.true_mean, row * (hat(beta) - beta), "collect", label="miss"
+    )
+    spread = chain(
+        variance(prediction),
+        (row * variance(hat(beta)) * x_new, "by", Ref("miss")),
+        (square * row * inverse * x_new, "by", VARIANCE),
+    )
+    return Spreads(
+        [(parameter, root(entry))],
+        x_new,
+        row * beta,
+        row * hat(beta),
+        [miss],
+        spread,
+        row * inverse * x_new,
+    )
+
+
+def _variance_rule(sampling: Sampling, design: Design, error: t.Name) -> t.Node:
+    """Var(Aε) = A·Var(ε)·Aᵀ"""
+    assert design.X.shape
+    a = sampling.context.fresh("B", "G", shape=design.X.shape[::-1])
+    rule = identity(variance(a * error), a * variance(error) * transpose(a), "linearity")
+    return sampling.context.check(rule, scope=sampling.scope)[0].statement
+
+
+def _residuals(
+    sampling: Sampling, design: Design, error: t.Name, solver: t.Node
+) -> Iterator[Block]:
+    context, sse, square, W = sampling.context, sampling.sse, sampling.sigma**2, design.W
+    residual = replace(residual_at_estimate(context), row=False, shape=error.shape)
+    projection = context.fresh("P", "M", shape=ROWS.shape)
+    rest, count = ROWS - projection, t.node(len(sampling.system.theta))
+    context.define(residual, design.y - design.X * hat(design.beta))
+    sum_of_squares = context.define(sse, times(transpose(residual), W, residual))
+    yield text(
+        say("uncertainty.freedom.residuals", variance=square, sse=sum_of_squares),
+        say(
+            "uncertainty.freedom.projection",
+            projection=projection,
+            y=design.y,
+            fit=design.X * hat(design.beta),
+        ),
+    )
+    yield sampling.steps(
+        given(context.define(projection, design.X * solver), "definition"),
+        identity(
+            times(transpose(projection), W, projection),
+            times(W, projection),
+            "inverse_cancels",
+            label="twice",
+        ),
+        *chain(
+            t.call("trace", projection),
+            (t.call("trace", design.gram**-1 * design.gram), "trace_turns"),
+            (count, "trace_identity", count),
+            label=TRACE.label,
+        ),
+        *chain(
+            residual,
+            (context.definitions[residual], "definition"),
+            (rest * error, "by_both", MODEL, ERROR),
+        ),
+    )
+    yield text(say("uncertainty.freedom.squares"))
+    mean_sse = chain(
+        expected(sse),
+        (t.call("trace", times(W, rest, variance(error))), "mean_quadratic"),
+        (square * (t.COUNT - t.call("trace", projection)), "by_assumption"),
+        (sampling.freedom * square, "by", TRACE),
+        label="mean sse",
+    )
+    yield sampling.steps(
+        *chain(
+            sse,
+            (times(transpose(error), transpose(rest), W, rest, error), "definition"),
+            (times(transpose(error), W, rest, error), "by", Ref("twice")),
+        ),
+        *mean_sse,
+    )
+    yield from sampling.estimate_variance(mean_sse[-1])
+
+
+def penalised(sampling: Sampling) -> Iterator[Block]:
+    """A penalty buys a smaller variance with a bias, and the intervals no longer hold."""
+    design, error = yield from _model(sampling)
+    context, beta = sampling.context, design.beta
+    assert beta.shape
+    gram = context.fresh("A", "G", shape=(beta.shape[0],) * 2)
+    data, inverse = times(transpose(design.X), design.W), gram**-1
+    pull = times(design.strength, inverse, design.D and transpose(design.D), design.excess)
+    yield text(say("uncertainty.penalty.write", gram=context.define(gram, design.gram)))
+    estimate = inverse * design.right
+    yield sampling.steps(
+        *chain(
+            hat(beta),
+            (estimate, "the_estimate"),
+            (t.substitute(estimate, {design.y: design.X * beta + error}), "by", MODEL),
+            (beta - pull + inverse * data * error, "from_definition", gram),
+            label=ERROR.label,
+        ),
+        identity(expected(hat(beta)), beta - pull, "mean_zero"),
+        *chain(
+            variance(hat(beta)),
+            (times(inverse, data, variance(error), design.W, design.X, inverse), "by", ERROR),
+            (times(sampling.sigma**2, inverse, data, design.X, inverse), "by_assumption"),
+        ),
+    )
+    yield text(say("uncertainty.penalty.biased", beta=beta))

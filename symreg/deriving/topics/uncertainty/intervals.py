@@ -1,0 +1,163 @@
+"""Confidence and prediction intervals. Each is an error divided by its estimated spread."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from symreg.core import tree as t
+from symreg.core.steps import Ref, Scope
+from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, text
+from symreg.deriving.layout import product
+from symreg.deriving.topics.estimates import chain, hat, root, student, t_ratio
+from symreg.deriving.topics.uncertainty.sampling import (
+    Sampling,
+    Spreads,
+    covariance,
+    expected,
+    variance,
+)
+from symreg.document.blocks import Block, Display, Heading, Inline, Steps, say
+
+LEVEL = 0.95
+MEAN_MISS, LEVERAGE = Ref("mean miss"), Ref("leverage")
+
+
+def sections(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
+    yield Heading(say("uncertainty.confidence.heading"))
+    yield from _parameters(sampling, spreads)
+    yield Heading(say("uncertainty.mean.heading"))
+    yield from _mean_response(sampling, spreads)
+    yield Heading(say("uncertainty.prediction.heading"))
+    yield from _new_observation(sampling, spreads)
+
+
+def critical(sampling: Sampling) -> t.Name:
+    return replace(student(sampling.context, sampling.freedom), sub=(), accent="star")
+
+
+def leverage(sampling: Sampling) -> t.Name:
+    return sampling.at_new(sampling.context.fresh("h", "k", "g"))
+
+
+def _scaled(scale: t.Node, spread: t.Node) -> t.Node:
+    return scale / spread.bottom if isinstance(spread, t.Div) else scale * spread
+
+
+def _interval(sampling: Sampling, centre: t.Node, spread: t.Node) -> Display:
+    margin = critical(sampling) * _scaled(sampling.s, spread)
+    return Display((t.Relation(centre, margin, "±"),), boxed=True)
+
+
+@dataclass(frozen=True)
+class Pivot:
+    normal: Steps  # an error over its standard deviation is standard normal
+    student: Steps  # over the estimate of that, it is t
+    solved: t.Relation  # for the unknown
+
+
+def _pivot(
+    sampling: Sampling, unknown: t.Name, estimate: t.Name, error: t.Node, spread: t.Node
+) -> Pivot:
+    """The distribution of an error, which is the difference of an unknown and its estimate."""
+    context, sigma, s = sampling.context, sampling.sigma, sampling.s
+    z, ratio = _z(sampling), t_ratio(context)
+    standard, studentised = error / _scaled(sigma, spread), error / _scaled(s, spread)
+    # That σ cancels has nothing to do with what the names stand for.
+    scope = Scope(((z, standard), (ratio, studentised)), (sigma, s))
+    normal = t.Relation(standard, t.Name("𝒩", args=(ZERO, ONE)), "∼")
+    first = context.steps(given(t.Relation(z, normal), "normal_combination"), scope=scope)
+    second = context.steps(
+        *chain(ratio, (studentised, "definition"), (z / root(s**2 / sigma**2), "cancels", sigma)),
+        given(t.Relation(ratio, student(context, sampling.freedom), "∼"), "student"),
+        scope=scope,
+    )
+    margin = _scaled(ratio * s, spread)
+    sides = unknown, estimate - margin if error == estimate - unknown else estimate + margin
+    (solved,) = context.check(identity(*sides, "solve"), scope=scope)
+    return Pivot(first, second, solved.statement)
+
+
+def _z(sampling: Sampling) -> t.Name:
+    return sampling.context.fresh("Z", "U")
+
+
+def _letters(sampling: Sampling) -> dict[str, Inline]:
+    """What fills the sentences that lead to an interval."""
+    t_star = critical(sampling)
+    ratios = {"z": _z(sampling), "ratio": t_ratio(sampling.context)}
+    limits = {"critical": t_star, "lowest": -t_star, "level": f"{LEVEL:.0%}"}
+    return {"sigma": sampling.sigma, "s": sampling.s, "count": t.COUNT, **ratios, **limits}
+
+
+def _parameters(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
+    (first, spread), *others = spreads.parameters
+    error, freedom = hat(first) - first, sampling.freedom
+    scaled = freedom * sampling.s**2 / sampling.sigma**2
+    chi = t.Relation(scaled, t.Name("chi", sub=(freedom,)) ** 2, "∼")
+    pivot = _pivot(sampling, first, hat(first), error, spread)
+    says = partial(say, **_letters(sampling))
+    yield text(says("uncertainty.confidence.normal", error=error))
+    yield pivot.normal
+    yield text(says("uncertainty.confidence.unknown"))
+    yield sampling.steps(given(chi, "chi_squared"))
+    yield text(says("uncertainty.confidence.student"))
+    yield pivot.student
+    yield text(says("uncertainty.confidence.solve", solved=pivot.solved, parameter=first))
+    yield _interval(sampling, hat(first), spread)
+    for name, spread in others:
+        yield text(says("uncertainty.confidence.likewise", parameter=name))
+        yield _interval(sampling, hat(name), spread)
+
+
+def _mean_response(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
+    context, truth, prediction = sampling.context, sampling.true_mean, sampling.prediction
+    h, kind = leverage(sampling), "row" if spreads.inputs.shape else "input"
+    defined = context.define(truth, spreads.truth), context.define(prediction, spreads.prediction)
+    yield text(
+        say(f"uncertainty.mean.{kind}", inputs=spreads.inputs),
+        say("uncertainty.mean.point", truth=defined[0], prediction=defined[1]),
+    )
+    yield sampling.steps(
+        *spreads.miss,
+        identity(expected(prediction - truth), ZERO, "unbiased", label=MEAN_MISS.label),
+        *labelled(spreads.variance, LEVERAGE.label),
+    )
+    yield text(say("uncertainty.mean.leverage", variance=sampling.sigma**2 * h))
+    yield Display((context.define(h, spreads.leverage),))
+    yield text(say("uncertainty.mean.so", truth=truth, **_letters(sampling)))
+    yield _interval(sampling, prediction, root(h))
+
+
+def _new_observation(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
+    square, h, own = sampling.sigma**2, leverage(sampling), product(1 / sampling.new_weight)
+    truth, prediction = sampling.true_mean, sampling.prediction
+    y, error = sampling.at_new(sampling.y), sampling.at_new(sampling.error)
+    sampling.noise[error] = own_variance = product(square, own)
+    observation, miss = sampling.context.define(y, truth + error), y - prediction
+    says = partial(say, error=error, prediction=prediction, truth=truth, **_letters(sampling))
+    yield text(says("uncertainty.prediction.new", observation=observation, variance=own_variance))
+    yield text(says("uncertainty.prediction.parts"))
+    written_out, parts = t.Add((truth + error, -prediction)), error - (prediction - truth)
+    yield sampling.steps(*chain(miss, (written_out, "from_definition", y), (parts, "regroup")))
+    yield text(says("uncertainty.prediction.mean"))
+    means = expected(error) - expected(prediction - truth)
+    yield sampling.steps(*chain(expected(miss), (means, "linearity"), (ZERO, "by", MEAN_MISS)))
+    yield text(says("uncertainty.prediction.variance"))
+    both = variance(error) + variance(prediction)
+    yield sampling.steps(
+        *chain(
+            variance(miss),
+            (both - 2 * covariance(error, prediction), "variance_of_difference"),
+            (both, "independent_errors"),
+            (own_variance + square * h, "by", LEVERAGE),
+            (square * (own + h), "collect"),
+        )
+    )
+    pivot = _pivot(sampling, y, prediction, miss, root(own + h))
+    yield text(says("uncertainty.prediction.normal"))
+    yield pivot.normal
+    yield text(says("uncertainty.prediction.student"))
+    yield pivot.student
+    yield text(says("uncertainty.prediction.solve", solved=pivot.solved, y=y))
+    yield _interval(sampling, prediction, root(own + spreads.leverage))
+    yield text(says("uncertainty.prediction.compare", own=own, leverage=h))
