@@ -1,4 +1,4 @@
-"""One straight-line program for each function of a problem, and the targets that run or print it."""
+"""A straight-line program for each function of a problem, and the targets that run or print it."""
 
 from symreg.kernels.bound import Bound, Kernel, bind_block, evaluator, kernel
 

@@ -96,9 +96,8 @@ def hoisted(program: Program) -> list[Op]:
 def loop_source(program: Program, inputs: Sequence[Op]) -> str:
     """A module whose `inputs` are a job's columns. Outputs that vary by row fill a table."""
     declarations: dict[str, None] = {}
-    arrays = {
-        k: f"%{k} = call ptr @data(ptr %{k}_)" for k in ("job", "theta", "sums", "out", "taken")
-    }
+    names = ("job", "theta", "sums", "out", "taken")
+    arrays = {name: f"%{name} = call ptr @data(ptr %{name}_)" for name in names}
     sizes = {"header": object.__basicsize__, "count": len(program.sums), "segment": SEGMENT}
     functions = [_rows(program, inputs, Body(declarations)), _finish(program, Body(declarations))]
     return "\n".join([*functions, _ENTRIES.format(**arrays, **sizes, lanes=LANES), *declarations])

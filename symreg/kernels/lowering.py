@@ -43,8 +43,8 @@ class Lowering:
 
     def __init__(self, problem: Problem, origin: sp.Expr = sp.S.Zero) -> None:
         problem.require_numbers()
-        labels = {symbol(c.name) for c in problem.columns[len(problem.input_columns) :]}
-        self._safe = Rewriter(origin, labels)
+        self._labels = {symbol(c.name) for c in problem.columns[len(problem.input_columns) :]}
+        self._safe = Rewriter(origin, self._labels)
         self._done: dict[sp.Expr, Op] = {fn.N: op("count"), sp.nan: op("nan")}
         self._done |= {s: op("parameter", value=k) for k, s in enumerate(problem.symbols)}
         self._done |= {symbol(c.name): op("column", value=k) for k, c in enumerate(problem.columns)}
@@ -63,8 +63,7 @@ class Lowering:
         if expr.is_Add:
             if expr.could_extract_minus_sign():
                 return negative(self._lower(-expr))
-            terms = sorted(map(self._lower, expr.args), key=lambda t: (t.by_row, t.moving))
-            return reduce(add, terms)
+            return reduce(add, map(self._lower, sorted(expr.args, key=self._turn)))
         if expr.is_Mul or (expr.is_Pow and expr.exp.is_Rational and expr.exp.q <= 2):
             return self._product(sp.Mul.make_args(expr))
         if isinstance(expr, fn.RowSum):
@@ -72,8 +71,18 @@ class Lowering:
             terms = sp.Add.make_args(expr.args[0])
             parts = terms if fn.N in forms.parameters_in(expr) else expr.args
             return reduce(add, (total(self._lower(part)) for part in parts))
+        if expr.is_Pow or isinstance(expr, sp.exp):
+            # exp(2z) is the square of an exp(z) that is there already.
+            k, rest = expr.exp.as_coeff_Mul()
+            for j in (2, 3, 4):
+                if rest != 1 and (root := expr.base ** (k / j * rest)) in self._done:
+                    return reduce(multiply, [self._done[root]] * j)
         name = _RENAMED.get(expr.func, expr.func.__name__.lower())
         return _call(name, *map(self._lower, expr.args))
+
+    def _turn(self, term: sp.Expr) -> tuple[bool, bool]:
+        """What all rows share is added once. The response is last, lest a huge term absorb it."""
+        return not self._labels.isdisjoint(term.free_symbols), forms.by_row(term)
 
     def _product(self, factors: tuple[sp.Expr, ...]) -> Op:
         """(what all rows share)·(the rest). Factors that many derivatives have come first."""

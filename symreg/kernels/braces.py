@@ -1,0 +1,59 @@
+"""The body of a function in C or JavaScript: one loop over the rows."""
+
+from collections.abc import Callable
+
+from symreg.core.problem import Column, Problem
+from symreg.kernels.listing import Listing
+from symreg.kernels.routines import Names, Routine, description
+
+
+def comment(problem: Problem, usage: str) -> list[str]:
+    """An opening comment that no user's text can close, even inside a page's script element."""
+
+    def escape(text: str) -> str:
+        for pair in ("*/", "/*", "??", "??", "</", "<!"):
+            text = text.replace(pair, " ".join(pair))
+        return text
+
+    return ["/*", *(f" * {line}".rstrip() for line in description(problem, escape, usage)), " */"]
+
+
+def body(
+    routine: Routine,
+    problem: Problem,
+    names: Names,
+    code: Listing,
+    words: tuple[str, str, str],
+    indicator: Callable[[Column], str],
+) -> list[str]:
+    """`words` declare a constant, a variable and an index. The results go to `out`."""
+    constant, variable, index = words
+
+    def declared(assignments: list[tuple[str, str]]) -> list[str]:
+        return [f"{constant} {name} = {text};" for name, text in assignments]
+
+    def stores(on_rows: bool) -> list[str]:
+        return [
+            " = ".join([*("out" + "".join(f"[{k}]" for k in p) for p in places), code.text(e)])
+            + ";"
+            for places, e in routine.entries
+            if routine.shape and (places[0][0] == "i") == on_rows
+        ]
+
+    lines = declared([(names.parameters[k], f"theta[{k}]") for k in sorted(code.parameters)])
+    lines += declared(code.before) + [f"{variable} {name} = 0.0;" for name, _ in code.sums]
+    levels = [k for k in sorted(code.columns) if problem.columns[k].level is not None]
+    loop = declared([(names.columns[k], indicator(problem.columns[k])) for k in levels] + code.rows)
+    loop += [f"{name} += {code.product(factors)};" for name, factors in code.sums] + stores(True)
+    if loop:
+        lines += [f"for ({index} i = 0; i < n; i++) {{", *(f"    {line}" for line in loop), "}"]
+    lines += declared(code.after) + stores(False)
+    if not routine.shape:
+        lines.append(f"return {code.text(routine.entries[0][1])};")
+    return lines
+
+
+def cells(problem: Problem, names: Names) -> list[str]:
+    """Each column's value on row i."""
+    pairs = zip(problem.columns, names.columns, strict=True)
+    return [f"{name}[i]" if column.level is None else name for column, name in pairs]

@@ -1,0 +1,102 @@
+"""Operations as the statements of a language with infix arithmetic."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
+
+from symreg.kernels.program import Op, in_order
+
+_SUM, _PRODUCT, _ATOM = range(3)
+_INFIX = {"add": ("+", _SUM), "sub": ("-", _SUM), "mul": ("*", _PRODUCT), "div": ("/", _PRODUCT)}
+_LONGEST_EXPRESSION = 56
+
+
+class Listing:
+    """Operations as assignments before the rows, on each row, and after the sums are known.
+
+    `calls` has a template for each operation that is not written `prefix + name(arguments)`.
+    """
+
+    def __init__(
+        self,
+        outputs: Iterable[Op],
+        parameters: Sequence[str],
+        columns: Sequence[str],
+        calls: Mapping[str, str],
+        prefix: str = "",
+        taken: Iterable[str] = (),
+    ) -> None:
+        outputs = list(outputs)
+        self.before: list[tuple[str, str]] = []
+        self.rows: list[tuple[str, str]] = []
+        self.sums: list[tuple[str, Sequence[Op]]] = []
+        self.after: list[tuple[str, str]] = []
+        self._calls, self._prefix, self._taken = calls, prefix, set(taken)
+        self._numbers = {stem: count(1) for stem in ("c", "t", "sum", "u")}
+        self._texts: dict[Op, tuple[str, int]] = {}
+        steps = in_order(outputs)
+        self.used = {step.name for step in steps}
+        self.parameters, self.columns = (
+            {int(step.value) for step in steps if step.name == kind}
+            for kind in ("parameter", "column")
+        )
+        uses = Counter([*outputs, *(arg for step in steps for arg in step.args)])
+        invariant = {a for step in steps if step.by_row for a in step.args if not a.by_row}
+        leaves = {"parameter": parameters, "column": columns}
+        for step in steps:
+            if step.name in leaves:
+                self._texts[step] = leaves[step.name][int(step.value)], _ATOM
+            elif step.name == "sum":
+                self._shorten(step, lambda s: self.product(s.args))
+                self.sums.append((self._name(step, "sum"), step.args))
+            else:
+                self._shorten(step, lambda s: self._expression(s)[0])
+                self._texts[step] = self._expression(step)
+                trivial = not step.args or (step.name == "neg" and not step.args[0].args)
+                if not trivial and (uses[step] > 1 or step in invariant):
+                    self._assign(step)
+
+    def text(self, step: Op) -> str:
+        return self._texts[step][0]
+
+    def product(self, factors: Sequence[Op], sign: str = "*") -> str:
+        """A sum's term."""
+        if len(factors) == 1:
+            return self.text(factors[0])
+        return f"{self._operand(factors[0], _PRODUCT)} {sign} {self._operand(factors[1], _ATOM)}"
+
+    def _operand(self, step: Op, level: int) -> str:
+        text, own = self._texts[step]
+        return text if own >= level else f"({text})"
+
+    def _shorten(self, step: Op, write: Callable[[Op], str]) -> None:
+        """Name the longest arguments until the expression is short enough to read."""
+        for arg in sorted(step.args, key=lambda a: -len(self.text(a))):
+            named = not arg.args or self.text(arg).isidentifier()
+            if not named and len(write(step)) > _LONGEST_EXPRESSION:
+                self._assign(arg)
+
+    def _expression(self, step: Op) -> tuple[str, int]:
+        if step.name in _INFIX:
+            sign, level = _INFIX[step.name]
+            left, right = self._operand(step.args[0], level), self._operand(step.args[1], level + 1)
+            return f"{left} {sign} {right}", level
+        if step.name == "neg":
+            return f"-{self._operand(step.args[0], _PRODUCT)}", _PRODUCT
+        if step.name == "number":
+            return repr(step.value), _ATOM
+        args = list(map(self.text, step.args))
+        if step.name in self._calls:
+            return self._calls[step.name].format(*args), _ATOM
+        return f"{self._prefix}{step.name}({', '.join(args)})", _ATOM
+
+    def _assign(self, step: Op) -> None:
+        early = (self.rows, "t") if step.by_row else (self.before, "c")
+        stage, stem = (self.after, "u") if step.late else early
+        text = self.text(step)
+        stage.append((self._name(step, stem), text))
+
+    def _name(self, step: Op, stem: str) -> str:
+        name = next(n for k in self._numbers[stem] if (n := f"{stem}{k}") not in self._taken)
+        self._texts[step] = name, _ATOM
+        return name

@@ -1,0 +1,127 @@
+"""Print a problem as a JavaScript module."""
+
+import json
+
+from symreg.core.problem import Column, Problem
+from symreg.kernels import braces
+from symreg.kernels.elementary import ERF, ERFC
+from symreg.kernels.listing import Listing
+from symreg.kernels.routines import Names, Routine, listed, routines
+
+_CALLS = {
+    **{name: f"{name}({{0}})" for name in ("sigmoid", "sech2", "erf", "erfc")},
+    "times": "times({0}, {1})",
+    "if_less": "({0} < {1} ? {2} : {3})",
+    "count": "n",
+    "nan": "NaN",
+}
+_WORDS = """
+    arguments await break case catch class const continue debugger default delete do else enum eval
+    export extends false finally for function if implements import in instanceof interface let new
+    null package private protected public return static super switch this throw true try typeof
+    undefined var void while with yield Array Infinity Math NaN LEVELS PARAMETERS
+    indicator rowCount checkLength theta out n i
+"""
+_RESERVED = {*_WORDS.split(), *_CALLS}
+
+_ERF = """
+function erf(x) {
+    if (!(Math.abs(x) < 1)) return Math.sign(x) * (1 - erfc(Math.abs(x)));
+    return x * ERF.reduce((sum, c) => sum * x * x + c);
+}
+
+function erfc(x) {
+    if (x < 0) return 2 - erfc(-x);
+    if (x > 28) return 0;
+    const t = (x - 4) / (x + 4);
+    return (Math.exp(-x * x) * ERFC.reduce((sum, c) => sum * t + c)) / (1 + 2 * x);
+}"""
+_HELPERS = {
+    "parameter": """\
+function checkLength(theta) {
+    if (theta.length !== PARAMETERS.length) {
+        throw new RangeError(`theta must have ${PARAMETERS.length} values`);
+    }
+}""",
+    "column": """\
+function rowCount(...columns) {
+    if (columns.some((column) => !column || column.length !== columns[0].length)) {
+        throw new RangeError("each column must be given, and all of one length");
+    }
+    return columns[0].length;
+}""",
+    "category": """\
+function indicator(value, levels, k) {
+    const place = levels.indexOf(String(value));
+    if (place < 0) throw new RangeError(`${value} is not one of ${levels.join(", ")}`);
+    return place === k ? 1 : 0;
+}""",
+    "sigmoid": "const sigmoid = (z) => 1 / (1 + Math.exp(-z));",
+    "sech2": "const sech2 = (z) => Math.cosh(z) ** -2;",
+    "times": """\
+/** a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0. */
+const times = (a, b) => (a === 0 && Math.abs(b) === Infinity ? 0 : a * b);""",
+    "erf": "\n".join(
+        [
+            "// Chebyshev fits of erf(x)/x and of (1 + 2x)*exp(x*x)*erfc(x).",
+            *listed("const ERF = [", list(map(repr, ERF)), "];"),
+            *listed("const ERFC = [", list(map(repr, ERFC)), "];"),
+            _ERF,
+        ]
+    ),
+}
+
+
+def _string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable()).replace("<", "\\u003c")
+
+
+def js_source(problem: Problem) -> str:
+    names = Names(problem, _RESERVED.__contains__, ascii=False)
+    used = {"parameter"} | ({"column"} if problem.columns else set())
+    used |= {"category"} if problem.levels else set()
+    functions = [_function(routine, problem, names, used) for routine in routines(problem)]
+    used |= {"erf"} if "erfc" in used else set()
+    usage = "theta holds the parameters in the order of PARAMETERS."
+    if problem.columns:
+        usage += " The second argument holds each column, as an array, under its name in the table."
+    head = [*braces.comment(problem, usage), ""]
+    head += listed("export const PARAMETERS = [", list(map(_string, problem.parameters)), "];")
+    if problem.levels:
+        head.append("const LEVELS = {")
+        for source, levels in problem.levels:
+            head += listed(f"{names.sources[source]}: [", list(map(_string, levels)), "],", "    ")
+        head.append("};")
+    helpers = [helper for name, helper in _HELPERS.items() if name in used]
+    return "\n\n".join(["\n".join(head), *functions, *helpers]) + "\n"
+
+
+def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) -> str:
+    outputs = [entry for _, entry in routine.entries]
+    cells = braces.cells(problem, names)
+    code = Listing(outputs, names.parameters, cells, _CALLS, "Math.", names.taken)
+    used |= code.used
+
+    def indicator(column: Column) -> str:
+        name, levels = names.sources[column.source], dict(problem.levels)[column.source]
+        return f"indicator({name}[i], LEVELS.{name}, {levels.index(column.level)})"
+
+    given = {source: names.sources[source] for source in routine.sources}
+    fields = [name if name == key else f"{_string(key)}: {name}" for key, name in given.items()]
+    opening, lines = f"export function {routine.name}(theta", ["checkLength(theta);"]
+    if fields:
+        head = listed(opening + ", {", fields, "}) {")
+        lines += listed("const n = rowCount(", list(given.values()), ");")
+    elif problem.columns:
+        # A model with no input predicts one value for each row of whatever it is given.
+        head = [opening + ", columns = {}) {"]
+        lines.append("const n = Object.values(columns)[0]?.length ?? 1;")
+    else:
+        head = [opening + ") {"]
+    if routine.shape:
+        height, *width = routine.shape
+        zero = f"Array({width[0]}).fill(0)" if width else "0"
+        lines.append(f"const out = Array.from({{ length: {height} }}, () => {zero});")
+    lines += braces.body(routine, problem, names, code, ("const", "let", "let"), indicator)
+    lines += ["return out;"] if routine.shape else []
+    return "\n".join([f"/** {routine.summary} */", *head, *(f"    {line}" for line in lines), "}"])
