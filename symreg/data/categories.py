@@ -17,8 +17,8 @@ from symreg.data.batch import Cells, Coded
 _VOTERS = 1000
 
 
-def holds_categories(column: Cells) -> bool:
-    """Words must outnumber amounts, so that a stray word leaves a column numeric."""
+def holds_categories(column: Cells) -> bool | None:
+    """Words must outnumber amounts, so a stray one leaves a column numeric. None if empty."""
     if isinstance(column, np.ndarray):
         return column.dtype == bool
     if column.categorical:
@@ -29,7 +29,8 @@ def holds_categories(column: Cells) -> bool:
         (-1 if cells.is_measurement(str(column.values[k])) else 1, counts[k])
         for k in islice(given, _VOTERS)
     ]
-    return sum(vote for vote, _ in votes) > 0 and sum(vote * n for vote, n in votes) > 0
+    margins = sum(vote for vote, _ in votes), sum(vote * rows for vote, rows in votes)
+    return bool(min(margins) > 0) if votes else None
 
 
 def as_coded(column: Cells) -> Coded:

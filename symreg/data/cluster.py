@@ -1,7 +1,7 @@
 """Passes over a table on Dask. Workers read the parts and return only the jobs' results."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -32,8 +32,8 @@ class Cluster:
     def fits(self, rows: int) -> bool:
         return False
 
-    def first(self, wanted: Wanted, job: Callable[[Part], S]) -> S:
-        return self._run(job, self._parts(wanted)[:1])[0]
+    def each(self, wanted: Wanted, job: Callable[[Part], S]) -> Iterator[S]:
+        return (self._run(job, [part])[0] for part in self._parts(wanted))
 
     def fold(self, wanted: Wanted, job: Callable[[Part], S], merge: Callable[[S, S], S]) -> S:
         return reduce(merge, self._run(job, self._parts(wanted)))

@@ -173,7 +173,7 @@ def delimited(text: Text, mentions: Collection[str], decimal: str | None) -> Del
     headers = {s: h for s, lines in grids.items() if (h := find_header(lines, mentions))}
     if not headers:
         raise DataError(f"{text.label} is empty.")
-    separator = max(headers, key=headers.__getitem__)
+    separator = max(headers, key=lambda s: (headers[s].above_data, headers[s]))
     lines, index = grids[separator], headers[separator].index
     skipped = sum(1 + "".join(line).count("\n") for line in lines[: index + 1])
     names = header_names(lines[index], text.label)

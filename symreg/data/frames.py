@@ -1,6 +1,6 @@
 """Tables in memory: mappings of columns, and pandas, Polars and Arrow frames."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, ValuesView
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -102,7 +102,7 @@ def _cells(name: str, values: Any) -> Cells:
 
 def _flat(name: str, values: Any) -> Any:
     try:
-        array = np.asanyarray(list(values) if isinstance(values, Iterator) else values)
+        array = np.asanyarray(list(values) if isinstance(values, Iterator | ValuesView) else values)
     except ValueError:
         raise DataError(f"the column {quote(name)} holds lists. Give one value a row.") from None
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):

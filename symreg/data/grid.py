@@ -27,7 +27,7 @@ class Header:
     above_data: bool
     mentions: int  # counted up to two: a row of data may well hold an "m" or a "b"
     wordy: bool
-    regular: float  # the share of the next rows that are as wide, and hold a number
+    regular: float  # how well the next rows fit under it
     earliness: int
 
     @property
@@ -38,20 +38,25 @@ class Header:
 def find_header(lines: Sequence[Line], mentions: Collection[str]) -> Header | None:
     known = {fold(name).casefold() for name in mentions}
     filled = [(k, line) for k, line in enumerate(lines[:MAX_TITLE_ROWS]) if not is_blank(line)]
-    found = []
+    found: dict[frozenset[str], Header] = {}
     for place, (k, line) in enumerate(filled):
-        names = {fold(tidy(cell)).casefold() for cell in line}
-        count = len(known & (names | {name.lstrip("# ") for name in names}))
-        if count or place < 10:
-            below = [other for _, other in filled[place + 1 : place + 6]]
-            alike = [abs(len(b) - len(line)) < min(len(line), 2) and _has_number(b) for b in below]
-            equal = [fits and len(b) == len(line) for fits, b in zip(alike, below, strict=True)]
-            regular = (sum(alike) + sum(equal)) / max(2 * len(below), 1)
-            wordy = not _has_number(line)
-            found.append(Header(count > 0, any(alike), min(count, 2), wordy, regular, -k))
-        if found and found[-1].mentions == 2 and found[-1].regular == 1:
-            break
-    return max(found, default=None)
+        names = frozenset(fold(tidy(cell)).casefold() for cell in line)
+        count = min(len(known & (names | {name.lstrip("# ") for name in names})), 2)
+        if names in found or not (count or place < 10):
+            continue
+        below = [other for _, other in filled[place + 1 : place + 6]]
+        fit = [_fit(line, other) for other in below] or [0]
+        wordy = not _has_number(line)
+        found[names] = Header(count > 0, any(fit), count, wordy, sum(fit) / len(fit), -k)
+        if count == 2 and wordy and fit[0]:
+            break  # to prefer a later header would drop the rows in between
+    return max(found.values(), default=None)
+
+
+def _fit(header: Line, line: Line) -> float:
+    """How much a line looks like data under a header. Row labels may make it one cell wider."""
+    excess = abs(len(line) - len(header))
+    return 1 - excess / 2 if excess < min(len(header), 2) and _has_number(line) else 0
 
 
 def header_names(line: Line, label: str) -> tuple[str, ...]:

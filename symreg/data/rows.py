@@ -117,7 +117,7 @@ class Streamed(Rows):
     def __init__(self, source: Source, selection: Selection) -> None:
         self.label, self._source, self._selection = source.label, source, selection
         self._counts: tuple[int, int] | None = None
-        self._samples: dict[int, Block] = {}
+        self._drawn: tuple[int, Block] = (-1, ())  # the largest sample so far, with its tickets
 
     @property
     def count(self) -> int:
@@ -137,9 +137,9 @@ class Streamed(Rows):
         return self._pass(partial(_unseeded, summarise), merge)
 
     def sample(self, size: int) -> Block:
-        if size not in self._samples:
-            self._samples[size] = self._pass(partial(_draw, size), partial(_redraw, size))[1:]
-        return self._samples[size]
+        if size > self._drawn[0]:
+            self._drawn = size, self._pass(partial(_draw, size), partial(_redraw, size))
+        return _lowest(size, self._drawn[1])[1:]
 
     def load(self) -> Block:
         most = MAX_LOADED // max(len(self._selection.columns), 1)

@@ -26,8 +26,8 @@ class Source(Protocol):
     def fits(self, rows: int) -> bool:
         """Whether it should be held in memory, given room for this many rows."""
 
-    def first(self, wanted: Wanted, job: Callable[[Part], S]) -> S:
-        """The job's result on the first part. It reads only the wanted columns."""
+    def each(self, wanted: Wanted, job: Callable[[Part], S]) -> Iterator[S]:
+        """The job's result on one part after another. It reads only the wanted columns."""
 
     def fold(self, wanted: Wanted, job: Callable[[Part], S], merge: Callable[[S, S], S]) -> S:
         """The job's results on all the parts, merged in order."""
@@ -49,8 +49,8 @@ class Local:
     def fits(self, rows: int) -> bool:
         return self.resident or sum(part.size for part in self.parts) <= rows
 
-    def first(self, wanted: Wanted, job: Callable[[Part], S]) -> S:
-        return job(self.parts[0])
+    def each(self, wanted: Wanted, job: Callable[[Part], S]) -> Iterator[S]:
+        return map(job, self.parts)
 
     def fold(self, wanted: Wanted, job: Callable[[Part], S], merge: Callable[[S, S], S]) -> S:
         if self.resident:

@@ -40,7 +40,7 @@ class Table:
     def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
         """The sorted categories of a text column; None for numbers, unless forced."""
         wanted = Wanted(categories=(column,))
-        if not (force or self.source.first(wanted, partial(_opens_with_categories, wanted))):
+        if not (force or _first(self.source.each(wanted, partial(_is_categorical, wanted)))):
             return None
         if column not in self.known:
             found = self.source.fold(wanted, partial(_all_levels, wanted), combine)
@@ -72,9 +72,13 @@ def _pieces(selection: Selection, part: Part) -> list[Piece]:
     return list(selection.pieces(part))
 
 
-def _opens_with_categories(wanted: Wanted, part: Part) -> bool:
-    batch = next((batch for batch in part.batches(wanted) if len(batch.rows)), None)
-    return batch is not None and holds_categories(batch.columns[wanted.names[0]])
+def _is_categorical(wanted: Wanted, part: Part) -> bool | None:
+    return _first(holds_categories(b.columns[wanted.names[0]]) for b in part.batches(wanted))
+
+
+def _first(verdicts: Iterable[bool | None]) -> bool | None:
+    """The first batch that has any value decides, so that numbers cost no pass."""
+    return next((verdict for verdict in verdicts if verdict is not None), None)
 
 
 def _all_levels(wanted: Wanted, part: Part) -> dict[str, Census]:

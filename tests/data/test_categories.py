@@ -79,8 +79,7 @@ def test_an_identifier_is_refused_as_a_category():
 
 def test_a_level_found_only_in_dropped_rows_is_forgotten():
     data = {"g": ["a", "b", "c", "b"], "y": [None, 1, 2, 3]}
-    columns = prepare("y ~ g", data)[0].columns
-    assert open_table(data).complete(columns).levels("g") == ("b", "c")
+    assert prepare("y ~ g", data)[0].parameters == ("Intercept", "g[T.c]")
 
 
 def test_new_data_match_numeric_levels_by_value_and_may_not_add_one():

@@ -75,6 +75,11 @@ def test_partitions_that_found_their_own_categories_get_common_levels(frame):
     assert prepare("y ~ g", data)[0].levels == (("g", ("a", "b", "c")),)
 
 
+def test_an_empty_first_partition_does_not_hide_a_category(frame):
+    data = dd.from_pandas(frame, npartitions=4)
+    assert prepare("y ~ g", data[data.g != "c"])[0].levels == (("g", ("a", "b")),)
+
+
 def test_a_bad_cell_on_a_worker_is_refused_with_its_place(address, write, tmp_path):
     write("x,y\n1,2\n3,4\n", "a.csv")
     write("x,y\n1,2\n3,oops\n", "b.csv")

@@ -60,6 +60,8 @@ def test_a_file_as_people_save_it_gives_the_clean_columns(content, write):
         ("x,y\n1,TRUE\n2,5\n", 'row 2.*"TRUE" is not a number'),
         ("x,y\n1,5%\n2,6\n", 'row 3.*not in the unit of "5%"'),
         ("x,y,x\n1,2,3\n", '2 columns named "x"'),
+        ("x,y\n1,2\n3,4\nx,y\n5,6\n", 'row 4, column "x"'),
+        ("x,y\n1,2\n\ny,x,z\n5,6,7\n", "row 4 has 3 values"),
         ("x,y\n1,5,2,5\n2,5,3,5\n", "row 2 has 4 values under 2 names"),
         ("x,y\n1,2,5\n2,3,5\n", "row 2 has 3 values"),
         ("x,y,note\n900,4,\n1,234,5,\n", "row 3 has 4 values"),
