@@ -1,8 +1,10 @@
 """Least squares reduced to sums of the data, against JAX, statsmodels and scikit-learn."""
 
+import compileall
 import json
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -67,9 +69,13 @@ def line() -> Iterator[Result]:
         with warnings.catch_warnings(action="ignore"):
             return symreg.fit(model, data, loss="mse", method="gd", rate=rate, max_steps=STEPS)
 
+    loop = descend.lower(x, y).compile()
+    start = time.perf_counter()  # once only: it takes seconds
+    reached = np.array(loop(x, y))
+    peer = time.perf_counter() - start
     assert fit().outcome.steps == STEPS
-    np.testing.assert_allclose(fit().theta, descend(x, y), rtol=1e-9)
-    (mine,), (peer,) = best(fit), best(lambda: descend(x, y), rounds=1)
+    np.testing.assert_allclose(fit().theta, reached, rtol=1e-9)
+    (mine,) = best(fit)
     case = "Line, 10⁶ rows: 10,000 descent steps"
     yield Result(case, mine, "jitted JAX loop", peer, 1000, "with the pass over the data")
 
@@ -93,6 +99,7 @@ def standard_errors() -> Iterator[Result]:
 
 
 def command_line() -> Iterator[Result]:
+    compileall.compile_dir(Path(symreg.__file__).parent, quiet=1)  # as installing it would
     data = table(200, 3)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "small.csv")

@@ -12,13 +12,13 @@ from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
-from scipy import special
 
 from symreg.core import calculus
 from symreg.core.errors import OptionError
 from symreg.core.functions import N, Sigmoid, Signum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
+from symreg.fitting.distributions import reach
 from symreg.fitting.matrices import OfBlock, column_sums, columns, total, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import P, link, predictor, row_loss
@@ -39,15 +39,9 @@ class Uncertainty:
     df: int | None = None  # of Student's t; None where the tests are normal
     sigma: float | None = None  # for least squares, the scatter of a row whose weight is 1
 
-    def tail(self, statistic: np.ndarray) -> np.ndarray:
-        """The two-sided p-value of a t or a z."""
-        below = -np.abs(statistic)
-        return 2 * (special.stdtr(self.df, below) if self.df else special.ndtr(below))
-
     def quantile(self, level: float) -> float:
         """How many standard errors an interval reaches on each side."""
-        tail = (1 - checked_level(level)) / 2
-        return -float(special.stdtrit(self.df, tail) if self.df else special.ndtri(tail))
+        return reach(checked_level(level), self.df)
 
 
 def checked_level(level: float) -> float:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import sympy as sp
-from scipy import special
 
 from symreg.core.calculus import as_affine
 from symreg.core.functions import Sigmoid, Softplus
@@ -17,6 +17,7 @@ from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
 from symreg.data import Block, Rows
 from symreg.fitting.covariance import obstacle, squares_at
+from symreg.fitting.distributions import chi_squared_tail, f_tail, two_sided
 from symreg.fitting.matrices import OfBlock, column_sums, columns, total
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import predictor, row_loss
@@ -100,7 +101,7 @@ def correlation(problem: Problem, sums: Sums) -> Correlation | None:
     np.fill_diagonal(r, 1)
     t = r * np.sqrt(df / ((1 - r) * (1 + r)))
     names = tuple(_name(exprs[k]) for k in moving)
-    return Correlation(names, r, t, 2 * special.stdtr(df, -np.abs(t)), df)
+    return Correlation(names, r, t, two_sided(t, df), df)
 
 
 def _name(expr: sp.Expr) -> str:
@@ -140,7 +141,7 @@ def explained(problem: Problem, sums: Sums, sse: float, least_squares: bool) -> 
         spread = spread if constant else null
         if size > constant and n > size:
             f = max(null - sse, 0) / (size - constant) / (sse / (n - size))
-            tail = special.fdtrc(size - constant, n - size, f)
+            tail = float(f_tail(f, size - constant, n - size))
             found = {"df_model": size - constant, "f_statistic": f, "f_p_value": tail}
     found |= {"sse": sse, "r_squared": 1 - sse / spread}
     if n > size:
@@ -171,21 +172,26 @@ def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
     found = {"df_resid": n - size, **_criteria(fitted + fixed, n, size)}
     affine = as_affine(z, problem.symbols)
     if affine and affine.offset.is_number and any(c.is_number for c in affine.coefficients):
-        others = special.xlogy(n - events, 1 - events / n) if bernoulli else -events
-        null = special.xlogy(events, events / n) + others + fixed
+        others = _x_log(n - events, 1 - events / n) if bernoulli else -events
+        null = _x_log(events, events / n) + others + fixed
         found |= {"null_log_likelihood": null, "mcfadden_r_squared": 1 - (fitted + fixed) / null}
         if size > 1:
             ratio = max(2 * (fitted + fixed - null), 0)
-            tail = special.chdtrc(size - 1, ratio)
+            tail = chi_squared_tail(ratio, size - 1)
             found |= {"df_model": size - 1, "lr_statistic": ratio, "lr_p_value": tail}
     return found
 
 
 def _likelihood_sums(table: OfBlock, bernoulli: bool, block: Block) -> np.ndarray:
     y, mean, rest = table(block).T
-    fitted = special.xlogy(y, mean) + (special.xlogy(1 - y, rest) if bernoulli else -mean)
-    fixed = 0.0 if bernoulli else -special.gammaln(y + 1).sum()
+    fitted = _x_log(y, mean) + (_x_log(1 - y, rest) if bernoulli else -mean)
+    counts = zip(*np.unique(y, return_counts=True), strict=True)
+    fixed = -sum(times * math.lgamma(value + 1) for value, times in counts)  # Σ -log y!
     return np.array([fitted.sum(), fixed, y.sum()])
+
+
+def _x_log(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return x * np.log(np.where(x == 0, 1, y))
 
 
 def _criteria(log_likelihood: float, n: float, size: int) -> Measures:

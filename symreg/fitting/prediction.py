@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from symreg.core import tree as t
 from symreg.core.errors import DataError, OptionError, quote, suggestion
@@ -121,8 +120,11 @@ def band(
         error = np.linalg.norm(table[:, 1:] @ found.factor, axis=1)
         low, high = table[:, 0] - reach * error, table[:, 0] + reach * error
         if z != problem.model:
-            link = special.expit if isinstance(problem.model, Sigmoid) else np.exp
-            return mean, (link(low), link(high)), None
+            ends = np.array([low, high])
+            low, high = (
+                1 / (1 + np.exp(-ends)) if isinstance(problem.model, Sigmoid) else np.exp(ends)
+            )
+            return mean, (low, high), None
         if not loss.of_residual or not _has_weight(problem, problem.columns[: len(block)]):
             return mean, (low, high), None
         weight = columns(problem, (loss.weight,), theta, block)[:, 0]

@@ -15,6 +15,7 @@ from symreg.document import Printable
 from symreg.document.blocks import Document
 from symreg.fitting import prediction
 from symreg.fitting.covariance import Uncertainty, uncertainty
+from symreg.fitting.distributions import two_sided
 from symreg.fitting.goodness import Statistics, statistics
 from symreg.fitting.numbers import jsonable
 from symreg.fitting.outcome import Outcome
@@ -98,7 +99,7 @@ class Fit(Printable):
     @property
     def p_values(self) -> dict[str, float] | None:
         tests = self.test_values
-        return tests and self._keyed(self.uncertainty.tail(np.array([*tests.values()])))
+        return tests and self._keyed(two_sided([*tests.values()], self.uncertainty.df))
 
     def conf_int(self, level: float | None = None) -> dict[str, tuple[float, float]] | None:
         if (errors := self.stderr) is None:

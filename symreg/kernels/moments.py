@@ -1,4 +1,4 @@
-"""The sums Σ w·fⱼ·fₖ of a table's features: exact if that is cheap, and otherwise to about 28 digits.
+"""The sums Σ w·fⱼ·fₖ of a table's features: exact if that is cheap, or else to about 28 digits.
 
 A float sum would not do: the normal equations square the condition number, and on timestamps
 nothing is left.

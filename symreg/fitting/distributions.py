@@ -1,0 +1,71 @@
+"""Tails and quantiles. Importing SciPy's would add a third to the time of a small fit."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from itertools import count
+from statistics import NormalDist
+from typing import Any
+
+import mpmath
+import numpy as np
+
+
+def two_sided(statistic: Any, df: int | None) -> np.ndarray:
+    """P(|T| > |statistic|), for Student's t or, with no `df`, the standard normal."""
+    if df is None:
+        return np.vectorize(math.erfc)(np.abs(statistic) / math.sqrt(2))
+    with np.errstate(over="ignore"):
+        return f_tail(np.square(statistic), 1, df)
+
+
+@lru_cache(maxsize=128)
+def reach(level: float, df: int | None) -> float:
+    """The q with P(|T| < q) = level."""
+    q = -NormalDist().inv_cdf((1 - level) / 2)
+    # The tail is convex, so Newton's method climbs from the normal quantile without passing q.
+    while df:
+        density = math.exp(-(df + 1) / 2 * math.log1p(q * q / df) - _log_beta(df / 2, 0.5))
+        step = (float(two_sided(q, df)) - (1 - level)) * math.sqrt(df) / (2 * density)
+        q += step
+        if step <= 1e-9 * q:
+            break
+    return q
+
+
+def chi_squared_tail(value: float, df: int) -> float:
+    return float(mpmath.gammainc(df / 2, value / 2, regularized=True))
+
+
+@np.errstate(all="ignore")
+def f_tail(value: Any, top: int, bottom: int) -> np.ndarray:
+    """P(F > value), which is the incomplete beta function Iₓ(a, b) at x = 1/(1 + ratio)."""
+    ratio, a, b = np.asarray(value, float) * top / bottom, bottom / 2, top / 2
+    x, rest = 1 / (1 + ratio), 1 / (1 + 1 / ratio)
+    front = np.exp(-a * np.log1p(ratio) - b * np.log1p(1 / ratio) - _log_beta(a, b))
+    # The fraction converges quickly on one side of the mode, and Iₓ(a, b) = 1 - I₁₋ₓ(b, a).
+    direct = x < (a + 1) / (a + b + 2)
+    part = front * _fraction(*(np.where(direct, *pair) for pair in ((x, rest), (a, b), (b, a))))
+    return np.where(direct, part, 1 - part)
+
+
+def _fraction(x: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """1/a · 1/(1 + d₁/(1 + d₂/(1 + ...))), by Lentz's recurrence."""
+    above, below = np.ones_like(x), 1 / (1 - (a + b) * x / (a + 1))
+    value = below / a
+    for m in count(1):
+        before = value
+        for d in (m * (b - m) / (a + 2 * m - 1), -(a + m) * (a + b + m) / (a + 2 * m + 1)):
+            term = d * x / (a + 2 * m)
+            above, below = 1 + term / above, 1 / (1 + term * below)
+            value = value * above * below
+        if not np.any(np.abs(value / before - 1) > 1e-15 * m):
+            break
+    return value
+
+
+@lru_cache(maxsize=128)
+def _log_beta(a: float, b: float) -> float:
+    with mpmath.workdps(30):  # the three log-gammas cancel when there are many rows
+        return float(mpmath.log(mpmath.beta(a, b)))
