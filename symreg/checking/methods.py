@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from symreg.checking.cases import Block, Case, generated_cases, real_cases
-from symreg.checking.conditioning import EPSILON, conditioning
+from symreg.checking.conditioning import EPSILON, Conditioning, conditioning
 from symreg.checking.descent import descend, gradient_on
 from symreg.checking.points import point_on
 from symreg.checking.report import Finding, Report, paragraphs
@@ -18,8 +18,7 @@ from symreg.core.functions import Signum
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
 from symreg.document import blocks as b
-from symreg.fitting import Settings, minimise
-from symreg.fitting.linear import by_inverse, by_qr
+from symreg.fitting import Settings, linear, minimise
 from symreg.kernels import bind_block
 
 FEWEST_DIGITS = 4
@@ -122,31 +121,41 @@ def _derivatives(problem: Problem, block: Block | None) -> list[Comparison]:
 def _exact_solutions(
     problem: Problem, rows: Rows, block: Block
 ) -> tuple[Comparison, list[Comparison]]:
-    exact = minimise(problem, rows, Settings("closed-form")).theta
-    limits = conditioning(problem, block, exact)
-    solvers = {
-        "inverse": (lambda: by_inverse(problem, rows), limits.centred),
-        "qr": (lambda: by_qr(problem, rows), 0.0),
-        "gd": (lambda: minimise(problem, rows, Settings("gd")).theta, limits.centred),
-    }
-    found = []
-    for method, (solve, amplification) in solvers.items():
-        try:
-            theta = solve()
-        except MathError:
-            theta = np.full(len(exact), np.nan)
-        allowed = limits.allowed(amplification, iterative=method == "gd")
-        found.append(Comparison(method, theta, limits.errors(theta), allowed, method == "qr"))
+    """Of a stream, only the closed form and QR make a pass. The others use the sample."""
+    exact = conditioning(problem, block, minimise(problem, rows, Settings("closed-form")).theta)
+    sample, on_sample = rows, exact
     if len(block[0]) < rows.count:
+        sample = from_block(block)
         try:
-            on_sample = minimise(problem, from_block(block), Settings("closed-form")).theta
+            on_sample = conditioning(problem, block, minimise(problem, sample, Settings()).theta)
         except MathError:  # a rare category is not in the sample
-            return _reference("exact", exact), found
-        limits = conditioning(problem, block, on_sample)
-    theta = descend(gradient_on(problem, block), np.zeros(len(exact)), limits.units)
-    shown = theta if len(block[0]) == rows.count else None
-    found.append(Comparison("rows", shown, limits.errors(theta), limits.allowed(limits.raw), True))
-    return _reference("exact", exact), found
+            return _reference("exact", exact.theta), [_solved("qr", problem, rows, exact)]
+    used, limits = (rows, exact) if rows.in_memory else (sample, on_sample)
+    theta = descend(gradient_on(problem, block), np.zeros(len(problem.theta)), on_sample.units)
+    found = [
+        _solved("inverse", problem, used, limits),
+        _solved("qr", problem, rows, exact),
+        _solved("gd", problem, used, limits),
+        Comparison("rows", theta, on_sample.errors(theta), on_sample.allowed(on_sample.raw), True),
+    ]
+    sampled = [used is not rows, False, used is not rows, sample is not rows]
+    found = [replace(c, values=None) if hide else c for c, hide in zip(found, sampled, strict=True)]
+    return _reference("exact", exact.theta), found
+
+
+def _solved(method: str, problem: Problem, rows: Rows, limits: Conditioning) -> Comparison:
+    allowed = limits.allowed(0 if method == "qr" else limits.centred, iterative=method == "gd")
+    try:
+        if method == "gd":
+            outcome = minimise(problem, rows, Settings("gd"))
+            # Descent gains a digit in about as many steps as the Hessian's condition number.
+            allowed += not outcome.converged and outcome.steps < MOST_DIGITS * limits.centred**2
+            theta = outcome.theta
+        else:
+            theta = (linear.by_qr if method == "qr" else linear.by_inverse)(problem, rows)
+    except MathError:
+        theta = np.full(len(allowed), np.nan)
+    return Comparison(method, theta, limits.errors(theta), allowed, independent=method == "qr")
 
 
 def _fitted_solutions(

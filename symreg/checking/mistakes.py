@@ -106,6 +106,18 @@ def _slips(target: Target) -> Iterator[Slip]:
     forms = t.unique([truth, _multiplied_out(truth)])
     for change in (_products_of_sums, _drops, _flips, _lost_factors):
         yield from chain.from_iterable(_everywhere(form, change) for form in forms)
+    sums = (part for part in t.walk(truth) if isinstance(part, t.Add))
+    for term in t.unique(_unsigned(term) for part in sums for term in part.terms):
+        yield say("check.mistake.dropped", term=term), _throughout(truth, term, 0)
+        yield say("check.mistake.term_sign", term=term), _throughout(truth, term, -1)
+
+
+def _throughout(tree: t.Node, term: t.Node, factor: int) -> t.Node:
+    """With a term multiplied wherever it is added, as when the model itself is miscopied."""
+    tree = t.map_children(tree, lambda child: _throughout(child, term, factor))
+    if not isinstance(tree, t.Add):
+        return tree
+    return t.Add(tuple(factor * u if _unsigned(u) == term else u for u in tree.terms))
 
 
 def _inner_derivatives(target: Target) -> Iterator[Slip]:

@@ -107,7 +107,8 @@ def _drawn(
     draw: Callable[[t.Name, int], list[Number]],
     chance: random.Random,
 ) -> Point:
-    values = {k: draw(k, n if k.row else 1) for k in t.names(problem.written_out, *trees)}
+    names = t.names(*(column.name for column in problem.columns), problem.written_out, *trees)
+    values = {k: draw(k, n if k.row else 1) for k in names}
     labels = [column.name for column in problem.columns if column.level is not None]
     if is_binary(problem) and isinstance(problem.response, t.Name):
         labels.append(problem.response)
@@ -140,7 +141,9 @@ def small_points(problem: Problem, *trees: t.Node, fewest: int = 2) -> Iterator[
             return sorted(chance.sample(choices * (count // 3 + 1), count))
 
         point = _drawn(problem, trees, fewest + attempt % 10 // 7, draw, chance)
-        if point.defines(problem.written_out, *trees):
+        columns = [tuple(point.values[column.name]) for column in problem.columns]
+        varied = len(set(columns)) >= min(len(columns), 2) and all(len(set(c)) > 1 for c in columns)
+        if varied and point.defines(problem.written_out, *trees):
             yield point
 
 
@@ -161,7 +164,7 @@ def described(point: Point, names: Sequence[t.Name]) -> Series:
         entries = [shown(entry) for entry in point.values[name]]
         return t.call("tuple", *entries) if name.row else entries[0]
 
-    ordered = sorted(names, key=lambda name: not name.row)
+    ordered = [name for name in point.values if name in names]
     return Series(tuple(t.Relation(t.Name(name.text), value(name)) for name in ordered))
 
 

@@ -30,7 +30,7 @@ class Argument:
         for definition in vocabulary.written.values():
             with suppress(ModelError):
                 self.defining[id(definition.body)] = self.read(definition.name, {})
-        self.misdefined: dict[t.Node, Phrase] = misdefined(vocabulary, self.judge)
+        self.misdefined: dict[t.Node | None, str] = misdefined(vocabulary, self.judge)
 
     def read(self, tree: t.Node, numbers: dict[str, int]) -> t.Node:
         meant = interpret(tree, self.vocabulary, numbers)
@@ -61,6 +61,7 @@ class Argument:
         head: t.Node | None = None
         previous: t.Node | None = None
         zeroed = any(side.tree == ZERO for side in sides)
+        rounded = any(side.sign == "≈" for side in sides)
         for k, side in enumerate(sides):
             tree, line = side.tree, side.line
             defined = [self.defining.get(id(written)) for written in chain.sides[:2]]
@@ -73,7 +74,7 @@ class Argument:
             elif k == 1 and (name := defined[0] or defined[1]) and name not in self.misdefined:
                 yield self.definition(name, chain.sides[1 if defined[1] else 0], line)
             else:
-                link = Link(head, previous or head, tree, line, side.sign, zeroed)
+                link = Link(head, previous or head, tree, line, side.sign, zeroed, rounded)
                 yield from self.claim(self.customary(link, chain), chain, k)
             previous = None if isinstance(tree, Unread) else tree
             restarts = side.sign not in "=←≈" or tree == ZERO or head == ZERO
@@ -126,7 +127,7 @@ class Argument:
             found = self.judge(as_model, because="not_the_model")
             yield verdict("model", link.line) if found.kind in ("proved", "tested") else found
         else:
-            yield self.judge(link, because=self.misdefined.get(link.left, "") if k == 1 else "")
+            yield self.judge(link, self.misdefined.get(self.defining.get(id(chain.sides[k])), ""))
 
     def is_condition(self, link: Link, left: t.Node, right: t.Node, inline: bool) -> bool:
         """Whether it is an assumption, such as λ > 0, or a case, such as "where y_i = 1"."""

@@ -158,6 +158,9 @@ class _Parser(Stream):
             return self.ranged(text == r"\prod")
         if text == r"\nabla":
             return self.derivative(None, self.group() if self.take("_") else Bare("∇"))
+        if text == "`step`" and self.take("["):  # the indicator 1[u > v]
+            inside = self.inner(self.until("]", "["))
+            return t.call("step", self.inner(inside.until(">")).whole() - grouped(inside.whole()))
         if text.startswith(r"\begin{"):
             return self.matrix(text)
         if text in (r"\pi", "π") and self.peek() != "_":

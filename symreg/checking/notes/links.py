@@ -42,6 +42,7 @@ class Link:
     line: int
     sign: str
     zeroed: bool  # somewhere, the chain is set to zero
+    rounded: bool  # somewhere, it has ≈
 
 
 def verdict(kind: str, line: int, key: str = "", /, **slots: Inline) -> Finding:
@@ -91,9 +92,7 @@ class Judge:
             return verdict("carried", link.line, line=str(self.slip))
         on_data = None
         if not because and has_figures(link.left, link.right):
-            on_data = self.numbers.judge(
-                left, right, exact, rounded=link.sign == "≈", named=link.left
-            )
+            on_data = self.numbers.judge(left, right, exact, rounded=link.rounded, named=link.left)
         if isinstance(on_data, str):
             return verdict("unchecked" if on_data == "needs_data" else on_data, link.line, on_data)
         if holds is None:
@@ -171,7 +170,7 @@ class Judge:
         solving = (
             solving and (link.previous == link.left or link.zeroed) and bool(self.worlds.stationary)
         )
-        target = self.target(link, left)
+        target = self.target(left)
         points = list(islice(generated(problem, left, right), 4))
         mistakes = diagnose(target, points, [point(right) for point in points])
         mistakes = mistakes or flipped_sign(right, left, points)
@@ -186,13 +185,16 @@ class Judge:
         examples = chain(small_points(problem, left), points)
         return said + (counterexample(left, lambda p: p(right), examples, names) if names else [])
 
-    def target(self, link: Link, left: t.Node) -> Target:
-        if isinstance(left, t.Partial) and left.wrt[0] in self.problem.theta:
-            k = self.problem.theta.index(left.wrt[0])
-            if compare(left, gradient_entry(self.problem, k), self.problem) != "false":
-                return gradient_target(self.problem, k)
-            return Target(from_sympy(to_sympy(left)), left)
-        return Target(from_sympy(to_sympy(left)) if has_derivative(left) else left)
+    def target(self, tree: t.Node) -> Target:
+        """With each derivative taken: the loss's own in the form that symreg derives."""
+        if not isinstance(tree, t.Partial):
+            return Target(t.map_children(tree, lambda child: self.target(child).truth))
+        if tree.wrt[0] in self.problem.theta:
+            known = gradient_target(self.problem, self.problem.theta.index(tree.wrt[0]))
+            if compare(tree, known.truth, self.problem) != "false":
+                return known
+        derivative = t.Partial(self.target(tree.body).truth, tree.wrt)
+        return Target(from_sympy(to_sympy(derivative)), derivative)
 
     def unimplied(self, left: t.Node, right: t.Node) -> list[Phrase]:
         points = self.worlds.stationary

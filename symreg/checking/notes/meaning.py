@@ -12,6 +12,7 @@ from symreg.checking.notes.syntax import Applied, Loose, Ranged, Unread
 from symreg.checking.notes.vocabulary import LOSS, Vocabulary, covariance, varies
 from symreg.core import tree as t
 from symreg.core.errors import quote
+from symreg.core.grammar import Bare
 from symreg.core.limits import MAX_DEPTH
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
 
@@ -100,7 +101,8 @@ class _Reader:
 
     def power(self, base: t.Name, exponent: t.Node) -> t.Node:
         squared = isinstance(exponent, t.Num) and exponent.value == 2
-        if base.text == "e" and not squared and not self.vocabulary.is_own(base):
+        upright = not isinstance(base, Bare)
+        if base.text == "e" and (upright or not (squared or self.vocabulary.is_own(base))):
             return t.call("exp", exponent)
         return self.name(base) ** exponent
 
@@ -119,23 +121,24 @@ class _Reader:
         return t.Name(name.text, accent=name.accent)
 
     def written(self, key: Key, index: str) -> t.Node | None:
-        definition = self.vocabulary.written.get(key)
-        if definition is None:
+        vocabulary = self.vocabulary
+        if key not in vocabulary.written:
             return None
-        meanings = self.vocabulary.meanings
-        known = [n for row in (False, True) if (n := _abbreviation(key, row)) in meanings]
-        if not known:
+        if key not in vocabulary.abbreviations:
+            written, side = vocabulary.written[key].name, vocabulary.written[key].body
             if key in self.defining or len(self.defining) > MAX_DEPTH // 2:
-                raise Unread(f"{quote(key.text)} is defined in terms of itself.")
-            if isinstance(definition.body.tree, Unread):
-                raise Unread(f"it needs {quote(key.text)}, from line {definition.body.line}.")
-            inner = _Reader(self.vocabulary, defining=(*self.defining, key))
-            body = multiplied_out(inner.read(definition.body.tree))
-            known = [_abbreviation(key, varies(body))]
-            meanings[known[0]] = body
-        if isinstance(meanings[known[0]], t.Matrix):
-            return meanings[known[0]]
-        return known[0] if known[0].row or not index or not t.names(meanings[known[0]]) else None
+                raise Unread(f"{quote(written.text)} is defined in terms of itself.")
+            if isinstance(side.tree, Unread):
+                raise Unread(f"it needs {quote(written.text)}, from line {side.line}.")
+            body = multiplied_out(
+                _Reader(vocabulary, defining=(*self.defining, key)).read(side.tree)
+            )
+            vocabulary.abbreviations[key] = _abbreviation(written, varies(body))
+            vocabulary.meanings[vocabulary.abbreviations[key]] = body
+        name = vocabulary.abbreviations[key]
+        if isinstance(body := vocabulary.meanings[name], t.Matrix):
+            return body
+        return name if name.row or not index or not t.names(body) else None
 
     def customary(self, key: Key, index: str) -> t.Node | None:
         vocabulary = self.vocabulary
@@ -147,8 +150,9 @@ class _Reader:
             body = t.mean(row)
         if body is None or isinstance(body, t.Count | t.Matrix) or body in vocabulary.own.values():
             return body
-        vocabulary.meanings[_abbreviation(key, varies(body))] = body
-        return _abbreviation(key, varies(body))
+        name = t.Name(key.text, varies(body), key.accent)  # type: ignore[arg-type]
+        vocabulary.meanings.setdefault(name, body)
+        return name
 
     def applied(self, name: t.Name, args: tuple[t.Node, ...]) -> list[t.Node]:
         vocabulary, key = self.vocabulary, defined_key(name)
@@ -257,6 +261,7 @@ class _Reader:
         return body
 
 
-def _abbreviation(key: Key, row: bool) -> t.Name:
-    text = re.sub(r"^(S+|h|f)(?=[a-z]{2})", r"\1_", key.text)
-    return t.Name(text, row=row, accent=key.accent)  # type: ignore[arg-type]
+def _abbreviation(written: t.Name, row: bool) -> t.Name:
+    """The name as it is printed, which adds the row index by itself."""
+    text = re.sub(r"_i$|(?<=_)i,?(?=\d)|(?<=[\d,])i$", "", written.text)
+    return t.Name(text.rstrip(","), row, written.accent)

@@ -89,11 +89,15 @@ class Numbers:
 
 
 def _blur(tree: t.Node, point: Point, rounded: bool) -> Number:
-    """How much a tree's value may owe to the rounding of its decimals."""
+    """How much a tree's value may owe to the rounding of its numbers."""
+    numbers = t.unique(part for part in t.walk(tree) if isinstance(part, t.Num))
     blur = 0
-    for number in t.unique(part for part in t.walk(tree) if isinstance(part, t.Num)):
+    for number in numbers:
         places = next((k for k in range(30) if 10**k % number.value.denominator == 0), 30)
+        unit = Fraction(1, 10**places)
+        while number.value % (10 * unit) == 0 and number.value > 1000 * unit:
+            unit *= 10  # the zeros of 1466820 may only fill places
         if places or (rounded and number.value > 2):
-            higher = t.Num(number.value + Fraction(1, 2 * 10**places))
+            higher = t.Num(number.value + unit / 2)
             blur += abs(point(t.substitute(tree, {number: higher})) - point(tree))
     return blur

@@ -162,6 +162,8 @@ class Page:
                 stream.argument()
             if text in _STYLES | {r"\overset", r"\stackrel"}:
                 inner = stream.argument()
+                if spelt(inner) == "1":
+                    inner = [replace(token, text="`step`")]
                 braced = before in ("_", "^") or before in _commands("hat bar frac")
                 stream.push([replace(token, text="{"), *inner, Token("}", 0)] if braced else inner)
             elif text in (r"\underbrace", r"\overbrace"):
@@ -173,7 +175,7 @@ class Page:
                 inner = stream.argument()
                 word = spelt(inner).replace("\\_", "_").replace("\\ ", " ")
                 if text not in _INTERLUDES and self.is_name(word, before):
-                    before = word if len(word) == 1 else f"`{word}`"
+                    before = word if len(word) == 1 and word != "e" else f"`{word}`"
                     yield replace(token, text=before, spaced=True)
                 elif word:
                     remarks.append(inner)
@@ -286,7 +288,7 @@ def _sides(tokens: list[Token]) -> list[Side]:
     parts: list[tuple[Token | None, list[Token]]] = [(None, [])]
     depth = 0
     for token in tokens:
-        depth += (token.text == "{") - (token.text == "}")
+        depth += (token.text in ("{", "[")) - (token.text in ("}", "]"))
         if token.text in SIGNS and depth <= 0:
             parts.append((token, []))
         else:

@@ -120,6 +120,5 @@ class Worlds:
         problem = self.problem
         if problem.is_quadratic and len(problem.theta) <= 3:
             for start in islice(small_points(problem, fewest=len(problem.theta) + 1), 10):
-                distinct = all(len(set(start.values[c.name])) > 1 for c in problem.columns)
-                if distinct and (point := solved(self.gradient, start, problem.theta)):
+                if point := solved(self.gradient, start, problem.theta):
                     yield point

@@ -16,6 +16,8 @@ from symreg.checking.notes.vocabulary import (
 )
 from symreg.checking.points import close, compare, generated
 from symreg.core import tree as t
+from symreg.core.functions import Sigmoid
+from symreg.core.symbolic import from_sympy
 
 
 def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
@@ -24,12 +26,7 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
     What the writer put becomes a belief, from which their later lines may follow.
     """
     problem, meanings = vocabulary.problem, vocabulary.meanings
-    defined = {
-        name: Key(name.text.replace("_", ""), name.accent)
-        for name in meanings
-        if isinstance(name, t.Name)
-        and Key(name.text.replace("_", ""), name.accent) in vocabulary.written
-    }
+    defined = {name: key for key, name in vocabulary.abbreviations.items()}
     losses = [
         name
         for name, key in defined.items()
@@ -47,7 +44,9 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
         return compare(vocabulary.unfold(name), vocabulary.unfold(meaning), problem) != "false"
 
     def is_loss(name: t.Name) -> bool:
-        return is_same(name, LOSS) or (name.text not in LOSSES and _proportional(vocabulary, name))
+        return is_same(name, LOSS) or (
+            defined[name].text not in LOSSES and _proportional(vocabulary, name)
+        )
 
     def is_readable(name: t.Name) -> bool:
         return not vocabulary.unknown(vocabulary.unfold(name))
@@ -82,12 +81,22 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
 def _promised(vocabulary: Vocabulary, name: t.Name, key: Key) -> list[t.Node]:
     """The meanings that a name may have, or none if it is free."""
     problem, usual = vocabulary.problem, vocabulary.customary(key, "")
+    if key == Key("z") and isinstance(problem.model, Sigmoid) and name.row:
+        score = from_sympy(problem.model.args[0])
+        return (
+            [score, -score] if set(problem.theta) <= set(t.names(vocabulary.unfold(name))) else []
+        )
     if usual is None:
         return []
+    others = [c.name for c in problem.columns if c not in problem.input_columns]
+    if key.text.startswith("S") and isinstance(usual, t.Sum) and len(others) == 1:
+        n, factors = t.COUNT, [t.names(factor)[0] for factor in t.factors_of(usual.body)]
+        if set(t.names(vocabulary.unfold(name))) <= set(factors):
+            raw = t.Sum(t.mul(*factors))
+            return [usual, usual / n, usual / (n - 1), n * usual, raw, raw / n]
     if key.accent == "hat" or key.text in PREDICTIONS:
         return [usual] if name.row else []
     if key.accent == "bar":
-        others = [c.name for c in problem.columns if c not in problem.input_columns]
         body = vocabulary.columns[key.text]
         return [usual, *(t.Sum(w * body) / t.Sum(w) for w in others)]
     body = vocabulary.unfold(name)

@@ -10,10 +10,10 @@ from functools import cached_property
 import sympy as sp
 
 from symreg.checking.notes.spelling import INDICES, Key, defined_key, readings, squeezed
-from symreg.checking.notes.syntax import Applied, Chain, Side, Unread
+from symreg.checking.notes.syntax import Applied, Chain, Ranged, Side, Unread
 from symreg.core import tree as t
 from symreg.core.errors import quote
-from symreg.core.functions import RowSum
+from symreg.core.functions import RowSum, Sigmoid
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
 
@@ -55,6 +55,7 @@ class Vocabulary:
         self.own |= {squeezed(name.text): name for name in t.names(problem.written_out)}
         self.meanings: dict[t.Node, t.Node] = {LOSS: problem.written_out}
         self.written: dict[Key, Definition] = {}
+        self.abbreviations: dict[Key, t.Name] = {}  # those of `written` that have been read
         self.differentiated: set[Key] = set()
         for chain in chains:
             self._collect(chain)
@@ -98,12 +99,14 @@ class Vocabulary:
         key = defined_key(name)
         if key in self.written or key.text in (*INDICES, *COUNTS) or self.is_own(name):
             return False
-        if len(self.pieces(name)) > 1:
+        if len(self.pieces(name)) > 1 or name.text.endswith("'"):
             return False
         if self.customary(key, "") is None:
             return leads or key.text.isupper() or key.text[0].isupper()
         if key.text == "H":  # the Hessian, unless it is the hypothesis H(x)
             return leads and bool(formals) and t.names(*formals)[0].text.startswith("x")
+        if key.text in ("SSE", "RSS") and isinstance(body.tree, t.Node):
+            return leads and isinstance(body.tree, Ranged | t.Sum)
         mentioned = t.names(body.tree) if isinstance(body.tree, t.Node) else [name]
         return leads and bool(mentioned)
 
@@ -205,8 +208,9 @@ class Vocabulary:
 
     def _through(self, body: t.Node, link: t.Name, beliefs: Mapping[t.Node, t.Node]) -> t.Node:
         """A derivative by a link of the chain rule, such as ∂L/∂ŷ_i, which moves one row alone."""
-        u, meaning = symbol(link), to_sympy(self.unfold(link, beliefs))
-        expr = to_sympy(self.unfold(body, beliefs, keep=[link])).subs(meaning, u)
+        trees = self.unfold(link, beliefs), self.unfold(body, beliefs, keep=[link])
+        meaning, whole = (to_sympy(tree).replace(Sigmoid, Sigmoid.standard) for tree in trees)
+        expr = whole.subs(meaning, u := symbol(link))
         if not expr.has(u) and link in self.meanings:
             raise Unread(f"it is not clear how that depends on {quote(link.text)}.")
         sums = {total: sp.Dummy() for total in expr.atoms(RowSum) if link.row}
