@@ -19,7 +19,7 @@ from symreg.fitting.outcome import Diverged, Outcome, Settings
 from symreg.fitting.walkers import QuadraticWalker, RowWalker, Walker
 from symreg.kernels import bind_block
 
-_RECORDS = 32  # in one leg of a run on whole batches
+_EVERY_STEP = 256  # steps that are recorded one by one
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +39,14 @@ def run_descent(objective: Objective, settings: Settings, validation: Block | No
     problem = objective.problem
     reduced = settings.method == "gd" and problem.is_quadratic
     walker = QuadraticWalker(objective, settings) if reduced else RowWalker(objective, settings)
-    first = walker.value(walker.theta)
+    [first] = walker.values(walker.theta[None])
     if not math.isfinite(first):
         raise MathError("the loss is undefined where descent starts. Give other --start values.")
     goal = _goal(walker, walker.theta, first)
     if goal.minimum.hopeless and structure.predictor(problem):
         raise MathError(goal.minimum.flaw)
 
-    outcome, exploded = _walk(walker, settings, goal)
+    outcome, exploded = _walk(walker, settings, goal, first)
     if validation is not None and outcome.path is not None:
         losses = list(map(bind_block(problem, validation).value, outcome.path))
         outcome = replace(outcome, validation_history=np.array(losses))
@@ -79,10 +79,10 @@ def _goal(walker: Walker, theta: np.ndarray, first: float) -> _Goal:
     return _Goal(minimum, slack, np.fmax(1e-6 * abs(minimum.theta), floor))
 
 
-def _walk(walker: Walker, settings: Settings, goal: _Goal) -> tuple[Outcome, bool]:
+def _walk(walker: Walker, settings: Settings, goal: _Goal, first: float) -> tuple[Outcome, bool]:
     """Run in legs, recording ever more thinly. Also says whether the loss exploded."""
-    path, history, recorded = [walker.theta], [walker.value(walker.theta)], [0]
-    ceiling = history[0] + 1e6 * (abs(history[0]) + abs(goal.minimum.loss))
+    path, history, recorded = [walker.theta], [first], [0]
+    ceiling = first + 1e6 * (abs(first) + abs(goal.minimum.loss))
     limits = [
         settings.epochs,
         settings.max_steps and -(-settings.max_steps // walker.steps_per_epoch),
@@ -90,14 +90,14 @@ def _walk(walker: Walker, settings: Settings, goal: _Goal) -> tuple[Outcome, boo
     limit = min(filter(None, limits), default=walker.default_epochs)
     done, arrivals, exploded = 0, 0, False
     with _progress(settings.progress, limit) as show:
-        # The leg after arriving is as long as all before it, and so doubles the digits.
+        # One more leg after arriving wins the remaining digits.
         while done < limit and arrivals < 2 and not exploded:
             stride, count = _leg(walker, done, limit)
             points, moving = walker.advance(stride, count)
             if settings.epochs:
                 moving = stride * count
             points = points[: -(-moving // stride)]
-            losses = [walker.value(point) for point in points]
+            losses = walker.values(points)
             show(done := done + stride * count)
             if losses and not settings.rate and walker.reconsider(history[-1], losses[-1]):
                 continue
@@ -130,8 +130,9 @@ def _leg(walker: Walker, done: int, limit: int) -> tuple[int, int]:
     """The epochs between records, and how many records. On whole batches an epoch is a step."""
     if walker.stochastic:
         return min(1 + limit // 10_001, limit - done), 1
-    stride = max(1, min(done // _RECORDS, limit // 100, limit - done))
-    return stride, min(_RECORDS, (limit - done) // stride)
+    length = min(max(16, min(done, limit // 8)), limit - done)
+    stride = 1 if done < _EVERY_STEP else 1 + length // 32
+    return stride, length // stride
 
 
 def _divergence(outcome: Outcome, unstable: bool) -> str:

@@ -13,6 +13,7 @@ from symreg.fitting import structure
 from symreg.fitting.domain import redundant_parameters, why_undefined
 from symreg.fitting.objective import Objective
 from symreg.fitting.trust import Run, trust_region
+from symreg.kernels import bind_block
 
 _SEPARATED = (
     "the classes are separated, so the loss has no minimum{}. "
@@ -27,6 +28,7 @@ class Finding:
     steps: int
     flaw: str = ""  # why this is not known to be a minimum
     hopeless: bool = False  # more steps would not help
+    gram: np.ndarray | None = None  # the Gauss-Newton Hessian, if it is well conditioned
 
 
 def suspects(objective: Objective, run: Run) -> list[int]:
@@ -49,7 +51,7 @@ def suspects(objective: Objective, run: Run) -> list[int]:
     if model.curvature[0] < 100 * model.floor:
         return ranked(abs(model.axes[:, model.curvature < 100 * model.floor]).max(axis=1))
     # Towards a minimum at infinity the gradient vanishes, but Newton's step does not.
-    change = abs(model.axes @ model.newton())
+    change = abs(model.axes @ model.newton)
     if not run.stationary or ((change > 1e-6 * extent) & (change * scale > 1e-9 * size)).any():
         return ranked(change)
     if model.curvature[0] < 1e-8 and not _bends(objective, run, weakest, model.curvature[0]):
@@ -81,9 +83,12 @@ def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
     def finding(flaw: str, hopeless: bool = True) -> Finding:
         return Finding(here.theta, here.value, run.steps, flaw, hopeless)
 
-    if structure.is_classifier(objective.problem) and objective.value(here.theta) < 1e-12:
-        outside = "the predictions leave the range from 0 to 1. Put the model inside sigmoid(...)."
-        return finding(outside if here.value < -1e-12 else _SEPARATED.format(""))
+    if objective.rows and structure.is_classifier(objective.problem):
+        shares = bind_block(objective.problem, objective.rows.sample(2000)).predict(here.theta)
+        if (shares < 0).any() or (shares > 1).any():
+            return finding("the predictions leave the range 0 to 1. Put the model in sigmoid(...).")
+        if objective.value(here.theta) < 1e-12:
+            return finding(_SEPARATED.format(""))
     if run.model is None:
         return finding(why_undefined(objective, here.theta))
     if redundant := redundant_parameters(objective):

@@ -58,7 +58,14 @@ def _solve(objective: Objective, method: str, settings: Settings) -> Outcome:
     if found.hopeless:
         raise MathError(found.flaw)
     return Outcome(
-        found.theta, found.loss, not found.flaw, method, found.steps, found.flaw, others=others
+        found.theta,
+        found.loss,
+        not found.flaw,
+        method,
+        found.steps,
+        found.flaw,
+        others=others,
+        gram=found.gram,
     )
 
 
@@ -70,7 +77,7 @@ def _as_typed(problem: Problem, objective: Objective, outcome: Outcome) -> Outco
     if not math.isfinite(loss := typed.value(outcome.theta)):
         raise MathError("the loss is not finite where its inner part is least. Minimise that part.")
     others = tuple(Rival(other.theta, typed.value(other.theta)) for other in outcome.others)
-    return replace(outcome, loss=loss, others=others, quadratic=None)
+    return replace(outcome, loss=loss, others=others, gram=None, quadratic=None)
 
 
 def _find(objective: Objective, settings: Settings) -> tuple[Finding, tuple[Rival, ...]]:

@@ -34,14 +34,17 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
     budget = limit or (300 if large else 2000)
     run = trust_region(objective, theta, min(budget, 10) if jumpy else budget)
     doubtful = suspects(objective, run)
-    if doubtful and run.model and objective.gauss_newton and not run.exhausted:
+    if run.model and not doubtful:
+        sound = objective.gauss_newton and not objective.bounded and run.model.curvature[0] > 1e-4
+        return Finding(
+            run.here.theta, run.here.value, run.steps, gram=run.here.hessian if sound else None
+        )
+    if run.model and objective.gauss_newton and not run.exhausted:
         # JᵀJ cannot see a saddle, nor the curvature that large residuals add.
         exact = replace(objective, gauss_newton=False)
         second = trust_region(exact, run.here.theta, min(budget - run.steps, 100))
         if not suspects(exact, second):
-            run, doubtful = second._replace(steps=run.steps + second.steps), []
-    if not doubtful:
-        return Finding(run.here.theta, run.here.value, run.steps)
+            return Finding(second.here.theta, second.here.value, run.steps + second.steps)
     if run.exhausted and run.steps == limit:
         return Finding(run.here.theta, run.here.value, run.steps, out_of_steps(run.steps))
     if run.model and structure.has_kinks(objective.problem):

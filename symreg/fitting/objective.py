@@ -86,7 +86,11 @@ class Objective:
     def _bound(self) -> Bound | None:
         if self.rows and not self.rows.in_memory:
             return None
-        return bind_block(self.problem, self.rows.load() if self.rows else ())
+        # A small Gauss-Newton program compiles in milliseconds, and is run many times.
+        eager = self.gauss_newton and len(self.lower) <= 10
+        return bind_block(
+            self.problem, self.rows.load() if self.rows else (), compiled=eager or None
+        )
 
     def derivatives(self, theta: np.ndarray, order: Order) -> tuple[Any, ...]:
         if self._bound:

@@ -52,6 +52,7 @@ class Outcome:
     stable_rate: float | None = None  # plain descent is stable below this rate
     others: tuple[Rival, ...] = ()
     at_bounds: tuple[int, ...] = ()  # the places of the parameters that a bound holds
+    gram: np.ndarray | None = None  # 2·scale·JᵀWJ at theta, if it is safe to invert
     quadratic: Quadratic | None = None  # the reduced loss, where descent ran on one
 
 

@@ -103,7 +103,9 @@ class Projection:
         if (held := (solved < lower) | (solved > upper)).any():
             solved = np.clip(solved, lower, upper)
             rest = aim - (solved[:, None] @ weighted)[:, 0]
-            solved = np.clip(solved + least_squares(weighted * ~held[..., None], rest), lower, upper)
+            solved = np.clip(
+                solved + least_squares(weighted * ~held[..., None], rest), lower, upper
+            )
         thetas[:, linear] = solved
         return thetas, offset + (solved[:, None] @ design)[:, 0]
 

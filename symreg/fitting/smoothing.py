@@ -99,5 +99,5 @@ def _ahead(run: Run, mu: float) -> np.ndarray:
     """Where the minimum will be at another μ, by its tangent dθ/dμ = -H⁻¹·∂g/∂μ."""
     assert run.model
     here, model = run.here, run.model
-    tangent = model.axes @ model._replace(slope=here.hessian[-1] @ model.axes).newton()
+    tangent = model.axes @ model.with_slope(here.hessian[-1] @ model.axes).newton
     return np.r_[(here.theta + tangent * (mu - here.theta[-1]))[:-1], mu]

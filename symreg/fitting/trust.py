@@ -13,42 +13,45 @@ import numpy as np
 from symreg.fitting.objective import Local, Objective
 
 
-class Spectrum(NamedTuple):
+class Spectrum:
     """A quadratic model along its principal axes, in scaled parameters."""
 
-    axes: np.ndarray  # a column for each axis: the change in theta for a unit step along it
-    curvature: np.ndarray  # ascending
-    slope: np.ndarray
-    floor: float  # a curvature that rounding could explain
+    def __init__(
+        self, axes: np.ndarray, curvature: np.ndarray, slope: np.ndarray, floor: float
+    ) -> None:
+        self.axes = axes  # a column for each axis: the change in theta for a unit step along it
+        self.curvature, self.slope = curvature, slope  # the curvatures ascend
+        self.floor = floor  # a curvature that rounding could explain
+        self.convex = not len(curvature) or curvature[0] >= -floor
+        self.newton = -slope / np.maximum(curvature, floor)
+        # How far the model falls to its minimum.
+        self.decrement = -float(slope.dot(self.newton)) / 2 if self.convex else math.inf
 
-    @property
-    def decrement(self) -> float:
-        """How far the model falls to its minimum."""
-        if len(self.curvature) and self.curvature[0] < -self.floor:
-            return math.inf
-        return self.fall(self.slope)
+    def with_slope(self, slope: np.ndarray) -> Spectrum:
+        return Spectrum(self.axes, self.curvature, slope, self.floor)
 
-    def fall(self, slope: np.ndarray) -> float:
-        return float(slope @ (slope / np.maximum(self.curvature, self.floor))) / 2
-
-    def newton(self) -> np.ndarray:
-        return -self.slope / np.maximum(self.curvature, self.floor)
+    def fall(self, step: np.ndarray) -> float:
+        if step is self.newton:
+            return self.decrement
+        return -float(step.dot(self.slope + self.curvature * step / 2))
 
     def step(self, radius: float) -> np.ndarray:
         """The step to the model's lowest point within the radius: (H + λI)s = -g."""
+        if self.convex and self.newton.dot(self.newton) <= 1.2 * radius * radius:
+            return self.newton
         shifted = np.maximum(self.curvature - min(self.curvature[0], 0), self.floor)
         step = -self.slope / shifted
-        length = math.sqrt(step @ step)
-        if length < radius and self.curvature[0] < -self.floor:
-            step[0] += math.copysign(math.sqrt(radius**2 - length**2), step[0])  # off a saddle
+        length = math.sqrt(step.dot(step))
+        if length < radius and not self.convex:  # on a saddle, which has no slope to follow
+            step[0] += math.copysign(radius * math.sqrt(1 - (length / radius) ** 2), step[0])
         for _ in range(50):
             if not length > 1.1 * radius:
                 break
             # Newton's method on 1/length, which is nearly linear in λ.
             unit = step / length
-            shifted = shifted + (length / radius - 1) / (unit @ (unit / shifted))
+            shifted = shifted + (length / radius - 1) / unit.dot(unit / shifted)
             step = -self.slope / shifted
-            length = math.sqrt(step @ step)
+            length = math.sqrt(step.dot(step))
         return step
 
 
@@ -65,17 +68,21 @@ class Run(NamedTuple):
         return bool(self.model and self.model.decrement <= 1e3 * self.here.noise)
 
 
-def spectrum(objective: Objective, here: Local, scale: np.ndarray, free: np.ndarray) -> Spectrum:
-    """The model of the loss over the free parameters."""
-    basis = np.diag(1 / scale)[:, free]
-    curvature, vectors = np.linalg.eigh(basis.T @ here.hessian @ basis)
+def spectrum(
+    objective: Objective, here: Local, scale: np.ndarray, free: np.ndarray | None
+) -> Spectrum:
+    """The model of the loss over the free parameters, which by default are all."""
+    stretch = (1 / scale)[:, None]
+    scaled = here.hessian * stretch * stretch.T
+    curvature, vectors = np.linalg.eigh(scaled if free is None else scaled[free][:, free])
     floor = 1e-14 * len(scale)
-    if len(curvature) and curvature[0] < 1e-11 and (root := objective.root(here)) is not None:
-        _, singular, rows = np.linalg.svd(root @ basis)
+    weak = len(curvature) and curvature[0] < 1e-11
+    if weak and (root := objective.root(here)) is not None:
+        _, singular, rows = np.linalg.svd((root / scale)[:, slice(None) if free is None else free])
         curvature, vectors, floor = singular[::-1] ** 2, rows[::-1].T, 1e-26
-    axes = basis @ vectors
-    slope = here.gradient @ axes
-    if len(curvature) and curvature[0] < floor:
+    axes = (vectors if free is None else np.eye(len(scale))[:, free] @ vectors) * stretch
+    slope = here.gradient.dot(axes)
+    if weak:
         # Following rounding error along a level valley would wander for ever.
         slope[(abs(curvature) < floor) & (slope**2 < 1e-10 * here.noise)] = 0
     return Spectrum(axes, curvature, slope, floor)
@@ -86,49 +93,61 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
     here = objective.local(objective.clip(theta))
     if here.value == math.inf:
         return Run(here, None, 0)
-    free = np.ones(len(theta), dtype=bool)
-    memory, moved = np.zeros(len(theta)), True
     depth = math.sqrt(abs(here.value))
     radius = (max(here.size, depth) if objective.rows else here.size / 2 or depth) or 1.0
+    memory, moved = here.scale, True
     for steps in range(limit + 1):
         if moved:
             # A parameter whose effect collapses must not be set loose at once.
             memory = np.maximum(here.scale, 0.6 * memory)
-            scale = np.where(memory > 1e-150, memory, 1.0)
-            if objective.bounded:
-                free = ~objective.blocks(here.theta, -here.gradient)
+            scale = memory + (memory < 1e-150)
+            free = ~objective.blocks(here.theta, -here.gradient) if objective.bounded else None
             model = spectrum(objective, here, scale, free)
-            noise, decrement = here.noise, model.decrement
-        if decrement <= noise:
-            change = model.axes @ model.newton()
-            exact_fit = decrement > 1e-9 * abs(here.value)
-            if (abs(change) <= (2e-16 if exact_fit else 1e-12) * abs(here.theta)).all():
-                here.theta = objective.clip(here.theta + change)
-                break
-        elif objective.bounded:
-            change, fall = _step_within_bounds(objective, here, model, scale, free, radius)
-        else:
-            step = model.step(radius)
-            change, fall = model.axes @ step, -step @ (model.slope + model.curvature * step / 2)
+            if model.decrement <= here.noise:
+                return _polish(objective, Run(here, model, steps), limit)
         if steps == limit or here.value < -1e100:
             return Run(here, model, steps, exhausted=steps == limit)
-        trial = objective.local(objective.clip(here.theta + change))
-        if decrement <= noise:
-            # The loss can no longer tell better from worse, but the gradient can.
-            flatter = model.fall(trial.gradient @ model.axes) < 0.98 * decrement
-            if not (moved := flatter and trial.value <= here.value + noise):
-                break
+        if free is None:
+            step = model.step(radius)
+            change = model.axes.dot(step)
         else:
-            gain = (here.value - trial.value) / fall if fall > 0 else -1.0
-            length = math.hypot(*(scale * change).tolist())
-            if gain < 0.25:
-                radius = min(radius, length) / 4
-            elif gain > 0.75:
-                radius = max(radius, 2 * length)
-            if not (moved := gain > 1e-4) and not fall > 1e-3 * noise:
-                break
-        if moved:
+            change, step = _step_within_bounds(objective, here, model, scale, free, radius)
+        trial, fall = objective.local(objective.clip(here.theta + change)), model.fall(step)
+        gain = (here.value - trial.value) / fall if fall > 0 else -1.0
+        if gain < 0.25:
+            radius = min(radius, math.sqrt(step.dot(step))) / 4
+        elif gain > 0.75:
+            radius = max(radius, 2 * math.sqrt(step.dot(step)))
+        if moved := gain > 1e-4:
             here = trial
+        elif not fall > 1e-3 * here.noise:
+            break
+    return Run(here, model, steps)
+
+
+def _polish(objective: Objective, run: Run, limit: int) -> Run:
+    """Full steps, judged on the gradient: the loss can no longer tell better from worse."""
+    here, model, steps, _ = run
+    assert model
+    # On a sound minimum the curvature has stopped changing.
+    settled = not objective.bounded and model.curvature[0] > 1e-6 and here.value != 0
+    while steps < limit:
+        change = model.axes.dot(model.newton)
+        last = 2e-16 if model.decrement > 1e-9 * abs(here.value) else 1e-12
+        if (abs(change) <= last * abs(here.theta)).all():
+            here.theta = objective.clip(here.theta + change)
+            break
+        trial = objective.local(objective.clip(here.theta + change))
+        ahead = model.with_slope(trial.gradient.dot(model.axes))
+        if not (
+            ahead.decrement < 0.98 * model.decrement and trial.value <= here.value + here.noise
+        ):
+            break
+        settled = settled and ahead.decrement < 0.01 * model.decrement
+        if not settled:
+            free = ~objective.blocks(trial.theta, -trial.gradient) if objective.bounded else None
+            ahead = spectrum(objective, trial, trial.scale + (trial.scale < 1e-150), free)
+        here, model, steps = trial, ahead, steps + 1
     return Run(here, model, steps)
 
 
@@ -139,21 +158,17 @@ def _step_within_bounds(
     scale: np.ndarray,
     free: np.ndarray,
     radius: float,
-) -> tuple[np.ndarray, float]:
-    """The better of the step folded onto the bounds and the step cut short, and its fall."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The better of a step folded onto the bounds and one cut short: in theta, and on the axes."""
     change = model.axes @ model.step(radius)
     while (stuck := free & objective.blocks(here.theta, change)).any() and (free > stuck).any():
         free = free > stuck
-        model = spectrum(objective, here, scale, free)
-        change = model.axes @ model.step(radius)
-    folded = objective.clip(here.theta + change) - here.theta
-    outside = objective.clip(here.theta + change) != here.theta + change
-    # A hair past the bound, so that clipping lands on it exactly.
-    share = np.min(folded[outside] / change[outside], initial=1.0) * (1 + 1e-12 * outside.any())
-
-    def fall(change: np.ndarray) -> float:
-        step = (scale**2 * change) @ model.axes
-        return float(-step @ (model.slope + model.curvature * step / 2))
-
-    best = max(np.where(outside, folded * (1 + 1e-12), change), share * change, key=fall)
-    return best, fall(best)
+        fewer = spectrum(objective, here, scale, free)
+        change = fewer.axes @ fewer.step(radius)
+    inside = objective.clip(here.theta + change)
+    if (outside := inside != here.theta + change).any():
+        # A hair past the bound, so that clipping lands on it exactly.
+        folded = np.where(outside, (inside - here.theta) * (1 + 1e-12), change)
+        short = change * np.min(folded[outside] / change[outside])
+        change = max(folded, short, key=lambda c: model.fall((scale**2 * c) @ model.axes))
+    return change, (scale**2 * change) @ model.axes

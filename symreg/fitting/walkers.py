@@ -36,7 +36,7 @@ class QuadraticWalker:
         self.objective, self.theta = objective, objective.filled(settings.start)
         self.quadratic = quadratic = quadratic_of(objective.problem, objective.rows)
         quadratic.require_determined()
-        self.value, size = quadratic.value, len(self.theta)
+        self._least, size = np.array(quadratic.minimum, dtype=float), len(self.theta)
         # The loop runs on z, where theta = transform·z.
         if settings.rate is None and not objective.is_bounded(quadratic.intercept):
             standard = quadratic.standardised()
@@ -54,14 +54,17 @@ class QuadraticWalker:
         self._z = np.linalg.solve(self._transform, self.theta)
         self._work = 0
 
+    def values(self, points: np.ndarray) -> list[float]:
+        distances = (points - self._least) @ self.quadratic.solved.factor.T
+        return (self.quadratic.least + (distances**2).sum(axis=1) / 2).tolist()
+
     def local(self, theta: np.ndarray) -> Local:
         return Local(theta, *self.quadratic.value_and_grad(theta), self.quadratic.hessian())
 
     def minimum_near(self, theta: np.ndarray) -> Finding:
-        least = np.array(self.quadratic.minimum, dtype=float)
-        if self.objective.excludes(least):
-            return nearest_minimum(self.objective, least)
-        return Finding(least, self.quadratic.least, 0)
+        if self.objective.excludes(self._least):
+            return nearest_minimum(self.objective, self._least)
+        return Finding(self._least, self.quadratic.least, 0)
 
     def stable_rate(self, theta: np.ndarray) -> float:
         return 2 / sharpness(self.quadratic.hessian())
@@ -91,7 +94,7 @@ class RowWalker:
         problem, rows, count = objective.problem, objective.rows, objective.count
         if rows:
             check_rows(problem, rows)
-        self.objective, self.value = objective, objective.value
+        self.objective = objective
         self._adam = settings.method == "adam"
         self._batch = min(settings.batch_size or _BATCH.get(settings.method or "", count), count)
         self.stochastic = self._batch < count
@@ -137,12 +140,15 @@ class RowWalker:
     def _table(self) -> np.ndarray:
         return np.column_stack(self._block)
 
+    def values(self, points: np.ndarray) -> list[float]:
+        return list(map(self.objective.value, points))
+
     def local(self, theta: np.ndarray) -> Local:
         return curvature(self.objective, theta)
 
     def minimum_near(self, theta: np.ndarray) -> Finding:
         found = nearest_minimum(self._unwrapped, theta)
-        return replace(found, loss=self.value(found.theta))
+        return replace(found, loss=self.objective.value(found.theta))
 
     def stable_rate(self, theta: np.ndarray) -> float | None:
         """From the curvature at a minimum. Adam and kinks have no such limit."""
@@ -191,8 +197,9 @@ class RowWalker:
         pace = derived_pace(self.objective, here, self._batch, self.noisy)
         if self._adam:
             # Adam divides by the gradient's size. Multiplying it back gives the rate derived.
-            squares = self._moments[1] / (1 - 0.999**self._taken)
-            sizes = np.sqrt(squares) if squares.any() else abs(pace.scaled(here.gradient))
+            sizes = abs(pace.scaled(here.gradient))
+            if self._moments[1].any():
+                sizes = np.sqrt(self._moments[1] / (1 - 0.999**self._taken))
             typical = float(np.sqrt(np.mean(sizes**2)))
             pace = pace._replace(rate=pace.rate * typical)
             self._moments[2] = 1e-8 * typical + 1e-300
@@ -203,7 +210,7 @@ class RowWalker:
         tolerated = abs(before) * (1 if self.noisy or self._adam else 1e-12)
         if undone := not after <= before + tolerated:
             self.theta, self._caution = self._previous, self._caution * 0.7
-            self._moments[:2] = np.nan_to_num(self._moments[:2], posinf=0, neginf=0)
+            self._moments[:2] = 0
         elif self._adam or not self.objective.problem.is_quadratic:
             self._derive_pace()
         return undone
