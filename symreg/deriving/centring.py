@@ -1,18 +1,20 @@
 """Eliminate an intercept, which leaves equations in sums about the means."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
+from symreg.core.limits import MAX_PARAMETERS
 from symreg.core.steps import Step
 from symreg.deriving.claims import ONE, follows, ref, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, total
+from symreg.deriving.layout import product, split, total
 from symreg.deriving.system import Equations, System, combination
 from symreg.document.blocks import Block, Display, say
 
-_LONGEST_SUBSCRIPT = 8  # in characters
+_SHORT = re.compile(r"\w{1,8}")
+_RESPONSE = MAX_PARAMETERS  # its place, after every column
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Centred:
 
 def short_name(context: Context, column: t.Node) -> t.Name:
     """A column's own name if it can stand in a subscript, and otherwise a new one."""
-    if isinstance(column, t.Name) and column.row and len(column.text) <= _LONGEST_SUBSCRIPT:
+    if isinstance(column, t.Name) and column.row and _SHORT.fullmatch(column.text):
         return column
     name = context.fresh("u", "v", "w", "z", f"u{len(context.definitions)}", row=True)
     context.define(name, column)
@@ -58,54 +60,46 @@ def eliminate(
 ) -> Generator[Block, None, Centred]:
     b, size = system.theta.index(system.intercept), system.moment(ONE)
     places = [k for k in range(len(system.theta)) if k != b]
-    slopes = tuple(system.theta[k] for k in places)
-    known = set(context.definitions)
-    column = {k: short_name(context, system.basis[k]) for k in places}
-    y = short_name(context, system.target)
-    bar, y_bar = {k: mean(context, system, column[k]) for k in places}, mean(context, system, y)
-    pairs = {(j, k): (min(j, k), max(j, k)) for k in places for j in places}
-    spreads = {jk: spread(context, system, column[j], column[k]) for jk, (j, k) in pairs.items()}
-    crosses = {k: spread(context, system, column[k], y) for k in places}
+    slopes, known = tuple(system.theta[k] for k in places), set(context.definitions)
+    # In a - k*x the column is x, and the -1 stays outside every sum.
+    number = {k: t.node(split(system.basis[k])[0]) for k in places} | {_RESPONSE: ONE}
+    column = {k: short_name(context, product(system.basis[k] / number[k])) for k in places}
+    column[_RESPONSE] = short_name(context, system.target)
+    bar = {k: product(number[k], mean(context, system, column[k])) for k in column}
+
+    def pair(j: int, k: int) -> tuple[t.Name, t.Name]:
+        return column[min(j, k)], column[max(j, k)]
+
+    def penalty(j: int, k: int) -> t.Node:
+        return system.pull(k) if j == _RESPONSE else system.ridge(j, k)
+
+    def uncentred(j: int, k: int) -> t.Node:
+        moment = product(number[j], number[k], system.moment(*pair(j, k)))
+        return total(moment, product(-size, bar[min(j, k)], bar[max(j, k)]), penalty(j, k))
+
+    def centred(j: int, k: int) -> t.Node:
+        return total(
+            product(number[j], number[k], spread(context, system, *pair(j, k))), penalty(j, k)
+        )
+
+    def equation(entry: Callable[[int, int], t.Node], k: int) -> t.Relation:
+        return t.Relation(combination(slopes, [entry(j, k) for j in places]), entry(_RESPONSE, k))
+
+    matrix = tuple(tuple(centred(j, k) for j in places) for k in places)
+    right = tuple(centred(_RESPONSE, k) for k in places)
     yield text(say("derive.solve.means" if system.weight == ONE else "derive.solve.weighted_means"))
     yield Display(tuple(context.definition(n) for n in context.definitions if n not in known))
 
-    rest = total(y_bar, *(product(-system.theta[k], bar[k]) for k in places))
-    first = normal.steps[b]
-    intercept = follows(
-        t.Relation(system.theta[b], rest),
-        [(1 / size, first)],
-        "divide",
-        ref(first),
-        size,
-        nonzero=[size],
-        label="intercept",
-    )
-    matrix = tuple(tuple(total(spreads[j, k], system.ridge(j, k)) for j in places) for k in places)
-    right = tuple(total(crosses[k], system.pull(k)) for k in places)
-    lines, centred = [intercept], []
-    for k, row, constant in zip(places, matrix, right, strict=True):
-        raw = [
-            total(
-                system.moment(column[u], column[v]),
-                -product(size, bar[u], bar[v]),
-                system.ridge(j, k),
-            )
-            for j in places
-            for u, v in [pairs[j, k]]
-        ]
-        raw_right = total(
-            system.moment(column[k], y), -product(size, bar[k], y_bar), system.pull(k)
-        )
-        put = follows(
-            t.Relation(combination(slopes, raw), raw_right),
-            [(1, normal.steps[k]), (-product(size, bar[k]), intercept)],
-            "put_into",
-            ref(intercept),
-            ref(normal.steps[k]),
-        )
+    rest = total(bar[_RESPONSE], *(product(-system.theta[k], bar[k]) for k in places))
+    first, statement = normal.steps[b], t.Relation(system.theta[b], rest)
+    intercept = follows(statement, [(1 / size, first)], "divide", ref(first), size, nonzero=[size])
+    lines = [intercept := replace(intercept, label="intercept")]
+    for k in places:
+        premises = (ONE, normal.steps[k]), (product(-size, bar[k]), intercept)
+        about = ref(intercept), ref(normal.steps[k])
+        put = follows(equation(uncentred, k), premises, "put_into", *about)
         label = f"centred{k}" if len(places) > 1 else ""
-        statement = t.Relation(combination(slopes, row), constant)
-        centred.append(follows(statement, [(1, put)], "centre", label=label))
-        lines += [put, centred[-1]]
+        lines += [put, follows(equation(centred, k), [(1, put)], "centre", label=label)]
     yield context.steps(*lines)
-    return Centred(Equations(slopes, matrix, right, tuple(centred)), intercept, (*column.values(),))
+    equations = Equations(slopes, matrix, right, tuple(lines[2::2]))
+    return Centred(equations, intercept, tuple(column[k] for k in places))

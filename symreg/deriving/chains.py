@@ -11,6 +11,7 @@ from symreg.deriving.layout import arranged, rewrite, size
 from symreg.deriving.rules import Derivative, apply_rule, linear_rule
 
 _LINEARITY = ("term_by_term", "sum", "constant_term", "constant_factor")
+_FILLING_IN = ("linear", "linear_parts", "since", "by", "simplify")
 _LONGEST_REASON = 16  # in nodes
 
 
@@ -30,11 +31,6 @@ class Chain:
     @property
     def pending(self) -> tuple[t.Partial, ...]:
         return t.unique(part for part in t.walk(self.current) if isinstance(part, t.Partial))
-
-    @property
-    def rules(self) -> tuple[str, ...]:
-        """What a reader would call its pattern."""
-        return tuple(step.rule for step in self.steps[:-1] if step.rule not in _LINEARITY)
 
 
 def derivative_in(context: Context, wrt: t.Name) -> Derivative:
@@ -99,6 +95,11 @@ def differentiate(context: Context, tree: t.Node, wrt: t.Name) -> Chain:
     chain.then(filled, rule, *about)
     chain.then(arranged(context.spelling.simplest(filled)), "simplify")
     return chain
+
+
+def pattern(steps: Sequence[Step]) -> tuple[str, ...]:
+    """The rules that a chain turns on, by which one derivative is seen to repeat another."""
+    return tuple(step.rule for step in steps if step.rule not in (*_LINEARITY, *_FILLING_IN))
 
 
 def condensed(context: Context, steps: Sequence[Step]) -> list[Step]:

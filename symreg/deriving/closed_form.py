@@ -8,6 +8,7 @@ from symreg.core.steps import Identity, Step
 from symreg.deriving.centring import Centred, eliminate
 from symreg.deriving.claims import ONE, ZERO, follows, identity, not_negative, ref, series, text
 from symreg.deriving.context import Context
+from symreg.deriving.design import times, transpose
 from symreg.deriving.layout import product, split, summed, total
 from symreg.deriving.system import Equations, System, combination, normal_equations
 from symreg.document.blocks import Block, Display, Heading, Phrase, say
@@ -61,12 +62,18 @@ def solve(
     yield text(_proviso(system, centred, divisor))
     rows = zip(equations.theta, equations.right, equations.steps, strict=True)
     results = [
-        follows(t.Relation(name, top / divisor), [(1 / divisor, step)], "solve", nonzero=[divisor])
+        follows(
+            t.Relation(name, _over(top, divisor)), [(1 / divisor, step)], "solve", nonzero=[divisor]
+        )
         for name, top, step in rows
     ]
     if centred:
         results.append(replace(centred.intercept, label=""))
     return results, centred
+
+
+def _over(top: t.Node, bottom: t.Node) -> t.Node:
+    return -(top.arg / bottom) if isinstance(top, t.Neg) else top / bottom
 
 
 def determinant(matrix: Square) -> t.Node:
@@ -154,7 +161,7 @@ def _minimum(
         yield text(say("derive.minimum.parabola", loss=loss))
         return
     hessian, entries = hessian_name(context), t.Matrix(sum(normal.matrix, ()), size)
-    again = identity(hessian, entries if twice == ONE else twice * entries, "again")
+    again = identity(hessian, times(twice, entries), "again")
     if centred and size == 2:
         det = product(product(twice, twice), system.moment(ONE), centred.slopes.matrix[0][0])
         yield context.steps(again, identity(t.call("det", hessian), det, "centre"))
@@ -167,6 +174,6 @@ def _minimum(
         summed(product(system.weight, combination(parts, system.basis) ** 2)),
         *(product(p.weight, combination(parts, p.row) ** 2) for p in system.penalties),
     )
-    form, squares = t.mul(t.call("transpose", v), hessian, v), product(twice, squares)
-    yield context.steps(again, not_negative(form, squares))
+    form = t.mul(transpose(v), hessian, v)
+    yield context.steps(again, not_negative(form, times(twice, squares)))
     yield text(say("derive.minimum.squares", vector=v, loss=loss))

@@ -178,7 +178,7 @@ def _penalty(context: Context, system: System, design: Design) -> Generator[Bloc
         design = replace(design, d=(d := context.fresh("d", "g", shape=(t.node(height), ONE))))
         context.define(d, t.Matrix(tuple(centres), 1))
         shown.append(t.Relation(d, column(centres)))
-    penalty = times(system.scale, strength, squared_norm(design.excess))
+    penalty = times(product(system.scale, strength), squared_norm(design.excess))
     yield text(
         say(
             "derive.matrix.penalty_rows" if design.D else "derive.matrix.penalty",

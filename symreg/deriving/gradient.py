@@ -15,11 +15,22 @@ from symreg.deriving.chains import (
     derivative_in,
     differentiate,
     linear_slopes,
+    pattern,
     reason,
 )
 from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, ref, series, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import arranged, join, product, rewrite, split, summed, total
+from symreg.deriving.layout import (
+    arranged,
+    join,
+    product,
+    rewrite,
+    size,
+    split,
+    summed,
+    sums_in,
+    total,
+)
 from symreg.document.blocks import Block, Heading, Phrase, say
 
 MOST_LISTED = 12  # parameters; of more, the first few and the last stand for all
@@ -68,15 +79,15 @@ def _sigmoid(context: Context) -> Iterator[Block]:
 
 def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
     """The derivative of the prediction in each parameter. A repeated pattern takes one line."""
-    patterns: dict[tuple[str, ...], Step] = {}
+    patterns: dict[object, Step] = {}
     lines, listed = [], _listed(context)
     for k, wrt in enumerate(context.problem.theta):
         if not derivative_in(context, wrt).moves(context.prediction):
             continue
         chain = differentiate(context, context.prediction, wrt)
         steps = labelled(condensed(context, chain.steps), f"model{k}")
-        first = patterns.setdefault(chain.rules, steps[-1])
-        if first != steps[-1] and chain.rules and context.detail != "full":
+        first = patterns.setdefault((len(steps) > 1, pattern(steps)), steps[-1])
+        if first != steps[-1] and len(steps) > 1 and context.detail != "full":
             steps = [replace(steps[-1], rule="as", about=(ref(first),), substeps=(*steps[:-1],))]
         if wrt in listed or first == steps[-1]:
             lines += steps
@@ -121,15 +132,17 @@ def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
     for k, wrt in enumerate(problem.theta):
         chain = _loss_chain(context, wrt, model.get(wrt))
         *working, last = labelled(condensed(context, chain.steps), f"gradient{k}")
-        compiled = identity(last.statement.right, from_sympy(problem.gradient[k]), "compiled")
-        if k == 0 or context.detail == "full" or not seen.issuperset(chain.rules):
+        # Writing out every gradient of a wide model would take time in the square of its width.
+        spell = from_sympy if wrt in listed else context.spelling.tree
+        compiled = identity(last.statement.right, spell(problem.gradient[k]), "compiled")
+        if k == 0 or context.detail == "full" or not seen.issuperset(pattern(chain.steps)):
             worked += [*working, last := replace(last, substeps=(compiled,))]
         elif wrt in listed:
             last = replace(last, substeps=(*working, compiled))
             alike.append(last if problem.columns else replace(last, rule="alike", about=()))
         else:
             unlisted.append(last := replace(last, substeps=(compiled,), label=""))
-        seen.update(chain.rules)
+        seen.update(pattern(chain.steps))
         context.gradient[wrt] = last
     yield context.steps(*worked)
     if alike:
@@ -174,33 +187,28 @@ def _slopes(body: t.Node) -> dict[t.Node, t.Node]:
 
 
 def _collect(context: Context, chain: Chain) -> None:
-    """Take out each derivative as a common factor, and put its coefficient over one denominator."""
-    collected, combined = {}, {}
-    for part in t.walk(chain.current):
-        if not isinstance(part, t.Sum):
-            continue
-        slopes = _slopes(part.body)
-        if sum(isinstance(p, t.Partial) for p in t.walk(part.body)) == len(slopes):
+    """Take each derivative out as a factor, then put its coefficient over one denominator."""
+    collected: dict[t.Node, t.Node] = {}
+    combined: dict[t.Node, t.Node] = {}
+    for whole in sums_in(chain.current):
+        slopes = _slopes(whole.body)
+        if sum(isinstance(part, t.Partial) for part in t.walk(whole)) == len(slopes):
             continue
         factored = {p: context.spelling.factored(slope) for p, slope in slopes.items()}
-        has_fractions = any(k < 0 for slope in factored.values() for k in split(slope)[1].values())
-        before, after = (
-            total(*(product(slope, p) for p, slope in form.items()))
-            for form in (slopes if has_fractions else factored, factored)
-        )
-        collected[part], combined[part] = (
-            t.Sum(before),
-            summed(after) if has_fractions else t.Sum(after),
-        )
+        if any(k < 0 for slope in factored.values() for k in split(slope)[1].values()):
+            combined[whole] = summed(total(*map(product, factored.values(), factored)))
+        else:
+            slopes = {p: min(slopes[p], factored[p], key=size) for p in slopes}
+        collected[whole] = t.Sum(total(*map(product, slopes.values(), slopes)))
     start = chain.current
     chain.then(rewrite(start, collected), "collect")
-    chain.then(rewrite(start, combined), "denominator")
+    chain.then(rewrite(start, collected | combined), "denominator")
 
 
 def _drop_if_idle(context: Context, chain: Chain, partial: t.Node) -> None:
     """Drop a piecewise part's derivative if on each piece either it or its coefficient is zero."""
-    sums = (part for part in t.walk(chain.current) if isinstance(part, t.Sum))
-    slopes = [found[partial] for part in sums if partial in (found := _slopes(part.body))]
+    each = (_slopes(whole.body) for whole in sums_in(chain.current))
+    slopes = [found[partial] for found in each if partial in found]
     if len(slopes) == 1 and context.holds(Identity(t.Relation(slopes[0] * partial, ZERO))):
         zeros = t.Relation(slopes[0], ZERO), t.Relation(partial, ZERO)
         chain.then(rewrite(chain.current, {partial: ZERO}), "idle", *zeros)

@@ -21,6 +21,10 @@ def varies(tree: t.Node) -> bool:
     return not isinstance(tree, t.Sum) and any(map(varies, t.children(tree)))
 
 
+def sums_in(tree: t.Node) -> list[t.Sum]:
+    return [part for part in t.walk(tree) if isinstance(part, t.Sum)]
+
+
 def rational(tree: t.Node) -> Fraction | None:
     """The value of a tree that is a plain number."""
     number, powers = split(tree)
@@ -55,7 +59,7 @@ def join(number: Fraction, powers: Mapping[t.Node, Fraction]) -> t.Node:
     """The inverse of `split`."""
     if number <= 0:
         return t.Neg(join(-number, powers)) if number else t.node(0)
-    is_decimal = number.denominator > 20 and 10**30 % number.denominator == 0
+    is_decimal = number.denominator % 5 == 0 and 10**30 % number.denominator == 0
     above, below = (number, 1) if is_decimal else number.as_integer_ratio()
     top = [power(base, k) for base, k in powers.items() if k > 0]
     bottom = [power(base, -k) for base, k in powers.items() if k < 0]
@@ -97,16 +101,23 @@ def arranged(tree: t.Node) -> t.Node:
         return t.Add(tuple(map(arranged, tree.terms)))
     number, powers = split(tree)
 
-    def place(base: t.Node) -> tuple[int, bool]:
+    def place(base: t.Node) -> tuple[int, bool, float]:
         match base:
             case t.Add((t.Num(1), t.Neg(p))) if p in powers:
-                return place(p)  # p(1 - p) stays together
+                kind, varying, position = place(p)
+                return kind, varying, position + 0.5  # p(1 - p) stays together
             case t.Pow(inner):
-                return max(place(inner)[0], 2), varies(base)
-        kinds = (t.Constant, t.Count | t.Name, t.Pow, t.Add, t.Call, t.Node)
-        return next(k for k, kind in enumerate(kinds) if isinstance(base, kind)), varies(base)
+                kind = max(_kind(inner), _kind(base))
+            case _:
+                kind = _kind(base)
+        return kind, varies(base), list(powers).index(base)
 
     return join(number, {base: powers[base] for base in sorted(powers, key=place)})
+
+
+def _kind(factor: t.Node) -> int:
+    kinds = (t.Constant, t.Count | t.Name, t.Pow, t.Add, t.Call, t.Node)
+    return next(k for k, kind in enumerate(kinds) if isinstance(factor, kind))
 
 
 def summed(body: t.Node) -> t.Node:

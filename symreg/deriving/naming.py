@@ -83,7 +83,8 @@ def _name_parts(context: Context, model: t.Node) -> t.Node:
         moving = len(theta.intersection(t.names(part)))
         if isinstance(parent, t.Call) and moving and not isinstance(part, t.Name):
             is_link = whole and parent.function == "sigmoid"
-            if is_link or (moving > 1 and isinstance(part, t.Add)):
+            bases = [base for base in split(part)[1] if theta.intersection(t.names(base))]
+            if is_link or (moving > 1 and len(bases) == 1 and isinstance(bases[0], t.Add)):
                 return "argument"
         if isinstance(parent, t.Div) and moving > 1 and len(t.terms_of(part)) > 2:
             return "top" if part == parent.top else "bottom"

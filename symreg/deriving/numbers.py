@@ -26,7 +26,7 @@ _MOST_EXACT_OPERATIONS = 50_000
 
 
 def _is_short_decimal(value: Number) -> bool:
-    return isinstance(value, Fraction) and Fraction(f"{float(value):.8g}") == value
+    return isinstance(value, Fraction) and Fraction(f"{float(value):.10g}") == value
 
 
 def _is_short_fraction(value: Number) -> bool:

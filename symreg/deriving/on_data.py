@@ -34,7 +34,8 @@ def _substituted(context: Context) -> Iterator[Block]:
     """Each scalar formula with its means and sums put in."""
     formulas = {context.hat(name): context.hatted(tree) for name, tree in context.solution.items()}
     needed = (q for tree in context.solution.values() for q in _quantities(context, tree))
-    facts = [stated(q, context.value(q)) for q in t.unique((t.COUNT, *needed))]
+    quantities = sorted(t.unique((t.COUNT, *needed)), key=lambda q: _rank(context, q))
+    facts = [stated(q, context.value(q)) for q in quantities]
     known = {fact.left: fact.right for fact in facts}
     yield text(say("derive.data.sums"))
     yield Display(tuple(facts))
@@ -52,6 +53,11 @@ def _substituted(context: Context) -> Iterator[Block]:
         lines += context.check(Step(claim, "numbers"), scope=scope)
         known[hat] = number(context.estimate[name])
     yield Steps(tuple(lines))
+
+
+def _rank(context: Context, quantity: t.Node) -> int:
+    """Names come in the order in which they were defined."""
+    return list(context.definitions).index(quantity) if quantity in context.definitions else 0
 
 
 def _quantities(context: Context, tree: t.Node) -> Iterator[t.Node]:

@@ -9,7 +9,7 @@ from symreg.deriving import closed_form, design
 from symreg.deriving.centring import short_name
 from symreg.deriving.claims import abridged, given, identity, ref, series, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, rational, size, total
+from symreg.deriving.layout import product, rational, total
 from symreg.deriving.system import System, linear_parameters, normal_equations, system_in
 from symreg.document.blocks import Block, Heading, Phrase, say
 
@@ -81,13 +81,18 @@ def _place(part: t.Node) -> tuple[str, t.Node]:
     return "", part
 
 
+def _is_plain(column: t.Node) -> bool:
+    bare = column.arg if isinstance(column, t.Neg) else column
+    return isinstance(bare, t.Name) or not t.names(bare)
+
+
 def _linear_part(context: Context, system: System) -> Iterator[Block]:
     others = [name for name in context.problem.theta if name not in system.theta]
     yield text(say("derive.open.linear", linear=series(system.theta), others=series(others)))
     if len(system.theta) <= 1 + bool(system.intercept):
         known = set(context.definitions)
         columns = (*system.basis, system.target)
-        *basis, target = (u if size(u) <= 3 else short_name(context, u) for u in columns)
+        *basis, target = (u if _is_plain(u) else short_name(context, u) for u in columns)
         system = replace(system, basis=tuple(basis), target=target)
         if named := [context.definition(n) for n in context.definitions if n not in known]:
             yield text(say("derive.open.with", names=series(named)))

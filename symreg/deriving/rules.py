@@ -127,10 +127,17 @@ def corner_rule(tree: t.Node, d: Derivative) -> t.Node | None:
     """max(u, v)' is u' where u > v and v' where v > u. For min it is the other way round."""
     match tree:
         case t.Call("max" | "min" as function, (u, v)):
-            gaps = total(u, product(-v)), total(v, product(-u))
+            gaps = _excess(u, v), _excess(v, u)
             first, second = (t.call("step", g) for g in (gaps if function == "max" else gaps[::-1]))
             return total(product(first, d(u)), product(second, d(v)))
     return None
+
+
+def _excess(u: t.Node, v: t.Node) -> t.Node:
+    """Something with the sign of u - v."""
+    (a, powers), (b, others) = split(u), split(v)
+    alike = powers == others and a != b
+    return join(Fraction(1 if a > b else -1), powers) if alike else total(u, product(-v))
 
 
 SLOPES: dict[str, Callable[[t.Node], t.Node]] = {

@@ -49,9 +49,11 @@ def sections(context: Context) -> Iterator[Block]:
         row = t.call("tuple", *abridged([column.name for column in problem.columns]))
         yield text(say("derive.seek", count=t.COUNT, row=row, parameters=sought))
     loss = t.Call(context.loss.text, tuple(abridged(problem.theta)))
-    parts = [context.definition(name) for name in context.definitions if name != context.loss]
-    whole = t.Relation(loss, context.definitions[context.loss])
-    yield Display(tuple(map(elided, (whole, *reversed(parts)))))
+    lines = [t.Relation(loss, context.definitions[context.loss])]
+    for line in lines:  # it grows: each name is explained after its first use
+        used = (name for name in t.names(line.right) if name in context.definitions)
+        lines += [found for found in map(context.definition, used) if found not in lines]
+    yield Display(tuple(map(elided, lines)))
     assumed = series(t.Relation(tree, t.node(0), ">") for tree in context.positive)
     yield text(
         say("derive.noise", noise=problem.noise) if problem.noise else None,

@@ -1,12 +1,12 @@
 """SymPy does the algebra; this puts its answers back in the reader's own spelling."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
-from symreg.deriving.layout import arranged, product, rational, size, split, varies
+from symreg.deriving.layout import arranged, rational, size, split, varies
 
 _LARGEST_FACTORED = 120  # in nodes
 _WORTH_FACTORING = 0.8  # of the length
@@ -21,24 +21,30 @@ class Spelling:
         self._boxes: dict[t.Node, t.Name] = {}  # a symbol in place of a tree, which SymPy leaves be
         self._by_value: dict[sp.Expr, sp.Expr] = {}
         self._brackets: dict[sp.Expr, t.Node] = {}
+        self._names: dict[t.Node, t.Node] = {}
 
     def learn(self, tree: t.Node) -> None:
         for part in t.walk(tree):
-            if isinstance(part, t.Add) and (value := self.boxed(part)).is_Add:
+            if isinstance(part, t.Add) and (value := self._boxed(part)).is_Add:
                 self._brackets.setdefault(value, part)
             elif _is_opaque(part):
                 self._by_value.setdefault(to_sympy(part), self._box(part))
 
     def learn_names(self, meanings: Mapping[t.Name, t.Node]) -> None:
         """Have these names stand for their meanings in every answer."""
-        self._by_value |= {to_sympy(tree): symbol(name) for name, tree in meanings.items()}
+        for name, tree in meanings.items():
+            self._names[tree], value = name, to_sympy(tree)
+            self._by_value |= {-value: -symbol(name)} if value.is_Add else {}
+            self._by_value[value] = symbol(name)
 
     def _box(self, tree: t.Node) -> sp.Expr:
         return symbol(self._boxes.setdefault(tree, t.Name(f"`{len(self._boxes)}`", varies(tree))))
 
-    def boxed(self, tree: t.Node) -> sp.Expr:
+    def _boxed(self, tree: t.Node, shut: Container[t.Node] = ()) -> sp.Expr:
         """A tree as a rational function of its names and of whatever else it holds."""
-        return to_sympy(tree, lambda part: self._box(part) if _is_opaque(part) else None)
+        return to_sympy(
+            tree, lambda part: self._box(part) if part in shut or _is_opaque(part) else None
+        )
 
     def tree(self, expr: sp.Expr) -> t.Node:
         expr = sp.sympify(expr, strict=True).xreplace(self._by_value)
@@ -50,21 +56,25 @@ class Spelling:
         }
         plain = from_sympy(expr.xreplace(seen), self.order)
         opened = t.substitute(plain, {box: tree for tree, box in self._boxes.items()})
-        return arranged(opened) if opened != plain else plain
+        return arranged(t.substitute(opened, self._names))
 
     def factored(self, tree: t.Node) -> t.Node:
-        """Over a common denominator, with common factors taken out."""
+        """Over a common denominator, with or without opening the reader's brackets."""
         if size(tree) > _LARGEST_FACTORED:
             return tree
-        return self.tree(sp.factor(self.boxed(tree)))
+        forms = t.unique((self._boxed(tree, self._typed(tree)), self._boxed(tree)))
+        return min((self.tree(sp.factor(form)) for form in forms), key=size)
 
     def simplest(self, tree: t.Node) -> t.Node:
-        """Factored if that is much shorter. Brackets that the reader typed are left alone."""
-        brackets = [base for base in split(tree)[1] if isinstance(base, t.Add)]
-        if all(bracket in self._brackets.values() for bracket in brackets):
+        """Factored, if it holds a new bracket and factoring makes it much shorter."""
+        if {base for base in split(tree)[1] if isinstance(base, t.Add)} <= self._typed(tree):
             return tree
-        factored = product(self.factored(tree))
+        factored = self.factored(tree)
         return factored if size(factored) < _WORTH_FACTORING * size(tree) else tree
+
+    def _typed(self, tree: t.Node) -> set[t.Node]:
+        brackets = {part for part in t.walk(tree) if isinstance(part, t.Add)}
+        return brackets.intersection(self._brackets.values())
 
 
 def _is_opaque(tree: t.Node) -> bool:

@@ -84,7 +84,10 @@ def normal_equations(context: Context, system: System) -> Equations:
         statement = t.Relation(combination(system.theta, matrix[k]), right[k])
         premise = product(1 / (2 * system.scale)), vanishing(derivative)
         why = ("from", ref(derivative)) if derivative.label else ("simplify",)
-        steps.append(follows(statement, [premise], *why, label=f"normal{k}"))
+        divisors = (
+            part.bottom for part in t.walk(context.unfolded(statement)) if isinstance(part, t.Div)
+        )
+        steps.append(follows(statement, [premise], *why, nonzero=divisors, label=f"normal{k}"))
     return Equations(system.theta, matrix, right, tuple(steps))
 
 
@@ -121,6 +124,7 @@ def system_in(context: Context, theta: tuple[t.Name, ...]) -> System:
         for square, root in zip(squares.penalties, others, strict=True)
         if root and any(root.coefficients)
     )
+    penalties = tuple(sorted(penalties, key=lambda p: [entry == ZERO for entry in p.row]))
     basis = tuple(spell(-sign * c) for c in rows.coefficients)
     weight, scale = spell(squares.rows.weight), spell(squares.scale)
     return System(theta, basis, spell(sign * rows.offset), weight, scale, penalties)

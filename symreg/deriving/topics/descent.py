@@ -11,7 +11,7 @@ from symreg.deriving import design as matrices
 from symreg.deriving.claims import ONE, ZERO, follows, given, identity, ref, text
 from symreg.deriving.closed_form import hessian_name
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, rewrite, total
+from symreg.deriving.layout import product, rewrite, sums_in, total
 from symreg.deriving.open_form import batch_rule, learning_rate, shown_derivatives
 from symreg.document.blocks import Block, Display, Heading, say
 
@@ -42,7 +42,7 @@ def _stochastic(context: Context) -> Iterator[Block]:
     """Each sum is estimated by n times one of its terms."""
     rate, updates, means = learning_rate(context), [], []
     for name, step in shown_derivatives(context):
-        sums = [part for part in t.walk(step.statement.right) if isinstance(part, t.Sum)]
+        sums = sums_in(step.statement.right)
         estimate = rewrite(step.statement.right, {s: product(t.COUNT, s.body) for s in sums})
         means.append(identity(t.mean(estimate), step.statement.left, "by", ref(step)))
         update = given(t.Relation(name, total(name, product(-rate, estimate)), "←"), "update")
@@ -98,7 +98,7 @@ def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Iterator[Bloc
     update = given(t.Relation(then, moved), "update")
     error = follows(t.Relation(then - best, factor * (now - best)), [(1, update)], "subtract", best)
     closed = t.Relation(now, best + factor**k * (start - best))
-    induction = Step(Recurrence(closed, k, start, now, moved), "induction", (k,), label="iterate")
+    induction = Step(Recurrence(closed, k, start, now, moved), "induction", (k,))
     yield text(say("descent_topic.path.steps", now=now, k=k))
     yield context.steps(update, error, induction, scope=Scope())
 
@@ -120,14 +120,14 @@ def _rates(context: Context, hessian: t.Name) -> Iterator[Block]:
     v = matrices.direction(context)
     low, high = (replace(value, sub=(t.Name(end),)) for end in ("min", "max"))
     best, scope = replace(rate, accent="star"), Scope(positive=(low, high))
-    eigen = given(t.Relation(hessian * v, value * v), "assumption")
+    eigen = given(t.Relation(hessian * v, value * v), "definition")
     scaled = t.Relation(_contraction(context, hessian) * v, (1 - rate * value) * v)
     yield text(say("descent_topic.rate.eigen", H=hessian, low=low, high=high))
     yield context.steps(eigen, follows(scaled, [(-rate, eigen)], "expand"), scope=scope)
     yield text(say("descent_topic.rate.stable", factor=1 - rate * value, high=high))
     stable = given(t.Relation(ZERO, t.Relation(rate, 2 / high, "<"), "<"), "spectral")
     yield Display((context.check(stable)[0].statement,), boxed=True)
-    balance = given(t.Relation(1 - best * low, -(1 - best * high)), "assumption")
+    balance = given(t.Relation(1 - best * low, -(1 - best * high)), "definition")
     solved = follows(t.Relation(best, 2 / (low + high)), [(-1 / (low + high), balance)], "solve")
     shrinks = t.Relation(1 - best * low, (high - low) / (high + low))
     yield text(say("descent_topic.rate.balance", low=low, high=high))

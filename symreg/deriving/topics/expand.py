@@ -7,7 +7,7 @@ from symreg.core import tree as t
 from symreg.deriving.chains import Chain, apply_rules, condensed, derivative_in, differentiate
 from symreg.deriving.claims import ONE, identity, ref, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import arranged, product, rewrite, summed, total
+from symreg.deriving.layout import arranged, product, rewrite, summed, sums_in, total
 from symreg.deriving.setting import elided
 from symreg.document.blocks import Block, Heading, say
 
@@ -19,8 +19,7 @@ def sections(context: Context) -> Iterator[Block]:
     yield Heading(say("expand.heading"))
     y = problem.response
     squares = [context.residual**2, *([(context.prediction - y) ** 2] if y else [])]
-    sums = (part for part in t.walk(loss) if isinstance(part, t.Sum))
-    found = [(s, square) for s in sums for square in squares if square in t.factors_of(s.body)]
+    found = [(s, q) for s in sums_in(loss) for q in squares if q in t.factors_of(s.body)]
     if y is None or not found:
         yield text(say("expand.no_square"))
     elif problem.linear and problem.is_quadratic and len(problem.theta) <= _MOST_MULTIPLIED_OUT:

@@ -15,10 +15,12 @@ from symreg.deriving.chains import differentiate
 from symreg.deriving.claims import ONE, ZERO, follows, given, identity, not_negative, ref, text
 from symreg.deriving.context import Context
 from symreg.deriving.design import Design, row_vector, squared_norm, times, transpose
-from symreg.deriving.layout import product, rewrite, total
+from symreg.deriving.layout import product, rational, rewrite, size, sums_in, total
 from symreg.deriving.setting import elided
 from symreg.deriving.system import System
 from symreg.document.blocks import Block, Display, Heading, say
+
+_LONGEST_CURVATURE = 30  # in nodes
 
 
 def sections(context: Context) -> Iterator[Block]:
@@ -82,7 +84,7 @@ def _qr(context: Context, design: Design) -> Iterator[Block]:
     short = follows(
         t.Relation(t.mul(Rt, R, beta), t.mul(Rt, Qt, y)), [(1, put)], "since", orthonormal
     )
-    last = follows(t.Relation(R * beta, Qt * y), [(Rt**-1, short)], "cancel", Rt, nonzero=[Rt])
+    last = follows(t.Relation(R * beta, Qt * y), [(Rt**-1, short)], "remove", Rt, nonzero=[Rt])
     yield text(say("matrix.qr.why", gram=transpose(X) * X, X=X, Q=Q, R=R, orthonormal=orthonormal))
     scope = Scope(((X, Q * R),), orthonormal=(Q,))
     yield context.steps(given(normal, "stationary"), put, short, last, scope=scope)
@@ -106,10 +108,10 @@ def _through_a_link(context: Context, basis: tuple[t.Node, ...]) -> Iterator[Blo
     problem = context.problem
     k = basis.index(ONE) if ONE in basis else 0
     objective = t.terms_of(context.definitions[context.loss])
-    extra = total(*(term for term in objective if not _sums_in(term)))
+    extra = total(*(term for term in objective if not sums_in(term)))
     terms = t.terms_of(context.gradient[problem.theta[k]].statement.right)
-    first = total(*filter(_sums_in, terms))
-    scale = rewrite(first, dict.fromkeys(sums := _sums_in(first), ONE))
+    first = total(*filter(sums_in, terms))
+    scale = rewrite(first, dict.fromkeys(sums := sums_in(first), ONE))
     steady = set(problem.theta).isdisjoint(t.names(context.unfolded(scale)))
     if len(problem.sums) != 1 or len(sums) != 1 or not steady or problem.response is None:
         yield text(say("matrix.several_sums"))
@@ -122,30 +124,39 @@ def _through_a_link(context: Context, basis: tuple[t.Node, ...]) -> Iterator[Blo
     design = yield from matrices.introduce(context, system)
     X, beta, known = design.X, design.beta, set(context.definitions)
     errors = _as_vector(context, design, slope, "s")
-    weights = curvature and _as_vector(context, design, curvature, "d")
+    if curvature and size(curvature) > _LONGEST_CURVATURE:
+        curvature = None
+    steep = curvature and rational(curvature) is None
+    weights = _as_vector(context, design, curvature, "d") if curvature and steep else None
     vectors = (name for name in context.definitions if name not in known)
     shown = [t.Relation(v, matrices.typical(context.definitions[v])) for v in vectors]
     penalty = context.fresh("P", "Omega")
     if extra != ZERO:
         shown.append(elided(context.define(penalty, extra)))
 
-    def derivative(order: int, *factors: t.Node) -> t.Node:
-        fit = times(scale, transpose(X), *factors)
+    def derivative(order: int, number: t.Node, *factors: t.Node) -> t.Node:
+        fit = times(number, transpose(X), *factors)
         return fit if extra == ZERO else fit + t.Partial(penalty, (beta,) * order)
 
     left = t.Partial(context.loss, (beta,))
-    gradient = identity(left, derivative(1, errors), "stack", label="matrix gradient")
+    gradient = identity(left, derivative(1, scale, errors), "stack", label="matrix gradient")
     yield text(say("derive.matrix.and_vectors"))
     yield Display(tuple(shown))
-    yield text(say("matrix.link.gradient", slope=slope, X=X))
+    yield text(say("matrix.link.gradient", errors=errors, X=X))
     yield context.steps(gradient)
-    if not curvature or not weights:
-        yield text(say("matrix.link.kinked"))
+    if not curvature:
+        yield text(say("matrix.link.kinked" if problem.loss.has(Kinked) else "matrix.link.long"))
         return
-    name, hessian = matrices.hessian_of(context, left), derivative(2, t.call("diag", weights), X)
+    name = matrices.hessian_of(context, left)
+    middle = (scale, t.call("diag", weights)) if weights else (product(scale, curvature),)
+    hessian = derivative(2, *middle, X)
     yield text(say("matrix.link.hessian", slope=slope, curvature=curvature, X=X))
     yield context.steps(identity(name, hessian, "differentiate", ref(gradient)))
-    if extra == ZERO and context.holds(Sign(t.Relation(curvature, ZERO, ">"), curvature)):
+    if (
+        weights
+        and extra == ZERO
+        and context.holds(Sign(t.Relation(curvature, ZERO, ">"), curvature))
+    ):
         v = matrices.direction(context)
         squares = times(scale, transpose(X * v), t.call("diag", weights), X * v)
         convex = not_negative(t.mul(transpose(v), name, v), squares)
@@ -153,10 +164,6 @@ def _through_a_link(context: Context, basis: tuple[t.Node, ...]) -> Iterator[Blo
         if context.holds(convex.claim, scope):
             yield context.steps(convex, scope=scope)
             yield text(say("matrix.link.convex", vector=v, loss=context.loss))
-
-
-def _sums_in(tree: t.Node) -> list[t.Sum]:
-    return [part for part in t.walk(tree) if isinstance(part, t.Sum)]
 
 
 def _as_vector(context: Context, design: Design, entry: t.Node, letter: str) -> t.Node:
