@@ -7,7 +7,6 @@ digits as gᵀ(FFᵀ)g would.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import lru_cache, partial
 
 import numpy as np
@@ -22,8 +21,6 @@ from symreg.fitting.distributions import reach
 from symreg.fitting.matrices import OfBlock, column_sums, columns, total, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import P, link, predictor, row_loss
-from symreg.kernels.quadratic import Quadratic
-from symreg.kernels.quadratic_sums import split
 
 Z = sp.Dummy("z", real=True)
 
@@ -37,7 +34,6 @@ class Uncertainty:
     kind: str
     factor: np.ndarray | None = None
     df: int | None = None  # of Student's t; None where the tests are normal
-    sigma: float | None = None  # for least squares, the scatter of a row whose weight is 1
 
     def quantile(self, level: float) -> float:
         """How many standard errors an interval reaches on each side."""
@@ -93,34 +89,28 @@ def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty
     """s²(JᵀWJ)⁻¹, from a quadratic's sums or a QR factor of J. Rows of no weight do not count."""
     square, theta = row_loss(problem).square, outcome.theta
     assert square
-    if quadratic := outcome.quadratic:
-        n, sse = quadratic.sums.moments.weighted, squares_at(quadratic, outcome)
-        factor: np.ndarray | None = _inverse_gram(quadratic)
+    quadratic, n = outcome.quadratic, rows.count
+    if quadratic:
+        n = quadratic.sums.moments.weighted
+    elif square.weight != 1:
+        n = int(column_sums(partial(columns, problem, (Signum(square.weight),), theta), rows)[0])
+    if n <= len(theta):
+        return Uncertainty("saturated")
+    # The loss is c·SSE and its Hessian 2c·JᵀWJ, so its scale c cancels.
+    factor: np.ndarray | None
+    if quadratic:
+        least = quadratic.least if outcome.method == "closed-form" else quadratic.value(theta)
+        factor = quadratic.solved.inverse_factor * np.sqrt(2 * least)
+    elif outcome.gram is not None:
+        factor = np.linalg.inv(np.linalg.cholesky(outcome.gram)).T * np.sqrt(2 * outcome.loss)
     else:
         terms = (*slopes(square.root, problem.symbols), square.root)
         r = _weighted(problem, rows, theta, sp.sqrt(square.weight), terms)
-        n, sse, factor = rows.count, r[:, -1] @ r[:, -1], _inverse(r[:-1, :-1])
-        if square.weight != 1:
-            n = int(
-                column_sums(partial(columns, problem, (Signum(square.weight),), theta), rows)[0]
-            )
-    if n <= len(theta) or factor is None:
-        return Uncertainty("saturated" if n <= len(theta) else "singular")
-    kind, sigma = "classical" if square.weight == 1 else "weighted", np.sqrt(sse / (n - len(theta)))
-    return Uncertainty(kind, factor * sigma, n - len(theta), float(sigma))
-
-
-def squares_at(quadratic: Quadratic, outcome: Outcome) -> float:
-    """The closed form is taken before it was rounded, so that an exact fit leaves exactly zero."""
-    exact = outcome.method == "closed-form"
-    return quadratic.squares(quadratic.minimum if exact else [*map(Fraction, outcome.theta)])
-
-
-def _inverse_gram(quadratic: Quadratic) -> np.ndarray:
-    squares = quadratic.problem.squares
-    assert squares
-    multiple = quadratic.sums.number(2 * squares.scale * split(squares.rows.weight)[0])
-    return quadratic.solved.inverse_factor * np.sqrt(float(multiple))
+        if (factor := _inverse(r[:-1, :-1])) is None:
+            return Uncertainty("singular")
+        factor *= np.linalg.norm(r[:, -1])
+    kind, df = "classical" if square.weight == 1 else "weighted", n - len(theta)
+    return Uncertainty(kind, factor / np.sqrt(df), df)
 
 
 def inverse_information(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:

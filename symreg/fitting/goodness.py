@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -16,7 +17,7 @@ from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
 from symreg.data import Block, Rows
-from symreg.fitting.covariance import obstacle, squares_at
+from symreg.fitting.covariance import obstacle
 from symreg.fitting.distributions import chi_squared_tail, f_tail, two_sided
 from symreg.fitting.matrices import OfBlock, column_sums, columns, total
 from symreg.fitting.outcome import Outcome
@@ -66,7 +67,7 @@ class Statistics:
 def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Statistics:
     """A quadratic loss needs no more than its sums. `kind` is that of the covariance."""
     loss, theta, found = row_loss(problem), outcome.theta, {}
-    if outcome.quadratic:
+    if outcome.quadratic and loss.square:
         sums = outcome.quadratic.sums
     else:
         sums = Sums.of(problem, loss.weight, described(problem), rows.reduce)
@@ -118,8 +119,11 @@ def standardised(problem: Problem, sums: Sums, theta: np.ndarray) -> dict[str, f
 
 
 def residual_squares(problem: Problem, rows: Rows, outcome: Outcome) -> np.float64:
-    if outcome.quadratic:
-        return np.float64(squares_at(outcome.quadratic, outcome))
+    if (quadratic := outcome.quadratic) and row_loss(problem).of_residual:
+        # Before it is rounded, the closed form leaves exactly nothing of an exact fit.
+        exact = outcome.method == "closed-form"
+        theta = quadratic.minimum if exact else [*map(Fraction, outcome.theta)]
+        return np.float64(quadratic.squares(theta))
     summand = row_loss(problem).weight * (problem.target - problem.model) ** 2
     return column_sums(partial(columns, problem, (summand,), outcome.theta), rows)[0]
 

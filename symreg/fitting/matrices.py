@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 import sympy as sp
@@ -18,13 +18,15 @@ SLICE = 8192
 OfBlock = Callable[[Block], np.ndarray]
 Merge = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
+_evaluator = lru_cache(maxsize=128)(evaluator)
+
 
 def columns(
     problem: Problem, exprs: tuple[sp.Expr, ...], theta: np.ndarray, block: Block
 ) -> np.ndarray:
     """The matrix with a column for each expression."""
     table = np.empty((len(block[0]), len(exprs)), order="F")
-    for k, values in enumerate(evaluator(exprs, problem)(theta, block)):
+    for k, values in enumerate(_evaluator(exprs, problem)(theta, block)):
         table[:, k] = values
     return table
 

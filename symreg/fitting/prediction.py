@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symreg.core import tree as t
 from symreg.core.errors import DataError, OptionError, quote, suggestion
 from symreg.core.functions import Sigmoid
 from symreg.core.problem import Column, Problem
@@ -18,10 +17,13 @@ from symreg.data import Block, open_table
 from symreg.document import Printable, opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
-from symreg.fitting.covariance import Uncertainty, slopes
+from symreg.fitting.covariance import slopes
 from symreg.fitting.matrices import columns
 from symreg.fitting.numbers import figure, jsonable, percent
 from symreg.fitting.row_loss import predictor, row_loss
+
+if TYPE_CHECKING:
+    from symreg.fitting.result import Fit
 
 Interval = tuple[np.ndarray, np.ndarray]
 Band = tuple[np.ndarray, Interval | None, Interval | None]
@@ -102,13 +104,11 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
             yield Paragraph(tuple(notes))
 
 
-def band(
-    problem: Problem, theta: np.ndarray, found: Uncertainty, block: Block, level: float
-) -> Band:
+def band(fit: Fit, block: Block, level: float) -> Band:
     """The mean and its intervals, by the delta method. `block` holds the inputs, and may go on
     with the problem's other columns, which a weighted prediction interval needs.
     """
-    loss = row_loss(problem)
+    problem, theta, found, loss = fit.problem, fit.theta, fit.uncertainty, row_loss(fit.problem)
     mean = columns(problem, (problem.model,), theta, block)[:, 0]
     if found.factor is None:
         return mean, None, None
@@ -125,10 +125,11 @@ def band(
                 1 / (1 + np.exp(-ends)) if isinstance(problem.model, Sigmoid) else np.exp(ends)
             )
             return mean, (low, high), None
-        if not loss.of_residual or not _has_weight(problem, problem.columns[: len(block)]):
+        sigma = fit.statistics.residual_sd
+        if sigma is None or not _has_weight(problem, problem.columns[: len(block)]):
             return mean, (low, high), None
         weight = columns(problem, (loss.weight,), theta, block)[:, 0]
-        width = reach * np.hypot(error, found.sigma / np.sqrt(weight))
+        width = reach * np.hypot(error, sigma / np.sqrt(weight))
     return mean, (low, high), (mean - width, mean + width)
 
 
@@ -138,33 +139,44 @@ def _has_weight(problem: Problem, given: tuple[Column, ...]) -> bool:
     return needed <= {symbol(column.name) for column in given} - problem.target.free_symbols
 
 
-def predict(
-    problem: Problem,
-    theta: np.ndarray,
-    found: Uncertainty,
-    ranges: Mapping[Column, tuple[float, float]],
-    level: float,
-    data: Any,
-    reading: dict[str, Any],
-) -> Prediction:
-    if problem.response is None:
+def predict(fit: Fit, data: Any, level: float, reading: dict[str, Any]) -> Prediction:
+    """At the rows of `data`, which is opened with the options `reading`, or at those fitted."""
+    problem = fit.problem
+    if fit.rows is None:
         raise OptionError("an objective with no response has nothing to predict.")
+    if data is None:
+        n, loaded = fit.n, dict(zip(problem.columns, fit.rows.load(), strict=True))
+    else:
+        n, loaded = _read(problem, data, reading)
+    loaded = {column: loaded[column] for column in _used(problem) if column in loaded}
+    weighted = len(loaded) == len(_used(problem))
+    known = problem.columns if weighted else problem.columns[: len(problem.input_columns) or 1]
+    result = band(fit, tuple(loaded.get(c, np.full(n, np.nan)) for c in known), level)
+    outside = np.zeros(n, bool)
+    for column, (low, high) in fit.ranges.items():
+        outside |= (loaded[column] < low) | (loaded[column] > high)
+    return Prediction(problem, _inputs(problem, loaded), *result, outside, level, fit.lang)
+
+
+def _used(problem: Problem) -> list[Column]:
+    """The inputs, and the columns of the weight."""
+    weight = row_loss(problem).weight.free_symbols - problem.target.free_symbols
+    return [c for c in problem.columns if c in problem.input_columns or symbol(c.name) in weight]
+
+
+def _read(
+    problem: Problem, data: Any, reading: dict[str, Any]
+) -> tuple[int, dict[Column, np.ndarray]]:
     table = open_table(_as_table(problem, data), mentions=problem.inputs, **reading)
     for name in problem.inputs:
         if name not in table.names:
             raise DataError(
                 f"a prediction needs a value for {quote(name)}." + suggestion(name, table.names)
             )
-    weight = row_loss(problem).weight.free_symbols
-    extra = [c for c in problem.columns if symbol(c.name) in weight and c.source in table.names]
-    asked = t.unique([*problem.input_columns, *extra])
+    asked = [column for column in _used(problem) if column.source in table.names]
     rows = table.select(asked, levels=problem.levels)
-    loaded = dict(zip(asked, (_aligned(values, rows.kept) for values in rows.load()), strict=True))
-    unknown = np.full(len(loaded[asked[0]]), np.nan)
-    known = problem.columns if _has_weight(problem, asked) else problem.input_columns
-    result = band(problem, theta, found, tuple(loaded.get(c, unknown) for c in known), level)
-    outside = [(loaded[c] < low) | (loaded[c] > high) for c, (low, high) in ranges.items()]
-    return Prediction(problem, _inputs(problem, loaded), *result, np.any(outside, axis=0), level)
+    block = [_aligned(values, rows.kept) for values in rows.load()]
+    return len(block[0]) if block else rows.count, dict(zip(asked, block, strict=True))
 
 
 def _as_table(problem: Problem, data: Any) -> Any:
@@ -173,8 +185,8 @@ def _as_table(problem: Problem, data: Any) -> Any:
         getattr(data, "ndim", 2) == 1
     ):
         values = np.atleast_1d(data)
-        if len(problem.inputs) > 1 or values.shape[1:] not in ((), (1,)):
-            raise DataError(f"name each input, as in predict({{{quote(problem.inputs[0])}: ...}}).")
+        if len(problem.inputs) != 1 or values.shape[1:] not in ((), (1,)):
+            raise DataError("name each input, as in predict(x=1, z=2) or --predict x=1,z=2.")
         data = {problem.inputs[0]: values.ravel()}
     if not isinstance(data, Mapping):
         return data

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -82,7 +82,8 @@ class Fit(Printable):
     @property
     def covariance(self) -> np.ndarray | None:
         factor = self.uncertainty.factor
-        return None if factor is None else factor @ factor.T
+        with np.errstate(over="ignore"):
+            return None if factor is None else factor @ factor.T
 
     @property
     def stderr(self) -> dict[str, float] | None:
@@ -110,19 +111,15 @@ class Fit(Printable):
     def predict(
         self, data: Any = None, /, level: float | None = None, **inputs: Any
     ) -> prediction.Prediction:
-        """Predict at a table's rows, or at named values: `predict(x=8.5)`, `predict("new.csv")`."""
+        """Predict at a table's rows, at named values such as `x=8.5`, or at the rows fitted."""
         if level is not None and data is None and "level" in self.problem.inputs:
             level, inputs = None, inputs | {"level": level}
-        level = self.level if level is None else level
-        given = (inputs, {}) if data is None else (data, inputs)
-        made = prediction.predict(
-            self.problem, self.theta, self.uncertainty, self.ranges, level, *given
-        )
-        return replace(made, lang=self.lang)
+        data, reading = (inputs or None, {}) if data is None else (data, inputs)
+        return prediction.predict(self, data, self.level if level is None else level, reading)
 
     def band(self, block: Block, level: float = 0.95) -> prediction.Band:
         """The mean, and its confidence and prediction intervals, at rows of the input columns."""
-        return prediction.band(self.problem, self.theta, self.uncertainty, block, level)
+        return prediction.band(self, block, level)
 
     def document(self, lang: str | None = None) -> Document:
         return summary(self, lang or self.lang)

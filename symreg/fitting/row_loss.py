@@ -50,11 +50,20 @@ def row_loss(problem: Problem) -> RowLoss:
         if summand.has(RowSum, *sums.values()):
             return RowLoss("compound", None, penalised)
     squares = problem.squares or as_squares(RowSum(summand), {P: problem.model}, problem.symbols)
-    if squares:
+    if squares and _adds_error(squares.rows.root, problem):
         square = Square(split(squares.rows.weight)[1], squares.rows.root)
         residual = problem.target - problem.model
         return RowLoss("squares", summand, penalised, square, square.root in (residual, -residual))
     return RowLoss(_family(summand, problem.target), summand, penalised)
+
+
+def _adds_error(root: sp.Expr, problem: Problem) -> bool:
+    """Whether the root is g(response) - h(θ), as the theory of least squares takes it to be."""
+    response = problem.target.free_symbols - problem.model.free_symbols
+    return not any(
+        term.free_symbols & response and not term.free_symbols.isdisjoint(problem.symbols)
+        for term in sp.Add.make_args(root)
+    )
 
 
 def _family(summand: sp.Expr, response: sp.Expr) -> Family:

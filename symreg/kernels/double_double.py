@@ -96,7 +96,17 @@ def fractions(values: Precise) -> tuple[Fraction, ...]:
 
 def noise(values: Precise) -> float:
     """The share of a sum of squares below which this arithmetic cannot tell it from zero."""
-    return 1e-26 if isinstance(values, DoubleDouble) else 0.0
+    return 1e-26 if isinstance(values, DoubleDouble) else 1e-140
+
+
+def shortened(values: np.ndarray) -> np.ndarray:
+    """Fractions rounded to 512 bits, which is 154 digits."""
+
+    def short(value: Fraction) -> Fraction:
+        unit = Fraction(2) ** (value.numerator.bit_length() - value.denominator.bit_length() - 512)
+        return value // unit * unit
+
+    return np.vectorize(short, otypes=[object])(values)
 
 
 def like(template: Precise, values: Sequence[Fraction]) -> Precise:

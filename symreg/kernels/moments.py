@@ -28,7 +28,9 @@ from symreg.kernels.double_double import DoubleDouble, Precise
 Block = Sequence[np.ndarray]
 Reduce = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
 
-EXACT_WORK = 1e11  # products times the square of their length in bits: about a quarter second
+OUT_OF_RANGE = "the squares of the data overflow or underflow. Put the columns in other units."
+EXACT_FEATURES = 40
+EXACT_WORK = 2e12  # rows times the square of their length in bits: about a second
 COMPILE_ABOVE = 2_000_000  # values in a block
 CHUNK = 400_000  # values that a thread works on at once
 
@@ -63,12 +65,15 @@ def moments(
 ) -> Moments:
     """One pass over the rows. `exact` holds a small table's columns as they were written."""
     found = reduce_rows(partial(_of_block, problem, weight, features), operator.add)
-    gram = None if exact is None else _exact_gram(problem, weight, features, exact)
-    if gram is not None:
-        return replace(found, gram=gram)
-    if not np.isfinite(found.gram.high).all():
-        raise DataError("the sums of the data overflow. Divide the largest columns by a constant.")
-    return found
+    squares = found.gram.high.diagonal()
+    largest = np.maximum(found.highest, -found.lowest)
+    sizes = np.concatenate([np.sqrt(np.abs(squares)), largest])
+    if not np.all((sizes == 0) | ((sizes > 1e-140) & (sizes < 1e140))):
+        raise DataError(OUT_OF_RANGE)
+    if exact is None or len(features) > EXACT_FEATURES:
+        return found
+    gram = _exact_gram(problem, weight, features, exact)
+    return found if gram is None else replace(found, gram=gram)
 
 
 def _leaves(expr: sp.Expr) -> Iterator[sp.Expr]:
@@ -118,7 +123,7 @@ def _exact_gram(
         common = math.lcm(*{value.denominator for value in values})
         whole = [value.numerator * (common // value.denominator) for value in values]
         bits += max(map(abs, whole)).bit_length() * (2 if integers else len(features))
-        if (len(features) ** 3 + n) * bits**2 > EXACT_WORK:
+        if n * bits**2 > EXACT_WORK:
             return None
         integers.append(whole)
         denominators.append(Fraction(common))

@@ -13,7 +13,7 @@ import sympy as sp
 from symreg.core.errors import DataError, MathError
 from symreg.core.problem import Problem
 from symreg.kernels.double_double import DoubleDouble, Precise, fractions, like, rounded, zeros
-from symreg.kernels.moments import Reduce
+from symreg.kernels.moments import OUT_OF_RANGE, Reduce
 from symreg.kernels.quadratic_solve import Elimination, eliminate, undetermined
 from symreg.kernels.quadratic_sums import Form, Sums, reduction, split
 
@@ -34,9 +34,7 @@ def reduce_quadratic(
             form[size, size] = _twice_loss_at_zero(problem, sums, plan.root[-1:])
             return Quadratic(problem, plan.root, sums, form, eliminate(form, plan.root))
     except (OverflowError, FloatingPointError):
-        raise DataError(
-            "the sums of the data overflow. Rescale the largest and the smallest columns."
-        ) from None
+        raise DataError(OUT_OF_RANGE) from None
 
 
 def _twice_loss_at_zero(problem: Problem, sums: Sums, offset: Form) -> Precise:
@@ -75,12 +73,12 @@ class Quadratic:
 
     @property
     def is_exact(self) -> bool:
-        """Whether `minimum` is the true minimum, rather than some 28 digits' worth of it."""
+        """Whether `minimum` is the true minimum, and not a close approximation."""
         irrational = any(
             atom.is_number and not atom.is_Rational
             for atom in self.problem.loss.atoms(sp.Function, sp.Pow, sp.NumberSymbol)
         )
-        return not (irrational or isinstance(self.form, DoubleDouble))
+        return self.solved.exact and not irrational
 
     @property
     def minimum(self) -> tuple[Fraction, ...]:

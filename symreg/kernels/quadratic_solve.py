@@ -12,12 +12,13 @@ from symreg.core.errors import quote
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, name_of
 from symreg.core.text import to_text
-from symreg.kernels.double_double import Precise, noise, rounded, zeros
+from symreg.kernels.double_double import DoubleDouble, Precise, noise, rounded, shortened, zeros
 from symreg.kernels.quadratic_sums import Form, split
 
 # A pivot is the squared length of what earlier terms leave of a term. Of the squared length of
 # those that cancelled, a file written with 15 digits leaves this share of an exact dependence.
 ROUNDING = 1e-29
+LONGEST = 1200  # bits: fractions grow with each pivot, and longer ones are rounded
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Elimination:
     factor: np.ndarray  # R, with H = RᵀR
     inverse_factor: np.ndarray  # R⁻¹
     flat: np.ndarray | None  # a direction in which the loss does not change
+    exact: bool
 
 
 def eliminate(form: Precise, terms: Form) -> Elimination:
@@ -34,8 +36,10 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
     size = len(form) - 1
     lengths = np.sqrt(np.abs(rounded(form).diagonal()))
     work, factor, inverse = form.copy(), np.zeros((size, size)), np.zeros((size, size))
-    flat = None
+    flat, exact = None, not isinstance(form, DoubleDouble)
     for k in range(size):
+        if isinstance(work, np.ndarray) and work[k, k].numerator.bit_length() > LONGEST:
+            work[:, k:], exact = shortened(work[:, k:]), False
         column = rounded(work[:, k])
         direction = np.concatenate([-column[:k], [1.0], np.zeros(size - k - 1)])
         shares = np.abs(direction) * lengths[:size]
@@ -54,7 +58,11 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
         factor[k, k:] = length * np.concatenate([[1.0], rounded(row[:-1])])
         inverse[:, k] = direction / length
     remainder = max(float(rounded(work[size, size])), 0.0)
-    return Elimination(-work[:size, size], remainder, factor, inverse, flat)
+    solution = -work[:size, size]
+    # What is only noise must be zero, or beside an exact fit it would look significant.
+    idle = np.flatnonzero(np.abs(rounded(solution)) * lengths[:size] < noise(form) * lengths[size])
+    solution[idle] = zeros(form, len(idle))
+    return Elimination(solution, remainder, factor, inverse, flat, exact)
 
 
 def _powers_of_one_column(terms: list[sp.Expr]) -> bool:
@@ -95,6 +103,7 @@ def undetermined(problem: Problem, terms: Form, flat: np.ndarray, rows: int) -> 
         cause = f"{_series(shown + constant)} are linearly dependent"
     advice = "Drop " + _series(sorted(keys[k] for k in places), "or")
     if _powers_of_one_column([terms[k] for k in places]):
+        cause = f"these powers of {_term(*varying[0].free_symbols)} cannot be told apart"
         advice = "Lower the degree, or subtract its mean from the column if that is large"
     found = _series([combination(k) for k in others])
     return f"the data determine only {found}, because {cause}. {advice}."

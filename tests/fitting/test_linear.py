@@ -1,6 +1,7 @@
 from decimal import Decimal
 from functools import reduce
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -136,3 +137,25 @@ def test_a_quadratic_fit_with_all_its_statistics_takes_one_pass():
     assert str(streamed) == str(held)
     assert streamed.predict(x=2).extrapolated
     assert stream.passes == 1
+
+
+def test_a_polynomial_of_degree_20_keeps_its_digits():
+    x = np.linspace(1, 5, 30)
+    fit = symreg.fit(
+        "y = " + " + ".join(f"a{k}*x^{k}" for k in range(21)), {"x": x, "y": np.sin(9 * x)}
+    )
+    with mpmath.workdps(100):
+        x, y = ([mpmath.mpf(repr(v)) for v in c.tolist()] for c in (x, np.sin(9 * x)))
+        expected, _ = mpmath.qr_solve([[v**k for k in range(21)] for v in x], y)
+    assert fit.theta == pytest.approx([*map(float, expected)], rel=1e-14)
+
+
+def test_noise_in_the_sums_is_not_taken_for_a_significant_slope():
+    x = np.random.default_rng(0).random(6000)
+    assert symreg.fit("y = m*x + b", {"x": x, "y": np.full(6000, 0.1)}).params == {"m": 0, "b": 0.1}
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e200])
+def test_columns_whose_squares_cannot_be_held_are_refused(scale):
+    with pytest.raises(symreg.DataError, match="other units"):
+        symreg.fit("y = m*x + b", A | {"y": np.multiply(A["y"], scale)})

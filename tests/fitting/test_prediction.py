@@ -98,3 +98,12 @@ def test_a_fit_predicts_after_pickling():
 def test_inputs_that_cannot_be_used_are_named(frame, given, message):
     with pytest.raises(symreg.DataError, match=message):
         symreg.fit("y ~ x + g", frame).predict(given)
+
+
+def test_with_no_data_the_prediction_is_of_the_rows_fitted(frame):
+    fit = symreg.fit("y ~ x + g", frame, loss="sum(w*residual^2)")
+    assert fit.predict().to_json() == fit.predict(frame).to_json()
+
+
+def test_a_model_with_no_inputs_predicts_its_mean():
+    assert list(symreg.fit("y ~ 1", A).predict({"x": [1, 2]})) == [7.5, 7.5]

@@ -158,6 +158,13 @@ def test_a_loss_with_a_parameter_of_its_own_has_the_sandwich_of_its_full_hessian
     assert fit.covariance == pytest.approx(bread @ scores.T @ scores @ bread, rel=1e-4)
 
 
+def test_a_square_of_a_square_is_not_least_squares(data):
+    fit = symreg.fit("y ~ x + z", data, loss="sum(residual^4)")
+    x, r = design(data), data["y"] - fit.predict()
+    bread = np.linalg.inv(x.T * 3 * r**2 @ x)
+    assert fit.covariance == pytest.approx(bread @ (x.T * r**6 @ x) @ bread)
+
+
 def test_shares_fitted_by_cross_entropy_have_the_sandwich_and_no_likelihood(data):
     shares = data["y"] / 10
     fit = symreg.fit("y ~ x + z", data | {"y": shares}, loss="bce")
