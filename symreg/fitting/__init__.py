@@ -30,7 +30,7 @@ def fit_problem(
     parts = {} if split is None else split_rows(rows.load(), split, settings.seed)
     train = from_block(parts["train"], rows.label) if parts else rows
     outcome = minimise(problem, train, settings, parts.get("validation"))
-    scores = {name: score(problem, [(outcome.theta, part)]) for name, part in parts.items()}
+    scores = {name: score(problem, [(outcome, part)]) for name, part in parts.items()}
     if folds is not None:
         # Descent that started from this fit would carry the held-out rows with it.
         near = outcome.theta if outcome.converged and outcome.method not in DESCENT else None

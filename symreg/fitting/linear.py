@@ -49,6 +49,15 @@ def solve_directly(problem: Problem, rows: Rows, method: str) -> Outcome:
     return Outcome(theta, quadratic.value(theta), close, method, reason=reason, quadratic=quadratic)
 
 
+def precise_terms(outcome: Outcome, block: Block) -> np.ndarray | None:
+    """`Quadratic.orthogonalised`, if the closed form in floats would lose over five digits."""
+    quadratic = outcome.quadratic
+    if outcome.method != "closed-form" or not (quadratic and quadratic.problem.linear):
+        return None
+    with np.errstate(all="ignore"):
+        return quadratic.orthogonalised(block) if quadratic.solved.weakest < 1e-10 else None
+
+
 def by_inverse(problem: Problem, rows: Rows) -> np.ndarray:
     """θ = (XᵀX)⁻¹Xᵀy in floating point, with the columns centred and scaled."""
     design, restore = _standardised(problem, rows)

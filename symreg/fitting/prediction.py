@@ -18,6 +18,7 @@ from symreg.document import Printable, opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
 from symreg.fitting.covariance import slopes
+from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
 from symreg.fitting.numbers import figure, jsonable, percent
 from symreg.fitting.row_loss import predictor, row_loss
@@ -109,16 +110,21 @@ def band(fit: Fit, block: Block, level: float) -> Band:
     with the problem's other columns, which a weighted prediction interval needs.
     """
     problem, theta, found, loss = fit.problem, fit.theta, fit.uncertainty, row_loss(fit.problem)
-    mean = columns(problem, (problem.model,), theta, block)[:, 0]
+    precise = precise_terms(fit.outcome, block) if loss.square else None
+    mean = (columns(problem, (problem.model,), theta, block) if precise is None else precise)[:, -1]
     if found.factor is None:
         return mean, None, None
     # An interval made inside the link stays within the range of a probability or a rate.
     z = problem.model if loss.square else predictor(problem)
-    table = columns(problem, (z, *slopes(z, problem.symbols)), theta, block)
     reach = found.quantile(level)
     with np.errstate(all="ignore"):
-        error = np.linalg.norm(table[:, 1:] @ found.factor, axis=1)
-        low, high = table[:, 0] - reach * error, table[:, 0] + reach * error
+        if precise is None:
+            table = columns(problem, (z, *slopes(z, problem.symbols)), theta, block)
+            centre, spread = table[:, 0], table[:, 1:] @ found.factor
+        else:
+            centre, spread = mean, precise[:, :-1] * found.factor.diagonal()
+        error = np.linalg.norm(spread, axis=1)
+        low, high = centre - reach * error, centre + reach * error
         if z != problem.model:
             ends = np.array([low, high])
             low, high = (

@@ -13,8 +13,9 @@ from symreg.core.errors import MathError, OptionError
 from symreg.core.functions import N
 from symreg.core.problem import Problem
 from symreg.data import Block, from_block
+from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
-from symreg.fitting.outcome import Settings
+from symreg.fitting.outcome import Outcome, Settings
 from symreg.fitting.row_loss import P, row_loss
 from symreg.fitting.solve import minimise
 
@@ -30,21 +31,31 @@ class Score:
     accuracy: float | None = None  # for a probability, cut at one half
 
 
-def score(problem: Problem, parts: Sequence[tuple[np.ndarray, Block]]) -> Score:
-    """Pool the errors of each θ on its rows."""
+def _scored(problem: Problem, outcome: Outcome, block: Block) -> np.ndarray:
+    """Each row's response, prediction and loss."""
     loss = row_loss(problem)
     summand = sp.S.Zero if loss.summand is None else loss.summand.xreplace({P: problem.model})
-    exprs = (problem.target, problem.model, summand)
-    y, predicted, charged = np.vstack([columns(problem, exprs, *part) for part in parts]).T
-    with np.errstate(all="ignore"):
-        mse, variance = np.mean((y - predicted) ** 2), np.var(y)
-        return Score(
-            len(y),
-            None if loss.summand is None or summand.has(N) else float(charged.mean()),
-            float(np.sqrt(mse)),
-            float(1 - mse / variance) if np.ptp(y) else None,
-            float(np.mean((predicted > 0.5) == (y > 0.5))) if loss.family == "bernoulli" else None,
-        )
+    exprs = (problem.target, problem.model, loss.weight if loss.of_residual else summand)
+    y, predicted, charged = columns(problem, exprs, outcome.theta, block).T
+    if (precise := precise_terms(outcome, block)) is not None:
+        predicted = precise[:, -1]
+    return np.array([y, predicted, charged * (y - predicted) ** 2 if loss.of_residual else charged])
+
+
+@np.errstate(all="ignore")
+def score(problem: Problem, parts: Sequence[tuple[Outcome, Block]]) -> Score:
+    """Pool the errors of each fit on its rows."""
+    loss = row_loss(problem)
+    y, predicted, charged = np.hstack([_scored(problem, *part) for part in parts])
+    mse = np.mean((y - predicted) ** 2)
+    has_loss = loss.of_residual or (loss.summand is not None and not loss.summand.has(N))
+    return Score(
+        len(y),
+        float(charged.mean()) if has_loss else None,
+        float(np.sqrt(mse)),
+        float(1 - mse / np.var(y)) if np.ptp(y) else None,
+        float(np.mean((predicted > 0.5) == (y > 0.5))) if loss.family == "bernoulli" else None,
+    )
 
 
 def split_rows(block: Block, shares: Sequence[float], seed: int) -> dict[str, Block]:
@@ -83,8 +94,8 @@ def cross_validate(
             raise MathError(f"without fold {k + 1} of {folds}, {error}") from None
         if near is not None and not outcome.converged:
             raise MathError(f"without fold {k + 1} of {folds}, the fit fails: {outcome.reason}")
-        trained.append(score(problem, [(outcome.theta, train)]))
-        held_out.append((outcome.theta, _taken(block, fold_of == k)))
+        trained.append(score(problem, [(outcome, train)]))
+        held_out.append((outcome, _taken(block, fold_of == k)))
     return {"folds_train": _averaged(trained), "folds_held_out": score(problem, held_out)}
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -24,8 +24,8 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, symbol
 from symreg.core.text import to_text
 from symreg.kernels.double_double import DoubleDouble, Precise
+from symreg.kernels.moments_features import Block, leaves, precise_evaluator, precise_value
 
-Block = Sequence[np.ndarray]
 Reduce = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
 
 OUT_OF_RANGE = "the squares of the data overflow or underflow. Put the columns in other units."
@@ -76,32 +76,6 @@ def moments(
     return found if gram is None else replace(found, gram=gram)
 
 
-def _leaves(expr: sp.Expr) -> Iterator[sp.Expr]:
-    """The columns and function calls of which an expression is a rational function."""
-    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
-        for arg in expr.args:
-            yield from _leaves(arg)
-    elif not expr.is_Rational:
-        yield expr
-
-
-def _value(expr: sp.Expr, known: dict[sp.Expr, Precise], lift: Callable[..., Precise]) -> Precise:
-    """Evaluate a rational function of the `known` values without rounding it to a float."""
-    if expr not in known:
-        value = partial(_value, known=known, lift=lift)
-        if expr.is_Rational:
-            known[expr] = lift([Fraction(expr.p, expr.q)])
-        elif expr.is_Pow and expr.exp < 0:
-            known[expr] = value(sp.S.One) / value(expr.base**-expr.exp)
-        elif expr.is_Pow:
-            half = expr.exp // 2
-            known[expr] = value(expr.base**half) * value(expr.base ** (expr.exp - half))
-        else:
-            combine = operator.add if expr.is_Add else operator.mul
-            known[expr] = reduce(combine, map(value, expr.args))
-    return known[expr]
-
-
 def _exact_gram(
     problem: Problem,
     weight: sp.Expr,
@@ -112,12 +86,12 @@ def _exact_gram(
         symbol(column.name): np.array(values, dtype=object)
         for column, values in zip(problem.columns, columns, strict=True)
     }
-    if any(leaf not in known for expr in (weight, *features) for leaf in _leaves(expr)):
+    if any(leaf not in known for expr in (weight, *features) for leaf in leaves(expr)):
         return None
     n, bits, integers, denominators = len(columns[0]), 0, [], []
     for expr in (weight, *features):
         try:
-            values = np.broadcast_to(_value(expr, known, np.array), n)
+            values = np.broadcast_to(precise_value(expr, known, np.array), n)
         except ZeroDivisionError:
             return None
         common = math.lcm(*{value.denominator for value in values})
@@ -140,21 +114,12 @@ def _of_block(
         from symreg.kernels.moments_compiled import fused_products
 
         products, step = fused_products, max(CHUNK // size, 1024)
-    columns = [symbol(column.name) for column in problem.columns]
-    leaves = {leaf: None for expr in (weight, *features) for leaf in _leaves(expr)}
-    calls = [leaf for leaf in leaves if leaf not in columns]
-    if calls:
-        from symreg.kernels import evaluator
-
-        evaluate = evaluator(calls, problem)
+    evaluate = precise_evaluator(problem, (weight, *features))
 
     @np.errstate(all="ignore")
     def of_chunk(chunk: Block) -> Moments:
         rows = len(chunk[0])
-        given = [*chunk, *(evaluate(np.zeros(len(problem.theta)), chunk) if calls else ())]
-        known = {e: DoubleDouble(v, 0.0) for e, v in zip(columns + calls, given, strict=True)}
-        known[sp.S.One] = DoubleDouble(1.0, 0.0)
-        w, *values = (_value(e, known, DoubleDouble.nearest) for e in (weight, *features))
+        w, *values = evaluate(chunk)
         right = left = _stacked(values, rows)
         weighted, log_weight = rows, 0.0
         if weight != 1:

@@ -14,6 +14,7 @@ from symreg.core.errors import DataError, MathError
 from symreg.core.problem import Problem
 from symreg.kernels.double_double import DoubleDouble, Precise, fractions, like, rounded, zeros
 from symreg.kernels.moments import OUT_OF_RANGE, Reduce
+from symreg.kernels.moments_features import Block, precise_evaluator
 from symreg.kernels.quadratic_solve import Elimination, eliminate, undetermined
 from symreg.kernels.quadratic_sums import Form, Sums, reduction, split
 
@@ -121,6 +122,24 @@ class Quadratic:
         point = like(self.form, [*theta, Fraction(1)])
         image = (self.sums.table(self.root, self.root) * point).sum(axis=1)
         return max(float(rounded((image * point).sum(axis=0))), 0.0)
+
+    def orthogonalised(self, block: Block) -> np.ndarray:
+        """At rows of inputs, what earlier terms leave of each term, and lastly the prediction.
+
+        They are formed in double-double, for models in which floats would cancel to nothing.
+        """
+        linear, size = self.problem.linear, len(self.form)
+        assert linear
+        if self.solved.weakest < 1e-52:
+            raise MathError(
+                "the terms cancel too far to predict from. Subtract its mean from the column."
+            )
+        terms = precise_evaluator(self.problem, (*linear.coefficients, linear.offset))(block)
+        total = DoubleDouble(np.zeros((size, len(block[0]))), 0.0)
+        for j, term in enumerate(terms):
+            later = (-value for value in fractions(self.solved.reduced[j, j + 1 :]))
+            total += DoubleDouble.nearest([*[Fraction(0)] * j, Fraction(1), *later])[:, None] * term
+        return total.high.T
 
     @cached_property
     def intercept(self) -> int | None:

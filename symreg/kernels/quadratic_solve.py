@@ -29,6 +29,8 @@ class Elimination:
     inverse_factor: np.ndarray  # R⁻¹
     flat: np.ndarray | None  # a direction in which the loss does not change
     exact: bool
+    weakest: float  # the least share that a pivot was of what cancelled in it
+    reduced: Precise  # above its diagonal, each column's regression on those before it
 
 
 def eliminate(form: Precise, terms: Form) -> Elimination:
@@ -37,6 +39,7 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
     lengths = np.sqrt(np.abs(rounded(form).diagonal()))
     work, factor, inverse = form.copy(), np.zeros((size, size)), np.zeros((size, size))
     flat, exact = None, not isinstance(form, DoubleDouble)
+    weakest = 1.0
     for k in range(size):
         if isinstance(work, np.ndarray) and work[k, k].numerator.bit_length() > LONGEST:
             work[:, k:], exact = shortened(work[:, k:]), False
@@ -51,6 +54,7 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
             flat = direction * involved if flat is None else flat
             work[k] = zeros(form, size + 1)
             continue
+        weakest = min(weakest, share)
         row = work[k, k + 1 :] / work[k, k]
         work[:, k + 1 :] = work[:, k + 1 :] - work[:, k : k + 1] * row
         work[k, k + 1 :] = row
@@ -62,7 +66,7 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
     # What is only noise must be zero, or beside an exact fit it would look significant.
     idle = np.flatnonzero(np.abs(rounded(solution)) * lengths[:size] < noise(form) * lengths[size])
     solution[idle] = zeros(form, len(idle))
-    return Elimination(solution, remainder, factor, inverse, flat, exact)
+    return Elimination(solution, remainder, factor, inverse, flat, exact, weakest, work)
 
 
 def _powers_of_one_column(terms: list[sp.Expr]) -> bool:

@@ -107,3 +107,18 @@ def test_with_no_data_the_prediction_is_of_the_rows_fitted(frame):
 
 def test_a_model_with_no_inputs_predicts_its_mean():
     assert list(symreg.fit("y ~ 1", A).predict({"x": [1, 2]})) == [7.5, 7.5]
+
+
+@pytest.mark.parametrize("rows", [30, 3000])
+def test_a_polynomial_in_years_predicts_and_validates_as_one_in_centred_years(rows):
+    x = np.linspace(-15, 15, rows)
+    model = "y = " + " + ".join(f"a{k}*x^{k}" for k in range(8 if rows == 30 else 5))
+    near, far = (
+        symreg.fit(model, {"x": x + shift, "y": np.sin(x / 3)}, folds=3, predict=[shift + 2.5])
+        for shift in (0, 2005)
+    )
+    assert far.predictions.mean == pytest.approx(near.predictions.mean, rel=1e-8)
+    assert np.ravel(far.predictions.confidence) == pytest.approx(
+        np.ravel(near.predictions.confidence), rel=1e-8
+    )
+    assert far.scores["folds_held_out"].loss == pytest.approx(near.scores["folds_held_out"].loss)
