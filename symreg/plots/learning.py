@@ -45,7 +45,7 @@ def history(scene: Scene, ax: Any) -> list[Any]:
         (axes[1], batch, train, "batch", INK),
     ):
         assert run.path is not None
-        scores = [score(scene.problem, [(theta, rows)]) for theta in run.path]
+        scores = [score(scene.problem, [(replace(run, theta=at), rows)]) for at in run.path]
         losses = [one.rmse**2 if one.loss is None else one.loss for one in scores]
         style = "-" if colour == BLUE else "--"
         panel.plot(run.recorded, losses, style, color=colour, label=scene.words(key))
