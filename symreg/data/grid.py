@@ -90,6 +90,8 @@ def decimal_marks(
             elsewhere.append({max(".,", key=shown.count) for shown in others if shown})
         if len(elsewhere[0]) == 1:
             return min(elsewhere[0])
+        if separator is None:  # a workbook's text says nothing of where it was typed
+            return None
         commas = any("," in str(cell) and cells.is_number(cell) for cell in column(k))
         if separator == ";":
             return "," if commas else None

@@ -42,6 +42,13 @@ def test_a_date_is_refused_at_the_row_that_the_sheet_shows(book, read):
         read(book(data=[[], *TABLE, [datetime.date(2024, 1, 1), 3]]))
 
 
+def test_ambiguous_numbers_stored_as_text_need_the_decimal_mark(book, read):
+    path = book(data=[["x", "y"], ["1.100", 2.5], ["1.400", 3]])
+    with pytest.raises(DataError, match="--decimal"):
+        read(path)
+    assert read(path, decimal=",") == [[1100, 1400], [2.5, 3]]
+
+
 def test_whole_numbers_name_their_levels_without_a_point(book):
     assert prepare("y ~ C(x)", book(data=TABLE))[0].parameters == ("Intercept", "C(x)[T.2]")
 
