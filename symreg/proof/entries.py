@@ -56,6 +56,8 @@ class Entries:
                 return [flat[k : k + width] for k in range(0, len(flat), width)]
             case t.Mul((_, _, *_)):
                 return self._product(*meaning.halves(tree))
+            case t.Pow(t.Call("norm", (vector,)), t.Num(2)):
+                return self.of(t.Mul((transpose(vector), vector)))
             case t.Pow(base, exponent) if shape not in (SCALAR, ROWS_BY_ROWS):
                 if (k := whole(exponent)) == -1:
                     return _inverse(self.of(base))

@@ -24,6 +24,7 @@ from symreg.proof.meaning import (
 
 Value = Any  # a number, or a matrix of more than one, of the point's mpmath context
 Place = tuple[t.Name, int, int]  # an entry of a name; a row's value is in that row
+Shifts = Mapping[Place, Value]
 LARGEST_ARGUMENT = 10**5
 
 
@@ -52,12 +53,24 @@ class Point:
 
 
 class Evaluation:
-    def __init__(self, meaning: Meaning, point: Point, shifts: Mapping[Place, Value]) -> None:
+    """The values at a point, or at one whose entries are shifted from those of a base."""
+
+    def __init__(
+        self,
+        meaning: Meaning,
+        point: Point,
+        base: Evaluation | None = None,
+        shifts: Shifts | None = None,
+    ) -> None:
         self.memory: dict[Any, Any] = {}
-        self.meaning, self.point, self.shifts = meaning, point, shifts
+        self.meaning, self.point, self.base = meaning, point, base
         self.mp, self.rows = point.mp, range(point.sizes[t.COUNT])
+        self.shifts: Shifts = {**(base.shifts if base else {}), **(shifts or {})}
+        self.moved = {name for name, _, _ in shifts or ()}
 
     def value(self, tree: t.Node, row: int = 0) -> Value:
+        if self.base and self.moved.isdisjoint(self.meaning.uses(tree)):
+            return self.base.value(tree, row)
         return self._checked(tree, row if self.meaning.varies(tree) else 0)
 
     def entries(self, value: Value) -> list[Value]:
@@ -211,9 +224,8 @@ class Evaluation:
                 return getattr(mp, call.function)(u)
         raise Malformed(f"{call.function} is no function")
 
-    def _shifted(self, shifts: Mapping[Place, Value]) -> Evaluation:
-        further = {place: self.shifts.get(place, 0) + by for place, by in shifts.items()}
-        return Evaluation(self.meaning, self.point, {**self.shifts, **further})
+    def _nudged(self, place: Place, by: Value) -> Evaluation:
+        return Evaluation(self.meaning, self.point, self, {place: self.shifts.get(place, 0) + by})
 
     def _partial(self, body: t.Node, wrt: t.Name, row: int) -> Value:
         """Central differences, whose step keeps two fifths of the digits up to third order."""
@@ -224,7 +236,7 @@ class Evaluation:
             case _:
                 size = self._size(self.meaning.shape(wrt)[0])
                 places = [(wrt, row * size * wrt.row + k, 0) for k in range(size)]
-        ends = [[self._shifted({p: by}).value(body, row) for by in (h, -h)] for p in places]
+        ends = [[self._nudged(p, by).value(body, row) for by in (h, -h)] for p in places]
         slopes = [(ahead - behind) / (2 * h) for ahead, behind in ends]
         if len(slopes) == 1:
             return slopes[0]
@@ -243,13 +255,11 @@ class Evaluation:
                 for k in self.rows if name.row else range(self._size(self.meaning.shape(name)[0])):
                     value = self.value(variance, k)
                     variances[name, k, 0] = value[k, k] if name.shape else value
-        calm = {place: -self.point.at(place) for place in variances}
-        moves = [
-            {**self.shifts, **calm, place: calm[place] + way * self.mp.sqrt(len(calm) * variance)}
-            for place, variance in variances.items()
-            for way in (1, -1)
+        calm = Evaluation(self.meaning, self.point, self, {p: -self.point.at(p) for p in variances})
+        sizes = {place: self.mp.sqrt(len(variances) * v) for place, v in variances.items()}
+        return [calm._nudged(p, way * size) for p, size in sizes.items() for way in (1, -1)] or [
+            self
         ]
-        return [Evaluation(self.meaning, self.point, shifts) for shifts in moves] or [self]
 
     def _covariance(self, a: t.Node, b: t.Node, outcomes: list[Evaluation], row: int) -> Value:
         us, vs = (
@@ -270,7 +280,7 @@ def evaluate(
     for name, value in values.items():
         point.drawn |= {(name, k, 0): v for k, v in enumerate(value if name.row else [value])}
     try:
-        return Evaluation(Meaning(Scope()), point, {}).value(tree, row)
+        return Evaluation(Meaning(Scope()), point).value(tree, row)
     except Undefined:
         return mpmath.nan
 

@@ -8,6 +8,7 @@ from symreg.proof.meaning import Unsettled
 from symreg.proof.polynomials import (
     NOT_NEGATIVE,
     POSITIVE,
+    UNKNOWN,
     Atom,
     Number,
     Poly,
@@ -117,7 +118,8 @@ class Functions(Ring):
             return atom.source
         if atom.kind == "radicand" and atom.source.number is None:
             return self.log(atom.source)
-        return power_of(self.atom("log", power_of(atom)))
+        above_one = atom.kind in ("radicand", "pi")  # a prime, or π
+        return power_of(self.atom("log", power_of(atom), POSITIVE if above_one else UNKNOWN))
 
     def symmetric(self, function: str, u: Poly) -> Poly:
         """An odd function, or the even cosine, with sin² = 1 - cos²."""

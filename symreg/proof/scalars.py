@@ -6,7 +6,7 @@ from typing import Any
 from symreg.core import tree as t
 from symreg.proof.derivatives import differentiated
 from symreg.proof.functions import Functions
-from symreg.proof.meaning import Meaning, Unsettled, covariance, remembered
+from symreg.proof.meaning import Meaning, Unsettled, covariance, remembered, transpose
 from symreg.proof.polynomials import (
     POSITIVE,
     UNKNOWN,
@@ -53,6 +53,8 @@ class Scalars:
                 return product(map(self.single, factors))
             case t.Div(top, bottom):
                 return self.single(top) * ring.power(self.single(bottom), -1)
+            case t.Pow(t.Call("norm", (vector,)), t.Num(2)):
+                return self.scalar(t.Mul((transpose(vector), vector)))
             case t.Pow(base, exponent):
                 power = self.scalar(exponent)
                 if (number := ring.expanded(power).number) is not None:

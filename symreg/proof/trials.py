@@ -45,7 +45,7 @@ def agree(left: t.Node, right: t.Node, meaning: Meaning) -> bool:
     shown = [p.digits for side in (left, right) for p in t.walk(side) if isinstance(p, t.Num)]
     mp = MPContext()
     mp.dps = FIRST_PRECISION
-    numbers = Evaluation(meaning, Point(mp, {t.COUNT: 3}, no_source), {})
+    numbers = Evaluation(meaning, Point(mp, {t.COUNT: 3}, no_source))
     try:
         a, b = (numbers.entries(numbers.value(meaning.on_data(side))) for side in (left, right))
     except Undefined:
@@ -59,7 +59,7 @@ def agree(left: t.Node, right: t.Node, meaning: Meaning) -> bool:
 def _vanishes_at(tree: t.Node, meaning: Meaning, point: Point) -> bool:
     """Zero to 30 digits of the smallest value met on the way, so that no term is negligible."""
     point.mp.dps = FIRST_PRECISION
-    numbers = Evaluation(meaning, point, {})
+    numbers = Evaluation(meaning, point)
     for assumed in meaning.positive:
         bears = meaning.free(assumed) <= meaning.free(tree) and meaning.shape(assumed) == SCALAR
         if bears and any(numbers.value(assumed, row) <= 0 for row in numbers.rows):
@@ -71,7 +71,7 @@ def _vanishes_at(tree: t.Node, meaning: Meaning, point: Point) -> bool:
         raise Undefined
     if precision > FIRST_PRECISION:
         point.mp.dps = precision
-        value = Evaluation(meaning, point, {}).value(tree)
+        value = Evaluation(meaning, point).value(tree)
     tolerance = point.mp.ldexp(point.mp.mpf(10) ** -(DIGITS + spread), max(point.magnitudes))
     return all(abs(entry) <= tolerance for entry in numbers.entries(value))
 

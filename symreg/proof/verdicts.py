@@ -101,15 +101,20 @@ class Checker:
         return "tested" if trials.vanishes(tree, self.meaning) else "false"
 
     def _cancels(self, tree: t.Node) -> bool:
-        self.algebra.ring.budget = BUDGET
-        with suppress(Unsettled):
-            if self.algebra.is_zero(tree):
-                return True
-        self.algebra.ring.budget = BUDGET
-        with suppress(Unsettled):
-            if self.meaning.has_matrix(tree):
-                return all(self.algebra.is_zero(e) for row in self.entries.of(tree) for e in row)
+        """As whole matrices or entry by entry. Both are tried briefly before either at length."""
+        attempts = [(BUDGET, self.algebra.is_zero)]
+        if self.meaning.has_matrix(tree):
+            ways = self.algebra.is_zero, self._entries_cancel
+            attempts = [(budget, way) for budget in (BUDGET // 100, BUDGET) for way in ways]
+        for budget, way in attempts:
+            self.algebra.ring.budget = budget
+            with suppress(Unsettled):
+                if way(tree):
+                    return True
         return False
+
+    def _entries_cancel(self, tree: t.Node) -> bool:
+        return all(self.algebra.is_zero(entry) for row in self.entries.of(tree) for entry in row)
 
     def _consequence(self, equation: t.Relation, claim: Consequence) -> Verdict:
         multipliers = [self.meaning.on_data(multiplier) for multiplier, _ in claim.premises]

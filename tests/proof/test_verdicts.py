@@ -31,6 +31,10 @@ def test_dividing_needs_the_divisor_declared_nonzero():
     assert follows("m = b/s", "1/s", "m*s = b") == "proved"
 
 
+def test_the_logarithm_of_a_number_above_one_is_safe_to_divide_by():
+    assert follows("a = b/log(10)", "1/log(10)", "a*log(10) = b") == "proved"
+
+
 def test_a_division_that_cancels_needs_its_condition_too():
     assert follows("a = 1", "1/b", "a*b = b") == "false"
     assert follows("a = 1", "b^(1 - 2)", "a*b = b") == "false"

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 from symreg.core import tree as t
 from symreg.core.steps import Scope, Step
@@ -13,7 +14,7 @@ from symreg.deriving.layout import product, total
 from symreg.deriving.system import System
 from symreg.document.blocks import Block, Display, say
 
-Line = tuple  # a right side, the rule that gives it, and what fills the rule's wording
+Working = tuple[Any, ...]  # a right side, the rule that gives it, and what fills the rule's wording
 
 
 def aside(context: Context) -> Context:
@@ -23,7 +24,7 @@ def aside(context: Context) -> Context:
     return own
 
 
-def chain(left: t.Node, *lines: Line, label: str = "") -> list[Step]:
+def chain(left: t.Node, *lines: Working, label: str = "") -> list[Step]:
     """left = a = b = ..., with the last line numbered if there is a label."""
     *before, last = (identity(left, *line) for line in lines)
     return [*before, replace(last, label=label)]

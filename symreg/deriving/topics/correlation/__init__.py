@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from symreg.core import tree as t
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context
-from symreg.deriving.numbers import Number, stated
+from symreg.deriving.numbers import Number, equals, stated
 from symreg.deriving.topics.correlation import coefficient
 from symreg.deriving.topics.correlation.split import Split, split_variation
 from symreg.deriving.topics.estimates import (
@@ -56,7 +56,7 @@ def _on_data(
     if not sst:
         yield text(say("correlation.data.constant", sst=split.total, share=split.share))
         return
-    yield Display((*map(stated, sums, sums.values()), stated(split.share, ssr / sst)))
+    yield Display((*map(equals, sums, sums.values()), equals(split.share, ssr / sst)))
     if not line:
         return
     r = coefficient.coefficient(context)

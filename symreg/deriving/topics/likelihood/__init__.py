@@ -10,7 +10,7 @@ from symreg.core.steps import Identity, Ref, Sign, Step
 from symreg.deriving.claims import ONE, ZERO, follows, given, identity, ref, series, text, vanishing
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, total
-from symreg.deriving.numbers import stated
+from symreg.deriving.numbers import equals, stated
 from symreg.deriving.topics.estimates import (
     aside,
     chain,
@@ -159,7 +159,7 @@ def _on_data(context: Context, family: Family) -> Iterator[Block]:
     cost, facts = context.value(t.Sum(family.cost)), []
     if family.scale:
         spread = cost / context.value(t.COUNT)
-        facts.append(stated(product(hat(family.scale) ** family.degree), spread))
+        facts.append(equals(product(hat(family.scale) ** family.degree), spread))
         if spread:  # a perfect fit has no greatest likelihood
             scale = {family.scale: t.decimal(spread) ** (ONE / family.degree)}
             rest = context.value(t.substitute(family.constant, scale))

@@ -1,9 +1,11 @@
 """How far the estimates, and the predictions made with them, can be trusted."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context
+from symreg.deriving.design import introduce
 from symreg.deriving.topics.estimates import aside, named, obstacle, straight, weights_hold_response
 from symreg.deriving.topics.uncertainty import in_matrices, in_scalars, intervals, on_data
 from symreg.deriving.topics.uncertainty.sampling import Sampling
@@ -21,14 +23,17 @@ def sections(context: Context) -> Iterator[Block]:
         return
     context = aside(context)
     yield Heading(say("uncertainty.heading" if reason else "uncertainty.unbiased.heading"))
-    sampling = Sampling(context, system, (yield from named(context, system.target)))
-    if reason:
-        yield from in_matrices.penalised(sampling)
-        return
-    line = yield from straight(context, system)
-    found = (
-        yield from in_scalars.sections(sampling, line) if line else in_matrices.sections(sampling)
-    )
+    line = None if reason else (yield from straight(context, system))
+    if line:
+        sampling = Sampling(context, system, (yield from named(context, system.target)))
+        found = yield from in_scalars.sections(sampling, line)
+    else:
+        design = yield from introduce(context, system)
+        sampling = Sampling(context, system, replace(design.y, shape=None))
+        if reason:
+            yield from in_matrices.penalised(sampling, design)
+            return
+        found = yield from in_matrices.sections(sampling, design)
     yield from intervals.sections(sampling, found)
     if context.rows and context.estimate:
         yield from on_data.sections(sampling, found)

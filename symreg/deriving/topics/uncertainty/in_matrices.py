@@ -7,7 +7,7 @@ from symreg.core import steps
 from symreg.core import tree as t
 from symreg.core.steps import Ref
 from symreg.deriving.claims import given, identity, text
-from symreg.deriving.design import Design, introduce, times, transpose
+from symreg.deriving.design import Design, times, transpose
 from symreg.deriving.topics.estimates import chain, hat, residual_at_estimate, root
 from symreg.deriving.topics.uncertainty.sampling import Sampling, Spreads, expected, variance
 from symreg.document.blocks import Block, Heading, say
@@ -16,18 +16,17 @@ MODEL, ERROR, VARIANCE, TRACE = map(Ref, ("model", "estimate error", "estimate v
 ROWS = steps.identity(t.COUNT)
 
 
-def _model(sampling: Sampling) -> Generator[Block, None, tuple[Design, t.Name]]:
-    """State y = Xβ + ε, and return the matrices and ε."""
-    design = yield from introduce(sampling.context, sampling.system)
+def _model(sampling: Sampling, design: Design) -> Generator[Block, None, t.Name]:
+    """State y = Xβ + ε, and return ε."""
     error = replace(sampling.error, row=False, shape=design.y.shape)
     spread = sampling.sigma**2 * (design.W**-1 if design.W else ROWS)
     yield from sampling.assume(design.y, design.X * design.beta, error, spread)
     sampling.context.define(hat(design.beta), design.gram**-1 * design.right)
-    return design, error
+    return error
 
 
-def sections(sampling: Sampling) -> Generator[Block, None, Spreads]:
-    design, error = yield from _model(sampling)
+def sections(sampling: Sampling, design: Design) -> Generator[Block, None, Spreads]:
+    error = yield from _model(sampling, design)
     context, beta, square, inverse = (
         sampling.context,
         design.beta,
@@ -50,11 +49,9 @@ def sections(sampling: Sampling) -> Generator[Block, None, Spreads]:
     )
     yield text(say("uncertainty.unbiased.so"))
     yield Heading(say("uncertainty.variance.heading"))
-    yield text(
-        say(
-            "uncertainty.variance.matrix", rule=_variance_rule(sampling, design, error), error=ERROR
-        )
-    )
+    fixed = context.fresh("B", "G", shape=(t.node(len(sampling.system.theta)), t.COUNT))
+    rule = _rule(sampling, variance(fixed * error), fixed * variance(error) * transpose(fixed))
+    yield text(say("uncertainty.variance.matrix", rule=rule, error=ERROR))
     yield sampling.steps(
         *chain(
             variance(hat(beta)),
@@ -99,12 +96,10 @@ def sections(sampling: Sampling) -> Generator[Block, None, Spreads]:
     )
 
 
-def _variance_rule(sampling: Sampling, design: Design, error: t.Name) -> t.Node:
-    """Var(Aε) = A·Var(ε)·Aᵀ"""
-    assert design.X.shape
-    a = sampling.context.fresh("B", "G", shape=design.X.shape[::-1])
-    rule = identity(variance(a * error), a * variance(error) * transpose(a), "linearity")
-    return sampling.context.check(rule, scope=sampling.scope)[0].statement
+def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
+    """A general fact that a sentence quotes, checked like any step."""
+    (step,) = sampling.context.check(identity(left, right, "linearity"), scope=sampling.scope)
+    return step.statement
 
 
 def _residuals(
@@ -112,7 +107,7 @@ def _residuals(
 ) -> Iterator[Block]:
     context, sse, square, W = sampling.context, sampling.sse, sampling.sigma**2, design.W
     residual = replace(residual_at_estimate(context), row=False, shape=error.shape)
-    projection = context.fresh("P", "M", shape=ROWS.shape)
+    projection = context.fresh("P", "G", shape=ROWS.shape)
     rest, count = ROWS - projection, t.node(len(sampling.system.theta))
     context.define(residual, design.y - design.X * hat(design.beta))
     sum_of_squares = context.define(sse, times(transpose(residual), W, residual))
@@ -143,9 +138,14 @@ def _residuals(
             residual,
             (context.definitions[residual], "definition"),
             (rest * error, "by_both", MODEL, ERROR),
+            label="residual",
         ),
     )
-    yield text(say("uncertainty.freedom.squares"))
+    m = context.fresh("M", "N", shape=ROWS.shape)
+    rule = _rule(
+        sampling, expected(transpose(error) * m * error), t.call("trace", m * variance(error))
+    )
+    yield text(say("uncertainty.freedom.quadratic", rule=rule))
     mean_sse = chain(
         expected(sse),
         (t.call("trace", times(W, rest, variance(error))), "mean_quadratic"),
@@ -156,7 +156,7 @@ def _residuals(
     yield sampling.steps(
         *chain(
             sse,
-            (times(transpose(error), transpose(rest), W, rest, error), "definition"),
+            (times(transpose(error), transpose(rest), W, rest, error), "by", Ref("residual")),
             (times(transpose(error), W, rest, error), "by", Ref("twice")),
         ),
         *mean_sse,
@@ -164,9 +164,9 @@ def _residuals(
     yield from sampling.estimate_variance(mean_sse[-1])
 
 
-def penalised(sampling: Sampling) -> Iterator[Block]:
+def penalised(sampling: Sampling, design: Design) -> Iterator[Block]:
     """A penalty buys a smaller variance with a bias, and the intervals no longer hold."""
-    design, error = yield from _model(sampling)
+    error = yield from _model(sampling, design)
     context, beta = sampling.context, design.beta
     assert beta.shape
     gram = context.fresh("A", "G", shape=(beta.shape[0],) * 2)

@@ -4,12 +4,13 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 from symreg.core import tree as t
-from symreg.core.steps import Ref, Step
+from symreg.core.steps import Ref
 from symreg.deriving import centring
-from symreg.deriving.claims import ONE, ZERO, given, identity, text
+from symreg.deriving.claims import ONE, ZERO, given, identity, ref, text
 from symreg.deriving.layout import product, total
 from symreg.deriving.topics.estimates import (
     Straight,
+    Working,
     chain,
     hat,
     predictor,
@@ -60,6 +61,9 @@ class Line:
         system = self.sampling.system
         return predictor(system, tuple(x if name == self.m else ONE for name in system.theta))
 
+    def by(self, always: Ref, with_intercept: Ref) -> Working:
+        return ("by_both", always, with_intercept) if self.b else ("by", always)
+
     @property
     def c(self) -> t.Name:
         return self.sampling.context.fresh("c", "k", "a", row=True)
@@ -109,14 +113,14 @@ def _slope(line: Line) -> Iterator[Block]:
     yield sampling.steps(given(definition, "definition"), *facts)
     yield text(say("uncertainty.unbiased.split"))
     split = total(m * t.Sum(c * x), b * t.Sum(c) if b else ZERO, t.Sum(c * error))
-    why = ("by_both", SUM_C, SUM_CX) if b else ("by", SUM_CX)
+
     yield sampling.steps(
         *chain(
             hat(m),
             (context.definitions[hat(m)], "the_estimate"),
             *about,
             (split, "by", MODEL),
-            (m + t.Sum(c * error), *why),
+            (m + t.Sum(c * error), *line.by(SUM_CX, SUM_C)),
             label=SLOPE.label,
         ),
         *chain(expected(hat(m)), (m + t.Sum(c * expected(error)), "linearity"), (m, "mean_zero")),
@@ -189,79 +193,56 @@ def _variances(line: Line) -> Generator[Block, None, list[tuple[t.Name, t.Node]]
 
 
 def _residuals(line: Line) -> Iterator[Block]:
-    sampling, context, slip = line.sampling, line.sampling.context, line.slip
+    sampling, context, slip, b = line.sampling, line.sampling.context, line.slip, line.b
     error, sse, square = sampling.error, sampling.sse, sampling.sigma**2
     dx, de, sxx = line.centred(line.x), line.centred(error), line.spread(line.x)
     residual = residual_at_estimate(context)
-    context.define(residual, sampling.y - context.hatted(line.at(line.x)))
-    yield text(
-        say(
-            "uncertainty.freedom.residuals",
-            variance=square,
-            sse=context.define(sse, line.weighted(residual**2)),
-        )
-    )
-    why = ("by_both", MODEL, INTERCEPT) if line.b else ("by", MODEL)
-    cross, left = line.weighted(dx, de), line.weighted(de**2)
-    yield sampling.steps(
-        *chain(
-            residual,
-            (context.definitions[residual], "definition"),
-            (t.Add((de, -(slip * dx))), *why),
-        ),
-        identity(
-            cross,
-            slip * sxx,
-            *(("by_both", SUM_C, SLOPE) if line.b else ("by", SLOPE)),
-            label="cross",
-        ),
-    )
-    lines: list[tuple] = [
-        (left - t.mul(2, slip, cross) + slip**2 * sxx, "expand"),
-        (left - slip**2 * sxx, "by", Ref("cross")),
-    ]
-    whole, shared, lost = line.weighted(variance(error)), sxx * variance(hat(line.m)), [-square]
-    taken = [-shared]
-    if line.b:
+    context.define(residual, observed := sampling.y - context.hatted(line.at(line.x)))
+    sum_of_squares = context.define(sse, line.weighted(residual**2))
+    yield text(say("uncertainty.freedom.residuals", variance=square, sse=sum_of_squares))
+    in_errors = t.Add((de, -(slip * dx))), *line.by(MODEL, INTERCEPT)
+    yield sampling.steps(*chain(residual, (observed, "definition"), in_errors))
+
+    cross, whole, tilt = line.weighted(dx, de), line.weighted(de**2), slip**2 * sxx
+    known = identity(cross, slip * sxx, *line.by(SLOPE, SUM_C), label="cross")
+    lines = [(whole - t.mul(2, slip, cross) + tilt, "expand"), (whole - tilt, "by", ref(known))]
+    absorbed = [-(sxx * variance(hat(line.m)))]
+    if b:
         error_bar = line.mean(error)
-        lines.append((line.weighted(error**2) - line.size * error_bar**2 - slip**2 * sxx, "centre"))
-        taken, lost = [-(line.size * variance(error_bar)), -shared], lost * 2
+        lines.append((line.weighted(error**2) - line.size * error_bar**2 - tilt, "centre"))
+        absorbed.insert(0, -(line.size * variance(error_bar)))
     yield text(say("uncertainty.freedom.squares"))
+    yield sampling.steps(known, *chain(sse, *lines))
+
     mean_sse = chain(
         expected(sse),
-        (t.add(whole, *taken), "mean_square"),
-        (
-            t.add(t.COUNT * square, *lost),
-            *(("by_both", VAR_SLOPE, VAR_MEAN) if line.b else ("by", VAR_SLOPE)),
-        ),
+        (t.add(line.weighted(variance(error)), *absorbed), "linearity"),
+        (t.add(t.COUNT * square, *[-square] * len(absorbed)), *line.by(VAR_SLOPE, VAR_MEAN)),
         (sampling.freedom * square, "collect"),
         label="mean sse",
     )
-    yield sampling.steps(*chain(sse, *lines), *mean_sse)
+    yield text(say("uncertainty.freedom.mean"))
+    yield sampling.steps(*mean_sse)
     yield from sampling.estimate_variance(mean_sse[-1])
 
 
 def _at_new_point(line: Line, spreads: list[tuple[t.Name, t.Node]]) -> Spreads:
-    sampling, m = line.sampling, line.m
-    x_new, prediction = sampling.at_new(line.x), sampling.prediction
-    distance, sxx = line.centred(line.x, x_new), line.spread(line.x)
-    miss, tilt = prediction - sampling.true_mean, distance**2 * variance(hat(m))
-    steps: list[Step] = [identity(miss, line.slip * x_new, "collect", label="miss")]
-    leverage, parts = distance**2 / sxx, [(tilt, "by", Ref("miss"))]
-    why: tuple = ("by", VAR_SLOPE)
+    sampling, x_new = line.sampling, line.sampling.at_new(line.x)
+    distance, tilt = line.centred(line.x, x_new), line.slip * x_new
+    leverage, parts = distance**2 / line.spread(line.x), distance**2 * variance(hat(line.m))
+    lines: list[Working] = [(tilt, "collect")]
     if line.b:
         error_bar = line.mean(sampling.error)
-        steps = chain(
-            miss,
-            (t.Add((hat(line.b) - line.b, line.slip * x_new)), "collect"),
+        leverage, parts = 1 / line.size + leverage, variance(error_bar) + parts
+        lines = [
+            (t.Add((hat(line.b) - line.b, tilt)), "collect"),
             (error_bar + line.slip * distance, "by", INTERCEPT),
-            label="miss",
-        )
-        leverage, parts = (
-            1 / line.size + leverage,
-            [(variance(error_bar) + tilt, "by_both", Ref("miss"), UNCORRELATED)],
-        )
-        why = ("by_both", VAR_SLOPE, VAR_MEAN)
-    spread = chain(variance(prediction), *parts, (sampling.sigma**2 * leverage, *why))
+        ]
+    miss = chain(sampling.prediction - sampling.true_mean, *lines, label="miss")
+    spread = chain(
+        variance(sampling.prediction),
+        (parts, *line.by(ref(miss[-1]), UNCORRELATED)),
+        (sampling.sigma**2 * leverage, *line.by(VAR_SLOPE, VAR_MEAN)),
+    )
     truth = line.at(x_new)
-    return Spreads(spreads, x_new, truth, sampling.context.hatted(truth), steps, spread, leverage)
+    return Spreads(spreads, x_new, truth, sampling.context.hatted(truth), miss, spread, leverage)

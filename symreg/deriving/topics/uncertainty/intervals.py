@@ -100,7 +100,13 @@ def _parameters(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
     yield pivot.normal
     yield text(says("uncertainty.confidence.unknown"))
     yield sampling.steps(given(chi, "chi_squared"))
-    yield text(says("uncertainty.confidence.student"))
+    yield text(
+        says(
+            "uncertainty.confidence.student",
+            spread=_scaled(sampling.s, spread),
+            estimate=hat(first),
+        )
+    )
     yield pivot.student
     yield text(says("uncertainty.confidence.solve", solved=pivot.solved, parameter=first))
     yield _interval(sampling, hat(first), spread)
