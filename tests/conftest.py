@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from symreg.cli import main
+from symreg import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -31,7 +31,7 @@ def run(capsys):
 
     def run(*args):
         with pytest.raises(SystemExit) as stop:
-            main([str(arg) for arg in args])
+            cli.symreg([str(arg) for arg in args], prog_name="symreg")
         out, err = capsys.readouterr()
         return SimpleNamespace(status=stop.value.code, out=out, err=err)
 

@@ -13,7 +13,7 @@ import sympy as sp
 from symreg.core import functions as fn
 from symreg.core import tree as t
 from symreg.core.errors import ModelError, OptionError, SymregError, quote
-from symreg.core.grammar import parse_model
+from symreg.core.grammar import Formula, parse_model
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Problem, Schema
 from symreg.core.resolve import resolve
@@ -88,17 +88,13 @@ class Model:
         listed = {"inputs": self.listed_inputs, "params": self.listed_params}
         return {"loss": self.loss_text, **listed, "set": {k: str(v) for k, v in self.values}}
 
-    def mentions(self) -> tuple[str, ...]:
-        """Every name that may be a column, by which a file's header row is found."""
-        parsed = parse_model(self.text)
-        sides = [parsed] if isinstance(parsed, t.Node) else list(vars(parsed).values())
-        found = t.names(*sides, parse_loss(self.loss_text or "sse"))
-        return tuple(name.text for name in found)
-
     def resolve(self, schema: Schema | None = None) -> Problem:
         """Fix the role of each name, against a table's columns or against none."""
-        listed = (self.listed_inputs, self.listed_params)
-        return _shared(resolve(self.text, self.loss_text, *listed, dict(self.values), schema))
+        if schema is None:
+            return _remembered(self, None)
+        if isinstance(parse_model(self.text), Formula):  # only a formula looks at the values
+            return _resolved(self, schema)
+        return _remembered(self, _Header(schema.label, schema.names))
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -143,11 +139,36 @@ def prepare(
         return model.resolve(), None
     from symreg.data import open_table
 
-    table = open_table(data, mentions=model.mentions(), **given)
+    table = open_table(data, mentions=_mentions(model), **given)
     problem = model.resolve(table)
     if problem.levels:  # a level that occurs only in dropped rows gets no coefficient
         problem = model.resolve(table.complete(problem.columns))
     return problem, table.select(problem.columns)
+
+
+@lru_cache(maxsize=128)
+def _mentions(model: Model) -> tuple[str, ...]:
+    """Every name that may be a column, by which a file's header row is found."""
+    parsed = parse_model(model.text)
+    sides = [parsed] if isinstance(parsed, t.Node) else list(vars(parsed).values())
+    return tuple(name.text for name in t.names(*sides, parse_loss(model.loss_text or "sse")))
+
+
+@dataclass(frozen=True)
+class _Header:
+    label: str
+    names: tuple[str, ...]
+
+    def levels(self, column: str, force: bool = False) -> None:
+        return None
+
+
+def _resolved(model: Model, schema: Schema | None) -> Problem:
+    listed = (model.listed_inputs, model.listed_params)
+    return _shared(resolve(model.text, model.loss_text, *listed, dict(model.values), schema))
+
+
+_remembered = lru_cache(maxsize=128)(_resolved)
 
 
 @lru_cache(maxsize=128)

@@ -1,5 +1,7 @@
 """The command line: options in, exit status out. Commands import the mathematics when they run."""
 
+import gc
+
 import click
 
 from symreg.cli.check import check
@@ -33,5 +35,10 @@ def symreg() -> None:
     """Derive, fit and check regression models, such as "y = m*x + b"."""
 
 
-def main(args: list[str] | None = None) -> None:
-    symreg.main(args, prog_name="symreg")
+def main() -> None:
+    # Importing SymPy makes so many lasting objects that collecting them is a tenth of a short run.
+    gc.set_threshold(500_000)
+    try:
+        symreg(prog_name="symreg")
+    finally:
+        gc.freeze()

@@ -65,6 +65,13 @@ class Problem:
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple(self.__getstate__().values()))
+
     @cached_property
     def input_columns(self) -> tuple[Column, ...]:
         """The columns that a prediction needs. They come first in `columns`."""

@@ -11,6 +11,8 @@ from symreg.core.errors import printable
 from symreg.document.boxes import FRACTION, NESTED, TALL, Box
 from symreg.document.escapes import latex_symbol, latex_words, text_width
 
+THIN = "\u2009"  # the space before a function's name
+
 
 class Dialect:
     """LaTeX that TeX and GitHub both accept. Widths are in ems, and err on the wide side."""
@@ -39,8 +41,8 @@ class Dialect:
         return Box(latex_symbol(sign), 1.2 if sign in "⋯⋱" else 0.7)
 
     def operator(self, sign: str) -> Box:
-        if sign in " ,/":
-            return Box({" ": " ", ",": ", ", "/": "/"}[sign], 0.1 if sign == " " else 0.5)
+        if text := {" ": " ", THIN: r"\,", ",": ", ", "/": "/"}.get(sign):
+            return Box(text, 0.1 if sign == " " else 0.4)
         return Box(f" {latex_symbol(sign).strip()} ", 0.75 if sign == "·" else 1.35)
 
     def fences(self, fence: str, height: int) -> tuple[Box, Box]:
@@ -110,8 +112,8 @@ class MathML(Dialect):
         return Box(f'<mo lspace="0" rspace="0" stretchy="false">{escape(sign)}</mo>', 0.7)
 
     def operator(self, sign: str) -> Box:
-        if sign == " ":
-            return Box('<mspace width="0.1em"></mspace>', 0.1)
+        if size := {" ": 0.08, THIN: 0.2}.get(sign):
+            return Box(f'<mspace width="{size}em"></mspace>', size)
         return self.mark(sign) if sign == "/" else Box(f'<mo form="infix">{escape(sign)}</mo>', 1.3)
 
     def fences(self, fence: str, height: int) -> tuple[Box, Box]:
@@ -210,7 +212,7 @@ class Unicode(Dialect):
     function = mark
 
     def operator(self, sign: str) -> Box:
-        return _cells(sign if sign in " /·" else ", " if sign == "," else f" {sign} ")
+        return _cells(sign if sign in " /·" else {",": ", ", THIN: " "}.get(sign, f" {sign} "))
 
     def fences(self, fence: str, height: int) -> tuple[Box, Box]:
         return _cells(fence[0]), _cells(fence[1])

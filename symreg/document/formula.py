@@ -8,7 +8,7 @@ from symreg.core.lexicon import FUNCTION_NAMES, GREEK, LETTER, fold
 from symreg.core.notation import Notation
 from symreg.core.text import number_text
 from symreg.document.boxes import Box, Run, breakable, deeper, join, width
-from symreg.document.dialects import Dialect
+from symreg.document.dialects import THIN, Dialect
 from symreg.document.escapes import SCRIPT_LETTERS
 
 # OPEN is a product that ends in Σ, ∂ or a slash, which would swallow any factor written after it.
@@ -40,18 +40,34 @@ def split_name(text: str) -> tuple[str, str]:
 
 
 def _edge(tree: t.Node, side: int) -> t.Node:
-    """The first (0) or last (-1) thing that a factor prints, unless a bracket hides it."""
-    if isinstance(tree, t.Mul):
-        return _edge(tree.factors[side], side)
-    return _edge(tree.base, side) if isinstance(tree, t.Pow) else tree
+    """The first (0) or last (-1) thing that a factor prints, apart from signs and powers."""
+    match tree:
+        case t.Mul(factors):
+            return _edge(factors[side], side)
+        case t.Pow(inner, _) | t.Neg(inner):
+            return _edge(inner, side)
+    return tree
 
 
-def _needs_dot(left: t.Node, right: t.Node) -> bool:
+def _is_word(tree: t.Node) -> bool:
+    return isinstance(tree, t.Name) and len(split_name(tree.text)[0]) > 1
+
+
+def _gap(left: t.Node, right: t.Node) -> str:
+    """What stands between two factors: a dot where they would run together, else a space."""
     before, after = _edge(left, -1), _edge(right, 0)
-    if isinstance(after, t.Num) or (isinstance(before, t.Num) and isinstance(after, t.Div)):
-        return True
-    words = [isinstance(e, t.Name) and len(split_name(e.text)[0]) > 1 for e in (before, after)]
-    return isinstance(before, t.Name) and any(words) and not isinstance(after, t.Sum)
+    numeric = not any(isinstance(p, t.Name | t.Count | t.Constant | t.Call) for p in t.walk(after))
+    if (numeric and not isinstance(after, t.Sum)) or getattr(after, "function", "") == "step":
+        return "·"
+    if isinstance(before, t.Num) and isinstance(after, t.Div):
+        return "·"
+    if isinstance(before, t.Name) and (_is_word(before) or _is_word(after)):
+        return " " if isinstance(after, t.Sum) else "·"
+    return (
+        THIN
+        if _is_word(after) or (isinstance(after, t.Call) and after.function != "transpose")
+        else " "
+    )
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,7 @@ class _Setter:
     index: str
     index_in_use: bool
     inline: bool  # in running text or a script: fractions take a slash, and sums no limits
+    stacked: bool = False  # in a fraction, where another one takes a slash
 
     def run(self, tree: t.Node, level: int = SUM) -> Run:
         run, own = self.set(tree)
@@ -161,7 +178,7 @@ class _Setter:
         return [box], POWER if above else ATOM
 
     def product(self, factors: tuple[t.Node, ...]) -> tuple[Run, int]:
-        if isinstance(factors[0], t.Neg):
+        if isinstance(factors[0], t.Neg) and not isinstance(factors[-1], t.Neg):
             return self.set(t.Neg(t.Mul((factors[0].arg, *factors[1:]))))
         run: Run = []
         level = PRODUCT
@@ -172,15 +189,15 @@ class _Setter:
             if level < (OPEN if last else PRODUCT):
                 part, level = self.fenced(part), PRODUCT
             if k:
-                gap = "·" if _needs_dot(factors[k - 1], factor) else " "
-                run.append(self.sign(gap, 3))
+                run.append(self.sign(_gap(factors[k - 1], factor), 3))
             run += part
         return run, min(level, PRODUCT)
 
     def quotient(self, top: t.Node, bottom: t.Node) -> tuple[Run, int]:
         d = self.dialect
-        if d.roomy and not self.inline:
-            stacked = d.fraction(join(self.run(top)), join(self.run(bottom)))
+        if d.roomy and not self.inline and not self.stacked:
+            inner = replace(self, stacked=True)
+            stacked = d.fraction(join(inner.run(top)), join(inner.run(bottom)))
             if stacked.width < 0.7 * d.line:
                 return [stacked], PRODUCT
         signed = isinstance(top, t.Neg) and not isinstance(top.arg, t.Sum)

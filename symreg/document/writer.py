@@ -11,7 +11,7 @@ from symreg.core.steps import Ref, Step
 from symreg.document import blocks as b
 from symreg.document.boxes import Run, breakable, join, lines, width
 from symreg.document.catalogue import catalogue
-from symreg.document.dialects import LATEX, Dialect
+from symreg.document.dialects import LATEX, THIN, Dialect
 from symreg.document.formula import typeset
 
 MARKS = {"proved": "✓", "tested": "(✓)", "given": "", "false": "✗", None: ""}
@@ -118,7 +118,7 @@ class Writer(ABC):
 
     def broken(self, run: Run, limit: float) -> list[Run]:
         """Lines that fit. One that starts in the middle of a product says so with a sign."""
-        gaps = (self.dialect.operator(" ").text, self.dialect.operator("·").text)
+        gaps = [self.dialect.operator(gap).text for gap in (" ", THIN, "·")]
         times = breakable(self.dialect.operator("×"), 3)
         parts = lines(run, limit)
         return [[times, *part[1:]] if part[0].text in gaps else part for part in parts]
