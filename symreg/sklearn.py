@@ -15,7 +15,7 @@ from sklearn.utils.validation import (
 )
 
 from symreg.api.fit import fit
-from symreg.api.model import Model
+from symreg.api.model import Model, mentions
 from symreg.core import tree as t
 from symreg.core.errors import DataError, ModelError
 from symreg.core.grammar import Equation, Formula, parse_model
@@ -80,7 +80,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         listed = Model(model.text, inputs=self.inputs).listed_inputs or model.listed_inputs
         if listed and len(listed) != size:
             raise DataError(f"X has {size} columns, but inputs names {len(listed)}. Name each one.")
-        lone = size == 1 and "x1" not in model.mentions()
+        lone = size == 1 and "x1" not in mentions(model)
         return listed or (("x",) if lone else tuple(f"x{k + 1}" for k in range(size)))
 
     def _table(self, X: Any) -> dict[str, Any]:

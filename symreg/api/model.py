@@ -139,7 +139,7 @@ def prepare(
         return model.resolve(), None
     from symreg.data import open_table
 
-    table = open_table(data, mentions=_mentions(model), **given)
+    table = open_table(data, mentions=mentions(model), **given)
     problem = model.resolve(table)
     if problem.levels:  # a level that occurs only in dropped rows gets no coefficient
         problem = model.resolve(table.complete(problem.columns))
@@ -147,7 +147,7 @@ def prepare(
 
 
 @lru_cache(maxsize=128)
-def _mentions(model: Model) -> tuple[str, ...]:
+def mentions(model: Model) -> tuple[str, ...]:
     """Every name that may be a column, by which a file's header row is found."""
     parsed = parse_model(model.text)
     sides = [parsed] if isinstance(parsed, t.Node) else list(vars(parsed).values())

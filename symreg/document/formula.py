@@ -139,7 +139,7 @@ class _Setter:
             case t.Partial():
                 return self.partial(tree)
             case t.Matrix(entries, size):
-                cells = [join(replace(self, inline=not d.roomy).run(e)) for e in entries]
+                cells = [self.small(e) for e in entries]
                 return [d.matrix([cells[k : k + size] for k in range(0, len(cells), size)])], ATOM
             case t.Relation(left, right, sign):
                 return [*self.run(left), self.sign(sign, 0), *self.run(right)], SUM

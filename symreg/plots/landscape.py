@@ -56,7 +56,7 @@ def _require_few(scene: Scene, kind: str) -> None:
 
 def _title(scene: Scene, run: Outcome, rate: float | None) -> str:
     if rate is None:
-        return scene.words("derived_rate", steps=f"{run.steps:,}")
+        return scene.words("derived_rate")
     return scene.words("given_rate", steps=f"{run.steps:,}", rate=f"{rate:.4g}")
 
 

@@ -115,7 +115,7 @@ def test_a_worker_killed_midway_costs_no_rows(address, frame, files, tmp_path):
 
 
 def test_an_interrupt_stops_the_command_cleanly_and_removes_its_copy_of_the_input(tmp_path):
-    script = "from symreg.cli import main; main(['fit', 'y = m*x + b', '-'])"
+    script = "from symreg.cli import symreg; symreg(['fit', 'y = m*x + b', '-'])"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(
         [sys.executable, "-c", script],
