@@ -18,7 +18,7 @@ from symreg.deriving import outline, setting
 from symreg.deriving.context import Context, Detail, Estimate, readers_names
 from symreg.deriving.topics import TOPICS
 from symreg.document import Printable, latex
-from symreg.document.blocks import Block, Document
+from symreg.document.blocks import Block, Document, Heading, say
 from symreg.document.catalogue import catalogue
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def derive(
     descend = partial(_descend, problem, rows)
     context = Context(problem, chosen, cast(Detail, detail), rows, _estimate(fit), descend)
     blocks = tuple(outline.sections(context, tuple(TOPICS) if "all" in topics else topics))
-    return Derivation(context, blocks, _evidence(fit, lang) if fit else (), lang)
+    return Derivation(context, blocks, _evidence(fit, lang) if fit and fit.converged else (), lang)
 
 
 def _require(option: str, given: str, known: tuple[str, ...]) -> None:
@@ -155,4 +155,5 @@ def _evidence(fit: Fit, lang: str) -> tuple[Block, ...]:
     from symreg.checking import agreement
     from symreg.plots import figures_for
 
-    return (*agreement(fit.problem, fit.rows).blocks, *figures_for(fit, lang))
+    table = agreement(fit.problem, fit.rows).blocks
+    return (Heading(say("derive.data.agreement")), *table, *figures_for(fit, lang))

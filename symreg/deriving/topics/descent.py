@@ -45,11 +45,11 @@ def _stochastic(context: Context) -> Iterator[Block]:
         sums = sums_in(step.statement.right)
         estimate = rewrite(step.statement.right, {s: product(t.COUNT, s.body) for s in sums})
         means.append(identity(t.mean(estimate), step.statement.left, "by", ref(step)))
+        if sums_in(context.unfolded(estimate)) or not context.holds(means[-1].claim):
+            yield text(say("descent_topic.stochastic.biased"))
+            return
         update = given(t.Relation(name, total(name, product(-rate, estimate)), "←"), "update")
         updates.append(replace(update, substeps=(means[-1],)))
-    if not all(context.holds(step.claim) for step in means):
-        yield text(say("descent_topic.stochastic.biased"))
-        return
     index = t.Name(context.notation.index)
     yield text(say("descent_topic.stochastic.rule", index=index, count=t.COUNT))
     yield context.steps(*updates)

@@ -15,7 +15,7 @@ from symreg.deriving.open_form import learning_rate
 from symreg.document.blocks import Block, Display, Heading, Table, say
 
 _ARRIVED = 1e-4  # of the first distance from the minimum
-_LONGEST_RUN = 200_000
+_LONGEST_RUN, _GLIMPSE = 100_000, 1000  # steps
 _WORST_CONDITION = 1e10  # beyond it, floating point no longer gives six digits of λmin
 _MOST_COLUMNS = 2
 
@@ -95,9 +95,9 @@ def _compared(context: Context, prediction: Prediction, steps: int) -> Iterator[
         path = context.descend(prediction.start.tolist(), prediction.rate, length) if length else {}
         return {0: prediction.start} | {step: np.array(point) for step, point in path.items()}
 
-    path = run(min(steps, _LONGEST_RUN))
+    path = run(steps if steps <= _LONGEST_RUN else _GLIMPSE)
     recorded = sorted(path)
-    wanted = (0, 1, 2, *(10**k for k in range(1, 6)), recorded[-1])
+    wanted = (0, 1, 2, *(10**k for k in range(1, 5)), recorded[-1])
     listed = t.unique(recorded[bisect_left(recorded, k)] for k in wanted if k <= recorded[-1])
     names = context.problem.theta[:_MOST_COLUMNS]
     sides = ("descent_topic.run.formula", "descent_topic.run.real")

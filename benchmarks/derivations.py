@@ -1,0 +1,41 @@
+"""How long a derivation takes, as a whole command in a new process unless it says otherwise."""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import symreg
+from benchmarks.timing import SYMREG, Result, best, process
+
+
+def run() -> Iterator[Result]:
+    line = process([SYMREG, "derive", "y = m*x + b"])
+    ours, peer = best(line, process([sys.executable, "-c", "import sympy"]))
+    yield Result("The line", ours, "import sympy", peer, target=1 / 3)
+
+    features = "y = b0" + "".join(f" + b{k}*x{k}" for k in range(1, 21))
+    yield Result("20 features", *best(process([SYMREG, "derive", features]), rounds=3), target=2)
+
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "levels.csv")
+        table.write_text("g,y\n" + "".join(f"L{k % 200:03},{k % 17}\n" for k in range(1000)))
+        (seconds,) = best(process([SYMREG, "derive", "y ~ g", table]), rounds=1)
+    yield Result("200 category levels on 1,000 rows", seconds, note="fitted and checked")
+
+    if reference := os.environ.get("SYMREG_REFERENCE_DATA"):
+        certified = json.loads(Path(reference, "nist", "certified.json").read_text())
+        times = {name: _seconds(entry["model"]) for name, entry in certified.items()}
+        slowest = max(times, key=times.__getitem__)
+        (seconds,) = best(process([SYMREG, "derive", certified[slowest]["model"]]), rounds=3)
+        yield Result(f"The slowest of NIST's {len(times)} models", seconds, target=5, note=slowest)
+
+
+def _seconds(model: str) -> float:
+    """In this process."""
+    start = time.perf_counter()
+    symreg.derive(model)
+    return time.perf_counter() - start

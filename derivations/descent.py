@@ -1,0 +1,110 @@
+"""A loss and its derivatives, derived by symreg.
+
+Model: score = m*cups + b
+Loss: sum(residual**2)
+Parameters: m, b
+
+theta holds the parameters in the order of PARAMETERS. Pass each column by its
+name in the table, as in gradient(theta, **table).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+PARAMETERS = ("m", "b")
+
+Array = NDArray[np.float64]
+
+
+@np.errstate(all="ignore")
+def predict(theta: ArrayLike, cups: ArrayLike, **columns: ArrayLike) -> Array:
+    """The model's value on each row."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [cups] = _columns(cups)
+    n = len(cups)
+    out = np.zeros(n)
+    out[:n] = b + m * cups
+    return out
+
+
+@np.errstate(all="ignore")
+def loss(
+    theta: ArrayLike, cups: ArrayLike, score: ArrayLike, **columns: ArrayLike
+) -> float:
+    """The loss."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [cups, score] = _columns(cups, score)
+    t1 = b + m * cups - score
+    sum1 = t1 @ t1
+    return float(sum1)
+
+
+@np.errstate(all="ignore")
+def gradient(
+    theta: ArrayLike, cups: ArrayLike, score: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's derivative in each parameter."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [cups, score] = _columns(cups, score)
+    t1 = b + m * cups - score
+    sum1 = t1 @ cups
+    sum2 = np.add.reduce(t1)
+    out = np.zeros(2)
+    out[0] = 2.0 * sum1
+    out[1] = 2.0 * sum2
+    return out
+
+
+@np.errstate(all="ignore")
+def hessian(
+    theta: ArrayLike, cups: ArrayLike, score: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's second derivatives."""
+    [_, _] = np.asarray(theta, dtype=np.float64)
+    [cups, _] = _columns(cups, score)
+    n = len(cups)
+    sum1 = cups @ cups
+    sum2 = np.add.reduce(cups)
+    out = np.zeros((2, 2))
+    out[0, 0] = 2.0 * sum1
+    out[0, 1] = out[1, 0] = 2.0 * sum2
+    out[1, 1] = 2.0 * n
+    return out
+
+
+@np.errstate(all="ignore")
+def residuals(
+    theta: ArrayLike, cups: ArrayLike, score: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """A vector whose squared norm is proportional to the loss."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [cups, score] = _columns(cups, score)
+    n = len(cups)
+    out = np.zeros(n)
+    out[:n] = -(b + m * cups - score)
+    return out
+
+
+@np.errstate(all="ignore")
+def jacobian(
+    theta: ArrayLike, cups: ArrayLike, score: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The residuals' derivatives, with a column for each parameter."""
+    [_, _] = np.asarray(theta, dtype=np.float64)
+    [cups, _] = _columns(cups, score)
+    n = len(cups)
+    out = np.zeros((n, 2))
+    out[:n, 0] = -cups
+    out[:n, 1] = -1.0
+    return out
+
+
+def _columns(*given: ArrayLike) -> list[Array]:
+    """Flat float64 columns of one length."""
+    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    for k, column in enumerate(columns):
+        if column.ndim != 1 and column.shape[1:] in ((), (1,)):
+            columns[k] = column = column.reshape(-1)
+        if column.ndim != 1 or len(column) != len(columns[0]):
+            raise ValueError("the columns must be flat and of one length")
+    return columns

@@ -1,0 +1,86 @@
+"""A loss and its derivatives, derived by symreg.
+
+Model: y = m*x + b
+Loss: mean(abs(residual))
+Parameters: m, b
+
+theta holds the parameters in the order of PARAMETERS. Pass each column by its
+name in the table, as in gradient(theta, **table).
+"""
+
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+PARAMETERS = ("m", "b")
+
+Array = NDArray[np.float64]
+
+
+@np.errstate(all="ignore")
+def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
+    """The model's value on each row."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [x] = _columns(x)
+    n = len(x)
+    out = np.zeros(n)
+    out[:n] = b + m * x
+    return out
+
+
+@np.errstate(all="ignore")
+def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> float:
+    """The loss."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    n = len(x)
+    sum1 = np.add.reduce(np.abs(b + m * x - y))
+    return float(sum1 / n)
+
+
+@np.errstate(all="ignore")
+def gradient(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's derivative in each parameter."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    n = len(x)
+    t1 = np.sign(-(b + m * x - y))
+    sum1 = t1 @ x
+    sum2 = np.add.reduce(t1)
+    out = np.zeros(2)
+    out[0] = -sum1 / n
+    out[1] = -sum2 / n
+    return out
+
+
+@np.errstate(all="ignore")
+def hessian(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's second derivatives."""
+    [_, _] = np.asarray(theta, dtype=np.float64)
+    [_, _] = _columns(x, y)
+    out = np.zeros((2, 2))
+    return out
+
+
+def residuals(*args: object, **columns: object) -> NoReturn:
+    raise ValueError("this loss is no sum of squares, so it has no residuals")
+
+
+def jacobian(*args: object, **columns: object) -> NoReturn:
+    raise ValueError("this loss is no sum of squares, so it has no Jacobian")
+
+
+def _columns(*given: ArrayLike) -> list[Array]:
+    """Flat float64 columns of one length."""
+    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    for k, column in enumerate(columns):
+        if column.ndim != 1 and column.shape[1:] in ((), (1,)):
+            columns[k] = column = column.reshape(-1)
+        if column.ndim != 1 or len(column) != len(columns[0]):
+            raise ValueError("the columns must be flat and of one length")
+    return columns

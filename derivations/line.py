@@ -1,0 +1,108 @@
+"""A loss and its derivatives, derived by symreg.
+
+Model: y = m*x + b
+Loss: sum(residual**2)
+Parameters: m, b
+
+theta holds the parameters in the order of PARAMETERS. Pass each column by its
+name in the table, as in gradient(theta, **table).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+PARAMETERS = ("m", "b")
+
+Array = NDArray[np.float64]
+
+
+@np.errstate(all="ignore")
+def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
+    """The model's value on each row."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [x] = _columns(x)
+    n = len(x)
+    out = np.zeros(n)
+    out[:n] = b + m * x
+    return out
+
+
+@np.errstate(all="ignore")
+def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> float:
+    """The loss."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    t1 = b + m * x - y
+    sum1 = t1 @ t1
+    return float(sum1)
+
+
+@np.errstate(all="ignore")
+def gradient(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's derivative in each parameter."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    t1 = b + m * x - y
+    sum1 = t1 @ x
+    sum2 = np.add.reduce(t1)
+    out = np.zeros(2)
+    out[0] = 2.0 * sum1
+    out[1] = 2.0 * sum2
+    return out
+
+
+@np.errstate(all="ignore")
+def hessian(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's second derivatives."""
+    [_, _] = np.asarray(theta, dtype=np.float64)
+    [x, _] = _columns(x, y)
+    n = len(x)
+    sum1 = x @ x
+    sum2 = np.add.reduce(x)
+    out = np.zeros((2, 2))
+    out[0, 0] = 2.0 * sum1
+    out[0, 1] = out[1, 0] = 2.0 * sum2
+    out[1, 1] = 2.0 * n
+    return out
+
+
+@np.errstate(all="ignore")
+def residuals(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """A vector whose squared norm is proportional to the loss."""
+    [m, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    n = len(x)
+    out = np.zeros(n)
+    out[:n] = -(b + m * x - y)
+    return out
+
+
+@np.errstate(all="ignore")
+def jacobian(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The residuals' derivatives, with a column for each parameter."""
+    [_, _] = np.asarray(theta, dtype=np.float64)
+    [x, _] = _columns(x, y)
+    n = len(x)
+    out = np.zeros((n, 2))
+    out[:n, 0] = -x
+    out[:n, 1] = -1.0
+    return out
+
+
+def _columns(*given: ArrayLike) -> list[Array]:
+    """Flat float64 columns of one length."""
+    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    for k, column in enumerate(columns):
+        if column.ndim != 1 and column.shape[1:] in ((), (1,)):
+            columns[k] = column = column.reshape(-1)
+        if column.ndim != 1 or len(column) != len(columns[0]):
+            raise ValueError("the columns must be flat and of one length")
+    return columns

@@ -1,0 +1,123 @@
+"""A loss and its derivatives, derived by symreg.
+
+Model: y = tanh(w*x + b)
+Loss: sum(residual**2)
+Parameters: w, b
+
+theta holds the parameters in the order of PARAMETERS. Pass each column by its
+name in the table, as in gradient(theta, **table).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+PARAMETERS = ("w", "b")
+
+Array = NDArray[np.float64]
+
+
+@np.errstate(all="ignore")
+def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
+    """The model's value on each row."""
+    [w, b] = np.asarray(theta, dtype=np.float64)
+    [x] = _columns(x)
+    n = len(x)
+    out = np.zeros(n)
+    out[:n] = np.tanh(b + w * x)
+    return out
+
+
+@np.errstate(all="ignore")
+def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> float:
+    """The loss."""
+    [w, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    t1 = y - np.tanh(b + w * x)
+    sum1 = t1 @ t1
+    return float(sum1)
+
+
+@np.errstate(all="ignore")
+def gradient(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's derivative in each parameter."""
+    [w, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    t1 = b + w * x
+    t2 = y - np.tanh(t1)
+    t3 = _sech2(t1)
+    sum1 = t2 * t3 @ x
+    sum2 = t2 @ t3
+    out = np.zeros(2)
+    out[0] = -2.0 * sum1
+    out[1] = -2.0 * sum2
+    return out
+
+
+@np.errstate(all="ignore")
+def hessian(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's second derivatives."""
+    [w, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    t1 = b + w * x
+    t2 = _sech2(t1)
+    t3 = t2 * t2
+    t4 = t3 * x
+    t5 = np.tanh(t1)
+    t6 = (y - t5) * t2 * t5
+    t7 = t6 * x
+    sum1 = np.add.reduce(t4 * x + 2.0 * (t7 * x))
+    sum2 = np.add.reduce(t4 + 2.0 * t7)
+    sum3 = np.add.reduce(t3 + 2.0 * t6)
+    out = np.zeros((2, 2))
+    out[0, 0] = 2.0 * sum1
+    out[0, 1] = out[1, 0] = 2.0 * sum2
+    out[1, 1] = 2.0 * sum3
+    return out
+
+
+@np.errstate(all="ignore")
+def residuals(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """A vector whose squared norm is proportional to the loss."""
+    [w, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    n = len(x)
+    out = np.zeros(n)
+    out[:n] = y - np.tanh(b + w * x)
+    return out
+
+
+@np.errstate(all="ignore")
+def jacobian(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The residuals' derivatives, with a column for each parameter."""
+    [w, b] = np.asarray(theta, dtype=np.float64)
+    [x, _] = _columns(x, y)
+    n = len(x)
+    t1 = _sech2(b + w * x)
+    out = np.zeros((n, 2))
+    out[:n, 0] = -t1 * x
+    out[:n, 1] = -t1
+    return out
+
+
+def _columns(*given: ArrayLike) -> list[Array]:
+    """Flat float64 columns of one length."""
+    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    for k, column in enumerate(columns):
+        if column.ndim != 1 and column.shape[1:] in ((), (1,)):
+            columns[k] = column = column.reshape(-1)
+        if column.ndim != 1 or len(column) != len(columns[0]):
+            raise ValueError("the columns must be flat and of one length")
+    return columns
+
+
+def _sech2(z: Array) -> Array:
+    """1 - tanh(z)**2, which keeps its digits in the tails."""
+    return np.square(1.0 / np.cosh(z))

@@ -1,0 +1,110 @@
+"""A loss and its derivatives, derived by symreg.
+
+Model: y = W*x + b
+Loss: mean(residual**2)
+Parameters: W, b
+
+theta holds the parameters in the order of PARAMETERS. Pass each column by its
+name in the table, as in gradient(theta, **table).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+PARAMETERS = ("W", "b")
+
+Array = NDArray[np.float64]
+
+
+@np.errstate(all="ignore")
+def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
+    """The model's value on each row."""
+    [W, b] = np.asarray(theta, dtype=np.float64)
+    [x] = _columns(x)
+    n = len(x)
+    out = np.zeros(n)
+    out[:n] = b + W * x
+    return out
+
+
+@np.errstate(all="ignore")
+def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> float:
+    """The loss."""
+    [W, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    n = len(x)
+    t1 = b + W * x - y
+    sum1 = t1 @ t1
+    return float(sum1 / n)
+
+
+@np.errstate(all="ignore")
+def gradient(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's derivative in each parameter."""
+    [W, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    n = len(x)
+    t1 = b + W * x - y
+    sum1 = t1 @ x
+    sum2 = np.add.reduce(t1)
+    out = np.zeros(2)
+    out[0] = 2.0 * sum1 / n
+    out[1] = 2.0 * sum2 / n
+    return out
+
+
+@np.errstate(all="ignore")
+def hessian(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The loss's second derivatives."""
+    [_, _] = np.asarray(theta, dtype=np.float64)
+    [x, _] = _columns(x, y)
+    n = len(x)
+    sum1 = x @ x
+    sum2 = np.add.reduce(x)
+    out = np.zeros((2, 2))
+    out[0, 0] = 2.0 * sum1 / n
+    out[0, 1] = out[1, 0] = 2.0 * sum2 / n
+    out[1, 1] = 2.0 * n / n
+    return out
+
+
+@np.errstate(all="ignore")
+def residuals(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """A vector whose squared norm is proportional to the loss."""
+    [W, b] = np.asarray(theta, dtype=np.float64)
+    [x, y] = _columns(x, y)
+    n = len(x)
+    out = np.zeros(n)
+    out[:n] = -(b + W * x - y)
+    return out
+
+
+@np.errstate(all="ignore")
+def jacobian(
+    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The residuals' derivatives, with a column for each parameter."""
+    [_, _] = np.asarray(theta, dtype=np.float64)
+    [x, _] = _columns(x, y)
+    n = len(x)
+    out = np.zeros((n, 2))
+    out[:n, 0] = -x
+    out[:n, 1] = -1.0
+    return out
+
+
+def _columns(*given: ArrayLike) -> list[Array]:
+    """Flat float64 columns of one length."""
+    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    for k, column in enumerate(columns):
+        if column.ndim != 1 and column.shape[1:] in ((), (1,)):
+            columns[k] = column = column.reshape(-1)
+        if column.ndim != 1 or len(column) != len(columns[0]):
+            raise ValueError("the columns must be flat and of one length")
+    return columns

@@ -1,0 +1,137 @@
+"""A loss and its derivatives, derived by symreg.
+
+Model: y = b0 + b1*x1 + b2*x2 + b3*x3
+Loss: sum(residual**2)
+Parameters: b0, b1, b2, b3
+
+theta holds the parameters in the order of PARAMETERS. Pass each column by its
+name in the table, as in gradient(theta, **table).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+PARAMETERS = ("b0", "b1", "b2", "b3")
+
+Array = NDArray[np.float64]
+
+
+@np.errstate(all="ignore")
+def predict(
+    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, **columns: ArrayLike
+) -> Array:
+    """The model's value on each row."""
+    [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
+    [x1, x2, x3] = _columns(x1, x2, x3)
+    n = len(x1)
+    out = np.zeros(n)
+    out[:n] = b0 + b1 * x1 + b2 * x2 + b3 * x3
+    return out
+
+
+@np.errstate(all="ignore")
+def loss(
+    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
+) -> float:
+    """The loss."""
+    [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
+    [x1, x2, x3, y] = _columns(x1, x2, x3, y)
+    t1 = b0 + b1 * x1 + b2 * x2 + b3 * x3 - y
+    sum1 = t1 @ t1
+    return float(sum1)
+
+
+@np.errstate(all="ignore")
+def gradient(
+    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
+) -> Array:
+    """The loss's derivative in each parameter."""
+    [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
+    [x1, x2, x3, y] = _columns(x1, x2, x3, y)
+    t1 = b0 + b1 * x1 + b2 * x2 + b3 * x3 - y
+    sum1 = np.add.reduce(t1)
+    sum2 = t1 @ x1
+    sum3 = t1 @ x2
+    sum4 = t1 @ x3
+    out = np.zeros(4)
+    out[0] = 2.0 * sum1
+    out[1] = 2.0 * sum2
+    out[2] = 2.0 * sum3
+    out[3] = 2.0 * sum4
+    return out
+
+
+@np.errstate(all="ignore")
+def hessian(
+    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
+) -> Array:
+    """The loss's second derivatives."""
+    [_, _, _, _] = np.asarray(theta, dtype=np.float64)
+    [x1, x2, x3, _] = _columns(x1, x2, x3, y)
+    n = len(x1)
+    sum1 = np.add.reduce(x1)
+    sum2 = np.add.reduce(x2)
+    sum3 = np.add.reduce(x3)
+    sum4 = x1 @ x1
+    sum5 = x1 @ x2
+    sum6 = x1 @ x3
+    sum7 = x2 @ x2
+    sum8 = x2 @ x3
+    sum9 = x3 @ x3
+    out = np.zeros((4, 4))
+    out[0, 0] = 2.0 * n
+    out[0, 1] = out[1, 0] = 2.0 * sum1
+    out[0, 2] = out[2, 0] = 2.0 * sum2
+    out[0, 3] = out[3, 0] = 2.0 * sum3
+    out[1, 1] = 2.0 * sum4
+    out[1, 2] = out[2, 1] = 2.0 * sum5
+    out[1, 3] = out[3, 1] = 2.0 * sum6
+    out[2, 2] = 2.0 * sum7
+    out[2, 3] = out[3, 2] = 2.0 * sum8
+    out[3, 3] = 2.0 * sum9
+    return out
+
+
+@np.errstate(all="ignore")
+def residuals(
+    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
+) -> Array:
+    """A vector whose squared norm is proportional to the loss."""
+    [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
+    [x1, x2, x3, y] = _columns(x1, x2, x3, y)
+    n = len(x1)
+    out = np.zeros(n)
+    out[:n] = -(b0 + b1 * x1 + b2 * x2 + b3 * x3 - y)
+    return out
+
+
+@np.errstate(all="ignore")
+def jacobian(
+    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
+) -> Array:
+    """The residuals' derivatives, with a column for each parameter."""
+    [_, _, _, _] = np.asarray(theta, dtype=np.float64)
+    [x1, x2, x3, _] = _columns(x1, x2, x3, y)
+    n = len(x1)
+    out = np.zeros((n, 4))
+    out[:n, 0] = -1.0
+    out[:n, 1] = -x1
+    out[:n, 2] = -x2
+    out[:n, 3] = -x3
+    return out
+
+
+def _columns(*given: ArrayLike) -> list[Array]:
+    """Flat float64 columns of one length."""
+    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    for k, column in enumerate(columns):
+        if column.ndim != 1 and column.shape[1:] in ((), (1,)):
+            columns[k] = column = column.reshape(-1)
+        if column.ndim != 1 or len(column) != len(columns[0]):
+            raise ValueError("the columns must be flat and of one length")
+    return columns
