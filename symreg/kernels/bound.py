@@ -17,7 +17,6 @@ from symreg.kernels.interpreter import Block, Interpreted, evaluate
 from symreg.kernels.lowering import Lowering
 from symreg.kernels.program import Op, Program
 from symreg.kernels.programs import Order, Part, penalty_program, program_of
-from symreg.kernels.vectors import LANES
 
 _WORTH_COMPILING = 20_000  # rows, for a job that is done once
 _MOST_COMPILED_STEPS = 12_000
@@ -30,7 +29,7 @@ def _runner(
     """The choice rests on sizes alone, so a result never depends on what ran before it."""
     n = len(block[0]) if block else 0
     wanted = n >= _WORTH_COMPILING if compiled is None else compiled
-    loops = n >= LANES and (program.sums or program.is_table)
+    loops = n > 0 and (program.sums or program.is_table)
     if wanted and loops and len(program.steps) <= _MOST_COMPILED_STEPS:
         from symreg.kernels.native import Compiled
 

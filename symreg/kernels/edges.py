@@ -5,49 +5,27 @@ however a model was spelt.
 """
 
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Callable, Iterable
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Sigmoid
-from symreg.kernels import limits
-from symreg.kernels.exponentials import (
-    bounded,
-    exponent_of,
-    log_of_exponentials,
-    without_overflow,
-)
-from symreg.kernels.forms import (
-    Erfc,
-    Expm1,
-    IfLess,
-    Log1mExp,
-    Log1p,
-    Sech2,
-    Times,
-    by_row,
-    parameters_in,
-    power,
-)
+from symreg.core.functions import Absolute
+from symreg.kernels.cancellation import without_cancellation
+from symreg.kernels.exponentials import bounded, log_of_exponentials, without_overflow
+from symreg.kernels.forms import Expm1, IfLess, Log1mExp, Log1p, by_row, parameters_in, power
 
 
 class Rewriter:
-    """Rewrites `origin` and its derivatives, which are undefined only where it is.
+    """Rewrites `origin` and its derivatives. `limits.Limits` settles the 0·∞ that remain."""
 
-    `labels` are the columns that the model does not read: the response and any weights.
-    """
-
-    def __init__(self, origin: sp.Expr, labels: Set[sp.Symbol] = frozenset()) -> None:
+    def __init__(self, origin: sp.Expr) -> None:
         self._done: dict[sp.Expr, sp.Expr] = {}
-        self._logged: set[sp.Expr] = set()
-        self._rooted: set[sp.Expr] = set()
         self._inverses: set[tuple[sp.Expr, bool]] = set()
-        arguments = [log.args[0] for log in origin.atoms(sp.log) if parameters_in(log)]
-        self._labels = labels if arguments else frozenset()
-        parts = set(sp.preorder_traversal(self(origin)))
-        self._logged = {u for u in map(limits.logged, parts) if u is not None and parameters_in(u)}
-        self._rooted = {part.base for part in parts if part.is_Pow and not part.exp.is_Integer}
-        self._inverses = {side for u in arguments for side in _sides(1 / u) if by_row(side[0])}
+        self(origin)  # first, so that the rule for derivatives leaves its parts alone
+        self.logarithms = [log.args[0] for log in origin.atoms(sp.log) if parameters_in(log)]
+        self._inverses = {
+            side for u in self.logarithms for side in _sides(1 / u) if by_row(side[0])
+        }
 
     def __call__(self, expr: sp.Expr) -> sp.Expr:
         if expr not in self._done:
@@ -60,7 +38,7 @@ class Rewriter:
         if expr.func is sp.log:
             return _log(*args)
         rebuilt = expr if args == expr.args else expr.func(*args)
-        return _without_cancellation(rebuilt) if rebuilt.is_Add else rebuilt
+        return without_cancellation(rebuilt) if rebuilt.is_Add else rebuilt
 
     def _product(self, expr: sp.Expr) -> sp.Expr:
         factors = sp.Mul.make_args(expr)
@@ -68,85 +46,29 @@ class Rewriter:
             # In (y/p + ...)·p', the 1/p must meet p' before either is computed.
             if any(self._inverses & _sides(term) for term in total.args):
                 return sp.Add(*(self(expr / total * term) for term in total.args))
-        exponents = defaultdict(list)
-        for base, k in map(power, factors):
-            exponents[self(base)].append(self(k))
-        powers = []
-        for base, ks in exponents.items():
-            # SymPy leaves u^b/u as it is, which is 0/0 at u = 0. A sum of exponentials is not 0.
-            merged = ks if len(ks) == 1 or (base.is_Add and bounded(base)) else [sp.Add(*ks)]
-            powers += [_raised(base, k) for k in merged]
-        cleared = sp.Mul(*map(_cleared, sp.Mul.make_args(sp.Mul(*powers))))
-        settled = limits.with_limits(without_overflow(cleared), self._prevails)
-        return self._within_domain(settled) if self._logged else settled
+        powers = [(self(base), self(k)) for base, k in map(power, factors)]
+        # In u^b/u with u = 1 - exp(z), the 1/u alone must not turn into sigmoids.
+        product = _merged(powers, lambda base: not base.is_Add and bool(bounded(base)))
+        product = without_overflow(sp.Mul(*map(_cleared, sp.Mul.make_args(product))))
+        return _merged(map(power, sp.Mul.make_args(product)), lambda _: True)
 
-    def _within_domain(self, product: sp.Expr) -> sp.Expr:
-        """The slope 1/u of log(u) must not be a number where log(u) is none."""
-        if isinstance(product, Times) or product.is_Mul:
-            return product.func(*map(self._within_domain, product.args))
-        base, k = power(product)
-        inverse = base in self._logged and k.is_Integer and k.is_negative
-        return IfLess(base, 0, sp.nan, product) if inverse else product
 
-    def _prevails(self, zero: sp.Expr, other: sp.Expr) -> bool:
-        """The zeros that win over an infinite factor because of where that factor comes from."""
-        base, k = power(other)
-        if base in self._rooted and not k.is_nonnegative and parameters_in(base):
-            # At the tip of a cone such as sqrt(u² + v²), 0 is a subgradient.
-            if k == -sp.S.Half and limits.is_sum_of_squares(base):
-                return not zero.is_number and power(zero)[1].is_positive
-            # Where the data hold u at 0 whatever the parameters, u^b has no slope.
-            return limits.is_data(zero)
-        # y·log(p) is 0 at y = 0.
-        is_label = bool(self._labels) and limits.is_data(zero) and zero.free_symbols <= self._labels
-        return is_label and bool(limits.growth(other))
+def _merged(
+    powers: Iterable[tuple[sp.Expr, sp.Expr]], wanted: Callable[[sp.Expr], bool]
+) -> sp.Expr:
+    """The product, with one power of each wanted base. SymPy leaves u^b/u, which is 0/0 at 0."""
+    exponents = defaultdict(list)
+    for base, k in powers:
+        exponents[base].append(k)
+    for base, ks in exponents.items():
+        if len(ks) > 1 and wanted(base):
+            ks[:] = [sp.Add(*ks)]
+    return sp.Mul(*(base**k for base, ks in exponents.items() for k in ks))
 
 
 def _sides(product: sp.Expr) -> set[tuple[sp.Expr, bool]]:
     """Each base of a product, and whether it is in the denominator."""
     return {(b, k.could_extract_minus_sign()) for b, k in map(power, sp.Mul.make_args(product))}
-
-
-def _raised(base: sp.Expr, k: sp.Expr) -> sp.Expr:
-    return (base**k).replace(sp.Abs, Absolute) if k != 1 and not k.is_Integer else base**k
-
-
-def _complement(factor: sp.Expr) -> sp.Expr | None:
-    """1 - factor, in a form that keeps its digits where the factor is near 1."""
-    base, k = power(factor)
-    if (z := exponent_of(factor)) is not None:
-        return -Expm1(z)
-    if isinstance(base, sp.tanh) and k == 2:
-        return Sech2(*base.args)
-    if isinstance(factor, Sigmoid):
-        return Sigmoid(-factor.args[0])
-    if isinstance(factor, sp.cos):
-        return 2 * sp.sin(factor.args[0] / 2) ** 2
-    if isinstance(factor, sp.tanh):
-        return 2 * Sigmoid(-2 * factor.args[0])
-    if isinstance(factor, Erfc):
-        return sp.erf(*factor.args)
-    return Erfc(*factor.args) if isinstance(factor, sp.erf) else None
-
-
-def _without_cancellation(total: sp.Expr) -> sp.Expr:
-    """Join each pair of terms A - A·f, and A + A·f for an odd f, into one accurate term."""
-    terms = dict.fromkeys(total.args)
-    for term in total.args:
-        for factor in sp.Mul.make_args(term) if term in terms else ():
-            if (complement := _complement(factor)) is None:
-                continue
-            size = term / factor
-            if isinstance(factor, sp.tanh | sp.erf) and size in terms:
-                mirrored = factor.func(-factor.args[0], evaluate=False)
-                size, complement = -size, _complement(mirrored)
-            elif isinstance(factor, Erfc) and -2 * size in terms:
-                size, complement = 2 * size, Erfc(-factor.args[0]) / 2
-            if -size in terms:
-                del terms[term], terms[-size]
-                terms[-size * complement] = None
-                break
-    return total if tuple(terms) == total.args else sp.Add(*terms)
 
 
 def _cleared(factor: sp.Expr) -> sp.Expr:

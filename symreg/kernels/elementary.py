@@ -66,30 +66,48 @@ def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
     return value
 
 
-def _reduced_exp(x: Vector) -> tuple[Vector, Vector, Vector]:
-    """(q, s, t) with exp(x) = (1 + q)·s·t. Two powers of 2 reach subnormals and infinity."""
-    x = (x < -746).choose(-746, x)
-    x = (x > 710).choose(710, x)
-    shifted = x.fused(1 / math.log(2), _ROUNDER + 2046)
-    k = shifted - (_ROUNDER + 2046)
+def _reduced_exp(x: Vector) -> tuple[Vector, Vector]:
+    """(q, s) with exp(x) = (1 + q)·s, for x ≤ 710. Below 1.6e-308, s is 0."""
+    x = (x < -709).choose(-709, x)
+    shifted = x.fused(1 / math.log(2), _ROUNDER + 1023)
+    k = shifted - (_ROUNDER + 1023)
     r = k.fused(-_LOG2_LOW, k.fused(-_LOG2_HIGH, x))
-    half = shifted.recast() >> 1
-    powers = ((half << 52).recast(), ((shifted.recast() - half) << 52).recast())
-    return (r * r).fused(_polynomial(r, _EXP), r), *powers
+    return (r * r).fused(_polynomial(r, _EXP), r), (shifted.recast() << 52).recast()
+
+
+def _capped(x: Vector) -> Vector:
+    return (x > 710).choose(710, x)
+
+
+def exp_of_negative(x: Vector) -> Vector:
+    q, s = _reduced_exp(x)
+    return q.fused(s, s)
+
+
+def _expm1_of_negative(x: Vector) -> Vector:
+    q, s = _reduced_exp(x)
+    return q.fused(s, s - 1)
 
 
 def exp(x: Vector) -> Vector:
-    q, s, t = _reduced_exp(x)
-    return q.fused(s, s) * t
-
-
-def _expm1_up_to_709(x: Vector) -> Vector:
-    q, s, t = _reduced_exp(x)
-    return q.fused(s * t, s * t - 1)
+    return exp_of_negative(_capped(x))
 
 
 def expm1(x: Vector) -> Vector:
-    return (x > 700).choose(exp(x), _expm1_up_to_709(x))
+    return _expm1_of_negative(_capped(x))
+
+
+def _log1p_near_zero(f: Vector) -> Vector:
+    """For 1 + f between √½ and √2."""
+    s = f / (f + 2)
+    return s.fused((s * s).fused(_polynomial(s * s, _LOG), -f), f)
+
+
+def log1p_of_fraction(u: Vector) -> Vector:
+    """For u between 0 and 1, as in softplus."""
+    large = u > math.sqrt(2) - 1
+    rest = _log1p_near_zero(large.choose(u.fused(0.5, -0.5), u))
+    return large.choose(rest + math.log(2), rest)
 
 
 def _reduced_log(x: Vector, excess: Vector | None = None) -> tuple[Vector, Vector]:
@@ -98,10 +116,8 @@ def _reduced_log(x: Vector, excess: Vector | None = None) -> tuple[Vector, Vecto
     f = (x.recast() - (k << 52)).recast() - 1
     if excess is not None:
         f = excess.fused(((1023 - k) << 52).recast(), f)
-    s = f / (f + 2)
-    log_of_mantissa = s.fused((s * s).fused(_polynomial(s * s, _LOG), -f), f)
     whole = (k + x.like(_ROUNDER).recast()).recast() - _ROUNDER
-    return whole * _LOG2_HIGH, whole.fused(_LOG2_LOW, log_of_mantissa)
+    return whole * _LOG2_HIGH, whole.fused(_LOG2_LOW, _log1p_near_zero(f))
 
 
 def log(x: Vector, excess: Vector | None = None) -> Vector:
@@ -151,19 +167,19 @@ def cosh(x: Vector) -> Vector:
 
 
 def tanh(x: Vector) -> Vector:
-    m = _expm1_up_to_709(abs(x) * -2)
+    m = _expm1_of_negative(abs(x) * -2)
     return (m * (1 / (m + 2))).call("copysign", x)
 
 
 def sech2(x: Vector) -> Vector:
     """Built from the parts of `tanh`, beside which it nearly always stands."""
-    d = 1 / (_expm1_up_to_709(abs(x) * -2) + 2)
-    return exp(abs(x) * -2) * 4 * (d * d)
+    d = 1 / (_expm1_of_negative(abs(x) * -2) + 2)
+    return exp_of_negative(abs(x) * -2) * 4 * (d * d)
 
 
 def sigmoid(z: Vector, mirrored: bool = False) -> Vector:
     """At z, or at -z. Both, and softplus, share one exponential."""
-    e = exp(-abs(z))
+    e = exp_of_negative(-abs(z))
     larger = 1 / (e + 1)
     return (z > 0 if mirrored else z < 0).choose(e * larger, larger)
 
@@ -171,7 +187,9 @@ def sigmoid(z: Vector, mirrored: bool = False) -> Vector:
 def erfc(x: Vector) -> Vector:
     a = (abs(x) > 28).choose(28, abs(x))
     d = 1 / ((a + 4) * a.fused(2, 1))
-    tail = exp(-(a * a)) * (_polynomial((a - 4) * a.fused(2, 1) * d, ERFC) * ((a + 4) * d))
+    tail = exp_of_negative(-(a * a)) * (
+        _polynomial((a - 4) * a.fused(2, 1) * d, ERFC) * ((a + 4) * d)
+    )
     return (x < 0).choose(2 - tail, tail)
 
 

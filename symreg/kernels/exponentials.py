@@ -105,7 +105,7 @@ def without_overflow(product: sp.Expr) -> sp.Expr:
             j = min(range(count + 1), key=lambda j: _size(exponent - j * z))
             exponent -= j * z
             plain += [Sigmoid(z) ** j, Sigmoid(-z) ** (count - j)]
-    return sp.Mul(*plain, sp.exp(exponent, evaluate=exponent == 0))
+    return sp.Mul(*plain, sp.exp(exponent))
 
 
 def _divides(base: sp.Expr, k: sp.Expr) -> bool:

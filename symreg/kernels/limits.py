@@ -1,6 +1,6 @@
 """Settle products of the form 0·∞ whose limit is known to be 0."""
 
-from collections.abc import Callable
+from collections.abc import Sequence, Set
 from functools import lru_cache, reduce
 
 import sympy as sp
@@ -9,6 +9,7 @@ from symreg.core.functions import Absolute, RowSum, Sigmoid, Signum, Softplus, U
 from symreg.kernels.forms import (
     Erfc,
     Expm1,
+    IfLess,
     Log1mExp,
     Log1p,
     Sech2,
@@ -23,7 +24,67 @@ Growth = tuple[int, sp.Expr]
 LOGARITHMIC, ALGEBRAIC, EXPONENTIAL = range(3)
 
 
-def logged(expr: sp.Expr) -> sp.Expr | None:
+class Limits:
+    """Settles a rewritten `origin` and its derivatives, which are undefined only where it is.
+
+    `labels` are the columns whose zeros switch a term off, as y does in y·log(p).
+    """
+
+    def __init__(self, origin: sp.Expr, labels: Set[sp.Symbol]) -> None:
+        self._labels = labels
+        self._done: dict[sp.Expr, sp.Expr] = {}
+        self._logged: set[sp.Expr] = set()
+        self._rooted: set[sp.Expr] = set()
+        self(origin)  # first, so that the rules for derivatives leave its parts alone
+        parts = [part for part in self._done if parameters_in(part)]
+        self._logged = {self(u) for u in map(_logged, parts) if u is not None}
+        self._rooted = {self(p.base) for p in parts if p.is_Pow and not p.exp.is_Integer}
+
+    def __call__(self, expr: sp.Expr) -> sp.Expr:
+        if expr not in self._done:
+            self._done[expr] = self._settled(expr)
+        return self._done[expr]
+
+    def _settled(self, expr: sp.Expr) -> sp.Expr:
+        args = tuple(map(self, expr.args))
+        if expr.is_Mul:
+            return self._paired(args)
+        rebuilt = expr if args == expr.args else expr.func(*args)
+        base, k = power(rebuilt)
+        # The slope 1/u of log(u) must not be a number where log(u) is none.
+        inverse = base in self._logged and k.is_Integer and k.is_negative
+        return IfLess(base, 0, sp.nan, rebuilt) if inverse else rebuilt
+
+    def _paired(self, product: Sequence[sp.Expr]) -> sp.Expr:
+        """Pair each factor that can vanish with those that it prevails over."""
+        factors, growing = list(product), any(map(_growth, product))
+        for zero in sorted(product, key=_turn) if growing else ():
+            beaten = [f for f in factors if f != zero and _growth(f) and self._prevails(zero, f)]
+            if beaten and zero in factors:
+                factors = [f for f in factors if f != zero and f not in beaten]
+                factors.append(reduce(Times, beaten, zero))
+        return sp.Mul(*factors)
+
+    def _prevails(self, zero: sp.Expr, other: sp.Expr) -> bool:
+        base, k = power(other)
+        if zero.is_number:
+            return False
+        if isinstance(power(zero)[0], Signum | UnitStep):  # the flat side of a kink
+            return not other.is_Add
+        # x·log(x), x^b·log(x), exp(-1/x)/x and exp(z)·exp(-exp(z))
+        if not _growth(other).isdisjoint(_outpaced(zero)):
+            return True
+        steep = _logged(base) if k.is_nonnegative else base
+        if steep in self._rooted and parameters_in(steep):
+            # At the tip of a cone such as sqrt(u² + v²), 0 is a subgradient.
+            if k == -sp.S.Half and _is_sum_of_squares(base):
+                return bool(power(zero)[1].is_positive)
+            # Where the data hold u at 0 whatever the parameters, u^b has no slope.
+            return _is_data(zero)
+        return _is_data(zero) and zero.free_symbols <= self._labels
+
+
+def _logged(expr: sp.Expr) -> sp.Expr | None:
     """u, if the expression is log(u)."""
     if isinstance(expr, Log1p):
         return 1 + expr.args[0]
@@ -39,21 +100,23 @@ def _roots(expr: sp.Expr) -> set[sp.Expr]:
 
 
 @lru_cache(maxsize=1 << 14)
-def growth(expr: sp.Expr) -> frozenset[Growth]:
+def _growth(expr: sp.Expr) -> frozenset[Growth]:
     """The ways in which an expression can be infinite at finite data and parameters."""
     base, k = power(expr)
     if expr.is_number:
         return frozenset()
-    if (inner := logged(expr)) is not None:
+    if (inner := _logged(expr)) is not None:
         return frozenset((LOGARITHMIC, root) for root in _roots(inner))
     if isinstance(expr, sp.exp | sp.cosh | sp.sinh):
         return frozenset((EXPONENTIAL, root) for root in _roots(expr.args[0]))
+    if isinstance(expr, IfLess):
+        return _growth(expr.args[3])
     if not k.is_number:
         return frozenset({(EXPONENTIAL, expr)})
     if k < 0:
         return frozenset((ALGEBRAIC, root) for root in _roots(base))
     if expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, Times | Absolute | Softplus):
-        found = frozenset().union(*map(growth, expr.args))
+        found = frozenset().union(*map(_growth, expr.args))
         # exp(-log(x)²) falls faster than any power of x.
         return found | {(ALGEBRAIC, root) for rate, root in found if k > 1 and rate == LOGARITHMIC}
     return frozenset()
@@ -66,29 +129,20 @@ def _outpaced(factor: sp.Expr) -> set[Growth]:
         return set()
     found = {(LOGARITHMIC, root) for root in _roots(base)}
     if isinstance(base, sp.exp | Sigmoid | Sech2 | Erfc):
-        for rate, root in growth(base.args[0]):
+        for rate, root in _growth(base.args[0]):
             found |= {(rate, root), (LOGARITHMIC, root)}
-    return found | set(() if k.is_number else growth(k))
+    return found | set(() if k.is_number else _growth(k))
 
 
-def _prevails(zero: sp.Expr, other: sp.Expr) -> bool:
-    """x·log(x), x^b·log(x), exp(-1/x)/x and exp(z)·exp(-exp(z)); a kink's flat side."""
-    if not growth(other) or zero.is_number:
-        return False
-    if isinstance(power(zero)[0], Signum | UnitStep):
-        return not power(other)[0].is_Add or power(other)[1] != 1
-    return not growth(other).isdisjoint(_outpaced(zero))
-
-
-def is_data(factor: sp.Expr) -> bool:
+def _is_data(factor: sp.Expr) -> bool:
     """Whether a factor is a finite function of the columns alone."""
-    return by_row(factor) and not parameters_in(factor) and not growth(factor)
+    return by_row(factor) and not parameters_in(factor) and not _growth(factor)
 
 
-def is_sum_of_squares(expr: sp.Expr) -> bool:
+def _is_sum_of_squares(expr: sp.Expr) -> bool:
     def square(factor: sp.Expr) -> bool:
         if isinstance(factor, RowSum):
-            return is_sum_of_squares(factor.args[0])
+            return _is_sum_of_squares(factor.args[0])
         return factor.is_positive or not parameters_in(factor) or power(factor)[1].is_even
 
     terms = sp.Add.make_args(expr)
@@ -96,15 +150,7 @@ def is_sum_of_squares(expr: sp.Expr) -> bool:
     return all(square(f) for term in moving for f in sp.Mul.make_args(term))
 
 
-def with_limits(product: sp.Expr, also: Callable[[sp.Expr, sp.Expr], bool]) -> sp.Expr:
-    """Pair each factor that can vanish with those that it prevails over, here or by `also`."""
-    factors = list(sp.Mul.make_args(product))
-    # An outer exponential comes last, since what it overcomes may itself be such a pair.
-    for zero in sorted(factors, key=lambda f: isinstance(power(f)[0], sp.exp | Signum | UnitStep)):
-        if zero not in factors:
-            continue
-        beaten = [f for f in factors if f != zero and (_prevails(zero, f) or also(zero, f))]
-        if beaten:
-            factors = [f for f in factors if f != zero and f not in beaten]
-            factors.append(reduce(Times, beaten, zero))
-    return product if len(factors) == len(sp.Mul.make_args(product)) else sp.Mul(*factors)
+def _turn(zero: sp.Expr) -> tuple[bool, bool]:
+    """Exact zeros go first. An outer exponential is last: what it overcomes may be a pair."""
+    base = power(zero)[0]
+    return not (_is_data(zero) or isinstance(base, Signum | UnitStep)), isinstance(base, sp.exp)

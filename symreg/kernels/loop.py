@@ -8,13 +8,10 @@ import math
 from collections.abc import Sequence
 
 from symreg.kernels import elementary
-from symreg.kernels.program import ONE, Op, Program, in_order, op
-from symreg.kernels.vectors import LANES, REAL, WHOLE, Body, Vector
+from symreg.kernels.program import Op, Program, in_order
+from symreg.kernels.vectors import WHOLE, Body, Vector
 
 SEGMENT = 8192  # rows in one unit of a thread's work
-
-_MOST_HOISTED = 4  # columns, so that memory does not grow with rows × parameters
-_CHEAP = ("column", "add", "sub", "mul", "neg", "abs", "max", "min")
 
 _ENTRIES = """
 define internal ptr @data(ptr %array) {{
@@ -55,52 +52,20 @@ done:
   ret void
 }}
 declare i64 @llvm.smin.i64(i64, i64)
-declare double @llvm.vector.reduce.fadd.v{lanes}f64(double, <{lanes} x double>)
 """
 
 
-def for_speed(program: Program) -> Program:
-    """The same outputs and sums, with divisions shared and the data's logarithms set apart."""
-    new: dict[Op, Op] = {}
-    for step in program.steps:
-        args = [new[arg] for arg in step.args]
-        new[step] = op(step.name, *args, value=step.value)
-        if not (step.by_row and step.moving):
-            continue
-        if step.name == "div" and args[0] is not ONE:
-            new[step] = op("mul", args[0], op("div", ONE, args[1]))
-        elif step.name == "log":
-            new[step] = _separated_log(args[0]) or new[step]
-        elif step.name == "pow" and args[1].moving and (log := _separated_log(args[0])):
-            new[step] = op("exp", op("times", args[1], log))
-    return Program([new[output] for output in program.outputs], [new[s] for s in program.sums])
-
-
-def _separated_log(x: Op) -> Op | None:
-    """log x from logarithms that need no work in the loop, if there are such."""
-    if not (x.by_row and x.moving):
-        return op("log", x)
-    parts = [_separated_log(arg) for arg in x.args] if x.name == "mul" else [None]
-    return op("add", *filter(None, parts)) if all(parts) else None
-
-
-def hoisted(program: Program) -> list[Op]:
-    """The costly functions of the data alone, which are worth keeping as columns."""
-
-    def costly(step: Op) -> bool:
-        return step.by_row and not step.moving and step.name not in _CHEAP
-
-    return list(filter(costly, in_order(program.outputs, costly)))[:_MOST_HOISTED]
-
-
-def loop_source(program: Program, inputs: Sequence[Op]) -> str:
+def loop_source(program: Program, inputs: Sequence[Op], lanes: int) -> str:
     """A module whose `inputs` are a job's columns. Outputs that vary by row fill a table."""
     declarations: dict[str, None] = {}
     names = ("job", "theta", "sums", "out", "taken")
     arrays = {name: f"%{name} = call ptr @data(ptr %{name}_)" for name in names}
     sizes = {"header": object.__basicsize__, "count": len(program.sums), "segment": SEGMENT}
-    functions = [_rows(program, inputs, Body(declarations)), _finish(program, Body(declarations))]
-    return "\n".join([*functions, _ENTRIES.format(**arrays, **sizes, lanes=LANES), *declarations])
+    functions = [
+        _rows(program, inputs, Body(lanes, declarations)),
+        _finish(program, Body(2, declarations)),
+    ]
+    return "\n".join([*functions, _ENTRIES.format(**arrays, **sizes), *declarations])
 
 
 def _compute(steps: Sequence[Op], values: dict[Op, Vector], body: Body) -> None:
@@ -119,13 +84,19 @@ def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
             return body.spread(body.let(f"sitofp i64 {body.load('%job', 1, 'i64')} to double"))
         case "sigmoid", (Op("neg", (z,)),):
             return elementary.sigmoid(values[z], mirrored=True)
-        case "add" | "sub", (a, Op("mul", (b, c)) as product) if _fusable(product, values):
+        case "exp", (Op("neg", (Op("abs"),)) as z,):
+            return elementary.exp_of_negative(values[z])
+        case "log1p", (Op("exp", (Op("neg", (Op("abs"),)),)) as u,):
+            return elementary.log1p_of_fraction(values[u])
+        case "max", (a, Op("number") as b):
+            return (values[a] < values[b]).choose(values[b], values[a])
+        case "min", (a, Op("number") as b):
+            return (values[a] > values[b]).choose(values[b], values[a])
+        case "add" | "sub", (a, Op("mul", (b, c), by_row=True)):
             return (values[b] if step.name == "add" else -values[b]).fused(values[c], values[a])
+        case "add" | "sub", (Op("mul", (a, b), by_row=True), c):
+            return values[a].fused(values[b], values[c] if step.name == "add" else -values[c])
     return elementary.FUNCTIONS[step.name](*(values[arg] for arg in step.args))
-
-
-def _fusable(product: Op, values: dict[Op, Vector]) -> bool:
-    return product.by_row and all(arg in values for arg in product.args)
 
 
 def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
@@ -137,13 +108,15 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     _compute([step for step in steps if not step.by_row], values, body)
     columns = [body.load("%job", k, "ptr") for k in range(2, len(inputs) + 2)]
     length = body.load("%job", 0, "i64")
-    last = body.let(f"sub i64 {length}, {LANES}")
+    last = body.let(f"sub i64 {length}, {body.lanes}")
     body.lines += ["br label %loop", "loop:", "%i = phi i64 [%start, %entry], [%next, %loop]"]
     top = len(body.lines)
     row = body.let(f"call i64 @llvm.smin.i64(i64 %i, i64 {last})")
     for step, column in zip(inputs, columns, strict=True):
-        values[step] = Vector(body, body.let(f"load {REAL}, ptr {body.at(column, row)}, align 8"))
-    lanes = Vector(body, f"<{', '.join(f'i64 {k}' for k in range(LANES))}>", WHOLE)
+        values[step] = Vector(
+            body, body.let(f"load {body.type()}, ptr {body.at(column, row)}, align 8")
+        )
+    lanes = Vector(body, f"<{', '.join(f'i64 {k}' for k in range(body.lanes))}>", WHOLE)
     repeated = lanes < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
     totals = []
     for k, step in enumerate(program.outputs if table else program.sums):
@@ -156,12 +129,11 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
         so_far, (a, *b) = Vector(body, f"%sum{k}"), (values[arg] for arg in step.args)
         totals.append(repeated.choose(so_far, a.fused(b[0], so_far) if b else a + so_far))
         sources = f"[zeroinitializer, %entry], [{totals[k].name}, %loop]"
-        body.lines.insert(top, f"%sum{k} = phi {REAL} {sources}")
-    body.lines += [f"%next = add i64 %i, {LANES}", "%more = icmp slt i64 %next, %stop"]
+        body.lines.insert(top, f"%sum{k} = phi {body.type()} {sources}")
+    body.lines += [f"%next = add i64 %i, {body.lanes}", "%more = icmp slt i64 %next, %stop"]
     body.lines += ["br i1 %more, label %loop, label %done", "done:"]
     for k, vector in enumerate(totals):
-        added = f"call reassoc double @llvm.vector.reduce.fadd.v{LANES}f64(double -0.0, {vector})"
-        body.lines.append(f"store double {body.let(added)}, ptr {body.at('%out', k)}")
+        body.lines.append(f"store double {vector.total()}, ptr {body.at('%out', k)}")
     head = "void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr noalias %out)"
     return _function(head, [*body.lines, "ret void"])
 
@@ -175,9 +147,9 @@ def _finish(program: Program, body: Body) -> str:
     _compute(program.final_steps, values, body)
     first, *rest = (values[output] for output in program.outputs)
     for k, vector in enumerate(rest):
-        body.lines.append(f"store double {vector.lane(0)}, ptr {body.at('%out', k)}")
+        body.lines.append(f"store double {vector.first()}, ptr {body.at('%out', k)}")
         first = vector.fused(0, first)
-    body.lines.append(f"ret double {first.lane(0)}")
+    body.lines.append(f"ret double {first.first()}")
     return _function(head, body.lines)
 
 

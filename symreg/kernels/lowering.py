@@ -10,6 +10,7 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.kernels import forms
 from symreg.kernels.edges import Rewriter
+from symreg.kernels.limits import Limits
 from symreg.kernels.program import (
     ONE,
     ZERO,
@@ -44,13 +45,15 @@ class Lowering:
     def __init__(self, problem: Problem, origin: sp.Expr = sp.S.Zero) -> None:
         problem.require_numbers()
         self._labels = {symbol(c.name) for c in problem.columns[len(problem.input_columns) :]}
-        self._safe = Rewriter(origin, self._labels)
+        self._rewritten = Rewriter(origin)
+        switches = self._labels if self._rewritten.logarithms else set()
+        self._settled = Limits(self._rewritten(origin), switches)
         self._done: dict[sp.Expr, Op] = {fn.N: op("count"), sp.nan: op("nan")}
         self._done |= {s: op("parameter", value=k) for k, s in enumerate(problem.symbols)}
         self._done |= {symbol(c.name): op("column", value=k) for k, c in enumerate(problem.columns)}
 
     def __call__(self, expr: sp.Expr) -> Op:
-        return self._lower(self._safe(sp.sympify(expr, strict=True)))
+        return self._lower(self._settled(self._rewritten(sp.sympify(expr, strict=True))))
 
     def _lower(self, expr: sp.Expr) -> Op:
         if expr not in self._done:
@@ -86,25 +89,26 @@ class Lowering:
 
     def _product(self, factors: tuple[sp.Expr, ...]) -> Op:
         """(what all rows share)·(the rest). Factors that many derivatives have come first."""
-        parts: dict[tuple[bool, bool], Op] = {}
+        top = bottom = rows = ONE
         for factor in sorted(factors, key=self._rank):
             base, exponent = forms.power(factor)
             if not (exponent.is_Rational and exponent.q <= 2):
                 base, exponent = factor, sp.S.One
             for piece in _pieces(self._lower(base), abs(exponent)):
-                key = (piece.by_row, exponent.p < 0 and not piece.by_row)
-                combine = divide if exponent.p < 0 and piece.by_row else multiply
-                parts[key] = combine(parts.get(key, ONE), piece)
-        top, bottom, rows = (
-            parts.get(k, ONE) for k in ((False,) * 2, (False, True), (True, False))
-        )
+                if piece.by_row:
+                    rows = divide(rows, piece) if exponent < 0 else multiply(rows, piece)
+                elif exponent < 0:
+                    bottom = multiply(bottom, piece)
+                else:
+                    top = multiply(top, piece)
         if unsigned(top)[1] is ONE:
             return divide(multiply(top, rows), bottom)
         return multiply(divide(top, bottom), rows)
 
     @staticmethod
     def _rank(factor: sp.Expr) -> tuple[bool, bool, int]:
-        below = forms.power(factor)[1].is_Rational and forms.power(factor)[1] < 0
+        exponent = forms.power(factor)[1]
+        below = exponent.is_Rational and exponent < 0
         return bool(below), not factor.is_Number, -len(forms.parameters_in(factor))
 
 

@@ -14,26 +14,33 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from symreg.kernels.interpreter import Block, Interpreted
-from symreg.kernels.loop import SEGMENT, for_speed, hoisted, loop_source
+from symreg.kernels.loop import SEGMENT, loop_source
 from symreg.kernels.program import Op, Program, in_order
+from symreg.kernels.tuning import for_speed, hoisted, without_idle_guards
 
 _ONE_CALL = 4 * SEGMENT  # rows that are done before another thread could start
+_WIDEST = 32  # lanes
 
 
 class _Machine:
     """A program's machine code. ctypes releases the GIL while it runs."""
 
-    def __init__(self, program: Program) -> None:
-        fast = for_speed(program)
-        self.hoisted = hoisted(fast)
-        read = in_order(fast.outputs, self.hoisted.__contains__)
-        self.inputs = [step for step in read if step.name == "column" or step in self.hoisted]
+    def __init__(self, fast: Program, kept: tuple[Op, ...], finite: tuple[Op, ...]) -> None:
+        fast = without_idle_guards(fast, finite)
+        read = in_order(fast.outputs, kept.__contains__)
+        self.inputs = [step for step in read if step.name == "column" or step in kept]
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
+        features = llvm.get_host_cpu_features()
         target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-            cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), jit=True
+            cpu=llvm.get_host_cpu_name(), features=features.flatten(), jit=True
         )
-        module = llvm.parse_assembly(loop_source(fast, self.inputs))
+        # Several registers side by side give a short program other work while each result is due.
+        register = 8 if features.get("avx512f") else 4
+        # It goes by the first output, so that the loss rounds alike with and without its gradient.
+        short = len(in_order(fast.outputs[:1])) < 60 and len(read) < 250
+        lanes = register * (4 if short else 1)
+        module = llvm.parse_assembly(loop_source(fast, self.inputs, lanes))
         self._engine = llvm.create_mcjit_compiler(module, target)
         self._engine.finalize_object()
         self.whole, self.finished, self.segments = (
@@ -51,6 +58,12 @@ class _Machine:
 _machine = lru_cache(maxsize=64)(_Machine)
 
 
+@lru_cache(maxsize=64)
+def _tuned(program: Program) -> tuple[Program, tuple[Op, ...]]:
+    fast = for_speed(program)
+    return fast, tuple(hoisted(fast))
+
+
 @cache
 def _workers(process: int) -> tuple[ThreadPoolExecutor, int]:
     """A pool and its size. A forked process has lost its parent's threads, and gets its own."""
@@ -62,19 +75,24 @@ def _workers(process: int) -> tuple[ThreadPoolExecutor, int]:
 class Compiled(Interpreted):
     """A result that is not finite is left to NumPy, whose functions know every special case.
 
-    The block must have at least `vectors.LANES` rows, in contiguous float64 columns.
+    The block's columns must be contiguous float64, of one length that is not 0.
     `kept` holds the functions of the data alone, for other programs on this block to share.
     """
 
     def __init__(self, program: Program, block: Block, n: int, kept: dict[Op, np.ndarray]) -> None:
         super().__init__(program, block, n)
-        self._machine = _machine(program)
-        for step in self._machine.hoisted:
+        fast, costly = _tuned(program)
+        for step in costly:
             if step not in kept:
                 kept[step] = Interpreted(Program([step]), block, n).rows(np.empty(0))[0]
+        finite = tuple(step for step in costly if np.isfinite(kept[step]).all())
+        self._machine = _machine(fast, costly, finite)
         self._length = len(block[0])
         self._rest = len(program.outputs) - 1
         self._columns = [kept[s] if s.args else block[int(s.value)] for s in self._machine.inputs]
+        if self._length < _WIDEST:
+            # The loop steps back from the end by a whole vector, so there must be memory there.
+            self._columns = [np.append(np.ones(_WIDEST), c)[_WIDEST:] for c in self._columns]
         self._job = np.array([self._length, n, *(c.ctypes.data for c in self._columns)], np.int64)
 
     def run(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
@@ -92,6 +110,8 @@ class Compiled(Interpreted):
         return sums if np.isfinite(sums).all() else super().sums(theta)
 
     def rows(self, theta: np.ndarray) -> np.ndarray:
+        if self._length < _WIDEST:
+            return super().rows(theta)
         table = self._fill(theta, np.empty((len(self.program.outputs), self._length)))
         return table if np.isfinite(table).all() else super().rows(theta)
 

@@ -5,24 +5,19 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass
 
-LANES = 8  # fixed, so that the order of a sum does not depend on the processor
-REAL, WHOLE, FLAG = (f"<{LANES} x {kind}>" for kind in ("double", "i64", "i1"))
-
-
-def splat(value: float, kind: str = REAL) -> str:
-    """A constant with one value in every lane."""
-    bits = struct.pack(">d", value).hex()
-    lane = f"double 0x{bits}" if kind == REAL else f"i64 {value}"
-    return f"<{', '.join([lane] * LANES)}>"
+REAL, WHOLE, FLAG = "double", "i64", "i1"
 
 
 class Body:
     """The text of a function. An instruction that is asked for again is written only once."""
 
-    def __init__(self, declarations: dict[str, None]) -> None:
+    def __init__(self, lanes: int, declarations: dict[str, None]) -> None:
+        self.lanes, self.declarations = lanes, declarations
         self.lines: list[str] = []
-        self.declarations = declarations
         self._names: dict[str, str] = {}
+
+    def type(self, kind: str = REAL) -> str:
+        return f"<{self.lanes} x {kind}>"
 
     def let(self, instruction: str) -> str:
         if instruction not in self._names:
@@ -31,18 +26,19 @@ class Body:
         return self._names[instruction]
 
     def constant(self, value: float, kind: str = REAL) -> Vector:
-        return Vector(self, splat(value, kind), kind)
+        lane = f"0x{struct.pack('>d', value).hex()}" if kind == REAL else value
+        return Vector(self, f"splat ({kind} {lane})", kind)
 
     def spread(self, scalar: str, kind: str = REAL) -> Vector:
-        lane = "double" if kind == REAL else "i64"
-        first = self.let(f"insertelement {kind} undef, {lane} {scalar}, i32 0")
-        zeros = f"<{LANES} x i32> zeroinitializer"
-        return Vector(self, self.let(f"shufflevector {kind} {first}, {kind} undef, {zeros}"), kind)
+        empty = f"{self.type(kind)} poison"
+        first = f"{self.type(kind)} {self.let(f'insertelement {empty}, {kind} {scalar}, i32 0')}"
+        copies = self.let(f"shufflevector {first}, {empty}, {self.type('i32')} zeroinitializer")
+        return Vector(self, copies, kind)
 
-    def at(self, array: str, index: object, kind: str = "double") -> str:
+    def at(self, array: str, index: object, kind: str = REAL) -> str:
         return self.let(f"getelementptr {kind}, ptr {array}, i64 {index}")
 
-    def load(self, array: str, index: object, kind: str = "double") -> str:
+    def load(self, array: str, index: object, kind: str = REAL) -> str:
         return self.let(f"load {kind}, ptr {self.at(array, index, kind)}")
 
 
@@ -53,7 +49,7 @@ class Vector:
     kind: str = REAL
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name}"
+        return f"{self.body.type(self.kind)} {self.name}"
 
     def _new(self, instruction: str, kind: str | None = None) -> Vector:
         return Vector(self.body, self.body.let(instruction), kind or self.kind)
@@ -116,20 +112,26 @@ class Vector:
     def recast(self) -> Vector:
         """The same bits as integers, or back."""
         kind = WHOLE if self.kind == REAL else REAL
-        return self._new(f"bitcast {self} to {kind}", kind)
+        return self._new(f"bitcast {self} to {self.body.type(kind)}", kind)
 
     def call(self, intrinsic: str, *others: Operand) -> Vector:
         args = [self, *map(self.like, others)]
-        function = f"{REAL} @llvm.{intrinsic}.v{LANES}f64"
-        self.body.declarations[f"declare {function}({', '.join([REAL] * len(args))})"] = None
+        real = self.body.type()
+        function = f"{real} @llvm.{intrinsic}.v{self.body.lanes}f64"
+        self.body.declarations[f"declare {function}({', '.join([real] * len(args))})"] = None
         return self._new(f"call {function}({', '.join(map(str, args))})")
 
     def fused(self, factor: Operand, term: Operand) -> Vector:
         """self·factor + term, rounded once if the processor can."""
         return self.call("fmuladd", factor, term)
 
-    def lane(self, k: int) -> str:
-        return self.body.let(f"extractelement {self}, i32 {k}")
+    def first(self) -> str:
+        return self.body.let(f"extractelement {self}, i32 0")
+
+    def total(self) -> str:
+        function = f"double @llvm.vector.reduce.fadd.v{self.body.lanes}f64"
+        self.body.declarations[f"declare {function}(double, {self.body.type()})"] = None
+        return self.body.let(f"call reassoc {function}(double -0.0, {self})")
 
 
 Operand = Vector | float

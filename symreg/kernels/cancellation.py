@@ -1,0 +1,102 @@
+"""Rewrite sums whose terms would cancel, such as 1 - exp(-tiny)."""
+
+from collections import defaultdict
+from math import comb
+
+import sympy as sp
+
+from symreg.core.functions import Sigmoid
+from symreg.kernels.exponentials import exponent_of
+from symreg.kernels.forms import Erfc, Expm1, Sech2, power
+
+Monomial = tuple[sp.Expr, int, int]  # (c, i, j) stands for c·sigmoid(z)^i·sigmoid(-z)^j
+
+
+def without_cancellation(total: sp.Expr) -> sp.Expr:
+    total = _paired(total)
+    bases = (power(f)[0] for term in sp.Add.make_args(total) for f in sp.Mul.make_args(term))
+    for z in dict.fromkeys(base.args[0] for base in bases if isinstance(base, Sigmoid)):
+        total = _homogeneous(total, z)
+    return total
+
+
+def _complement(factor: sp.Expr) -> sp.Expr | None:
+    """1 - factor, in a form that keeps its digits where the factor is near 1."""
+    base, k = power(factor)
+    if (z := exponent_of(factor)) is not None:
+        return -Expm1(z)
+    if isinstance(base, sp.tanh) and k == 2:
+        return Sech2(*base.args)
+    if isinstance(factor, Sigmoid):
+        return Sigmoid(-factor.args[0])
+    if isinstance(factor, sp.cos):
+        return 2 * sp.sin(factor.args[0] / 2) ** 2
+    if isinstance(factor, sp.tanh):
+        return 2 * Sigmoid(-2 * factor.args[0])
+    if isinstance(factor, Erfc):
+        return sp.erf(*factor.args)
+    return Erfc(*factor.args) if isinstance(factor, sp.erf) else None
+
+
+def _paired(total: sp.Expr) -> sp.Expr:
+    """Join each pair of terms A - A·f, and A + A·f for an odd f, into one accurate term."""
+    terms = dict.fromkeys(total.args)
+    for term in total.args:
+        for factor in sp.Mul.make_args(term) if term in terms else ():
+            if (complement := _complement(factor)) is None:
+                continue
+            size = term / factor
+            if isinstance(factor, sp.tanh | sp.erf) and size in terms:
+                mirrored = factor.func(-factor.args[0], evaluate=False)
+                size, complement = -size, _complement(mirrored)
+            elif isinstance(factor, Erfc) and -2 * size in terms:
+                size, complement = 2 * size, Erfc(-factor.args[0]) / 2
+            if -size in terms:
+                del terms[term], terms[-size]
+                terms[-size * complement] = None
+                break
+    return total if tuple(terms) == total.args else sp.Add(*terms)
+
+
+def _homogeneous(total: sp.Expr, z: sp.Expr) -> sp.Expr:
+    """s - s² = s·s̄, where s̄ = 1 - s: bring the terms to one degree, if some then drop out."""
+    found = {term: _monomials(term, z) for term in sp.Add.make_args(total)}
+    others = [term for term, parts in found.items() if not _has_sigmoid(parts)]
+    monomials = [part for parts in found.values() if _has_sigmoid(parts) for part in parts]
+    degree = max((i + j for _, i, j in monomials), default=0)
+    groups = defaultdict(list)
+    for c, i, j in monomials:
+        for k in range(degree - i - j + 1):
+            groups[i + k].append(comb(degree - i - j, k) * c)
+    coefficients = {i: sp.Add(*group) for i, group in groups.items()}
+    if 0 not in coefficients.values():
+        return total
+    s, other = Sigmoid(z), Sigmoid(-z)
+    terms = (sp.Mul(*_factored(c), s**i, other ** (degree - i)) for i, c in coefficients.items())
+    return sp.Add(*others, *terms)
+
+
+def _has_sigmoid(parts: list[Monomial]) -> bool:
+    return all(i + j for _, i, j in parts)
+
+
+def _monomials(expr: sp.Expr, z: sp.Expr) -> list[Monomial]:
+    """An expression multiplied out, through those sums whose every term has the sigmoid."""
+    if isinstance(expr, Sigmoid) and expr.args[0] in (z, -z):
+        return [(sp.S.One, 1, 0) if expr.args[0] == z else (sp.S.One, 0, 1)]
+    base, k = power(expr)
+    parts: list[Monomial] = [(sp.S.One, 0, 0)]
+    if expr.is_Add:
+        parts = [part for term in expr.args for part in _monomials(term, z)]
+    elif expr.is_Mul or k in (2, 3, 4):
+        for factor in expr.args if expr.is_Mul else [base] * k:
+            more = _monomials(factor, z)
+            parts = [(c * d, i + m, j + n) for c, i, j in parts for d, m, n in more]
+    return parts if _has_sigmoid(parts) else [(expr, 0, 0)]
+
+
+def _factored(total: sp.Expr) -> list[sp.Expr]:
+    """The factors that all terms have, and the sum of what is left."""
+    terms = sp.Add.make_args(total)
+    shared = set.intersection(*(set(sp.Mul.make_args(term)) for term in terms)) - {sp.S.Zero}
+    return [*shared, sp.Add(*(term / sp.Mul(*shared) for term in terms))]
