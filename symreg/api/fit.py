@@ -66,8 +66,7 @@ def fit(
     parts = None if shares is None else [_number(share, "--split") for share in shares]
     result = replace(fit_problem(problem, rows, settings, parts, folds), level=level, lang=lang)
     if predict is not None:
-        reading = {key: options.get(key) for key in ("encoding", "decimal")}
-        given = {key: value for key, value in reading.items() if value}
+        given: dict[str, Any] = {k: v for k, v in options.items() if k in ("encoding", "decimal")}
         result = replace(result, predictions=result.predict(predict, **given))
     if not result.converged:
         warnings.warn(f"not converged: {result.outcome.reason}", NotConverged, stacklevel=2)

@@ -12,7 +12,7 @@ from symreg.core.errors import MathError
 from symreg.core.functions import N, RowSum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.matrices import column_sums, columns, gram, triangle
+from symreg.fitting.matrices import column_sums, columns, gram, stacked, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.kernels.double_double import rounded
 from symreg.kernels.quadratic import Quadratic, reduce_quadratic
@@ -71,7 +71,7 @@ def by_qr(problem: Problem, rows: Rows) -> np.ndarray:
     """Rθ = Qᵀy in floating point, with the columns centred and scaled."""
     design, restore = _standardised(problem, rows)
     penalties = _penalty_rows(problem, rows) @ restore
-    r = np.linalg.qr(np.vstack([triangle(design, rows), penalties]), mode="r")
+    r = stacked(triangle(design, rows), penalties)
     return _restored(lambda: np.linalg.solve(r[:-1, :-1], r[:-1, -1]), restore)
 
 
@@ -91,7 +91,7 @@ def _standardised(problem: Problem, rows: Rows) -> tuple[Callable[[Block], np.nd
     assert problem.squares
     weight, root = problem.squares.rows.weight, problem.squares.rows.root
     exprs = (split(weight)[1], *form_of(root, problem))
-    exprs = tuple(expr.xreplace({N: rows.count}) if expr.has(N) else expr for expr in exprs)
+    exprs = tuple(expr.xreplace({N: rows.count}) for expr in exprs)
     table = partial(columns, problem, exprs, np.zeros(len(problem.theta)))
     sample = table(rows.sample(2000))[:, 1:]
     constant = np.flatnonzero((sample == sample[0]).all(axis=0)[:-1] & (sample[0, :-1] != 0))

@@ -47,7 +47,12 @@ def gram(matrix: OfBlock, rows: Rows) -> np.ndarray:
 
 def triangle(matrix: OfBlock, rows: Rows) -> np.ndarray:
     """The square R of A = QR, which keeps the digits that AᵀA loses."""
-    return total(partial(_triangle, matrix), rows, _stack)
+    return total(partial(_triangle, matrix), rows, stacked)
+
+
+def stacked(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+    """The R of one matrix above another."""
+    return _r(np.vstack([upper, lower]))
 
 
 def _by_slices(summarise: OfBlock, merge: Merge, block: Block) -> np.ndarray:
@@ -66,9 +71,10 @@ def _gram(matrix: OfBlock, block: Block) -> np.ndarray:
 
 
 def _triangle(matrix: OfBlock, block: Block) -> np.ndarray:
-    r = np.linalg.qr(matrix(block), mode="r")
-    return np.vstack([r, np.zeros((r.shape[1] - len(r), r.shape[1]))])
+    table = matrix(block)
+    size = table.shape[1]
+    return _r(table) if len(table) >= size else stacked(table, np.zeros((size, size)))
 
 
-def _stack(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(np.vstack([first, second]), mode="r")
+def _r(table: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(table, mode="r"))

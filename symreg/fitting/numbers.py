@@ -19,6 +19,18 @@ def figure(value: float, digits: int = 6) -> str:
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 
+def resolving(value: float, width: float, digits: int) -> str:
+    """With more digits where those would not show a difference of `width`."""
+    needed = (
+        math.log10(abs(value)) - math.log10(width) + 2 if 0 < width < abs(value) < math.inf else 0
+    )
+    return figure(value, min(max(digits, math.ceil(needed)), 15))
+
+
+def interval(low: float, high: float, digits: int) -> str:
+    return f"[{resolving(low, high - low, digits)}, {resolving(high, high - low, digits)}]"
+
+
 def percent(share: float) -> str:
     return f"{100 * share:g}%"
 

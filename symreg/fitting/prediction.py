@@ -20,7 +20,7 @@ from symreg.document.blocks import Document, Inline, Paragraph, Table, say
 from symreg.fitting.covariance import slopes
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
-from symreg.fitting.numbers import figure, jsonable, percent
+from symreg.fitting.numbers import figure, interval, jsonable, percent, resolving
 from symreg.fitting.row_loss import predictor, row_loss
 
 if TYPE_CHECKING:
@@ -47,6 +47,10 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.mean, dtype=dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        plain = (value.mean if isinstance(value, Prediction) else value for value in inputs)
+        return getattr(ufunc, method)(*plain, **options)
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -87,8 +91,9 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
             yield from (
                 v[k] if isinstance(v[k], str) else figure(v[k], 15) for v in self.inputs.values()
             )
-            yield figure(self.mean[k])
-            yield from (f"[{figure(low[k])}, {figure(high[k])}]" for low, high in given.values())
+            width = self.confidence[1][k] - self.confidence[0][k] if self.confidence else 0
+            yield resolving(self.mean[k], width, 6)
+            yield from (interval(low[k], high[k], 6) for low, high in given.values())
             if flagged:
                 yield say("predict.flag") if self.extrapolated[k] else ""
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from symreg.document import opening
 from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
 from symreg.fitting.goodness import Correlation, Statistics
-from symreg.fitting.numbers import figure, percent
+from symreg.fitting.numbers import figure, interval, percent, resolving
 
 if TYPE_CHECKING:
     from symreg.fitting.result import Fit
@@ -57,15 +57,18 @@ def _estimates(fit: Fit) -> Table:
     def column(values: Mapping[str, float] | None, digits: int) -> dict[str, str]:
         return {key: figure(value, digits) for key, value in (values or {}).items()}
 
-    intervals = fit.conf_int() or {}
+    errors, intervals = fit.stderr or {}, fit.conf_int() or {}
     columns: list[tuple[Inline, Mapping[str, str]]] = [
-        (say("fit.estimate"), column(fit.params, 6)),
-        (say("fit.stderr"), column(fit.stderr, 4)),
+        (
+            say("fit.estimate"),
+            {k: resolving(v, errors.get(k, 0), 6) for k, v in fit.params.items()},
+        ),
+        (say("fit.stderr"), column(errors, 4)),
         ("t" if fit.uncertainty.df else "z", column(fit.test_values, 4)),
         ("p", {key: _p_value(p) for key, p in (fit.p_values or {}).items()}),
         (
             say("fit.interval", level=percent(fit.level)),
-            {key: f"[{figure(a, 5)}, {figure(b, 5)}]" for key, (a, b) in intervals.items()},
+            {key: interval(*ends, 5) for key, ends in intervals.items()},
         ),
         (say("fit.standardised"), column(fit.statistics.standardised, 3)),
     ]
@@ -128,7 +131,7 @@ def _scores(fit: Fit) -> Iterator[Block]:
         for key in ("loss", "rmse", "r_squared", "accuracy")
         if all(getattr(score, key) is not None for score in fit.scores.values())
     ]
-    rows = tuple(
+    rows: tuple[tuple[Inline, ...], ...] = tuple(
         (say(f"fit.part.{name}"), f"{score.n:,}", *(figure(getattr(score, k), 4) for k in measures))
         for name, score in fit.scores.items()
     )

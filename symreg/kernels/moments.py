@@ -88,7 +88,8 @@ def _exact_gram(
     }
     if any(leaf not in known for expr in (weight, *features) for leaf in leaves(expr)):
         return None
-    n, bits, integers, denominators = len(columns[0]), 0, [], []
+    n, bits, denominators = len(columns[0]), 0, []
+    integers: list[list[int]] = []
     for expr in (weight, *features):
         try:
             values = np.broadcast_to(precise_value(expr, known, np.array), n)

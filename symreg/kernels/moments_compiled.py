@@ -10,7 +10,14 @@ from symreg.kernels.double_double import DoubleDouble, two_sum
 
 TILE = 512
 
-_two_sum = numba.njit(cache=True)(two_sum)
+_two_sum = numba.njit(two_sum)
+
+
+def _cached(function: Any) -> Any:
+    try:
+        return numba.njit(function, nogil=True, cache=True)
+    except RuntimeError:  # no folder can be written to
+        return numba.njit(function, nogil=True)
 
 
 def fused_products(left: np.ndarray, right: np.ndarray) -> DoubleDouble:
@@ -18,21 +25,23 @@ def fused_products(left: np.ndarray, right: np.ndarray) -> DoubleDouble:
     return DoubleDouble(*_products(left, right, left is right))
 
 
-@intrinsic
-def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c, rounded once."""
     return a(a, b, c), lambda context, builder, signature, args: builder.fma(*args)
 
 
+_fma: Any = intrinsic(_fused)
+
+
 # Compiled apart from its caller, whose freedom to reassociate would cancel the anchor.
-@numba.njit(cache=True, fastmath=False)
+@numba.njit(fastmath=False)
 def _split(a: float, b: float, anchor: float) -> tuple[float, float]:
     """a·b as a multiple of the anchor's last place, and the remainder."""
     top = _fma(a, b, anchor) - anchor
     return top, _fma(a, b, -top)
 
 
-@numba.njit(cache=True, fastmath={"reassoc"})
+@numba.njit(fastmath={"reassoc"})
 def _dot(a: np.ndarray, b: np.ndarray, anchor: float) -> tuple[float, float]:
     """The tops share a last place, so they add exactly, in any order."""
     tops = rests = 0.0
@@ -43,7 +52,7 @@ def _dot(a: np.ndarray, b: np.ndarray, anchor: float) -> tuple[float, float]:
     return tops, rests
 
 
-@numba.njit(cache=True, fastmath={"reassoc"})
+@numba.njit(fastmath={"reassoc"})
 def _norm(a: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -51,7 +60,7 @@ def _norm(a: np.ndarray) -> float:
     return np.sqrt(total)
 
 
-@numba.njit(cache=True, nogil=True)
+@_cached
 def _products(left: np.ndarray, right: np.ndarray, same: bool) -> tuple[np.ndarray, np.ndarray]:
     size, rows = left.shape
     high, low = np.zeros((size, size)), np.zeros((size, size))

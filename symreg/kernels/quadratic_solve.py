@@ -77,7 +77,7 @@ def _powers_of_one_column(terms: list[sp.Expr]) -> bool:
 
 def undetermined(problem: Problem, terms: Form, flat: np.ndarray, rows: int) -> str:
     """The message for a loss that is flat in some direction."""
-    *others, last = places = np.flatnonzero(flat)
+    *others, last = places = np.flatnonzero(flat).tolist()
     keys = [quote(key)[1:-1] for key in problem.parameters]
     varying = [split(terms[k])[1] for k in places if split(terms[k])[1] != 1]
     shown = [_term(term) for term in varying]

@@ -67,6 +67,13 @@ def test_predict_takes_a_level(run, tmp_path, model, point):
     ] == pytest.approx(9)
 
 
+def test_a_narrow_interval_shows_digits_that_differ(run, tmp_path):
+    path = tmp_path / "narrow.csv"
+    path.write_text("y\n1000.0001\n1000.0002\n1000.0003\n")
+    assert "1000.0002" in (out := run("fit", "y ~ 1", path).out)
+    assert "[999.999952, 1000.000448]" in out
+
+
 def test_a_fit_that_has_not_converged_prints_its_result_and_fails(run, table):
     done = run("fit", "y = m*x + b", table, "--rate", 1e-4, "--max-steps", 5)
     assert done.status == 1
