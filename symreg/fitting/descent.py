@@ -101,10 +101,12 @@ def _walk(walker: Walker, settings: Settings, goal: _Goal, first: float) -> tupl
             show(done := done + stride * count)
             if losses and not settings.rate and walker.reconsider(history[-1], losses[-1]):
                 continue
-            kept = next((k for k, loss in enumerate(losses) if not abs(loss) < 1e300), len(losses))
+            kept = int(np.cumprod(np.abs(losses) < 1e300).sum())
             path.extend(points[:kept])
             history.extend(losses[:kept])
-            recorded += [recorded[-1] + min(stride * (k + 1), moving) for k in range(kept)]
+            recorded += (
+                recorded[-1] + np.minimum(stride * np.arange(1, kept + 1), moving)
+            ).tolist()
             exploded = kept < len(losses) or history[-1] > ceiling
             if moving < stride * count:
                 break

@@ -18,7 +18,7 @@ from symreg.fitting import structure
 from symreg.fitting.guesses import draw
 from symreg.fitting.matrices import columns
 from symreg.fitting.objective import Objective
-from symreg.fitting.structure import P
+from symreg.fitting.row_loss import P
 from symreg.kernels import evaluator
 
 
@@ -80,7 +80,7 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
     conditions = []
     if not problem.target.is_Symbol:
         conditions.append((Absolute(problem.target), "it must be a finite number"))
-    loss = structure.row_loss(problem)
+    loss = structure.summand(problem)
     if loss is None or problem.squares:
         return conditions
     # c·log(p) falls without limit at p = 0 if c > 0, unless the rest of the loss rises there.

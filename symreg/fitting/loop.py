@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 # gradient(theta, table, rows, n, out) estimates the gradient on n rows from some rows of a table.
 Gradient = Callable[[np.ndarray, np.ndarray, np.ndarray, int, np.ndarray], None]
+
+# The rows of a descent's state. The last three are Adam's averages and its ε.
+THETA, LOWER, UPPER, SLOPE, AVERAGE, SQUARES, LEAST = range(7)
+
+
+def initial_state(theta: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    return np.vstack([theta, lower, upper, np.zeros((3, len(theta))), np.full(len(theta), 1e-8)])
 
 
 class Pace(NamedTuple):
@@ -29,55 +36,65 @@ def plain(rate: float, size: int) -> Pace:
     return Pace(float(rate), 0.0, np.ones(size), np.zeros(size), 0)
 
 
-def descend(
-    gradient: Gradient,
-    table: np.ndarray,
-    order: np.ndarray,
-    batch: int,
-    theta: np.ndarray,
-    bounds: np.ndarray,
-    pace: Pace,
-    moments: np.ndarray,
-    taken: int,
-    stride: int,
-    path: np.ndarray,
-) -> int:
-    """Move theta in place, writing it to a row of `path` after each `stride` steps.
+def descending(gradient: Gradient) -> Callable[..., int]:
+    """The loop on a given gradient. As a closure, it compiles with the gradient inlined."""
 
-    Steps take `batch` rows of `order` in turn. Adam's two averages are the rows of `moments`;
-    with no rows, the step is the gradient's. Returns how many steps moved theta.
-    """
-    size, count, adam = len(theta), len(order), len(moments) > 0
-    slope, first, moving = np.empty(size), 0, 0
-    scale, mean, intercept = pace.scale, pace.mean, pace.intercept
-    forget, forget_squares = 0.9**taken, 0.999**taken
-    for record in range(len(path)):
-        for step in range(record * stride, (record + 1) * stride):
-            last = min(first + batch, count)
-            gradient(theta, table, order[first:last], count, slope)
-            # A short last batch counts for less, so that every row counts alike.
-            rate = pace.rate * (last - first) / (batch * (1 + pace.decay * (taken + step)))
-            first = last if last < count else 0
-            if adam:
-                forget, forget_squares = 0.9 * forget + 1e-300, 0.999 * forget_squares + 1e-300
-            level, shift, moved = slope[intercept], 0.0, False
-            for k in range(size):
-                push = (slope[k] - mean[k] * level) * scale[k]
-                if adam:
-                    moments[0, k] += 0.1 * (push - moments[0, k])
-                    moments[1, k] += 0.001 * (push * push - moments[1, k])
-                    spread = np.sqrt(moments[1, k] / (1 - forget_squares))
-                    push = moments[0, k] / (1 - forget) / (spread + moments[2, k])
-                value = min(max(theta[k] - rate * scale[k] * push, bounds[0, k]), bounds[1, k])
-                shift += mean[k] * (value - theta[k])
-                moved |= value != theta[k]
-                theta[k] = value
-            theta[intercept] -= shift
-            if moved:
-                moving = step + 1
+    def descend(
+        table: np.ndarray,
+        order: np.ndarray,
+        batch: int,
+        state: np.ndarray,
+        pace: Pace,
+        adam: bool,
+        taken: int,
+        stride: int,
+        path: np.ndarray,
+    ) -> int:
+        """Move theta in place, writing it to a row of `path` after each `stride` steps.
+
+        Steps take `batch` rows of `order` in turn. Returns the last step that moved theta.
+        """
+        theta, lower, upper, slope = state[THETA], state[LOWER], state[UPPER], state[SLOPE]
+        average, squares, least = state[AVERAGE], state[SQUARES], state[LEAST]
+        rate, decay, scale, mean, intercept = pace
+        size, count, first, moving = len(theta), len(order), 0, 0
+        forget, forget_squares = 0.9**taken, 0.999**taken
+        textbook = not adam
         for k in range(size):
-            path[record, k] = theta[k]
-    return moving
+            textbook &= scale[k] == 1 and mean[k] == 0 and upper[k] == -lower[k] == np.inf
+        for record in range(len(path)):
+            for step in range(record * stride, (record + 1) * stride):
+                last = min(first + batch, count)
+                gradient(theta, table, order[first:last], count, slope)
+                # A short last batch counts for less, so that every row counts alike.
+                length = rate * (last - first) / (batch * (1 + decay * (taken + step)))
+                first = last if last < count else 0
+                if textbook:
+                    for k in range(size):
+                        value = theta[k] - length * slope[k]
+                        moving = step + 1 if value != theta[k] else moving
+                        theta[k] = value
+                    continue
+                level, shift = slope[intercept], 0.0
+                # The 1e-300 keeps these out of the slow subnormal numbers.
+                forget, forget_squares = 0.9 * forget + 1e-300, 0.999 * forget_squares + 1e-300
+                for k in range(size):
+                    push = (slope[k] - mean[k] * level) * scale[k]
+                    if adam:
+                        average[k] += 0.1 * (push - average[k])
+                        squares[k] += 0.001 * (push * push - squares[k])
+                        spread = np.sqrt(squares[k] / (1 - forget_squares)) + least[k]
+                        push = average[k] / ((1 - forget) * spread)
+                    value = min(max(theta[k] - length * scale[k] * push, lower[k]), upper[k])
+                    shift += mean[k] * (value - theta[k])
+                    moving = step + 1 if value != theta[k] else moving
+                    theta[k] = value
+                theta[intercept] -= shift
+            for k in range(size):
+                path[record, k] = theta[k]
+        return moving
+
+    return descend
 
 
 def quadratic_gradient(
@@ -91,8 +108,11 @@ def quadratic_gradient(
         out[j] = total
 
 
-@cache
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+@lru_cache(maxsize=32)
+def compiled(gradient: Gradient) -> Callable[..., int]:
     from numba import njit
+    from numba.extending import is_jitted
 
-    return njit(function, error_model="numpy", nogil=True)
+    # Nothing is allocated, and counting references would cost more than a step on one row.
+    compile_ = njit(error_model="numpy", nogil=True, forceinline=True, _nrt=False)
+    return compile_(descending(gradient if is_jitted(gradient) else compile_(gradient)))

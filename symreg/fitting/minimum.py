@@ -30,7 +30,10 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
         # The long way is walked on a sample, which leaves a few passes over all the rows.
         sample = objective.on_sample(_LARGE // 5)
         run = trust_region(sample, theta, 2000)
-        theta = theta if suspects(sample, run) else run.here.theta
+        # A start that the sample cannot clearly better may already be better than the sample's.
+        margin = 10 * len(theta) * sample.resolution(run.here.theta, run.here.value)
+        if sample.value(theta) > run.here.value + margin and not suspects(sample, run):
+            theta = run.here.theta
     budget = limit or (300 if large else 2000)
     run = trust_region(objective, theta, min(budget, 10) if jumpy else budget)
     doubtful = suspects(objective, run)

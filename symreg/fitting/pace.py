@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
-import sympy as sp
 
 from symreg.core import calculus
-from symreg.core.functions import Sigmoid, varies
+from symreg.core.functions import varies
 from symreg.core.problem import Problem
 from symreg.fitting import structure
 from symreg.fitting.loop import Pace, plain
 from symreg.fitting.objective import Local, Objective
+from symreg.fitting.row_loss import predictor
 from symreg.fitting.smoothing import smoothed
 
 
@@ -57,6 +57,5 @@ def derived_pace(objective: Objective, here: Local, batch: int, noisy: bool) -> 
 @structure.remembered
 def _intercept(problem: Problem) -> int | None:
     """The place of a parameter that adds the same amount on every row."""
-    inner = problem.model.args[0] if isinstance(problem.model, Sigmoid | sp.exp) else problem.model
-    slopes = (calculus.partial(inner, parameter) for parameter in problem.symbols)
+    slopes = (calculus.partial(predictor(problem), parameter) for parameter in problem.symbols)
     return next((k for k, slope in enumerate(slopes) if slope != 0 and not varies(slope)), None)

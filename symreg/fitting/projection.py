@@ -20,7 +20,7 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.data import Block
 from symreg.fitting import structure
-from symreg.fitting.structure import P
+from symreg.fitting.row_loss import P
 from symreg.kernels import evaluator
 
 _GIVEN = t.Name("`given`")
@@ -39,10 +39,8 @@ def _programs(problem: Problem) -> _Programs:
     model, linear = problem.model, structure.split_parameters(problem)[0]
     slopes = [calculus.partial(model, parameter) for parameter in problem.symbols]
     offset = model.xreplace({problem.symbols[k]: sp.S.Zero for k in linear})
-    loss = structure.row_loss(problem) or (problem.target - P) ** 2
-    if problem.squares:
-        weight = sp.diff(loss, P, 2)
-    else:
+    loss = structure.summand(problem) or (problem.target - P) ** 2
+    if (weight := loss.diff(P, 2)).has(P) or not problem.squares:
         weight = calculus.without_idle_kinks(loss.diff(P)) / (P - problem.target)
     inputs = (column.name for column in problem.input_columns)
     given = replace(problem, theta=(_GIVEN,), objective=t.node(0), prediction=t.add(*inputs))
@@ -115,10 +113,12 @@ class Projection:
         thetas, predictions = self.matching(thetas, self.response, roots)
         return thetas, *self._assess(predictions)
 
-    def improve(self, thetas: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    def improve(
+        self, thetas: np.ndarray, steps: int, roots: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Levenberg-Marquardt steps on the nonlinear parameters. Gives guesses and scores."""
         damped = np.isin(range(len(self.lower)), structure.split_parameters(self.problem)[1])
-        thetas, scores, roots = map(np.array, self.project(thetas))
+        thetas, scores, roots = map(np.array, self.project(thetas, roots))
         if _programs(self.problem).reweighted and (lost := scores == np.inf).any():
             # Least squares may predict what the loss forbids. The mean response is allowed.
             level = np.full(len(self.response), self.response.mean())

@@ -7,12 +7,15 @@ the most promising, and keeps the distinct results. It ends when rounds stop bri
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
+from symreg.core.functions import varies
 from symreg.core.problem import Problem
+from symreg.core.symbolic import symbol
 from symreg.data import Block
 from symreg.fitting import structure
 from symreg.fitting.guesses import draw
@@ -20,11 +23,11 @@ from symreg.fitting.natural import is_aliased
 from symreg.fitting.objective import Objective
 from symreg.fitting.projection import Projection
 
-SAMPLE = 2000  # rows for the last rounds
+_SAMPLE = 2000  # rows for the last rounds
 _FIRST_SAMPLE = 250
 _BATCHES = 9  # in a round, each with its own choice of what to redraw
 _ROUNDS = 14
-_WORK = 1_500_000  # numbers in a round's Jacobians, which bounds the time on wide models
+_WORK = 1_500_000  # numbers in one evaluation, which bounds the time on wide models
 
 
 class _Pool(NamedTuple):
@@ -34,100 +37,133 @@ class _Pool(NamedTuple):
 
 def promising_starts(objective: Objective, hints: Mapping[int, float]) -> list[np.ndarray]:
     """Points in different basins, best first. `hints` are start values for some parameters."""
-    problem, rng = objective.problem, np.random.default_rng(0)
-    hinted = np.array([hints.get(k, np.nan) for k in range(len(problem.theta))])
+    hinted = np.array([hints.get(k, np.nan) for k in range(len(objective.lower))])
+    search = _Search(objective, hinted, np.random.default_rng(0))
     if not objective.rows:
-        ordinary = np.where(np.isnan(hinted), 2 * rng.normal(size=(8, len(hinted))), hinted)
-        return [*_scattered(objective, hinted, rng)[:8], *_within_bounds(objective, ordinary, rng)]
-    block = objective.rows.sample(SAMPLE)
-    linear, nonlinear = structure.split_parameters(problem)
-    if nonlinear:
-        thetas = _search(objective, block, hinted, rng).thetas[:6]
-    else:
-        whole = Projection(problem, block, objective.lower, objective.upper)
-        thetas = whole.improve(np.zeros((1, len(hinted))), 0 if problem.squares else 10)[0]
+        ordinary = search.completed(hinted, 2 * search.rng.normal(size=(8, len(hinted))))
+        return [*search.scattered(hinted)[:8], *ordinary]
+    linear, nonlinear = structure.split_parameters(objective.problem)
+    block = objective.rows.sample(_SAMPLE)
+    thetas = (search.basins(block) if nonlinear else search.lines(block)).thetas[:6]
     if own := [k for k in range(len(hinted)) if k not in linear + nonlinear]:
         thetas[:, own] = hinted[own]
-        return [_scattered(objective, theta, rng)[0] for theta in thetas]
+        return [search.scattered(theta)[0] for theta in thetas]
     return list(thetas)
 
 
-def _scattered(
-    objective: Objective, known: np.ndarray, rng: np.random.Generator
-) -> list[np.ndarray]:
-    """Fill in parameters that have no data to give them a scale. Best first."""
-    shape = (1000, len(known))
-    sizes = 10 ** np.clip(rng.standard_t(2, (shape[0], 1)), -12, 12)
-    guesses = np.vstack(
-        [0 * np.ones(len(known)), np.ones(len(known)), sizes * rng.normal(size=shape)]
-    )
-    guesses = _within_bounds(objective, np.where(np.isnan(known), guesses, known), rng)
-    return sorted(np.unique(guesses, axis=0), key=objective.value)
+@dataclass(frozen=True, eq=False)
+class _Search:
+    objective: Objective
+    hinted: np.ndarray  # NaN where no start value was given
+    rng: np.random.Generator
 
+    def on(self, block: Block, rows: np.ndarray | slice = slice(None)) -> Projection:
+        chosen = tuple(column[rows] for column in block)
+        return Projection(
+            self.objective.problem, chosen, self.objective.lower, self.objective.upper
+        )
 
-def _search(
-    objective: Objective, block: Block, hinted: np.ndarray, rng: np.random.Generator
-) -> _Pool:
-    problem, count = objective.problem, len(block[0])
-    nonlinear = structure.split_parameters(problem)[1]
-    periodic = len(structure.phases(problem))
-    pool = _Pool(np.empty((0, len(hinted))), np.empty(0))
-    stages = [(block, min(2 + len(nonlinear) + 2 * periodic, 6))]
-    if count > 1.5 * _FIRST_SAMPLE:
-        chosen = np.sort(rng.choice(count, _FIRST_SAMPLE, replace=False))
-        stages = [(tuple(column[chosen] for column in block), stages[0][1]), (block, 1)]
-    for rows, patience in stages:
-        projection = Projection(problem, rows, objective.lower, objective.upper)
-        if len(pool.scores):
-            pool = _distinct(*projection.improve(pool.thetas, 15))
-        idle = 0
+    def scattered(self, known: np.ndarray) -> list[np.ndarray]:
+        """Fill in parameters that have no data to give them a scale. Best first."""
+        sizes = 10 ** np.clip(self.rng.standard_t(2, (1000, 1)), -12, 12)
+        guesses = sizes * self.rng.normal(size=(len(sizes), len(known)))
+        guesses[:2] = [[0], [1]]
+        return sorted(self.completed(known, guesses), key=self.objective.value)
+
+    def completed(self, known: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+        """Keep what is known, redraw what is beyond two bounds, and reflect what is beyond one."""
+        lower, upper, nearest = (
+            self.objective.lower,
+            self.objective.upper,
+            self.objective.clip(guesses),
+        )
+        if self.objective.bounded:
+            inside = lower + (upper - lower) * self.rng.random(guesses.shape)
+            moved = np.where(np.isfinite(inside), inside, 2 * nearest - guesses)
+            guesses = np.where(nearest == guesses, guesses, moved)
+        return np.where(np.isnan(known), guesses, known)
+
+    def lines(self, block: Block) -> _Pool:
+        """For a linear model: all the rows, and small subsets, of which some miss the outliers."""
+        problem, size, count = self.objective.problem, len(self.hinted), len(block[0])
+        tries = 1 if problem.squares or structure.has_kinks(problem) or size > 10 else 40
+        weights = np.where(self.rng.random((tries, count)) < 2 * size / count, 1, 1e-6)
+        weights[0] = 1
+        return _distinct(*self.on(block).improve(np.zeros((tries, size)), 20, weights))
+
+    def basins(self, block: Block) -> _Pool:
+        problem, count = self.objective.problem, len(block[0])
+        waves = len(structure.phases(problem))
+        patience = min(2 + len(structure.split_parameters(problem)[1]) + 2 * waves, 6)
+        if count < 1.5 * _FIRST_SAMPLE:
+            return self.evolve(self.on(block), block, patience)
+        few = np.sort(self.rng.choice(count, _FIRST_SAMPLE, replace=False))
+        found = self.evolve(self.on(block, few), block, patience).thetas
+        if not waves:
+            return self.evolve(self.on(block), block, 1, found)
+        assert self.objective.rows
+        dense = self.objective.rows.sample(10 * _SAMPLE)
+        return self.evolve(self.on(block), dense, 1, np.vstack([found, self.fast_waves(dense)]))
+
+    def fast_waves(self, block: Block) -> np.ndarray:
+        """Search a short stretch of the rows, where cycles are few, and widen it by degrees."""
+        problem = self.objective.problem
+        angle = sp.Add(*filter(varies, structure.phases(problem)))
+        along = next((k for k, c in enumerate(problem.columns) if angle.has(symbol(c.name))), 0)
+        order, length = np.argsort(block[along], kind="stable"), _FIRST_SAMPLE
+        stretch = self.on(block, order[:length])
+        thetas = self.evolve(stretch, stretch.block, 2).thetas[:4]
+        while length < len(order) and len(thetas):
+            length *= 3
+            thetas = self.on(block, order[:length]).improve(thetas, 10)[0]
+        return thetas
+
+    def evolve(
+        self, projection: Projection, dense: Block, patience: int, seeds: np.ndarray | None = None
+    ) -> _Pool:
+        """Rounds, until `patience` of them bring nothing. Waves must be resolved by `dense`."""
+        pool, idle = _Pool(np.empty((0, len(self.hinted))), np.empty(0)), 0
+        if seeds is not None and len(seeds):
+            pool = _distinct(*projection.improve(seeds, 15))
+        unguided = np.isnan(self.hinted).all() and not self.objective.bounded
         for _ in range(_ROUNDS):
-            entrants = _entrants(objective, projection, pool, hinted, count / 2, rng)
-            thetas, scores = projection.improve(np.vstack([pool.thetas[:3], entrants]), 25)
-            if periodic and np.isnan(hinted).all() and not objective.bounded:
-                scores[is_aliased(problem, block, thetas)] = np.inf
-            best = pool.scores[0] if len(pool.scores) else np.inf
+            entrants = [
+                self.winners(projection, pool, k, min(len(dense[0]), _SAMPLE) / 2)
+                for k in range(_BATCHES)
+            ]
+            thetas, scores = projection.improve(np.vstack([pool.thetas[:3], *entrants]), 25)
+            if unguided:
+                scores[is_aliased(projection.problem, dense, thetas)] = np.inf
+            best = pool.scores.min(initial=np.inf)
             pool = _distinct(np.vstack([thetas, pool.thetas[3:]]), np.r_[scores, pool.scores[3:]])
             idle = 0 if scores.min() + 1e-4 * abs(scores.min()) < best else idle + 1
             if idle >= patience and len(pool.scores):
                 break
-    return pool
+        return pool
 
-
-def _entrants(
-    objective: Objective,
-    projection: Projection,
-    pool: _Pool,
-    hinted: np.ndarray,
-    cycles: float,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """The winners of many small contests, which differ more than the best overall would."""
-    problem, size = objective.problem, len(hinted)
-    cells = len(projection.response) * size
-    contests = int(np.clip(_WORK // (cells * _BATCHES * 20), 1, 5))
-    field = int(np.clip(_WORK // (cells * contests), 4, 80 if structure.phases(problem) else 24))
-    parts, winners = _parts(problem), []
-    for batch in range(_BATCHES):
+    def winners(self, projection: Projection, pool: _Pool, batch: int, cycles: float) -> np.ndarray:
+        """The best guesses of several small contests, which differ more than the best overall."""
+        problem, size, rng = projection.problem, len(self.hinted), self.rng
+        cells = len(projection.response) * size
+        contests = int(np.clip(_WORK // (cells * _BATCHES * 20), 1, 5))
+        field = int(
+            np.clip(_WORK // (cells * contests), 4, 80 if structure.phases(problem) else 24)
+        )
         known = np.full((contests * field, size), np.nan)
-        if batch > 3 and len(pool.scores) and parts:
+        if batch > 3 and len(pool.scores) and (parts := _parts(problem)):
             parents = np.minimum(rng.geometric(0.5, contests), len(pool.scores)) - 1
             known = pool.thetas[parents].repeat(field, axis=0)
             for _ in range(1 + (batch == _BATCHES - 1)):
                 known[:, parts[rng.integers(len(parts))]] = np.nan
         elif batch % 2:
-            known[:] = hinted
-        guesses = _within_bounds(
-            objective, draw(problem, projection.block, known, cycles, rng), rng
-        )
+            known[:] = self.hinted
+        guesses = self.completed(known, draw(problem, projection.block, known, cycles, rng))
         if batch == 3 and len(pool.scores):
             # Only part of the way from the best, for the many small minima that kinks make.
             share = 10 ** rng.uniform(-3, -0.5, (len(guesses), 1))
             guesses = pool.thetas[0] + share * (guesses - pool.thetas[0])
         guesses, scores, _ = projection.project(np.nan_to_num(guesses))
-        best = scores.reshape(contests, field).argmin(axis=1)
-        winners.append(guesses[np.arange(contests) * field + best])
-    return np.vstack(winners)
+        return guesses[np.arange(contests) * field + scores.reshape(contests, field).argmin(axis=1)]
 
 
 @structure.remembered
@@ -137,18 +173,6 @@ def _parts(problem: Problem) -> list[list[int]]:
     pieces = (e for e in sp.preorder_traversal(problem.model) if not e.is_Mul)
     groups = {tuple(k for k in nonlinear if piece.has(problem.symbols[k])) for piece in pieces}
     return [list(group) for group in sorted(groups) if 0 < len(group) < len(nonlinear)]
-
-
-def _within_bounds(
-    objective: Objective, guesses: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Redraw what falls outside two bounds, and reflect what falls outside one."""
-    if not objective.bounded:
-        return guesses
-    lower, upper, nearest = objective.lower, objective.upper, objective.clip(guesses)
-    inside = lower + (upper - lower) * rng.random(guesses.shape)
-    moved = np.where(np.isfinite(inside), inside, 2 * nearest - guesses)
-    return np.where(nearest == guesses, guesses, moved)
 
 
 def _distinct(thetas: np.ndarray, scores: np.ndarray) -> _Pool:

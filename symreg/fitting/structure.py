@@ -7,11 +7,12 @@ import sympy as sp
 
 from symreg.core import calculus
 from symreg.core import tree as t
-from symreg.core.functions import N, RowSum, Sigmoid, Signum, UnitStep
-from symreg.core.problem import PREDICTION, RESIDUAL, Problem
-from symreg.core.symbolic import symbol, to_sympy
+from symreg.core.functions import Signum, UnitStep
+from symreg.core.problem import Problem
+from symreg.core.symbolic import to_sympy
+from symreg.fitting import row_loss
+from symreg.fitting.row_loss import P
 
-P = symbol(PREDICTION)
 PERIODIC = (sp.sin, sp.cos, sp.tan)
 remembered = lru_cache(maxsize=64)
 
@@ -44,24 +45,17 @@ def without_wrapping(problem: Problem) -> Problem:
     return replace(problem, objective=inner) if inner else problem
 
 
-@remembered
-def row_loss(problem: Problem) -> sp.Expr | None:
-    """One row's loss in terms of the prediction P, if the data enter through one such sum."""
-    outline = to_sympy(problem.objective).xreplace({symbol(RESIDUAL): problem.target - P})
-    sums = [total for total in outline.atoms(RowSum) if total.has(P)]
-    if len(sums) != 1 or sums[0].has(*problem.symbols):
-        return None
-    held = sp.Dummy(positive=True)
-    slope = outline.xreplace({sums[0]: held}).diff(held).xreplace({N: sp.S.One})
-    return -sums[0].args[0] if slope.as_coeff_Mul()[0] < 0 else sums[0].args[0]
+def summand(problem: Problem) -> sp.Expr | None:
+    """One row's loss in terms of the prediction P, if the prediction is all that it needs."""
+    found = row_loss.row_loss(problem).summand if problem.prediction else None
+    return None if found is None or found.has(*problem.symbols) else found
 
 
 @remembered
 def predictor(problem: Problem) -> calculus.Affine | None:
     """The linear predictor z, if the model is z, sigmoid(z) or exp(z)."""
-    if isinstance(problem.model, Sigmoid | sp.exp):
-        return calculus.as_affine(problem.model.args[0], problem.symbols)
-    return problem.linear
+    inner = row_loss.predictor(problem)
+    return calculus.as_affine(inner, problem.symbols) if problem.prediction else None
 
 
 @remembered
@@ -70,12 +64,11 @@ def curvature_rows(problem: Problem, gauss_newton: bool) -> tuple[sp.Expr, ...]:
     if gauss_newton and problem.squares and not problem.squares.penalties:
         rows = problem.squares.rows
         return tuple(sp.sqrt(rows.weight) * calculus.partial(rows.root, s) for s in problem.symbols)
-    loss, linear = row_loss(problem), predictor(problem)
+    loss, linear = summand(problem), predictor(problem)
     if gauss_newton or loss is None or linear is None or has_penalty(problem):
         return ()
     z = sp.Dummy(real=True)
-    inner = problem.model if problem.linear else problem.model.args[0]
-    link = z if problem.linear else problem.model.func(z)
+    inner, link = row_loss.predictor(problem), row_loss.link(problem, z)
     slope = calculus.without_idle_kinks(loss.diff(P)).xreplace({P: link}) * link.diff(z)
     bend = sp.factor_terms(sp.cancel(slope).diff(z)).xreplace({z: inner})
     return tuple(sp.sqrt(bend) * coefficient for coefficient in linear.coefficients)
@@ -111,7 +104,7 @@ def phases(problem: Problem) -> tuple[sp.Expr, ...]:
 
 @remembered
 def is_classifier(problem: Problem) -> bool:
-    loss = row_loss(problem)
+    loss = summand(problem)
     return loss is not None and loss.has(sp.log(P)) and loss.has(sp.log(1 - P))
 
 

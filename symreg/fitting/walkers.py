@@ -20,7 +20,7 @@ from symreg.fitting.pace import curvature, derived_pace, sharpness
 from symreg.kernels import kernel
 from symreg.kernels.quadratic import Quadratic
 
-_NO_MOMENTS = np.empty((0, 0))
+_RUNS = 16_384  # a larger table is reshuffled in runs of rows
 _BATCH = {"sgd": 1, "adam": 32}
 _LARGE = 100_000  # rows: a job of this size is not hurt by compiling
 
@@ -50,8 +50,9 @@ class QuadraticWalker:
         self.rate = settings.rate or float(2 / (most + max(least, 1e-3 * most)))
         self.default_epochs = 100_000 if settings.rate else max(100_000, 10**9 // (size + 8) ** 2)
         self._table = np.ascontiguousarray(np.column_stack([hessian, slope]))
-        self._bounds = np.array([objective.lower, objective.upper]) / self._transform.diagonal()
-        self._z = np.linalg.solve(self._transform, self.theta)
+        bounds = np.array([objective.lower, objective.upper]) / self._transform.diagonal()
+        self._state = loop.initial_state(np.linalg.solve(self._transform, self.theta), *bounds)
+        self._pace = loop.plain(self.rate, size)
         self._work = 0
 
     def values(self, points: np.ndarray) -> list[float]:
@@ -71,14 +72,14 @@ class QuadraticWalker:
 
     def advance(self, stride: int, records: int) -> tuple[np.ndarray, int]:
         """The parameters after each `stride` epochs, and for how many epochs they still moved."""
-        size = len(self._z)
+        size = len(self.theta)
         self._work += stride * records * (size + 3) ** 2
-        descend, gradient = loop.descend, loop.quadratic_gradient
-        if self._work > (1000 if self.objective.count >= _LARGE else 3_000_000):
-            descend, gradient = loop.compiled(descend), loop.compiled(gradient)
-        path, pace = np.empty((records, size)), loop.plain(self.rate, size)
-        state = (self._z, self._bounds, pace, _NO_MOMENTS, 0, stride, path)
-        moving = descend(gradient, self._table, np.arange(1), 1, *state)
+        heavy = self.objective.count >= _LARGE or self._work > 3_000_000
+        descend = (loop.compiled if heavy else loop.descending)(loop.quadratic_gradient)
+        path = np.empty((records, size))
+        moving = descend(
+            self._table, np.arange(1), 1, self._state, self._pace, False, 0, stride, path
+        )
         return self.objective.clip(path @ self._transform.T), moving
 
     def reconsider(self, before: float, after: float) -> bool:
@@ -105,15 +106,15 @@ class RowWalker:
         else:
             self.default_epochs = min(max(10**9 // count, 1000), 10_000 if settings.rate else 10**5)
         self._block = rows.load() if rows and (self.stochastic or rows.in_memory) else ()
-        self._order = np.arange(count if self._block else 1)
         self._rng, self._taken, self._caution = np.random.default_rng(settings.seed), 0, 1.0
-        self.theta = self._previous = self._start(settings)
-        self._moments = np.zeros((3, len(self.theta))) if self._adam else _NO_MOMENTS
+        self.theta = self._start(settings)
+        self._state = self._previous = loop.initial_state(
+            self.theta, objective.lower, objective.upper
+        )
         # The textbook steps on the batch's own loss, which is a sum over it if the loss is a sum.
         self._share = 1 if self._adam or problem.loss.has(N) else self._batch / count
         if settings.rate:
             self._pace = loop.plain(settings.rate * self._share, len(self.theta))
-            self._moments[2:] = 1e-8
         else:
             self._derive_pace()
         self.rate = settings.rate or self._pace.rate
@@ -138,7 +139,20 @@ class RowWalker:
 
     @cached_property
     def _table(self) -> np.ndarray:
-        return np.column_stack(self._block)
+        """The rows side by side and shuffled, written a slice at a time to stay in the cache."""
+        count = self.objective.count
+        table, places = np.empty((count, len(self._block))), self._rng.permutation(count)
+        for start in range(0, count, 2048):
+            rows = slice(start, start + 2048)
+            table[places[rows]] = np.column_stack([column[rows] for column in self._block])
+        return table
+
+    def _shuffled(self) -> np.ndarray:
+        """An epoch's order. Runs of the shuffled table spare a cache miss on every row."""
+        count = self.objective.count
+        run = 1 + count // _RUNS
+        order = (run * self._rng.permutation(-(-count // run))[:, None] + np.arange(run)).ravel()
+        return order[order < count]
 
     def values(self, points: np.ndarray) -> list[float]:
         return list(map(self.objective.value, points))
@@ -159,58 +173,65 @@ class RowWalker:
         return 2 / most if 0 < most < math.inf else None
 
     def advance(self, stride: int, records: int) -> tuple[np.ndarray, int]:
-        self._previous, self.theta = self.theta, self.theta.copy()
+        self._previous, self._state = self._state, self._state.copy()
         path = np.empty((records, len(self.theta)))
         if not self.stochastic:
-            return path, self._run(stride, path)
+            return path, self._run(
+                np.arange(self.objective.count if self._block else 1), stride, path
+            )
         for _ in range(stride):
-            self._rng.shuffle(self._order)
-            self._run(self.steps_per_epoch, path)
+            self._run(self._shuffled(), self.steps_per_epoch, path)
         return path, stride
 
-    def _run(self, stride: int, path: np.ndarray) -> int:
+    def _run(self, order: np.ndarray, stride: int, path: np.ndarray) -> int:
         taken, self._taken = self._taken, self._taken + stride * len(path)
         pace = self._pace._replace(rate=self._pace.rate * self._caution)
-        bounds = np.array([self.objective.lower, self.objective.upper])
-        batches = (self._order, min(self._batch, len(self._order)))
-        state = (self.theta, bounds, pace, self._moments, taken, stride, path)
-        # Compile once the interpreter has cost about as much as compiling will.
-        if self._block and self._taken > 10_000:
+        arguments = (
+            order,
+            min(self._batch, len(order)),
+            self._state,
+            pace,
+            self._adam,
+            taken,
+            stride,
+            path,
+        )
+        # Compile once the interpreter has cost about as much as compiling will. A whole large
+        # table is better left to the kernels, which are compiled already.
+        if self._block and self._taken > 10_000 and self._batch < _RUNS:
             from symreg.kernels.descent import row_function
 
-            gradient = row_function(self.objective.problem)
-            return loop.compiled(loop.descend)(gradient, self._table, *batches, *state)
-        return loop.descend(self._gradient, _NO_MOMENTS, *batches, *state)
+            return loop.compiled(row_function(self.objective.problem))(self._table, *arguments)
+        return loop.descending(self._gradient)(None, *arguments)
 
     def _gradient(
         self, theta: np.ndarray, table: np.ndarray, rows: np.ndarray, n: int, out: np.ndarray
     ) -> None:
         if self.stochastic:
             streamed = kernel(self.objective.problem)
-            sums = streamed.sums(theta, [column[rows] for column in self._block], 1)
+            sums = streamed.sums(theta, list(self._table[rows].T), 1)
             out[:] = streamed.finish(theta, sums * (n / len(rows)), n, 1)[1]
         else:
             out[:] = self.objective.derivatives(theta, 1)[1]
 
     def _derive_pace(self) -> None:
-        here = curvature(self.objective, self.theta)
+        here = curvature(self.objective, self._state[loop.THETA])
         pace = derived_pace(self.objective, here, self._batch, self.noisy)
         if self._adam:
             # Adam divides by the gradient's size. Multiplying it back gives the rate derived.
             sizes = abs(pace.scaled(here.gradient))
-            if self._moments[1].any():
-                sizes = np.sqrt(self._moments[1] / (1 - 0.999**self._taken))
+            if self._state[loop.SQUARES].any():
+                sizes = np.sqrt(self._state[loop.SQUARES] / (1 - 0.999**self._taken))
             typical = float(np.sqrt(np.mean(sizes**2)))
             pace = pace._replace(rate=pace.rate * typical)
-            self._moments[2] = 1e-8 * typical + 1e-300
+            self._state[loop.LEAST] = 1e-8 * typical + 1e-300
         self._pace = pace
 
     def reconsider(self, before: float, after: float) -> bool:
         """Adjust a derived rate after a leg. Returns whether the leg was undone."""
         tolerated = abs(before) * (1 if self.noisy or self._adam else 1e-12)
         if undone := not after <= before + tolerated:
-            self.theta, self._caution = self._previous, self._caution * 0.7
-            self._moments[:2] = 0
+            self._state, self._caution = self._previous, self._caution * 0.7
         elif self._adam or not self.objective.problem.is_quadratic:
             self._derive_pace()
         return undone
