@@ -67,7 +67,7 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.result_.predict(self._table(self._checked(X, reset=False))).mean
+        return self.result_.predict(self._table(self._checked(X, reset=False))).values
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A frame is left as it is, since it may hold categories."""

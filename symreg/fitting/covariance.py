@@ -138,7 +138,6 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     first = [e.xreplace({P: mean}) for e in (slope, *(summand.diff(p) for p in direct))]
     second = [e.diff(wrt) for e in first for wrt in (Z, *direct)]
     jacobians = [slopes(index, problem.symbols) for index in (z, *direct)]
-    bends = [first[0] * e for slope in jacobians[0] for e in slopes(slope, problem.symbols)]
 
     def table(exprs: list[sp.Expr]) -> OfBlock:
         return partial(columns, problem, tuple(e.xreplace({Z: z}) for e in exprs), theta)
@@ -150,7 +149,8 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     # In coordinates where Σ ssᵀ is the identity, H is well conditioned even on timestamps.
     parts = table(second), table([e for jacobian in jacobians for e in jacobian])
     hessian = total(partial(_curvature, *parts, whiten), rows)
-    if any(bends):
+    if not calculus.as_affine(z, problem.symbols):
+        bends = [first[0] * e for part in jacobians[0] for e in slopes(part, problem.symbols)]
         bend = column_sums(table(bends), rows).reshape(hessian.shape)
         hessian += whiten.T @ bend @ whiten
     inverse = _inverse(hessian)
@@ -173,7 +173,8 @@ def _weighted(
 
 def _times_first(table: OfBlock, block: Block) -> np.ndarray:
     values = table(block)
-    return values[:, 1:] * values[:, :1]
+    # A row whose variance rounds to zero, far out on a probit, carries no information.
+    return values[:, 1:] * np.nan_to_num(values[:, :1], posinf=0)
 
 
 def _inverse(matrix: np.ndarray) -> np.ndarray | None:

@@ -1,8 +1,9 @@
-"""The direct methods for a quadratic loss. Only the closed form uses the precise sums."""
+"""Direct methods for a quadratic loss. `by_inverse` and `by_qr` never see the precise sums."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from symreg.core.errors import MathError
 from symreg.core.functions import N, RowSum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.matrices import column_sums, columns, gram, stacked, triangle
+from symreg.fitting.matrices import OfBlock, column_sums, columns, gram, stacked, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.kernels.double_double import rounded
 from symreg.kernels.quadratic import Quadratic, reduce_quadratic
@@ -37,16 +38,14 @@ def solve_directly(problem: Problem, rows: Rows, method: str) -> Outcome:
     theta = {"inverse": by_inverse, "qr": by_qr}[method](problem, rows)
     lengths = np.sqrt(np.abs(rounded(quadratic.form).diagonal()))
     error = np.linalg.norm(lengths[:-1] * (theta - minimum))
-    close = bool(error <= 10.0**-DIGITS * np.linalg.norm(lengths * np.append(minimum, 1)))
+    outcome = Outcome(theta, quadratic.value(theta), True, method, quadratic=quadratic)
+    if error <= 10.0**-DIGITS * np.linalg.norm(lengths * np.append(minimum, 1)):
+        return outcome
     reason = (
-        ""
-        if close
-        else (
-            f"the terms are so nearly dependent that {method} keeps fewer than {DIGITS} digits. "
-            "Use --method closed-form."
-        )
+        f"the terms are so nearly dependent that {method} keeps fewer than {DIGITS} digits. "
+        "Use --method closed-form."
     )
-    return Outcome(theta, quadratic.value(theta), close, method, reason=reason, quadratic=quadratic)
+    return replace(outcome, converged=False, reason=reason)
 
 
 def precise_terms(outcome: Outcome, block: Block) -> np.ndarray | None:
@@ -86,7 +85,7 @@ def _restored(solve: Callable[[], np.ndarray], restore: np.ndarray) -> np.ndarra
     return point[:-1] / point[-1]
 
 
-def _standardised(problem: Problem, rows: Rows) -> tuple[Callable[[Block], np.ndarray], np.ndarray]:
+def _standardised(problem: Problem, rows: Rows) -> tuple[OfBlock, np.ndarray]:
     """The rows of [X | y]·S, and the matrix S that centres and scales, as a sample suggests."""
     assert problem.squares
     weight, root = problem.squares.rows.weight, problem.squares.rows.root
@@ -108,7 +107,7 @@ def _standardised(problem: Problem, rows: Rows) -> tuple[Callable[[Block], np.nd
 
 
 def _design(
-    table: Callable[[Block], np.ndarray],
+    table: OfBlock,
     intercept: int,
     shift: np.ndarray,
     scale: np.ndarray,

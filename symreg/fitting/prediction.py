@@ -34,11 +34,11 @@ SHOWN_ROWS = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
-    """One entry for each row asked about, NaN where an input is missing. It acts as its `mean`."""
+    """One entry for each row asked about, NaN where an input is missing. It acts as `values`."""
 
     problem: Problem
     inputs: dict[str, np.ndarray]
-    mean: np.ndarray
+    values: np.ndarray
     confidence: Interval | None  # for the mean response
     prediction: Interval | None  # for one new observation
     extrapolated: np.ndarray  # whether an input lies outside the range that was fitted
@@ -46,27 +46,35 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
     lang: str = "en"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.mean, dtype=dtype, copy=copy)
+        return np.array(self.values, dtype=dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        plain = (value.mean if isinstance(value, Prediction) else value for value in inputs)
+        plain = (value.values if isinstance(value, Prediction) else value for value in inputs)
         return getattr(ufunc, method)(*plain, **options)
 
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "values":
+            raise AttributeError(name)
+        return getattr(self.values, name)
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self.values)
+
     def __len__(self) -> int:
-        return len(self.mean)
+        return len(self.values)
 
     def __getitem__(self, index: Any) -> Any:
-        return self.mean[index]
+        return self.values[index]
 
     def __float__(self) -> float:
-        return self.mean.item()
+        return self.values.item()
 
     def to_json(self) -> list[dict[str, Any]]:
         return [
             jsonable(
                 {
                     "at": {name: values[k] for name, values in self.inputs.items()},
-                    "mean": self.mean[k],
+                    "mean": self.values[k],
                     "conf_int": self.confidence and [end[k] for end in self.confidence],
                     "pred_int": self.prediction and [end[k] for end in self.prediction],
                     "extrapolated": self.extrapolated[k],
@@ -92,7 +100,7 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
                 v[k] if isinstance(v[k], str) else figure(v[k], 15) for v in self.inputs.values()
             )
             width = self.confidence[1][k] - self.confidence[0][k] if self.confidence else 0
-            yield resolving(self.mean[k], width, 6)
+            yield resolving(self.values[k], width, 6)
             yield from (interval(low[k], high[k], 6) for low, high in given.values())
             if flagged:
                 yield say("predict.flag") if self.extrapolated[k] else ""

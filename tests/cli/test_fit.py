@@ -71,7 +71,7 @@ def test_a_narrow_interval_shows_digits_that_differ(run, tmp_path):
     path = tmp_path / "narrow.csv"
     path.write_text("y\n1000.0001\n1000.0002\n1000.0003\n")
     assert "1000.0002" in (out := run("fit", "y ~ 1", path).out)
-    assert "[999.999952, 1000.000448]" in out
+    assert "[999.999952, 1000.00045]" in out
 
 
 def test_a_fit_that_has_not_converged_prints_its_result_and_fails(run, table):

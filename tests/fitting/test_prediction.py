@@ -25,7 +25,7 @@ NEW = pd.DataFrame({"x": [1.5, 2.5, 9], "g": ["c", "a", "c"], "w": [1, 2, 4]})
 def test_intervals_with_categories_and_weights_agree_with_statsmodels(frame):
     found = symreg.fit("y ~ x*g", frame, loss="mean(w*residual^2)").predict(NEW, level=0.9)
     peer = smf.wls("y ~ x*g", frame, weights=frame.w).fit().get_prediction(NEW, weights=NEW.w)
-    assert found.mean == pytest.approx(peer.predicted_mean)
+    assert found.values == pytest.approx(peer.predicted_mean)
     assert np.transpose(found.confidence) == pytest.approx(peer.conf_int(alpha=0.1))
     assert np.transpose(found.prediction) == pytest.approx(peer.conf_int(obs=True, alpha=0.1))
     assert found.extrapolated.tolist() == [False, False, True]
@@ -60,12 +60,14 @@ def test_intervals_are_the_same_on_timestamps():
 def test_a_prediction_acts_as_an_array(given):
     found = symreg.fit("y = m*x + b", A).predict(given)
     assert list(found - 5 / 6) == pytest.approx([0, 40])
-    assert (len(found), found[0]) == (2, 5 / 6)
+    assert (len(found), found.shape, found[0]) == (2, (2,), 5 / 6)
+    assert pd.DataFrame(index=[5, 6]).assign(p=found).p.tolist() == found.tolist()
+    assert np.mean(found) == pytest.approx(20 + 5 / 6)
 
 
 def test_a_row_with_a_missing_input_keeps_its_place():
     found = symreg.fit("y = m*x + b", A).predict(x=[0, None, 21])
-    assert found.mean == pytest.approx([5 / 6, np.nan, 40 + 5 / 6], nan_ok=True)
+    assert found.values == pytest.approx([5 / 6, np.nan, 40 + 5 / 6], nan_ok=True)
     assert found.to_json()[1]["mean"] is None
 
 
@@ -117,7 +119,7 @@ def test_a_polynomial_in_years_predicts_and_validates_as_one_in_centred_years(ro
         symreg.fit(model, {"x": x + shift, "y": np.sin(x / 3)}, folds=3, predict=[shift + 2.5])
         for shift in (0, 2005)
     )
-    assert far.predictions.mean == pytest.approx(near.predictions.mean, rel=1e-8)
+    assert far.predictions.values == pytest.approx(near.predictions.values, rel=1e-8)
     assert np.ravel(far.predictions.confidence) == pytest.approx(
         np.ravel(near.predictions.confidence), rel=1e-8
     )

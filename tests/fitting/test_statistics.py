@@ -158,6 +158,13 @@ def test_a_loss_with_a_parameter_of_its_own_has_the_sandwich_of_its_full_hessian
     assert fit.covariance == pytest.approx(bread @ scores.T @ scores @ bread, rel=1e-4)
 
 
+def test_a_row_far_out_on_a_probit_adds_no_information(data):
+    model = symreg.Model("passed = (1 + erf(b + m*x))/2", "bce")
+    far = {"x": np.append(data["x"], 30), "passed": np.append(data["passed"], True)}
+    first, second = (symreg.fit(model, d, start={"b": 0, "m": 0.01}) for d in (data, far))
+    assert second.stderr == pytest.approx(first.stderr)
+
+
 def test_a_square_of_a_square_is_not_least_squares(data):
     fit = symreg.fit("y ~ x + z", data, loss="sum(residual^4)")
     x, r = design(data), data["y"] - fit.predict()

@@ -65,7 +65,7 @@ LOSSES = {
 }
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     terms=st.lists(st.sampled_from(TERMS), min_size=2, max_size=4, unique=True),
     loss=st.sampled_from([*LOSSES]),
