@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, islice
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from symreg.checking.cases import Block, Case, generated_cases, real_cases
 from symreg.checking.formulas import gradient_entry, gradient_target
 from symreg.checking.mistakes import Target, diagnose
-from symreg.checking.points import Point, counterexample, generated, shown, small_points
+from symreg.checking.points import Point, counterexample, generated, point_on, shown, small_points
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.core.errors import OptionError, printable
@@ -29,6 +29,7 @@ Kind = Literal["gradient", "hessian", "jacobian"]
 Place = tuple[int, ...]
 
 MOST_ROWS = 20_000
+MOST_DIAGNOSED = 300  # rows, where the function works on its own data alone
 MOST_NAMED = 6  # wrong entries that are diagnosed
 
 
@@ -98,7 +99,7 @@ class _Code:
             array = np.asarray(result)
             if array.dtype == np.float32:
                 self.precision = 1e-4
-            return array.astype(float, casting="same_kind" if array.dtype != object else "unsafe")
+            return array.astype(float, casting="same_kind")
         except (TypeError, ValueError):
             raise _Misshapen(say("check.code.no_numbers", subject=self.whole)) from None
 
@@ -113,9 +114,12 @@ class _Code:
             return True
         if self.block is None:
             return False
-        first, second = islice(generated_cases(self.problem, len(self.block[0])), 2)
-        results = self(first), self(Case(first.theta, second.block))
-        return np.array_equal(*results) and bool(np.all(results[0]))
+        case = next(generated_cases(self.problem, len(self.block[0]) + 1))
+        try:
+            result = self(case)
+        except (ValueError, IndexError):  # some array of its own has one row fewer
+            return True
+        return bool(result.all()) and np.array_equal(result, self(Case(case.theta, self.block)))
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -144,7 +148,10 @@ class _Code:
         theirs = self.shaped(case, truth.shape)
         allowed = self.precision * case.sensitivity(self.truth)
         with np.errstate(all="ignore"):
-            wrong = np.argwhere(np.isfinite(truth + allowed) & ~(abs(theirs - truth) <= allowed))
+            judged = np.isfinite(truth + allowed)
+            if case.block is not self.block and case is not self.cases[0]:
+                judged &= ~np.isnan(theirs)  # √a·√b for √(ab) is no mistake
+            wrong = np.argwhere(judged & ~(abs(theirs - truth) <= allowed))
         for place in map(tuple, wrong[:: max(1, len(wrong) // 5000) | 1].tolist()):
             values = {"right": shown(truth[place]), "wrong": shown(theirs[place])}
             theta = t.call("tuple", *map(shown, case.theta[:12]))
@@ -161,14 +168,15 @@ class _Code:
         if not fully:
             return Finding(False, "wrong", (*sentences, seen))
         target, problem = self.target(place), self.problem
-        examples: list[Phrase] = []
-        if not self.holds_data:
+        if self.holds_data:
+            cases = self.cases if self.block and len(self.block[0]) <= MOST_DIAGNOSED else []
+            points, small = [point_on(problem, case.theta, case.block) for case in cases], iter(())
+        else:
             points = list(islice(generated(problem, target.truth), 4))
-            values = [self.entry(place, point) for point in points]
-            sentences += diagnose(target, points, values, self.precision)
-            small = chain(small_points(problem, target.truth), points)
-            known = t.names(problem.written_out)
-            examples = counterexample(target.truth, lambda p: self.entry(place, p), small, known)
+            small = small_points(problem, target.truth)
+        theirs = partial(self.entry, place)
+        sentences += diagnose(target, points, list(map(theirs, points)), self.precision)
+        examples = counterexample(target.truth, theirs, small, t.names(problem.written_out))
         sentences.append(say("check.should_be", formula=to_text(target.truth)))
         return Finding(False, "wrong", (*sentences, *(examples or [seen])))
 

@@ -8,7 +8,7 @@ from itertools import chain, combinations, count, islice
 
 import sympy as sp
 
-from symreg.checking.points import Number, Point, close, shown
+from symreg.checking.points import MP, Number, Point, close, shown
 from symreg.core import tree as t
 from symreg.core.functions import N, RowSum, varies
 from symreg.core.symbolic import from_sympy, to_sympy
@@ -17,6 +17,7 @@ from symreg.document.blocks import Phrase, say
 Slip = tuple[Phrase, t.Node]  # a mistake, and what it leads to
 
 MOST_SLIPS = 400
+_RIVALS = tuple(f"check.mistake.{key}" for key in ("inner", "product", "dropped"))
 _TWIN = t.Name("`twin`")  # equal to the parameter, but a constant to the derivative
 
 
@@ -41,11 +42,17 @@ def diagnose(
     if whole := evidence.misscaled(target.truth):
         inner = (said for said, tree in _inner_derivatives(target) if evidence.matches(tree))
         return whole + [say("check.mistake.perhaps", mistake=said) for said in islice(inner, 1)]
-    slips = list(islice(_slips(target), MOST_SLIPS))
-    fitting = {said.key: said for said, tree in reversed(slips) if evidence.matches(tree)}
-    if fitting:
-        first, *others = sorted(fitting.values(), key=[said for said, _ in slips].index)
-        return [first, *(say("check.mistake.perhaps", mistake=said) for said in others[:2])]
+    slips = list(islice(_slips(target), MOST_SLIPS if is_short(target.truth, 300) else 30))
+    if fitting := [said for said, tree in slips if evidence.matches(tree)]:
+        # Some mistakes give the same formula: without its factor x, m's derivative is b's.
+        rivals = (
+            said
+            for said in fitting
+            if said.key != fitting[0].key
+            and said.key in _RIVALS
+            and "penalty" not in fitting[0].key
+        )
+        return [fitting[0], *(say("check.mistake.perhaps", mistake=s) for s in islice(rivals, 1))]
     for term, rest in _terms(target.truth):
         if part := evidence.less(rest).misscaled(term):
             return [say("check.mistake.in_term", term=term), *part]
@@ -53,6 +60,10 @@ def diagnose(
         if also := evidence.misscaled(tree):
             return [said, *also]
     return []
+
+
+def is_short(tree: t.Node, nodes: int) -> bool:
+    return next(islice(t.walk(tree), nodes, None), None) is None
 
 
 def flipped_sign(theirs: t.Node, truth: t.Node, points: Sequence[Point]) -> list[Phrase]:
@@ -80,16 +91,19 @@ class _Evidence:
         """What is wrong if their values are this tree's times c, c·n or c/n."""
         pairs = zip(self.points, self.theirs, strict=True)
         ratios = [(p.n, value / p(tree)) for p, value in pairs if not close(p(tree), 0)]
+        factors = {}
         for power, key in ((0, ""), (1, "missing_mean"), (-1, "extra_mean")):
             first, *rest = [ratio / n**power for n, ratio in ratios] or [0]
             if first and rest and all(close(first, other, self.tolerance) for other in rest):
-                size = shown(
-                    float(f"{float(abs(first)):.6g}") if self.tolerance > 1e-9 else abs(first)
-                )
-                said = [say("check.mistake.sign")] * (first < 0)
-                said += [say(f"check.mistake.{key}")] * bool(key)
-                return said + [say("check.mistake.factor", factor=size)] * (size != t.node(1))
-        return []
+                factors[key] = first
+        if not factors:
+            return []
+        # Where all the points have the same n, each power fits with some c.
+        key = min(factors, key=lambda key: abs(MP.log(abs(factors[key]))))
+        size = shown(abs(factors[key]), self.tolerance)
+        said = [say("check.mistake.sign")] * (factors[key] < 0)
+        said += [say(f"check.mistake.{key}")] * bool(key)
+        return said + [say("check.mistake.factor", factor=size)] * (size != t.node(1))
 
 
 def _slips(target: Target) -> Iterator[Slip]:
@@ -175,7 +189,9 @@ def _flips(tree: t.Node) -> Iterator[Slip]:
 
 def _lost_factors(tree: t.Node) -> Iterator[Slip]:
     for factor, rest in _splits(t.factors_of(tree)):
-        if t.names(factor):
+        if factor == t.COUNT:
+            yield say("check.mistake.constant"), t.mul(*rest)
+        elif t.names(factor):
             yield say("check.mistake.lost_factor", factor=factor), t.mul(*rest)
 
 
@@ -221,6 +237,6 @@ def _multiplied_out(tree: t.Node) -> t.Node:
             terms.append(term / moving * (N if moving == 1 else RowSum(moving)))
         return sp.Add(*terms)
 
-    if sum(1 for _ in t.walk(tree)) > 80:
+    if not is_short(tree, 80):
         return tree
     return from_sympy(sp.expand_mul(to_sympy(tree).replace(RowSum, split), deep=False))

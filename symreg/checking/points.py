@@ -1,4 +1,4 @@
-"""Points at which to compare formulas: generated in the model's domain, or small enough for paper."""
+"""Points at which to compare formulas: in the model's domain, or small enough for paper."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from symreg.core import tree as t
 from symreg.core.losses import named_in, parse_loss
 from symreg.core.problem import Problem
 from symreg.core.steps import Scope, Verdict
+from symreg.core.text import to_text
 from symreg.document.blocks import Phrase, Series, say
 from symreg.proof import equal, evaluate
 
@@ -129,6 +130,13 @@ def compare(left: t.Node, right: t.Node, problem: Problem) -> Verdict:
     return verdict
 
 
+def is_multiple(tree: t.Node, of: t.Node, problem: Problem) -> bool:
+    """Whether one formula is the other times a positive factor that depends on n at most."""
+    points = islice(generated(problem, tree, of, step=0), 6)
+    ratios = [point(tree) / point(of) for point in points if not close(point(of), 0)]
+    return len(ratios) > 1 and all(ratio > 0 and close(ratio, ratios[0]) for ratio in ratios)
+
+
 def small_points(problem: Problem, *trees: t.Node, fewest: int = 2) -> Iterator[Point]:
     """A few rows of small whole numbers."""
     for attempt in range(ATTEMPTS // 2):
@@ -137,7 +145,7 @@ def small_points(problem: Problem, *trees: t.Node, fewest: int = 2) -> Iterator[
 
         def draw(name: t.Name, count: int, chance: Any = chance, choices: Any = choices) -> Any:
             if not name.row:
-                return [chance.choice(choices[:-1])]
+                return [chance.choice((0, 1, 1, 2, *choices[:-3]))]
             return sorted(chance.sample(choices * (count // 3 + 1), count))
 
         point = _drawn(problem, trees, fewest + attempt % 10 // 7, draw, chance)
@@ -147,12 +155,12 @@ def small_points(problem: Problem, *trees: t.Node, fewest: int = 2) -> Iterator[
             yield point
 
 
-def shown(value: Number) -> t.Node:
+def shown(value: Number, tolerance: float = 1e-14) -> t.Node:
     """A short fraction where there is one, and otherwise six digits."""
     if not abs(value) < 1e300:
         return t.Name("NaN" if value != value else "∞" if value > 0 else "−∞")
     ratio = Fraction(float(value)).limit_denominator(200)
-    if close(float(ratio), value, 1e-14) and abs(ratio) < 10**6:
+    if close(float(ratio), value, tolerance) and abs(ratio) < 10**6:
         return t.node(ratio)
     return t.decimal(float(value), 6)
 
@@ -174,10 +182,18 @@ def counterexample(
     points: Iterator[Point],
     names: Sequence[t.Name],
 ) -> list[Phrase]:
-    """The first point at which the two plainly differ, as a sentence."""
-    for point in points:
-        right, wrong = point(truth), theirs(point)
-        if right and not close(right, wrong, 1e-3):
-            slots = {"point": described(point, names), "right": shown(right), "wrong": shown(wrong)}
-            return [say("check.counterexample", **slots)]
-    return []
+    """Of the first points at which the two differ, the one with the plainest numbers."""
+    tried = ((point, point(truth), theirs(point)) for point in points)
+    found = islice(
+        (trio for trio in tried if trio[1] and abs(trio[1] - trio[2]) > abs(trio[1]) / 1000), 8
+    )
+
+    def length(trio: tuple[Point, Number, Number]) -> int:
+        return (
+            sum(len(to_text(shown(value))) + 3 * (not value) for value in trio[1:]) + 3 * trio[0].n
+        )
+
+    return [
+        say("check.counterexample", point=described(at, names), right=shown(a), wrong=shown(b))
+        for at, a, b in sorted(found, key=length)[:1]
+    ]

@@ -1,4 +1,4 @@
-"""Following a derivation from the top: which chains claim what, and whether each link holds."""
+"""Following a derivation from the top: what each chain claims, link by link."""
 
 from __future__ import annotations
 
@@ -7,46 +7,51 @@ from contextlib import suppress
 from dataclasses import replace
 
 from symreg.checking.notes.links import ZERO, Judge, Link, has_derivative, verdict
+from symreg.checking.notes.matrices import UNSUPPORTED
 from symreg.checking.notes.meaning import instances, interpret
-from symreg.checking.notes.spelling import INDICES, readings, squeezed
+from symreg.checking.notes.spelling import INDICES, is_rate, readings, squeezed
 from symreg.checking.notes.standards import misdefined
-from symreg.checking.notes.syntax import Applied, Chain, Side, Unread
-from symreg.checking.notes.vocabulary import Vocabulary, varies
+from symreg.checking.notes.syntax import ARGMIN, Chain, Side, Unread
+from symreg.checking.notes.vocabulary import LOSS, Definition, Vocabulary, varies
+from symreg.checking.points import is_multiple
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
+from symreg.core.lexicon import GREEK
 from symreg.core.limits import check_size
 from symreg.data import Rows
-from symreg.document.blocks import Phrase
-
-RATES = ("alpha", "eta", "gamma", "rho", "lr", "rate", "learningrate")
 
 
 class Argument:
     def __init__(self, vocabulary: Vocabulary, rows: Rows | None) -> None:
         self.vocabulary, self.problem = vocabulary, vocabulary.problem
         self.judge = Judge(vocabulary, rows)
-        self.defining: dict[int, t.Node] = {}  # the name that a side defines, by the side's id
         for definition in vocabulary.written.values():
-            with suppress(ModelError):
-                self.defining[id(definition.body)] = self.read(definition.name, {})
-        self.misdefined: dict[t.Node | None, str] = misdefined(vocabulary, self.judge)
+            with suppress(ModelError):  # its own line will say so
+                self.read(definition.name, {})
+        self.misdefined = misdefined(vocabulary, self.judge)
+        self.definitions = {  # by the id of the side that is the definition's body
+            id(vocabulary.written[key].body): (name, vocabulary.written[key])
+            for key, name in vocabulary.abbreviations.items()
+        }
 
     def read(self, tree: t.Node, numbers: dict[str, int]) -> t.Node:
         meant = interpret(tree, self.vocabulary, numbers)
         check_size(meant)
-        self.vocabulary.unfold(meant)
+        check_size(self.vocabulary.unfold(meant))
         return meant
 
     def follow(self, chain: Chain) -> Iterator[Finding]:
         trees = [side.tree for side in chain.sides if isinstance(side.tree, t.Node)]
-        if any(isinstance(head, t.Name) and head.text in INDICES for head in trees[:1]):
-            if not self.vocabulary.knows(trees[0]):  # type: ignore[arg-type]
+        match trees:
+            case [t.Name(text) as name, *_] if text in INDICES and not self.vocabulary.knows(name):
                 return  # i = 1, ..., n
+            case [*_, t.Call(function, (body,))] if function == ARGMIN:
+                yield from self.minimised(self.meant(replace(chain.sides[-1], tree=body), {}))
+                return
         for numbers in instances(trees, self.vocabulary):
-            sides = [self.meant(side, numbers) for side in chain.sides]
-            for scalars in _by_entry(sides):
-                yield from self.links(chain, scalars)
+            for sides in _by_entry([self.meant(side, numbers) for side in chain.sides]):
+                yield from self.links(chain, sides)
 
     def meant(self, side: Side, numbers: dict[str, int]) -> Side:
         if isinstance(side.tree, Unread):
@@ -56,113 +61,115 @@ class Argument:
         except ModelError as error:
             return replace(side, tree=Unread(str(error)))
 
+    def minimised(self, side: Side) -> Iterator[Finding]:
+        if isinstance(side.tree, Unread | t.Matrix):
+            why = str(side.tree) if isinstance(side.tree, Unread) else UNSUPPORTED
+            yield verdict("unread", side.line, why=why)
+        elif is_multiple(*map(self.vocabulary.unfold, (side.tree, LOSS)), self.problem):
+            yield verdict("model", side.line, "loss")
+        else:
+            yield self.judge(Link(LOSS, LOSS, side.tree, side.line), "not_the_loss")
+
     def links(self, chain: Chain, sides: list[Side]) -> Iterator[Finding]:
         """Each side is compared with the head, so that a line after a slip may be right again."""
-        head: t.Node | None = None
-        previous: t.Node | None = None
+        head = previous = None
         zeroed = any(side.tree == ZERO for side in sides)
         rounded = any(side.sign == "≈" for side in sides)
         for k, side in enumerate(sides):
-            tree, line = side.tree, side.line
-            defined = [self.defining.get(id(written)) for written in chain.sides[:2]]
-            if isinstance(tree, Unread):
-                if not (k == 0 and defined[1:] != [None] and defined[1:]):
-                    yield verdict("unread", line, why=str(tree))
-            elif head is None:
-                if k:
-                    yield verdict("unchecked", line, "after_unread")
-            elif k == 1 and (name := defined[0] or defined[1]) and name not in self.misdefined:
-                yield self.definition(name, chain.sides[1 if defined[1] else 0], line)
-            else:
-                link = Link(head, previous or head, tree, line, side.sign, zeroed, rounded)
-                yield from self.claim(self.customary(link, chain), chain, k)
-            previous = None if isinstance(tree, Unread) else tree
-            restarts = side.sign not in "=←≈" or tree == ZERO or head == ZERO
-            if head is None or (restarts and previous) or self.is_update(head, previous):
-                head = previous if head is None or restarts else self.descent(head, previous)
-
-    def definition(self, name: t.Node, written: Side, line: int) -> Finding:
-        vocabulary = self.vocabulary
-        formals = [d.formals for d in vocabulary.written.values() if d.body is written]
-        free = {formal.text for formal in formals[0]}
-        for unknown in vocabulary.unknown(vocabulary.unfold(name)):
-            if unknown.text not in free:
-                return verdict("unread", line, "undefined", name=unknown)
-        return (
-            verdict("model", line, "loss")
-            if name == self.judge.loss
-            else verdict("defines", line, name=name)
-        )
-
-    def rate(self, tree: t.Node | None) -> t.Name | None:
-        named = (n for n in t.names(tree or ZERO) if n not in self.vocabulary.own.values())
-        return next((name for name in named if squeezed(name.text) in RATES), None)
-
-    def is_update(self, left: t.Node, right: t.Node | None) -> bool:
-        return left in self.problem.theta and bool(self.rate(right))
-
-    def descent(self, parameter: t.Node, written: t.Node | None) -> t.Node:
-        """θ - α·∂L/∂θ, with the writer's own letter for the rate."""
-        rate = self.rate(written)
-        assert rate
-        assert isinstance(parameter, t.Name)
-        return parameter - rate * t.Partial(self.judge.loss, (parameter,))
-
-    def customary(self, link: Link, chain: Chain) -> Link:
-        """An update rule is a claim about the gradient."""
-        if self.is_update(link.left, link.right):
-            step = self.descent(link.left, link.right)
-            return replace(link, left=step, previous=step)
-        return link
+            if isinstance(side.tree, Unread):
+                if k or not any(isinstance(after.tree, Unread) for after in sides[1:2]):
+                    yield verdict("unread", side.line, why=str(side.tree))
+                previous = None
+                continue
+            if head:
+                link = Link(
+                    head, previous or head, side.tree, side.line, side.sign, zeroed, rounded
+                )
+                yield from self.claim(link, chain, k)
+            elif k:
+                yield verdict("unchecked", side.line, "after_unread")
+            elif len(sides) == 1 and (
+                free := self.vocabulary.unknown(self.vocabulary.unfold(side.tree))
+            ):
+                yield verdict("unread", side.line, "undefined", name=free[0])
+            previous = side.tree
+            if not head or side.sign not in "=←≈" or ZERO in (head, side.tree):
+                head = side.tree
 
     def claim(self, link: Link, chain: Chain, k: int) -> Iterator[Finding]:
-        vocabulary, problem = self.vocabulary, self.problem
-        left, right = vocabulary.unfold(link.left), vocabulary.unfold(link.right)
-        if self.is_condition(link, left, right, chain.inline):
-            return
-        if self.mixes_estimates(chain.sides[k]):
-            yield verdict("unchecked", link.line, "mixed")
-        elif left == problem.response and problem.prediction and not _mentions(right, left):
-            as_model = replace(link, left=problem.prediction, previous=problem.prediction)
-            found = self.judge(as_model, because="not_the_model")
-            yield verdict("model", link.line) if found.kind in ("proved", "tested") else found
-        else:
-            yield self.judge(link, self.misdefined.get(self.defining.get(id(chain.sides[k])), ""))
-
-    def is_condition(self, link: Link, left: t.Node, right: t.Node, inline: bool) -> bool:
-        """Whether it is an assumption, such as λ > 0, or a case, such as "where y_i = 1"."""
-        lone = [
-            u
-            for u, v in ((left, right), (right, left))
-            if isinstance(u, t.Name | t.Count) and not t.names(v)
+        problem = self.problem
+        left, right = self.vocabulary.unfold(link.left), self.vocabulary.unfold(link.right)
+        defined = [self.definitions.get(id(side)) for side in chain.sides[:2]] if k == 1 else []
+        rates = [
+            name
+            for name in t.names(link.right)
+            if is_rate(name) and not self.vocabulary.is_own(name)
         ]
-        moving = set(t.names(left, right)) & set(self.problem.theta)
-        if link.sign in "<>≤≥≠":
-            return bool(lone) or (
-                inline
-                and (varies(left) or varies(right) or bool(moving))
-                and not has_derivative(left)
-            )
+        if found := next(filter(None, defined), None):
+            yield self.definition(link, *found)
+        elif self.is_condition(link.sign, left, right, chain.inline):
+            return
+        elif self.mixes_estimates(chain.sides[k]):
+            yield verdict("unchecked", link.line, "mixed")
+        elif left in problem.theta and rates:
+            yield self.update(link, rates[0])
+        elif left == problem.response and set(t.names(left)).isdisjoint(t.names(right)):
+            assert problem.prediction
+            model = replace(link, left=problem.prediction, previous=problem.prediction)
+            judged = self.judge(model, "not_the_model")
+            yield verdict("model", link.line) if judged.ok else judged
+        else:
+            yield self.judge(link)
+
+    def definition(self, link: Link, name: t.Name, written: Definition) -> Finding:
+        """It may hold its own arguments and Greek constants, and otherwise only known names."""
+        if name in self.misdefined:
+            return self.judge(link, self.misdefined[name])
+        formals = {formal.text for formal in written.formals}
+        for free in self.vocabulary.unknown(self.vocabulary.unfold(name)):
+            if free.text not in formals and squeezed(free.text) not in GREEK:
+                return verdict("unread", link.line, "undefined", name=free)
+        if name == self.judge.loss:
+            return verdict("model", link.line, "loss")
+        return verdict("defines", link.line, name=name)
+
+    def update(self, link: Link, rate: t.Name) -> Finding:
+        """θ ← θ - α·∂L/∂θ. The rate may absorb a constant, and a row may stand for its sum."""
+        assert isinstance(link.left, t.Name)
+        step = rate * t.Partial(self.judge.loss, (link.left,))
+        taken = self.vocabulary.unfold(link.left - link.right)
+        total = t.Sum(taken) if varies(taken) else taken
+        if is_multiple(total, self.vocabulary.unfold(step), self.problem):
+            return verdict("tested", link.line, "update")
+        right = link.left - step
+        previous = right if link.previous == link.left else link.previous
+        return self.judge(replace(link, left=right, previous=previous), free=[rate])
+
+    def is_condition(self, sign: str, left: t.Node, right: t.Node, inline: bool) -> bool:
+        """Whether it is an assumption, such as λ > 0, or a case, such as "where y_i = 1"."""
+        pairs = ((left, right), (right, left))
+        lone = [u for u, v in pairs if isinstance(u, t.Name | t.Count) and not t.names(v)]
+        mentioned = inline and not has_derivative(left)
+        if sign in "<>≤≥≠":
+            moves = any(name.row or name in self.problem.theta for name in _unsummed(left - right))
+            return bool(lone) or (mentioned and moves)
         if lone and (lone[0] in self.problem.constants or self.vocabulary.unknown(lone[0])):
             return True
-        if not inline or t.names(right) or has_derivative(left):
-            return False
-        return varies(left) or (left in self.problem.theta and right in (ZERO, t.node(1)))
+        start = left in self.problem.theta and right in (ZERO, t.node(1))
+        return mentioned and not t.names(right) and (varies(left) or start)
 
     def mixes_estimates(self, side: Side) -> bool:
         """m and m̂ are read as one symbol, so a side that has both would be misread."""
         assert isinstance(side.tree, t.Node)
-        found: dict[t.Node, set[str]] = {}
-        applied = (part.name for part in t.walk(side.tree) if isinstance(part, Applied))
-        for name in (*t.names(side.tree), *applied):
-            for key, index in readings(name, {}):
-                if parameter := self.vocabulary.of_model(key, index):
-                    found.setdefault(parameter, set()).add(key.accent)
-        return any(len(accents) > 1 for accents in found.values())
+        accents: dict[t.Node, set[str]] = {}
+        for key, index in (pair for name in t.names(side.tree) for pair in readings(name, {})):
+            if parameter := self.vocabulary.of_model(key, index):
+                accents.setdefault(parameter, set()).add(key.accent)
+        return any(len(found) > 1 for found in accents.values())
 
 
-def _mentions(tree: t.Node, response: t.Node) -> bool:
-    return not set(t.names(tree)).isdisjoint(t.names(response))
+def _unsummed(tree: t.Node) -> tuple[t.Name, ...]:
+    return t.names(t.substitute(tree, {u: ZERO for u in t.walk(tree) if isinstance(u, t.Sum)}))
 
 
 def _by_entry(sides: list[Side]) -> list[list[Side]]:
@@ -170,12 +177,10 @@ def _by_entry(sides: list[Side]) -> list[list[Side]]:
     sizes = [len(side.tree.entries) for side in sides if isinstance(side.tree, t.Matrix)]
 
     def entry(side: Side, k: int) -> Side:
-        if isinstance(side.tree, t.Matrix) and len(side.tree.entries) == sizes[0]:
-            return replace(side, tree=side.tree.entries[k])
-        if isinstance(side.tree, Unread) or (side.tree == ZERO and side.sign in "="):
+        if side.sign in "=←≈" and (isinstance(side.tree, Unread) or side.tree == ZERO):
             return side
-        return replace(
-            side, tree=Unread("of matrices, only small ones that are written out are read.")
-        )
+        if side.sign in "=←≈" and len(getattr(side.tree, "entries", ())) == sizes[0]:
+            return replace(side, tree=side.tree.entries[k])  # type: ignore[union-attr]
+        return replace(side, tree=Unread(UNSUPPORTED))
 
     return [[entry(side, k) for side in sides] for k in range(sizes[0])] if sizes else [sides]

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from fractions import Fraction
 
-from symreg.checking.notes.syntax import Applied, Loose, Ranged, Unread, grouped
+from symreg.checking.notes.syntax import ARGMIN, Applied, Loose, Ranged, Unread, grouped
 from symreg.checking.notes.tokens import Stream, Token, spelt
 from symreg.core import tree as t
 from symreg.core.errors import quote
@@ -29,7 +29,7 @@ SIGNS = {
 _BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\lbrack": r"\rbrack"}
 _BARS = {"|": "|", r"\vert": r"\vert", r"\lvert": r"\rvert"}
 _TIMES = ("*", r"\cdot", r"\times", r"\ast")
-_ENDS = {"", "+", "-", ",", ";", "&", "\\\\", r"\rvert", *_BRACKETS.values()}
+_ENDS = {"", "+", "-", ",", ";", "&", "\\\\", r"\rvert", r"\over", *_BRACKETS.values()}
 _ACCENTS = {r"\hat": "hat", r"\widehat": "hat", r"\bar": "bar", r"\overline": "bar"}
 _ACCENTS |= {r"\tilde": "tilde", r"\widetilde": "tilde", r"\vec": ""}
 _FUNCTIONS = {name: name for name in (*FUNCTION_NAMES, "det")}
@@ -39,7 +39,13 @@ _PARTIAL = r"\partial"
 
 
 def parse_latex(tokens: list[Token]) -> t.Node:
-    return _Parser(tokens, 0).whole()
+    """A leading min is read as "minimise", and so means nothing."""
+    parser = _Parser(tokens, 0)
+    argument = parser.take(r"\arg", "`arg`", r"\argmin", "`argmin`", "`arg min`")
+    least = parser.peek(1) not in _BRACKETS and parser.take(r"\min", "`min`")
+    if (argument or least) and parser.take("_"):
+        parser.argument()
+    return t.Call(ARGMIN, (parser.whole(),)) if argument else parser.whole()
 
 
 class _Parser(Stream):
@@ -69,7 +75,12 @@ class _Parser(Stream):
         terms = [self.term()]
         while self.peek() in ("+", "-"):
             terms.append(self.term())
-        return t.Add(tuple(terms)) if len(terms) > 1 else terms[0]
+        tree = t.Add(tuple(terms)) if len(terms) > 1 else terms[0]
+        return (
+            tree / grouped(self.inner([self.popleft() for _ in list(self)]).whole())
+            if self.take(r"\over")
+            else tree
+        )
 
     def negative(self) -> bool:
         flips = False
@@ -81,14 +92,16 @@ class _Parser(Stream):
         return self.peek() in _ENDS or self.peek() == self.bar or self.peek().startswith(r"\end{")
 
     def term(self, until_derivative: bool = False) -> t.Node:
-        negative, factors = self.negative(), [self.power()]
+        depth, negative, factors = self.depth, self.negative(), [self.power()]
         while not self.ended() and not (until_derivative and self.at_derivative()):
             if self.take("/", r"\div"):
+                self.depth += 1
                 factors = [t.Mul(tuple(factors)) / self.divisor()]
             elif self.take(*_TIMES) and self.negative():
                 factors.append(t.Neg(self.power()))
             elif not (until_derivative and self.at_derivative()):
                 factors.append(self.power())
+        self.depth = depth
         product = t.Mul(tuple(factors)) if len(factors) > 1 else factors[0]
         return t.Neg(product) if negative else product
 
@@ -157,7 +170,8 @@ class _Parser(Stream):
         if text in (r"\sum", r"\prod", r"\Sigma"):
             return self.ranged(text == r"\prod")
         if text == r"\nabla":
-            return self.derivative(None, self.group() if self.take("_") else Bare("∇"))
+            order, wrt = self.order(), self.group() if self.take("_") else Bare("∇")
+            return self.derivative(None, *[wrt] * max(order, self.order()))
         if text == "`step`" and self.take("["):  # the indicator 1[u > v]
             inside = self.inner(self.until("]", "["))
             return t.call("step", self.inner(inside.until(">")).whole() - grouped(inside.whole()))
@@ -188,8 +202,8 @@ class _Parser(Stream):
     def named(self, token: Token) -> t.Node:
         if token.text in _ACCENTS:
             body = self.inner(self.argument()).whole()
-            several = (
-                isinstance(body, Bare) and body.text[1:2].isalpha() or not isinstance(body, t.Name)
+            several = (isinstance(body, Bare) and body.text[1:2].isalpha()) or not isinstance(
+                body, t.Name
             )
             if _ACCENTS[token.text] == "bar" and several:
                 return Applied(t.Name("mean"), (body,))

@@ -26,7 +26,7 @@ _TELLING += ("proved", "model", "defines")  # type: ignore[assignment]
 def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str]) -> list[Finding]:
     markdown = Path(path).suffix.lower() in (".md", ".markdown", ".qmd", ".rmd")
     findings = check_text(problem, rows, _read(path), markdown)
-    if not findings:
+    if all(finding.kind in ("defines", "given") for finding in findings):
         raise OptionError(f"{quote(str(path))} holds no equation to check.")
     return findings
 

@@ -7,11 +7,12 @@ believed from then on, beside the truth, so that what follows from it is not rep
 from __future__ import annotations
 
 import operator
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from symreg.checking.formulas import gradient_entry, gradient_target
-from symreg.checking.mistakes import Target, diagnose, flipped_sign
+from symreg.checking.formulas import gradient_target
+from symreg.checking.mistakes import Target, diagnose, flipped_sign, is_short
 from symreg.checking.notes.numbers import Numbers, has_figures
 from symreg.checking.notes.solutions import Worlds
 from symreg.checking.notes.vocabulary import LOSS, Vocabulary, varies
@@ -40,9 +41,9 @@ class Link:
     previous: t.Node  # the side just before, which may be wrong
     right: t.Node
     line: int
-    sign: str
-    zeroed: bool  # somewhere, the chain is set to zero
-    rounded: bool  # somewhere, it has ≈
+    sign: str = "="
+    zeroed: bool = False  # somewhere, the chain is set to zero
+    rounded: bool = False  # somewhere, it has ≈
 
 
 def verdict(kind: str, line: int, key: str = "", /, **slots: Inline) -> Finding:
@@ -60,6 +61,7 @@ class Judge:
         self.loss: t.Node = LOSS  # under the writer's name for it
         self.beliefs: dict[t.Node, t.Node] = {}
         self.slip = 0  # the line of the latest
+        self.solving = False  # some line has used that the gradient is zero
         self.worlds = Worlds(self.problem)
         self.numbers = Numbers(self.worlds, rows)
 
@@ -68,30 +70,29 @@ class Judge:
             self.beliefs[left] = right
         self.slip = line
 
-    def __call__(self, link: Link, because: str = "") -> Finding:
-        """`because` says why a link that must be an identity is wrong, if it is."""
+    def __call__(self, link: Link, because: str = "", free: Collection[t.Name] = ()) -> Finding:
+        """`because` says why a link that must be an identity is wrong, if it is.
+
+        Of names that nothing defines, it may hold only those that are `free`.
+        """
         unfold = self.vocabulary.unfold
         left, right = unfold(link.left), unfold(link.right)
         if link.sign in _ORDERS:
             return self.inequality(link, left, right)
         if (proof := compare(left, right, self.problem)) != "false":
             return verdict(proof, link.line)
-        rates = t.names(link.left) if has_derivative(link.left) else ()
-        if unknown := [
-            n
-            for n in self.vocabulary.unknown(left - right)
-            if n not in rates or not isinstance(link.left, t.Add)
-        ]:
+        if unknown := [name for name in self.vocabulary.unknown(left - right) if name not in free]:
             return verdict("unread", link.line, "undefined", name=unknown[0])
         exact = bool(because) or self.needs_identity(link, left, right)
         holds = False if exact else self.worlds.is_stationary(left, right)
         if holds:
+            self.solving = True
             return verdict("stationary", link.line)
         if not because and self.is_carried(link, exact):
             self.believe(link.left, link.right, self.slip)
             return verdict("carried", link.line, line=str(self.slip))
         on_data = None
-        if not because and has_figures(link.left, link.right):
+        if not because and self.problem.columns and has_figures(link.left, link.right):
             on_data = self.numbers.judge(left, right, exact, rounded=link.rounded, named=link.left)
         if isinstance(on_data, str):
             return verdict("unchecked" if on_data == "needs_data" else on_data, link.line, on_data)
@@ -109,6 +110,8 @@ class Judge:
         if ZERO in (link.left, link.right):
             return False
         if has_derivative(link.left) or has_derivative(link.right):
+            return True
+        if link.previous != link.left and not (link.zeroed or self.solving):
             return True
         vanish = (self.worlds.is_stationary(side, ZERO) for side in (left, right))
         return not link.zeroed and bool(self.problem.columns) and all(vanish)
@@ -151,11 +154,9 @@ class Judge:
         )
         if not points:
             return verdict("unchecked", link.line, "undecided")
-        for kind, tried in (("tested", points), ("stationary", self.worlds.stationary)):
-            values = [(point(left), point(right)) for point in tried]
-            if values and all(_ORDERS[link.sign](a, a if close(a, b) else b) for a, b in values):
-                if kind == "tested" or not self.problem.is_quadratic:
-                    return verdict(kind, link.line)
+        values = ((point(left), point(right)) for point in points)
+        if all(_ORDERS[link.sign](a, a if close(a, b) else b) for a, b in values):
+            return verdict("tested", link.line)
         if self.slip and self.vocabulary.unfold(link.left, self.beliefs) != left:
             return verdict("carried", link.line, line=str(self.slip))
         return Finding(
@@ -178,8 +179,10 @@ class Judge:
             mistakes = [say("check.mistake.unsummed")]
         if solving and not mistakes:
             return self.unimplied(left, right)
-        said = [say(f"check.line.{because or 'unequal'}"), *mistakes]
-        if exact and (because or has_derivative(link.left)):
+        said = [say(f"check.line.{because or 'unequal'}")] * bool(
+            because or not mistakes
+        ) + mistakes
+        if (because or has_derivative(link.left)) and is_short(target.truth, 150):
             said.append(say("check.should_be", formula=target.truth))
         names = t.names(left, right)
         examples = chain(small_points(problem, left), points)

@@ -11,6 +11,7 @@ from symreg.core import tree as t
 from symreg.core.symbolic import from_sympy, symbol
 
 MAX_INVERTED = 4
+UNSUPPORTED = "of matrices, only small ones that are written out are read."
 
 
 def multiplied_out(tree: t.Node) -> t.Node:
@@ -37,7 +38,7 @@ def multiplied_out(tree: t.Node) -> t.Node:
                 return args[0].det("laplace")
             case t.Pow(_, t.Neg(t.Num(1))) if small:
                 return args[0].adjugate("laplace") / args[0].det("laplace")
-        raise Unread("of matrices, only small ones that are written out are read.")
+        raise Unread(UNSUPPORTED)
 
     def restored(expr: sp.Expr) -> t.Node:
         return t.substitute(from_sympy(expr), {name: part for part, name in scalars.items()})

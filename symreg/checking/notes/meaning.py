@@ -7,14 +7,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from symreg.checking.notes.matrices import multiplied_out
-from symreg.checking.notes.spelling import Key, defined_key, readings, squeezed
-from symreg.checking.notes.syntax import Applied, Loose, Ranged, Unread
+from symreg.checking.notes.spelling import Key, defined_key, is_rate, readings, squeezed
+from symreg.checking.notes.syntax import ARGMIN, Applied, Loose, Ranged, Unread
 from symreg.checking.notes.vocabulary import LOSS, Vocabulary, covariance, varies
 from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.grammar import Bare
 from symreg.core.limits import MAX_DEPTH
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
+
+HIGHEST_ORDER = 3
 
 _VECTORS = ("theta", "beta", "w", "x", "X", "∇")  # names for all parameters, or all inputs, at once
 _SIGMOIDS = ("sigma", "g", "expit")
@@ -95,6 +97,8 @@ class _Reader:
                 return [self.ranged(tree)]
             case t.Partial(body, wrt):
                 return [self.derivative(self.read(body), wrt)]
+            case t.Call(function) if function == ARGMIN:
+                raise Unread("it has an argmin inside a formula.")
             case t.Dots():
                 raise Unread("a derivative has nothing to act on.")
         return [t.map_children(tree, self.read)]
@@ -133,6 +137,7 @@ class _Reader:
             body = multiplied_out(
                 _Reader(vocabulary, defining=(*self.defining, key)).read(side.tree)
             )
+            body = t.call("sqrt", body) if vocabulary.written[key].squared else body
             vocabulary.abbreviations[key] = _abbreviation(written, varies(body))
             vocabulary.meanings[vocabulary.abbreviations[key]] = body
         name = vocabulary.abbreviations[key]
@@ -148,7 +153,11 @@ class _Reader:
             return inputs[int(number[1])] if int(number[1]) < len(inputs) else None
         if body is None and key.accent == "bar" and (row := self.written(Key(key.text), "i")):
             body = t.mean(row)
-        if body is None or isinstance(body, t.Count | t.Matrix) or body in vocabulary.own.values():
+        if (
+            body is None
+            or isinstance(body, t.Count | t.Matrix | t.Partial)
+            or body in vocabulary.own.values()
+        ):
             return body
         name = t.Name(key.text, varies(body), key.accent)  # type: ignore[arg-type]
         vocabulary.meanings.setdefault(name, body)
@@ -166,7 +175,7 @@ class _Reader:
             if statistic := self.statistic(key.text.lower(), args):
                 return [statistic]
         head = self.name(replace(name, text="h") if name.text == "H" and not definition else name)
-        if head not in vocabulary.meanings and vocabulary.unknown(head):
+        if head not in vocabulary.meanings and vocabulary.unknown(head) and not is_rate(name):
             raise Unread(f"the function {quote(name.text)} is not defined.")
         is_loss = vocabulary.meanings.get(head) == LOSS
         lone = [arg for arg in args if isinstance(arg, t.Name)]
@@ -247,18 +256,26 @@ class _Reader:
     def derivative(self, body: t.Node, wrt: tuple[t.Name, ...]) -> t.Node:
         """Nested, so that what is said of ∂L/∂m is also said of it inside ∂²L/∂m∂b."""
         vocabulary = self.vocabulary
+        entries = [body]
         for written in wrt:
             variable = self.name(written)
             known = variable in vocabulary.meanings or not vocabulary.unknown(variable)
-            if not known and written.text in _VECTORS:
-                body = t.Matrix(tuple(t.Partial(body, (p,)) for p in vocabulary.order), 1)
+            if not known and written.text in _VECTORS and len(vocabulary.order) <= MAX_DEPTH:
+                entries = [t.Partial(u, (p,)) for u in entries for p in vocabulary.order]
             elif isinstance(variable, t.Name) and (
                 known or variable in t.names(vocabulary.unfold(body))
             ):
-                body = t.Partial(body, (variable,))
+                entries = [t.Partial(u, (variable,)) for u in entries]
             else:
                 raise Unread(f"{quote(written.text)} is not a parameter.")
-        return body
+        if _order(vocabulary.unfold(entries[0])) > HIGHEST_ORDER:
+            raise Unread(f"derivatives are read up to order {HIGHEST_ORDER}.")
+        width = len(entries) // len(vocabulary.order)
+        return t.Matrix(tuple(entries), width) if entries[1:] else entries[0]
+
+
+def _order(tree: t.Node) -> int:
+    return isinstance(tree, t.Partial) + max(map(_order, t.children(tree)), default=0)
 
 
 def _abbreviation(written: t.Name, row: bool) -> t.Name:

@@ -183,12 +183,17 @@ class Page:
             elif text.startswith((r"\begin{", r"\end{")) and not _MATRIX.fullmatch(text):
                 if re.match(r"\\begin\{(array|align(ed)?at|IEEE)", text):
                     stream.argument()
-                yield replace(token, text=_ROW)
+                yield replace(token, text=(before := _ROW))
             elif text in _IGNORED | _DROPPED:
                 if stream:
                     stream[0] = replace(stream[0], spaced=True)
-            elif text == r"\{" and stream.peek().startswith(r"\begin{"):
+            elif text == r"\{" and stream.peek().startswith((r"\begin{", _ROW)):
                 continue  # the brace of a system of equations
+            elif text == r"\}" and before == _ROW:
+                continue
+            elif (text, stream.peek()) == ("|", "_"):  # "evaluated at the estimates"
+                if not re.search(r"\\hat|\*|\\star", spelt([stream.popleft(), *stream.argument()])):
+                    yield replace(token, text="|_")
             else:
                 if text == _ROW and stream.peek() == "[" and not stream[0].spaced:
                     stream.optional()

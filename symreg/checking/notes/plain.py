@@ -25,22 +25,21 @@ _DERIVATIVE = re.compile(
     rf"(?(open)\)))|[d∂](?P<wrt>{_VARIABLE}))"
 )
 _ARGUMENTS = re.compile(rf"(?<![\w`])({NAME})\(((?:\s*{NAME}\s*[,;])+\s*{NAME}\s*)\)")
+_PRIMED = re.compile(rf"(?<![\w`])({NAME}'+)\(({NAME})\)")
 _TYPESET = re.compile(r"\\|[Σ∑∏|∇ᵢ]|[_^]\{")
 
 
 def read_lines(text: str, words: Collection[str]) -> list[Chain]:
     """Every chain of a file with a formula on each line. `words` are the model's names."""
     page = Page(words)
-    for number, line in enumerate(text.split("\n"), 1):
-        line = _LABEL.sub("", re.sub(r"(#|//|%).*", "", line)).strip().rstrip(".,")
-        line = re.sub(r"^[^\W\d][\w ,'-]*:(?!=)", "", line)  # a heading, such as "Chain rule:"
+    for number, line in _logical_lines(text):
         if _TYPESET.search(line):
             try:
                 page.formula(tokenise(line.replace("**", "^"), number), inline=False)
             except Unread as trouble:
                 page.add([Side(number, "", trouble)], inline=False)
             continue
-        for statement in filter(str.strip, _BREAK.split(line[: MAX_LENGTH + 1])):
+        for statement in filter(str.strip, _BREAK.split(line)):
             first, *rest = _SIGN.split(statement)
             parts = [("", first), *zip(rest[::2], rest[1::2], strict=True)]
             sides = [
@@ -48,8 +47,28 @@ def read_lines(text: str, words: Collection[str]) -> list[Chain]:
                 for sign, part in parts
                 if sign or part.strip()
             ]
+            if not rest and isinstance(sides[0].tree, Unread):
+                sides = [Side(number, "", Unread("it is no formula. Start a comment with #."))]
             page.add(sides, inline=False)
     return page.chains
+
+
+def _logical_lines(text: str) -> list[tuple[int, str]]:
+    """Without comments, headings and labels, and with each broken formula put together again."""
+    found: list[tuple[int, str]] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        line = re.sub(r"(#|//|%).*", "", line[: MAX_LENGTH + 1]).strip()
+        line = re.sub(r"^[^\W\d][\w ,'-]*:(?!=)", "", _LABEL.sub("", line)).rstrip(".,").strip()
+        line = "" if re.fullmatch("[-=]{3,}", line) else line  # a rule across the page
+        before = found[-1][1] if found else ""
+        broken = before.endswith(tuple("+-*")) or (
+            line.startswith(tuple("+-*")) and "=" not in line
+        )
+        if before and broken and len(before) < MAX_LENGTH and not line.startswith("="):
+            found[-1] = (found[-1][0], f"{before} {line}")
+        elif line:
+            found.append((number, line))
+    return found
 
 
 def _read(text: str, words: Collection[str]) -> t.Node | Unread:
@@ -80,11 +99,17 @@ def parse_plain(text: str, words: Collection[str], what: str = "formula") -> t.N
         args = tuple(Bare(arg.strip()) for arg in re.split("[,;]", found[2]))
         return found[0] if found[1] in FUNCTION_NAMES else hold(Applied(Bare(found[1]), args))
 
+    text = _PRIMED.sub(lambda found: hold(Applied(Bare(found[1]), (Bare(found[2]),))), text)
     text = re.sub(r"\b(sum|mean)_[ij]\b", r"\1", re.sub(r"(?<=\w)(\[i\]|\^\(i\))", "_i", text))
     text = re.sub(r"(?<![\w`])([d∂])(\w+)\([\w ,]*\)(?=/[d∂])", r"\1\2", text)  # dL(m, b)/dm
     text = _ARGUMENTS.sub(applied, _DERIVATIVE.sub(derivative, _as_operators(text)))
     text = re.sub(r"(`#\d+`\*)\s*\*", r"\1", _narrowed(text))
-    calls = set(re.findall(rf"({NAME})\(", text)) - {*FUNCTION_NAMES, "sum", "mean", "pi"}
+    calls = set(re.findall(rf"(?<![^\W\d])({NAME})\(", text)) - {
+        *FUNCTION_NAMES,
+        "sum",
+        "mean",
+        "pi",
+    }
 
     def restored(tree: t.Node) -> t.Node:
         tree = t.map_children(held.get(tree, tree), restored)

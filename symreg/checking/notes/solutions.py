@@ -67,7 +67,7 @@ def _function(system: System, names: tuple[t.Name, ...], n: int) -> Callable[...
 
 
 class Worlds:
-    """The gradient set to zero, and the other systems that a writer's slips may put in its place."""
+    """The gradient set to zero, and the systems that a writer's slips put in its place."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -107,7 +107,7 @@ class Worlds:
             self.slipped = list(t.unique([tuple(system), *self.slipped]))[:MOST_WORLDS]
 
     def suppose(self, gap: t.Node) -> None:
-        """A wrong equation takes the place of one of those before it. One about the data joins them."""
+        """A wrong equation replaces one of those before it. One about the data joins them."""
         for system in [self.gradient, *self.slipped[:2]]:
             if set(self.problem.theta).isdisjoint(t.names(gap)):
                 self.add([*system, gap])

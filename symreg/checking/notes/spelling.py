@@ -14,7 +14,7 @@ _SPELT = str.maketrans({letter: name for name, letter in GREEK.items()} | dict.f
 _ACCENTED = {
     "hat": re.compile(r"(.+?)(?:\u0302|_?hat|_?pred)(_.+|\d*|i)"),
     "bar": re.compile(r"(.+?)(?:\u0304|\u0305|_?bar|_?mean|_avg)(_.+|\d*)|mean_?(.+)()"),
-    "star": re.compile(r"(.+?)(?:_star|_opt|_min)()"),
+    "star": re.compile(r"(.+?)(?:_star|_opt|_min|_new|_old|_next)()"),
 }
 
 
@@ -27,6 +27,10 @@ class Key(NamedTuple):
 
 def squeezed(text: str) -> str:
     return fold(text).translate(_SPELT)
+
+
+def is_rate(name: t.Name) -> bool:
+    return squeezed(name.text) in ("alpha", "eta", "gamma", "lr", "rate", "learningrate")
 
 
 def readings(name: t.Name, numbers: Mapping[str, int]) -> list[tuple[Key, str]]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import islice
-
 from symreg.checking.notes.links import Judge
 from symreg.checking.notes.spelling import Key
 from symreg.checking.notes.vocabulary import (
@@ -14,7 +12,7 @@ from symreg.checking.notes.vocabulary import (
     Vocabulary,
     varies,
 )
-from symreg.checking.points import close, compare, generated
+from symreg.checking.points import compare, is_multiple
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
 from symreg.core.symbolic import from_sympy
@@ -45,7 +43,8 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
 
     def is_loss(name: t.Name) -> bool:
         return is_same(name, LOSS) or (
-            defined[name].text not in LOSSES and _proportional(vocabulary, name)
+            defined[name].text not in LOSSES
+            and is_multiple(vocabulary.unfold(name), problem.written_out, problem)
         )
 
     def is_readable(name: t.Name) -> bool:
@@ -104,13 +103,3 @@ def _promised(vocabulary: Vocabulary, name: t.Name, key: Key) -> list[t.Node]:
         leads = t.terms_of(body)[0] == problem.response
         return [usual, -usual] if leads else [-usual, usual]
     return []
-
-
-def _proportional(vocabulary: Vocabulary, name: t.Name) -> bool:
-    """Whether it has the loss's minimum because it is a multiple of it, for a given n."""
-    problem, tree = vocabulary.problem, vocabulary.unfold(name)
-    points = list(islice(generated(problem, tree, step=0), 3))
-    return all(
-        close(p(tree) * points[0](problem.written_out), points[0](tree) * p(problem.written_out))
-        for p in points
-    )

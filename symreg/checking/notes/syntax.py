@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
 
+ARGMIN = "argmin"  # the function of a Call that stands for "the parameters that minimise"
+
 
 class Unread(ModelError):
     """A formula that cannot be read with confidence."""

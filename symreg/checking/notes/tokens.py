@@ -19,6 +19,7 @@ _UNICODE = {
     **{"Σ": r"\sum ", "∑": r"\sum ", "∏": r"\prod ", "∂": r"\partial ", "∇": r"\nabla "},
     **{"√": r"\sqrt ", "⇒": r"\implies ", "⟹": r"\implies ", "⇔": r"\iff ", "∴": r"\implies "},
 }
+_ALIASES = {r"\newline": "\\\\", r"\cr": "\\\\", r"\lbrace": r"\{", r"\rbrace": r"\}", "\\\n": "~"}
 _SCRIPTS = {"^": "[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾ⁱ]+", "_": "[₀-₉ᵢⱼₖₓ]+"}
 _DEFINERS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareMathOperator", r"\def")
 
@@ -84,7 +85,7 @@ def tokenise(text: str, line: int = 1) -> Iterator[Token]:
     spaced = False
     for piece in _TOKEN.findall(unicodedata.normalize("NFKC", text).replace("−", "-")):
         if not piece.isspace():
-            yield Token(piece.replace("\n", " "), line, spaced)
+            yield Token(_ALIASES.get(piece, piece), line, spaced)
         spaced = piece.isspace()
         line += "\n" in piece
 

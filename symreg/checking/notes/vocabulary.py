@@ -26,12 +26,15 @@ LOSS = t.Name(
 )  # the problem's own, whatever the writer calls it
 MAX_NODES = 20_000
 
+_SLOPE = re.compile(r"(d(?:L|J|E|[Ll]oss|[Cc]ost)d|gradient|grad|[DdLJ])(.+)")  # dL_dm, grad_m, L_m
+
 
 @dataclass(frozen=True)
 class Definition:
     name: t.Name  # as written
     formals: tuple[t.Name, ...]  # the z of g(z) = ...
     body: Side
+    squared: bool = False  # it is the name's square that is defined
 
 
 def varies(tree: t.Node) -> bool:
@@ -89,10 +92,13 @@ class Vocabulary:
             name, formals = head.tree, ()
             if isinstance(name, Applied) and all(isinstance(arg, t.Name) for arg in name.args):
                 name, formals = name.name, name.args  # type: ignore[assignment]
+            squared = isinstance(name, t.Pow) and t.terms_of(name.exponent) == (t.node(2),)
+            if squared and isinstance(name, t.Pow) and not all(map(self.knows, t.names(name))):
+                name = name.base
             if isinstance(name, t.Name) and self._is_new(
                 name, formals, body, head is chain.sides[0]
             ):
-                self.written[defined_key(name)] = Definition(name, formals, body)
+                self.written[defined_key(name)] = Definition(name, formals, body, squared)
                 return
 
     def _is_new(self, name: t.Name, formals: tuple[t.Node, ...], body: Side, leads: bool) -> bool:
@@ -103,6 +109,8 @@ class Vocabulary:
             return False
         if self.customary(key, "") is None:
             return leads or key.text.isupper() or key.text[0].isupper()
+        if isinstance(self.customary(key, ""), t.Partial):
+            return False
         if key.text == "H":  # the Hessian, unless it is the hypothesis H(x)
             return leads and bool(formals) and t.names(*formals)[0].text.startswith("x")
         if key.text in ("SSE", "RSS") and isinstance(body.tree, t.Node):
@@ -129,11 +137,11 @@ class Vocabulary:
             return column and t.mean(column)
         if accent == "hat" and (text == "y" or (column and column == problem.response)):
             return problem.prediction
-        if accent:
+        if accent and not (accent == "hat" and text in (*RESIDUALS, "u")):
             return None
         if problem.response and problem.prediction:
             residual = t.Add((problem.response, -problem.prediction))
-            if text in RESIDUALS:
+            if text in RESIDUALS or accent:
                 return residual
             if text in PREDICTIONS or text in ("p", "f", "mu", "fw", "fwb", "ftheta"):
                 return problem.prediction
@@ -149,6 +157,9 @@ class Vocabulary:
             )
             if u and v:
                 return covariance(u, v)
+        slope = _SLOPE.fullmatch(text)
+        if slope and slope[1] not in self.own and self.own.get(slope[2]) in problem.theta:
+            return t.Partial(LOSS, t.names(self.own[slope[2]]))
         if text == "H":
             second = (
                 t.Partial(t.Partial(LOSS, (a,)), (b,)) for a in self.order for b in self.order
@@ -158,7 +169,7 @@ class Vocabulary:
         return LOSS if named or key in self.differentiated else None
 
     @property
-    def order(self) -> tuple[t.Node, ...]:
+    def order(self) -> tuple[t.Name, ...]:
         """The parameters as the writer lists them in L(b, m), or else as the model does."""
         for definition in self.written.values():
             listed = tuple(self.own.get(squeezed(formal.text)) for formal in definition.formals)
@@ -178,10 +189,10 @@ class Vocabulary:
         if type(name) is t.Name or len(stem) > 12 or self.knows(name):
             return [name]
         for cut in reversed(range(1, len(stem))):
-            first, rest = t.Name(stem[:cut]), self.pieces(type(name)(name.text[cut:]))
-            sure = squeezed(first.text) in self.own or first.text in ("n", "N", "m")
-            if sure and (self.knows(rest[0]) or rest[0].text == "e"):
-                return [first, *rest]
+            if squeezed(first := stem[:cut]) in self.own or first in COUNTS:
+                rest = self.pieces(type(name)(name.text[cut:]))
+                if self.knows(rest[0]) or rest[0].text == "e":
+                    return [t.Name(first), *rest]
         return [name]
 
     def unfold(

@@ -1,0 +1,211 @@
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import symreg
+from symreg.api.model import prepare
+from symreg.checking.notes.lines import check_text
+
+SAMPLES = sorted((Path(__file__).parents[1] / "samples").iterdir())
+COFFEE = {"x": [1, 2, 3, 4], "y": [50, 60, 68, 81]}
+D = r"\frac{\partial L}{\partial m}"
+
+
+def kinds(text, model="y = m*x + b", data=None, markdown=False, **options):
+    findings = check_text(*prepare(model, data, **options), text, markdown)
+    return {finding.line: finding.kind for finding in findings}
+
+
+def faults(text, *args, **options):
+    found = kinds(text, *args, **options)
+    return {k: kind for k, kind in found.items() if kind in ("wrong", "unread", "unchecked")}
+
+
+def sample(path):
+    """A sample's first line is a comment: model | loss | inputs."""
+    text = path.read_text("utf-8")
+    model, loss, *inputs = re.sub(r"^(%|#|<!--)|-->", "", text.split("\n")[0]).split("|")
+    options = {"model": model, "loss": loss.strip(), "inputs": inputs[0] if inputs else None}
+    return text, options | {"markdown": path.suffix == ".md"}
+
+
+@pytest.fixture
+def example(reference):
+    return (reference.parent / "example.tex").read_text()
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
+def test_right_notes_pass_in_each_style(path):
+    text, options = sample(path)
+    found = kinds(text, **options)
+    assert not faults(text, **options)
+    assert sum(kind in ("proved", "tested", "stationary") for kind in found.values()) >= 2
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("lecture.tex", r"\theta_0 + \theta_1 x$", r"\theta_0 - \theta_1 x$"),
+        ("lecture.tex", r"\frac{1}{2m} \sum_{i=1}^m \left(", r"\frac{1}{m} \sum_{i=1}^m \left("),
+        ("lecture.tex", r"\theta_j - \alpha", r"\theta_j + \alpha"),
+        ("lecture.tex", r"/ \partial \theta_1 = x", r"/ \partial \theta_1 = -x"),
+        ("logistic.md", r"w x_i + b", r"w x_i - b"),
+        ("logistic.md", r"(1 - \sigma(z))", r"(1 + \sigma(z))"),
+        ("logistic.md", r"\mathcal{L} = -\frac", r"\mathcal{L} = \frac"),
+        ("logistic.md", r"\sum_i x_i^2 \hat", r"\sum_i x_i \hat"),
+        ("statistics.tex", r"= n \hat\beta_0 +", r"= \hat\beta_0 +"),
+        ("statistics.tex", r"\left(\sum X_i\right)^2", r"\sum X_i^2"),
+        ("statistics.tex", r"\text{SST} - \hat", r"\text{SST} + \hat"),
+        ("decay.tex", r"-A \sum t_i", r"A \sum t_i"),
+        ("homework.txt", "- N*b = 0", "- b = 0"),
+    ],
+)
+def test_a_slip_is_reported_on_its_own_line_alone(name, right, wrong):
+    text, options = sample(SAMPLES[0].with_name(name))
+    line = text[: text.index(right)].count("\n") + 1
+    assert faults(text.replace(right, wrong, 1), **options) == {line: "wrong"}
+
+
+def test_the_example_page_checks_with_and_without_its_data(example):
+    assert not faults(example)
+    assert kinds(example)[52] == "given"
+    assert not faults(example, data=COFFEE)
+    assert kinds(example, data=COFFEE)[52] == "data"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (r"\rows 2 r_i", r"\rows r_i"),
+        (r"-2 \rows x_i r_i", r"2 \rows x_i r_i"),
+        (r"\partial b = -1", r"\partial b = 1"),
+        (r"+ n b &=", r"+ b &="),
+        (r"\sum_i (x_i - \bar{x})^2", r"\sum_i (x_i + \bar{x})^2"),
+        (r"b &= \bar{y} - m", r"b &= \bar{y} + m"),
+        (r"\frac{S_{xy}}{S_{xx}}", r"\frac{S_{xx}}{S_{xy}}"),
+        (r"\sum_i x_i & n", r"\sum_i x_i & 1"),
+        (r"4 n S", r"4 S"),
+        (r"\frac{79}{2}", r"\frac{97}{2}"),
+        (r"L = 4.7", r"L = 4.9"),
+    ],
+)
+def test_the_example_page_fails_where_a_slip_is_planted(example, right, wrong):
+    line = example[: example.index(right)].count("\n") + 1
+    assert faults(example.replace(right, wrong, 1), data=COFFEE) == {line: "wrong"}
+
+
+def test_what_follows_from_a_slip_is_not_reported_but_a_second_slip_is():
+    text = """dL/db = -2*sum(y - m*x - b)
+        = -2*(sum(y) - m*sum(x) - b)
+        0 = sum(y) - m*sum(x) - b
+        b = sum(y) - m*sum(x)
+        sum(x*y) = m*sum(x^2) + b*sum(x)
+        m = (sum(x*y) - sum(x)*sum(y))/(sum(x^2) - sum(x)^2)
+        m = (sum(x*y) + sum(x)*sum(y))/(sum(x^2) - sum(x)^2)"""
+    expected = ["proved", "wrong", "carried", "carried", "stationary", "carried", "wrong"]
+    assert list(kinds(text).values()) == expected
+
+
+def test_a_wrong_inner_derivative_carries_into_the_chain_rule():
+    text = "dr/dm = x\ndL/dm = sum(2*r*dr/dm)\n = 2*sum(r*x)"
+    assert kinds(text) == {1: "wrong", 2: "proved", 3: "carried"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "dL/dm = 2*sum(x*r) = 0",
+        "0 = dL/dm = 2*sum(x*r)",
+        "-2*sum(x*r) = 2*sum(x*y) - 2*m*sum(x^2) - 2*b*sum(x)",
+        "grad_m = sum(x*r)",
+        "sum(x) = 0",
+        "L = sum(r^2) = sum(r*y)",
+        "Sxy > 0",
+    ],
+)
+def test_what_only_looks_right_at_the_minimum_is_wrong(line):
+    assert faults(line) == {1: "wrong"}
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        r"-2 \sum_{i=2}^n x_i r_i",
+        r"-2 \sum_{i=1}^{n-1} x_i r_i",
+        r"-2 \sum_i \sum_j x_i r_j",
+        r"-2 \sum_i x_i q_i",
+        r"-2 \int x r",
+        r"-2 (x_1 r_1 + \dots + x_n r_n)",
+        r"-2 X^T (y - X\theta)",
+        r"-2 \sum_i (x_i r_i",
+        r"-2 \sum_i x_i r_i \pm 1",
+        r"-2 \sum_i x_i r_i (m - \hat m + 1)",
+    ],
+)
+def test_what_cannot_be_read_is_never_called_right(formula):
+    assert faults(f"\n$${D} = {formula}$$") in ({2: "unread"}, {2: "unchecked"})
+
+
+def test_a_line_after_an_unread_one_is_still_compared_with_the_head():
+    assert kinds("dL/db = 2 ? 3\n = -2*sum(r)") == {1: "unread", 2: "proved"}
+
+
+def test_an_estimate_needs_the_data_and_may_be_rounded():
+    data = {"x": [1, 2, 4, 7], "y": [3, 4, 9, 14]}  # m = 40/21
+    assert kinds("m = 1.905") == {1: "unchecked"}
+    assert kinds("m = 1.905\nm = 40/21\n70*m + 14*b = 145\nm = 1.906", data=data) == {
+        **dict.fromkeys((1, 2, 3), "data"),
+        4: "wrong",
+    }
+
+
+def test_a_bare_objective_is_differentiated_as_in_a_calculus_class():
+    text = "f(x) = (x - 3)^2 + 4\nf'(x) = 2x - 6 = 0\nx = 3\nf(3) = 4\nx = 4"
+    assert faults(text, "(x - 3)^2 + 4") == {5: "wrong"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"\def\a#1{\a{#1#1}} $\a x = 1$",
+        "$m = " + "(" * 5000 + "b" + ")" * 5000 + "$",
+        "$m = " + "b/" * 3000 + "b$",
+        "$m = 9^{9^{9^9}}$",
+        r"$m = " + r"\frac{\partial}{\partial m}" * 30 + "L$",
+        "m = " + "a" * 19_000 + "(",
+        "u = v\nv = u",
+        "\n".join(f"u{k} = u{k + 1} + m*u{k + 1}" for k in range(18)) + "\nu18 = m",
+    ],
+    ids=range(8),
+)
+def test_what_would_never_finish_is_refused(text):
+    try:
+        assert "unread" in faults(text).values()
+    except symreg.SymregError as error:
+        assert re.search("without end|too long", str(error))  # noqa: PT017
+
+
+def pieces(text):
+    return re.findall(r"\\[a-zA-Z]+|\w+|\S", text)
+
+
+LINES = [line for path in SAMPLES for line in path.read_text("utf-8").split("\n") if "=" in line]
+PIECES = sorted({*pieces(" ".join(LINES)), "1/0", r"\log 0", "\x00", "`", "|", r"\det", "٣", "H"})
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(LINES), st.data())
+def test_damaged_notes_raise_nothing_but_our_own_errors(line, data):
+    parts = pieces(line)
+    for _ in range(data.draw(st.integers(1, 4))):
+        at = data.draw(st.integers(0, len(parts)))
+        parts[at : at + data.draw(st.integers(0, 2))] = [data.draw(st.sampled_from(PIECES))]
+    wrapping = data.draw(st.sampled_from(["{}", "$${}$$", "\\begin{{align}}{}\\end{{align}}"]))
+    try:
+        found = kinds(wrapping.format(" ".join(parts)))
+    except symreg.SymregError:
+        return
+    assert set(found) <= {1}
