@@ -23,6 +23,9 @@ from symreg.proof.ring import Ring
 ONE, HALF = constant(1), constant(Fraction(1, 2))
 
 
+_LONGEST_ARGUMENT = 16  # in terms
+
+
 class Functions(Ring):
     def call(self, function: str, u: Poly, v: Poly = ONE) -> Poly:
         match function:
@@ -93,10 +96,15 @@ class Functions(Ring):
             known.append((self.root("radicand", constant(prime), 1, constant(prime), POSITIVE), e))
         return known, rest
 
+    def _argument(self, u: Poly) -> Poly:
+        """Multiplied out, so that equal arguments look alike. A long one is left whole."""
+        short = self.expanded(u, lambda atom: atom.size <= _LONGEST_ARGUMENT)
+        return self.bracket(short) if len(short) > _LONGEST_ARGUMENT else short
+
     def exp(self, u: Poly) -> Poly:
         """exp(a + c·b) = exp(a)·exp(b)^c, and exp(log a) = a."""
         factors = []
-        for monomial, c in self.expanded(u).items():
+        for monomial, c in self._argument(u).items():
             match monomial:
                 case ((atom, 1),) if atom.kind == "log":
                     factors.append(self.power(atom.source, c))
@@ -123,7 +131,7 @@ class Functions(Ring):
 
     def symmetric(self, function: str, u: Poly) -> Poly:
         """An odd function, or the even cosine, with sin² = 1 - cos²."""
-        u = self.expanded(u)
+        u = self._argument(u)
         if not u:
             return ONE if function == "cos" else u
         if u[min(u)] < 0:

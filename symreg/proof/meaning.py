@@ -77,6 +77,16 @@ class Meaning:
             return [self.definitions[tree]] if tree in self.definitions else []
         return list(t.children(tree))
 
+    def nodes(self, tree: t.Node) -> list[t.Node]:
+        """Every node of a tree and of the definitions behind it."""
+        found: dict[int, t.Node] = {}
+        pending = [tree]
+        while pending:
+            if id(part := pending.pop()) not in found:
+                found[id(part)] = part
+                pending += self.parts(part)
+        return list(found.values())
+
     def by_rows(self, name: t.Name) -> bool:
         """Whether a matrix is defined by its typical row."""
         if not name.shape or name.shape[0] != t.COUNT or name not in self.definitions:

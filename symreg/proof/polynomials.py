@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any
@@ -19,6 +20,7 @@ class Atom(int):
     kind: str
     source: Any  # the polynomial that it is a function of, or what it names
     depth: int  # above that of each atom inside it
+    size: int  # about how many terms it has when multiplied out
     row: bool  # it changes from row to row
     random: bool  # it holds noise
     sign: int  # POSITIVE, NOT_NEGATIVE or UNKNOWN
@@ -78,6 +80,10 @@ class Poly(dict[Monomial, Number]):
     @property
     def atoms(self) -> set[Atom]:
         return {atom for monomial in self for atom, _ in monomial}
+
+    @property
+    def size(self) -> int:
+        return sum(math.prod(a.size ** min(max(int(e), 0), 4) for a, e in m) for m in self)
 
     @property
     def key(self) -> frozenset[tuple[Monomial, Number]]:

@@ -24,7 +24,7 @@ from symreg.proof.polynomials import (
 )
 
 # Counted in terms handled and not in seconds, so that a slow machine gives the same verdict.
-BUDGET = 250_000
+BUDGET = 150_000
 
 
 class Ring:
@@ -55,6 +55,9 @@ class Ring:
             inner = source.atoms if isinstance(source, Poly) else ()
             made.kind, made.source, made.sign = kind, source, sign
             made.depth = 1 + max((atom.depth for atom in inner), default=0)
+            made.size = (
+                source.size if kind in ("bracket", "sum") and isinstance(source, Poly) else 1
+            )
             made.row = kind != "sum" and (row or any(atom.row for atom in inner))
             made.random = random or any(atom.random for atom in inner)
         return self.atoms[key]
@@ -104,26 +107,28 @@ class Ring:
             return self.n
         summand = term(monomial)
         made = self.atom("sum", summand, summand.sign)
-        if not made.degree and (inner := _outermost(summand)) is not None:
+        if not made.degree and (inner := _outermost(summand)):
             made.degree, made.value = 1, cache(lambda: self.sum(self._open(summand, inner)))
         return power_of(made)
 
-    def _open(self, poly: Poly, atom: Atom) -> Poly:
-        """Put in the value of one atom, wherever its power is high enough."""
-        powers = cache(lambda k: atom.value() ** k)
+    def _open(self, poly: Poly, atoms: set[Atom]) -> Poly:
+        """Put in the values of these atoms, wherever their powers are high enough."""
+        raised = cache(lambda atom, k: atom.value() ** k)
         terms = []
         for monomial, c in poly.items():
-            k = max(dict(monomial).get(atom, 0) // atom.degree, 0)
-            own = term(monomial, c)
-            terms.append(own * power_of(atom, -k * atom.degree) * powers(k) if k else own)
-            self.spend(len(terms[-1]) if k else 0)
-        self.spend(len(poly) // 8)
+            whole = {atom: max(e // atom.degree, 0) for atom, e in monomial if atom in atoms}
+            left = ((atom, e - whole.get(atom, 0) * atom.degree) for atom, e in monomial)
+            opened = term(tuple(factor for factor in left if factor[1]), c)
+            for atom, k in whole.items():
+                opened *= raised(atom, k)
+            self.spend(len(opened))
+            terms.append(opened)
         return total(terms)
 
     def expanded(self, poly: Poly, among: Callable[[Atom], bool] | None = None) -> Poly:
         """Multiply out every bracket that is not in a denominator."""
-        while (atom := _outermost(poly, among)) is not None:
-            poly = self._open(poly, atom)
+        while atoms := _outermost(poly, among):
+            poly = self._open(poly, atoms)
         return poly
 
     def factored(self, poly: Poly) -> Poly:
@@ -132,11 +137,11 @@ class Ring:
         while poly:
             common = term(poly.common())
             outside, poly = outside * common, poly * common**-1
-            if (atom := _outermost(poly)) is None:
+            if not (atoms := _outermost(poly)):
                 (monomial,) = outside
                 factors = (self._factored_power(atom, e) for atom, e in monomial)
                 return product((self.bracket(poly), *factors))
-            poly = self._open(poly, atom)
+            poly = self._open(poly, atoms)
         return poly
 
     def _factored_power(self, atom: Atom, exponent: Fraction | int) -> Poly:
@@ -163,9 +168,9 @@ class Ring:
         return total(terms) if found else None
 
 
-def _outermost(poly: Poly, among: Callable[[Atom], bool] | None = None) -> Atom | None:
-    """The atom to multiply out first, if any can be."""
+def _outermost(poly: Poly, among: Callable[[Atom], bool] | None = None) -> set[Atom]:
+    """The atoms to multiply out first: those that can be, and that none of the others holds."""
     ready = {atom for monomial in poly for atom, e in monomial if 0 < atom.degree <= e}
-    return max(
-        filter(among or (lambda _: True), ready), key=lambda atom: (atom.depth, atom), default=None
-    )
+    ready = set(filter(among, ready)) if among else ready
+    depth = max((atom.depth for atom in ready), default=0)
+    return {atom for atom in ready if atom.depth == depth}

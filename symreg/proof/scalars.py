@@ -73,7 +73,7 @@ class Scalars:
             case t.Call("transpose" | "det" | "trace" | "diag", (arg,)):
                 return self.scalar(arg)
             case t.Call(function, args):
-                return ring.call("abs" if function == "norm" else function, *map(self.scalar, args))
+                return ring.call("abs" if function == "norm" else function, *map(self.single, args))
         raise Unsettled
 
     @remembered

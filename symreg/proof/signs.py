@@ -97,15 +97,12 @@ def divides_safely(
 
 
 def _divisors(trees: Sequence[t.Node], algebra: Matrices) -> Iterator[t.Node]:
-    meaning = algebra.meaning
-    behind = {name for tree in trees for name in meaning.uses(tree)} & meaning.definitions.keys()
-    for tree in (*trees, *(meaning.definitions[name] for name in behind)):
-        for part in t.walk(tree):
-            match part:
-                case t.Div(_, divisor):
-                    yield divisor
-                case t.Pow(divisor, exponent) if not sign(exponent, algebra):
-                    yield divisor
+    for part in algebra.meaning.nodes(t.Add(tuple(trees))):
+        match part:
+            case t.Div(_, divisor):
+                yield divisor
+            case t.Pow(divisor, exponent) if not sign(exponent, algebra):
+                yield divisor
 
 
 def _factors(tree: t.Node, algebra: Matrices) -> set[Atom | t.Node]:

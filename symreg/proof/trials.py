@@ -20,7 +20,7 @@ MOST_VALUES = 60_000  # past this many, three points must do
 
 def vanishes(tree: t.Node, meaning: Meaning) -> bool:
     """Whether a tree is zero at random points of its domain, on both sides of each kink."""
-    parts, mp = _parts(tree, meaning), MPContext()
+    parts, mp = meaning.nodes(tree), MPContext()
     scales = [float(p.value) for p in parts if isinstance(p, t.Num) and 1e-30 < p.value < 1e30]
     passed, work = 0, 0
     branches: set[tuple[t.Node, int]] = set()
@@ -74,17 +74,6 @@ def _vanishes_at(tree: t.Node, meaning: Meaning, point: Point) -> bool:
         value = Evaluation(meaning, point).value(tree)
     tolerance = point.mp.ldexp(point.mp.mpf(10) ** -(DIGITS + spread), max(point.magnitudes))
     return all(abs(entry) <= tolerance for entry in numbers.entries(value))
-
-
-def _parts(tree: t.Node, meaning: Meaning) -> list[t.Node]:
-    """Every node of a tree and of the definitions behind it."""
-    found: dict[int, t.Node] = {}
-    pending = [tree]
-    while pending:
-        if id(part := pending.pop()) not in found:
-            found[id(part)] = part
-            pending += meaning.parts(part)
-    return list(found.values())
 
 
 def _sizes(parts: list[t.Node], meaning: Meaning) -> Iterator[dict[t.Node, int]]:

@@ -23,7 +23,10 @@ from symreg.proof.entries import Entries
 from symreg.proof.matrices import Matrices
 from symreg.proof.meaning import SCALAR, ZERO, Malformed, Meaning, Unsettled
 from symreg.proof.polynomials import NOT_NEGATIVE, POSITIVE
+from symreg.proof.probes import probed
 from symreg.proof.ring import BUDGET
+
+_ENTRY = 25  # about the work, in terms, of bringing one entry to normal form
 
 
 class FalseStep(Exception):
@@ -71,7 +74,7 @@ class Checker:
     """Judges the claims of one scope, and keeps the normal forms that they share."""
 
     def __init__(self, scope: Scope) -> None:
-        self.meaning = Meaning(scope)
+        self.scope, self.meaning = scope, Meaning(scope)
         self.algebra = Matrices(self.meaning)
         self.entries = Entries(self.meaning)
 
@@ -96,17 +99,21 @@ class Checker:
         return self.meaning.difference(equation.left, equation.right)
 
     def _zero(self, tree: t.Node) -> Verdict:
+        if self.meaning.has_matrix(tree):
+            # A small budget first, so that the quick way is found before a slow one runs out.
+            if self._cancels(tree, BUDGET // 100):
+                return "proved"
+            if found := probed(tree, self.meaning, self.scope):
+                scalar, scope = found
+                return Checker(scope)._zero(scalar)
         if self._cancels(tree):
             return "proved"
         return "tested" if trials.vanishes(tree, self.meaning) else "false"
 
-    def _cancels(self, tree: t.Node) -> bool:
-        """As whole matrices or entry by entry. Both are tried briefly before either at length."""
-        attempts = [(BUDGET, self.algebra.is_zero)]
-        if self.meaning.has_matrix(tree):
-            ways = self.algebra.is_zero, self._entries_cancel
-            attempts = [(budget, way) for budget in (BUDGET // 100, BUDGET) for way in ways]
-        for budget, way in attempts:
+    def _cancels(self, tree: t.Node, budget: int = BUDGET) -> bool:
+        """As whole matrices, or entry by entry."""
+        ways = (self.algebra.is_zero, self._entries_cancel)
+        for way in ways if self.meaning.has_matrix(tree) else ways[:1]:
             self.algebra.ring.budget = budget
             with suppress(Unsettled):
                 if way(tree):
@@ -114,7 +121,9 @@ class Checker:
         return False
 
     def _entries_cancel(self, tree: t.Node) -> bool:
-        return all(self.algebra.is_zero(entry) for row in self.entries.of(tree) for entry in row)
+        grid = self.entries.of(tree)
+        self.algebra.ring.spend(len(grid) * len(grid[0]) * _ENTRY)
+        return all(self.algebra.is_zero(entry) for row in grid for entry in row)
 
     def _consequence(self, equation: t.Relation, claim: Consequence) -> Verdict:
         multipliers = [self.meaning.on_data(multiplier) for multiplier, _ in claim.premises]

@@ -1,5 +1,7 @@
 import pytest
 
+from symreg.core import tree as t
+from symreg.core.steps import Scope
 from symreg.proof import equal
 from symreg.proof.meaning import Meaning
 from symreg.proof.trials import vanishes
@@ -87,3 +89,21 @@ def test_a_true_matrix_identity_is_proved_and_passes_the_numerical_test(names, l
 @pytest.mark.parametrize(("names", "left", "right"), FALSE, ids=[case[1] for case in FALSE])
 def test_a_false_matrix_identity_is_refused(names, left, right):
     assert equal(read(left), read(right), names) == "false"
+
+
+def test_a_long_hessian_is_judged_without_its_entries():
+    size = 60
+    theta = tuple(t.Name(f"b{k}") for k in range(size))
+    inputs = tuple(t.Name(f"x{k}", row=True) for k in range(size))
+    design = t.Name("X", shape=(t.COUNT, t.node(size)))
+    beta = t.Name("beta", shape=(t.node(size), t.node(1)))
+    link = t.call("sigmoid", t.add(*map(t.mul, theta, inputs)))
+    tied = (design, t.Matrix(inputs, size)), (beta, t.Matrix(theta, 1)), (read("p"), link)
+    names = Scope((*TIED.definitions, *tied))
+    hessian = t.Partial(read("J"), (beta, beta))
+
+    def with_weights(weights):
+        return t.mul(1 / t.COUNT, t.call("transpose", design), read(f"diag({weights})"), design)
+
+    assert equal(hessian, with_weights("P*(1 - P)"), names) == "proved"
+    assert equal(hessian, with_weights("P"), names) == "false"

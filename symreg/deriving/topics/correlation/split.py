@@ -21,6 +21,7 @@ from symreg.deriving.topics.estimates import (
 from symreg.document.blocks import Block, Display, say
 
 _MOST_LISTED = 4  # normal equations
+_SUMS = ("SST", "TSS"), ("SSR", "ESS"), ("SSE", "RSS")
 
 
 @dataclass(frozen=True)
@@ -40,69 +41,59 @@ def _weighted(system: System, *factors: t.Node) -> t.Node:
 
 def split_variation(context: Context, system: System, y: t.Name) -> Generator[Block, None, Split]:
     fitted, residual = hat(y), residual_at_estimate(context)
+    model = context.define(fitted, context.hatted(predictor(system)))
     yield text(say("correlation.fitted"))
-    yield Display(
-        (
-            elided(context.define(fitted, context.hatted(predictor(system)))),
-            context.define(residual, y - fitted),
-        )
+    yield Display((elided(model), context.define(residual, y - fitted)))
+    level, against_fit = yield from _orthogonality(context, system, fitted, residual)
+
+    known = set(context.definitions)
+    centre = -centring.mean(context, system, y) if level else ZERO
+    explained = total(fitted, centre)
+    sst, ssr, sse = (context.fresh(*names) for names in _SUMS)
+    for name, deviation in ((sst, total(y, centre)), (ssr, explained), (sse, residual)):
+        context.define(name, _weighted(system, deviation**2))
+    yield text(say("correlation.sums" if level else "correlation.sums_about_zero"))
+    yield Display(tuple(context.definition(n) for n in context.definitions if n not in known))
+    yield text(say("correlation.split"))
+    # The split holds whatever the fitted values are, so the model need not be multiplied out.
+    del context.definitions[fitted]
+    premises = [(2, against_fit), *([(2 * centre, level)] if level else [])]
+    why = ("by_both", ref(level), ref(against_fit)) if level else ("by", ref(against_fit))
+    step = follows(t.Relation(sst, ssr + sse), premises, *why, label="split")
+    two_parts = _weighted(system, t.Add((explained, residual)) ** 2)
+    squared = ssr + 2 * _weighted(system, explained, residual) + sse
+    yield context.steps(
+        *chain(sst, (two_parts, "from_definition", residual), (squared, "expand")), step
     )
+
+    letter = context.fresh("R", "K")
+    share = given(t.Relation(letter**2, ssr / sst), "definition")
+    rest, premises = t.Relation(letter**2, 1 - sse / sst), [(1, share), (-1 / sst, step)]
+    yield text(say("correlation.share", sst=sst))
+    yield context.steps(share, follows(rest, premises, "by", ref(step), nonzero=[sst]))
+    yield text(say("correlation.between", share=letter**2))
+    context.define(letter, root(ssr / sst))
+    context.define(fitted, model.right)
+    return Split(sst, ssr, sse, letter**2, step)
+
+
+def _orthogonality(
+    context: Context, system: System, fitted: t.Name, residual: t.Name
+) -> Generator[Block, None, tuple[Step | None, Step]]:
+    """The steps that say Σ residual = 0, if there is an intercept, and Σ fitted·residual = 0."""
     normal = _normal_equations(context, system, residual)
+    level = normal[system.theta.index(system.intercept)] if system.intercept else None
     against_fit = follows(
         t.Relation(_weighted(system, fitted, residual), ZERO),
         zip(map(hat, system.theta), normal, strict=True),
         "times_estimates" if normal[1:] else "times_estimate",
         label="against fit",
     )
-    level = normal[system.theta.index(system.intercept)] if system.intercept else None
-    listed = (
-        normal
-        if len(normal) <= _MOST_LISTED
-        else [s for s in normal if s is normal[0] or s is level]
-    )
-    yield text(say("correlation.orthogonal"))
-    yield context.steps(
-        *listed, replace(against_fit, substeps=tuple(s for s in normal if s not in listed))
-    )
-
-    known = set(context.definitions)
-    centre = -centring.mean(context, system, y) if level else ZERO
-    explained = total(fitted, centre)
-    sst, ssr, sse = (
-        context.fresh(*names) for names in (("SST", "TSS"), ("SSR", "ESS"), ("SSE", "RSS"))
-    )
-    for name, deviation in ((sst, total(y, centre)), (ssr, explained), (sse, residual)):
-        context.define(name, _weighted(system, deviation**2))
-    yield text(say("correlation.sums" if level else "correlation.sums_about_zero"))
-    yield Display(
-        tuple(context.definition(name) for name in context.definitions if name not in known)
-    )
-    premises = [(2, against_fit), *([(2 * centre, level)] if level else [])]
-    why = ("by_both", ref(level), ref(against_fit)) if level else ("by", ref(against_fit))
-    step = follows(t.Relation(sst, ssr + sse), premises, *why, label="split")
-    yield context.steps(
-        *chain(
-            sst,
-            (_weighted(system, t.Add((explained, residual)) ** 2), "from_definition", residual),
-            (ssr + 2 * _weighted(system, explained, residual) + sse, "expand"),
-        ),
-        step,
-    )
-    letter = context.fresh("R", "K")
-    share = letter**2
-    yield text(say("correlation.share", sst=sst))
-    definition = given(t.Relation(share, ssr / sst), "definition")
-    rest = follows(
-        t.Relation(share, 1 - sse / sst),
-        [(1, definition), (-1 / sst, step)],
-        "by",
-        ref(step),
-        nonzero=[sst],
-    )
-    yield context.steps(definition, rest)
-    yield text(say("correlation.between", share=share))
-    context.define(letter, root(ssr / sst))
-    return Split(sst, ssr, sse, share, step)
+    listed = [s for k, s in enumerate(normal) if k < _MOST_LISTED or s is level]
+    hidden = tuple(s for s in normal[_MOST_LISTED:] if s is not level)
+    yield text(say("correlation.orthogonal"), say("correlation.unlisted") if hidden else None)
+    yield context.steps(*listed, replace(against_fit, substeps=hidden))
+    return level, against_fit
 
 
 def _normal_equations(context: Context, system: System, residual: t.Name) -> list[Step]:

@@ -1,0 +1,52 @@
+"""A claim about a long gradient or Hessian as one about a scalar.
+
+A matrix M is zero if uᵀMv is for all u and v. With the parameters written as θ + s·u + t·v,
+uᵀ(Hessian)v is a single derivative, by s and t, where the entries would take p² of them.
+"""
+
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.steps import Scope
+from symreg.proof.meaning import ONE, SCALAR, Meaning, transpose
+
+_LONGEST_BY_ENTRIES = 8
+_ALONG = t.Name("`s`"), t.Name("`t`")
+
+
+def probed(tree: t.Node, meaning: Meaning, scope: Scope) -> tuple[t.Node, Scope] | None:
+    """The scalar and its scope, if the tree is a derivative by a long vector of free names."""
+    vectors = {w for p in meaning.nodes(tree) if isinstance(p, t.Partial) for w in p.wrt if w.shape}
+    if len(vectors) != 1:
+        return None
+    (vector,) = vectors
+    theta = t.names(literal := meaning.definitions.get(vector, ONE))
+    if len(theta) <= _LONGEST_BY_ENTRIES or literal != t.Matrix(theta, 1):
+        return None
+    size, special = t.node(len(theta)), {*meaning.definitions, *meaning.noise}
+    if meaning.shape(tree) not in ((size, ONE), (size, size)) or special.intersection(theta):
+        return None
+    if any(name.row for name in theta):
+        return None
+    origin, u, v = ([t.Name(f"`{letter}`", sub=(p,)) for p in theta] for letter in "θuv")
+    moved = (a + _ALONG[0] * b + _ALONG[1] * c for a, b, c in zip(origin, u, v, strict=True))
+    scope = replace(scope, definitions=(*scope.definitions, *zip(theta, moved, strict=True)))
+    return _between(tree, t.Matrix(tuple(u), 1), t.Matrix(tuple(v), 1), meaning), scope
+
+
+def _between(tree: t.Node, u: t.Node, v: t.Node, meaning: Meaning) -> t.Node:
+    """uᵀ·tree·v, or uᵀ·tree for a column."""
+    shape = meaning.shape(tree)
+    match tree:
+        case t.Name() if tree in meaning.definitions:
+            return _between(meaning.definitions[tree], u, v, meaning)
+        case t.Add() | t.Neg() if all(meaning.shape(part) == shape for part in t.children(tree)):
+            return t.map_children(tree, lambda part: _between(part, u, v, meaning))
+        case t.Partial(body, (*inner, wrt)) if wrt.shape:
+            body = t.Partial(body, tuple(inner)) if inner else body
+            if meaning.shape(body) == SCALAR:
+                return t.Partial(body, _ALONG[:1])
+            return t.Partial(_between(body, u, v, meaning), _ALONG[1:])
+    if shape[1] == ONE:
+        return t.Mul((transpose(u), tree))
+    return t.Mul((transpose(u), t.mul(tree, v)))
