@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from symreg.api.demo import demo as demo
     from symreg.api.derive import derive as derive
     from symreg.api.export import export as export
+    from symreg.api.fit import NotConverged as NotConverged
     from symreg.api.fit import fit as fit
     from symreg.api.model import Model as Model
     from symreg.api.plot import plot as plot
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # Each name loads its module on first use, so that `symreg --help` imports no mathematics.
 _HOMES = {
     "Model": "api.model",
+    "NotConverged": "api.fit",
     **{
         name: f"api.{name}" for name in ("bind", "check", "demo", "derive", "export", "fit", "plot")
     },

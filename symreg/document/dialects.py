@@ -131,7 +131,9 @@ class MathML(Dialect):
 
     def accent(self, base: Box, kind: str, wide: bool) -> Box:
         mark = f'<mo stretchy="{str(wide).lower()}">{_ACCENTS[kind]}</mo>'
-        return replace(base, text=f'<mover accent="true">{base.text}{mark}</mover>')
+        # Browsers set a bar so low that it merges with the letter; the style sheet lifts it.
+        raised = f'<mrow class="{kind}">{base.text}</mrow>'
+        return replace(base, text=f'<mover accent="true">{raised}{mark}</mover>')
 
     def scripts(self, base: Box, sub: Box | None, sup: Box | None) -> Box:
         tag = "m" + "sub" * bool(sub) + "sup" * bool(sup)
