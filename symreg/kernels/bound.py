@@ -19,7 +19,8 @@ from symreg.kernels.program import Op, Program
 from symreg.kernels.programs import Order, Part, penalty_program, program_of
 
 _WORTH_COMPILING = 20_000  # rows, for a job that is done once
-_MOST_COMPILED_STEPS = 12_000
+# Beyond these, compiling takes seconds, and a large Hessian is best left to a product of matrices.
+_MOST_COMPILED_STEPS, _MOST_COMPILED_SUMS = 12_000, 512
 _FLOAT = np.dtype(float)
 
 
@@ -30,7 +31,8 @@ def _runner(
     n = len(block[0]) if block else 0
     wanted = n >= _WORTH_COMPILING if compiled is None else compiled
     loops = n > 0 and (program.sums or program.is_table)
-    if wanted and loops and len(program.steps) <= _MOST_COMPILED_STEPS:
+    small = len(program.steps) <= _MOST_COMPILED_STEPS and len(program.sums) <= _MOST_COMPILED_SUMS
+    if wanted and loops and small:
         from symreg.kernels.native import Compiled
 
         return Compiled(program, block, n, kept)

@@ -4,15 +4,21 @@ The rules look at the shape of a sum, a product or a logarithm, from the leaves 
 however a model was spelt.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-
 import sympy as sp
 
 from symreg.core.functions import Absolute
 from symreg.kernels.cancellation import without_cancellation
 from symreg.kernels.exponentials import bounded, log_of_exponentials, without_overflow
-from symreg.kernels.forms import Expm1, IfLess, Log1mExp, Log1p, by_row, parameters_in, power
+from symreg.kernels.forms import (
+    Expm1,
+    IfLess,
+    Log1mExp,
+    Log1p,
+    by_row,
+    merged,
+    parameters_in,
+    power,
+)
 
 
 class Rewriter:
@@ -48,22 +54,8 @@ class Rewriter:
                 return sp.Add(*(self(expr / total * term) for term in total.args))
         powers = [(self(base), self(k)) for base, k in map(power, factors)]
         # In u^b/u with u = 1 - exp(z), the 1/u alone must not turn into sigmoids.
-        product = _merged(powers, lambda base: not base.is_Add and bool(bounded(base)))
-        product = without_overflow(sp.Mul(*map(_cleared, sp.Mul.make_args(product))))
-        return _merged(map(power, sp.Mul.make_args(product)), lambda _: True)
-
-
-def _merged(
-    powers: Iterable[tuple[sp.Expr, sp.Expr]], wanted: Callable[[sp.Expr], bool]
-) -> sp.Expr:
-    """The product, with one power of each wanted base. SymPy leaves u^b/u, which is 0/0 at 0."""
-    exponents = defaultdict(list)
-    for base, k in powers:
-        exponents[base].append(k)
-    for base, ks in exponents.items():
-        if len(ks) > 1 and wanted(base):
-            ks[:] = [sp.Add(*ks)]
-    return sp.Mul(*(base**k for base, ks in exponents.items() for k in ks))
+        product = merged(powers, lambda base: not base.is_Add and bool(bounded(base)))
+        return without_overflow(sp.Mul(*map(_cleared, sp.Mul.make_args(product))))
 
 
 def _sides(product: sp.Expr) -> set[tuple[sp.Expr, bool]]:

@@ -13,7 +13,7 @@ from collections import defaultdict
 import sympy as sp
 
 from symreg.core.functions import Sigmoid, Softplus
-from symreg.kernels.forms import Expm1, Times, power
+from symreg.kernels.forms import Expm1, Times, by_row, power
 
 Split = tuple[sp.Expr, sp.Expr]  # (A, a) stands for A·exp(a)
 
@@ -25,7 +25,7 @@ def exponent_of(factor: sp.Expr) -> sp.Expr | None:
     base, exponent = power(factor)
     if exponent.is_number or base.is_negative:
         return None
-    if base.is_number:
+    if not by_row(base):
         return exponent * sp.log(base)
     number, rest = exponent.as_coeff_Mul()
     return number * Times(rest, sp.log(base))  # 0^0 is 1
@@ -39,11 +39,11 @@ def split(term: sp.Expr) -> Split:
 
 
 def bounded(total: sp.Expr) -> Split | None:
-    """A sum of unlike exponentials as one exponential times a factor that cannot overflow."""
+    """A sum of exponentials as one exponential times a factor that cannot overflow."""
     groups = defaultdict(list)
     for plain, exponent in _terms(total):
         groups[exponent].append(plain)
-    if len(groups) < 2:
+    if len(groups) < 2 and (0 in groups or not total.is_Add):
         return None
     first, *others = ((sp.Add(*plain), exponent) for exponent, plain in groups.items())
     for other in others:
@@ -91,7 +91,8 @@ def without_overflow(product: sp.Expr) -> sp.Expr:
     plain, exponent = [], sp.S.Zero
     for base, k in powers:
         found = bounded(base)
-        if found and shared & set(_softpluses(found[1])):
+        own = set(_softpluses(found[1])) if found else set()
+        if found and (shared & own or not own):
             plain.append(found[0] ** k)
             exponent += sp.Add(*(k * term for term in sp.Add.make_args(found[1])))
         elif (z := exponent_of(base**k)) is not None:

@@ -1,5 +1,7 @@
 """The accurate forms that rewriting introduces, and how expressions depend on their symbols."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 import sympy as sp
@@ -54,6 +56,17 @@ def by_row(expr: sp.Expr) -> bool:
 def power(factor: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """Base and exponent. Unlike SymPy's, it leaves exp(z) whole."""
     return factor.args if factor.is_Pow else (factor, sp.S.One)
+
+
+def merged(powers: Iterable[tuple[sp.Expr, sp.Expr]], wanted: Callable[[sp.Expr], bool]) -> sp.Expr:
+    """The product, with one power of each wanted base. SymPy leaves u^b/u, which is 0/0 at 0."""
+    exponents = defaultdict(list)
+    for base, k in powers:
+        exponents[base].append(k)
+    for base, ks in exponents.items():
+        if len(ks) > 1 and wanted(base):
+            ks[:] = [sp.Add(*ks)]
+    return sp.Mul(*(base**k for base, ks in exponents.items() for k in ks))
 
 
 @lru_cache(maxsize=1 << 14)

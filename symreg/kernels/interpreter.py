@@ -1,12 +1,14 @@
 """Run a program with NumPy. This defines what each operation means, and needs no compiling."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from symreg.kernels.program import Op, Program
+from symreg.core.tree import unique
+from symreg.kernels.program import ONE, Op, Program
 
 Block = Sequence[np.ndarray]
 
@@ -84,7 +86,7 @@ class Interpreted:
         with np.errstate(all="ignore"):
             for _, chunk in _chunks(self.program.row_steps, self.block):
                 values = evaluate(self.program.row_steps, theta, chunk, self.n)
-                totals += _add_up(self.program.sums, values)
+                totals += _adder(self.program)(values)
         return totals
 
     def finish(self, theta: np.ndarray, sums: np.ndarray) -> tuple[float, np.ndarray]:
@@ -107,17 +109,17 @@ class Interpreted:
         return table
 
 
-def _add_up(sums: Sequence[Op], values: dict[Op, Any]) -> list[float]:
-    """Each sum's value. The many sums of a large Hessian come from one product of matrices."""
-    pairs = [step.args for step in sums if len(step.args) == 2]
-    left, right = ({a: k for k, a in enumerate(dict.fromkeys(p[j] for p in pairs))} for j in (0, 1))
-    gram = None
-    if len(pairs) > 4 * (len(left) + len(right)):
-        gram = np.array([values[a] for a in left]) @ np.array([values[b] for b in right]).T
+@lru_cache(maxsize=64)
+def _adder(program: Program) -> Callable[[dict[Op, Any]], Any]:
+    """Adds up each sum's terms. The many sums of a large Hessian are one product of matrices."""
+    pairs = [(step.args[0], step.args[1] if step.args[1:] else ONE) for step in program.sums]
+    left, right = ({a: k for k, a in enumerate(unique(p[j] for p in pairs))} for j in (0, 1))
+    if len(pairs) <= 4 * (len(left) + len(right)):
+        return lambda rows: [rows[a].sum() if b is ONE else rows[a] @ rows[b] for a, b in pairs]
+    places = tuple(np.array([(left[a], right[b]) for a, b in pairs]).T)
 
-    def value(a: Op, b: Op | None = None) -> float:
-        if b is None:
-            return values[a].sum()
-        return values[a] @ values[b] if gram is None else gram[left[a], right[b]]
+    def by_matrices(rows: dict[Op, Any]) -> np.ndarray:
+        factors = np.broadcast_arrays(*(1.0 if b is ONE else rows[b] for b in (*left, *right)))
+        return (np.array(factors[: len(left)]) @ np.array(factors[len(left) :]).T)[places]
 
-    return [value(*step.args) for step in sums]
+    return by_matrices

@@ -15,6 +15,7 @@ from symreg.kernels.forms import (
     Sech2,
     Times,
     by_row,
+    merged,
     parameters_in,
     power,
 )
@@ -46,9 +47,10 @@ class Limits:
         return self._done[expr]
 
     def _settled(self, expr: sp.Expr) -> sp.Expr:
-        args = tuple(map(self, expr.args))
         if expr.is_Mul:
-            return self._paired(args)
+            factors = sp.Mul.make_args(merged(map(power, expr.args), lambda _: True))
+            return self._paired(tuple(map(self, factors)))
+        args = tuple(map(self, expr.args))
         rebuilt = expr if args == expr.args else expr.func(*args)
         base, k = power(rebuilt)
         # The slope 1/u of log(u) must not be a number where log(u) is none.
@@ -62,12 +64,12 @@ class Limits:
             beaten = [f for f in factors if f != zero and _growth(f) and self._prevails(zero, f)]
             if beaten and zero in factors:
                 factors = [f for f in factors if f != zero and f not in beaten]
-                factors.append(reduce(Times, beaten, zero))
+                factors.append(reduce(_times, beaten, zero))
         return sp.Mul(*factors)
 
     def _prevails(self, zero: sp.Expr, other: sp.Expr) -> bool:
         base, k = power(other)
-        if zero.is_number:
+        if zero.is_number or by_row(zero) != by_row(other):
             return False
         if isinstance(power(zero)[0], Signum | UnitStep):  # the flat side of a kink
             return not other.is_Add
@@ -82,6 +84,15 @@ class Limits:
             # Where the data hold u at 0 whatever the parameters, u^b has no slope.
             return _is_data(zero)
         return _is_data(zero) and zero.free_symbols <= self._labels
+
+
+def _times(zero: sp.Expr, other: sp.Expr) -> sp.Expr:
+    if other.is_Add and sum(bool(_growth(term)) for term in other.args) > 1:
+        return sp.Add(*(_times(zero, term) for term in other.args))  # the sum could be ∞ - ∞
+    # A sigmoid is finite, so it can share one test with another zero.
+    if isinstance(other, Times) and isinstance(power(other.args[0])[0], Sigmoid):
+        return Times(zero * other.args[0], other.args[1])
+    return Times(zero, other)
 
 
 def _logged(expr: sp.Expr) -> sp.Expr | None:

@@ -5,13 +5,15 @@ The entry points take NumPy arrays as objects, which saves most of the cost of a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from symreg.kernels import elementary
 from symreg.kernels.program import Op, Program, in_order
 from symreg.kernels.vectors import WHOLE, Body, Vector
 
 SEGMENT = 8192  # rows in one unit of a thread's work
+MOST_AT_ONCE = 16_000  # rows that `whole` may be given
 
 _ENTRIES = """
 define internal ptr @data(ptr %array) {{
@@ -86,7 +88,7 @@ def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
             return elementary.sigmoid(values[z], mirrored=True)
         case "exp", (Op("neg", (Op("abs"),)) as z,):
             return elementary.exp_of_negative(values[z])
-        case "log1p", (Op("exp", (Op("neg", (Op("abs"),)),)) as u,):
+        case "log1p", (u,) if _is_tail(step):
             return elementary.log1p_of_fraction(values[u])
         case "max", (a, Op("number") as b):
             return (values[a] < values[b]).choose(values[b], values[a])
@@ -118,7 +120,7 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
         )
     lanes = Vector(body, f"<{', '.join(f'i64 {k}' for k in range(body.lanes))}>", WHOLE)
     repeated = lanes < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
-    totals = []
+    finals = []
     for k, step in enumerate(program.outputs if table else program.sums):
         # Each result is used as soon as it is known, which keeps few values in registers.
         _compute(in_order([step] if table else step.args, values.__contains__), values, body)
@@ -126,16 +128,39 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
             place = body.at(body.at("%out", body.let(f"mul i64 {length}, {k}")), row)
             body.lines.append(f"store {values[step]}, ptr {place}, align 8")
             continue
-        so_far, (a, *b) = Vector(body, f"%sum{k}"), (values[arg] for arg in step.args)
-        totals.append(repeated.choose(so_far, a.fused(b[0], so_far) if b else a + so_far))
-        sources = f"[zeroinitializer, %entry], [{totals[k].name}, %loop]"
+        so_far = Vector(body, f"%sum{k}")
+        added, final = _accumulated(so_far, step.args, values)
+        following = repeated.choose(so_far, added)
+        sources = f"[zeroinitializer, %entry], [{following.name}, %loop]"
         body.lines.insert(top, f"%sum{k} = phi {body.type()} {sources}")
+        finals.append(partial(final, following))
     body.lines += [f"%next = add i64 %i, {body.lanes}", "%more = icmp slt i64 %next, %stop"]
     body.lines += ["br i1 %more, label %loop, label %done", "done:"]
-    for k, vector in enumerate(totals):
-        body.lines.append(f"store double {vector.total()}, ptr {body.at('%out', k)}")
+    for k, result in enumerate(finals):
+        body.lines.append(f"store double {result()}, ptr {body.at('%out', k)}")
     head = "void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr noalias %out)"
     return _function(head, [*body.lines, "ret void"])
+
+
+def _accumulated(
+    so_far: Vector, term: Sequence[Op], values: dict[Op, Vector]
+) -> tuple[Vector, Callable[[Vector], str]]:
+    """A running sum with one more term, and what turns the last such vector into a number."""
+    match term:
+        case (a, b):
+            return values[a].fused(values[b], so_far), Vector.total
+        case (tail,) if _is_tail(tail) and 1024 * so_far.body.lanes > MOST_AT_ONCE:
+            # Σ log(1 + u) = log Π(1 + u), and with u ≤ 1 so few factors cannot overflow.
+            u = values[tail.args[0]]
+            return so_far.fused(u, so_far + u), lambda product: elementary.log1p(product).total()
+    return values[term[0]] + so_far, Vector.total
+
+
+def _is_tail(step: Op) -> bool:
+    match step:
+        case Op("log1p", (Op("exp", (Op("neg", (Op("abs"),)),)),)):
+            return True
+    return False
 
 
 def _finish(program: Program, body: Body) -> str:

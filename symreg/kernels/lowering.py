@@ -66,14 +66,14 @@ class Lowering:
         if expr.is_Add:
             if expr.could_extract_minus_sign():
                 return negative(self._lower(-expr))
+            size, *others = {abs(term.as_coeff_Mul()[0]) for term in expr.args}
+            if size != 1 and not others:  # SymPy multiplies 2·(x - m) out
+                return multiply(self._lower(size), self._lower(expr / size))
             return reduce(add, map(self._lower, sorted(expr.args, key=self._turn)))
         if expr.is_Mul or (expr.is_Pow and expr.exp.is_Rational and expr.exp.q <= 2):
             return self._product(sp.Mul.make_args(expr))
         if isinstance(expr, fn.RowSum):
-            # A stream's count is unknown until its end, so it must come out of the sum.
-            terms = sp.Add.make_args(expr.args[0])
-            parts = terms if fn.N in forms.parameters_in(expr) else expr.args
-            return reduce(add, (total(self._lower(part)) for part in parts))
+            return self._total(expr.args[0])
         if expr.is_Pow or isinstance(expr, sp.exp):
             # exp(2z) is the square of an exp(z) that is there already.
             k, rest = expr.exp.as_coeff_Mul()
@@ -82,6 +82,21 @@ class Lowering:
                     return reduce(multiply, [self._done[root]] * j)
         name = _RENAMED.get(expr.func, expr.func.__name__.lower())
         return _call(name, *map(self._lower, expr.args))
+
+    def _total(self, body: sp.Expr) -> Op:
+        # A stream's count is unknown until its end, so it must come out of the sum.
+        if body.is_Add and fn.N in forms.parameters_in(body):
+            return reduce(add, map(self._total, body.args))
+        # softplus(z) and softplus(-z) have one tail, and a sum of tails alone is quick to compute.
+        terms = [_around_softplus(term) for term in sp.Add.make_args(body)]
+        z = terms[0][1]
+        if z is not None and all(argument in (z, -z) for _, argument in terms):
+            weight = sp.Add(*(sp.expand_mul(factor) for factor, _ in terms))
+            if weight.is_Number:
+                rest = sp.Add(*(factor * fn.Larger(argument, 0) for factor, argument in terms))
+                tails = multiply(self._lower(weight), total(_tail(self._lower(z))))
+                return add(tails, total(self._lower(rest)))
+        return total(self._lower(body))
 
     def _turn(self, term: sp.Expr) -> tuple[bool, bool]:
         """What all rows share is added once. The response is last, lest a huge term absorb it."""
@@ -95,6 +110,8 @@ class Lowering:
             if not (exponent.is_Rational and exponent.q <= 2):
                 base, exponent = factor, sp.S.One
             for piece in _pieces(self._lower(base), abs(exponent)):
+                if piece.name == "mul" and piece.args[0].name == "number" and exponent > 0:
+                    top, piece = multiply(top, piece.args[0]), piece.args[1]
                 if piece.by_row:
                     rows = divide(rows, piece) if exponent < 0 else multiply(rows, piece)
                 elif exponent < 0:
@@ -130,10 +147,20 @@ def _pieces(base: Op, exponent: sp.Rational) -> list[Op]:
     return pieces + [base] * whole
 
 
+def _around_softplus(term: sp.Expr) -> tuple[sp.Expr, sp.Expr | None]:
+    """(c, z) for c·softplus(z)."""
+    found = next((f for f in sp.Mul.make_args(term) if isinstance(f, fn.Softplus)), None)
+    return (term, None) if found is None else (term / found, found.args[0])
+
+
+def _tail(z: Op) -> Op:
+    """softplus(z) - max(z, 0)"""
+    return op("log1p", op("exp", negative(_call("abs", z))))
+
+
 def _call(name: str, *args: Op) -> Op:
     if name == "softplus":
-        tail = op("log1p", op("exp", negative(_call("abs", *args))))
-        return add(op("max", *args, ZERO), tail)
+        return add(op("max", *args, ZERO), _tail(*args))
     if name == "log1mexp":
         far, near = op("log1p", negative(op("exp", *args))), op("log", negative(op("expm1", *args)))
         return op("if_less", *args, number(-1), far, near)

@@ -14,11 +14,11 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from symreg.kernels.interpreter import Block, Interpreted
-from symreg.kernels.loop import SEGMENT, loop_source
+from symreg.kernels.loop import MOST_AT_ONCE, SEGMENT, loop_source
 from symreg.kernels.program import Op, Program, in_order
 from symreg.kernels.tuning import for_speed, hoisted, without_idle_guards
 
-_ONE_CALL = 4 * SEGMENT  # rows that are done before another thread could start
+_WORTH_A_THREAD = 50_000  # rows: fewer are done before it could start
 _WIDEST = 32  # lanes
 
 
@@ -97,7 +97,7 @@ class Compiled(Interpreted):
 
     def run(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         rest = np.empty(self._rest)
-        if self._length <= _ONE_CALL:
+        if self._length <= MOST_AT_ONCE:
             first = self._machine.whole(self._job, theta, rest)
         else:
             first = self._machine.finished(self._job, theta, self._sums(theta), rest)
@@ -124,7 +124,7 @@ class Compiled(Interpreted):
     def _fill(self, theta: np.ndarray, out: np.ndarray) -> np.ndarray:
         work = (self._job, theta, np.zeros(1, np.int64), out)
         pool, spare = _workers(os.getpid())
-        count = min(spare, self._length // _ONE_CALL)
+        count = min(spare, self._length // _WORTH_A_THREAD)
         # A worker's task holds `self`, and so the columns, even if this thread is interrupted.
         tasks = [pool.submit(self._segments, *work) for _ in range(count)]
         self._segments(*work)

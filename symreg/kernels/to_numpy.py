@@ -57,8 +57,10 @@ def _sech2(z: Array) -> Array:
     "times": '''
 def _times(a: Array, b: Array) -> Array:
     """a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0."""
-    infinite = np.isinf(b)
-    return np.where(infinite & (a == 0.0), 0.0, a * b) if infinite.any() else a * b
+    product = a * b
+    if math.isnan(np.vdot(product, product)):  # the quickest test for any NaN
+        return np.where((a == 0.0) & np.isinf(b), 0.0, product)
+    return product
 ''',
     "erf": "_erf = np.vectorize(math.erf, otypes=[np.float64])",
     "erfc": "_erfc = np.vectorize(math.erfc, otypes=[np.float64])",
@@ -89,7 +91,7 @@ def numpy_source(problem: Problem) -> str:
     if problem.columns:
         usage += " Pass each column by its name in the table, as in gradient(theta, **table)."
     opening = description(problem, lambda s: s.replace("\\", "\\\\").replace('"', '\\"'), usage)
-    standard = ["import math"] * bool(used & {"erf", "erfc"})
+    standard = ["import math"] * bool(used & {"erf", "erfc", "times"})
     standard += ["from typing import NoReturn"] * bool(absent)
     head = ['"""' + "\n".join(opening), '"""', "", *standard, *[""] * bool(standard)]
     head += ["import numpy as np", "from numpy.typing import ArrayLike, NDArray", ""]
