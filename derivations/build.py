@@ -83,6 +83,14 @@ CHAPTERS = {
 }
 
 
+ENTRIES = [entry for chapter in CHAPTERS.values() for entry in chapter]
+
+
+def module(entry: Entry) -> str:
+    """Pages on the same problem share the first one's module."""
+    return next(e.name for e in ENTRIES if replace(e, name=entry.name, style=entry.style) == entry)
+
+
 def pages(entry: Entry) -> Iterator[tuple[str, str]]:
     data = entry.data and GALLERY.parent / "docs" / "data" / entry.data
     derivation = symreg.derive(entry.model, data, **entry.options, **entry.style)
@@ -90,6 +98,8 @@ def pages(entry: Entry) -> Iterator[tuple[str, str]]:
     derivation = replace(derivation, evidence=())
     yield f"{entry.name}.md", derivation.render("md")
     yield f"{entry.name}.tex", derivation.render("tex")
+    if module(entry) != entry.name:
+        return
     ones = {constant.text: 1 for constant in derivation.context.problem.constants}
     yield (
         f"{entry.name}.py",
@@ -110,15 +120,14 @@ def index() -> str:
         lines += ["", f"## {title}", "", "| Derivation | Also as | Command |", "|---|---|---|"]
         for entry in entries:
             page = f"[{entry.name.replace('_', ' ')}]({entry.name}.md)"
-            others = f"[LaTeX]({entry.name}.tex), [NumPy]({entry.name}.py)"
+            others = f"[LaTeX]({entry.name}.tex), [NumPy]({module(entry)}.py)"
             lines.append(f"| {page} | {others} | `{entry.command}` |")
     return "\n".join(lines) + "\n"
 
 
 def gallery() -> dict[str, str]:
     """The text of every file, by name."""
-    entries = (entry for chapter in CHAPTERS.values() for entry in chapter)
-    return {"README.md": index()} | {name: text for e in entries for name, text in pages(e)}
+    return {"README.md": index()} | {name: text for e in ENTRIES for name, text in pages(e)}
 
 
 if __name__ == "__main__":

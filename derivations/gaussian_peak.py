@@ -50,19 +50,17 @@ def gradient(
     [x, y] = _columns(x, y)
     c1 = sigma * sigma
     c2 = 0.5 / c1
-    c3 = 1.0 / c1
-    c4 = 2.0 * mu
-    c5 = 1.0 / (c1 * sigma)
     t1 = x - mu
     t2 = np.exp(-c2 * (t1 * t1))
     t3 = y - A * t2
+    t4 = t3 * t2
     sum1 = t3 @ t2
-    sum2 = t3 * _times(t2, c3) @ (2.0 * x - c4)
-    sum3 = t3 * _times(t2, c5) * t1 @ t1
+    sum2 = t1 @ t4
+    sum3 = t4 * t1 @ t1
     out = np.zeros(3)
     out[0] = -2.0 * sum1
-    out[1] = -A * sum2
-    out[2] = -2.0 * (A * sum3)
+    out[1] = -A / c1 * (2.0 * sum2)
+    out[2] = -2.0 * (A / (c1 * sigma) * sum3)
     return out
 
 
@@ -75,39 +73,42 @@ def hessian(
     [x, y] = _columns(x, y)
     c1 = sigma * sigma
     c2 = 0.5 / c1
-    c3 = 1.0 / c1
-    c4 = 2.0 * mu
-    c5 = 0.5 * A
-    c6 = c1 * sigma
-    c7 = 1.0 / c6
-    c8 = c5 * A
-    c9 = 1.0 / (c6 * sigma)
-    c10 = 2.0 * A
-    c11 = 1.0 / (sigma * c1 * c1)
-    c12 = A * A
-    c13 = 1.0 / (c1 * c1 * c1)
-    c14 = 3.0 * A
+    c3 = A / c1
+    c4 = c1 * sigma
+    c5 = A / c4
+    c6 = 0.5 * A
+    c7 = c4 * sigma
+    c8 = c6 * A / c7
+    c9 = 2.0 * A
+    c10 = c9 / c1
+    c11 = c6 / c7
+    c12 = sigma * c1 * c1
+    c13 = A / c12
+    c14 = A * A
+    c15 = c14 / c12
+    c16 = c9 / c4
+    c17 = c1 * c1 * c1
+    c18 = c14 / c17
+    c19 = A / c17
+    c20 = 3.0 * A / c7
     t1 = x - mu
     t2 = np.exp(-c2 * (t1 * t1))
-    t3 = y - A * t2
-    t4 = t3 * _times(t2, c3)
-    t5 = 2.0 * x - c4
+    t3 = (y - A * t2) * t2
+    t4 = 2.0 * t1
+    t5 = t3 * t4
     t6 = t2 * t2
-    t7 = t3 * _times(t2, c7)
-    t8 = t3 * _times(t2, c9)
-    t9 = c8 * (_times(t6, c9) * t5 * t5) + c10 * t4
-    t10 = c12 * (_times(t6, c11) * t1 * t1 * t5) + c10 * (t7 * t5)
-    t11 = A * (t3 * _times(t2, c13) * t1 * t1 * t1 * t1)
-    t12 = c12 * (_times(t6, c13) * t1 * t1 * t1 * t1) - t11
+    t7 = t6 * t4
+    t8 = t6 * t1 * t1
+    t9 = t3 * t1 * t1
     sum1 = t2 @ t2
-    sum2 = np.add.reduce(0.5 * (t4 * t5) - c5 * (_times(t6, c3) * t5))
-    sum3 = np.add.reduce(A * (_times(t6, c7) * t1 * t1) - t7 * t1 * t1)
-    sum4 = np.add.reduce(t9 - c5 * (t8 * t5 * t5))
-    sum5 = np.add.reduce(A * (t3 * _times(t2, c11) * t1 * t1 * t5) - t10)
-    sum6 = np.add.reduce(t12 + c14 * (t8 * t1 * t1))
+    sum2 = np.add.reduce(t5 / c1 - c3 * t7)
+    sum3 = np.add.reduce(c5 * t8 - t9 / c4)
+    sum4 = np.add.reduce(c8 * (t7 * t4) + c10 * t3 - c11 * (t5 * t4))
+    sum5 = np.add.reduce(c13 * (t9 * t4) - (c15 * (t8 * t4) + c16 * t5))
+    sum6 = np.add.reduce(c18 * (t8 * t1 * t1) - c19 * (t9 * t1 * t1) + c20 * t9)
     out = np.zeros((3, 3))
     out[0, 0] = 2.0 * sum1
-    out[0, 1] = out[1, 0] = -2.0 * sum2
+    out[0, 1] = out[1, 0] = -2.0 * (0.5 * sum2)
     out[0, 2] = out[2, 0] = 2.0 * sum3
     out[1, 1] = sum4
     out[1, 2] = out[2, 1] = -sum5
@@ -140,16 +141,14 @@ def jacobian(
     n = len(x)
     c1 = sigma * sigma
     c2 = 0.5 / c1
-    c3 = 0.5 * A
-    c4 = 1.0 / c1
-    c5 = 2.0 * mu
-    c6 = 1.0 / (c1 * sigma)
+    c3 = 0.5 * A / c1
+    c4 = A / (c1 * sigma)
     t1 = x - mu
     t2 = np.exp(-c2 * (t1 * t1))
     out = np.zeros((n, 3))
     out[:n, 0] = -t2
-    out[:n, 1] = -c3 * (_times(t2, c4) * (2.0 * x - c5))
-    out[:n, 2] = -A * (_times(t2, c6) * t1 * t1)
+    out[:n, 1] = -c3 * (t2 * (2.0 * t1))
+    out[:n, 2] = -c4 * (t2 * t1 * t1)
     return out
 
 
@@ -162,9 +161,3 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
-
-
-def _times(a: Array, b: Array) -> Array:
-    """a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0."""
-    infinite = np.isinf(b)
-    return np.where(infinite & (a == 0.0), 0.0, a * b) if infinite.any() else a * b

@@ -8,6 +8,8 @@ theta holds the parameters in the order of PARAMETERS. Pass each column by its
 name in the table, as in gradient(theta, **table).
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -22,9 +24,9 @@ def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
     n = len(x)
-    c1 = _times(n_, np.log(K))
+    c1 = n_ * np.log(K)
     out = np.zeros(n)
-    out[:n] = V * _sigmoid(_times(n_, np.log(x)) - c1)
+    out[:n] = V * _sigmoid(-(c1 - _times(n_, np.log(x))))
     return out
 
 
@@ -33,8 +35,8 @@ def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> 
     """The loss."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
-    c1 = _times(n_, np.log(K))
-    t1 = y - V * _sigmoid(_times(n_, np.log(x)) - c1)
+    c1 = n_ * np.log(K)
+    t1 = y - V * _sigmoid(-(c1 - _times(n_, np.log(x))))
     sum1 = t1 @ t1
     return float(sum1)
 
@@ -47,23 +49,21 @@ def gradient(
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     c1 = np.log(K)
-    c2 = _times(n_, c1)
-    c3 = np.exp(-c2)
-    c4 = _times(np.power(K, n_), c1)
+    c2 = n_ * c1
+    c3 = -c1
     t1 = np.log(x)
-    t2 = _times(n_, t1) - c2
-    t3 = _sigmoid(t2)
+    t2 = c2 - _times(n_, t1)
+    t3 = _sigmoid(-t2)
     t4 = y - V * t3
-    t5 = _sigmoid(-t2)
-    t6 = _times(t3, -(c4 + _times(np.power(x, n_), t1)))
-    t7 = V * _times(t3, t1) + V * _times(c3, _times(t5, t6))
+    t5 = _sigmoid(t2)
+    t6 = t5 * t3
     sum1 = t4 @ t3
-    sum2 = t4 @ t7
-    sum3 = t4 * t3 @ t5
-    u1 = np.exp(-(c2 - _times(n_ - 1.0, c1))) * V * n_ * sum3
+    sum2 = t4 @ (_times(t6, c3) + _times(t6, t1))
+    sum3 = t4 * t5 @ t3
+    u1 = V * n_ * np.where(K < 0.0, np.nan, 1.0 / K) * sum3
     out = np.zeros(3)
     out[0] = -2.0 * sum1
-    out[1] = -2.0 * sum2
+    out[1] = -2.0 * (V * sum2)
     out[2] = 2.0 * u1
     return out
 
@@ -76,63 +76,54 @@ def hessian(
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     c1 = np.log(K)
-    c2 = _times(n_, c1)
-    c3 = np.exp(-c2)
-    c4 = np.power(K, n_)
-    c5 = _times(c4, c1)
-    c6 = n_ - 1.0
-    c7 = _times(c6, c1)
-    c8 = np.exp(-(c2 - c7))
-    c9 = c8 * V * n_
-    c10 = c8 * n_
-    c11 = _times(c4, c1 * c1)
-    c12 = 2.0 * V
-    c13 = c3 * c3
-    c14 = V * n_
-    c15 = c12 * n_
-    c16 = 2.0 * c2
-    c17 = np.exp(-(c16 - c7))
-    c18 = np.power(K, c6)
-    c19 = -(c18 + _times(c18, c1) * n_)
-    c20 = np.exp(-(c16 - _times(2.0 * n_ - 2.0, c1)))
-    c21 = c20 * V * V * n_ * n_
-    c22 = np.exp(-(c2 - _times(n_ - 2.0, c1))) * V * n_
-    c23 = c22 * n_
-    c24 = 2.0 * c20 * V * n_ * n_
+    c2 = n_ * c1
+    c3 = -c1
+    c4 = V * n_
+    c5 = np.where(K < 0.0, np.nan, 1.0 / K)
+    c6 = c4 * c5
+    c7 = n_ * c5
+    c8 = V * V
+    c9 = c1 * c1
+    c10 = 2.0 * c1
+    c11 = -c9
+    c12 = n_ * V * V * c5
+    c13 = (c7 * c1 + c5) * V
+    c14 = 2.0 * V * n_
+    c15 = c14 * c5
+    c16 = np.where(K < 0.0, np.nan, 1.0 / (K * K))
+    c17 = c8 * n_ * n_ * c16
+    c18 = c4 * c16
+    c19 = c4 * n_ * c16
+    c20 = c14 * n_ * c16
     t1 = np.log(x)
-    t2 = _times(n_, t1) - c2
-    t3 = _sigmoid(t2)
-    t4 = _times(t3, t1)
-    t5 = V * t4
-    t6 = _sigmoid(-t2)
-    t7 = np.power(x, n_)
-    t8 = c5 + _times(t7, t1)
-    t9 = _times(t3, t8)
-    t10 = _times(c3, _times(t6, t9))
-    t11 = t5 - V * t10
-    t12 = y - V * t3
-    t13 = t3 * t3 * t6
-    t14 = t12 * t3 * t6
-    t15 = -t8
-    t16 = _times(t3, t15)
-    t17 = t5 + V * _times(c3, _times(t6, t16))
-    t18 = t1 * t1
-    t19 = _times(t6, _times(t3, -(c11 + _times(t7, t18))))
-    t20 = V * _times(c3, _times(t6, _times(t16, t1)))
-    t21 = V * _times(t3, t18) + V * _times(c3, t19) + t20
-    t22 = _times(t6 * t6, t15)
-    t23 = t21 - V * _times(c3, _times(t6, _times(t9, t1)))
-    t24 = t23 - c12 * _times(c13, _times(t3, _times(t22, t8)))
-    t25 = V * _times(c3, _times(t6, _times(t3, c19)))
-    t26 = c15 * _times(c17, _times(t3, t22)) - t25
-    t27 = c14 * _times(c8, _times(t6, _times(t3, t17)))
-    t28 = c21 * (t13 * t6) - c22 * t14 + c23 * t14
+    t2 = c2 - _times(n_, t1)
+    t3 = _sigmoid(-t2)
+    t4 = t3 * t3
+    t5 = _sigmoid(t2)
+    t6 = t4 * t5
+    t7 = y - V * t3
+    t8 = _times(t3, t1)
+    t9 = c1 * t5
+    t10 = V * (_times(t6, c3) + _times(t6, t1)) - t7 * t8
+    t11 = t7 * t5
+    t12 = t11 * t3
+    t13 = t5 * t5 * t3
+    t14 = t13 * t3
+    t15 = t1 - c1
+    t16 = t1 * t1
+    t17 = c10 * t1
+    t18 = _times(t13, c9) + _times(t13, t16) + _times(t13, -t17)
+    t19 = _times(t6, c11) + _times(t6, -t16) + _times(t6, t17)
+    t20 = t5 * t3
+    t21 = c15 * (_times(t20, -t8) + _times(t20, -t9))
+    t22 = t7 * (c6 * _times(t20, t1) + c13 * t20 + t21)
+    t23 = c17 * t14 - c18 * t12 + c19 * t12
     sum1 = t3 @ t3
-    sum2 = np.add.reduce(_times(t3, t11) - t12 * t4 + t12 * t10)
-    sum3 = np.add.reduce(c9 * t13 - c10 * t14)
-    sum4 = np.add.reduce(t17 * t11 - t12 * t24)
-    sum5 = np.add.reduce(t27 - t12 * (t26 + c9 * _times(t6, t4)))
-    sum6 = np.add.reduce(t28 - c24 * (t12 * t6 * t6 * t3))
+    sum2 = np.add.reduce(t10 + t7 * (_times(t4, t1) + _times(t3, t9)))
+    sum3 = np.add.reduce(c6 * t6 - c7 * t12)
+    sum4 = np.add.reduce(c8 * _times(t14, t15 * t15) - t7 * (V * t18 + V * t19))
+    sum5 = np.add.reduce(c12 * (_times(t14, c3) + _times(t14, t1)) - t22)
+    sum6 = np.add.reduce(t23 - c20 * (t11 * t5 * t3))
     out = np.zeros((3, 3))
     out[0, 0] = 2.0 * sum1
     out[0, 1] = out[1, 0] = 2.0 * sum2
@@ -151,9 +142,9 @@ def residuals(
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     n = len(x)
-    c1 = _times(n_, np.log(K))
+    c1 = n_ * np.log(K)
     out = np.zeros(n)
-    out[:n] = y - V * _sigmoid(_times(n_, np.log(x)) - c1)
+    out[:n] = y - V * _sigmoid(-(c1 - _times(n_, np.log(x))))
     return out
 
 
@@ -166,19 +157,16 @@ def jacobian(
     [x, _] = _columns(x, y)
     n = len(x)
     c1 = np.log(K)
-    c2 = _times(n_, c1)
-    c3 = np.exp(-c2)
-    c4 = _times(np.power(K, n_), c1)
-    c5 = np.exp(-(c2 - _times(n_ - 1.0, c1))) * V * n_
+    c2 = n_ * c1
+    c3 = V * n_ * np.where(K < 0.0, np.nan, 1.0 / K)
     t1 = np.log(x)
-    t2 = _times(n_, t1) - c2
-    t3 = _sigmoid(t2)
-    t4 = _sigmoid(-t2)
-    t5 = _times(t4, _times(t3, c4 + _times(np.power(x, n_), t1)))
+    t2 = c2 - _times(n_, t1)
+    t3 = _sigmoid(-t2)
+    t4 = _sigmoid(t2) * t3
     out = np.zeros((n, 3))
     out[:n, 0] = -t3
-    out[:n, 1] = -(V * _times(t3, t1) - V * _times(c3, t5))
-    out[:n, 2] = c5 * (t3 * t4)
+    out[:n, 1] = V * (_times(t4, -t1) + _times(t4, c1))
+    out[:n, 2] = c3 * t4
     return out
 
 
@@ -199,5 +187,7 @@ def _sigmoid(z: Array) -> Array:
 
 def _times(a: Array, b: Array) -> Array:
     """a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0."""
-    infinite = np.isinf(b)
-    return np.where(infinite & (a == 0.0), 0.0, a * b) if infinite.any() else a * b
+    product = a * b
+    if math.isnan(np.vdot(product, product)):  # the quickest test for any NaN
+        return np.where((a == 0.0) & np.isinf(b), 0.0, product)
+    return product

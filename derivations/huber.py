@@ -66,18 +66,19 @@ def hessian(
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     n = len(x)
-    c1 = 1.0 + b
+    c1 = 0.5 * 0.5
+    c2 = 1.0 + b
     t1 = m * x
     t2 = 1.0 + np.sign(1.0 + np.minimum(1.0, -(b + t1 - y)))
-    t3 = 1.0 + np.sign(c1 + t1 - y)
-    t4 = 0.5 * t2 * (0.5 * t3)
+    t3 = 1.0 + np.sign(c2 + t1 - y)
+    t4 = t2 * t3
     sum1 = t4 * x @ x
     sum2 = t4 @ x
-    sum3 = t3 @ t2
+    sum3 = t2 @ t3
     out = np.zeros((2, 2))
-    out[0, 0] = sum1 / n
-    out[0, 1] = out[1, 0] = sum2 / n
-    out[1, 1] = 0.5 * (0.5 * sum3) / n
+    out[0, 0] = c1 * sum1 / n
+    out[0, 1] = out[1, 0] = c1 * sum2 / n
+    out[1, 1] = c1 * sum3 / n
     return out
 
 

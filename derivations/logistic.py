@@ -36,10 +36,10 @@ def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> 
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = b + w * x
-    t2 = np.log1p(np.exp(-np.abs(t1)))
-    t3 = (np.maximum(t1, 0.0) + t2) * (y - 1.0)
-    sum1 = np.add.reduce((np.maximum(-t1, 0.0) + t2) * y - t3)
-    return float(sum1 / n)
+    t2 = np.maximum(t1, 0.0) * (y - 1.0)
+    sum1 = np.add.reduce(np.log1p(np.exp(-np.abs(t1))))
+    sum2 = np.add.reduce(np.maximum(-t1, 0.0) * y - t2)
+    return float((sum1 + sum2) / n)
 
 
 @np.errstate(all="ignore")

@@ -57,9 +57,9 @@ def gradient(
     sum4 = t1 @ x3
     out = np.zeros(4)
     out[0] = 2.0 * sum1
-    out[1] = 2.0 * b1 + 2.0 * sum2
-    out[2] = 2.0 * b2 + 2.0 * sum3
-    out[3] = 2.0 * b3 + 2.0 * sum4
+    out[1] = 2.0 * (b1 + sum2)
+    out[2] = 2.0 * (b2 + sum3)
+    out[3] = 2.0 * (b3 + sum4)
     return out
 
 

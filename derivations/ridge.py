@@ -48,7 +48,7 @@ def gradient(
     sum1 = t1 @ x
     sum2 = np.add.reduce(t1)
     out = np.zeros(2)
-    out[0] = 2.0 * m + 2.0 * sum1
+    out[0] = 2.0 * (m + sum1)
     out[1] = 2.0 * sum2
     return out
 

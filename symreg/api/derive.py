@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
 
 from symreg.api.model import Model, Options, prepare
 from symreg.core import tree as t
-from symreg.core.errors import OptionError, quote, suggestion
+from symreg.core.errors import MathError, OptionError, quote, suggestion
 from symreg.core.notation import choose_notation
 from symreg.core.problem import Problem
 from symreg.core.steps import Step
@@ -17,7 +17,7 @@ from symreg.core.text import to_text
 from symreg.deriving import outline, setting
 from symreg.deriving.context import Context, Detail, Estimate, readers_names
 from symreg.deriving.topics import TOPICS
-from symreg.document import Printable, latex
+from symreg.document import Printable, latex, render
 from symreg.document.blocks import Block, Document, Heading, say
 from symreg.document.catalogue import catalogue
 
@@ -36,8 +36,17 @@ class Derivation(Printable):
     lang: str = "en"
 
     def document(self) -> Document:
-        title = setting.title(self.context.problem)
-        return Document(title, self.blocks + self.evidence, self.context.notation, self.lang)
+        return self._page(*_landscape(self.context.problem, self.lang))
+
+    def render(self, format: str = "text") -> str:
+        # Only HTML holds its figures, and an objective's would cost the others NumPy and a fit.
+        return render(self.document() if format in ("html", "cell") else self._page(), format)
+
+    def _page(self, *figures: Block) -> Document:
+        blocks = (*self.blocks, *self.evidence, *figures)
+        return Document(
+            setting.title(self.context.problem), blocks, self.context.notation, self.lang
+        )
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -143,9 +152,8 @@ def _descend(
 ) -> dict[int, list[float]]:
     from symreg.fitting import Settings, minimise
 
-    run = minimise(
-        problem, rows, Settings("gd", dict(enumerate(start)), rate=rate, max_steps=steps)
-    )
+    settings = Settings("gd", dict(enumerate(start)), rate=rate, max_steps=steps)
+    run = minimise(problem, rows, settings)
     assert run.recorded is not None
     assert run.path is not None
     return dict(zip(run.recorded.tolist(), run.path.tolist(), strict=True))
@@ -157,3 +165,17 @@ def _evidence(fit: Fit, lang: str) -> tuple[Block, ...]:
 
     table = agreement(fit.problem, fit.rows).blocks
     return (Heading(say("derive.data.agreement")), *table, *figures_for(fit, lang))
+
+
+def _landscape(problem: Problem, lang: str) -> list[Block]:
+    """The figures of a bare objective that has a minimum."""
+    if problem.columns or problem.constants:
+        return []
+    from symreg.fitting import Settings, fit_problem
+    from symreg.plots import figures_for
+
+    try:
+        fit = fit_problem(problem, None, Settings())
+    except MathError:
+        return []
+    return figures_for(fit, lang) if fit.converged else []

@@ -51,7 +51,7 @@ def spread(context: Context, system: System, u: t.Name, v: t.Name) -> t.Name:
 
 def _subscript(column: t.Name) -> t.Node:
     """The 1 of x1, and all of any other name."""
-    numbered = re.fullmatch(r"x_?(0|[1-9][0-9]*)", column.text)
+    numbered = re.fullmatch(r"x(0|[1-9][0-9]*)", column.text)
     return t.node(int(numbered[1])) if numbered else replace(column, row=False)
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Step
-from symreg.deriving.claims import About, identity
+from symreg.deriving.claims import About, identity, under
 from symreg.deriving.context import Context
-from symreg.deriving.layout import arranged, rewrite, size
+from symreg.deriving.layout import arranged, names_in, rewrite, size
 from symreg.deriving.rules import Derivative, apply_rule, linear_rule
 
 _LINEARITY = ("term_by_term", "sum", "constant_term", "constant_factor")
@@ -36,7 +36,7 @@ class Chain:
 def derivative_in(context: Context, wrt: t.Name) -> Derivative:
     moving = {wrt}
     for name, tree in context.definitions.items():
-        if not moving.isdisjoint(t.names(tree)):
+        if not moving.isdisjoint(names_in(tree)):
             moving.add(name)
     return Derivative(wrt, frozenset(moving))
 
@@ -54,7 +54,7 @@ def apply_rules(
         tree: name for name, tree in context.definitions.items() if isinstance(tree, t.Call | t.Pow)
     }
     while True:
-        results = {
+        results: dict[t.Node, tuple[str, t.Node]] = {
             partial: apply_rule(context.definitions.get(partial.body, partial.body), d)
             for partial in chain.pending
             if partial.body not in keep and slope_of(context, partial.body, d) is None
@@ -64,7 +64,7 @@ def apply_rules(
         rules = [rule for rule, _ in results.values()]
         rule = next((rule for rule in rules if rule in _LINEARITY), rules[0])
         done = {p: t.substitute(new, named) for p, (name, new) in results.items() if name == rule}
-        chain.then(rewrite(chain.current, done), rule)  # type: ignore[arg-type]
+        chain.then(rewrite(chain.current, done), rule)
 
 
 def linear_slopes(context: Context, chain: Chain, d: Derivative) -> dict[t.Node, t.Node]:
@@ -103,16 +103,18 @@ def pattern(steps: Sequence[Step]) -> tuple[str, ...]:
 
 
 def condensed(context: Context, steps: Sequence[Step]) -> list[Step]:
-    """Without the lines that a practised reader takes for granted, unless all were asked for."""
+    """With the lines that a practised reader takes for granted folded under the next."""
     if context.detail == "full":
         return list(steps)
     kept: list[Step] = []
+    folded: list[Step] = []
     for step in steps[:-1]:
-        if not kept or step.rule not in _LINEARITY:
-            kept.append(step)
-        elif kept[-1].rule in _LINEARITY:
+        if kept and step.rule in _LINEARITY and kept[-1].rule in _LINEARITY:
             rule = min(kept[-1].rule, step.rule, key=_LINEARITY.index)
-            kept[-1] = replace(step, rule=rule)
-        elif step.rule in _LINEARITY[:2]:
-            kept.append(step)
-    return [*kept, steps[-1]]
+            kept.append(under(replace(step, rule=rule), kept.pop()))
+        elif kept and step.rule in _LINEARITY[2:]:
+            folded.append(step)
+        else:
+            kept.append(under(step, *folded))
+            folded = []
+    return [*kept, under(steps[-1], *folded)]

@@ -42,6 +42,11 @@ def vanishing(derivative: Step) -> t.Relation:
     return t.Relation(derivative.statement.right, ZERO)
 
 
+def under(step: Step, *working: Step) -> Step:
+    """A step with more working beneath it, which is checked but which only HTML shows."""
+    return replace(step, substeps=(*working, *step.substeps))
+
+
 def labelled(steps: Sequence[Step], label: str) -> list[Step]:
     """The same lines, with the last one numbered."""
     return [*steps[:-1], replace(steps[-1], label=label)]

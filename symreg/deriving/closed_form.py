@@ -18,7 +18,7 @@ Square = Sequence[Sequence[t.Node]]
 
 def fits_in_scalars(system: System) -> bool:
     """Whether at most two equations are left once the intercept is gone."""
-    return len(system.theta) - bool(system.intercept) <= 2
+    return len(system.theta) - bool(system.intercept) <= 2 and ZERO not in system.basis
 
 
 def is_singular(context: Context, system: System) -> bool:
@@ -38,7 +38,7 @@ def sections(context: Context, system: System) -> Iterator[Block]:
     yield context.steps(*normal.steps)
     yield Heading(say("derive.solve.heading"))
     results, centred = yield from solve(context, system, normal)
-    context.solution = {step.statement.left: step.statement.right for step in results}
+    context.solved(results)
     yield context.result(*results)
     yield Heading(say("derive.minimum.heading"))
     yield from _minimum(context, system, normal, centred)

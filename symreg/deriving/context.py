@@ -11,6 +11,7 @@ from symreg.core import tree as t
 from symreg.core.notation import Notation, free_letter, stem
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.steps import Claim, Identity, Scope, Step
+from symreg.deriving.claims import under
 from symreg.deriving.numbers import Number, evaluate
 from symreg.deriving.spelling import Spelling
 from symreg.document.blocks import Display, Steps
@@ -86,7 +87,7 @@ class Context:
         self.definitions[name] = tree
         return self.definition(name)
 
-    def definition(self, name: t.Name) -> t.Relation:
+    def definition(self, name: t.Node) -> t.Relation:
         return t.Relation(name, self.definitions[name])
 
     def assume_positive(self, *trees: t.Node) -> None:
@@ -96,6 +97,10 @@ class Context:
         """With every name of ours written out."""
         used = (name for name in t.names(tree) if name in self.definitions)
         return t.substitute(tree, {name: self.unfolded(self.definitions[name]) for name in used})
+
+    def moves(self, tree: t.Node) -> bool:
+        """Whether a tree changes with the parameters."""
+        return not set(self.problem.theta).isdisjoint(t.names(self.unfolded(tree)))
 
     def hat(self, name: t.Name) -> t.Name:
         """A parameter at the minimum."""
@@ -130,6 +135,11 @@ class Context:
         shown = _results(steps) if self.detail == "results" else steps
         return Steps(tuple(self.check(*shown, scope=scope)))
 
+    def solved(self, steps: Iterable[Step]) -> None:
+        """Keep the closed form that these steps give."""
+        formulas = (step.statement for step in steps)
+        self.solution = {f.left: f.right for f in formulas if isinstance(f.left, t.Name)}
+
     def result(self, *steps: Step) -> Display:
         """Checked lines that give the estimates, in a box."""
         solved = t.names(*(step.statement.left for step in steps))
@@ -143,6 +153,6 @@ def _results(steps: tuple[Step, ...]) -> list[Step]:
         *before, last = run
         kept += [step for step in before if step.label]
         if before and isinstance(last.claim, Identity):
-            last = replace(last, rule="result", about=(), substeps=(*before, *last.substeps))
+            last = under(replace(last, rule="result", about=()), *before)
         kept.append(last)
     return kept

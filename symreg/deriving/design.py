@@ -116,8 +116,8 @@ def parameter_vector(context: Context, theta: Sequence[t.Name]) -> t.Name:
 
 def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
     """A value on each row as one bold letter: its own, if it has one."""
-    own = isinstance(entry, t.Name) and len(GREEK.get(entry.text, entry.text)) == 1
-    letter = entry.text if own else context.fresh(*choices).text
+    own = entry.text if isinstance(entry, t.Name) else ""
+    letter = own if len(GREEK.get(own, own)) == 1 else context.fresh(*choices).text
     name = t.Name(letter, shape=(t.COUNT, ONE))
     context.define(name, entry)
     return name

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
-from symreg.core.losses import parse_loss
 from symreg.core.steps import Identity, Step
 from symreg.core.symbolic import from_sympy
+from symreg.deriving import corners
 from symreg.deriving.chains import (
     Chain,
     apply_rules,
@@ -18,7 +18,7 @@ from symreg.deriving.chains import (
     pattern,
     reason,
 )
-from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, ref, series, text
+from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, ref, text, under
 from symreg.deriving.context import Context
 from symreg.deriving.layout import (
     arranged,
@@ -31,7 +31,7 @@ from symreg.deriving.layout import (
     sums_in,
     total,
 )
-from symreg.document.blocks import Block, Heading, Phrase, say
+from symreg.document.blocks import Block, Heading, say
 
 MOST_LISTED = 12  # parameters; of more, the first few and the last stand for all
 
@@ -44,16 +44,14 @@ def sections(context: Context) -> Iterator[Block]:
         yield from _sigmoid(context)
         yield from _model(context, model)
     yield Heading(say("derive.loss.heading" if nonlinear else "derive.differentiate"))
-    if corners := list(_corners(context)):
-        yield text(*corners, say("derive.corner.convention"))
+    yield from corners.sections(context)
     yield from _loss(context, model)
 
 
 def _listed(context: Context) -> tuple[t.Name, ...]:
     theta = context.problem.theta
-    return (
-        theta if len(theta) <= MOST_LISTED or context.detail == "full" else (*theta[:3], theta[-1])
-    )
+    few = len(theta) <= MOST_LISTED or context.detail == "full"
+    return theta if few else (*theta[:3], theta[-1])
 
 
 def _sigmoid(context: Context) -> Iterator[Block]:
@@ -64,7 +62,7 @@ def _sigmoid(context: Context) -> Iterator[Block]:
     u = context.fresh("u", "s", "t")
     sigmoid, meaning = t.call("sigmoid", u), 1 / (1 + t.call("exp", -u))
     slope = differentiate(context, meaning, u)
-    slope.then(sigmoid * (1 - sigmoid), "sigmoid_slope")
+    slope.then(sigmoid * (1 - sigmoid), "by_definition")
     left = t.Partial(sigmoid, (u,))
     lines = [replace(s, claim=Identity(t.Relation(left, s.statement.right))) for s in slope.steps]
     yield text(say("derive.model.sigmoid"))
@@ -73,13 +71,13 @@ def _sigmoid(context: Context) -> Iterator[Block]:
     )
     if typed and typed != context.unfolded(shown):
         yield text(say("derive.model.recognised"))
-        yield context.steps(identity(typed, shown, "simplify"))
+        yield context.steps(identity(typed, shown, "by_definition"))
     yield text(say("derive.model.then"))
 
 
 def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
     """The derivative of the prediction in each parameter. A repeated pattern takes one line."""
-    patterns: dict[object, Step] = {}
+    patterns: dict[tuple[bool, tuple[str, ...]], Step] = {}
     lines, listed = [], _listed(context)
     for k, wrt in enumerate(context.problem.theta):
         if not derivative_in(context, wrt).moves(context.prediction):
@@ -88,41 +86,15 @@ def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
         steps = labelled(condensed(context, chain.steps), f"model{k}")
         first = patterns.setdefault((len(steps) > 1, pattern(steps)), steps[-1])
         if first != steps[-1] and len(steps) > 1 and context.detail != "full":
-            steps = [replace(steps[-1], rule="as", about=(ref(first),), substeps=(*steps[:-1],))]
+            steps = [under(replace(steps[-1], rule="as", about=(ref(first),)), *steps[:-1])]
         if wrt in listed or first == steps[-1]:
             lines += steps
             found[wrt] = steps[-1]
         else:
             found[wrt] = replace(steps[-1], label="")
     yield context.steps(*lines)
-
-
-def _corners(context: Context) -> Iterator[Phrase]:
-    """Where the pieces of a piecewise loss meet."""
-    theta = set(context.problem.theta)
-
-    def moves(tree: t.Node) -> bool:
-        return not theta.isdisjoint(t.names(context.unfolded(tree)))
-
-    def moving_piece(tree: t.Node) -> t.Node:
-        """Of a clipped value, the value."""
-        clipped = isinstance(tree, t.Call) and tree.function in ("min", "max")
-        pieces = [piece for piece in t.children(tree) if clipped and moves(piece)]
-        return moving_piece(pieces[0]) if len(pieces) == 1 else tree
-
-    places = []
-    for part in t.unique(part for tree in context.definitions.values() for part in t.walk(tree)):
-        if getattr(part, "function", "") in ("abs", "sign", "min", "max") and moves(part):
-            first, second, *_ = *sorted(t.children(part), key=lambda arg: not moves(arg)), ZERO
-            places.append(t.Relation(moving_piece(first), second))
-    if places:
-        yield say("derive.corner.where", places=series(t.unique(places), 4))
-    match parse_loss(context.problem.loss_text or "sse"):
-        case t.Call("huber"):
-            r, delta = context.residual, places[-1].right
-            near, far = r**2 / 2, product(delta, t.call("abs", r) - delta / 2)
-            inside = t.Relation(t.call("abs", r), delta, "≤")
-            yield say("derive.corner.huber", near=near, far=far, inside=inside)
+    if any("exponent" in rules for _, rules in patterns):
+        yield text(say("derive.model.zero_base"))
 
 
 def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
@@ -135,11 +107,12 @@ def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
         # Writing out every gradient of a wide model would take time in the square of its width.
         spell = from_sympy if wrt in listed else context.spelling.tree
         compiled = identity(last.statement.right, spell(problem.gradient[k]), "compiled")
+        last = replace(last, substeps=(*last.substeps, compiled))
         if k == 0 or context.detail == "full" or not seen.issuperset(pattern(chain.steps)):
-            worked += [*working, last := replace(last, substeps=(compiled,))]
+            worked += [*working, last]
         elif wrt in listed:
-            last = replace(last, substeps=(*working, compiled))
-            alike.append(last if problem.columns else replace(last, rule="alike", about=()))
+            short = last if problem.columns else replace(last, rule="alike", about=())
+            alike.append(under(short, *working))
         else:
             unlisted.append(last := replace(last, substeps=(compiled,), label=""))
         seen.update(pattern(chain.steps))
@@ -165,7 +138,7 @@ def _loss_chain(context: Context, wrt: t.Name, model: Step | None) -> Chain:
     for name in (name for name in repeats if name not in stops):
         _collect(context, chain)
         _drop_if_idle(context, chain, d(name))
-    apply_rules(context, chain, d, keep=stops)
+    apply_rules(context, chain, d, keep=stops if model else ())
     if len(stops) == 2 and d(residual) in chain.pending:
         through = rewrite(chain.current, {d(residual): -d(prediction)}, summed)
         chain.then(through, "since", context.definition(residual))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import lru_cache
 
 from symreg.core import tree as t
 
@@ -12,6 +13,11 @@ _WIDEST_NUMERATOR = 30  # in nodes; a line cannot break inside a fraction
 
 def size(tree: t.Node) -> int:
     return sum(1 for _ in t.walk(tree))
+
+
+@lru_cache(maxsize=4096)
+def names_in(tree: t.Node) -> frozenset[t.Name]:
+    return frozenset(t.names(tree))
 
 
 def varies(tree: t.Node) -> bool:
@@ -125,7 +131,8 @@ def summed(body: t.Node) -> t.Node:
     number, powers = split(body)
     inside = {base: k for base, k in powers.items() if varies(base)}
     outside = {base: k for base, k in powers.items() if base not in inside}
-    return join(number, outside | {t.Sum(join(Fraction(1), inside)) if inside else t.COUNT: 1})  # type: ignore[dict-item]
+    whole = t.Sum(join(Fraction(1), inside)) if inside else t.COUNT
+    return product(join(number, outside), whole)
 
 
 def rewrite(

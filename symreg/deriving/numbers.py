@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fractions import Fraction
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import partial, reduce
+from typing import TYPE_CHECKING
 
 import sympy as sp
 
@@ -40,6 +39,10 @@ def number(value: Number) -> t.Node:
     if _is_short_decimal(value):
         return t.decimal(value)
     return t.node(Fraction(value)) if _is_short_fraction(value) else t.decimal(value, DIGITS)
+
+
+def is_rounded(tree: t.Node) -> bool:
+    return any(isinstance(part, t.Num) and part.digits for part in t.walk(tree))
 
 
 def equals(left: t.Node, value: Number) -> t.Relation:
@@ -85,8 +88,10 @@ def _total(body: sp.Expr, problem: Problem, rows: Rows) -> sp.Expr:
 def _exactly(polynomial: sp.Expr, row: Mapping[sp.Symbol, Fraction]) -> Fraction:
     if polynomial.is_Atom:
         return row[polynomial] if polynomial.is_Symbol else Fraction(polynomial.p, polynomial.q)
-    args: Sequence[Any] = [_exactly(arg, row) for arg in polynomial.args]
-    return sum(args) if polynomial.is_Add else math.prod(args) if polynomial.is_Mul else pow(*args)
+    combine = (
+        operator.add if polynomial.is_Add else operator.mul if polynomial.is_Mul else operator.pow
+    )
+    return reduce(combine, (_exactly(arg, row) for arg in polynomial.args))
 
 
 def _block_total(body: sp.Expr, problem: Problem, block: Block) -> float:

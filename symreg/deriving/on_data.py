@@ -1,12 +1,13 @@
 """The derivation's results, with the numbers put in."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Identity, Scope, Step
 from symreg.deriving.claims import series, text
 from symreg.deriving.context import Context
-from symreg.deriving.numbers import equals, number, stated
+from symreg.deriving.numbers import equals, is_rounded, number, stated
 from symreg.document.blocks import Block, Display, Heading, Steps, Table, say
 
 _MOST_SIDE_BY_SIDE = 6
@@ -43,8 +44,11 @@ def _substituted(context: Context) -> Iterator[Block]:
     definitions = (*context.scope.definitions, *formulas.items())
     for name, (hat, formula) in zip(context.solution, formulas.items(), strict=True):
         worked = equals(t.substitute(formula, known), context.estimate[name])
-        repeats = isinstance(worked.right, t.Relation) and worked.right.left == worked.left
-        claim = Identity(t.Relation(hat, worked.right if repeats else worked))
+        if isinstance(worked.right, t.Relation) and worked.right.left == worked.left:
+            worked = worked.right
+        if is_rounded(worked.left):
+            worked = replace(worked, sign="≈")
+        claim = Identity(t.Relation(hat, worked, "≈" if is_rounded(worked.left) else "="))
         scope = Scope(definitions, known=tuple(known.items()))
         # Sums in floating point can lose digits that the estimate itself has kept.
         if not context.holds(claim, scope):
@@ -81,7 +85,8 @@ def _normal_equations(context: Context) -> Iterator[Block]:
     right = (number(context.value(system.right_side(k))) for k in places)
     left = t.Matrix(tuple(gram), len(places)) * design.beta
     yield text(say("derive.data.normal"))
-    yield Display((t.Relation(left, t.Matrix(tuple(right), 1)),))
+    equations = t.Relation(left, t.Matrix(tuple(right), 1))
+    yield Display((replace(equations, sign="≈" if is_rounded(equations) else "="),))
     yield text(say("derive.data.solution"))
 
 

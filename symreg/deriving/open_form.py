@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Step
+from symreg.core.symbolic import FUNCTIONS
 from symreg.deriving import closed_form, design
 from symreg.deriving.centring import short_name
 from symreg.deriving.claims import abridged, given, identity, ref, series, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, rational, total
+from symreg.deriving.layout import product, total
 from symreg.deriving.system import System, linear_parameters, normal_equations, system_in
-from symreg.document.blocks import Block, Heading, Phrase, say
+from symreg.document.blocks import Block, Heading, Phrase, Series, say
 
 
 def sections(context: Context) -> Iterator[Block]:
@@ -59,10 +60,15 @@ def _obstacles(context: Context) -> Iterator[Phrase]:
         if place and (found := [name for name in t.names(inner) if name in unplaced]):
             places.setdefault(place, []).extend(found)
             unplaced -= set(found)
-    for place, found in places.items():
-        kind = place if place in ("exponent", "denominator", "power") else "function"
-        yield say(f"derive.open.{kind}", names=series(found), function=place)
-    yield say("derive.open.no_formula" if places else "derive.open.products")
+    where = tuple(
+        say(
+            f"derive.open.{'function' if place in FUNCTIONS else place}",
+            names=series(found),
+            function=place,
+        )
+        for place, found in places.items()
+    )
+    yield say("derive.open.no_formula" if places else "derive.open.products", places=Series(where))
     if any(getattr(part, "function", "") in ("sign", "step") for part in t.walk(gradient)):
         yield say("derive.open.jumps")
 
@@ -72,12 +78,14 @@ def _place(part: t.Node) -> tuple[str, t.Node]:
     match part:
         case t.Call("exp", (inner,)):
             return "exponent", inner
+        case t.Call("step" | "min" | "max"):
+            return "pieces", part
         case t.Call(function):
-            return "max/min" if function == "step" else function, part
+            return function, part
         case t.Div(_, bottom):
             return "denominator", bottom
-        case t.Pow(base, exponent):
-            return ("power", base) if rational(exponent) is not None else ("power", part)
+        case t.Pow():
+            return "power", part
     return "", part
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from importlib import import_module
 
 from symreg.core import tree as t
+from symreg.core.errors import ModelError
 from symreg.deriving import closed_form, design, gradient, on_data, open_form, setting, stationary
-from symreg.deriving.claims import follows, text
+from symreg.deriving.claims import follows, identity, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import rational
 from symreg.deriving.naming import name_everything
@@ -24,6 +25,7 @@ def sections(context: Context, topics: Sequence[str] = ()) -> Iterator[Block]:
         {name: context.unfolded(name) for name in context.definitions if name != context.loss}
     )
     _assume_positive(context)
+    _require_real(context)
     yield from setting.sections(context)
     yield from gradient.sections(context)
     if problem.is_quadratic:
@@ -49,6 +51,15 @@ def _least_squares(context: Context, system: System) -> Iterator[Block]:
     else:
         yield from design.sections(context, system)
         _solve_unseen(context, system)
+
+
+def _require_real(context: Context) -> None:
+    """No step can be checked of a loss that does not even equal itself."""
+    if not context.holds(identity(context.loss, context.loss, "definition").claim):
+        raise ModelError(
+            "the model has no real value on any interval, so it cannot be differentiated. Look for "
+            "a root, power or logarithm of a negative number; for (-1)^x, write cos(pi*x)."
+        )
 
 
 def _assume_positive(context: Context) -> None:

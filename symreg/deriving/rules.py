@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from symreg.core import tree as t
-from symreg.deriving.layout import join, product, rational, split, total
+from symreg.deriving.layout import join, names_in, product, rational, split, total
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Derivative:
     moving: frozenset[t.Name]  # `wrt`, and the names whose definitions hold it
 
     def moves(self, tree: t.Node) -> bool:
-        return any(part in self.moving for part in t.walk(tree) if isinstance(part, t.Name))
+        return not self.moving.isdisjoint(names_in(tree))
 
     def __call__(self, tree: t.Node) -> t.Node:
         if tree == self.wrt:

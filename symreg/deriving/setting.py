@@ -7,21 +7,20 @@ from symreg.core.losses import NAMED
 from symreg.core.problem import Problem
 from symreg.deriving.claims import ONE, abridged, series, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import size
-from symreg.document import opening
+from symreg.document import opening, unicode
 from symreg.document.blocks import Block, Display, Heading, Inline, Phrase, say
 
-_LONGEST_TITLE = 32  # in nodes
+_LONGEST_TITLE = 44  # in characters
 _MOST_TERMS = 24
 
 
 def title(problem: Problem) -> Phrase:
     if problem.response is None or problem.prediction is None:
-        short = size(problem.objective) <= _LONGEST_TITLE
+        short = len(unicode(problem.objective)) <= _LONGEST_TITLE
         return say("derive.title.bare", model=problem.objective if short else say("derive.it"))
     right = t.add(problem.prediction, *filter(None, [problem.noise]))
     model: Inline = opening.plain(t.Relation(problem.label or problem.response, right))
-    if size(right) > _LONGEST_TITLE:
+    if len(unicode(opening.plain(right))) > _LONGEST_TITLE:
         model = say("derive.model_of", response=opening.plain(problem.response))
     kind = problem.loss_text.partition("(")[0]
     if squares := problem.squares:

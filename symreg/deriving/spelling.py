@@ -73,7 +73,7 @@ class Spelling:
         return factored if size(factored) < _WORTH_FACTORING * size(tree) else tree
 
     def _typed(self, tree: t.Node) -> set[t.Node]:
-        brackets = {part for part in t.walk(tree) if isinstance(part, t.Add)}
+        brackets: set[t.Node] = {part for part in t.walk(tree) if isinstance(part, t.Add)}
         return brackets.intersection(self._brackets.values())
 
 

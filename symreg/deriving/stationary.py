@@ -69,7 +69,7 @@ def _one_point(
     kind = _kind(hessian)
     yield text(say(f"derive.curvature.constant_{kind}", loss=context.loss))
     if kind in ("minimum", "unknown"):
-        context.solution = {step.statement.left: step.statement.right for step in results}
+        context.solved(results)
     if kind == "minimum" and not problem.columns:
         least = t.substitute(problem.objective, context.solution)
         there = replace(context.loss, args=tuple(map(context.hat, problem.theta)))

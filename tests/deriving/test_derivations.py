@@ -137,7 +137,7 @@ def test_terms_that_repeat_are_not_solved_for(model):
         ("x - x^2", None, "has no minimum"),
         ("x^4 - 2x^2", None, "a local maximum"),
         ("x^3 + x", None, "No real point"),
-        ("x^2 + sin(x)", None, "inside cos"),
+        ("x^2 + sin(x)", None, "inside the function cos"),
     ],
 )
 def test_a_bare_objective_is_solved_only_where_it_has_one_minimum(objective, solution, says):
@@ -185,3 +185,31 @@ def test_the_dropped_level_is_explained_and_many_levels_stay_short():
     assert len(derivation.gradient) == 40
     assert str(derivation).count("∂L/∂") < 8
     assert "all 40 indicators can be kept" in prose(symreg.derive("y ~ g - 1", data))
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("y = a/a*b*x + a", {"inputs": "x"}),
+        ("y = a*x + b", {"loss": "sse + (a - q)^2 + q^2", "params": "a,b,q"}),
+        ("y = a*x1 + b*x_1 + c", {"inputs": "x1,x_1"}),
+        ("y = a*x + log2(d + x)", {}),
+        ("y = a*sigmoid(k*(x - c)) + d", {}),
+        ("y = a*x + b", {"loss": "sum(max(0.9*residual, -0.1*residual))"}),
+        ("y = a*x + b", {"loss": "n*log(s) + sse/(2*s^2)", "params": "a,b,s"}),
+    ],
+)
+def test_unusual_problems_are_proved_too(model, options):
+    derivation = symreg.derive(model, topic=("expand", "matrix", "descent"), **options)
+    assert {step.verdict for step in derivation.steps} == {"proved", "given"}
+    assert "∂" not in "".join(derivation.gradient.values())
+
+
+def test_a_model_that_is_nowhere_real_is_refused():
+    with pytest.raises(symreg.ModelError, match="no real value"):
+        symreg.derive("y = a*sqrt(-1 - x^2)")
+
+
+def test_a_bare_objective_has_figures_only_if_it_has_a_minimum():
+    assert "<img" in symreg.derive("(x - 3)^2 + 4").render("html")
+    assert "<img" not in symreg.derive("x - x^2").render("html")

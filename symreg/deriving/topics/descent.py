@@ -1,6 +1,6 @@
 """Gradient descent: its update rules, and on a quadratic loss exactly how fast it goes."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
@@ -57,7 +57,7 @@ def _stochastic(context: Context) -> Iterator[Block]:
     yield context.steps(means[0])
 
 
-def _about_the_minimum(context: Context) -> Iterator[Block]:
+def _about_the_minimum(context: Context) -> Generator[Block, None, tuple[t.Name, t.Name]]:
     """∇L = H(θ - θ̂). With one parameter, θ and H are scalars."""
     unknowns, design, loss = context.problem.theta, context.design, context.loss
     best = [t.substitute(context.solution.get(p, p), context.solution) for p in unknowns]
@@ -103,7 +103,7 @@ def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Iterator[Bloc
     yield context.steps(update, error, induction, scope=Scope())
 
 
-def _one_rate(context: Context, hessian: t.Name) -> Iterator[Block]:
+def _one_rate(context: Context, hessian: t.Name) -> Generator[Block, None, tuple[t.Name, t.Name]]:
     rate, factor = learning_rate(context), _contraction(context, hessian)
     yield text(say("descent_topic.rate.scalar", factor=factor))
     yield Display((t.Relation(ZERO, t.Relation(rate, 2 / hessian, "<"), "<"),), boxed=True)
@@ -114,7 +114,7 @@ def _one_rate(context: Context, hessian: t.Name) -> Iterator[Block]:
     return hessian, hessian
 
 
-def _rates(context: Context, hessian: t.Name) -> Iterator[Block]:
+def _rates(context: Context, hessian: t.Name) -> Generator[Block, None, tuple[t.Name, t.Name]]:
     """Along an eigenvector a step is a multiplication by 1 - ηλ."""
     rate, value = learning_rate(context), context.fresh("lambda", "mu", "nu")
     v = matrices.direction(context)
