@@ -69,12 +69,13 @@ def _goal(walker: Walker, theta: np.ndarray, first: float) -> _Goal:
     if minimum.flaw:
         return _Goal(minimum, -1)
     fall = abs(first - minimum.loss)
+    there = walker.local(minimum.theta)
+    rounding = 1e-12 * fall + 1e3 * there.noise
     if walker.noisy:
         # Noisy steps never settle, so ask for a third of a standard error.
         resolution = walker.objective.resolution(minimum.theta, minimum.loss)
-        return _Goal(minimum, 0.1 * resolution + 1e-12 * fall)
-    there = walker.local(minimum.theta)
-    slack = 1e-8 * abs(minimum.loss) + 1e-12 * fall + 1e3 * there.noise
+        return _Goal(minimum, 0.1 * resolution + rounding)
+    slack = 1e-8 * abs(minimum.loss) + rounding
     floor = 1e-9 * (there.size + math.sqrt(fall)) / there.scale
     return _Goal(minimum, slack, np.fmax(1e-6 * abs(minimum.theta), floor))
 

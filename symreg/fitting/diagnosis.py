@@ -85,7 +85,7 @@ def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
 
     if objective.rows and structure.is_classifier(objective.problem):
         shares = bind_block(objective.problem, objective.rows.sample(2000)).predict(here.theta)
-        if (shares < 0).any() or (shares > 1).any():
+        if objective.problem.linear or (shares < 0).any() or (shares > 1).any():
             return finding("the predictions leave the range 0 to 1. Put the model in sigmoid(...).")
         if objective.value(here.theta) < 1e-12:
             return finding(_SEPARATED.format(""))

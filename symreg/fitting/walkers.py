@@ -80,7 +80,10 @@ class QuadraticWalker:
         moving = descend(
             self._table, np.arange(1), 1, self._state, self._pace, False, 0, stride, path
         )
-        return self.objective.clip(path @ self._transform.T), moving
+        points = path @ self._transform.T
+        for row, edge in ((loop.LOWER, self.objective.lower), (loop.UPPER, self.objective.upper)):
+            points = np.where(path == self._state[row], edge, points)  # exactly, not to rounding
+        return points, moving
 
     def reconsider(self, before: float, after: float) -> bool:
         return False
