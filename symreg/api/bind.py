@@ -30,7 +30,12 @@ def bind(model: str | Model, data: Any = None, **options: Unpack[Options]) -> Bo
         return Bound(problem, ())
     if problem.is_quadratic:
         return ReducedBound(problem, rows)
-    return Bound(problem, rows.load(), compiled=True)
+    return Bound(problem, _snapshot(rows), compiled=True)
+
+
+def _snapshot(rows: Rows) -> list[np.ndarray]:
+    """Copies, since part of the work is done now and the caller's arrays may change later."""
+    return [column.copy() for column in rows.load()]
 
 
 class ReducedBound(Bound):
@@ -39,7 +44,7 @@ class ReducedBound(Bound):
     def __init__(self, problem: Problem, rows: Rows) -> None:
         from symreg.kernels.quadratic import reduce_quadratic
 
-        super().__init__(problem, rows.load(), compiled=True)
+        super().__init__(problem, _snapshot(rows), compiled=True)
         self._quadratic = reduce_quadratic(problem, rows.reduce, rows.exact())
 
     def value(self, theta: ArrayLike) -> float:

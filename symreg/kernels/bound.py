@@ -125,7 +125,9 @@ class Bound:
 
     def _checked(self, theta: Any) -> np.ndarray:
         try:
-            array = np.asarray(theta, _FLOAT, "C")
+            array = np.asarray(theta, order="C")
+            if array.dtype is not _FLOAT:
+                array = array.astype(float) if array.dtype.kind in "biufO" else np.empty(0)
         except (TypeError, ValueError):
             array = np.empty(0)
         if array.shape == self._shape:
@@ -133,7 +135,7 @@ class Bound:
         if array.shape == () and self._shape == (1,) and theta is not None:
             return array.reshape(1)
         raise OptionError(
-            f"theta must be a flat list of one number for each of {self._problem.parameter_list}."
+            f"theta must be a list of one real number for each of {self._problem.parameter_list}."
         )
 
 

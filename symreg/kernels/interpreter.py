@@ -53,14 +53,14 @@ def evaluate(
     values = dict(known or {})
     with np.errstate(all="ignore"):
         for step in steps:
-            if function := FUNCTIONS.get(step.name):
-                values[step] = function(*[values[arg] for arg in step.args])
-            elif step.name == "parameter":
+            if step.name == "parameter":
                 values[step] = theta[int(step.value)]
             elif step.name == "column":
                 values[step] = block[int(step.value)]
-            elif step.name != "sum":
+            elif step.name in ("number", "count"):
                 values[step] = np.float64(n if step.name == "count" else step.value)
+            elif step.name != "sum":
+                values[step] = FUNCTIONS[step.name](*[values[arg] for arg in step.args])
     return values
 
 

@@ -34,11 +34,9 @@ class Limits:
     def __init__(self, origin: sp.Expr, labels: Set[sp.Symbol]) -> None:
         self._labels = labels
         self._done: dict[sp.Expr, sp.Expr] = {}
-        self._logged: set[sp.Expr] = set()
         self._rooted: set[sp.Expr] = set()
         self(origin)  # first, so that the rules for derivatives leave its parts alone
         parts = [part for part in self._done if parameters_in(part)]
-        self._logged = {self(u) for u in map(_logged, parts) if u is not None}
         self._rooted = {self(p.base) for p in parts if p.is_Pow and not p.exp.is_Integer}
 
     def __call__(self, expr: sp.Expr) -> sp.Expr:
@@ -51,11 +49,7 @@ class Limits:
             factors = sp.Mul.make_args(merged(map(power, expr.args), lambda _: True))
             return self._paired(tuple(map(self, factors)))
         args = tuple(map(self, expr.args))
-        rebuilt = expr if args == expr.args else expr.func(*args)
-        base, k = power(rebuilt)
-        # The slope 1/u of log(u) must not be a number where log(u) is none.
-        inverse = base in self._logged and k.is_Integer and k.is_negative
-        return IfLess(base, 0, sp.nan, rebuilt) if inverse else rebuilt
+        return expr if args == expr.args else expr.func(*args)
 
     def _paired(self, product: Sequence[sp.Expr]) -> sp.Expr:
         """Pair each factor that can vanish with those that it prevails over."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, reduce
 from itertools import combinations_with_replacement
+from operator import or_
 from typing import Literal
 
 import sympy as sp
@@ -13,7 +14,7 @@ from symreg.core.functions import RowSum
 from symreg.core.problem import Problem
 from symreg.kernels.forms import derivative, parameters_in
 from symreg.kernels.lowering import Lowering
-from symreg.kernels.program import ZERO, Op, Program, add, multiply, total
+from symreg.kernels.program import ZERO, Op, Program, add, in_order, multiply, number, op, total
 
 Order = Literal[0, 1, 2, "gauss-newton"]
 Part = Order | Literal["predict", "residuals", "jacobian"]
@@ -39,7 +40,8 @@ def program_of(problem: Problem, part: Part) -> Program:
         return Program([*program_of(problem, 1).outputs, *_gauss_newton(problem)])
     lower = Lowering(problem, problem.loss)
     outputs = [lower(e) for e in (problem.loss, *(problem.gradient if part else ()))]
-    return Program(outputs + (_hessian(problem, lower) if part == 2 else []))
+    loss, *derivatives = outputs + (_hessian(problem, lower) if part == 2 else [])
+    return Program([loss, *_within_domain(derivatives, loss)])
 
 
 @lru_cache(maxsize=64)
@@ -80,6 +82,25 @@ def _hessian(problem: Problem, lower: Lowering) -> list[Op]:
     return [reduce(add, (rule(k) for rule in rules[j])) for j, k in upper(len(rules))]
 
 
+def _within_domain(derivatives: list[Op], origin: Op) -> list[Op]:
+    """The slope of log(u) is a number at u < 0, where log(u) is none. Make it NaN there."""
+    lowest = {"log": ZERO, "log1p": number(-1)}
+    logs = [s for s in in_order([origin]) if s.name in lowest and s.moving]
+    logs = [log for log in logs if log.args[0].name != "exp"]
+    if not logs:
+        return derivatives
+    guard = ZERO
+    for log in logs:
+        check = op("if_less", log.args[0], lowest[log.name], op("nan"), ZERO)
+        guard = add(guard, total(check) if check.by_row and not origin.by_row else check)
+    held = {log: 1 << k for k, log in enumerate(logs)}  # the logarithms in each step, as bits
+    for step in in_order(derivatives):
+        held[step] = reduce(or_, (held[arg] for arg in step.args), held.get(step, 0))
+    return [
+        d if d is ZERO or held[d].bit_count() == len(logs) else add(d, guard) for d in derivatives
+    ]
+
+
 def _term(a: Op, b: Op) -> Op:
     return ZERO if ZERO in (a, b) else multiply(a, b)
 
@@ -99,7 +120,7 @@ def _root(problem: Problem, square: Square, part: Part) -> list[Op]:
     lower, root = Lowering(problem, square.root), square.root
     weight = lower(sp.sqrt(square.weight))
     entries = [derivative(root, s) for s in problem.symbols] if part == "jacobian" else [root]
-    return [_term(weight, lower(entry)) for entry in entries]
+    return _within_domain([_term(weight, lower(entry)) for entry in entries], lower(root))
 
 
 def _gauss_newton(problem: Problem) -> list[Op]:

@@ -67,7 +67,8 @@ def _least_squares(problem: Problem) -> list[Routine]:
         for part in ("residuals", "jacobian")
     )
     size = len(problem.theta)
-    *rows, height = ["i", "n", *(f"n + {k}" for k in range(1, len(residuals)))]
+    rows = ["i", "n", *(f"n + {k}" for k in range(1, len(residuals)))]
+    height = rows.pop()
     vector = [([(row,)], entry) for row, entry in zip(rows, residuals, strict=True)]
     matrix = [
         ([(rows[k // size], str(k % size))], entry)

@@ -52,7 +52,9 @@ function rowCount(...columns) {
 }""",
     "category": """\
 function indicator(value, levels, k) {
-    const place = levels.indexOf(String(value));
+    const same = (level) =>
+        typeof value === "number" ? Number(level) === value : level === String(value);
+    const place = levels.findIndex(same);
     if (place < 0) throw new RangeError(`${value} is not one of ${levels.join(", ")}`);
     return place === k ? 1 : 0;
 }""",

@@ -124,7 +124,7 @@ def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) 
     used |= code.used
     # A column whose name cannot be an argument's arrives in `columns`.
     own = [source for source in routine.sources if names.sources[source] == source]
-    arguments = ["theta: ArrayLike", *["/"] * ("theta" in names.sources)]
+    arguments = ["theta: ArrayLike", "/"]
     arguments += [f"{source}: ArrayLike" for source in own]
     arguments += ["**columns: ArrayLike"] * bool(problem.columns)
     result = "Array" if routine.shape else "float"
