@@ -44,6 +44,10 @@ class Scope:
     orthonormal: tuple[Name, ...] = ()  # QᵀQ = I
     known: tuple[tuple[Node, Node], ...] = ()  # the numbers that n, a sum or a name has on the data
 
+    def __hash__(self) -> int:
+        """Cheap, since a scope keys the checker's cache at each step and may hold long trees."""
+        return len(self.definitions)
+
 
 def identity(size: Node) -> Name:
     """The identity matrix."""

@@ -55,6 +55,8 @@ class Derivative:
             return self.direction
         if self.hidden and isinstance(tree, t.Name) and tree in self.hidden:
             raise Unsettled
+        if isinstance(tree, t.Call) and tree.function in ("E", "Var", "Cov"):
+            raise Unsettled  # it moves with the errors' variance too, which is not in the tree
         parts = self.meaning.parts(tree)
         moving = [(k, d) for k, part in enumerate(parts) if (d := self.of(part)) is not ZERO]
         if not moving:

@@ -40,7 +40,7 @@ class Point:
     sizes: Mapping[t.Node, int]
     draw: Callable[[t.Name], Callable[[], float]]  # a source for the entries of one name
     sources: dict[t.Name, Callable[[], float]] = field(default_factory=dict)
-    drawn: dict[Place, float] = field(default_factory=dict)
+    drawn: dict[Place, Value] = field(default_factory=dict)
     magnitudes: set[int] = field(default_factory=set)  # the binary exponent of each value
     branches: set[tuple[t.Node, int]] = field(default_factory=set)  # each kink, and a side taken
 
@@ -101,8 +101,8 @@ class Evaluation:
                 return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt, row)
             case t.Call("E", (body,)):
                 return _mean([outcome.value(body, row) for outcome in self._outcomes(tree)])
-            case t.Call("Var" | "Cov", args):
-                return self._covariance(args[0], args[-1], self._outcomes(tree), row)
+            case t.Call("Var" | "Cov", sides):
+                return self._covariance(sides[0], sides[-1], self._outcomes(tree), row)
             case t.Mul((_, _, *_)) if self.meaning.has_matrix(tree):
                 halves = self.meaning.halves(tree)
                 left, right = (self.value(half, row) for half in halves)

@@ -92,7 +92,7 @@ class Functions(Ring):
             if not atom.sign and e % 2 == 0:
                 size = self.call("abs", power_of(atom))
                 known.append((self.root("radicand", size, 1, size, NOT_NEGATIVE), e))
-        for prime, e in _primes(abs(c)):
+        for prime, e in _primes(max(c, -c)):
             known.append((self.root("radicand", constant(prime), 1, constant(prime), POSITIVE), e))
         return known, rest
 

@@ -177,32 +177,28 @@ class Matrices(Scalars):
     def _inverse(self, words: Words, shape: Shape) -> Words:
         """A letter for A⁻¹, with the rules A·A⁻¹ = I = A⁻¹·A solved for A's longest word."""
         words = {word: full for word, c in words.items() if (full := self.ring.expanded(c))}
-        random = any(a.random for c in words.values() for a in c.atoms)
+        scalars = {atom for c in words.values() for atom in c.atoms}
+        random = any(atom.random for atom in scalars)
         if not words or random or any(letter.error for word in words for letter in word):
             raise Unsettled
         # A word with a vector in it may have lost it to a scalar by the time the rules apply.
         lead = max(words, key=lambda w: (len(w), all(ONE not in a.shape for a in w), w))
-        scale = {(): self.ring.power(words[lead], -1)}
+        scale: Words = {(): self.ring.power(words[lead], -1)}
         if len(words) == 1 and len(lead) != 1 and all(letter.shape == shape for letter in lead):
             return self._product(scale, *(self._inverse({(a,): UNIT}, shape) for a in lead[::-1]))
         rest = self._product(scale, {word: -c for word, c in words.items() if word != lead})
         own, other = (
-            frozenset(
-                (way(word), c.key)
-                for word, c in [(lead, UNIT), *((w, -c) for w, c in rest.items())]
-            )
+            (way(lead), frozenset((way(word), c.key) for word, c in rest.items()))
             for way in (tuple, reverse)
         )
-        row = any(a.row for word, c in words.items() for a in (*word, *c.atoms))
+        row = any(a.row for word in words for a in word) or any(a.row for a in scalars)
         made = self._letter(own, shape, own == other, row)
         self.letters[other] = made.transposed
         for way in (tuple, reverse):
-            self.rules[way((*lead, made))] = {(): UNIT} | {
-                way((*w, made)): c for w, c in rest.items()
-            }
-            self.rules[way((made, *lead))] = {(): UNIT} | {
-                way((made, *w)): c for w, c in rest.items()
-            }
+            after = {way((*word, made)): c for word, c in rest.items()}
+            before = {way((made, *word)): c for word, c in rest.items()}
+            self.rules[way((*lead, made))] = {(): UNIT, **after}
+            self.rules[way((made, *lead))] = {(): UNIT, **before}
         return self._product(scale, {(made,): UNIT})
 
     def _trace(self, words: Words, size: t.Node) -> Poly:
@@ -226,24 +222,18 @@ class Matrices(Scalars):
         def moves(atom: Atom) -> bool:
             return atom.kind == "word" and not {v, v.transposed}.isdisjoint(atom.source)
 
+        def holds_direction(atom: Atom) -> bool:
+            return any(map(moves, power_of(atom).inside()))
+
         terms = []
         for word, c in self.words(Derivative(self.meaning, wrt, direction).of(body)).items():
-            for monomial, number in self.ring.expanded(
-                c, lambda a: any(map(moves, power_of(a).inside()))
-            ).items():
-                inner = [
-                    a.source if v in a.source else reverse(a.source)
-                    for a, _ in monomial
-                    if moves(a)
-                ]
-                full = sum(inner, word)
+            for monomial, number in self.ring.expanded(c, holds_direction).items():
+                moving = [atom.source for atom, _ in monomial if moves(atom)]
+                full = sum((w if v in w else reverse(w) for w in moving), word)
                 if full[-1:] != (v,):
                     raise Unsettled
-                terms.append(
-                    self._reduced(
-                        full[:-1], term(tuple(f for f in monomial if not moves(f[0])), number)
-                    )
-                )
+                still = term(tuple(f for f in monomial if not moves(f[0])), number)
+                terms.append(self._reduced(full[:-1], still))
         return self._transposed(_sum(terms)) if self.meaning.shape(body) == SCALAR else _sum(terms)
 
     def moment(self, atoms: list[Atom]) -> Poly:

@@ -95,9 +95,10 @@ class Meaning:
 
     @remembered
     def uses(self, tree: t.Node) -> frozenset[t.Name]:
-        """Every name in a tree, or in the definitions behind it."""
+        """Every name in a tree, or in the definitions and variances behind it."""
         own = frozenset([tree] if isinstance(tree, t.Name) else [])
-        return own.union(*map(self.uses, self.parts(tree)))
+        variances = [self.noise[name] for name in own if name in self.noise]
+        return own.union(*map(self.uses, (*self.parts(tree), *variances)))
 
     def free(self, tree: t.Node) -> frozenset[t.Name]:
         return self.uses(tree).difference(self.definitions)

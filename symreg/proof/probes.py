@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Scope
-from symreg.proof.meaning import ONE, SCALAR, Meaning, transpose
+from symreg.proof.meaning import ONE, SCALAR, Meaning, transpose, whole
 
 _LONGEST_BY_ENTRIES = 8
 _ALONG = t.Name("`s`"), t.Name("`t`")
@@ -20,18 +20,21 @@ def probed(tree: t.Node, meaning: Meaning, scope: Scope) -> tuple[t.Node, Scope]
     if len(vectors) != 1:
         return None
     (vector,) = vectors
-    theta = t.names(literal := meaning.definitions.get(vector, ONE))
-    if len(theta) <= _LONGEST_BY_ENTRIES or literal != t.Matrix(theta, 1):
+    size = meaning.shape(vector)[0]
+    if (length := whole(size) or 0) <= _LONGEST_BY_ENTRIES:
         return None
-    size, special = t.node(len(theta)), {*meaning.definitions, *meaning.noise}
-    if meaning.shape(tree) not in ((size, ONE), (size, size)) or special.intersection(theta):
-        return None
-    if any(name.row for name in theta):
+    unnamed = t.Matrix(tuple(t.Name("`entry`", sub=(t.node(k),)) for k in range(length)), 1)
+    theta = t.names(literal := meaning.definitions.get(vector, unnamed))
+    special = {*meaning.definitions, *meaning.noise}
+    free = literal == t.Matrix(theta, 1) and not any(p.row or p in special for p in theta)
+    if not free or meaning.shape(tree) not in ((size, ONE), (size, size)):
         return None
     origin, u, v = ([t.Name(f"`{letter}`", sub=(p,)) for p in theta] for letter in "θuv")
     moved = (a + _ALONG[0] * b + _ALONG[1] * c for a, b, c in zip(origin, u, v, strict=True))
-    scope = replace(scope, definitions=(*scope.definitions, *zip(theta, moved, strict=True)))
-    return _between(tree, t.Matrix(tuple(u), 1), t.Matrix(tuple(v), 1), meaning), scope
+    shifted = (*scope.definitions, (vector, literal), *zip(theta, moved, strict=True))
+    return _between(tree, t.Matrix(tuple(u), 1), t.Matrix(tuple(v), 1), meaning), replace(
+        scope, definitions=shifted
+    )
 
 
 def _between(tree: t.Node, u: t.Node, v: t.Node, meaning: Meaning) -> t.Node:

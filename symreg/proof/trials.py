@@ -14,7 +14,7 @@ from symreg.proof.meaning import SCALAR, Meaning, whole
 DIGITS = 30
 KEPT = 0.3  # the share of the working digits that numerical derivatives are sure to leave
 FIRST_PRECISION, LAST_PRECISION = 150, 1500
-POINTS, ATTEMPTS = 6, 300
+POINTS, MOST_POINTS, ATTEMPTS = 6, 60, 300
 MOST_VALUES = 60_000  # past this many, three points must do
 
 
@@ -22,7 +22,7 @@ def vanishes(tree: t.Node, meaning: Meaning) -> bool:
     """Whether a tree is zero at random points of its domain, on both sides of each kink."""
     parts, mp = meaning.nodes(tree), MPContext()
     scales = [float(p.value) for p in parts if isinstance(p, t.Num) and 1e-30 < p.value < 1e30]
-    passed, work = 0, 0
+    passed, work, wanted = 0, 0, MOST_POINTS // 2 if any(map(_has_branches, parts)) else POINTS
     branches: set[tuple[t.Node, int]] = set()
     for attempt, sizes in zip(range(ATTEMPTS), _sizes(parts, meaning), strict=False):
         draw = partial(_source, random.Random(attempt), attempt, scales, meaning)
@@ -31,11 +31,14 @@ def vanishes(tree: t.Node, meaning: Meaning) -> bool:
             if not _vanishes_at(tree, meaning, point):
                 return False
         except Undefined:
-            continue
-        passed, work = passed + 1, work + len(parts) * sizes[t.COUNT]
-        branches |= point.branches
+            pass
+        else:
+            passed += 1
+            branches |= point.branches
+        work += len(parts) * sizes[t.COUNT]
         visited = all((kink, -side) in branches for kink, side in branches)
-        if passed >= 3 and (work > MOST_VALUES or passed >= (POINTS if visited else 10 * POINTS)):
+        enough = passed >= (wanted if visited else MOST_POINTS)
+        if enough or (passed >= 3 and work > MOST_VALUES * (1 if visited else 10)):
             break
     return passed > 0
 
@@ -54,6 +57,13 @@ def agree(left: t.Node, right: t.Node, meaning: Meaning) -> bool:
     return len(a) == len(b) and all(
         abs(u - v) <= tolerance * abs(u) for u, v in zip(a, b, strict=True)
     )
+
+
+def _has_branches(tree: t.Node) -> bool:
+    """Whether a rule for this node can hold for some signs of the names and fail for others."""
+    if isinstance(tree, t.Pow):
+        return whole(tree.exponent) is None
+    return isinstance(tree, t.Call) and tree.function not in (*t.OPERATORS, "exp", "sigmoid")
 
 
 def _vanishes_at(tree: t.Node, meaning: Meaning, point: Point) -> bool:

@@ -136,10 +136,7 @@ class Checker:
         return verdict if safe else "false"
 
     def _sign(self, inequality: t.Relation, claim: Sign) -> Verdict:
-        if (
-            inequality.sign not in ("≥", ">", "≤", "<")
-            or self.meaning.shape(claim.squares) != SCALAR
-        ):
+        if inequality.sign not in "≥>≤<" or self.meaning.shape(claim.squares) != SCALAR:
             raise Malformed("it is no inequality of scalars")
         sides = (inequality.left, inequality.right)
         excess = self.meaning.difference(*(sides if inequality.sign in "≥>" else sides[::-1]))
@@ -152,57 +149,31 @@ class Checker:
     def _recurrence(self, closed: t.Node, claim: Recurrence) -> Verdict:
         """Induction, in which Bᵏ is any P and Bᵏ⁺¹ is B·P. Failing that, the first few steps."""
 
-        def gap(now: t.Node, then: t.Node) -> t.Node:
-            return self.meaning.difference(then, t.substitute(claim.update, {claim.current: now}))
-
-        def at(k: int) -> t.Node:
-            return t.substitute(closed, {claim.index: t.node(k)})
-
-        if any(claim.index in self.meaning.uses(name) - {name} for name in t.names(closed)):
+        meaning, index = self.meaning, claim.index
+        if any(index in meaning.uses(name) - {name} for name in t.names(closed, claim.update)):
             raise Malformed("the index is hidden in a definition")
-        base = self._zero(self.meaning.difference(at(0), claim.start))
-        powers = [p for p in t.walk(closed) if isinstance(p, t.Pow) and p.exponent == claim.index]
-        held = {
-            p: t.Name(
-                "`power`",
-                sub=(p,),
-                shape=self.meaning.shape(p) if self.meaning.has_matrix(p) else None,
-            )
-            for p in powers
-        }
-        after = {p: t.Mul((p.base, held[p])) for p in powers if claim.index not in t.names(p.base)}
-        if self._cancels(
-            gap(
-                t.substitute(closed, held),
-                t.substitute(closed, {**after, claim.index: claim.index + 1}),
-            )
-        ):
+
+        def gap(now: t.Node, then: t.Node) -> t.Node:
+            return meaning.difference(then, t.substitute(claim.update, {claim.current: now}))
+
+        def at(tree: t.Node, k: int) -> t.Node:
+            return t.substitute(tree, {index: t.node(k)})
+
+        base = self._zero(meaning.difference(at(closed, 0), claim.start))
+        now: dict[t.Node, t.Node] = {}
+        then: dict[t.Node, t.Node] = {index: index + 1}
+        for p in t.walk(closed):
+            if isinstance(p, t.Pow) and p.exponent == index and index not in t.names(p.base):
+                shape = meaning.shape(p)
+                now[p] = t.Name("`power`", sub=(p,), shape=None if shape == SCALAR else shape)
+                then[p] = t.Mul((p.base, now[p]))
+        if self._cancels(gap(t.substitute(closed, now), t.substitute(closed, then))):
             return base
-        steps = (gap(at(k), at(k + 1)) for k in range(4))
-        tested = all(
-            trials.vanishes(t.substitute(step, {claim.index: t.node(k)}), self.meaning)
-            for k, step in enumerate(steps)
-        )
+        steps = (at(gap(closed, at(closed, k + 1)), k) for k in range(4))
+        tested = all(trials.vanishes(step, meaning) for step in steps)
         return _weakest([base, "tested" if tested else "false"])
 
 
-class _Same:
-    """A scope as a cache key, by identity: hashing it would walk all its definitions."""
-
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-
-    def __hash__(self) -> int:
-        return id(self.scope)
-
-    def __eq__(self, other: object) -> bool:
-        return hash(self) == hash(other)
-
-
 @lru_cache(maxsize=2)
-def _cached(key: _Same) -> Checker:
-    return Checker(key.scope)
-
-
 def _checker(scope: Scope) -> Checker:
-    return _cached(_Same(scope))
+    return Checker(scope)

@@ -68,6 +68,8 @@ FALSE = [
     (PLAIN, "sum(x)", "n*x"),
     (PLAIN, "sum(1)", "3"),
     (PLAIN, "sqrt(a^2)", "a"),
+    (PLAIN, "sqrt(b/a^2)", "sqrt(b)/a"),
+    (PLAIN, "atan(a) + atan(1/a)", "pi/2"),
     (PLAIN, "(a^2)^(3/2)", "a^3"),
     (PLAIN, "log(a + b)", "log(a) + log(b)"),
     (PLAIN, "abs(a*b)", "a*b"),
@@ -84,6 +86,7 @@ FALSE = [
     (NOISY, "E(sum((y - slope*x - intercept)^2))", "(n - 1)*s^2"),
     (NOISY, "E(sum(eps)^2)", "n^2*s^2"),
     (NOISY, "E(exp(eps))", "1"),
+    (NOISY, "d(Var(slope), s)", "0"),
     (WEIGHTED, "Var(sum(x*y)/sum(x^2))", "s^2/sum(x^2)"),
 ]
 

@@ -29,7 +29,7 @@ def test_every_proved_step_passes_the_numerical_test(model, options):
     assert len(proved) >= 5
     with (
         patch.object(Checker, "_cancels", return_value=False),
-        patch("symreg.proof.trials.POINTS", 3),
+        patch("symreg.proof.trials.MOST_VALUES", 0),
     ):
         for step, scope in proved:
             assert judge(step.claim, scope) == "tested", step.rule

@@ -84,12 +84,14 @@ class Straight:
     x: t.Name
 
 
-def straight(context: Context, system: System) -> Generator[Block, None, Straight | None]:
-    slopes = [name for name in system.theta if name != system.intercept]
+def straight(
+    context: Context, system: System, intercept: t.Name | None
+) -> Generator[Block, None, Straight | None]:
+    slopes = [name for name in system.theta if name != intercept]
     if len(slopes) != 1:
         return None
     x = yield from named(context, system.basis[system.theta.index(slopes[0])])
-    return Straight(slopes[0], system.intercept, x)
+    return Straight(slopes[0], intercept, x)
 
 
 def weights_hold_response(context: Context) -> bool:

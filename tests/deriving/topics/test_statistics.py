@@ -39,6 +39,7 @@ def shown(derivation):
         for fact in facts
         if isinstance(fact, t.Relation)
         and not t.names(fact.right)
+        and not any(name.shape for name in t.names(fact))
         and "≈" in unicode(fact, notation)
     }
 
@@ -87,6 +88,7 @@ def test_the_line_reaches_the_textbook_formulas():
     [
         ("y = m*x + b", {}, lambda x: [x, x**0]),
         ("y = m*x", WEIGHTED, lambda x: [x]),
+        ("y = m*x - 2*b", {}, lambda x: [x, -2 * x**0]),
         ("y = m*x + b", WEIGHTED, lambda x: [x, x**0]),
         ("y = a + b*x + c*log(x) + d/x", WEIGHTED, lambda x: [x**0, x, np.log(x), 1 / x]),
     ],

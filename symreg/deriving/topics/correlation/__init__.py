@@ -8,7 +8,7 @@ from symreg.deriving.claims import text
 from symreg.deriving.context import Context
 from symreg.deriving.numbers import Number, equals, stated
 from symreg.deriving.topics.correlation import coefficient
-from symreg.deriving.topics.correlation.split import Split, split_variation
+from symreg.deriving.topics.correlation.split import Split, constant_term, split_variation
 from symreg.deriving.topics.estimates import (
     Straight,
     aside,
@@ -32,11 +32,12 @@ def sections(context: Context) -> Iterator[Block]:
     split = yield from split_variation(context, system, y)
     # Taken now, while the estimates are still names that the fit's numbers can fill.
     sums = _sums(context, split) if context.rows and context.estimate else None
-    line = (yield from straight(context, system)) if system.intercept else None
+    intercept = constant_term(system)[0]
+    line = (yield from straight(context, system, intercept)) if intercept else None
     if line:
         yield from coefficient.sections(context, system, line, y, split)
-    else:
-        key = "correlation.no_single_r" if system.intercept else "correlation.uncentred"
+    elif not intercept or len(system.theta) > 1:
+        key = "correlation.no_single_r" if intercept else "correlation.uncentred"
         yield text(say(key, share=split.share))
     if sums:
         yield from _on_data(context, split, sums, line)

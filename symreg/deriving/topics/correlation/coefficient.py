@@ -8,8 +8,9 @@ from symreg.core.steps import Ref
 from symreg.deriving import centring
 from symreg.deriving.claims import ZERO, given, identity, ref, text
 from symreg.deriving.context import Context
+from symreg.deriving.layout import product
 from symreg.deriving.system import System
-from symreg.deriving.topics.correlation.split import Split
+from symreg.deriving.topics.correlation.split import Split, constant_term
 from symreg.deriving.topics.estimates import (
     Straight,
     boxed,
@@ -30,7 +31,8 @@ def sections(
     sxx, sxy, syy = (centring.spread(context, system, *pair) for pair in ((x, x), (x, y), (y, y)))
     x_bar, y_bar = (centring.mean(context, system, column) for column in (x, y))
     assert line.intercept
-    through_means = context.define(hat(line.intercept), y_bar - slope * x_bar)
+    level = product(y_bar - slope * x_bar, 1 / constant_term(system)[1])
+    through_means = context.define(hat(line.intercept), level)
     estimate = context.define(slope, sxy / sxx)
     context.assume_positive(sxx, syy, t.COUNT - 1)
     yield Heading(say("correlation.r.heading"))

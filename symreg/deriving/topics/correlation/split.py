@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from symreg.core import tree as t
 from symreg.core.steps import Step
 from symreg.deriving import centring
-from symreg.deriving.claims import ZERO, follows, given, ref, text
+from symreg.deriving.claims import ONE, ZERO, follows, given, ref, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, total
+from symreg.deriving.layout import product, total, varies
 from symreg.deriving.setting import elided
 from symreg.deriving.system import System
 from symreg.deriving.topics.estimates import (
@@ -35,6 +35,12 @@ class Split:
     step: Step
 
 
+def constant_term(system: System) -> tuple[t.Name | None, t.Node]:
+    """The parameter whose column is the same on every row, if there is one, and that column."""
+    pairs = zip(system.theta, system.basis, strict=True)
+    return next(((name, column) for name, column in pairs if not varies(column)), (None, ONE))
+
+
 def _weighted(system: System, *factors: t.Node) -> t.Node:
     return t.Sum(product(system.weight, *factors))
 
@@ -57,7 +63,8 @@ def split_variation(context: Context, system: System, y: t.Name) -> Generator[Bl
     yield text(say("correlation.split"))
     # The split holds whatever the fitted values are, so the model need not be multiplied out.
     del context.definitions[fitted]
-    premises = [(2, against_fit), *([(2 * centre, level)] if level else [])]
+    premises = [(t.node(2), against_fit)]
+    premises += [(2 * centre / constant_term(system)[1], level)] if level else []
     why = ("by_both", ref(level), ref(against_fit)) if level else ("by", ref(against_fit))
     step = follows(t.Relation(sst, ssr + sse), premises, *why, label="split")
     two_parts = _weighted(system, t.Add((explained, residual)) ** 2)
@@ -68,7 +75,7 @@ def split_variation(context: Context, system: System, y: t.Name) -> Generator[Bl
 
     letter = context.fresh("R", "K")
     share = given(t.Relation(letter**2, ssr / sst), "definition")
-    rest, premises = t.Relation(letter**2, 1 - sse / sst), [(1, share), (-1 / sst, step)]
+    rest, premises = t.Relation(letter**2, 1 - sse / sst), [(ONE, share), (-1 / sst, step)]
     yield text(say("correlation.share", sst=sst))
     yield context.steps(share, follows(rest, premises, "by", ref(step), nonzero=[sst]))
     yield text(say("correlation.between", share=letter**2))
@@ -82,7 +89,8 @@ def _orthogonality(
 ) -> Generator[Block, None, tuple[Step | None, Step]]:
     """The steps that say Σ residual = 0, if there is an intercept, and Σ fitted·residual = 0."""
     normal = _normal_equations(context, system, residual)
-    level = normal[system.theta.index(system.intercept)] if system.intercept else None
+    intercept = constant_term(system)[0]
+    level = normal[system.theta.index(intercept)] if intercept else None
     against_fit = follows(
         t.Relation(_weighted(system, fitted, residual), ZERO),
         zip(map(hat, system.theta), normal, strict=True),
@@ -105,7 +113,7 @@ def _normal_equations(context: Context, system: System, residual: t.Name) -> lis
             [(factor, t.Relation(t.Partial(loss, (hat(name),)), ZERO))],
             "normal_for",
             name,
-            label="residual sum" if name == system.intercept else "",
+            label="residual sum" if name == constant_term(system)[0] else "",
         )
         for name, column in zip(system.theta, system.basis, strict=True)
     ]

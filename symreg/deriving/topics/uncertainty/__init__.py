@@ -7,7 +7,7 @@ from symreg.deriving.claims import text
 from symreg.deriving.context import Context
 from symreg.deriving.design import introduce
 from symreg.deriving.topics.estimates import aside, named, obstacle, straight, weights_hold_response
-from symreg.deriving.topics.uncertainty import in_matrices, in_scalars, intervals, on_data
+from symreg.deriving.topics.uncertainty import in_matrices, in_scalars, intervals
 from symreg.deriving.topics.uncertainty.sampling import Sampling
 from symreg.document.blocks import Block, Heading, say
 
@@ -23,7 +23,7 @@ def sections(context: Context) -> Iterator[Block]:
         return
     context = aside(context)
     yield Heading(say("uncertainty.heading" if reason else "uncertainty.unbiased.heading"))
-    line = None if reason else (yield from straight(context, system))
+    line = None if reason else (yield from straight(context, system, system.intercept))
     if line:
         sampling = Sampling(context, system, (yield from named(context, system.target)))
         found = yield from in_scalars.sections(sampling, line)
@@ -36,4 +36,6 @@ def sections(context: Context) -> Iterator[Block]:
         found = yield from in_matrices.sections(sampling, design)
     yield from intervals.sections(sampling, found)
     if context.rows and context.estimate:
-        yield from on_data.sections(sampling, found)
+        from symreg.deriving.topics.uncertainty import on_data  # it alone needs NumPy
+
+        yield from on_data.sections(sampling, context.rows)

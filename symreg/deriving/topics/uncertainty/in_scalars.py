@@ -98,7 +98,7 @@ def _slope(line: Line) -> Iterator[Block]:
     definition = context.define(c, product(sampling.system.weight, line.centred(x)) / sxx)
     yield text(say("uncertainty.unbiased.weights", estimate=hat(m)))
     facts = [identity(t.Sum(c * x), ONE, "from_definition", c, label=SUM_CX.label)]
-    about = [(t.Sum(c * y), "from_definition", c)]
+    about: list[Working] = [(t.Sum(c * y), "from_definition", c)]
     if b:
         facts = [
             identity(t.Sum(c), ZERO, "deviations_cancel", label=SUM_C.label),
@@ -113,7 +113,6 @@ def _slope(line: Line) -> Iterator[Block]:
     yield sampling.steps(given(definition, "definition"), *facts)
     yield text(say("uncertainty.unbiased.split"))
     split = total(m * t.Sum(c * x), b * t.Sum(c) if b else ZERO, t.Sum(c * error))
-
     yield sampling.steps(
         *chain(
             hat(m),

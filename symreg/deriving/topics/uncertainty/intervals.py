@@ -85,7 +85,7 @@ def _letters(sampling: Sampling) -> dict[str, Inline]:
     """What fills the sentences that lead to an interval."""
     t_star = critical(sampling)
     ratios = {"z": _z(sampling), "ratio": t_ratio(sampling.context)}
-    limits = {"critical": t_star, "lowest": -t_star, "level": f"{LEVEL:.0%}"}
+    limits: dict[str, Inline] = {"critical": t_star, "lowest": -t_star, "level": f"{LEVEL:.0%}"}
     return {"sigma": sampling.sigma, "s": sampling.s, "count": t.COUNT, **ratios, **limits}
 
 

@@ -9,7 +9,6 @@ from symreg.core.steps import Scope, Step
 from symreg.deriving.claims import ONE, ZERO, given, ref, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product
-from symreg.deriving.setting import elided
 from symreg.deriving.system import System
 from symreg.deriving.topics.estimates import boxed, chain, deviation, hat, root
 from symreg.document.blocks import Block, Steps, say
@@ -110,24 +109,16 @@ class Sampling:
         weighted = self.system.weight != ONE
         yield text(say("uncertainty.model"), say("uncertainty.weighted") if weighted else None)
         yield self.steps(
-            replace(model, claim=replace(model.claim, statement=elided(model.statement))),
+            model,
             given(t.Relation(expected(error), ZERO), "assumption"),
             given(t.Relation(variance(error), spread), "assumption"),
         )
 
     def estimate_variance(self, mean_sse: Step) -> Iterator[Block]:
         """From E[SSE] = (n - p)σ² to s²."""
-        s, count = self.s, t.node(len(self.system.theta))
+        s, sizes = self.s, {"count": t.COUNT, "freedom": self.freedom}
         self.context.define(s, root(self.sse / self.freedom))
-        yield text(
-            say(
-                "uncertainty.freedom.so",
-                count=t.COUNT,
-                freedom=self.freedom,
-                lost=count,
-                variance=self.sigma**2,
-            )
-        )
+        yield text(say("uncertainty.freedom.so", variance=self.sigma**2, **sizes))
         (squared,) = chain(s**2, (self.sse / self.freedom, "definition"))
         (unbiased,) = chain(expected(s**2), (self.sigma**2, "from", ref(mean_sse)))
         yield boxed(self.context, squared, unbiased, scope=self.scope)
