@@ -69,7 +69,9 @@ def _with_one_level(problem: Problem, block: Block) -> Block:
 
 def real_cases(problem: Problem, block: Block, count: int = 4) -> list[Case]:
     """On the user's rows, with parameters of sizes that suit them."""
-    sample = tuple(column[:: len(column) // 200 + 1] for column in block)
+    extremes = [find(column) for column in block for find in (np.argmin, np.argmax)]
+    chosen = [*range(0, len(block[0]), len(block[0]) // 200 + 1), *extremes]
+    sample = tuple(column[chosen] for column in block)
     sizes = np.array([size for column in sample if (size := abs(column).max())][:8])
     scales = np.unique([1.0, *sizes, *1 / sizes, *sizes**2, *sizes**-2.0])
     chance, cases = np.random.default_rng(0), []

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from itertools import chain, islice
 
 from symreg.checking.mistakes import Target, diagnose, flipped_sign
+from symreg.checking.notes.customs import varies
 from symreg.checking.notes.meaning import interpret
 from symreg.checking.notes.plain import parse_plain
-from symreg.checking.notes.vocabulary import Vocabulary, varies
+from symreg.checking.notes.vocabulary import Vocabulary
 from symreg.checking.points import compare, counterexample, generated, small_points
 from symreg.checking.report import Finding
 from symreg.core import tree as t
@@ -14,7 +15,7 @@ from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
-from symreg.document.blocks import say
+from symreg.document.blocks import Phrase, say
 
 
 def gradient_entry(problem: Problem, k: int) -> t.Node:
@@ -27,6 +28,15 @@ def gradient_target(problem: Problem, k: int) -> Target:
     others = {problem.theta[j]: gradient_entry(problem, j) for j in nearest}
     derivative = t.Partial(problem.written_out, (problem.theta[k],))
     return Target(gradient_entry(problem, k), derivative, others)  # type: ignore[arg-type]
+
+
+def slips_in(theirs: t.Node, target: Target, problem: Problem) -> list[Phrase]:
+    """The usual mistakes that would lead to a wrong formula."""
+    if varies(theirs) and not varies(target.truth):
+        return [say("check.mistake.unsummed")]
+    points = list(islice(generated(problem, target.truth, theirs), 4))
+    values = [point(theirs) for point in points]
+    return diagnose(target, points, values) or flipped_sign(theirs, target.truth, points)
 
 
 def check_formulas(problem: Problem, formulas: Mapping[str, str]) -> list[Finding]:
@@ -54,15 +64,10 @@ def _check(problem: Problem, k: int, theirs: t.Node) -> Finding:
     verdict = compare(theirs, truth, problem)
     if verdict != "false":
         return Finding(True, verdict, (say(f"check.formula.{verdict}", subject=subject),))
-    points = list(islice(generated(problem, truth, theirs), 4))
-    mistakes = diagnose(gradient_target(problem, k), points, [point(theirs) for point in points])
-    mistakes = mistakes or flipped_sign(theirs, truth, points)
-    if varies(theirs):
-        mistakes = [say("check.mistake.unsummed")]
     examples = chain(small_points(problem, truth), generated(problem, truth))
     sentences = (
         say("check.wrong", subject=subject),
-        *mistakes,
+        *slips_in(theirs, gradient_target(problem, k), problem),
         say("check.should_be", formula=to_text(truth)),
         *counterexample(truth, lambda point: point(theirs), examples, t.names(problem.written_out)),
     )

@@ -170,12 +170,12 @@ class _Code:
         target, problem = self.target(place), self.problem
         if self.holds_data:
             cases = self.cases if self.block and len(self.block[0]) <= MOST_DIAGNOSED else []
-            points, small = [point_on(problem, case.theta, case.block) for case in cases], iter(())
+            points = [point_on(problem, case.theta, case.block) for case in cases]
         else:
             points = list(islice(generated(problem, target.truth), 4))
-            small = small_points(problem, target.truth)
         theirs = partial(self.entry, place)
         sentences += diagnose(target, points, list(map(theirs, points)), self.precision)
+        small = iter(()) if self.holds_data else small_points(problem, target.truth)
         examples = counterexample(target.truth, theirs, small, t.names(problem.written_out))
         sentences.append(say("check.should_be", formula=to_text(target.truth)))
         return Finding(False, "wrong", (*sentences, *(examples or [seen])))

@@ -53,21 +53,29 @@ class Comparison:
 def agreement(problem: Problem, rows: Rows | None) -> Report:
     """With no data, the comparisons are made on generated rows."""
     problem.require_numbers()
-    notes = []
+    notes, faults = [], []
     if rows is None and problem.columns:
         notes.append(b.say("check.table.generated"))
         if problem.is_quadratic:
             rows = from_block(_independent_rows(problem))
     block = rows.sample(max(SAMPLE, 20 * len(problem.theta))) if rows else None
     derivatives = _derivatives(problem, block)
-    reference, solutions = None, []
+    reference: Comparison | None = None
+    solutions: list[Comparison] = []
     if rows and block and problem.is_quadratic:
         reference, solutions = _exact_solutions(problem, rows, block)
     elif block or not problem.columns:
-        reference, solutions = _fitted_solutions(problem, rows, block or ())
+        fit = minimise(problem, rows, Settings())
+        if fit.converged:
+            reference = _reference("fitted", fit.theta)
+            solutions = [_from_nearby(problem, rows, block or (), fit.theta)]
+        else:
+            faults.append(
+                Finding(False, "unconfirmed", (b.say("check.table.unfitted", why=fit.reason),))
+            )
     if rows and block and len(block[0]) < rows.count:
         notes.append(b.say("check.table.sample", count=f"{len(block[0]):,}"))
-    findings = [_finding(problem, c) for c in (*derivatives, *solutions)]
+    findings = [_finding(problem, c) for c in (*derivatives, *solutions)] + faults
     for group in filter(None, (derivatives, solutions)):
         if not any(c.independent and c.verdict == "agrees" for c in group):
             findings.append(Finding(False, "unconfirmed", (b.say("check.table.unconfirmed"),)))
@@ -158,21 +166,18 @@ def _solved(method: str, problem: Problem, rows: Rows, limits: Conditioning) -> 
     return Comparison(method, theta, limits.errors(theta), allowed, independent=method == "qr")
 
 
-def _fitted_solutions(
-    problem: Problem, rows: Rows | None, block: Block
-) -> tuple[Comparison, list[Comparison]]:
+def _from_nearby(
+    problem: Problem, rows: Rows | None, block: Block, fitted: np.ndarray
+) -> Comparison:
     """Descent from beside the fitted minimum: from afar it may rightly find another."""
-    fit = minimise(problem, rows, Settings())
-    if not fit.converged:
-        raise MathError(f"there is no fitted minimum to compare with: {fit.reason}")
-    best = fit.theta
+    best = fitted
     if rows and len(block[0]) < rows.count:
         best = minimise(problem, from_block(block), Settings(start=dict(enumerate(best)))).theta
     limits = conditioning(problem, block, best)
     theta = descend(gradient_on(problem, block), best + limits.aside, limits.units * 0.1)
     allowed = limits.allowed(limits.raw, iterative=True)
     found = Comparison(
-        "near", theta if best is fit.theta else None, limits.errors(theta), allowed, True
+        "near", theta if best is fitted else None, limits.errors(theta), allowed, True
     )
     loss = bind_block(problem, block).value
     excess = (loss(theta) - loss(best)) / (abs(loss(best)) or 1.0)
@@ -182,7 +187,7 @@ def _fitted_solutions(
         found = replace(found, method="corner", errors=errors, allowed=np.full(len(best), 1e-7))
     if excess > 1e-9:
         found = replace(found, allowed=np.ones(len(best)))  # it stopped short, or strayed
-    return _reference("fitted", fit.theta), [found]
+    return found
 
 
 def _reference(method: str, theta: np.ndarray) -> Comparison:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -53,7 +53,7 @@ class Point:
         return theta, tuple(np.array(self.values[c.name], float) for c in problem.columns)
 
 
-def point_on(problem: Problem, theta: Sequence[Number], block: Sequence[Any]) -> Point:
+def point_on(problem: Problem, theta: Iterable[Number], block: Sequence[Any]) -> Point:
     values = {name: [value] for name, value in zip(problem.theta, theta, strict=True)}
     values |= {c.name: list(column) for c, column in zip(problem.columns, block, strict=True)}
     return Point(values, len(block[0]) if block else 1)

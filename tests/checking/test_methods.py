@@ -42,7 +42,7 @@ def test_a_broken_gradient_fails():
 
 def test_broken_sums_fail(monkeypatch):
     def miscounted(problem, reduce, exact=None):
-        off = from_block((np.array(A["x"], float), np.array(A["y"]) + [0, 0, 0, 1e-6]))
+        off = from_block((np.array(A["x"], float), np.array([3, 4, 9, 14 + 1e-6])))
         return quadratic.reduce_quadratic(problem, off.reduce)
 
     monkeypatch.setattr(linear, "reduce_quadratic", miscounted)

@@ -7,14 +7,54 @@ import pytest
 from hypothesis import assume, given, settings
 
 import symreg
+from derivations.build import CHAPTERS, GALLERY
+from symreg.api.model import prepare
 from symreg.checking.notes.lines import check_text, read_chains
 from symreg.checking.notes.meaning import interpret
+from symreg.checking.notes.spelling import readings
 from symreg.checking.notes.vocabulary import Vocabulary
 from symreg.core import tree as t
-from symreg.document import render, steps_in
+from symreg.core.steps import Scope
+from symreg.document import latex, render, steps_in
 from symreg.document.blocks import Document, Steps
 from symreg.proof import equal
 from tests.strategies import expressions
+
+ENTRIES = {entry.name: entry for chapter in CHAPTERS.values() for entry in chapter}
+
+
+class Symbols(Vocabulary):
+    """Each name of one step, known by how it is printed and meaning nothing more."""
+
+    def __init__(self, problem, statement, notation):
+        super().__init__(problem)
+        variables = (name for part in t.walk(statement) for name in getattr(part, "wrt", ()))
+        self.table, self.merged = {}, {}
+        for name in t.names(statement, *variables):
+            plain = replace(name, args=(), sup=tuple(k for k in name.sup if isinstance(k, t.Num)))
+            (chain,) = read_chains(problem, f"$${latex(plain, notation)}$$")
+            options = readings(chain.sides[0].tree, {})
+            key = next((key for key, index in options if bool(index) == name.row), None)
+            self.merged[name] = self.table.setdefault((key, name.row), plain)
+            if name.args:
+                self.meanings[plain] = t.node(1)
+
+    def of_model(self, key, index):
+        return self.table.get((key, bool(index))) or self.table.get((key, True))
+
+    def unknown(self, tree):
+        return []
+
+    def unfold(self, tree, **_):
+        return tree
+
+
+def inert(tree):
+    """With each derivative as some other function, since the names depend on nothing."""
+    tree = t.map_children(tree, inert)
+    for name in getattr(tree, "wrt", ()):
+        tree = t.call("atan", getattr(tree, "body", tree) + name)
+    return tree
 
 
 def sides_of(statement):
@@ -23,64 +63,59 @@ def sides_of(statement):
     return [statement.left, *sides_of(statement.right)]
 
 
-def is_scalar(statement):
+def is_scalar_algebra(statement):
+    """It has no matrix, expectation, distribution or factorial, which the reader leaves unread."""
     return not any(
-        isinstance(part, t.Matrix) or getattr(part, "shape", None) for part in t.walk(statement)
+        isinstance(part, t.Matrix)
+        or getattr(part, "shape", None)
+        or getattr(part, "sign", "=") in "∼±"
+        or getattr(part, "function", "") in (*t.OPERATORS, "factorial")
+        for part in t.walk(statement)
     )
 
 
 def misprints(derivation, tamper=lambda text: text):
     """The printed lines that do not say what their steps do, and how many were compared."""
-    context = derivation.context
-    problem = context.problem
-    vocabulary = Vocabulary(problem, read_chains(problem, derivation.render("fragment")))
-    steps = [step for step in steps_in(derivation.blocks) if is_scalar(step.statement)]
-    estimates = {context.hat(name): name for name in problem.theta}
+    problem, notation = derivation.context.problem, derivation.context.notation
+    steps = [step for step in steps_in(derivation.blocks) if is_scalar_algebra(step.statement)]
     found = []
     for step in steps:
         alone = Steps((replace(step, rule="definition", about=()),))
-        page = tamper(render(Document("", (alone,), context.notation), "fragment"))
+        page = tamper(render(Document("", (alone,), notation), "fragment"))
         (chain,) = read_chains(problem, page)
+        symbols = Symbols(problem, step.statement, notation)
         for printed, side in zip(chain.sides, sides_of(step.statement), strict=True):
             assert isinstance(printed.tree, t.Node), (printed.tree, page)
-            read = vocabulary.unfold(interpret(printed.tree, vocabulary))
-            meant = context.loss if getattr(side, "text", "") == context.loss.text else side
-            if equal(read, t.substitute(meant, estimates), context.scope) == "false":
+            read, meant = interpret(printed.tree, symbols), t.substitute(side, symbols.merged)
+            if equal(inert(read), inert(meant), Scope()) == "false":
                 found.append(page)
     return found, len(steps)
 
 
-@pytest.mark.parametrize(
-    ("model", "options"),
-    [
-        ("y = m*x + b", {"detail": "full"}),
-        ("y = theta0 + theta1*x", {"notation": "ml", "loss": "mse/2"}),
-        ("y = a*x1 + b*x2 + c", {}),
-        ("y = m*x + b", {"loss": "sum(w*residual^2)", "inputs": "x,w"}),
-        ("y = m*x + b", {"loss": "sse + lambda*m^2"}),
-        ("y = m*x + b", {"loss": "huber(1)"}),
-        ("y = sigmoid(w*x + b)", {"loss": "bce"}),
-        ("y = exp(a + b*x)", {"loss": "poisson"}),
-        ("y = a*exp(-k*t) + c", {}),
-        ("rate = Vm*conc/(K + conc)", {"inputs": "conc"}),
-        ("y = a*sqrt(x + e) + n*atan(x*r)", {}),
-        ("매출 = a*`ad spend` + b", {"inputs": "ad spend"}),
-        ("(x - 3)^2 + 4", {}),
-    ],
-)
-def test_each_printed_line_says_what_its_step_does(model, options):
-    derivation = symreg.derive(model, **options)
-    found, compared = misprints(derivation)
-    assert compared >= 5
+def arguments(entry):
+    return entry.model, entry.data and GALLERY.parent / "docs" / "data" / entry.data
+
+
+@pytest.mark.parametrize("entry", ENTRIES.values(), ids=ENTRIES)
+def test_each_line_of_the_gallery_says_what_its_step_does(entry):
+    found, compared = misprints(symreg.derive(*arguments(entry), **entry.options, **entry.style))
+    assert compared >= 4
     assert not found
-    findings = check_text(derivation.context.problem, None, derivation.render("tex"), False)
-    assert not [finding for finding in findings if finding.kind in ("wrong", "carried")]
+
+
+@pytest.mark.parametrize("page", ["line_on_data.tex", "weighted.md", "decay.md", "logistic.tex"])
+def test_a_page_of_the_gallery_passes_as_a_user_s_notes(page):
+    entry = ENTRIES[page.split(".")[0]]
+    text = (GALLERY / page).read_text("utf-8")
+    findings = check_text(*prepare(*arguments(entry), **entry.options), text, ".md" in page)
+    assert len(findings) > 10
+    assert not [finding for finding in findings if not finding.ok]
 
 
 @settings(max_examples=15)
 @given(expressions)
 def test_random_models_are_printed_as_they_were_proved(expression):
-    assume("x" in expression.replace("max", ""))
+    assume(re.search(r"\bx\b", expression))
     try:
         derivation = symreg.derive(f"y = c*({expression})", inputs="x", detail="full")
     except symreg.SymregError:

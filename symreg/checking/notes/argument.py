@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from symreg.checking.notes.customs import LOSS, varies
 from symreg.checking.notes.links import ZERO, Judge, Link, has_derivative, verdict
 from symreg.checking.notes.matrices import UNSUPPORTED
 from symreg.checking.notes.meaning import instances, interpret
 from symreg.checking.notes.spelling import INDICES, is_rate, readings, squeezed
 from symreg.checking.notes.standards import misdefined
 from symreg.checking.notes.syntax import ARGMIN, Chain, Side, Unread
-from symreg.checking.notes.vocabulary import LOSS, Definition, Vocabulary, varies
+from symreg.checking.notes.vocabulary import Definition, Vocabulary
 from symreg.checking.points import is_multiple
 from symreg.checking.report import Finding
 from symreg.core import tree as t
@@ -65,7 +66,7 @@ class Argument:
         if isinstance(side.tree, Unread | t.Matrix):
             why = str(side.tree) if isinstance(side.tree, Unread) else UNSUPPORTED
             yield verdict("unread", side.line, why=why)
-        elif is_multiple(*map(self.vocabulary.unfold, (side.tree, LOSS)), self.problem):
+        elif is_multiple(self.vocabulary.unfold(side.tree), self.problem.written_out, self.problem):
             yield verdict("model", side.line, "loss")
         else:
             yield self.judge(Link(LOSS, LOSS, side.tree, side.line), "not_the_loss")
@@ -156,7 +157,8 @@ class Argument:
         if lone and (lone[0] in self.problem.constants or self.vocabulary.unknown(lone[0])):
             return True
         start = left in self.problem.theta and right in (ZERO, t.node(1))
-        return mentioned and not t.names(right) and (varies(left) or start)
+        fixed = set(t.names(right)) <= set(self.problem.constants)
+        return mentioned and fixed and (varies(left) or start)
 
     def mixes_estimates(self, side: Side) -> bool:
         """m and m̂ are read as one symbol, so a side that has both would be misread."""

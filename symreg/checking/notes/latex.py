@@ -247,6 +247,8 @@ class _Parser(Stream):
                 name = replace(name, text=f"{name.text}_{index.strip('()')}")
             elif name.text != "e" and (step := self.at_script(r"\([tk](?:\+1)?\)|`(?:new|old)`")):
                 name = replace(name, sup=(t.Name(step.strip("()`")),))
+            elif name.text != "e" and (number := self.at_script(r"\(\d\)")):
+                name = t.Name(f"{name.text}^{number}")  # one iterate or one row, and never a power
             elif self.at_script(r"\*|\\star|\\ast"):
                 name = replace(name, accent="star")
             else:

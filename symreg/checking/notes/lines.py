@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from symreg.checking.notes.argument import Argument
+from symreg.checking.notes.customs import Customs
 from symreg.checking.notes.pages import has_formulas, read_page
 from symreg.checking.notes.plain import read_lines
 from symreg.checking.notes.syntax import Chain
@@ -41,7 +42,7 @@ def check_text(problem: Problem, rows: Rows | None, text: str, markdown: bool) -
 
 
 def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Chain]:
-    words = Vocabulary(problem).words
+    words = Customs(problem).words
     if has_formulas(text):
         return read_page(text, words, markdown or "```" in text)
     return read_lines(text, words)

@@ -9,25 +9,16 @@ from __future__ import annotations
 import operator
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
-from symreg.checking.formulas import gradient_target
-from symreg.checking.mistakes import Target, diagnose, flipped_sign, is_short
+from symreg.checking.notes.customs import LOSS
+from symreg.checking.notes.explanations import why_unequal, why_unimplied
 from symreg.checking.notes.numbers import Numbers, has_figures
 from symreg.checking.notes.solutions import Worlds
-from symreg.checking.notes.vocabulary import LOSS, Vocabulary, varies
-from symreg.checking.points import (
-    close,
-    compare,
-    counterexample,
-    described,
-    generated,
-    shown,
-    small_points,
-)
+from symreg.checking.notes.vocabulary import Vocabulary
+from symreg.checking.points import close, compare, generated
 from symreg.checking.report import Finding
 from symreg.core import tree as t
-from symreg.core.symbolic import from_sympy, to_sympy
 from symreg.data import Rows
 from symreg.document.blocks import Inline, Phrase, say
 
@@ -49,6 +40,10 @@ class Link:
 def verdict(kind: str, line: int, key: str = "", /, **slots: Inline) -> Finding:
     said = say(f"check.line.{key or kind}", **slots)
     return Finding(kind not in ("wrong", "unread", "unchecked"), kind, (said,), line)
+
+
+def wrong(line: int, *reasons: Phrase) -> Finding:
+    return Finding(False, "wrong", (say("check.line.wrong"), *reasons), line)
 
 
 def has_derivative(tree: t.Node) -> bool:
@@ -83,27 +78,34 @@ class Judge:
             return verdict(proof, link.line)
         if unknown := [name for name in self.vocabulary.unknown(left - right) if name not in free]:
             return verdict("unread", link.line, "undefined", name=unknown[0])
-        exact = bool(because) or self.needs_identity(link, left, right)
+        if because:
+            self.record(link, exact=True)
+            return wrong(link.line, *why_unequal(left, right, self.problem, because))
+        return self.consequence(link, left, right)
+
+    def consequence(self, link: Link, left: t.Node, right: t.Node) -> Finding:
+        """The verdict on an equation that is no identity."""
+        exact = self.needs_identity(link, left, right)
         holds = False if exact else self.worlds.is_stationary(left, right)
         if holds:
             self.solving = True
             return verdict("stationary", link.line)
-        if not because and self.is_carried(link, exact):
+        if self.is_carried(link, exact):
             self.believe(link.left, link.right, self.slip)
             return verdict("carried", link.line, line=str(self.slip))
-        on_data = None
-        if not because and self.problem.columns and has_figures(link.left, link.right):
-            on_data = self.numbers.judge(left, right, exact, rounded=link.rounded, named=link.left)
-        if isinstance(on_data, str):
-            return verdict("unchecked" if on_data == "needs_data" else on_data, link.line, on_data)
+        numeric = self.problem.columns and has_figures(link.left, link.right)
+        found = self.numbers.judge(left, right, exact, link.rounded) if numeric else None
+        if isinstance(found, str):
+            return verdict("unchecked" if found == "needs_data" else found, link.line, found)
         if holds is None:
             return verdict("unchecked", link.line, "undecided")
-        if on_data:
-            reasons = [say("check.line.on_data", left=shown(on_data[0]), right=shown(on_data[1]))]
-        else:
-            reasons = self.reasons(link, left, right, exact, because)
         self.record(link, exact)
-        return Finding(False, "wrong", (say("check.line.wrong"), *reasons), link.line)
+        if found:
+            return wrong(link.line, found)
+        solves = not exact and not set(self.problem.theta).isdisjoint(t.names(left, right))
+        if solves and (link.zeroed or not self.is_rewriting(left, right)):
+            return wrong(link.line, *why_unimplied(left, right, self.worlds))
+        return wrong(link.line, *why_unequal(left, right, self.problem))
 
     def needs_identity(self, link: Link, left: t.Node, right: t.Node) -> bool:
         """At the minimum a gradient equals any multiple of itself, which proves nothing."""
@@ -116,18 +118,22 @@ class Judge:
         vanish = (self.worlds.is_stationary(side, ZERO) for side in (left, right))
         return not link.zeroed and bool(self.problem.columns) and all(vanish)
 
+    def is_rewriting(self, left: t.Node, right: t.Node) -> bool:
+        """Whether it reads as one expression rewritten, and not as an equation to solve."""
+        return all(
+            (name in t.names(left)) == (name in t.names(right)) for name in self.problem.theta
+        )
+
     def is_carried(self, link: Link, exact: bool) -> bool:
         if not self.slip:
             return False
         unfold, beliefs = self.vocabulary.unfold, self.beliefs
-        pairs = [(unfold(link.previous), unfold(link.right))]
-        pairs += [
-            (unfold(u, beliefs), unfold(link.right, beliefs)) for u in (link.left, link.previous)
+        lefts = (link.left, link.previous)
+        pairs = [
+            (unfold(u, held), unfold(link.right, held)) for u in lefts for held in ({}, beliefs)
         ]
-        pairs = list(t.unique(pairs))
-        if any(compare(*pair, self.problem) != "false" for pair in pairs):
+        if any(compare(*pair, self.problem) != "false" for pair in t.unique(pairs)[1:]):
             return True
-        pairs.append((unfold(link.left), unfold(link.right)))
         return not exact and any(self.worlds.follows_from_slips(*pair) for pair in t.unique(pairs))
 
     def record(self, link: Link, exact: bool) -> None:
@@ -149,65 +155,14 @@ class Judge:
     def inequality(self, link: Link, left: t.Node, right: t.Node) -> Finding:
         if unknown := self.vocabulary.unknown(left - right):
             return verdict("unread", link.line, "undefined", name=unknown[0])
-        points = list(
-            islice(generated(self.problem, left, right, rows=len(self.problem.theta) + 2), 30)
-        )
+        rows = len(self.problem.theta) + 2
+        points = list(islice(generated(self.problem, left, right, rows=rows), 30))
         if not points:
             return verdict("unchecked", link.line, "undecided")
-        values = ((point(left), point(right)) for point in points)
-        if all(_ORDERS[link.sign](a, a if close(a, b) else b) for a, b in values):
+        # Where the sides are too close to tell apart, they count as equal.
+        gaps = [a - b for a, b in ((p(left), p(right)) for p in points) if not close(a, b)]
+        if all(_ORDERS[link.sign](gap, 0) for gap in gaps or [0]):
             return verdict("tested", link.line)
         if self.slip and self.vocabulary.unfold(link.left, self.beliefs) != left:
             return verdict("carried", link.line, line=str(self.slip))
-        return Finding(
-            False, "wrong", (say("check.line.wrong"), say("check.line.not_always")), link.line
-        )
-
-    def reasons(
-        self, link: Link, left: t.Node, right: t.Node, exact: bool, because: str
-    ) -> list[Phrase]:
-        problem = self.problem
-        solving = not exact and bool(set(t.names(left - right)) & set(problem.theta))
-        solving = (
-            solving and (link.previous == link.left or link.zeroed) and bool(self.worlds.stationary)
-        )
-        target = self.target(left)
-        points = list(islice(generated(problem, left, right), 4))
-        mistakes = diagnose(target, points, [point(right) for point in points])
-        mistakes = mistakes or flipped_sign(right, left, points)
-        if varies(right) and not varies(left):
-            mistakes = [say("check.mistake.unsummed")]
-        if solving and not mistakes:
-            return self.unimplied(left, right)
-        said = [say(f"check.line.{because or 'unequal'}")] * bool(
-            because or not mistakes
-        ) + mistakes
-        if (because or has_derivative(link.left)) and is_short(target.truth, 150):
-            said.append(say("check.should_be", formula=target.truth))
-        names = t.names(left, right)
-        examples = chain(small_points(problem, left), points)
-        return said + (counterexample(left, lambda p: p(right), examples, names) if names else [])
-
-    def target(self, tree: t.Node) -> Target:
-        """With each derivative taken: the loss's own in the form that symreg derives."""
-        if not isinstance(tree, t.Partial):
-            return Target(t.map_children(tree, lambda child: self.target(child).truth))
-        if tree.wrt[0] in self.problem.theta:
-            known = gradient_target(self.problem, self.problem.theta.index(tree.wrt[0]))
-            if compare(tree, known.truth, self.problem) != "false":
-                return known
-        derivative = t.Partial(self.target(tree.body).truth, tree.wrt)
-        return Target(from_sympy(to_sympy(derivative)), derivative)
-
-    def unimplied(self, left: t.Node, right: t.Node) -> list[Phrase]:
-        points = self.worlds.stationary
-        mistakes = diagnose(Target(left), points, [point(right) for point in points])
-        said = [say("check.line.not_implied"), *(flipped_sign(right, left, points) or mistakes)]
-        for point in self.worlds.small_minima():
-            if not close(a := point(left), b := point(right), 1e-3):
-                where = described(point, t.names(self.problem.written_out))
-                return [
-                    *said,
-                    say("check.line.at_minimum", point=where, left=shown(a), right=shown(b)),
-                ]
-        return said
+        return wrong(link.line, say("check.line.not_always"))

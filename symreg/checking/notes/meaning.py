@@ -6,10 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from symreg.checking.notes.customs import LOSS, spread, varies
 from symreg.checking.notes.matrices import multiplied_out
-from symreg.checking.notes.spelling import Key, defined_key, is_rate, readings, squeezed
+from symreg.checking.notes.spelling import Key, is_rate, readings, squeezed
 from symreg.checking.notes.syntax import ARGMIN, Applied, Loose, Ranged, Unread
-from symreg.checking.notes.vocabulary import LOSS, Vocabulary, covariance, varies
+from symreg.checking.notes.vocabulary import Vocabulary
 from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.grammar import Bare
@@ -164,7 +165,7 @@ class _Reader:
         return name
 
     def applied(self, name: t.Name, args: tuple[t.Node, ...]) -> list[t.Node]:
-        vocabulary, key = self.vocabulary, defined_key(name)
+        vocabulary, key = self.vocabulary, self.vocabulary.key(name)
         definition = vocabulary.written.get(key)
         formals = definition.formals if definition else ()
         if name.text.endswith("'") and not vocabulary.is_own(name) and len(args) == 1:
@@ -174,7 +175,8 @@ class _Reader:
                 return [t.call("sigmoid", self.read(args[0]))]
             if statistic := self.statistic(key.text.lower(), args):
                 return [statistic]
-        head = self.name(replace(name, text="h") if name.text == "H" and not definition else name)
+        hypothesis = name.text == "H" and not (definition or vocabulary.is_own(name))
+        head = self.name(replace(name, text="h") if hypothesis else name)
         if head not in vocabulary.meanings and vocabulary.unknown(head) and not is_rate(name):
             raise Unread(f"the function {quote(name.text)} is not defined.")
         is_loss = vocabulary.meanings.get(head) == LOSS
@@ -213,7 +215,7 @@ class _Reader:
         if more or variable not in t.names(value):
             raise Unread(f"{quote(name.text)} is not the derivative of a known function.")
         if (point := self.read(arg)) in self.vocabulary.problem.theta:
-            return t.Partial(self.applied(plain, (arg,))[0], (point,))  # type: ignore[arg-type]
+            return t.Partial(self.applied(plain, (arg,))[0], t.names(point))
         return t.substitute(from_sympy(to_sympy(value).diff(symbol(variable))), {variable: point})
 
     def statistic(self, word: str, args: tuple[t.Node, ...]) -> t.Node | None:
@@ -224,7 +226,7 @@ class _Reader:
             return t.mean(values[0])
         if not all(value in self.vocabulary.columns.values() for value in values):
             raise Unread("the variance of an estimate or of an error is not checked.")
-        return covariance(values[0], values[-1]) / t.COUNT
+        return spread(values[0], values[-1]) / t.COUNT
 
     def with_dot_products(self, parts: tuple[t.Node, ...]) -> list[t.Node]:
         """θᵀx is Σ θ_j x_j."""
@@ -242,8 +244,8 @@ class _Reader:
         numbered = instances([tree.body], self.vocabulary)
         if tree.index in numbered[0]:
             bounds = [int(n.value) if isinstance(n, t.Num) else None for n in (*tree.limits, None)]
-            first, last = (bounds[0] or 0) if len(tree.limits) > 1 else 0, bounds[1]
-            chosen = [n for n in numbered if first <= n[tree.index] <= (last or n[tree.index])]
+            low, high = (bounds[0] or 0) if len(tree.limits) > 1 else 0, bounds[1]
+            chosen = [n for n in numbered if low <= n[tree.index] <= (high or n[tree.index])]
             parts = [replace(self, numbers={**self.numbers, **n}).read(tree.body) for n in chosen]
             return t.mul(*parts) if tree.product else t.add(*parts)
         first, *last = map(self.read, tree.limits)

@@ -6,10 +6,11 @@ from fractions import Fraction
 from functools import cached_property
 
 from symreg.checking.notes.solutions import Worlds
-from symreg.checking.points import Number, Point, close, point_on
+from symreg.checking.points import Number, Point, close, point_on, shown
 from symreg.core import tree as t
 from symreg.core.errors import SymregError
 from symreg.data import Rows
+from symreg.document.blocks import Phrase, say
 
 MOST_ROWS = 5000
 MOST_INVENTED = 12  # rows of a table made up to fit the stated values
@@ -17,14 +18,15 @@ MOST_INVENTED = 12  # rows of a table made up to fit the stated values
 
 def has_figures(left: t.Node, right: t.Node) -> bool:
     """Whether an equation has numbers in it that no general formula would."""
-    if any(
-        not t.names(side) and t.COUNT not in t.walk(side) and side != t.node(0)
-        for side in (left, right)
-    ):
+    if any(_is_number(side) and side != t.node(0) for side in (left, right)):
         return True
     exponents = {id(p.exponent) for p in t.walk(left - right) if isinstance(p, t.Pow)}
     numbers = (p for p in t.walk(left - right) if isinstance(p, t.Num) and id(p) not in exponents)
     return any(number.value not in (0, 1, 2, 4, Fraction(1, 2)) for number in numbers)
+
+
+def _is_number(tree: t.Node) -> bool:
+    return not any(isinstance(part, t.Name | t.Count) for part in t.walk(tree))
 
 
 class Numbers:
@@ -43,11 +45,7 @@ class Numbers:
             theta = minimise(self.problem, self.rows, Settings()).theta
         except SymregError:
             return []
-        return [
-            point_on(
-                self.problem, theta.tolist(), [c.tolist() for c in self.rows.sample(MOST_ROWS)]
-            )
-        ]
+        return [point_on(self.problem, theta, self.rows.sample(MOST_ROWS))]
 
     def points(self) -> list[Point]:
         if self.rows:
@@ -57,35 +55,40 @@ class Numbers:
         rows = self.count or len(self.problem.theta) + 2
         return self.worlds.points((*self.worlds.gradient, *self.stated), rows)
 
-    def judge(
-        self, left: t.Node, right: t.Node, exact: bool, rounded: bool, named: t.Node
-    ) -> str | tuple[Number, Number] | None:
-        """The kind of verdict if it is not wrong, and otherwise perhaps the two values."""
-        theta = self.problem.theta
-        if not self.rows and not t.names(right) and not exact:
-            if left == t.COUNT and not self.count and isinstance(right, t.Num):
-                self.count = int(right.value)
-                return "given"
-            points = self.points()
-            fixed = points[1:] and all(close(p(left), points[0](left)) for p in points)
-            about_data = set(theta).isdisjoint(t.names(left))
-            if not fixed and t.names(left):
-                if left in theta or not (about_data or (self.stated and isinstance(named, t.Name))):
-                    return "needs_data" if left in theta else None
-                self.stated.append(left - right)
-                return "given"
-        elif not self.rows and not self.stated and t.names(left, right):
+    def judge(self, left: t.Node, right: t.Node, exact: bool, rounded: bool) -> str | Phrase | None:
+        """The kind of verdict if it is not wrong. Otherwise a sentence, if the numbers tell."""
+        if not self.rows and not exact and _is_number(right) and not self.is_settled(left):
+            return self.state(left, right)
+        if not (self.rows or self.stated or _is_number(left - right)):
             return None
-        points = self.points()
-        if not points:
-            return "needs_data"
+        points, theta = self.points(), self.problem.theta
         if exact:  # it must hold away from the minimum too
             points = [p.moved({k: [1.3 * p.values[k][0] + 0.7] for k in theta}) for p in points]
         for point in points:
             a, b = point(left), point(right)
             if not abs(a - b) <= _blur(left - right, point, rounded) + 1e-9 * abs(a):
-                return a, b
-        return "data"
+                return say("check.line.on_data", left=shown(a), right=shown(b))
+        return "data" if points else "needs_data"
+
+    def is_settled(self, tree: t.Node) -> bool:
+        """Whether the values stated so far leave it only one value."""
+        if tree == t.COUNT:
+            return bool(self.count)
+        values = [point(tree) for point in self.points()]
+        return len(values) > 1 and all(close(value, values[0]) for value in values)
+
+    def state(self, left: t.Node, number: t.Node) -> str:
+        """Take a value as a fact about the data. An estimate is a result, and cannot be one."""
+        moving = set(self.problem.theta) & set(t.names(left))
+        if left == t.COUNT and isinstance(number, t.Num) and number.value >= 1:
+            self.count = int(number.value)
+        elif not moving or (
+            self.stated and moving == set(self.problem.theta) and left not in moving
+        ):
+            self.stated.append(left - number)
+        else:
+            return "needs_data"
+        return "given"
 
 
 def _blur(tree: t.Node, point: Point, rounded: bool) -> Number:

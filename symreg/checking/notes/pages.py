@@ -1,44 +1,25 @@
 """Finding the formulas in a LaTeX or Markdown file, and joining their lines into chains."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
+from symreg.checking.notes.decoration import MATRIX, PROSE, ROW, cleaned, commands
 from symreg.checking.notes.latex import SIGNS, parse_latex
 from symreg.checking.notes.syntax import Chain, Side, Unread
 from symreg.checking.notes.tokens import Stream, Token, expanded, spelt, tokenise
 from symreg.core.limits import MAX_DEPTH
 from symreg.core.tree import Node
 
-
-def _commands(names: str) -> set[str]:
-    return {f"\\{name}" for name in names.split()}
-
-
 _DELIMITERS = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
 _DISPLAYS = re.compile(r"\\begin\{(equation|.*align.*|gather|multline|.*eqnarray|.*math)\*?\}")
-_MATRIX = re.compile(r"\\(begin|end)\{([pbv]|small)matrix\}")
-_IGNORED = {"~", "\\ "} | _commands(
-    ", ; : ! left right middle big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr "
-    "displaystyle textstyle limits nolimits notag nonumber checkmark small footnotesize "
-    "scriptsize rm bf it allowbreak displaybreak thinspace enspace qed qedhere blacksquare square"
-)
-_DROPPED = _commands("label tag phantom hphantom vphantom color hspace vspace eqref ref")
-_STYLES = _commands(
-    "mathbf boldsymbol bm mathcal mathscr mathbb mathsf boxed cancel underline textcolor "
-    "lefteqn shoveleft shoveright ensuremath smash mathop"
-)
-_WORDS = _commands("text textrm textit textbf texttt emph mbox mathrm mathit operatorname")
-_INTERLUDES = _commands("intertext shortintertext")
-_ARROWS = _commands(
+_ARROWS = commands(
     "Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow rightarrow longrightarrow "
     "implies iff therefore"
 )
-_CONNECTIVE = re.compile(r"and|or|so|where|with|thus|hence|then|if|for|since|let|gives|by", re.I)
 _OPENERS = {"(", "[", "{", r"\{"}
 _CLOSERS = {")", "]", "}", r"\}"}
 _OPERATORS = {"+", "-", "*", r"\times", r"\cdot"}
-_ROW, _PROSE, _GAP = "\\\\", "`", r"\quad"
 
 
 @dataclass
@@ -123,7 +104,7 @@ class Page:
         if self.depth > MAX_DEPTH:
             raise Unread("it is nested too deeply.")
         remarks: list[list[Token]] = []
-        pieces = _joined(_pieces(self.cleaned(Stream(tokens), remarks)))
+        pieces = _joined(_pieces(cleaned(Stream(tokens), self.words, remarks)))
         self.depth += 1
         try:
             for piece in pieces:
@@ -149,66 +130,11 @@ class Page:
             nothing = Side(sides[0].line, "", Unread("nothing stands before its sign."))
             self.add([nothing, *sides], inline)
 
-    def cleaned(self, stream: Stream, remarks: list[list[Token]]) -> Iterator[Token]:
-        """The tokens that mean something. A word becomes `word`, and other prose one backtick."""
-        before = ""
-        while stream:
-            token = stream.popleft()
-            text = token.text
-            if stream.take("." if text in (r"\left", r"\right") else "}" if text == "{" else " "):
-                continue
-            if text in _DROPPED | {r"\textcolor", r"\overset", r"\stackrel"}:
-                stream.take("*")
-                stream.argument()
-            if text in _STYLES | {r"\overset", r"\stackrel"}:
-                inner = stream.argument()
-                if spelt(inner) == "1":
-                    inner = [replace(token, text="`step`")]
-                braced = before in ("_", "^") or before in _commands("hat bar frac")
-                stream.push([replace(token, text="{"), *inner, Token("}", 0)] if braced else inner)
-            elif text in (r"\underbrace", r"\overbrace"):
-                inner = stream.argument()
-                if stream.take("_", "^"):
-                    stream.argument()
-                stream.push([replace(token, text="("), *inner, replace(token, text=")")])
-            elif text in _WORDS | _INTERLUDES:
-                inner = stream.argument()
-                word = spelt(inner).replace("\\_", "_").replace("\\ ", " ")
-                if text not in _INTERLUDES and self.is_name(word, before):
-                    before = word if len(word) == 1 and word != "e" else f"`{word}`"
-                    yield replace(token, text=before, spaced=True)
-                elif word:
-                    remarks.append(inner)
-                    yield replace(token, text=_ROW if text in _INTERLUDES else _PROSE)
-            elif text.startswith((r"\begin{", r"\end{")) and not _MATRIX.fullmatch(text):
-                if re.match(r"\\begin\{(array|align(ed)?at|IEEE)", text):
-                    stream.argument()
-                yield replace(token, text=(before := _ROW))
-            elif text in _IGNORED | _DROPPED:
-                if stream:
-                    stream[0] = replace(stream[0], spaced=True)
-            elif text == r"\{" and stream.peek().startswith((r"\begin{", _ROW)):
-                continue  # the brace of a system of equations
-            elif text == r"\}" and before == _ROW:
-                continue
-            elif (text, stream.peek()) == ("|", "_"):  # "evaluated at the estimates"
-                if not re.search(r"\\hat|\*|\\star", spelt([stream.popleft(), *stream.argument()])):
-                    yield replace(token, text="|_")
-            else:
-                if text == _ROW and stream.peek() == "[" and not stream[0].spaced:
-                    stream.optional()
-                before = text
-                yield token
-
-    def is_name(self, word: str, before: str) -> bool:
-        if word in self.words or (word and before in ("_", "{") and "$" not in word):
-            return True
-        return bool(re.fullmatch(r"\w+", word)) and not _CONNECTIVE.fullmatch(word)
-
 
 def _closed(prose: Stream, closer: str) -> list[Token]:
     """A formula's tokens. Dollars inside its braces belong to a \\text."""
-    found, depth = [], 0
+    found: list[Token] = []
+    depth = 0
     while prose:
         token = prose.popleft()
         if token.text == closer and (depth <= 0 or closer != "$"):
@@ -227,20 +153,20 @@ def _pieces(tokens: Iterable[Token]) -> list[Piece]:
     row: list[Token] = []
     for token in tokens:
         text = token.text
-        if found := _MATRIX.fullmatch(text):
+        if found := MATRIX.fullmatch(text):
             matrices += 1 if found[1] == "begin" else -1
         depth += (text in _OPENERS) - (text in _CLOSERS)
         last = pieces[-1]
-        if matrices > 0 or text not in {_ROW, "&", _PROSE, _GAP, r"\qquad", ",", ";", *_ARROWS}:
+        if matrices > 0 or text not in {ROW, "&", PROSE, r"\quad", r"\qquad", ",", ";", *_ARROWS}:
             last.tokens.append(token)
             row.append(token)
-        elif text == _ROW:
+        elif text == ROW:
             pieces.append(Piece([], True, False))
             cells, row = 0, []
         elif depth > 0:
-            last.tokens += [token] * (text in (",", ";", _PROSE))
+            last.tokens += [token] * (text in (",", ";", PROSE))
         elif text != "&" or (cells := cells + 1) % 2 == 0:
-            remark = bool(row) and (last.aside or text in ("&", _PROSE))
+            remark = bool(row) and (last.aside or text in ("&", PROSE))
             pieces.append(Piece([], not row, remark))
     return pieces
 
@@ -279,14 +205,15 @@ def _continues(before: Piece, piece: Piece) -> bool:
 
 def _is_parenthesis(tokens: list[Token]) -> bool:
     """Whether this is a remark in brackets, such as (since a = b)."""
-    if tokens[0].text != "(" or tokens[-1].text != ")":
+    opener, closer = tokens[0].text, tokens[-1].text
+    if opener + closer not in ("()", "{}"):
         return False
     depth = 0
     for token in tokens[:-1]:
-        depth += (token.text == "(") - (token.text == ")")
+        depth += (token.text == opener) - (token.text == closer)
         if not depth:
             return False
-    return any(token.text == _PROSE or token.text in SIGNS for token in tokens)
+    return any(token.text == PROSE or token.text in SIGNS for token in tokens)
 
 
 def _sides(tokens: list[Token]) -> list[Side]:
@@ -306,7 +233,7 @@ def _sides(tokens: list[Token]) -> list[Side]:
 
 
 def _read(tokens: list[Token]) -> Node | Unread:
-    if [token.text for token in tokens[-3:]] == ["(", _PROSE, ")"]:
+    if [token.text for token in tokens[-3:]] == ["(", PROSE, ")"]:
         tokens = tokens[:-3]
     try:
         return parse_latex(tokens)

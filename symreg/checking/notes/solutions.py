@@ -9,7 +9,7 @@ import numpy as np
 
 from symreg.checking.descent import lambdified
 from symreg.checking.formulas import gradient_entry
-from symreg.checking.notes.vocabulary import varies
+from symreg.checking.notes.customs import varies
 from symreg.checking.points import MP, Point, close, generated, small_points
 from symreg.core import tree as t
 from symreg.core.problem import Problem

@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
+from symreg.checking.notes.customs import LOSS, LOSSES, PREDICTIONS, RESIDUALS, varies
 from symreg.checking.notes.links import Judge
 from symreg.checking.notes.spelling import Key
-from symreg.checking.notes.vocabulary import (
-    LOSS,
-    LOSSES,
-    PREDICTIONS,
-    RESIDUALS,
-    Vocabulary,
-    varies,
-)
+from symreg.checking.notes.vocabulary import Vocabulary
 from symreg.checking.points import compare, is_multiple
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
@@ -23,83 +17,69 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
 
     What the writer put becomes a belief, from which their later lines may follow.
     """
-    problem, meanings = vocabulary.problem, vocabulary.meanings
-    defined = {name: key for key, name in vocabulary.abbreviations.items()}
-    losses = [
-        name
-        for name, key in defined.items()
-        if not name.row
-        and (key.text in LOSSES or key in vocabulary.differentiated)
-        and not key.accent
-        and not isinstance(meanings[name], t.Matrix)
-        and (
-            not problem.columns
-            or any(isinstance(u, t.Sum) for u in t.walk(vocabulary.unfold(name)))
-        )
-    ]
-
-    def is_same(name: t.Node, meaning: t.Node) -> bool:
-        return compare(vocabulary.unfold(name), vocabulary.unfold(meaning), problem) != "false"
-
-    def is_loss(name: t.Name) -> bool:
-        return is_same(name, LOSS) or (
-            defined[name].text not in LOSSES
-            and is_multiple(vocabulary.unfold(name), problem.written_out, problem)
-        )
-
-    def is_readable(name: t.Name) -> bool:
-        return not vocabulary.unknown(vocabulary.unfold(name))
-
+    problem, unfold = vocabulary.problem, vocabulary.unfold
     found: dict[t.Node, str] = {}
 
-    def correct(name: t.Name, meaning: t.Node, because: str) -> None:
-        judge.believe(name, meanings[name], vocabulary.written[defined[name]].body.line)
-        meanings[name], found[name] = meaning, because
+    def correct(key: Key, meaning: t.Node, because: str) -> None:
+        name = scalars[key]
+        judge.believe(name, vocabulary.meanings[name], vocabulary.written[key].body.line)
+        vocabulary.meanings[name], found[name] = meaning, because
 
-    losses = [name for name in losses if is_readable(name)]
-    vouched = [name for name in losses if is_loss(name)]
-    for name, key in defined.items():
-        if name in losses or not is_readable(name) or isinstance(meanings[name], t.Matrix):
+    def is_loss(key: Key) -> bool:
+        if key.text in LOSSES:
+            return compare(unfold(scalars[key]), unfold(LOSS), problem) != "false"
+        return is_multiple(unfold(scalars[key]), unfold(LOSS), problem)
+
+    scalars = {
+        key: name
+        for key, name in vocabulary.abbreviations.items()
+        if not (isinstance(unfold(name), t.Matrix) or vocabulary.unknown(unfold(name)))
+    }
+    losses = [
+        key
+        for key, name in scalars.items()
+        if vocabulary.customary(key) == LOSS and not name.row
+        if not problem.columns or any(isinstance(part, t.Sum) for part in t.walk(unfold(name)))
+    ]
+    # Whatever adds up to the right loss is right, such as a residual with its weight inside.
+    vouching = [scalars[key] for key in losses if is_loss(key)]
+    for key, name in scalars.items():
+        if any(name in t.names(unfold(loss, keep=[name])) for loss in vouching):
             continue
-        if any(name in t.names(vocabulary.unfold(loss, keep=[name])) for loss in vouched):
-            continue
-        promised = _promised(vocabulary, name, key)
-        if promised and not any(is_same(name, meaning) for meaning in promised):
+        promised = _promised(vocabulary, key, unfold(name))
+        if promised and all(compare(unfold(name), u, problem) == "false" for u in promised):
             correct(
-                name,
+                key,
                 promised[0],
-                "not_the_model" if promised[0] == problem.prediction else "unequal",
+                "not_the_model" if promised[0] == problem.prediction else "unusual",
             )
-    vouched = [name for name in losses if is_loss(name)]
-    if losses and not vouched:
+    right = next(filter(is_loss, losses), None)
+    if losses and not right:
         correct(losses[0], LOSS, "not_the_loss")
-    judge.loss = next(iter([*vouched, *losses]), LOSS)
+    judge.loss = scalars[right or losses[0]] if losses else LOSS
     return found
 
 
-def _promised(vocabulary: Vocabulary, name: t.Name, key: Key) -> list[t.Node]:
-    """The meanings that a name may have, or none if it is free."""
-    problem, usual = vocabulary.problem, vocabulary.customary(key, "")
-    if key == Key("z") and isinstance(problem.model, Sigmoid) and name.row:
+def _promised(vocabulary: Vocabulary, key: Key, body: t.Node) -> list[t.Node]:
+    """The meanings that a name defined as `body` may have, or none if it is free."""
+    problem, usual, used = vocabulary.problem, vocabulary.customary(key), set(t.names(body))
+    if key == Key("z") and isinstance(problem.model, Sigmoid) and used >= set(problem.theta):
         score = from_sympy(problem.model.args[0])
-        return (
-            [score, -score] if set(problem.theta) <= set(t.names(vocabulary.unfold(name))) else []
-        )
-    if usual is None:
+        return [score, -score]
+    if usual is None or problem.response is None:
         return []
-    others = [c.name for c in problem.columns if c not in problem.input_columns]
-    if key.text.startswith("S") and isinstance(usual, t.Sum) and len(others) == 1:
-        n, factors = t.COUNT, [t.names(factor)[0] for factor in t.factors_of(usual.body)]
-        if set(t.names(vocabulary.unfold(name))) <= set(factors):
-            raw = t.Sum(t.mul(*factors))
-            return [usual, usual / n, usual / (n - 1), n * usual, raw, raw / n]
-    if key.accent == "hat" or key.text in PREDICTIONS:
-        return [usual] if name.row else []
+    weights = [
+        c.name
+        for c in problem.columns
+        if c.name not in t.names(problem.response) and c not in problem.input_columns
+    ]
     if key.accent == "bar":
-        body = vocabulary.columns[key.text]
-        return [usual, *(t.Sum(w * body) / t.Sum(w) for w in others)]
-    body = vocabulary.unfold(name)
-    if key.text in RESIDUALS and varies(body) and problem.response in t.walk(body):
-        leads = t.terms_of(body)[0] == problem.response
-        return [usual, -usual] if leads else [-usual, usual]
-    return []
+        return [usual, *(t.Sum(w * vocabulary.columns[key.text]) / t.Sum(w) for w in weights)]
+    if isinstance(usual, t.Sum) and isinstance(usual.body, t.Mul) and used <= set(t.names(usual)):
+        # Books differ on whether S_xy is centred, and on what it is divided by.
+        n, raw = t.COUNT, t.Sum(t.mul(*(t.names(u)[0] for u in usual.body.factors)))
+        return [usual, usual / n, usual / (n - 1), n * usual, raw, raw / n]
+    if key.text in RESIDUALS and used >= set(t.names(problem.response)) and varies(body):
+        return [usual, -usual] if t.terms_of(body)[0] == problem.response else [-usual, usual]
+    predicts = usual == problem.prediction and (key.accent or key.text in PREDICTIONS)
+    return [usual] if predicts and varies(body) else []

@@ -50,7 +50,8 @@ class Stream(deque[Token]):
 
     def until(self, closer: str, opener: str = "") -> list[Token]:
         """The tokens up to the matching closer, which is passed over."""
-        found, depth = [], 1
+        found: list[Token] = []
+        depth = 1
         while self:
             token = self.popleft()
             depth += (token.text == opener) - (token.text == closer)

@@ -162,6 +162,13 @@ def test_an_estimate_needs_the_data_and_may_be_rounded():
     }
 
 
+def test_one_row_s_loss_and_residual_are_not_the_loss_and_the_correlation():
+    text = r"""$r_i = y_i - m x_i - b$, $L_i = r_i^2$ and $r = S_{xy}/\sqrt{S_{xx} S_{yy}}$
+        $$\frac{\partial L}{\partial b} = \sum_i \frac{\partial L_i}{\partial b} = -2 \sum r_i$$
+        $$\text{Therefore } m = r \sqrt{S_{yy}/S_{xx}}$$"""
+    assert kinds(text) == {1: "defines", 2: "proved", 3: "stationary"}
+
+
 def test_a_bare_objective_is_differentiated_as_in_a_calculus_class():
     text = "f(x) = (x - 3)^2 + 4\nf'(x) = 2x - 6 = 0\nx = 3\nf(3) = 4\nx = 4"
     assert faults(text, "(x - 3)^2 + 4") == {5: "wrong"}

@@ -1,0 +1,92 @@
+"""A formula's tokens without its spacing, fonts and decoration."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from symreg.checking.notes.tokens import Stream, Token, spelt
+
+
+def commands(names: str) -> set[str]:
+    return {f"\\{name}" for name in names.split()}
+
+
+ROW, PROSE = "\\\\", "`"
+MATRIX = re.compile(r"\\(begin|end)\{([pbv]|small)matrix\}")
+_IGNORED = {"~", "\\ "} | commands(
+    ", ; : ! left right middle big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr "
+    "displaystyle textstyle limits nolimits notag nonumber checkmark small footnotesize "
+    "scriptsize rm bf it allowbreak displaybreak thinspace enspace qed qedhere blacksquare square"
+)
+_DROPPED = commands("label tag phantom hphantom vphantom color hspace vspace eqref ref")
+_STYLES = commands(
+    "mathbf boldsymbol bm mathcal mathscr mathbb mathsf boxed cancel underline textcolor "
+    "lefteqn shoveleft shoveright ensuremath smash mathop"
+)
+# Where the font is part of the name: the likelihood 𝓛 beside a loss L, and the indicator 𝟙.
+_DISTINCT = {(r"\mathcal", "L"): "Lcal", (r"\mathbf", "1"): "step", (r"\mathbb", "1"): "step"}
+_WORDS = commands("text textrm textit textbf texttt emph mbox mathrm mathit operatorname")
+_INTERLUDES = commands("intertext shortintertext")
+_CONNECTIVE = re.compile(
+    "and|or|so|where|with|thus|hence|then|if|for|since|let|gives|by|therefore|because|as|when|"
+    "also|similarly|repeat|minimi[sz]e|[a-z]+ing",
+    re.IGNORECASE,
+)
+
+
+def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) -> Iterator[Token]:
+    """A name becomes `name`. Other text becomes PROSE, and is kept in `remarks`."""
+    before = ""
+    while stream:
+        token = stream.popleft()
+        text = token.text
+        if stream.take("." if text in (r"\left", r"\right") else "}" if text == "{" else " "):
+            continue
+        if text in _DROPPED | {r"\textcolor", r"\overset", r"\stackrel"}:
+            stream.take("*")
+            stream.argument()
+        if text in _STYLES | {r"\overset", r"\stackrel"}:
+            inner = stream.argument()
+            if word := _DISTINCT.get((text, spelt(inner))):
+                inner = [replace(token, text=f"`{word}`")]
+            braced = before in ("_", "^") or before in commands("hat bar frac")
+            stream.push([replace(token, text="{"), *inner, Token("}", 0)] if braced else inner)
+        elif text in (r"\underbrace", r"\overbrace"):
+            inner = stream.argument()
+            if stream.take("_", "^"):
+                stream.argument()
+            stream.push([replace(token, text="("), *inner, replace(token, text=")")])
+        elif text in _WORDS | _INTERLUDES:
+            inner = stream.argument()
+            word = spelt(inner).replace("\\_", "_").replace("\\ ", " ")
+            if text not in _INTERLUDES and _is_name(word, before, words):
+                before = word if len(word) == 1 and word != "e" else f"`{word}`"
+                yield replace(token, text=before, spaced=True)
+            elif word:
+                remarks.append(inner)
+                yield replace(token, text=ROW if text in _INTERLUDES else PROSE)
+        elif text.startswith((r"\begin{", r"\end{")) and not MATRIX.fullmatch(text):
+            if re.match(r"\\begin\{(array|align(ed)?at|IEEE)", text):
+                stream.argument()
+            yield replace(token, text=(before := ROW))
+        elif text in _IGNORED | _DROPPED:
+            if stream:
+                stream[0] = replace(stream[0], spaced=True)
+        elif text == r"\{" and stream.peek().startswith((r"\begin{", ROW)):
+            continue  # the brace of a system of equations
+        elif text == r"\}" and before == ROW:
+            continue
+        elif (text, stream.peek()) == ("|", "_"):  # "evaluated at the estimates"
+            if not re.search(r"\\hat|\*|\\star", spelt([stream.popleft(), *stream.argument()])):
+                yield replace(token, text="|_")
+        else:
+            if text == ROW and stream.peek() == "[" and not stream[0].spaced:
+                stream.optional()
+            before = text
+            yield token
+
+
+def _is_name(word: str, before: str, words: Collection[str]) -> bool:
+    if word in words or (word and before in ("_", "{") and "$" not in word):
+        return True
+    return bool(re.fullmatch(r"\w+", word, re.ASCII)) and not _CONNECTIVE.fullmatch(word)
