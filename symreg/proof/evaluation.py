@@ -39,6 +39,7 @@ class Point:
     mp: MPContext
     sizes: Mapping[t.Node, int]
     draw: Callable[[t.Name], Callable[[], float]]  # a source for the entries of one name
+    order: int = 3  # of the highest derivative to be taken
     sources: dict[t.Name, Callable[[], float]] = field(default_factory=dict)
     drawn: dict[Place, Value] = field(default_factory=dict)
     magnitudes: set[int] = field(default_factory=set)  # the binary exponent of each value
@@ -228,8 +229,8 @@ class Evaluation:
         return Evaluation(self.meaning, self.point, self, {place: self.shifts.get(place, 0) + by})
 
     def _partial(self, body: t.Node, wrt: t.Name, row: int) -> Value:
-        """Central differences, whose step keeps two fifths of the digits up to third order."""
-        h = self.mp.mpf(10) ** -(self.mp.dps // 5)
+        """Central differences, whose step keeps 2/(order + 2) of the digits."""
+        h = self.mp.mpf(10) ** -(self.mp.dps // (self.point.order + 2))
         match self.meaning.definitions.get(wrt):
             case t.Matrix(entries) if all(isinstance(entry, t.Name) for entry in entries):
                 places = [(name, 0, 0) for name in t.names(*entries)]

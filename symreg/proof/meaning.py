@@ -114,6 +114,12 @@ class Meaning:
         return any(map(self.varies, (*self.parts(tree), *wrt)))
 
     @remembered
+    def order(self, tree: t.Node) -> int:
+        """That of the highest derivative in a tree."""
+        own = len(tree.wrt) if isinstance(tree, t.Partial) else 0
+        return own + max(map(self.order, self.parts(tree)), default=0)
+
+    @remembered
     def has_matrix(self, tree: t.Node) -> bool:
         match tree:
             case t.Matrix() | t.Name(shape=(_, _)):

@@ -12,7 +12,7 @@ from symreg.proof.evaluation import Evaluation, Point, Undefined, no_source
 from symreg.proof.meaning import SCALAR, Meaning, whole
 
 DIGITS = 30
-KEPT = 0.3  # the share of the working digits that numerical derivatives are sure to leave
+
 FIRST_PRECISION, LAST_PRECISION = 150, 1500
 POINTS, MOST_POINTS, ATTEMPTS = 6, 60, 300
 MOST_VALUES = 60_000  # past this many, three points must do
@@ -26,7 +26,7 @@ def vanishes(tree: t.Node, meaning: Meaning) -> bool:
     branches: set[tuple[t.Node, int]] = set()
     for attempt, sizes in zip(range(ATTEMPTS), _sizes(parts, meaning), strict=False):
         draw = partial(_source, random.Random(attempt), attempt, scales, meaning)
-        point = Point(mp, sizes, draw)
+        point = Point(mp, sizes, draw, max(3, meaning.order(tree)))
         try:
             if not _vanishes_at(tree, meaning, point):
                 return False
@@ -77,7 +77,8 @@ def _vanishes_at(tree: t.Node, meaning: Meaning, point: Point) -> bool:
     value = numbers.value(tree)
     point.magnitudes.add(0)
     spread = (max(point.magnitudes) - min(point.magnitudes)) * math.log10(2)
-    if (precision := math.ceil((DIGITS + spread) / KEPT)) > LAST_PRECISION:
+    kept = 1.5 / (point.order + 2)  # a safe share of the digits, after numerical derivatives
+    if (precision := math.ceil((DIGITS + spread) / kept)) > LAST_PRECISION:
         raise Undefined
     if precision > FIRST_PRECISION:
         point.mp.dps = precision

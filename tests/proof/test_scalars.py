@@ -122,6 +122,11 @@ def test_what_algebra_cannot_settle_is_tested():
     assert equal(read("sin(2*a)"), read("2*sin(a)*cos(a)"), PLAIN) == "tested"
 
 
+def test_a_high_derivative_keeps_its_digits():
+    sixth = read("d(sin(2*a), a, a, a, a, a, a)")
+    assert equal(sixth, read("-128*sin(a)*cos(a)"), PLAIN) == "tested"
+
+
 def test_an_expression_too_large_to_multiply_out_is_tested():
     long = "(a + b + f + g + h + x + y)"
     left = read(f"({long}^2 - 1)^20")
