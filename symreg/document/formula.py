@@ -271,8 +271,10 @@ class _Setter:
         repeated = len(tree.wrt) > 1 and len(set(tree.wrt)) == 1
         below = [tree.wrt[0] ** len(tree.wrt)] if repeated else tree.wrt
         bottom = [box for wrt in below for box in (mark, *self.run(wrt))]
-        named = isinstance(tree.body, t.Name)
-        top += self.run(tree.body) if named else []
+        named = isinstance(tree.body, t.Name) or self.inline
+        top += (
+            self.run(tree.body, POWER if isinstance(tree.body, t.Name) else ATOM) if named else []
+        )
         if d.roomy and not self.inline:
             head, level = [d.fraction(join(top), join(bottom))], PRODUCT
         else:
