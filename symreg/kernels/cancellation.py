@@ -9,11 +9,12 @@ from symreg.core.functions import Sigmoid
 from symreg.kernels.exponentials import exponent_of
 from symreg.kernels.forms import Erfc, Expm1, Sech2, power
 
-Monomial = tuple[sp.Expr, int, int]  # (c, i, j) stands for c·sigmoid(z)^i·sigmoid(-z)^j
+# (c, i, j) stands for Πc·sigmoid(z)^i·sigmoid(-z)^j. Apart, the factors c are not multiplied out.
+Monomial = tuple[tuple[sp.Expr, ...], int, int]
 
 
 def without_cancellation(total: sp.Expr) -> sp.Expr:
-    total = _paired(total)
+    total = _over_one_denominator(_paired(total))
     bases = (power(f)[0] for term in sp.Add.make_args(total) for f in sp.Mul.make_args(term))
     for z in dict.fromkeys(base.args[0] for base in bases if isinstance(base, Sigmoid)):
         total = _homogeneous(total, z)
@@ -51,11 +52,22 @@ def _paired(total: sp.Expr) -> sp.Expr:
                 size, complement = -size, _complement(mirrored)
             elif isinstance(factor, Erfc) and -2 * size in terms:
                 size, complement = 2 * size, Erfc(-factor.args[0]) / 2
-            if -size in terms:
-                del terms[term], terms[-size]
+            if all(part in terms for part in sp.Add.make_args(-size)):
+                for part in (term, *sp.Add.make_args(-size)):
+                    del terms[part]
                 terms[-size * complement] = None
                 break
     return total if tuple(terms) == total.args else sp.Add(*terms)
+
+
+def _over_one_denominator(total: sp.Expr) -> sp.Expr:
+    """1 - u/(u + v) = v/(u + v)"""
+    if total.is_Add and len(total.args) == 2:
+        for whole, ratio in (total.args, total.args[::-1]):
+            for below, k in map(power, sp.Mul.make_args(ratio)):
+                if k == -1 and below.is_Add and (u := -ratio * below / whole) in below.args:
+                    return whole * (below - u) / below
+    return total
 
 
 def _homogeneous(total: sp.Expr, z: sp.Expr) -> sp.Expr:
@@ -67,7 +79,7 @@ def _homogeneous(total: sp.Expr, z: sp.Expr) -> sp.Expr:
     groups = defaultdict(list)
     for c, i, j in monomials:
         for k in range(degree - i - j + 1):
-            groups[i + k].append(comb(degree - i - j, k) * c)
+            groups[i + k].append(sp.Mul(comb(degree - i - j, k), *c))
     coefficients = {i: sp.Add(*group) for i, group in groups.items()}
     if 0 not in coefficients.values():
         return total
@@ -83,16 +95,16 @@ def _has_sigmoid(parts: list[Monomial]) -> bool:
 def _monomials(expr: sp.Expr, z: sp.Expr) -> list[Monomial]:
     """An expression multiplied out, through those sums whose every term has the sigmoid."""
     if isinstance(expr, Sigmoid) and expr.args[0] in (z, -z):
-        return [(sp.S.One, 1, 0) if expr.args[0] == z else (sp.S.One, 0, 1)]
+        return [((), 1, 0) if expr.args[0] == z else ((), 0, 1)]
     base, k = power(expr)
-    parts: list[Monomial] = [(sp.S.One, 0, 0)]
+    parts: list[Monomial] = [((), 0, 0)]
     if expr.is_Add:
         parts = [part for term in expr.args for part in _monomials(term, z)]
     elif expr.is_Mul or k in (2, 3, 4):
         for factor in expr.args if expr.is_Mul else [base] * k:
             more = _monomials(factor, z)
-            parts = [(c * d, i + m, j + n) for c, i, j in parts for d, m, n in more]
-    return parts if _has_sigmoid(parts) else [(expr, 0, 0)]
+            parts = [(c + d, i + m, j + n) for c, i, j in parts for d, m, n in more]
+    return parts if _has_sigmoid(parts) else [((expr,), 0, 0)]
 
 
 def _factored(total: sp.Expr) -> list[sp.Expr]:

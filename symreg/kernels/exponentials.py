@@ -61,9 +61,9 @@ def _terms(expr: sp.Expr) -> list[Split]:
         half, z = sp.S.Half, expr.args[0]
         return [(half if isinstance(expr, sp.cosh) else -half, -z), (half, z)]
     for factor in expr.args if expr.is_Mul else ():
-        if len({exponent for _, exponent in _terms(factor)}) > 1:
+        if len(inner := _terms(factor)) > 1 and any(exponent != 0 for _, exponent in inner):
             outer, shift = split(expr / factor)
-            return [(outer * plain, shift + exponent) for plain, exponent in _terms(factor)]
+            return [(outer * plain, shift + exponent) for plain, exponent in inner]
     return [split(expr)]
 
 
@@ -85,12 +85,14 @@ def without_overflow(product: sp.Expr) -> sp.Expr:
     """A product that divides by sums of exponentials, in terms of sigmoids."""
     powers = [power(f) for f in sp.Mul.make_args(product)]
     below = [bounded(base) for base, k in powers if _divides(base, k)]
+    sigmoids = _sigmoids_among_exponentials(product)
+    below += sigmoids.values()
     shared = {part for found in below if found for part in _softpluses(found[1])}
     if not shared:
         return product
     plain, exponent = [], sp.S.Zero
     for base, k in powers:
-        found = bounded(base)
+        found = sigmoids.get(base) or bounded(base)
         own = set(_softpluses(found[1])) if found else set()
         if found and (shared & own or not own):
             plain.append(found[0] ** k)
@@ -99,14 +101,34 @@ def without_overflow(product: sp.Expr) -> sp.Expr:
             exponent += z
         else:
             plain.append(base**k)
-    for softplus in _softpluses(exponent):
+    for softplus in _outermost_first(exponent.atoms(Softplus)):
         count, z = -sp.S(exponent.as_coefficients_dict()[softplus]), softplus.args[0]
         if count.is_Integer and count > 0:
             exponent += count * softplus
-            j = min(range(count + 1), key=lambda j: _size(exponent - j * z))
+            j = min(range(count + 1), key=lambda j: _unbounded(exponent - j * z))
             exponent -= j * z
             plain += [Sigmoid(z) ** j, Sigmoid(-z) ** (count - j)]
     return sp.Mul(*plain, sp.exp(exponent))
+
+
+def _sigmoids_among_exponentials(product: sp.Expr) -> dict[sp.Expr, Split]:
+    """Each sigmoid(z) that is multiplied by a power of exp(z), as an exponential too."""
+    others = _directions(split(product)[1])
+    found = {}
+    for base, _ in map(power, sp.Mul.make_args(product)):
+        if isinstance(base, Sigmoid) and _directions(z := base.args[0]) <= others:
+            found[base] = (sp.S.One, z - _joined((1, sp.S.Zero), (1, z))[1])
+    return found
+
+
+def _directions(exponent: sp.Expr) -> set[sp.Expr]:
+    return {term.as_coeff_Mul()[1] for term in sp.Add.make_args(exponent)}
+
+
+def _unbounded(exponent: sp.Expr) -> int:
+    """How many terms would be left once each -softplus had become a sigmoid."""
+    terms = (term.as_coeff_Mul() for term in sp.Add.make_args(exponent))
+    return sum(1 for c, rest in terms if c > 0 or (c < 0 and not isinstance(rest, Softplus)))
 
 
 def _divides(base: sp.Expr, k: sp.Expr) -> bool:
@@ -114,9 +136,12 @@ def _divides(base: sp.Expr, k: sp.Expr) -> bool:
 
 
 def _softpluses(exponent: sp.Expr) -> list[Softplus]:
-    """Outermost first, since taking one out may bring in those inside it."""
-    terms = (term.as_coeff_Mul()[1] for term in sp.Add.make_args(exponent))
-    return sorted((t for t in terms if isinstance(t, Softplus)), key=lambda t: -t.count_ops())
+    return _outermost_first({t for t in _directions(exponent) if isinstance(t, Softplus)})
+
+
+def _outermost_first(softpluses: set[Softplus]) -> list[Softplus]:
+    """Taking one out of an exponent may bring in those inside it."""
+    return sorted(softpluses, key=lambda s: (-len(s.atoms(Softplus)), sp.default_sort_key(s)))
 
 
 def _size(exponent: sp.Expr) -> int:

@@ -112,7 +112,7 @@ def _growth(expr: sp.Expr) -> frozenset[Growth]:
         return frozenset()
     if (inner := _logged(expr)) is not None:
         return frozenset((LOGARITHMIC, root) for root in _roots(inner))
-    if isinstance(expr, sp.exp | sp.cosh | sp.sinh):
+    if isinstance(expr, sp.exp | Expm1 | sp.cosh | sp.sinh):
         return frozenset((EXPONENTIAL, root) for root in _roots(expr.args[0]))
     if isinstance(expr, IfLess):
         return _growth(expr.args[3])
@@ -155,7 +155,8 @@ def _is_sum_of_squares(expr: sp.Expr) -> bool:
     return all(square(f) for term in moving for f in sp.Mul.make_args(term))
 
 
-def _turn(zero: sp.Expr) -> tuple[bool, bool]:
+def _turn(zero: sp.Expr) -> tuple[bool, int]:
     """Exact zeros go first. An outer exponential is last: what it overcomes may be a pair."""
     base = power(zero)[0]
-    return not (_is_data(zero) or isinstance(base, Signum | UnitStep)), isinstance(base, sp.exp)
+    exact = _is_data(zero) or isinstance(base, Signum | UnitStep)
+    return not exact, len(base.atoms(sp.exp)) if isinstance(base, sp.exp) else 0

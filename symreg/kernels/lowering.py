@@ -166,8 +166,6 @@ def _call(name: str, *args: Op) -> Op:
         return op("if_less", *args, number(-1), far, near)
     if name == "cot":  # SymPy's name for tan(π/2 - z)
         return divide(ONE, op("tan", *args))
-    if name == "diracdelta":  # the slope of SymPy's own sign
-        return ZERO
     if name == "unitstep":
         return multiply(number(0.5), add(ONE, op("sign", *args)))
     return op(name, unsigned(args[0])[1]) if name in _EVEN else op(name, *args)

@@ -15,6 +15,8 @@ AT_ZERO = {
     "a*x^b*exp(-c*x)": [2, 0.7, 0.3],
     "V*x^h/(K^h + x^h)": [2, 1.3, 0.4],
     "d + (a - d)/(1 + (K/x)^h)": [0.2, 2, 3, 1.3],
+    "d + (a - d)*x^h/(x^h + K^h)": [0.2, 2, 0.8, 3],
+    "a*exp(-exp(b*(log(x) - log(c))))": [2, 1.3, 3],
     "a/(1 + (x/K)^h)": [2, 3, -1.3],
     "a/(1 + exp(h*(log(x) - log(K))))": [2, -1.3, 3],
     "a/(1 + 10^((c - log10(x))*h))": [2, 0.3, 1.2],
@@ -40,6 +42,8 @@ AT_800 = {
     "exp(a*x)/(1 + exp(a*x) + exp(b*x))": [1, 1.001],
     "a*(exp(k*x) - exp(-k*x))/(exp(k*x) + exp(-k*x))": [2, 1],
     "a*log(cosh(k*x))": [2, 1],
+    "a*exp(k*x)*sigmoid(-k*x)": [2, 1],
+    "a*exp(k*x - exp(k*x))": [2, 1],
     "a/cosh(k*x)^2": [2, 1],
 }
 NEAR_ZERO = ["a*(1 - exp(-k*x))", "a - a*exp(-k*x)", "a*log(1 + k*x)", "a*(1 - cos(k*x))"]
@@ -75,6 +79,11 @@ def test_a_difference_from_one_keeps_its_digits(model):
 )
 def test_cross_entropy_is_finite_at_any_logit(model, y):
     agrees(f"y = {model}", "bce", [1], LARGE, y, digits=450)
+
+
+@pytest.mark.parametrize("model", ["1/(1 + a*exp(-w*x))", "a + (1 - a)/(1 + exp(-w*x))"])
+def test_cross_entropy_is_finite_where_one_minus_the_model_underflows(model):
+    agrees(f"y = {model}", "bce", [0.2, 1], LARGE, [1, 0, 1, 0], digits=450)
 
 
 @pytest.mark.parametrize(
