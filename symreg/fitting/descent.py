@@ -148,10 +148,11 @@ def _divergence(outcome: Outcome, unstable: bool) -> str:
 
 
 def _shortfall(outcome: Outcome, minimum: np.ndarray, walker: Walker, settings: Settings) -> str:
-    unit, option = ("epochs", "--epochs") if walker.stochastic else ("steps", "--max-steps")
+    unit, option = ("epoch", "--epochs") if walker.stochastic else ("step", "--max-steps")
     k = np.nan_to_num(abs(outcome.theta - minimum) / (abs(minimum) + abs(outcome.theta))).argmax()
+    count = outcome.steps // walker.steps_per_epoch
     state = (
-        f"after {outcome.steps // walker.steps_per_epoch:,} {unit}, "
+        f"after {count:,} {unit}{'s' * (count != 1)}, "
         f"{printable(walker.objective.problem.parameters[k])} is {outcome.theta[k]:.7g}, "
         f"and at the minimum it is {minimum[k]:.7g}."
     )

@@ -83,22 +83,23 @@ def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
     def finding(flaw: str, hopeless: bool = True) -> Finding:
         return Finding(here.theta, here.value, run.steps, flaw, hopeless)
 
-    if objective.rows and structure.is_classifier(objective.problem):
-        shares = bind_block(objective.problem, objective.rows.sample(2000)).predict(here.theta)
-        if objective.problem.linear or (shares < 0).any() or (shares > 1).any():
-            return finding("the predictions leave the range 0 to 1. Put the model in sigmoid(...).")
-        if objective.value(here.theta) < 1e-12:
-            return finding(_SEPARATED.format(""))
+    if flaw := _of_classifier(objective, here.theta):
+        return finding(flaw)
     if run.model is None:
         return finding(why_undefined(objective, here.theta))
     if redundant := redundant_parameters(objective):
         return finding(undetermined([names[k] for k in redundant]))
     for k in doubtful[:3]:
         outwards, inwards = _profile(objective, run, k)
-        if outwards <= 0 < inwards or outwards < 0 or here.value < -1e100:
+        if outwards <= 0 < inwards or outwards < 0 or here.value < objective.bottom:
+            edge = (objective.upper if here.theta[k] > 0 else objective.lower)[k]
+            if math.isfinite(edge) and objective.lower[k] < objective.upper[k]:
+                return _at_bound(objective.holding(k, edge), run, k)
             if run.exhausted and not _runs_away(objective, run, k):
                 break
             return finding(_at_infinity(objective, here.theta, k))
+        if outwards == inwards == 0 and len(doubtful) > 1 and _is_plain_logistic(objective):
+            return finding(_SEPARATED.format(""))  # with no term redundant, nothing else is flat
         if outwards == inwards == 0:
             return finding(undetermined([names[j] for j in sorted(doubtful)]))
         if inwards <= 0 and not run.exhausted:
@@ -116,6 +117,31 @@ def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
         f"Give {quote(names[doubtful[0]])} a limit with --bounds, or try other --start values.",
         hopeless=False,
     )
+
+
+def _at_bound(held: Objective, run: Run, k: int) -> Finding:
+    """Finish on a bound that the loss was falling towards, too gently to get there."""
+    theta = run.here.theta
+    starts = (theta, theta * held.lower[k] / (theta[k] or 1))
+    last = min((trust_region(held, start, 200) for start in starts), key=lambda r: r.here.value)
+    last = last._replace(steps=run.steps + last.steps)
+    if doubtful := suspects(held, last):
+        return diagnose(held, last, doubtful)
+    return Finding(last.here.theta, last.here.value, last.steps)
+
+
+def _of_classifier(objective: Objective, theta: np.ndarray) -> str:
+    problem = objective.problem
+    if not (objective.rows and structure.is_classifier(problem)):
+        return ""
+    shares = bind_block(problem, objective.rows.sample(2000)).predict(theta)
+    if problem.linear or (shares < 0).any() or (shares > 1).any():
+        return "the predictions leave the range 0 to 1. Put the model in sigmoid(...)."
+    return _SEPARATED.format("") if objective.value(theta) < objective.bottom else ""
+
+
+def _is_plain_logistic(objective: Objective) -> bool:
+    return objective.bottom > 0 and bool(structure.predictor(objective.problem))
 
 
 def _profile(objective: Objective, run: Run, k: int) -> tuple[int, int]:
@@ -152,7 +178,7 @@ def _runs_away(objective: Objective, run: Run, k: int) -> bool:
     for _ in range(5):
         further = 2 * here.theta[k]
         reached = trust_region(objective.holding(k, further), here.theta, 100).here
-        if reached.value > here.value + 1e3 * here.noise or objective.excludes(reached.theta):
+        if reached.value > here.value + 1e3 * here.noise:
             return False
         here = reached
     return True
@@ -181,4 +207,6 @@ def undetermined(names: list[str]) -> str:
 
 
 def out_of_steps(steps: int) -> str:
-    return f"the loss was still falling after {steps:,} steps. Raise --max-steps."
+    return (
+        f"the loss was still falling after {steps:,} step{'s' * (steps != 1)}. Raise --max-steps."
+    )

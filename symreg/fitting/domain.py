@@ -9,7 +9,7 @@ import sympy as sp
 
 from symreg.core import calculus
 from symreg.core.errors import MathError, quote
-from symreg.core.functions import Absolute
+from symreg.core.functions import Absolute, Kinked, varies
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.core.text import to_text
@@ -30,13 +30,9 @@ def check_rows(problem: Problem, rows: Rows) -> None:
             f"too few rows: {count} cannot determine {size} parameters. "
             "Add rows, drop parameters, or add a penalty."
         )
-    assert problem.response
-    for condition, demand in _conditions(problem):
+    for condition, complaint in _conditions(problem):
         if breach := _breach(problem, rows, condition, np.empty(0)):
-            response = quote(to_text(problem.response))
-            raise MathError(
-                f"the response {response} is outside the loss's domain {breach}: {demand}."
-            )
+            raise MathError(f"{breach}, {complaint}")
 
 
 def why_undefined(objective: Objective, theta: np.ndarray) -> str:
@@ -45,21 +41,21 @@ def why_undefined(objective: Objective, theta: np.ndarray) -> str:
         return "the objective or its gradient is undefined wherever tried. Give --start values."
     for part, expr in (("model", problem.model), *(("loss", s.args[0]) for s in problem.sums)):
         if breach := _breach(problem, rows, Absolute(expr), theta):
-            return f"the {part} is undefined {breach}. Drop the row, or give other --start values."
+            return f"{breach}, the {part} is undefined. Drop the row, or give other --start values."
     return "the loss or its gradient is undefined wherever tried. Give other --start values."
 
 
 def redundant_parameters(objective: Objective) -> list[int]:
     """Those that can make up for one another whatever their values, as a and c in a·exp(x + c)."""
     problem, size = objective.problem, len(objective.lower)
-    if not objective.rows or structure.has_penalty(problem) or structure.has_kinks(problem):
+    if not objective.rows or structure.has_penalty(problem) or problem.model.has(Kinked):
         return []
     block = objective.rows.sample(20_000)
-    slopes = tuple(calculus.partial(problem.model, parameter) for parameter in problem.symbols)
-    tries = 1 if structure.predictor(problem) else 30
     if linear := structure.predictor(problem):
-        slopes = linear.coefficients
-    guesses = draw(problem, block, np.full((tries, size), np.nan), 5, np.random.default_rng(0))
+        slopes, guesses = linear.coefficients, np.zeros((1, size))
+    else:
+        slopes = tuple(calculus.partial(problem.model, parameter) for parameter in problem.symbols)
+        guesses = draw(problem, block, np.full((30, size), np.nan), 5, np.random.default_rng(0))
     involved = []
     for theta in guesses:
         jacobian = columns(problem, slopes, theta, block)
@@ -68,18 +64,22 @@ def redundant_parameters(objective: Objective) -> list[int]:
             _, singular, axes = np.linalg.svd(np.linalg.qr(jacobian, mode="r"))
             if singular[-1] > 1e-13:
                 return []
-            involved.append(abs(axes[singular <= 1e-13]).max(axis=0) > 1e-6)
-    found = np.flatnonzero(np.mean(involved, axis=0) > 0.7).tolist() if involved else []
-    # A lone one has no effect on these rows, or only moves a jump. Its profile tells which.
-    return found if len(found) > 1 else []
+            # One with no effect on this sample may have some on other rows. Its profile will tell.
+            flat = abs(axes[singular <= 1e-13]).max(axis=0) > 1e-6
+            involved.append(flat & jacobian.any(axis=0))
+    return np.flatnonzero(np.mean(involved, axis=0) > 0.7).tolist() if involved else []
 
 
 @structure.remembered
 def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
-    """Expressions that must be numbers and not negative, each with its demand in words."""
+    """Expressions that must be numbers and not negative, each with what to say if it is not."""
+    assert problem.response
+    outside = f"the response {quote(to_text(problem.response))} is outside the loss's domain"
     conditions = []
     if not problem.target.is_Symbol:
-        conditions.append((Absolute(problem.target), "it must be a finite number"))
+        conditions.append((Absolute(problem.target), f"{outside}: it is no number. Drop the row."))
+    if problem.squares and varies(weight := problem.squares.rows.weight):
+        conditions.append((weight, "the weight is negative or no number. Correct or drop the row."))
     loss = structure.summand(problem)
     if loss is None or problem.squares:
         return conditions
@@ -91,7 +91,9 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
         if structure.is_classifier(problem):
             demand = "it must lie between 0 and 1. Recode it, or use another loss"
         factors = (-plain.diff(held) for held in logs.values())
-        conditions += [(f, demand) for f in factors if not f.has(P, *logs.values())]
+        conditions += [
+            (f, f"{outside}: {demand}.") for f in factors if not f.has(P, *logs.values())
+        ]
     return conditions
 
 

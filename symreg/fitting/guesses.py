@@ -54,7 +54,7 @@ class _Guesses:
         self.unset: set[sp.Symbol] = set()
 
     def chance(self, probability: float) -> np.ndarray:
-        return self.rng.random(self.count) < probability
+        return np.less(self.rng.random(self.count), probability)
 
     def scatter(self) -> np.ndarray:
         """Factors near ±1, now and then decades away."""

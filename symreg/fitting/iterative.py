@@ -18,9 +18,7 @@ from symreg.fitting.minimum import best_minimum, nearest_minimum
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Outcome, Rival, Settings
 from symreg.fitting.piecewise import least_corner, pieces
-
-DESCENTS = ("gd", "sgd", "adam")
-METHODS = ("lm", "newton", "lp", *DESCENTS)
+from symreg.fitting.solve import DESCENT
 
 
 def minimise_iteratively(
@@ -31,7 +29,7 @@ def minimise_iteratively(
     lower, upper = _bounds(problem, settings)
     # Overflow and 0/0 are everyday events on the way, and count as an infinite loss.
     with np.errstate(all="ignore"):
-        if method in DESCENTS:
+        if method in DESCENT:
             from symreg.fitting.descent import run_descent
 
             objective = Objective(problem, rows, lower, upper, bool(problem.squares))
@@ -39,8 +37,10 @@ def minimise_iteratively(
         else:
             objective = Objective(inner, rows, lower, upper, method == "lm")
             outcome = _as_typed(problem, objective, _solve(objective, method, settings))
-    held = (outcome.theta <= lower) | (outcome.theta >= upper) if settings.bounds else ()
-    return replace(outcome, at_bounds=tuple(k for k, at in enumerate(held) if at))
+    if not settings.bounds:
+        return outcome
+    held = (outcome.theta <= lower) | (outcome.theta >= upper)
+    return replace(outcome, at_bounds=tuple(np.flatnonzero(held).tolist()))
 
 
 def _solve(objective: Objective, method: str, settings: Settings) -> Outcome:
@@ -104,7 +104,7 @@ def _method(problem: Problem, rows: Rows | None, settings: Settings) -> str:
         method = "lm" if problem.squares else "lp" if pieces(problem) else "newton"
     options = {"--rate": settings.rate, "--epochs": settings.epochs}
     for option, value in (options | {"--batch-size": settings.batch_size}).items():
-        if value is not None and method not in DESCENTS:
+        if value is not None and method not in DESCENT:
             raise OptionError(f"{method} takes no {option}, which is for gd, sgd and adam.")
         if value is not None and not 0 < value < math.inf:
             raise OptionError(f"{option} must be a positive number, not {value}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -114,5 +114,6 @@ def compiled(gradient: Gradient) -> Callable[..., int]:
     from numba.extending import is_jitted
 
     # Nothing is allocated, and counting references would cost more than a step on one row.
-    compile_ = njit(error_model="numpy", nogil=True, forceinline=True, _nrt=False)
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    compile_ = njit(nogil=True, **options)
     return compile_(descending(gradient if is_jitted(gradient) else compile_(gradient)))

@@ -50,9 +50,11 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
             return Finding(second.here.theta, second.here.value, run.steps + second.steps)
     if run.exhausted and run.steps == limit:
         return Finding(run.here.theta, run.here.value, run.steps, out_of_steps(run.steps))
-    if run.model and structure.has_kinks(objective.problem):
+    if structure.has_kinks(objective.problem) and math.isfinite(objective.value(run.here.theta)):
         left = limit - run.steps if limit else budget
-        found = through_kinks(objective, run.here.theta, 4 if objective.gauss_newton else 1, left)
+        # The run has crept onto a kink, where the start still shows how wide to make it.
+        start = run.here.theta if objective.gauss_newton or not theta.all() else theta
+        found = through_kinks(objective, start, 4 if objective.gauss_newton else 1, left)
         if jumpy or not found.flaw:
             return replace(found, steps=run.steps + found.steps)
     return diagnose(objective, run, doubtful)
@@ -86,8 +88,8 @@ def best_minimum(
     reach = lowest.loss + _RIVALRY * objective.resolution(lowest.theta, lowest.loss) + noise
     if not minima[0].loss <= reach:
         pairs = zip(objective.problem.parameters, minima[0].theta, strict=True)
-        start = printable(",".join(f"{name}={value:.6g}" for name, value in pairs))
-        return replace(lowest, flaw=f"{lowest.flaw} For a local minimum, use --start {start}."), ()
+        values = printable(",".join(f"{name}={value:.6g}" for name, value in pairs))
+        return replace(lowest, flaw=f"{lowest.flaw} For a local minimum, use --start {values}."), ()
     # Of exact ties, which only a bare objective keeps, the positive and the small come first.
     tied = minima[0].loss + noise
     minima.sort(key=lambda f: (max(f.loss, tied), (f.theta < 0).sum(), abs(f.theta).sum()))

@@ -1,8 +1,7 @@
 """Among parameters that give the same predictions, the ones that a person would write down.
 
 That means positive widths and rates, then positive amplitudes, phases within ±π, and
-interchangeable terms in ascending order, the slowest wave first.
- The symmetries are found by trying them.
+interchangeable terms in ascending order, the slowest wave first. Symmetries are found by trial.
 """
 
 from __future__ import annotations
@@ -41,9 +40,9 @@ def natural(objective: Objective, theta: np.ndarray, hints: Mapping[int, float])
     linear, nonlinear = structure.split_parameters(problem)
     if not (objective.rows and nonlinear):
         return theta
-    block, here = objective.rows.sample(200), objective.local(theta)
+    block, noise = objective.rows.sample(200), objective.local(theta).noise
     projection = Projection(problem, block, objective.lower, objective.upper)
-    aim, allowed = projection.predict(theta), here.value + 1e6 * here.noise
+    aim, allowed = projection.predict(theta), objective.value(theta) + 1e6 * noise
     waves, turns = evaluator(structure.phases(problem), problem), _turns(problem, block, theta)
     signed = [k for k in nonlinear if k not in turns]
 

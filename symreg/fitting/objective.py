@@ -37,7 +37,7 @@ class Local:
         defined = math.isfinite(value + gradient.dot(gradient) + hessian.sum() + self.size)
         self.value = float(value) if defined else math.inf
         # A change in the loss that may be nothing but rounding.
-        blur = 1e-14 * self.size
+        blur = 1e-14 * self.size if defined else 0
         self.noise = 1e-12 * abs(value) + blur * (math.sqrt(abs(value)) + blur) + negligible
 
 
@@ -56,6 +56,12 @@ class Objective:
     @cached_property
     def bounded(self) -> bool:
         return self.lower.max() > -math.inf or self.upper.min() < math.inf
+
+    @cached_property
+    def bottom(self) -> float:
+        """A loss below this is on its way to no minimum, as when every class is certain."""
+        free = not (self.gauss_newton or self.bounded or structure.has_penalty(self.problem))
+        return 1e-13 if free and structure.is_classifier(self.problem) else -1e100
 
     def is_bounded(self, k: int | None) -> bool:
         return k is not None and bool(np.isfinite([self.lower[k], self.upper[k]]).any())

@@ -38,7 +38,7 @@ def pieces(problem: Problem) -> tuple[Piece, ...]:
     def split(expr: sp.Expr, weight: sp.Expr, on_rows: bool) -> Iterator[Piece | None]:
         def piece(u: sp.Expr, low: sp.Expr, high: sp.Expr) -> Piece | None:
             line = None if u.has(RowSum) else calculus.as_affine(u, theta)
-            return line and Piece(on_rows, (low, high, line.offset, *line.coefficients))
+            return Piece(on_rows, (low, high, line.offset, *line.coefficients)) if line else None
 
         factor, rest = expr.as_independent(*theta, as_Add=False)
         weight = weight * factor

@@ -13,11 +13,12 @@ import numpy as np
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.core.functions import RowSum
+from symreg.core.functions import RowSum, varies
 from symreg.core.problem import PREDICTION, RESIDUAL
 from symreg.core.symbolic import to_sympy
 from symreg.fitting.diagnosis import Finding, diagnose, suspects
 from symreg.fitting.objective import Objective
+from symreg.fitting.structure import is_norm
 from symreg.fitting.trust import Run, trust_region
 from symreg.kernels import evaluator
 
@@ -28,6 +29,8 @@ def smoothed(objective: Objective, theta: np.ndarray) -> Objective:
     """The loss with μ as a last parameter. At μ = 1, a kink is as wide as its argument at theta."""
     problem = objective.problem
     block = objective.rows.sample(1000) if objective.rows else ()
+    here = objective.local(theta)
+    reach = np.nan_to_num(np.sqrt(abs(here.value)) / here.scale, posinf=0) if block else 1
     parts = {}
     if problem.response and problem.prediction:
         parts = {RESIDUAL: problem.response - problem.prediction, PREDICTION: problem.prediction}
@@ -39,6 +42,10 @@ def smoothed(objective: Objective, theta: np.ndarray) -> Objective:
         terms = np.array(evaluator(sp.Add.make_args(argument), problem)(theta, block))
         # No narrower in the end than the rounding of its terms.
         typical = max(np.median(abs(terms.sum(axis=0))), 1e-6 * np.median(abs(terms).sum(axis=0)))
+        if not varies(argument):
+            # A penalty's parameter may sit on its kink, so ask how far the rest would move it.
+            [moved] = evaluator([argument], problem)(theta + reach, block)
+            typical = max(typical, np.median(abs(moved - terms.sum(axis=0))) / 100)
         power = round(np.log10(typical)) if 1e-100 < typical < 1e100 else 0
         return t.Num(Fraction(10) ** power) * _MU
 
@@ -47,6 +54,8 @@ def smoothed(objective: Objective, theta: np.ndarray) -> Objective:
         match tree, inner:
             case t.Call("abs", (u,)), t.Call(_, (v,)):
                 return t.call("sqrt", v**2 + width(u) ** 2)
+            case _, t.Call(_, (v,)) if is_norm(tree):
+                return t.call("sqrt", v + width(tree) ** 2)
             case t.Call("max" | "min", (a, b)), t.Call(function, (c, d)):
                 gap = t.call("sqrt", (c - d) ** 2 + width(a - b) ** 2)
                 return (c + d + (gap if function == "max" else -gap)) / 2

@@ -108,10 +108,18 @@ def is_classifier(problem: Problem) -> bool:
     return loss is not None and loss.has(sp.log(P)) and loss.has(sp.log(1 - P))
 
 
+def is_norm(tree: t.Node) -> bool:
+    """Whether this is √(a² + b² + ...) of parameters, which has a kink where all are zero."""
+    match tree:
+        case t.Call("sqrt", (inner,)) if not any(name.row for name in t.names(inner)):
+            return bool(t.names(inner)) and bool(to_sympy(inner).is_nonnegative)
+    return False
+
+
 @remembered
 def has_kinks(problem: Problem) -> bool:
     calls = (part for part in t.walk(problem.written_out) if isinstance(part, t.Call))
-    return any(call.function in ("abs", "max", "min") for call in calls)
+    return any(call.function in ("abs", "max", "min") or is_norm(call) for call in calls)
 
 
 @remembered

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from symreg.fitting.objective import Local, Objective
-from symreg.fitting.structure import is_classifier
 
 
 class Spectrum:
@@ -96,8 +95,6 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
         return Run(here, None, 0)
     depth = math.sqrt(abs(here.value))
     radius = (max(here.size, depth) if objective.rows else here.size / 2 or depth) or 1.0
-    # Below this the loss is on its way to no minimum, and more passes would only confirm it.
-    bottom = 1e-13 if not objective.gauss_newton and is_classifier(objective.problem) else -1e100
     memory, moved = here.scale, True
     for steps in range(limit + 1):
         if moved:
@@ -108,7 +105,7 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
             model = spectrum(objective, here, scale, free)
             if model.decrement <= here.noise:
                 return _polish(objective, Run(here, model, steps), limit)
-        if steps == limit or here.value < bottom:
+        if steps == limit or here.value < objective.bottom:
             return Run(here, model, steps, exhausted=steps == limit)
         if free is None:
             step = model.step(radius)

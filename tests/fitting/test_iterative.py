@@ -124,6 +124,50 @@ def test_the_lasso_agrees_with_scikit_learn_and_its_zeros_are_exact():
     assert fit.theta == pytest.approx([*peer.coef_, peer.intercept_], rel=1e-10, abs=0)
 
 
+def test_the_lasso_copes_with_least_squares_coefficients_that_are_zero_already():
+    y = WIDE @ [3, -2, 0, 0, 0, 0]
+    peer = linear_model.Lasso(0.3, tol=1e-14).fit(WIDE, y)
+    fit = symreg.fit(WIDE_MODEL, WIDE_DATA | {"y": y}, loss=f"mse/2 + 0.3*{L1}")
+    assert fit.theta == pytest.approx([*peer.coef_, peer.intercept_], rel=1e-10, abs=0)
+
+
+def test_a_group_penalty_shrinks_the_length_of_its_parameters():
+    # The proximal map of t·‖v‖ is v·max(0, 1 - t/‖v‖).
+    for weight, expected in ((2, [1.8, 2.4]), (6, [0, 0])):
+        fit = symreg.fit(f"((a - 3)^2 + (b - 4)^2)/2 + {weight}*sqrt(a^2 + b^2)")
+        assert fit.converged
+        assert list(fit.theta) == pytest.approx(expected, rel=1e-10, abs=0)
+
+
+def test_bounds_give_separated_classes_a_minimum():
+    data = table([0, 0, 1, 1], [1, 2, 4, 5])
+    fit = symreg.fit(LOGISTIC, data, loss="bce", bounds={"w": (-20, 20)})
+    assert fit.converged
+    assert fit.theta == pytest.approx([20, -60], rel=1e-6)
+
+
+def test_a_bound_stops_a_parameter_that_would_run_off_along_a_plateau():
+    fit = symreg.fit("y = a*(1 - exp(-k*x))", table(2.0 * (X > 0)), bounds={"k": (0, 1000)})
+    assert fit.converged
+    assert fit.params == pytest.approx({"a": 2, "k": 1000})
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 1000))
+def test_separation_is_named_exactly_when_a_linear_program_finds_it(seed):
+    rng = np.random.default_rng(seed)
+    design = np.c_[rng.normal(size=(14, 2)).round(1), np.ones(14)]
+    y = 1.0 * (design @ [3, -2, 0] + rng.logistic(size=14) > 0)
+    margins = design * (2 * y - 1)[:, None]
+    widest = optimize.linprog(-margins.sum(0), A_ub=-margins, b_ub=np.zeros(14), bounds=(-1, 1))
+    data = {"u": 1e3 * design[:, 0], "v": 1e-3 * design[:, 1], "y": y}
+    if widest.fun < -1e-9:
+        with pytest.raises(MathError, match="classes are separated"):
+            symreg.fit("y ~ u + v", data, loss="bce")
+    else:
+        assert symreg.fit("y ~ u + v", data, loss="bce").converged
+
+
 def test_an_increasing_function_of_a_loss_has_its_minimum_even_on_exact_data():
     fit = symreg.fit(DECAY, table(3 * np.exp(-X / 2) + 1), loss="sqrt(mse)")
     assert fit.converged
@@ -208,7 +252,8 @@ def test_a_start_on_a_saddle_is_left():
         (LINE, table(CURVE, 1 + 0 * X), "mae", '"m" and "b" are not determined'),
         (LOGISTIC, table(CLASSES, 1 + 0 * X), "bce", "not determined"),
         (DECAY, table([1, 2], [1, 2]), "sse", "too few rows: 2 rows"),
-        ("y = a*log(k*x)", table(CURVE), "sse", 'undefined on row 1 .*"x" is 0'),
+        ("y = a*log(k*x)", table(CURVE), "sse", 'row 1 .*"x" is 0, the model is undefined'),
+        (DECAY, table(CURVE) | {"w": X - 1}, "sum(w*residual^2)", "row 1 .*weight is negative"),
         ("x^3", None, None, '"x" goes to -infinity'),
         ("exp(x)", None, None, '"x" goes to -infinity'),
         ("(x + y - 1)^2", None, None, "not determined"),
