@@ -28,6 +28,7 @@ def run() -> Iterator[Result]:
 
     if reference := os.environ.get("SYMREG_REFERENCE_DATA"):
         certified = json.loads(Path(reference, "nist", "certified.json").read_text())
+        symreg.derive("y = m*x")  # so that the first model does not pay for the imports
         times = {name: _seconds(entry["model"]) for name, entry in certified.items()}
         slowest = max(times, key=times.__getitem__)
         (seconds,) = best(process([SYMREG, "derive", certified[slowest]["model"]]), rounds=3)

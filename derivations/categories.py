@@ -22,7 +22,7 @@ Array = NDArray[np.float64]
 
 @np.errstate(all="ignore")
 def predict(
-    theta: ArrayLike, area: ArrayLike, district: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, area: ArrayLike, district: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The model's value on each row."""
     [beta_0, beta_1, beta_2, beta_3] = np.asarray(theta, dtype=np.float64)
@@ -38,7 +38,7 @@ def predict(
 
 @np.errstate(all="ignore")
 def loss(
-    theta: ArrayLike, area: ArrayLike, district: ArrayLike, price: ArrayLike,
+    theta: ArrayLike, /, area: ArrayLike, district: ArrayLike, price: ArrayLike,
     **columns: ArrayLike
 ) -> float:
     """The loss."""
@@ -54,7 +54,7 @@ def loss(
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, area: ArrayLike, district: ArrayLike, price: ArrayLike,
+    theta: ArrayLike, /, area: ArrayLike, district: ArrayLike, price: ArrayLike,
     **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
@@ -78,7 +78,7 @@ def gradient(
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, area: ArrayLike, district: ArrayLike, price: ArrayLike,
+    theta: ArrayLike, /, area: ArrayLike, district: ArrayLike, price: ArrayLike,
     **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
@@ -112,7 +112,7 @@ def hessian(
 
 @np.errstate(all="ignore")
 def residuals(
-    theta: ArrayLike, area: ArrayLike, district: ArrayLike, price: ArrayLike,
+    theta: ArrayLike, /, area: ArrayLike, district: ArrayLike, price: ArrayLike,
     **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
@@ -129,7 +129,7 @@ def residuals(
 
 @np.errstate(all="ignore")
 def jacobian(
-    theta: ArrayLike, area: ArrayLike, district: ArrayLike, price: ArrayLike,
+    theta: ArrayLike, /, area: ArrayLike, district: ArrayLike, price: ArrayLike,
     **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""

@@ -19,7 +19,7 @@ Array = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
+def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
@@ -31,7 +31,9 @@ def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
 
 
 @np.errstate(all="ignore")
-def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> float:
+def loss(
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> float:
     """The loss."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
@@ -43,7 +45,7 @@ def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> 
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
@@ -60,17 +62,16 @@ def gradient(
     sum1 = t4 @ t3
     sum2 = t4 @ (_times(t6, c3) + _times(t6, t1))
     sum3 = t4 * t5 @ t3
-    u1 = V * n_ * np.where(K < 0.0, np.nan, 1.0 / K) * sum3
     out = np.zeros(3)
     out[0] = -2.0 * sum1
     out[1] = -2.0 * (V * sum2)
-    out[2] = 2.0 * u1
+    out[2] = 2.0 * (V * n_ / K * sum3)
     return out
 
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
@@ -79,64 +80,61 @@ def hessian(
     c2 = n_ * c1
     c3 = -c1
     c4 = V * n_
-    c5 = np.where(K < 0.0, np.nan, 1.0 / K)
-    c6 = c4 * c5
-    c7 = n_ * c5
-    c8 = V * V
-    c9 = c1 * c1
-    c10 = 2.0 * c1
-    c11 = -c9
-    c12 = n_ * V * V * c5
-    c13 = (c7 * c1 + c5) * V
-    c14 = 2.0 * V * n_
-    c15 = c14 * c5
-    c16 = np.where(K < 0.0, np.nan, 1.0 / (K * K))
-    c17 = c8 * n_ * n_ * c16
-    c18 = c4 * c16
-    c19 = c4 * n_ * c16
-    c20 = c14 * n_ * c16
+    c5 = c4 / K
+    c6 = n_ / K
+    c7 = V * V
+    c8 = c1 * c1
+    c9 = 2.0 * c1
+    c10 = -c8
+    c11 = (1.0 / K + c2 / K) * V
+    c12 = 2.0 * V * n_
+    c13 = c12 / K
+    c14 = n_ * V * V / K
+    c15 = K * K
+    c16 = c7 * n_ * n_ / c15
+    c17 = c4 / c15
+    c18 = c4 * n_ / c15
+    c19 = c12 * n_ / c15
     t1 = np.log(x)
     t2 = c2 - _times(n_, t1)
     t3 = _sigmoid(-t2)
-    t4 = t3 * t3
-    t5 = _sigmoid(t2)
-    t6 = t4 * t5
+    t4 = _sigmoid(t2)
+    t5 = t3 * t3 * t4
+    t6 = t1 - c1
     t7 = y - V * t3
-    t8 = _times(t3, t1)
-    t9 = c1 * t5
-    t10 = V * (_times(t6, c3) + _times(t6, t1)) - t7 * t8
-    t11 = t7 * t5
+    t8 = t4 * t4 * t3
+    t9 = t7 * (_times(t8, c3) + _times(t8, t1))
+    t10 = _times(t5, V * t6) - t9 + _times(t5, -t7 * t1)
+    t11 = t7 * t4
     t12 = t11 * t3
-    t13 = t5 * t5 * t3
-    t14 = t13 * t3
-    t15 = t1 - c1
-    t16 = t1 * t1
-    t17 = c10 * t1
-    t18 = _times(t13, c9) + _times(t13, t16) + _times(t13, -t17)
-    t19 = _times(t6, c11) + _times(t6, -t16) + _times(t6, t17)
-    t20 = t5 * t3
-    t21 = c15 * (_times(t20, -t8) + _times(t20, -t9))
-    t22 = t7 * (c6 * _times(t20, t1) + c13 * t20 + t21)
-    t23 = c17 * t14 - c18 * t12 + c19 * t12
+    t13 = t8 * t3
+    t14 = t1 * t1
+    t15 = c9 * t1
+    t16 = _times(t8, c8) + _times(t8, t14) + _times(t8, -t15)
+    t17 = _times(t5, c10) + _times(t5, -t14) + _times(t5, t15)
+    t18 = t4 * t3
+    t19 = _times(t18, -_times(t3, t1)) + _times(t18, -c1 * t4)
+    t20 = t7 * (c5 * _times(t18, t1) + c11 * t18 + c13 * t19)
+    t21 = c16 * t13 - c17 * t12 + c18 * t12
     sum1 = t3 @ t3
-    sum2 = np.add.reduce(t10 + t7 * (_times(t4, t1) + _times(t3, t9)))
-    sum3 = np.add.reduce(c6 * t6 - c7 * t12)
-    sum4 = np.add.reduce(c8 * _times(t14, t15 * t15) - t7 * (V * t18 + V * t19))
-    sum5 = np.add.reduce(c12 * (_times(t14, c3) + _times(t14, t1)) - t22)
-    sum6 = np.add.reduce(t23 - c20 * (t11 * t5 * t3))
+    sum2 = np.add.reduce(t10 + _times(t5, c1 * t7))
+    sum3 = np.add.reduce(c5 * t5 - c6 * t12)
+    sum4 = np.add.reduce(c7 * _times(t13, t6 * t6) - t7 * (V * t16 + V * t17))
+    sum5 = np.add.reduce(t20 - c14 * (_times(t13, c3) + _times(t13, t1)))
+    sum6 = np.add.reduce(t21 - c19 * (t11 * t4 * t3))
     out = np.zeros((3, 3))
     out[0, 0] = 2.0 * sum1
     out[0, 1] = out[1, 0] = 2.0 * sum2
     out[0, 2] = out[2, 0] = -2.0 * sum3
     out[1, 1] = 2.0 * sum4
-    out[1, 2] = out[2, 1] = -2.0 * sum5
+    out[1, 2] = out[2, 1] = 2.0 * sum5
     out[2, 2] = 2.0 * sum6
     return out
 
 
 @np.errstate(all="ignore")
 def residuals(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
@@ -150,7 +148,7 @@ def residuals(
 
 @np.errstate(all="ignore")
 def jacobian(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
@@ -158,7 +156,7 @@ def jacobian(
     n = len(x)
     c1 = np.log(K)
     c2 = n_ * c1
-    c3 = V * n_ * np.where(K < 0.0, np.nan, 1.0 / K)
+    c3 = V * n_ / K
     t1 = np.log(x)
     t2 = c2 - _times(n_, t1)
     t3 = _sigmoid(-t2)

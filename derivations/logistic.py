@@ -19,7 +19,7 @@ Array = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
+def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [w, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
@@ -30,7 +30,9 @@ def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
 
 
 @np.errstate(all="ignore")
-def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> float:
+def loss(
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> float:
     """The loss."""
     [w, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
@@ -44,7 +46,7 @@ def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> 
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
     [w, b] = np.asarray(theta, dtype=np.float64)
@@ -61,7 +63,7 @@ def gradient(
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
     [w, b] = np.asarray(theta, dtype=np.float64)

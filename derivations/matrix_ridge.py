@@ -18,7 +18,8 @@ Array = NDArray[np.float64]
 
 @np.errstate(all="ignore")
 def predict(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike,
+    **columns: ArrayLike
 ) -> Array:
     """The model's value on each row."""
     [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
@@ -31,7 +32,7 @@ def predict(
 
 @np.errstate(all="ignore")
 def loss(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
     **columns: ArrayLike
 ) -> float:
     """The loss."""
@@ -44,7 +45,7 @@ def loss(
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
     **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
@@ -65,7 +66,7 @@ def gradient(
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
     **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
@@ -97,7 +98,7 @@ def hessian(
 
 @np.errstate(all="ignore")
 def residuals(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
     **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
@@ -114,7 +115,7 @@ def residuals(
 
 @np.errstate(all="ignore")
 def jacobian(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, x3: ArrayLike, y: ArrayLike,
     **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""

@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def predict(theta: ArrayLike, s: ArrayLike, **columns: ArrayLike) -> Array:
+def predict(theta: ArrayLike, /, s: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [V, K] = np.asarray(theta, dtype=np.float64)
     [s] = _columns(s)
@@ -28,7 +28,9 @@ def predict(theta: ArrayLike, s: ArrayLike, **columns: ArrayLike) -> Array:
 
 
 @np.errstate(all="ignore")
-def loss(theta: ArrayLike, s: ArrayLike, v: ArrayLike, **columns: ArrayLike) -> float:
+def loss(
+    theta: ArrayLike, /, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
+) -> float:
     """The loss."""
     [V, K] = np.asarray(theta, dtype=np.float64)
     [s, v] = _columns(s, v)
@@ -39,7 +41,7 @@ def loss(theta: ArrayLike, s: ArrayLike, v: ArrayLike, **columns: ArrayLike) -> 
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
     [V, K] = np.asarray(theta, dtype=np.float64)
@@ -56,7 +58,7 @@ def gradient(
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
     [V, K] = np.asarray(theta, dtype=np.float64)
@@ -79,7 +81,7 @@ def hessian(
 
 @np.errstate(all="ignore")
 def residuals(
-    theta: ArrayLike, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
     [V, K] = np.asarray(theta, dtype=np.float64)
@@ -92,7 +94,7 @@ def residuals(
 
 @np.errstate(all="ignore")
 def jacobian(
-    theta: ArrayLike, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, s: ArrayLike, v: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""
     [V, K] = np.asarray(theta, dtype=np.float64)

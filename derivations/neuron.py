@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
+def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [w, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
@@ -28,7 +28,9 @@ def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
 
 
 @np.errstate(all="ignore")
-def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> float:
+def loss(
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> float:
     """The loss."""
     [w, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
@@ -39,7 +41,7 @@ def loss(theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> 
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
     [w, b] = np.asarray(theta, dtype=np.float64)
@@ -57,7 +59,7 @@ def gradient(
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
     [w, b] = np.asarray(theta, dtype=np.float64)
@@ -81,7 +83,7 @@ def hessian(
 
 @np.errstate(all="ignore")
 def residuals(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
     [w, b] = np.asarray(theta, dtype=np.float64)
@@ -94,7 +96,7 @@ def residuals(
 
 @np.errstate(all="ignore")
 def jacobian(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""
     [w, b] = np.asarray(theta, dtype=np.float64)

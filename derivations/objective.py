@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def loss(theta: ArrayLike) -> float:
+def loss(theta: ArrayLike, /) -> float:
     """The loss."""
     [x] = np.asarray(theta, dtype=np.float64)
     c1 = x - 3.0
@@ -25,7 +25,7 @@ def loss(theta: ArrayLike) -> float:
 
 
 @np.errstate(all="ignore")
-def gradient(theta: ArrayLike) -> Array:
+def gradient(theta: ArrayLike, /) -> Array:
     """The loss's derivative in each parameter."""
     [x] = np.asarray(theta, dtype=np.float64)
     out = np.zeros(1)
@@ -34,7 +34,7 @@ def gradient(theta: ArrayLike) -> Array:
 
 
 @np.errstate(all="ignore")
-def hessian(theta: ArrayLike) -> Array:
+def hessian(theta: ArrayLike, /) -> Array:
     """The loss's second derivatives."""
     [_] = np.asarray(theta, dtype=np.float64)
     out = np.zeros((1, 1))

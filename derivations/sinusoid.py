@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def predict(theta: ArrayLike, t: ArrayLike, **columns: ArrayLike) -> Array:
+def predict(theta: ArrayLike, /, t: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [A, omega, phi, c] = np.asarray(theta, dtype=np.float64)
     [t] = _columns(t)
@@ -28,7 +28,9 @@ def predict(theta: ArrayLike, t: ArrayLike, **columns: ArrayLike) -> Array:
 
 
 @np.errstate(all="ignore")
-def loss(theta: ArrayLike, t: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> float:
+def loss(
+    theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> float:
     """The loss."""
     [A, omega, phi, c] = np.asarray(theta, dtype=np.float64)
     [t, y] = _columns(t, y)
@@ -39,7 +41,7 @@ def loss(theta: ArrayLike, t: ArrayLike, y: ArrayLike, **columns: ArrayLike) -> 
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
     [A, omega, phi, c] = np.asarray(theta, dtype=np.float64)
@@ -62,7 +64,7 @@ def gradient(
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
     [A, omega, phi, c] = np.asarray(theta, dtype=np.float64)
@@ -104,7 +106,7 @@ def hessian(
 
 @np.errstate(all="ignore")
 def residuals(
-    theta: ArrayLike, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
     [A, omega, phi, c] = np.asarray(theta, dtype=np.float64)
@@ -117,7 +119,7 @@ def residuals(
 
 @np.errstate(all="ignore")
 def jacobian(
-    theta: ArrayLike, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""
     [A, omega, phi, _] = np.asarray(theta, dtype=np.float64)

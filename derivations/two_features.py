@@ -18,7 +18,7 @@ Array = NDArray[np.float64]
 
 @np.errstate(all="ignore")
 def predict(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The model's value on each row."""
     [b0, b1, b2] = np.asarray(theta, dtype=np.float64)
@@ -31,7 +31,8 @@ def predict(
 
 @np.errstate(all="ignore")
 def loss(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
 ) -> float:
     """The loss."""
     [b0, b1, b2] = np.asarray(theta, dtype=np.float64)
@@ -43,7 +44,8 @@ def loss(
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
     [b0, b1, b2] = np.asarray(theta, dtype=np.float64)
@@ -61,7 +63,8 @@ def gradient(
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
     [_, _, _] = np.asarray(theta, dtype=np.float64)
@@ -84,7 +87,8 @@ def hessian(
 
 @np.errstate(all="ignore")
 def residuals(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
     [b0, b1, b2] = np.asarray(theta, dtype=np.float64)
@@ -97,7 +101,8 @@ def residuals(
 
 @np.errstate(all="ignore")
 def jacobian(
-    theta: ArrayLike, x1: ArrayLike, x2: ArrayLike, y: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x1: ArrayLike, x2: ArrayLike, y: ArrayLike,
+    **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""
     [_, _, _] = np.asarray(theta, dtype=np.float64)

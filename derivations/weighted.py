@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 
 @np.errstate(all="ignore")
-def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
+def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
@@ -29,7 +29,7 @@ def predict(theta: ArrayLike, x: ArrayLike, **columns: ArrayLike) -> Array:
 
 @np.errstate(all="ignore")
 def loss(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
 ) -> float:
     """The loss."""
     [m, b] = np.asarray(theta, dtype=np.float64)
@@ -41,7 +41,7 @@ def loss(
 
 @np.errstate(all="ignore")
 def gradient(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
     [m, b] = np.asarray(theta, dtype=np.float64)
@@ -57,7 +57,7 @@ def gradient(
 
 @np.errstate(all="ignore")
 def hessian(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
     [_, _] = np.asarray(theta, dtype=np.float64)
@@ -74,7 +74,7 @@ def hessian(
 
 @np.errstate(all="ignore")
 def residuals(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
     [m, b] = np.asarray(theta, dtype=np.float64)
@@ -87,7 +87,7 @@ def residuals(
 
 @np.errstate(all="ignore")
 def jacobian(
-    theta: ArrayLike, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, w: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""
     [_, _] = np.asarray(theta, dtype=np.float64)

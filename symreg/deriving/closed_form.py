@@ -117,7 +117,7 @@ def _cross_multiply(
         top, premises = cramer(equations, k)
         (kept, first), (removed, second) = premises[k], premises[1 - k]
         about = _bracketed(kept), ref(first), _bracketed(product(-removed)), ref(second)
-        lines.append(follows(t.Relation(det * name, top), premises, "cross", *about))
+        lines.append(follows(t.Relation(name * det, top), premises, "cross", *about))
     yield context.steps(*lines)
     return replace(equations, right=tuple(s.statement.right for s in lines), steps=tuple(lines))
 

@@ -63,7 +63,8 @@ def constant_factor_rule(tree: t.Node, d: Derivative) -> t.Node | None:
     u = {base: k for base, k in powers.items() if d.moves(base)}
     c = join(number, {base: k for base, k in powers.items() if base not in u})
     rest = join(Fraction(1), u)
-    cancels = list(u.values()) in ([], [1]) and rest != tree
+    # A factor can also come to one, as in -(-u) or 2u/2, and still need removing.
+    cancels = isinstance(tree, t.Neg) or (list(u.values()) in ([], [1]) and rest != tree)
     return product(c, d(rest)) if c != t.node(1) or cancels else None
 
 

@@ -74,7 +74,10 @@ def _one_point(
         least = t.substitute(problem.objective, context.solution)
         there = replace(context.loss, args=tuple(map(context.hat, problem.theta)))
         value = t.Relation(least, spell(sp.factor(to_sympy(least))))
-        yield context.steps(identity(there, value, "numbers"), scope=Scope(((there, least),)))
+        step, scope = identity(there, value, "numbers"), Scope(((there, least),))
+        # As typed, it may be undefined at that very point, as (1/x)^-2 is.
+        if context.holds(step.claim, scope):
+            yield context.steps(step, scope=scope)
 
 
 def _second_derivatives(context: Context, hessian: sp.Matrix) -> Step:

@@ -194,6 +194,7 @@ def test_the_dropped_level_is_explained_and_many_levels_stay_short():
         ("y = a*x + b", {"loss": "sse + (a - q)^2 + q^2", "params": "a,b,q"}),
         ("y = a*x1 + b*x_1 + c", {"inputs": "x1,x_1"}),
         ("y = a*x + log2(d + x)", {}),
+        ("y = -((x + c)*(-(c + b*x)))", {}),
         ("y = a*sigmoid(k*(x - c)) + d", {}),
         ("y = a*x + b", {"loss": "sum(max(0.9*residual, -0.1*residual))"}),
         ("y = a*x + b", {"loss": "n*log(s) + sse/(2*s^2)", "params": "a,b,s"}),
