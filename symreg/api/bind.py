@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -29,7 +30,9 @@ def bind(model: str | Model, data: Any = None, **options: Unpack[Options]) -> Bo
             raise DataError('this model needs data, as in bind(model, {"x": x, "y": y}).')
         return Bound(problem, ())
     if problem.is_quadratic:
-        return ReducedBound(problem, rows)
+        # Terms that are not finite have no sums; row by row they give a limit, or NaN.
+        with suppress(DataError):
+            return ReducedBound(problem, rows)
     return Bound(problem, _snapshot(rows), compiled=True)
 
 
@@ -50,6 +53,7 @@ class ReducedBound(Bound):
     def value(self, theta: ArrayLike) -> float:
         return self.value_and_grad(theta)[0]
 
+    @np.errstate(all="ignore")
     def value_and_grad(self, theta: ArrayLike) -> tuple[float, np.ndarray]:
         return self._quadratic.value_and_grad(self._checked(theta))
 

@@ -32,6 +32,14 @@ def test_residuals_carry_weights_and_penalties():
     assert f.value([1, 1]) == pytest.approx(249 / 4)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_linear_model_is_as_safe_at_the_edges_as_any_other():
+    data = {"x": [0, 1], "y": [1, 3]}
+    assert symreg.bind("y = a*x*log(x) + b", data).value([1, 1]) == pytest.approx(4)
+    assert np.isnan(symreg.bind("y = a*log(x - 1/2)", data).value([1]))
+    assert symreg.bind("y = m*x + b", data).value([1e300, 0]) == np.inf
+
+
 def test_a_loss_that_is_no_sum_of_squares_has_no_residuals():
     with pytest.raises(symreg.ModelError, match="no sum of squares"):
         symreg.bind("y = m*x + b", A, loss="mae").residuals([1, 1])

@@ -50,12 +50,12 @@ NEAR_ZERO = ["a*(1 - exp(-k*x))", "a - a*exp(-k*x)", "a*log(1 + k*x)", "a*(1 - c
 NEAR_ZERO += ["a*log(1 - exp(-k*x))", "a*log(cosh(k*x))"]
 
 
-def agrees(model, loss, theta, x, y, digits=150):
+def agrees(model, loss, theta, x, y, digits=150, atol=0.0):
     problem, block = resolve(model, loss), [np.array(x, float), np.array(y, float)]
     wanted = exact(problem, block, theta, digits)
     for name, run in LIBRARY.items():
         for got, true in zip(run(problem, [(theta, block)])[0], wanted, strict=True):
-            np.testing.assert_allclose(got, true, rtol=2e-12, err_msg=name)
+            np.testing.assert_allclose(got, true, rtol=2e-12, atol=atol, err_msg=name)
 
 
 @pytest.mark.parametrize("model", AT_ZERO)
@@ -83,7 +83,8 @@ def test_cross_entropy_is_finite_at_any_logit(model, y):
 
 @pytest.mark.parametrize("model", ["1/(1 + a*exp(-w*x))", "a + (1 - a)/(1 + exp(-w*x))"])
 def test_cross_entropy_is_finite_where_one_minus_the_model_underflows(model):
-    agrees(f"y = {model}", "bce", [0.2, 1], LARGE, [1, 0, 1, 0], digits=450)
+    # In the Hessian, terms of the size of x² cancel.
+    agrees(f"y = {model}", "bce", [0.2, 1], LARGE, [1, 0, 1, 0], 450, atol=800**2 * 2.0**-52)
 
 
 @pytest.mark.parametrize(
