@@ -220,7 +220,7 @@ def _factors(tree: t.Node) -> list[t.Node]:
         case t.Mul(factors):
             return [part for factor in factors for part in _factors(factor)]
         case t.Div(top, bottom):
-            return [*_factors(top), 1 / bottom]
+            return [*_factors(top), *(1 / factor for factor in t.factors_of(bottom))]
         case t.Pow(base, t.Num(2)):
             return [base, base]
     return [tree]

@@ -12,6 +12,7 @@ from symreg.api.model import prepare
 from symreg.checking.notes.lines import check_text, read_chains
 from symreg.checking.notes.meaning import interpret
 from symreg.checking.notes.spelling import readings
+from symreg.checking.notes.syntax import Applied
 from symreg.checking.notes.vocabulary import Vocabulary
 from symreg.core import tree as t
 from symreg.core.steps import Scope
@@ -29,15 +30,29 @@ class Symbols(Vocabulary):
     def __init__(self, problem, statement, notation):
         super().__init__(problem)
         variables = (name for part in t.walk(statement) for name in getattr(part, "wrt", ()))
-        self.table, self.merged = {}, {}
+        self.table, self.merged, self.functions = {}, {}, set()
         for name in t.names(statement, *variables):
-            plain = replace(name, args=(), sup=tuple(k for k in name.sup if isinstance(k, t.Num)))
+            plain = replace(
+                name,
+                args=(),
+                row=name.row and not name.args,
+                sup=tuple(k for k in name.sup if isinstance(k, t.Num)),
+            )
             (chain,) = read_chains(problem, f"$${latex(plain, notation)}$$")
             options = readings(chain.sides[0].tree, {})
-            key = next((key for key, index in options if bool(index) == name.row), None)
-            self.merged[name] = self.table.setdefault((key, name.row), plain)
+            key = next((key for key, index in options if bool(index) == plain.row), None)
+            self.merged[name] = self.table.setdefault((key, plain.row), plain)
             if name.args:
-                self.meanings[plain] = t.node(1)
+                self.functions.add(chain.sides[0].tree.text)
+
+    def read(self, tree):
+        """In h(x_i) and L(m, b), the bracket is part of the name."""
+
+        def bare(part):
+            named = isinstance(part, Applied) and part.name.text in self.functions
+            return part.name if named else t.map_children(part, bare)
+
+        return interpret(bare(tree), self)
 
     def of_model(self, key, index):
         return self.table.get((key, bool(index))) or self.table.get((key, True))
@@ -86,7 +101,7 @@ def misprints(derivation, tamper=lambda text: text):
         symbols = Symbols(problem, step.statement, notation)
         for printed, side in zip(chain.sides, sides_of(step.statement), strict=True):
             assert isinstance(printed.tree, t.Node), (printed.tree, page)
-            read, meant = interpret(printed.tree, symbols), t.substitute(side, symbols.merged)
+            read, meant = symbols.read(printed.tree), t.substitute(side, symbols.merged)
             if equal(inert(read), inert(meant), Scope()) == "false":
                 found.append(page)
     return found, len(steps)

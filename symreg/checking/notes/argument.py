@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from symreg.checking.notes.customs import LOSS, varies
+from symreg.checking.notes.families import instances
 from symreg.checking.notes.links import ZERO, Judge, Link, has_derivative, verdict
 from symreg.checking.notes.matrices import UNSUPPORTED
-from symreg.checking.notes.meaning import instances, interpret
+from symreg.checking.notes.meaning import interpret
 from symreg.checking.notes.spelling import INDICES, is_rate, readings, squeezed
 from symreg.checking.notes.standards import misdefined
 from symreg.checking.notes.syntax import ARGMIN, Chain, Side, Unread
@@ -50,7 +51,7 @@ class Argument:
             case [*_, t.Call(function, (body,))] if function == ARGMIN:
                 yield from self.minimised(self.meant(replace(chain.sides[-1], tree=body), {}))
                 return
-        for numbers in instances(trees, self.vocabulary):
+        for numbers in instances(trees, self.problem):
             for sides in _by_entry([self.meant(side, numbers) for side in chain.sides]):
                 yield from self.links(chain, sides)
 

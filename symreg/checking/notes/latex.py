@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 from symreg.checking.notes.syntax import ARGMIN, Applied, Loose, Ranged, Unread, grouped
 from symreg.checking.notes.tokens import Stream, Token, spelt
@@ -30,8 +31,8 @@ _BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\lbrack": r"\rbrack"}
 _BARS = {"|": "|", r"\vert": r"\vert", r"\lvert": r"\rvert"}
 _TIMES = ("*", r"\cdot", r"\times", r"\ast")
 _ENDS = {"", "+", "-", ",", ";", "&", "\\\\", r"\rvert", r"\over", *_BRACKETS.values()}
-_ACCENTS = {r"\hat": "hat", r"\widehat": "hat", r"\bar": "bar", r"\overline": "bar"}
-_ACCENTS |= {r"\tilde": "tilde", r"\widetilde": "tilde", r"\vec": ""}
+_ACCENTS: dict[str, Any] = {r"\hat": "hat", r"\widehat": "hat", r"\vec": ""}
+_ACCENTS |= {r"\bar": "bar", r"\overline": "bar", r"\tilde": "tilde", r"\widetilde": "tilde"}
 _FUNCTIONS = {name: name for name in (*FUNCTION_NAMES, "det")}
 _FUNCTIONS |= {"arctan": "atan", "sgn": "sign", "logistic": "sigmoid"}
 _LETTERS = {*GREEK, "ell", "varepsilon", "vartheta", "varphi"}
@@ -147,6 +148,8 @@ class _Parser(Stream):
             return self.slashed_derivative()
         if text in _BRACKETS:
             args = self.bracket()
+            if text == "{" and self.peek() == "_" and isinstance(args[0], t.Name):
+                return self.scripts(args[0])
             return grouped(args[0]) if len(args) == 1 else t.Matrix(args, 1)
         if self.ended() and text not in _BARS:
             raise self.unexpected()
@@ -201,15 +204,13 @@ class _Parser(Stream):
 
     def named(self, token: Token) -> t.Node:
         if token.text in _ACCENTS:
-            body = self.inner(self.argument()).whole()
-            several = (isinstance(body, Bare) and body.text[1:2].isalpha()) or not isinstance(
-                body, t.Name
-            )
-            if _ACCENTS[token.text] == "bar" and several:
+            body, accent = self.inner(self.argument()).whole(), _ACCENTS[token.text]
+            run = isinstance(body, Bare) and body.text[1:2].isalpha()
+            if not isinstance(body, t.Name) or body.accent or (run and accent == "bar"):
+                if accent != "bar":
+                    raise Unread("an accent stands over more than a name.")
                 return Applied(t.Name("mean"), (body,))
-            if not isinstance(body, t.Name):
-                raise Unread("an accent stands over more than a name.")
-            name = self.scripts(replace(body, accent=_ACCENTS[token.text]))  # type: ignore[arg-type]
+            name = self.scripts(replace(body, accent=accent))
         elif (word := self.word(token)).text in _FUNCTIONS:
             return self.function(_FUNCTIONS[word.text])
         else:

@@ -132,7 +132,7 @@ class Judge:
         pairs = [
             (unfold(u, held), unfold(link.right, held)) for u in lefts for held in ({}, beliefs)
         ]
-        if any(compare(*pair, self.problem) != "false" for pair in t.unique(pairs)[1:]):
+        if any(compare(u, v, self.problem) != "false" for u, v in t.unique(pairs)[1:]):
             return True
         return not exact and any(self.worlds.follows_from_slips(*pair) for pair in t.unique(pairs))
 

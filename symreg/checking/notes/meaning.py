@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from symreg.checking.notes.customs import LOSS, spread, varies
+from symreg.checking.notes.families import instances, with_dot_products
 from symreg.checking.notes.matrices import multiplied_out
-from symreg.checking.notes.spelling import Key, is_rate, readings, squeezed
+from symreg.checking.notes.spelling import Key, defined_key, is_rate, readings
 from symreg.checking.notes.syntax import ARGMIN, Applied, Loose, Ranged, Unread
 from symreg.checking.notes.vocabulary import Vocabulary
 from symreg.core import tree as t
@@ -26,31 +27,6 @@ _SIGMOIDS = ("sigma", "g", "expit")
 def interpret(tree: t.Node, vocabulary: Vocabulary, numbers: Mapping[str, int] = {}) -> t.Node:
     """`numbers` gives values to subscripts, such as the j of θ_j."""
     return multiplied_out(_Reader(vocabulary, numbers).read(tree))
-
-
-def families(vocabulary: Vocabulary) -> dict[str, dict[int, t.Name]]:
-    """The numbered parameters, by their stem: θ for θ₀ and θ₁."""
-    found: dict[str, dict[int, t.Name]] = {}
-    for name in vocabulary.problem.theta:
-        if parts := re.fullmatch(r"(\D+)(\d+)", squeezed(name.text)):
-            found.setdefault(parts[1], {})[int(parts[2])] = name
-    return found
-
-
-def instances(trees: list[t.Node], vocabulary: Vocabulary) -> list[dict[str, int]]:
-    """A line about θ_j is a line about each of them."""
-    for part in (part for tree in trees for part in _outside_ranges(tree)):
-        for name in (part, *getattr(part, "wrt", ()), getattr(part, "name", None)):
-            stem, _, index = getattr(name, "text", "").partition("_")
-            if index in ("j", "k") and (family := families(vocabulary).get(squeezed(stem))):
-                return [{index: number} for number in family]
-    return [{}]
-
-
-def _outside_ranges(tree: t.Node) -> list[t.Node]:
-    if isinstance(tree, Ranged) and tree.index in ("j", "k"):
-        return []
-    return [tree, *(part for child in t.children(tree) for part in _outside_ranges(child))]
 
 
 @dataclass(frozen=True)
@@ -76,9 +52,8 @@ class _Reader:
                 *before, last = self.vocabulary.pieces(base)
                 return [*map(self.name, before), self.power(last, self.read(exponent))]
             case t.Pow(base, exponent):
-                *first, final = (
-                    self.factors(base) if isinstance(base, Applied) else [self.read(base)]
-                )
+                read = self.factors(base) if isinstance(base, Applied) else [self.read(base)]
+                *first, final = read
                 return [*first, final ** self.read(exponent)]
             case t.Div(top, Applied() as bottom):
                 divisor, *after = self.factors(bottom)
@@ -87,11 +62,7 @@ class _Reader:
                 argument, *after = self.factors(body)
                 return [t.call(function, argument), *after]
             case t.Mul(parts):
-                return [
-                    factor
-                    for part in self.with_dot_products(parts)
-                    for factor in self.factors(part)
-                ]
+                return [u for part in with_dot_products(parts) for u in self.factors(part)]
             case t.Add((only,)):
                 return [self.read(only)]
             case Ranged():
@@ -179,17 +150,29 @@ class _Reader:
         head = self.name(replace(name, text="h") if hypothesis else name)
         if head not in vocabulary.meanings and vocabulary.unknown(head) and not is_rate(name):
             raise Unread(f"the function {quote(name.text)} is not defined.")
-        is_loss = vocabulary.meanings.get(head) == LOSS
-        lone = [arg for arg in args if isinstance(arg, t.Name)]
         if formals and name not in t.names(*args):
             return [self.at(head, [self.name(formal) for formal in formals], args)]
-        if is_loss and not any(arg.text in _VECTORS for arg in lone):
-            return [self.at(head, list(vocabulary.order), args)]
-        if head in vocabulary.meanings and len(lone) == len(args):
+        if head in vocabulary.meanings and self.is_ornament(name, args):
             return [head]
+        if vocabulary.meanings.get(head) == LOSS:
+            return [self.at(head, list(vocabulary.order), args)]
         if len(args) > 1:
             raise Unread(f"{quote(name.text)} is not a function.")
         return [head, self.read(args[0])]
+
+    def is_ornament(self, name: t.Name, args: tuple[t.Node, ...]) -> bool:
+        """Whether the bracket only shows what a name depends on, as in h(x), J(θ) and r_i(m, b)."""
+        vocabulary, problem = self.vocabulary, self.vocabulary.problem
+        if t.names(*args) != args:
+            return False
+        meant = {self.name(arg) for arg in t.names(*args)}
+        usual = vocabulary.customary(defined_key(name))
+        predicts = name.text == "H" or (usual is not None and usual == problem.prediction)
+        vector = all(arg.text in _VECTORS for arg in t.names(*args)) and vocabulary.unknown(
+            t.add(*meant)
+        )
+        listed = len(meant) > 1 and meant == set(problem.theta)
+        return bool(vector) or listed or (predicts and not name.text.endswith("_i"))
 
     def at(self, function: t.Node, formals: list[t.Node], args: tuple[t.Node, ...]) -> t.Node:
         """A function's value. At the arguments that it was defined with, it keeps its name."""
@@ -228,20 +211,8 @@ class _Reader:
             raise Unread("the variance of an estimate or of an error is not checked.")
         return spread(values[0], values[-1]) / t.COUNT
 
-    def with_dot_products(self, parts: tuple[t.Node, ...]) -> list[t.Node]:
-        """θᵀx is Σ θ_j x_j."""
-        found: list[t.Node] = []
-        for part in parts:
-            match found[-1:], part:
-                case [t.Call("transpose", (t.Name(stem),))], t.Name("x" | "x_i"):
-                    body = t.Name(f"{stem}_j") * t.Name("x_j")
-                    found[-1] = Ranged(body, "j", (t.node(0),))
-                case _:
-                    found.append(part)
-        return found
-
     def ranged(self, tree: Ranged) -> t.Node:
-        numbered = instances([tree.body], self.vocabulary)
+        numbered = instances([tree.body], self.vocabulary.problem)
         if tree.index in numbered[0]:
             bounds = [int(n.value) if isinstance(n, t.Num) else None for n in (*tree.limits, None)]
             low, high = (bounds[0] or 0) if len(tree.limits) > 1 else 0, bounds[1]

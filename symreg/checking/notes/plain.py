@@ -22,7 +22,7 @@ _VARIABLE = rf"(?:{NAME}|`[^`]+`)"
 _DERIVATIVE = re.compile(
     rf"(?<![\w`])[d∂](?P<second>{_ORDER})? ?(?P<body>{_VARIABLE})? ?/ ?"
     rf"(?(second)(?:(?P<open>\()?[d∂](?P<a>{_VARIABLE}?)(?:{_ORDER}|[ *]?[d∂](?P<b>{_VARIABLE}))"
-    rf"(?(open)\)))|[d∂](?P<wrt>{_VARIABLE}))"
+    rf"(?(open)\)))|[d∂] ?(?P<wrt>{_VARIABLE}))"
 )
 _ARGUMENTS = re.compile(rf"(?<![\w`])({NAME})\(((?:\s*{NAME}\s*[,;])+\s*{NAME}\s*)\)")
 _PRIMED = re.compile(rf"(?<![\w`])({NAME}'+)\(({NAME})\)")

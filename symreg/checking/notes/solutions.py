@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from symreg.checking.descent import lambdified
 from symreg.checking.formulas import gradient_entry
 from symreg.checking.notes.customs import varies
-from symreg.checking.points import MP, Point, close, generated, small_points
+from symreg.checking.points import MP, Point, close, generated, is_multiple, small_points
 from symreg.core import tree as t
 from symreg.core.problem import Problem
 from symreg.core.symbolic import to_sympy
@@ -97,7 +97,11 @@ class Worlds:
         return (all if self.problem.columns else any)(found) if found else None
 
     def is_stationary(self, left: t.Node, right: t.Node) -> bool | None:
-        return self.holds(self.gradient, left, right)
+        found = self.holds(self.gradient, left, right)
+        if found is None:  # a gradient made of steps has no root that Newton's method can find
+            gaps = product((left - right, right - left), self.gradient)
+            return any(is_multiple(gap, slope, self.problem) for gap, slope in gaps) or None
+        return found
 
     def follows_from_slips(self, left: t.Node, right: t.Node) -> bool:
         return any(self.holds(system, left, right) for system in self.slipped)

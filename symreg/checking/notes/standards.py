@@ -22,7 +22,10 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
 
     def correct(key: Key, meaning: t.Node, because: str) -> None:
         name = scalars[key]
-        judge.believe(name, vocabulary.meanings[name], vocabulary.written[key].body.line)
+        if judge.worlds.is_stationary(unfold(name), unfold(meaning)):
+            because = ""  # ȳ = m x̄ + b is no definition, but it is true at the minimum
+        else:
+            judge.believe(name, vocabulary.meanings[name], vocabulary.written[key].body.line)
         vocabulary.meanings[name], found[name] = meaning, because
 
     def is_loss(key: Key) -> bool:
@@ -44,7 +47,7 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
     # Whatever adds up to the right loss is right, such as a residual with its weight inside.
     vouching = [scalars[key] for key in losses if is_loss(key)]
     for key, name in scalars.items():
-        if any(name in t.names(unfold(loss, keep=[name])) for loss in vouching):
+        if key in losses or any(name in t.names(unfold(loss, keep=[name])) for loss in vouching):
             continue
         promised = _promised(vocabulary, key, unfold(name))
         if promised and all(compare(unfold(name), u, problem) == "false" for u in promised):
@@ -75,7 +78,7 @@ def _promised(vocabulary: Vocabulary, key: Key, body: t.Node) -> list[t.Node]:
     ]
     if key.accent == "bar":
         return [usual, *(t.Sum(w * vocabulary.columns[key.text]) / t.Sum(w) for w in weights)]
-    if isinstance(usual, t.Sum) and isinstance(usual.body, t.Mul) and used <= set(t.names(usual)):
+    if isinstance(usual, t.Sum) and isinstance(usual.body, t.Mul) and used.isdisjoint(weights):
         # Books differ on whether S_xy is centred, and on what it is divided by.
         n, raw = t.COUNT, t.Sum(t.mul(*(t.names(u)[0] for u in usual.body.factors)))
         return [usual, usual / n, usual / (n - 1), n * usual, raw, raw / n]

@@ -73,7 +73,7 @@ class Vocabulary(Customs):
             self.order = listed  # L(b, m)
 
     def _is_new(self, name: t.Name) -> bool:
-        taken = name.text in (*INDICES, *self.variables) or name.text.endswith("'")
+        taken = name.text in (*INDICES, *self.variables, "mean") or name.text.endswith("'")
         return not (taken or self.knows(name) or self.pieces(name)[1:])
 
     def _may_define(self, name: t.Name, body: Side, formals: tuple[t.Node, ...] = ()) -> bool:

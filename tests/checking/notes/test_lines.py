@@ -122,6 +122,7 @@ def test_a_wrong_inner_derivative_carries_into_the_chain_rule():
         "-2*sum(x*r) = 2*sum(x*y) - 2*m*sum(x^2) - 2*b*sum(x)",
         "grad_m = sum(x*r)",
         "sum(x) = 0",
+        "dL/db = -2*sum(r_i(x_i))",
         "L = sum(r^2) = sum(r*y)",
         "Sxy > 0",
     ],
@@ -167,6 +168,26 @@ def test_one_row_s_loss_and_residual_are_not_the_loss_and_the_correlation():
         $$\frac{\partial L}{\partial b} = \sum_i \frac{\partial L_i}{\partial b} = -2 \sum r_i$$
         $$\text{Therefore } m = r \sqrt{S_{yy}/S_{xx}}$$"""
     assert kinds(text) == {1: "defines", 2: "proved", 3: "stationary"}
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("ybar = m*xbar + b", "stationary"),
+        ("ybar = m*xbar - b", "wrong"),
+        ("Sxy = m*Sxx", "stationary"),
+        ("Sxy = 2*m*Sxx", "wrong"),
+        ("yhat = ybar + m*(x - xbar)", "stationary"),
+        (r"$\overline{\hat y} = m \bar x + b$", "proved"),
+        (r"${\bar {y}}={\frac {1}{n}}\sum _{i}{\bigl (}{\hat {y}}_{i}+e_{i}{\bigr )}$", "proved"),
+    ],
+)
+def test_a_claim_about_a_customary_name_does_not_pass_as_its_definition(line, kind):
+    assert kinds(line) == {1: kind}
+
+
+def test_a_gradient_of_signs_may_be_set_to_zero():
+    assert kinds("sum(sign(r)) = 0", loss="mae") == {1: "stationary"}
 
 
 def test_a_bare_objective_is_differentiated_as_in_a_calculus_class():
