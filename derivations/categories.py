@@ -48,7 +48,7 @@ def loss(
     district_suburb = 1.0 * (district == 2)
     t1 = beta_0 + beta_1 * area + beta_2 * district_harbour
     t2 = t1 + beta_3 * district_suburb - price
-    sum1 = t2 @ t2
+    sum1 = _dot(t2, t2)
     return float(sum1)
 
 
@@ -65,9 +65,9 @@ def gradient(
     t1 = beta_0 + beta_1 * area + beta_2 * district_harbour
     t2 = t1 + beta_3 * district_suburb - price
     sum1 = np.add.reduce(t2)
-    sum2 = t2 @ area
-    sum3 = t2 @ district_harbour
-    sum4 = t2 @ district_suburb
+    sum2 = _dot(t2, area)
+    sum3 = _dot(t2, district_harbour)
+    sum4 = _dot(t2, district_suburb)
     out = np.zeros(4)
     out[0] = 2.0 * sum1
     out[1] = 2.0 * sum2
@@ -90,12 +90,12 @@ def hessian(
     sum1 = np.add.reduce(area)
     sum2 = np.add.reduce(district_harbour)
     sum3 = np.add.reduce(district_suburb)
-    sum4 = area @ area
-    sum5 = area @ district_harbour
-    sum6 = area @ district_suburb
-    sum7 = district_harbour @ district_harbour
-    sum8 = district_harbour @ district_suburb
-    sum9 = district_suburb @ district_suburb
+    sum4 = _dot(area, area)
+    sum5 = _dot(area, district_harbour)
+    sum6 = _dot(area, district_suburb)
+    sum7 = _dot(district_harbour, district_harbour)
+    sum8 = _dot(district_harbour, district_suburb)
+    sum9 = _dot(district_suburb, district_suburb)
     out = np.zeros((4, 4))
     out[0, 0] = 2.0 * n
     out[0, 1] = out[1, 0] = 2.0 * sum1
@@ -167,3 +167,8 @@ def _codes(column: ArrayLike, name: str) -> Array:
     if not matches.any(axis=-1).all():
         raise ValueError(f"{name!r} has a value outside {LEVELS[name]}")
     return matches.argmax(axis=-1).astype(np.float64)
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

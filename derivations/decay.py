@@ -35,7 +35,7 @@ def loss(
     [A, k, c] = np.asarray(theta, dtype=np.float64)
     [t, y] = _columns(t, y)
     t1 = c + A * np.exp(-k * t) - y
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(sum1)
 
 
@@ -48,8 +48,8 @@ def gradient(
     [t, y] = _columns(t, y)
     t1 = np.exp(-k * t)
     t2 = c + A * t1 - y
-    sum1 = t2 @ t1
-    sum2 = t2 * t1 @ t
+    sum1 = _dot(t2, t1)
+    sum2 = _dot(t2 * t1, t)
     sum3 = np.add.reduce(t2)
     out = np.zeros(3)
     out[0] = 2.0 * sum1
@@ -70,11 +70,11 @@ def hessian(
     t1 = np.exp(-k * t)
     t2 = t1 * t1 * t
     t3 = (c + A * t1 - y) * t1 * t
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     sum2 = np.add.reduce(A * t2 + t3)
     sum3 = np.add.reduce(t1)
     sum4 = np.add.reduce(c1 * (t2 * t) + A * (t3 * t))
-    sum5 = t1 @ t
+    sum5 = _dot(t1, t)
     out = np.zeros((3, 3))
     out[0, 0] = 2.0 * sum1
     out[0, 1] = out[1, 0] = -2.0 * sum2
@@ -123,3 +123,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

@@ -39,7 +39,7 @@ def loss(
     c1 = 0.5 / (sigma * sigma)
     t1 = x - mu
     t2 = y - A * np.exp(-c1 * (t1 * t1))
-    sum1 = t2 @ t2
+    sum1 = _dot(t2, t2)
     return float(sum1)
 
 
@@ -56,9 +56,9 @@ def gradient(
     t2 = np.exp(-c2 * (t1 * t1))
     t3 = y - A * t2
     t4 = t3 * t2
-    sum1 = t3 @ t2
-    sum2 = t1 @ t4
-    sum3 = t4 * t1 @ t1
+    sum1 = _dot(t3, t2)
+    sum2 = _dot(t1, t4)
+    sum3 = _dot(t4 * t1, t1)
     out = np.zeros(3)
     out[0] = -2.0 * sum1
     out[1] = -A / c1 * (2.0 * sum2)
@@ -102,7 +102,7 @@ def hessian(
     t7 = t6 * t4
     t8 = t6 * t1 * t1
     t9 = t3 * t1 * t1
-    sum1 = t2 @ t2
+    sum1 = _dot(t2, t2)
     sum2 = np.add.reduce(t5 / c1 - c3 * t7)
     sum3 = np.add.reduce(c5 * t8 - t9 / c4)
     sum4 = np.add.reduce(c8 * (t7 * t4) + c10 * t3 - c11 * (t5 * t4))
@@ -163,3 +163,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

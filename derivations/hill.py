@@ -39,7 +39,7 @@ def loss(
     [x, y] = _columns(x, y)
     c1 = n_ * np.log(K)
     t1 = y - V * _sigmoid(-(c1 - _times(n_, np.log(x))))
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(sum1)
 
 
@@ -59,9 +59,9 @@ def gradient(
     t4 = y - V * t3
     t5 = _sigmoid(t2)
     t6 = t5 * t3
-    sum1 = t4 @ t3
-    sum2 = t4 @ (_times(t6, c3) + _times(t6, t1))
-    sum3 = t4 * t5 @ t3
+    sum1 = _dot(t4, t3)
+    sum2 = _dot(t4, _times(t6, c3) + _times(t6, t1))
+    sum3 = _dot(t4 * t5, t3)
     out = np.zeros(3)
     out[0] = -2.0 * sum1
     out[1] = -2.0 * (V * sum2)
@@ -116,7 +116,7 @@ def hessian(
     t19 = _times(t18, -_times(t3, t1)) + _times(t18, -c1 * t4)
     t20 = t7 * (c5 * _times(t18, t1) + c11 * t18 + c13 * t19)
     t21 = c16 * t13 - c17 * t12 + c18 * t12
-    sum1 = t3 @ t3
+    sum1 = _dot(t3, t3)
     sum2 = np.add.reduce(t10 + _times(t5, c1 * t7))
     sum3 = np.add.reduce(c5 * t5 - c6 * t12)
     sum4 = np.add.reduce(c7 * _times(t13, t6 * t6) - t7 * (V * t16 + V * t17))
@@ -179,6 +179,11 @@ def _columns(*given: ArrayLike) -> list[Array]:
     return columns
 
 
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)
+
+
 def _sigmoid(z: Array) -> Array:
     return 1.0 / (1.0 + np.exp(-z))
 
@@ -186,6 +191,6 @@ def _sigmoid(z: Array) -> Array:
 def _times(a: Array, b: Array) -> Array:
     """a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0."""
     product = a * b
-    if math.isnan(np.vdot(product, product)):  # the quickest test for any NaN
+    if math.isnan(_dot(product.ravel(), product.ravel())):  # a quick test for any NaN
         return np.where((a == 0.0) & np.isinf(b), 0.0, product)
     return product

@@ -39,7 +39,7 @@ def loss(
     n = len(x)
     t1 = b + m * x
     t2 = np.maximum(-1.0, np.minimum(1.0, -(t1 - y)))
-    sum1 = (t1 + 0.5 * t2 - y) @ t2
+    sum1 = _dot(t1 + 0.5 * t2 - y, t2)
     return float(-sum1 / n)
 
 
@@ -52,7 +52,7 @@ def gradient(
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = np.maximum(-1.0, np.minimum(1.0, -(b + m * x - y)))
-    sum1 = t1 @ x
+    sum1 = _dot(t1, x)
     sum2 = np.add.reduce(t1)
     out = np.zeros(2)
     out[0] = -sum1 / n
@@ -74,9 +74,9 @@ def hessian(
     t2 = 1.0 + np.sign(1.0 + np.minimum(1.0, -(b + t1 - y)))
     t3 = 1.0 + np.sign(c2 + t1 - y)
     t4 = t2 * t3
-    sum1 = t4 * x @ x
-    sum2 = t4 @ x
-    sum3 = t2 @ t3
+    sum1 = _dot(t4 * x, x)
+    sum2 = _dot(t4, x)
+    sum3 = _dot(t2, t3)
     out = np.zeros((2, 2))
     out[0, 0] = c1 * sum1 / n
     out[0, 1] = out[1, 0] = c1 * sum2 / n
@@ -101,3 +101,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

@@ -38,7 +38,7 @@ def loss(
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = b + m * x - y
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(np.abs(m) + sum1 / n)
 
 
@@ -51,7 +51,7 @@ def gradient(
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = b + m * x - y
-    sum1 = t1 @ x
+    sum1 = _dot(t1, x)
     sum2 = np.add.reduce(t1)
     out = np.zeros(2)
     out[0] = np.sign(m) + 2.0 * sum1 / n
@@ -67,7 +67,7 @@ def hessian(
     [_, _] = np.asarray(theta, dtype=np.float64)
     [x, _] = _columns(x, y)
     n = len(x)
-    sum1 = x @ x
+    sum1 = _dot(x, x)
     sum2 = np.add.reduce(x)
     out = np.zeros((2, 2))
     out[0, 0] = 2.0 * sum1 / n
@@ -93,3 +93,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

@@ -53,7 +53,7 @@ def gradient(
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = y - _sigmoid(b + w * x)
-    sum1 = t1 @ x
+    sum1 = _dot(t1, x)
     sum2 = np.add.reduce(t1)
     out = np.zeros(2)
     out[0] = -sum1 / n
@@ -73,9 +73,9 @@ def hessian(
     t2 = _sigmoid(t1)
     t3 = _sigmoid(-t1)
     t4 = t2 * t3
-    sum1 = t4 * x @ x
-    sum2 = t4 @ x
-    sum3 = t2 @ t3
+    sum1 = _dot(t4 * x, x)
+    sum2 = _dot(t4, x)
+    sum3 = _dot(t2, t3)
     out = np.zeros((2, 2))
     out[0, 0] = sum1 / n
     out[0, 1] = out[1, 0] = sum2 / n
@@ -100,6 +100,11 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)
 
 
 def _sigmoid(z: Array) -> Array:

@@ -50,7 +50,7 @@ def gradient(
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = np.sign(-(b + m * x - y))
-    sum1 = t1 @ x
+    sum1 = _dot(t1, x)
     sum2 = np.add.reduce(t1)
     out = np.zeros(2)
     out[0] = -sum1 / n
@@ -86,3 +86,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

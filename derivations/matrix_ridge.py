@@ -39,7 +39,7 @@ def loss(
     [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
     [x1, x2, x3, y] = _columns(x1, x2, x3, y)
     t1 = b0 + b1 * x1 + b2 * x2 + b3 * x3 - y
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(b1 * b1 + b2 * b2 + b3 * b3 + sum1)
 
 
@@ -53,9 +53,9 @@ def gradient(
     [x1, x2, x3, y] = _columns(x1, x2, x3, y)
     t1 = b0 + b1 * x1 + b2 * x2 + b3 * x3 - y
     sum1 = np.add.reduce(t1)
-    sum2 = t1 @ x1
-    sum3 = t1 @ x2
-    sum4 = t1 @ x3
+    sum2 = _dot(t1, x1)
+    sum3 = _dot(t1, x2)
+    sum4 = _dot(t1, x3)
     out = np.zeros(4)
     out[0] = 2.0 * sum1
     out[1] = 2.0 * (b1 + sum2)
@@ -76,12 +76,12 @@ def hessian(
     sum1 = np.add.reduce(x1)
     sum2 = np.add.reduce(x2)
     sum3 = np.add.reduce(x3)
-    sum4 = x1 @ x1
-    sum5 = x1 @ x2
-    sum6 = x1 @ x3
-    sum7 = x2 @ x2
-    sum8 = x2 @ x3
-    sum9 = x3 @ x3
+    sum4 = _dot(x1, x1)
+    sum5 = _dot(x1, x2)
+    sum6 = _dot(x1, x3)
+    sum7 = _dot(x2, x2)
+    sum8 = _dot(x2, x3)
+    sum9 = _dot(x3, x3)
     out = np.zeros((4, 4))
     out[0, 0] = 2.0 * n
     out[0, 1] = out[1, 0] = 2.0 * sum1
@@ -142,3 +142,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

@@ -35,7 +35,7 @@ def loss(
     [V, K] = np.asarray(theta, dtype=np.float64)
     [s, v] = _columns(s, v)
     t1 = V * (s / (K + s)) - v
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(sum1)
 
 
@@ -117,3 +117,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

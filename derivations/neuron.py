@@ -35,7 +35,7 @@ def loss(
     [w, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     t1 = y - np.tanh(b + w * x)
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(sum1)
 
 
@@ -49,8 +49,8 @@ def gradient(
     t1 = b + w * x
     t2 = y - np.tanh(t1)
     t3 = _sech2(t1)
-    sum1 = t2 * t3 @ x
-    sum2 = t2 @ t3
+    sum1 = _dot(t2 * t3, x)
+    sum2 = _dot(t2, t3)
     out = np.zeros(2)
     out[0] = -2.0 * sum1
     out[1] = -2.0 * sum2
@@ -118,6 +118,11 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)
 
 
 def _sech2(z: Array) -> Array:

@@ -35,7 +35,7 @@ def loss(
     [β0, β1] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     t1 = β0 + β1 * x - y
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(sum1)
 
 
@@ -48,7 +48,7 @@ def gradient(
     [x, y] = _columns(x, y)
     t1 = β0 + β1 * x - y
     sum1 = np.add.reduce(t1)
-    sum2 = t1 @ x
+    sum2 = _dot(t1, x)
     out = np.zeros(2)
     out[0] = 2.0 * sum1
     out[1] = 2.0 * sum2
@@ -64,7 +64,7 @@ def hessian(
     [x, _] = _columns(x, y)
     n = len(x)
     sum1 = np.add.reduce(x)
-    sum2 = x @ x
+    sum2 = _dot(x, x)
     out = np.zeros((2, 2))
     out[0, 0] = 2.0 * n
     out[0, 1] = out[1, 0] = 2.0 * sum1
@@ -108,3 +108,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

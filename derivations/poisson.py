@@ -52,7 +52,7 @@ def gradient(
     n = len(x)
     t1 = y - np.exp(a + b * x)
     sum1 = np.add.reduce(t1)
-    sum2 = t1 @ x
+    sum2 = _dot(t1, x)
     out = np.zeros(2)
     out[0] = -sum1 / n
     out[1] = -sum2 / n
@@ -69,8 +69,8 @@ def hessian(
     n = len(x)
     t1 = np.exp(a + b * x)
     sum1 = np.add.reduce(t1)
-    sum2 = t1 @ x
-    sum3 = t1 * x @ x
+    sum2 = _dot(t1, x)
+    sum3 = _dot(t1 * x, x)
     out = np.zeros((2, 2))
     out[0, 0] = sum1 / n
     out[0, 1] = out[1, 0] = sum2 / n
@@ -95,3 +95,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

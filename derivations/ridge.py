@@ -35,7 +35,7 @@ def loss(
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     t1 = b + m * x - y
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(m * m + sum1)
 
 
@@ -47,7 +47,7 @@ def gradient(
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     t1 = b + m * x - y
-    sum1 = t1 @ x
+    sum1 = _dot(t1, x)
     sum2 = np.add.reduce(t1)
     out = np.zeros(2)
     out[0] = 2.0 * (m + sum1)
@@ -63,7 +63,7 @@ def hessian(
     [_, _] = np.asarray(theta, dtype=np.float64)
     [x, _] = _columns(x, y)
     n = len(x)
-    sum1 = x @ x
+    sum1 = _dot(x, x)
     sum2 = np.add.reduce(x)
     out = np.zeros((2, 2))
     out[0, 0] = 2.0 + 2.0 * sum1
@@ -110,3 +110,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

@@ -35,7 +35,7 @@ def loss(
     [A, omega, phi, c] = np.asarray(theta, dtype=np.float64)
     [t, y] = _columns(t, y)
     t1 = c + A * np.sin(phi + omega * t) - y
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(sum1)
 
 
@@ -50,9 +50,9 @@ def gradient(
     t2 = np.sin(t1)
     t3 = c + A * t2 - y
     t4 = np.cos(t1)
-    sum1 = t3 @ t2
-    sum2 = t3 * t4 @ t
-    sum3 = t3 @ t4
+    sum1 = _dot(t3, t2)
+    sum2 = _dot(t3 * t4, t)
+    sum3 = _dot(t3, t4)
     sum4 = np.add.reduce(t3)
     out = np.zeros(4)
     out[0] = 2.0 * sum1
@@ -81,13 +81,13 @@ def hessian(
     t8 = t7 * t
     t9 = t5 * t2
     t10 = t9 * t
-    sum1 = t2 @ t2
+    sum1 = _dot(t2, t2)
     sum2 = np.add.reduce(A * (t4 * t) + t6 * t)
     sum3 = np.add.reduce(A * t4 + t6)
     sum4 = np.add.reduce(t2)
     sum5 = np.add.reduce(c1 * (t8 * t) - A * (t10 * t))
     sum6 = np.add.reduce(c1 * t8 - A * t10)
-    sum7 = t3 @ t
+    sum7 = _dot(t3, t)
     sum8 = np.add.reduce(c1 * t7 - A * t9)
     sum9 = np.add.reduce(t3)
     out = np.zeros((4, 4))
@@ -144,3 +144,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

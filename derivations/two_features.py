@@ -38,7 +38,7 @@ def loss(
     [b0, b1, b2] = np.asarray(theta, dtype=np.float64)
     [x1, x2, y] = _columns(x1, x2, y)
     t1 = b0 + b1 * x1 + b2 * x2 - y
-    sum1 = t1 @ t1
+    sum1 = _dot(t1, t1)
     return float(sum1)
 
 
@@ -52,8 +52,8 @@ def gradient(
     [x1, x2, y] = _columns(x1, x2, y)
     t1 = b0 + b1 * x1 + b2 * x2 - y
     sum1 = np.add.reduce(t1)
-    sum2 = t1 @ x1
-    sum3 = t1 @ x2
+    sum2 = _dot(t1, x1)
+    sum3 = _dot(t1, x2)
     out = np.zeros(3)
     out[0] = 2.0 * sum1
     out[1] = 2.0 * sum2
@@ -72,9 +72,9 @@ def hessian(
     n = len(x1)
     sum1 = np.add.reduce(x1)
     sum2 = np.add.reduce(x2)
-    sum3 = x1 @ x1
-    sum4 = x1 @ x2
-    sum5 = x2 @ x2
+    sum3 = _dot(x1, x1)
+    sum4 = _dot(x1, x2)
+    sum5 = _dot(x2, x2)
     out = np.zeros((3, 3))
     out[0, 0] = 2.0 * n
     out[0, 1] = out[1, 0] = 2.0 * sum1
@@ -124,3 +124,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

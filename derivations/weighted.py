@@ -35,7 +35,7 @@ def loss(
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x, y, w] = _columns(x, y, w)
     t1 = b + m * x - y
-    sum1 = t1 * t1 @ w
+    sum1 = _dot(t1 * t1, w)
     return float(sum1)
 
 
@@ -47,8 +47,8 @@ def gradient(
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x, y, w] = _columns(x, y, w)
     t1 = b + m * x - y
-    sum1 = t1 * w @ x
-    sum2 = t1 @ w
+    sum1 = _dot(t1 * w, x)
+    sum2 = _dot(t1, w)
     out = np.zeros(2)
     out[0] = 2.0 * sum1
     out[1] = 2.0 * sum2
@@ -62,8 +62,8 @@ def hessian(
     """The loss's second derivatives."""
     [_, _] = np.asarray(theta, dtype=np.float64)
     [x, _, w] = _columns(x, y, w)
-    sum1 = x * x @ w
-    sum2 = w @ x
+    sum1 = _dot(x * x, w)
+    sum2 = _dot(w, x)
     sum3 = np.add.reduce(w)
     out = np.zeros((2, 2))
     out[0, 0] = 2.0 * sum1
@@ -109,3 +109,8 @@ def _columns(*given: ArrayLike) -> list[Array]:
         if column.ndim != 1 or len(column) != len(columns[0]):
             raise ValueError("the columns must be flat and of one length")
     return columns
+
+
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)

@@ -1,7 +1,7 @@
 """The matrix form of any loss whose parameters enter through one Xβ, such as the logistic."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from symreg.core import tree as t
 from symreg.core.calculus import as_affine
@@ -12,7 +12,6 @@ from symreg.deriving.chains import differentiate
 from symreg.deriving.claims import ONE, ZERO, identity, not_negative, ref, text
 from symreg.deriving.context import Context
 from symreg.deriving.design import Design, row_vector, times, transpose
-from symreg.deriving.gradient import MOST_LISTED
 from symreg.deriving.layout import product, rational, rewrite, size, sums_in, total
 from symreg.deriving.setting import elided
 from symreg.deriving.system import System
@@ -53,6 +52,8 @@ def sections(context: Context) -> Iterator[Block]:
     yield context.steps(gradient := identity(left, form, "stack", label="matrix gradient"))
     if problem.loss.has(Kinked):
         yield text(say("matrix.link.kinked"))
+    elif size(link.curvature) > _LONGEST_CURVATURE:
+        yield text(say("matrix.link.long"))
     else:
         yield from _hessian(context, design, link, gradient)
 
@@ -106,22 +107,15 @@ def _hessian(context: Context, design: Design, link: Link, gradient: Step) -> It
     constant = rational(link.curvature) is not None
     weights, shown = (None, []) if constant else _as_vector(context, design, link.curvature, "d")
     middle = t.call("diag", weights) if weights else None
-    form = times(
-        link.scale if weights else product(link.scale, link.curvature), transpose(X), middle, X
-    )
+    scale = product(link.scale, link.curvature) if constant else link.scale
+    form = times(scale, transpose(X), middle, X)
     if link.penalty != ZERO:
         form += t.Partial(_penalty(context), (beta, beta))
     name = matrices.hessian_of(context, t.Partial(context.loss, (beta,)))
-    step = identity(name, form, "differentiate", ref(gradient))
-    scope = _for_any_design(context, design, step, gradient)
-    if size(link.curvature) > _LONGEST_CURVATURE or not (
-        scope or len(context.gradient) <= MOST_LISTED
-    ):
-        yield text(say("matrix.link.long"))
-        return
     yield text(say("matrix.link.hessian", slope=link.slope, curvature=link.curvature, X=X))
-    yield from [Display(tuple(shown))] if shown else []
-    yield context.steps(step, scope=scope)
+    if shown:
+        yield Display(tuple(shown))
+    yield context.steps(identity(name, form, "differentiate", ref(gradient)))
     positive = Sign(t.Relation(link.curvature, ZERO, ">"), link.curvature)
     if weights and link.penalty == ZERO and context.holds(positive):
         v = matrices.direction(context)
@@ -130,22 +124,3 @@ def _hessian(context: Context, design: Design, link: Link, gradient: Step) -> It
         if context.holds(convex.claim, scope := Scope(((name, form),), positive=(weights,))):
             yield context.steps(convex, scope=scope)
             yield text(say("matrix.link.convex", vector=v, loss=context.loss))
-
-
-def _for_any_design(context: Context, design: Design, step: Step, gradient: Step) -> Scope | None:
-    """A scope with p = g(Xβ) and any X, in which the Hessian is checked without its p² entries."""
-    p, model = context.prediction, context.definitions.get(context.prediction)
-    vectors = {name for name in t.names(gradient.statement.right) if name.shape}
-    if (
-        not isinstance(model, t.Call)
-        or not isinstance(p, t.Name)
-        or model.function not in ("sigmoid", "exp")
-    ):
-        return None
-    vector = row_vector(context, p, "f")
-    if vectors != {design.X, design.y, vector} or len(t.terms_of(gradient.statement.right)) > 1:
-        return None
-    jacobian = t.Partial(gradient.statement.right, (design.beta,))
-    linked = replace(model, args=(design.X * design.beta,))
-    scope = Scope(((vector, linked), (t.names(step.statement.left)[0], jacobian)))
-    return scope if context.holds(step.claim, scope) else None
