@@ -59,11 +59,11 @@ class Listing:
     def text(self, step: Op) -> str:
         return self._texts[step][0]
 
-    def product(self, factors: Sequence[Op], sign: str = "*") -> str:
+    def product(self, factors: Sequence[Op]) -> str:
         """A sum's term."""
         if len(factors) == 1:
             return self.text(factors[0])
-        return f"{self._operand(factors[0], _PRODUCT)} {sign} {self._operand(factors[1], _ATOM)}"
+        return f"{self._operand(factors[0], _PRODUCT)} * {self._operand(factors[1], _ATOM)}"
 
     def _operand(self, step: Op, level: int) -> str:
         text, own = self._texts[step]

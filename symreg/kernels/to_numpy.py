@@ -45,6 +45,11 @@ def _codes(column: ArrayLike, name: str) -> Array:
         raise ValueError(f"{name!r} has a value outside {LEVELS[name]}")
     return matches.argmax(axis=-1).astype(np.float64)
 ''',
+    "dot": '''
+def _dot(a: Array, b: Array) -> np.float64:
+    """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
+    return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)
+''',
     "sigmoid": """
 def _sigmoid(z: Array) -> Array:
     return 1.0 / (1.0 + np.exp(-z))
@@ -58,7 +63,7 @@ def _sech2(z: Array) -> Array:
 def _times(a: Array, b: Array) -> Array:
     """a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0."""
     product = a * b
-    if math.isnan(np.vdot(product, product)):  # the quickest test for any NaN
+    if math.isnan(_dot(product.ravel(), product.ravel())):  # a quick test for any NaN
         return np.where((a == 0.0) & np.isinf(b), 0.0, product)
     return product
 ''',
@@ -122,6 +127,8 @@ def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) 
     outputs = [entry for _, entry in routine.entries]
     code = Listing(outputs, names.parameters, names.columns, _CALLS, "np.", names.taken)
     used |= code.used
+    if "times" in used or any(len(factors) == 2 for _, factors in code.sums):
+        used.add("dot")
     # A column whose name cannot be an argument's arrives in `columns`.
     own = [source for source in routine.sources if names.sources[source] == source]
     arguments = ["theta: ArrayLike", "/"]
@@ -136,8 +143,8 @@ def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) 
     lines += _read(routine, problem, names, code, own)
     body = [f"{name} = {text}" for name, text in (*code.before, *code.rows)]
     for name, factors in code.sums:
-        term = code.product(factors, "@")
-        body.append(f"{name} = {term}" if len(factors) == 2 else f"{name} = np.add.reduce({term})")
+        adder = "_dot" if len(factors) == 2 else "np.add.reduce"
+        body.append(f"{name} = {adder}({', '.join(map(code.text, factors))})")
     body += [f"{name} = {text}" for name, text in code.after]
     if routine.shape:
         shape = ", ".join(routine.shape)
