@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import sympy as sp
 
 from symreg.core import calculus
 from symreg.core.errors import MathError, quote
-from symreg.core.functions import Absolute, Kinked, varies
+from symreg.core.functions import Absolute, Kinked, Smaller, varies
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.core.text import to_text
@@ -90,10 +90,9 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
         demand = "it must not be negative. Use another loss"
         if structure.is_classifier(problem):
             demand = "it must lie between 0 and 1. Recode it, or use another loss"
-        factors = (-plain.diff(held) for held in logs.values())
-        conditions += [
-            (f, f"{outside}: {demand}.") for f in factors if not f.has(P, *logs.values())
-        ]
+        factors = [-plain.diff(held) for held in logs.values()]
+        if factors and not sp.Tuple(*factors).has(P, *logs.values()):
+            conditions.append((reduce(Smaller, factors), f"{outside}: {demand}."))
     return conditions
 
 

@@ -82,7 +82,7 @@ def best_minimum(
             found.append(polished(finding.theta, limit))
     lowest = min(found, key=lambda finding: finding.loss)
     minima = sorted((finding for finding in found if not finding.flaw), key=lambda f: f.loss)
-    if not minima:
+    if not minima or len(found) == 1:
         return lowest, ()
     noise = 1e3 * objective.local(minima[0].theta).noise
     reach = lowest.loss + _RIVALRY * objective.resolution(lowest.theta, lowest.loss) + noise

@@ -34,11 +34,11 @@ class Local:
         # How strongly the loss feels each parameter. Scaled steps are in units of √loss.
         self.scale = np.sqrt(abs(hessian.diagonal()))
         self.size = math.hypot(*(self.scale * theta).tolist())
-        defined = math.isfinite(value + gradient.dot(gradient) + hessian.sum() + self.size)
+        defined = math.isfinite(value + gradient.dot(gradient) + self.size)
         self.value = float(value) if defined else math.inf
         # A change in the loss that may be nothing but rounding.
-        blur = 1e-14 * self.size if defined else 0
-        self.noise = 1e-12 * abs(value) + blur * (math.sqrt(abs(value)) + blur) + negligible
+        level, blur = (abs(value), 1e-14 * self.size) if defined else (0, 0)
+        self.noise = 1e-12 * level + blur * (math.sqrt(level) + blur) + negligible
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +117,8 @@ class Objective:
             # A slope may be infinite on a bound, as that of a square root is at zero.
             pressed = self.blocks(theta, -gradient) & np.isinf(gradient)
             gradient[pressed] = hessian[pressed] = hessian[:, pressed] = 0
+        if not (self.gauss_newton or np.isfinite(hessian).all()):
+            value = math.inf
         return Local(theta, value, gradient, hessian, 0 if self.rows else 1e-24)
 
     def root(self, here: Local) -> np.ndarray | None:

@@ -99,7 +99,7 @@ def through_kinks(objective: Objective, theta: np.ndarray, first: int, limit: in
     snapped = objective.clip(np.where(abs(limit_point) < 1e-7 * extent, 0, limit_point))
     candidates = [snapped, limit_point, run.here.theta[:size]]
     losses = [objective.value(candidate) for candidate in candidates]
-    best = next(k for k, loss in enumerate(losses) if loss <= min(losses) + 1e-13 * abs(loss))
+    best = int(np.argmax([loss <= min(losses) + 1e-13 * abs(loss) for loss in losses]))
     flaw, hopeless = (doubt.flaw, doubt.hopeless) if doubt else ("", False)
     return Finding(candidates[best], losses[best], steps, flaw, hopeless)
 

@@ -95,7 +95,7 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
         return Run(here, None, 0)
     depth = math.sqrt(abs(here.value))
     radius = (max(here.size, depth) if objective.rows else here.size / 2 or depth) or 1.0
-    memory, moved = here.scale, True
+    memory, moved, hurried = here.scale, True, False
     for steps in range(limit + 1):
         if moved:
             # A parameter whose effect collapses must not be set loose at once.
@@ -105,6 +105,12 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
             model = spectrum(objective, here, scale, free)
             if model.decrement <= here.noise:
                 return _polish(objective, Run(here, model, steps), limit)
+            near = not hurried and model.decrement < 1e-3 * abs(here.value)
+            if near and _is_worth_keeping(objective, model):
+                # So near, full steps on this one model nearly always finish the job.
+                hurried, run = True, _polish(objective, Run(here, model, steps), limit)
+                if run.model and run.model.decrement <= run.here.noise:
+                    return run
         if steps == limit or here.value < objective.bottom:
             return Run(here, model, steps, exhausted=steps == limit)
         if free is None:
@@ -125,12 +131,16 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
     return Run(here, model, steps)
 
 
+def _is_worth_keeping(objective: Objective, model: Spectrum) -> bool:
+    """Near a sound minimum the curvature hardly changes, and on few rows it is the main cost."""
+    return not objective.bounded and objective.count < 10_000 and model.curvature[0] > 1e-6
+
+
 def _polish(objective: Objective, run: Run, limit: int) -> Run:
     """Full steps, judged on the gradient: the loss can no longer tell better from worse."""
     here, model, steps, _ = run
     assert model
-    # On a sound minimum the curvature has stopped changing.
-    settled = not objective.bounded and model.curvature[0] > 1e-6 and here.value != 0
+    settled = _is_worth_keeping(objective, model)
     while steps < limit:
         change = model.axes.dot(model.newton)
         last = 2e-16 if model.decrement > 1e-9 * abs(here.value) else 1e-12

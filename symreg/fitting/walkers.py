@@ -179,9 +179,8 @@ class RowWalker:
         self._previous, self._state = self._state, self._state.copy()
         path = np.empty((records, len(self.theta)))
         if not self.stochastic:
-            return path, self._run(
-                np.arange(self.objective.count if self._block else 1), stride, path
-            )
+            order = np.arange(self.objective.count if self._block else 1)
+            return path, self._run(order, stride, path)
         for _ in range(stride):
             self._run(self._shuffled(), self.steps_per_epoch, path)
         return path, stride
@@ -189,16 +188,8 @@ class RowWalker:
     def _run(self, order: np.ndarray, stride: int, path: np.ndarray) -> int:
         taken, self._taken = self._taken, self._taken + stride * len(path)
         pace = self._pace._replace(rate=self._pace.rate * self._caution)
-        arguments = (
-            order,
-            min(self._batch, len(order)),
-            self._state,
-            pace,
-            self._adam,
-            taken,
-            stride,
-            path,
-        )
+        batch = min(self._batch, len(order))
+        arguments = (order, batch, self._state, pace, self._adam, taken, stride, path)
         # Compile once the interpreter has cost about as much as compiling will. A whole large
         # table is better left to the kernels, which are compiled already.
         if self._block and self._taken > 10_000 and self._batch < _RUNS:
