@@ -193,7 +193,7 @@ def _finished(context: Context, body: t.Node) -> t.Node:
     plain = all(isinstance(base, t.Name) for base in powers)
 
     def place(base: t.Node) -> int:
-        is_error = isinstance(base, t.Add) and context.problem.response in t.walk(base)
+        is_error = isinstance(base, t.Add) and context.problem.response in list(t.walk(base))
         return -1 if is_error else plain and base in context.definitions
 
     return summed(join(number, {base: powers[base] for base in sorted(powers, key=place)}))
