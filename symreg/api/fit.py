@@ -13,7 +13,7 @@ from symreg.api.model import Model, Options, prepare
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
 from symreg.fitting import Fit, Settings, fit_problem
-from symreg.fitting.covariance import checked_level
+from symreg.fitting.inference.covariance import checked_level
 
 Bound = str | tuple[float | None, float | None]
 

@@ -8,7 +8,7 @@ from symreg.core.errors import OptionError
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
 from symreg.fitting.outcome import Outcome, Settings
-from symreg.fitting.result import Fit
+from symreg.fitting.report.result import Fit
 from symreg.fitting.solve import DESCENT, minimise
 from symreg.fitting.validation import cross_validate, score, split_rows
 

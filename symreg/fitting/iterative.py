@@ -11,13 +11,13 @@ from symreg.core.errors import MathError, OptionError, quote
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
 from symreg.fitting import structure
-from symreg.fitting.diagnosis import Finding
-from symreg.fitting.domain import check_rows
 from symreg.fitting.linear import quadratic_of
-from symreg.fitting.minimum import best_minimum, nearest_minimum
+from symreg.fitting.minima.diagnosis import Finding
+from symreg.fitting.minima.domain import check_rows
+from symreg.fitting.minima.find import best_minimum, nearest_minimum
+from symreg.fitting.minima.piecewise import least_corner, pieces
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Outcome, Rival, Settings
-from symreg.fitting.piecewise import least_corner, pieces
 from symreg.fitting.solve import DESCENT
 
 
@@ -30,7 +30,7 @@ def minimise_iteratively(
     # Overflow and 0/0 are everyday events on the way, and count as an infinite loss.
     with np.errstate(all="ignore"):
         if method in DESCENT:
-            from symreg.fitting.descent import run_descent
+            from symreg.fitting.descent.run import run_descent
 
             objective = Objective(problem, rows, lower, upper, bool(problem.squares))
             outcome = run_descent(objective, replace(settings, method=method), validation)

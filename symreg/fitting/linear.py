@@ -15,9 +15,9 @@ from symreg.core.problem import Problem
 from symreg.data import Block, Rows
 from symreg.fitting.matrices import OfBlock, column_sums, columns, gram, stacked, triangle
 from symreg.fitting.outcome import Outcome
-from symreg.kernels.double_double import rounded
 from symreg.kernels.quadratic import Quadratic, reduce_quadratic
-from symreg.kernels.quadratic_sums import form_of, split
+from symreg.kernels.quadratic.double_double import rounded
+from symreg.kernels.quadratic.sums import form_of, split
 
 EXACT_VALUES = 5000  # reading more numbers than this as fractions is slow
 DIGITS = 6  # a floating-point method with fewer correct digits has not converged

@@ -12,7 +12,7 @@ from symreg.core.calculus import Square, as_squares, without_idle_kinks
 from symreg.core.functions import N, RowSum, Sigmoid, Signum, UnitStep
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.symbolic import symbol, to_sympy
-from symreg.kernels.quadratic_sums import split
+from symreg.kernels.quadratic.sums import split
 
 P = symbol(PREDICTION)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from symreg.data import from_block
-from symreg.fitting.numbers import jsonable
+from symreg.fitting.report.numbers import jsonable
 from symreg.kernels.export import export_source
 from symreg.plots.landscape import window
 from symreg.plots.scene import Scene

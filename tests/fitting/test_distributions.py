@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from symreg.fitting.distributions import chi_squared_tail, f_tail, reach, two_sided
+from symreg.fitting.inference.distributions import chi_squared_tail, f_tail, reach, two_sided
 
 freedom = st.sampled_from([1, 2, 3, 8, 30, 499, 10**4, 10**6, 10**8])
 few = st.integers(1, 500)

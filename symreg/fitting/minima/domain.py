@@ -15,10 +15,10 @@ from symreg.core.symbolic import symbol
 from symreg.core.text import to_text
 from symreg.data import Block, Rows
 from symreg.fitting import structure
-from symreg.fitting.guesses import draw
 from symreg.fitting.matrices import columns
 from symreg.fitting.objective import Objective
 from symreg.fitting.row_loss import P
+from symreg.fitting.search.guesses import draw
 from symreg.kernels import evaluator
 
 

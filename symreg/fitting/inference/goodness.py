@@ -17,14 +17,14 @@ from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
 from symreg.data import Block, Rows
-from symreg.fitting.covariance import obstacle
-from symreg.fitting.distributions import chi_squared_tail, f_tail, two_sided
+from symreg.fitting.inference.covariance import obstacle
+from symreg.fitting.inference.distributions import chi_squared_tail, f_tail, two_sided
 from symreg.fitting.matrices import OfBlock, column_sums, columns, total
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import predictor, row_loss
-from symreg.kernels.double_double import rounded
-from symreg.kernels.quadratic_solve import eliminate
-from symreg.kernels.quadratic_sums import Sums, described, variables
+from symreg.kernels.quadratic.double_double import rounded
+from symreg.kernels.quadratic.elimination import eliminate
+from symreg.kernels.quadratic.sums import Sums, described, variables
 
 Measures = dict[str, float]
 

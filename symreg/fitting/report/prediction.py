@@ -17,14 +17,14 @@ from symreg.data import Block, open_table
 from symreg.document import Printable, opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
-from symreg.fitting.covariance import slopes
+from symreg.fitting.inference.covariance import slopes
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
-from symreg.fitting.numbers import figure, interval, jsonable, percent, resolving
+from symreg.fitting.report.numbers import figure, interval, jsonable, percent, resolving
 from symreg.fitting.row_loss import predictor, row_loss
 
 if TYPE_CHECKING:
-    from symreg.fitting.result import Fit
+    from symreg.fitting.report.result import Fit
 
 Interval = tuple[np.ndarray, np.ndarray]
 Band = tuple[np.ndarray, Interval | None, Interval | None]

@@ -10,9 +10,9 @@ import numpy as np
 
 from symreg.core.errors import quote
 from symreg.fitting import structure
-from symreg.fitting.domain import redundant_parameters, why_undefined
+from symreg.fitting.minima.domain import redundant_parameters, why_undefined
+from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
-from symreg.fitting.trust import Run, trust_region
 from symreg.kernels import bind_block
 
 _SEPARATED = (

@@ -10,13 +10,13 @@ import numpy as np
 
 from symreg.core.errors import printable
 from symreg.fitting import structure
-from symreg.fitting.diagnosis import Finding, diagnose, out_of_steps, suspects
-from symreg.fitting.natural import natural
+from symreg.fitting.minima.diagnosis import Finding, diagnose, out_of_steps, suspects
+from symreg.fitting.minima.smoothing import through_kinks
+from symreg.fitting.minima.trust import trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Rival
-from symreg.fitting.search import promising_starts
-from symreg.fitting.smoothing import through_kinks
-from symreg.fitting.trust import trust_region
+from symreg.fitting.search.basins import promising_starts
+from symreg.fitting.search.natural import natural
 
 _LARGE = 20_000  # rows
 _RIVALRY = 4  # in squared standard errors: what a test at 5% could not tell from the best

@@ -18,7 +18,7 @@ from symreg.core.problem import Problem
 from symreg.data import Block
 from symreg.fitting import structure
 from symreg.fitting.objective import Objective
-from symreg.fitting.projection import Projection
+from symreg.fitting.search.projection import Projection
 from symreg.kernels import evaluator
 
 _MOST_MOVES = 600

@@ -18,7 +18,7 @@ from symreg.core.errors import MathError
 from symreg.core.functions import Absolute, Larger, RowSum, Smaller
 from symreg.core.problem import Problem
 from symreg.fitting import structure
-from symreg.fitting.diagnosis import Finding, undetermined
+from symreg.fitting.minima.diagnosis import Finding, undetermined
 from symreg.fitting.objective import Objective
 from symreg.kernels import evaluator
 

@@ -17,7 +17,7 @@ from symreg.core.errors import OptionError
 from symreg.core.functions import N, Sigmoid, Signum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.distributions import reach
+from symreg.fitting.inference.distributions import reach
 from symreg.fitting.matrices import OfBlock, column_sums, columns, total, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import P, link, predictor, row_loss

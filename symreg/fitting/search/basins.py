@@ -18,10 +18,10 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.data import Block
 from symreg.fitting import structure
-from symreg.fitting.guesses import draw
-from symreg.fitting.natural import is_aliased
 from symreg.fitting.objective import Objective
-from symreg.fitting.projection import Projection
+from symreg.fitting.search.guesses import draw
+from symreg.fitting.search.natural import is_aliased
+from symreg.fitting.search.projection import Projection
 
 _SAMPLE = 2000  # rows for the last rounds
 _FIRST_SAMPLE = 250

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from symreg.document import opening
 from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
-from symreg.fitting.goodness import Correlation, Statistics
-from symreg.fitting.numbers import figure, interval, percent, resolving
+from symreg.fitting.inference.goodness import Correlation, Statistics
+from symreg.fitting.report.numbers import figure, interval, percent, resolving
 
 if TYPE_CHECKING:
-    from symreg.fitting.result import Fit
+    from symreg.fitting.report.result import Fit
 
 MATRIX_UP_TO = 6  # variables; of more, only the correlations with the response are shown
 MEASURES = (

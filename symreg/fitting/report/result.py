@@ -13,13 +13,13 @@ from symreg.core.text import to_text
 from symreg.data import Block, Rows
 from symreg.document import Printable
 from symreg.document.blocks import Document
-from symreg.fitting import prediction
-from symreg.fitting.covariance import Uncertainty, uncertainty
-from symreg.fitting.distributions import two_sided
-from symreg.fitting.goodness import Statistics, statistics
-from symreg.fitting.numbers import jsonable
+from symreg.fitting.inference.covariance import Uncertainty, uncertainty
+from symreg.fitting.inference.distributions import two_sided
+from symreg.fitting.inference.goodness import Statistics, statistics
 from symreg.fitting.outcome import Outcome
-from symreg.fitting.summary import summary
+from symreg.fitting.report import prediction
+from symreg.fitting.report.numbers import jsonable
+from symreg.fitting.report.summary import summary
 
 if TYPE_CHECKING:
     from symreg.fitting.validation import Score

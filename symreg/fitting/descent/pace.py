@@ -8,10 +8,10 @@ from symreg.core import calculus
 from symreg.core.functions import varies
 from symreg.core.problem import Problem
 from symreg.fitting import structure
-from symreg.fitting.loop import Pace, plain
+from symreg.fitting.descent.loop import Pace, plain
+from symreg.fitting.minima.smoothing import smoothed
 from symreg.fitting.objective import Local, Objective
 from symreg.fitting.row_loss import predictor
-from symreg.fitting.smoothing import smoothed
 
 
 def curvature(objective: Objective, theta: np.ndarray) -> Local:

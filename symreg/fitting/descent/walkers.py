@@ -9,14 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from symreg.core.functions import N
-from symreg.fitting import loop, structure
-from symreg.fitting.diagnosis import Finding
-from symreg.fitting.domain import check_rows
+from symreg.fitting import structure
+from symreg.fitting.descent import loop
+from symreg.fitting.descent.pace import curvature, derived_pace, sharpness
 from symreg.fitting.linear import quadratic_of
-from symreg.fitting.minimum import best_minimum, nearest_minimum
+from symreg.fitting.minima.diagnosis import Finding
+from symreg.fitting.minima.domain import check_rows
+from symreg.fitting.minima.find import best_minimum, nearest_minimum
 from symreg.fitting.objective import Local, Objective
 from symreg.fitting.outcome import Settings
-from symreg.fitting.pace import curvature, derived_pace, sharpness
 from symreg.kernels import kernel
 from symreg.kernels.quadratic import Quadratic
 

@@ -1,0 +1,1 @@
+"""How far the estimates can be trusted, and how well the model fits."""
