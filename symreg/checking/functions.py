@@ -30,7 +30,6 @@ Place = tuple[int, ...]
 
 MOST_ROWS = 20_000
 MOST_DIAGNOSED = 300  # rows, where the function works on its own data alone
-MOST_NAMED = 6  # wrong entries that are diagnosed
 
 
 def check_function(
@@ -51,8 +50,8 @@ def check_function(
     if not wrong:
         said = say("check.code.right", subject=say(f"check.{kind}s"), count=str(len(code.cases)))
         return [Finding(True, "tested", (said,))]
-    places = sorted(wrong)
-    return [code.explain(place, wrong[place], places.index(place) < MOST_NAMED) for place in places]
+    diagnosed = max(1, 30 // len(problem.theta))  # of a large model, only the first few
+    return [code.explain(at, wrong[at], k < diagnosed) for k, at in enumerate(sorted(wrong))]
 
 
 class _Misshapen(Exception):

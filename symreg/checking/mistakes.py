@@ -42,7 +42,8 @@ def diagnose(
     if whole := evidence.misscaled(target.truth):
         inner = (said for said, tree in _inner_derivatives(target) if evidence.matches(tree))
         return whole + [say("check.mistake.perhaps", mistake=said) for said in islice(inner, 1)]
-    slips = list(islice(_slips(target), MOST_SLIPS if is_short(target.truth, 300) else 30))
+    small = is_short(target.truth, 300) and len(target.siblings) < 10
+    slips = list(islice(_slips(target), MOST_SLIPS if small else 40))
     if fitting := [said for said, tree in slips if evidence.matches(tree)]:
         # Some mistakes give the same formula: without its factor x, m's derivative is b's.
         rivals = (
@@ -53,7 +54,7 @@ def diagnose(
             and "penalty" not in fitting[0].key
         )
         return [fitting[0], *(say("check.mistake.perhaps", mistake=s) for s in islice(rivals, 1))]
-    for term, rest in _terms(target.truth):
+    for term, rest in islice(_terms(target.truth), len(slips)):
         if part := evidence.less(rest).misscaled(term):
             return [say("check.mistake.in_term", term=term), *part]
     for said, tree in slips:
