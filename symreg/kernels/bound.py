@@ -33,7 +33,7 @@ def _runner(
     loops = n > 0 and (program.sums or program.is_table)
     small = len(program.steps) <= _MOST_COMPILED_STEPS and len(program.sums) <= _MOST_COMPILED_SUMS
     if wanted and loops and small:
-        from symreg.kernels.native import Compiled
+        from symreg.kernels.compiled.native import Compiled
 
         return Compiled(program, block, n, kept)
     return Interpreted(program, block, n)

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from symreg.core.problem import Problem
-from symreg.kernels.listing import Listing
+from symreg.kernels.export.listing import Listing
 from symreg.kernels.programs import program_of
 
 _CALLS = {

@@ -8,9 +8,6 @@ import sympy as sp
 from symreg.core import functions as fn
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
-from symreg.kernels import forms
-from symreg.kernels.edges import Rewriter
-from symreg.kernels.limits import Limits
 from symreg.kernels.program import (
     ONE,
     ZERO,
@@ -24,6 +21,9 @@ from symreg.kernels.program import (
     total,
     unsigned,
 )
+from symreg.kernels.rewriting import forms
+from symreg.kernels.rewriting.edges import Rewriter
+from symreg.kernels.rewriting.limits import Limits
 
 _RENAMED = {
     fn.Absolute: "abs",

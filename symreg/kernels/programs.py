@@ -12,9 +12,9 @@ from symreg.core.calculus import Square, Squares
 from symreg.core.errors import ModelError, quote
 from symreg.core.functions import RowSum
 from symreg.core.problem import Problem
-from symreg.kernels.forms import derivative, parameters_in
 from symreg.kernels.lowering import Lowering
 from symreg.kernels.program import ZERO, Op, Program, add, in_order, multiply, number, op, total
+from symreg.kernels.rewriting.forms import derivative, parameters_in
 
 Order = Literal[0, 1, 2, "gauss-newton"]
 Part = Order | Literal["predict", "residuals", "jacobian"]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from symreg.core.resolve import resolve
 from symreg.kernels import bind_block
-from symreg.kernels.native import Compiled
+from symreg.kernels.compiled.native import Compiled
 from symreg.kernels.programs import program_of
 from tests.kernels.oracle import exact
 from tests.kernels.targets import ALL, LIBRARY

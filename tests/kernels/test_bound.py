@@ -7,7 +7,8 @@ import pytest
 import sympy as sp
 
 from symreg.core.resolve import resolve
-from symreg.kernels import bind_block, evaluator, kernel, native
+from symreg.kernels import bind_block, evaluator, kernel
+from symreg.kernels.compiled import native
 from symreg.kernels.descent import row_function
 
 DECAY, THETA = resolve("y = a*exp(-k*x)"), np.array([2.0, 0.3])

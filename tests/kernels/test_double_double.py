@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from symreg.kernels.double_double import DoubleDouble, fractions
+from symreg.kernels.quadratic.double_double import DoubleDouble, fractions
 
 numbers = st.fractions(-(10**12), 10**12, max_denominator=10**15).filter(bool)
 

@@ -7,9 +7,9 @@ import sympy as sp
 from symreg import DataError
 from symreg.core.resolve import resolve
 from symreg.core.symbolic import symbol
-from symreg.kernels import moments as module
-from symreg.kernels.double_double import fractions
-from symreg.kernels.moments import moments
+from symreg.kernels.quadratic import moments as module
+from symreg.kernels.quadratic.double_double import fractions
+from symreg.kernels.quadratic.moments import moments
 
 PROBLEM = resolve("y = m*x + b", "sum(w*residual^2)", inputs=["x", "w"])
 X, Y, W = (symbol(column.name) for column in PROBLEM.columns)

@@ -6,8 +6,8 @@ from math import comb
 import sympy as sp
 
 from symreg.core.functions import Sigmoid
-from symreg.kernels.exponentials import exponent_of
-from symreg.kernels.forms import Erfc, Expm1, Sech2, power
+from symreg.kernels.rewriting.exponentials import exponent_of
+from symreg.kernels.rewriting.forms import Erfc, Expm1, Sech2, power
 
 # (c, i, j) stands for Πc·sigmoid(z)^i·sigmoid(-z)^j. Apart, the factors c are not multiplied out.
 Monomial = tuple[tuple[sp.Expr, ...], int, int]

@@ -6,7 +6,7 @@ from functools import lru_cache, reduce
 import sympy as sp
 
 from symreg.core.functions import Absolute, RowSum, Sigmoid, Signum, Softplus, UnitStep
-from symreg.kernels.forms import (
+from symreg.kernels.rewriting.forms import (
     Erfc,
     Expm1,
     IfLess,

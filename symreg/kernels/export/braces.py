@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from symreg.core.problem import Column, Problem
-from symreg.kernels.listing import Listing
-from symreg.kernels.routines import Names, Routine, description
+from symreg.kernels.export.listing import Listing
+from symreg.kernels.export.routines import Names, Routine, description
 
 
 def comment(problem: Problem, usage: str) -> list[str]:

@@ -2,9 +2,9 @@
 
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
-from symreg.kernels.to_c import c_source
-from symreg.kernels.to_js import js_source
-from symreg.kernels.to_numpy import numpy_source
+from symreg.kernels.export.to_c import c_source
+from symreg.kernels.export.to_js import js_source
+from symreg.kernels.export.to_numpy import numpy_source
 
 _PRINTERS = {"numpy": numpy_source, "c": c_source, "js": js_source}
 

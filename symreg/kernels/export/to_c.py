@@ -3,10 +3,10 @@
 import re
 
 from symreg.core.problem import Column, Problem
-from symreg.kernels import braces
+from symreg.kernels.export import braces
+from symreg.kernels.export.listing import Listing
+from symreg.kernels.export.routines import Names, Routine, listed, routines
 from symreg.kernels.interpreter import FUNCTIONS
-from symreg.kernels.listing import Listing
-from symreg.kernels.routines import Names, Routine, listed, routines
 
 _CALLS = {
     "abs": "fabs({0})",

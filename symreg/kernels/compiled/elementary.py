@@ -10,7 +10,7 @@ import operator
 import sys
 from collections.abc import Callable, Sequence
 
-from symreg.kernels.vectors import Vector
+from symreg.kernels.compiled.vectors import Vector
 
 # fmt: off
 _EXP = (  # (exp(r) - 1 - r)/r², for |r| ≤ log(2)/2

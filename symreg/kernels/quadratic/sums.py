@@ -18,8 +18,8 @@ from symreg.core.errors import ModelError
 from symreg.core.functions import N, RowSum, varies
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
-from symreg.kernels.double_double import Precise, fractions, like, noise, rounded, zeros
-from symreg.kernels.moments import Moments, Reduce, moments
+from symreg.kernels.quadratic.double_double import Precise, fractions, like, noise, rounded, zeros
+from symreg.kernels.quadratic.moments import Moments, Reduce, moments
 
 Form = tuple[sp.Expr, ...]  # an affine function of θ: its coefficients, then its offset
 

@@ -8,9 +8,9 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from symreg.kernels import elementary
+from symreg.kernels.compiled import elementary
+from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 from symreg.kernels.program import Op, Program, in_order
-from symreg.kernels.vectors import WHOLE, Body, Vector
 
 SEGMENT = 8192  # rows in one unit of a thread's work
 MOST_AT_ONCE = 16_000  # rows that `whole` may be given

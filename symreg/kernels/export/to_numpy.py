@@ -4,8 +4,8 @@ import json
 import keyword
 
 from symreg.core.problem import Problem
-from symreg.kernels.listing import Listing
-from symreg.kernels.routines import Names, Place, Routine, description, listed, routines
+from symreg.kernels.export.listing import Listing
+from symreg.kernels.export.routines import Names, Place, Routine, description, listed, routines
 
 _CALLS = {
     **{name: f"_{name}({{0}})" for name in ("sigmoid", "sech2", "erf", "erfc")},

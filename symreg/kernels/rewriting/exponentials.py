@@ -13,7 +13,7 @@ from collections import defaultdict
 import sympy as sp
 
 from symreg.core.functions import Sigmoid, Softplus
-from symreg.kernels.forms import Expm1, Times, by_row, power
+from symreg.kernels.rewriting.forms import Expm1, Times, by_row, power
 
 Split = tuple[sp.Expr, sp.Expr]  # (A, a) stands for A·exp(a)
 

@@ -23,8 +23,8 @@ from symreg.core.errors import DataError, quote
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, symbol
 from symreg.core.text import to_text
-from symreg.kernels.double_double import DoubleDouble, Precise
-from symreg.kernels.moments_features import Block, leaves, precise_evaluator, precise_value
+from symreg.kernels.quadratic.double_double import DoubleDouble, Precise
+from symreg.kernels.quadratic.features import Block, leaves, precise_evaluator, precise_value
 
 Reduce = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
 
@@ -112,7 +112,7 @@ def _of_block(
     n, size = len(block[0]), len(features)
     products, step = _sliced_products, 2048  # longer slices would keep fewer digits
     if n * size > COMPILE_ABOVE:
-        from symreg.kernels.moments_compiled import fused_products
+        from symreg.kernels.quadratic.fused import fused_products
 
         products, step = fused_products, max(CHUNK // size, 1024)
     evaluate = precise_evaluator(problem, (weight, *features))

@@ -13,10 +13,10 @@ from functools import cache, lru_cache
 import llvmlite.binding as llvm
 import numpy as np
 
+from symreg.kernels.compiled.loop import MOST_AT_ONCE, SEGMENT, loop_source
+from symreg.kernels.compiled.tuning import for_speed, hoisted, without_idle_guards
 from symreg.kernels.interpreter import Block, Interpreted
-from symreg.kernels.loop import MOST_AT_ONCE, SEGMENT, loop_source
 from symreg.kernels.program import Op, Program, in_order
-from symreg.kernels.tuning import for_speed, hoisted, without_idle_guards
 
 _WORTH_A_THREAD = 50_000  # rows: fewer are done before it could start
 _WIDEST = 32  # lanes

@@ -1,4 +1,4 @@
-"""A quadratic loss reduced to sums of the data: one pass, and then O(p²) a step at any n."""
+"""The value, derivatives and minimum of a quadratic loss, from sums of the data."""
 
 from __future__ import annotations
 
@@ -12,11 +12,18 @@ import sympy as sp
 
 from symreg.core.errors import DataError, MathError
 from symreg.core.problem import Problem
-from symreg.kernels.double_double import DoubleDouble, Precise, fractions, like, rounded, zeros
-from symreg.kernels.moments import OUT_OF_RANGE, Reduce
-from symreg.kernels.moments_features import Block, precise_evaluator
-from symreg.kernels.quadratic_solve import Elimination, eliminate, undetermined
-from symreg.kernels.quadratic_sums import Form, Sums, reduction, split
+from symreg.kernels.quadratic.double_double import (
+    DoubleDouble,
+    Precise,
+    fractions,
+    like,
+    rounded,
+    zeros,
+)
+from symreg.kernels.quadratic.elimination import Elimination, eliminate, undetermined
+from symreg.kernels.quadratic.features import Block, precise_evaluator
+from symreg.kernels.quadratic.moments import OUT_OF_RANGE, Reduce
+from symreg.kernels.quadratic.sums import Form, Sums, reduction, split
 
 
 def reduce_quadratic(

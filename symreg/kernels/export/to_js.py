@@ -3,10 +3,10 @@
 import json
 
 from symreg.core.problem import Column, Problem
-from symreg.kernels import braces
-from symreg.kernels.elementary import ERF, ERFC
-from symreg.kernels.listing import Listing
-from symreg.kernels.routines import Names, Routine, listed, routines
+from symreg.kernels.compiled.elementary import ERF, ERFC
+from symreg.kernels.export import braces
+from symreg.kernels.export.listing import Listing
+from symreg.kernels.export.routines import Names, Routine, listed, routines
 
 _CALLS = {
     **{name: f"{name}({{0}})" for name in ("sigmoid", "sech2", "erf", "erfc")},

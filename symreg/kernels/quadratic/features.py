@@ -16,7 +16,7 @@ import sympy as sp
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.kernels import evaluator
-from symreg.kernels.double_double import DoubleDouble, Precise
+from symreg.kernels.quadratic.double_double import DoubleDouble, Precise
 
 Block = Sequence[np.ndarray]
 

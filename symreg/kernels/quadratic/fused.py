@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from symreg.kernels.double_double import DoubleDouble, two_sum
+from symreg.kernels.quadratic.double_double import DoubleDouble, two_sum
 
 TILE = 512
 

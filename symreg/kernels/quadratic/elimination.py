@@ -12,8 +12,15 @@ from symreg.core.errors import quote
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, name_of
 from symreg.core.text import to_text
-from symreg.kernels.double_double import DoubleDouble, Precise, noise, rounded, shortened, zeros
-from symreg.kernels.quadratic_sums import Form, split
+from symreg.kernels.quadratic.double_double import (
+    DoubleDouble,
+    Precise,
+    noise,
+    rounded,
+    shortened,
+    zeros,
+)
+from symreg.kernels.quadratic.sums import Form, split
 
 # A pivot is the squared length of what earlier terms leave of a term. Of the squared length of
 # those that cancelled, a file written with 15 digits leaves this share of an exact dependence.

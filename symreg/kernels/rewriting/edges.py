@@ -7,9 +7,9 @@ however a model was spelt.
 import sympy as sp
 
 from symreg.core.functions import Absolute
-from symreg.kernels.cancellation import without_cancellation
-from symreg.kernels.exponentials import bounded, log_of_exponentials, without_overflow
-from symreg.kernels.forms import (
+from symreg.kernels.rewriting.cancellation import without_cancellation
+from symreg.kernels.rewriting.exponentials import bounded, log_of_exponentials, without_overflow
+from symreg.kernels.rewriting.forms import (
     Expm1,
     IfLess,
     Log1mExp,

@@ -1,0 +1,1 @@
+"""A program as machine code: one fused, vectorised loop over the rows."""

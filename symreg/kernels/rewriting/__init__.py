@@ -1,0 +1,1 @@
+"""Rewrite SymPy expressions so that floating point gives their values at the edges."""
