@@ -13,7 +13,7 @@ import sympy as sp
 from symreg.core import functions as fn
 from symreg.core import tree as t
 from symreg.core.errors import ModelError, OptionError, SymregError, quote
-from symreg.core.grammar import Formula, parse_model
+from symreg.core.grammar import Formula, parse_model, sides
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Problem, Schema
 from symreg.core.resolve import resolve
@@ -62,8 +62,7 @@ class Model:
         parse_model(text)
         if loss is not None:
             parse_loss(loss)
-        values = tuple((name, _exact(name, value)) for name, value in dict(set or {}).items())
-        vars(self).update(text=text, loss_text=loss, values=values)
+        vars(self).update(text=text, loss_text=loss, values=_values(set))
         vars(self).update(listed_inputs=_names(inputs), listed_params=_names(params))
 
     def __repr__(self) -> str:
@@ -124,23 +123,24 @@ def prepare(
     model: str | Model, data: Any, **options: Unpack[Options]
 ) -> tuple[Problem, Rows | None]:
     """Resolve a model against its data, if there are any. Options override a `Model`'s own."""
-    given = {key: value for key, value in options.items() if value is not None}
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     if unknown := set(options) - set(Options.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    own: dict[str, Any] = {
-        k: given.pop(k) for k in ("loss", "inputs", "params", "set") if k in given
-    }
+    own = {key: given.pop(key) for key in ("loss", "inputs", "params", "set") if key in given}
     if not isinstance(model, Model):
         model = Model(model, **own)
     elif own:
-        own["set"] = dict(model.values) | dict(own.get("set", {}))
+        own["set"] = dict(model.values) | dict(_values(own.get("set")))
         model = Model(model.text, **(model._options() | own))
     if data is None:
         return model.resolve(), None
     from symreg.data import open_table
 
     table = open_table(data, mentions=mentions(model), **given)
-    problem = model.resolve(table)
+    try:
+        problem = model.resolve(table.glimpse())
+    except SymregError:  # the first rows may lack a level that the model needs
+        problem = model.resolve(table)
     if problem.levels:  # a level that occurs only in dropped rows gets no coefficient
         problem = model.resolve(table.complete(problem.columns))
     return problem, table.select(problem.columns)
@@ -149,9 +149,8 @@ def prepare(
 @lru_cache(maxsize=128)
 def mentions(model: Model) -> tuple[str, ...]:
     """Every name that may be a column, by which a file's header row is found."""
-    parsed = parse_model(model.text)
-    sides = [parsed] if isinstance(parsed, t.Node) else list(vars(parsed).values())
-    return tuple(name.text for name in t.names(*sides, parse_loss(model.loss_text or "sse")))
+    trees = (*sides(parse_model(model.text)), parse_loss(model.loss_text or "sse"))
+    return tuple(name.text for name in t.names(*trees))
 
 
 @dataclass(frozen=True)
@@ -182,6 +181,14 @@ def _names(listed: Names) -> tuple[str, ...] | None:
         return None
     items = listed.split(",") if isinstance(listed, str) else listed
     return tuple(str(item).strip().strip("`") for item in items if str(item).strip())
+
+
+def _values(given: Values) -> tuple[tuple[str, Fraction], ...]:
+    try:
+        pairs = dict(given or {})
+    except (TypeError, ValueError):
+        raise OptionError('set takes a mapping, such as {"lambda": 3}.') from None
+    return tuple((str(name), _exact(str(name), value)) for name, value in pairs.items())
 
 
 def _exact(name: str, value: object) -> Fraction:

@@ -8,6 +8,8 @@ import sympy as sp
 
 from symreg.core.functions import Larger, RowSum, Sigmoid, Smaller, UnitStep
 
+_FEW = 4
+
 
 @dataclass(frozen=True)
 class Affine:
@@ -106,11 +108,13 @@ def with_link(prediction: sp.Expr) -> sp.Expr:
         else:
             z, values = call.args[0], {call: e, sp.exp(-call.args[0]): 1 / e}
         rational = prediction.xreplace(values)
-        if rational.free_symbols == {e} and rational.is_rational_function(e):
-            if sp.cancel(rational - e / (1 + e)) == 0:
-                return Sigmoid(z)
-            if sp.cancel(rational - 1 / (1 + e)) == 0:
-                return Sigmoid(-z)
+        if rational.free_symbols != {e} or not rational.is_rational_function(e):
+            continue
+        for sign, sigmoid in ((1, e / (1 + e)), (-1, 1 / (1 + e))):
+            gap = rational - sigmoid
+            # One point first: cancelling a high power takes minutes.
+            if gap.xreplace({e: sp.Integer(7)}) == 0 and sp.cancel(gap) == 0:
+                return Sigmoid(sign * z)
     return prediction
 
 
@@ -119,7 +123,10 @@ def without_idle_kinks(expr: sp.Expr) -> sp.Expr:
 
     The derivative of Huber's loss holds (r - clip(r))·clip'(r), which is zero on every piece.
     """
-    for call in sorted(expr.atoms(Larger, Smaller), key=lambda c: -c.count_ops()):
+    calls = expr.atoms(Larger, Smaller)
+    if len(calls) > _FEW or any(abs(p.exp) > _FEW for p in expr.atoms(sp.Pow) if p.exp.is_Integer):
+        return expr  # this only tidies, and its cost is exponential in both
+    for call in sorted(calls, key=lambda c: -c.count_ops()):
         for k, chosen in enumerate(call.args):
             step, switch = call.fdiff(k + 1), sp.Dummy()
             if not isinstance(step, UnitStep):

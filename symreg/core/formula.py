@@ -1,14 +1,18 @@
 """Expand an R formula's terms into an equation, keyed as statsmodels keys its coefficients."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations, product
 
 from symreg.core import tree as t
-from symreg.core.errors import ModelError, quote
+from symreg.core.equation import read_response
+from symreg.core.errors import ModelError, OptionError, quote
+from symreg.core.grammar import CATEGORY, Bare, Formula, unqualified
+from symreg.core.lexicon import fold
 from symreg.core.limits import MAX_PARAMETERS
-from symreg.core.problem import Column
+from symreg.core.problem import Column, Problem
 from symreg.core.roles import Roles, with_exponentials
 from symreg.core.text import to_text
 
@@ -24,14 +28,50 @@ class Design:
     levels: dict[str, tuple[str, ...]]
 
 
-def expand(tree: t.Node, response: t.Node, roles: Roles) -> Design:
+def read_formula(parsed: Formula, link: str | None, roles: Roles) -> Problem:
+    """The problem that a formula states, still without its loss."""
+    if roles.params is not None:
+        raise OptionError("a formula names its own coefficients, so it takes no --params.")
+    response = read_response(_arithmetic(parsed.response), roles)
+    design = _expand(_with_columns(parsed.terms, response, roles), roles)
+    if response in design.basis.values():
+        raise ModelError(f"the response {quote(to_text(response))} stands on both sides of the ~.")
+    taken = {fold(name.text) for name in t.names(response, *design.basis.values())}
+    letter = next(c for c in ("beta_", "theta_", "coef_") if not any(c in text for text in taken))
+    free, terms = {}, []
+    for k, (key, value) in enumerate(design.basis.items(), int("Intercept" not in design.basis)):
+        if (weight := roles.number(t.Name(key))) is None:
+            weight = free[key] = t.Name(f"{letter}{k}")
+        terms.append(weight if key == "Intercept" else weight * value)
+    return Problem(
+        tuple(free),
+        tuple(free.values()),
+        t.node(0),
+        response,
+        t.call(link, t.add(*terms)) if link else t.add(*terms),
+        tuple(design.indicators.values()),
+        levels=tuple(design.levels.items()),
+        fixed=tuple((k, dict(roles.values)[fold(k)]) for k in design.basis if k not in free),
+    )
+
+
+def _with_columns(tree: t.Node, response: t.Node, roles: Roles) -> t.Node:
+    """Check that every name is a column, even one that is taken out, and write out the dot."""
     tree = with_exponentials(tree, roles)
+    tree = t.substitute(
+        tree, {pi: t.PI for pi in map(Bare, ("pi", "π")) if not roles.known(pi.text)}
+    )
     tree = t.substitute(tree, {name: t.Name(name.text) for name in t.names(tree)})
-    if roles.schema:
-        taken = {roles.source(name.text) for name in t.names(response)}
-        rest = [t.Name(name) for name in roles.schema.names if name not in taken]
-        tree = t.substitute(tree, {t.Dots(): t.Add(tuple(rest))})
-    terms = sorted(_terms(t.add(1, tree)), key=len)
+    if roles.schema is None:
+        return tree
+    typed = {roles.source(name.text): name for name in t.names(tree)}
+    taken = {roles.source(name.text) for name in t.names(response)}
+    rest = [typed.get(name, t.Name(name)) for name in roles.schema.names if name not in taken]
+    return t.substitute(tree, {t.Dots(): t.Add(tuple(rest))})
+
+
+def _expand(tree: t.Node, roles: Roles) -> Design:
+    terms = sorted(_sum([t.node(1), *t.terms_of(tree)], outermost=True), key=len)
     design = Design({}, {}, {})
     spanned: set[tuple[frozenset[t.Node], frozenset[t.Node]]] = set()
     codings = {f: _levels(f, roles) for term in terms for f in term}
@@ -73,39 +113,61 @@ def _cross(left: list[Term], right: list[Term]) -> list[Term]:
     return _distinct(left + right + _interact(left, right))
 
 
+def _sum(parts: Sequence[t.Node], outermost: bool = False) -> list[Term]:
+    """Add and take out terms, from left to right. Only outside brackets is 1 the intercept."""
+    found: list[Term] = []
+    for signed in parts:
+        part = signed.arg if isinstance(signed, t.Neg) else signed
+        if isinstance(part, t.Num) and not outermost:
+            raise _not_a_term(t.Add(tuple(parts)))
+        terms: list[Term] = [()] if part in (t.node(0), t.node(1)) else _terms(part)
+        if isinstance(signed, t.Neg) == (part == t.node(0)):  # + 0 is - 1
+            found = _distinct(found + terms)
+        else:
+            found = [term for term in found if set(term) not in map(set, terms)]
+    return found
+
+
 def _terms(tree: t.Node) -> list[Term]:
+    """R reads x^2, x*x and x:x as x, which nobody means, so they are refused."""
     match tree:
         case t.Add(parts):
-            found: list[Term] = []
-            for part in parts:
-                if isinstance(part, t.Neg) or part == t.node(0):
-                    gone = _terms(part.arg) if isinstance(part, t.Neg) else [()]
-                    found = [term for term in found if set(term) not in map(set, gone)]
-                else:
-                    found = _distinct(found + _terms(part))
-            return found
-        case t.Num(1):
-            return [()]
+            return _sum(parts)
         case t.Mul(factors):
-            return reduce(_cross, map(_terms, factors))
+            if len(terms := reduce(_cross, map(_terms, factors))) > 1:
+                return terms
+        case t.Call(":", (t.Name() as left, right)) if left == right:
+            raise _not_a_term(left * right)
         case t.Call(":", (left, right)):
             return _interact(_terms(left), _terms(right))
-        case t.Pow(t.Add() as base, t.Num(order)) if order.denominator == 1 and order > 0:
-            terms = _terms(base)
-            return reduce(_cross, [terms] * min(int(order), len(terms) or 1))
+        case t.Pow(base, t.Num(order)) if order.denominator == 1 and order > 0:
+            if all(map(t.names, t.terms_of(base))) and len(terms := _terms(base)) > 1:
+                return reduce(_cross, [terms] * min(int(order), len(terms)))
         case t.Name() | t.Call():
             return [(tree,)]
         case t.Dots():
             raise ModelError('the "." of a formula stands for the other columns, so it needs data.')
-    check_arithmetic(tree)
-    text = to_text(tree).replace("**", "^")
-    raise ModelError(f"a formula does arithmetic only inside I(...). Write {quote(f'I({text})')}.")
+    raise _not_a_term(tree)
 
 
-def check_arithmetic(tree: t.Node) -> None:
-    for part in t.walk(tree):
-        if isinstance(part, t.Dots) or getattr(part, "function", "") in (":", "C", "I"):
-            raise ModelError('":", ".", C(...) and I(...) cannot stand inside arithmetic.')
+def _not_a_term(tree: t.Node) -> ModelError:
+    text = to_text(_arithmetic(tree)).replace("**", "^")
+    nest = " To nest b within a, write a + a:b." if isinstance(tree, t.Div) else ""
+    return ModelError(
+        f"a formula does arithmetic only inside I(...). Write {quote(f'I({text})')}.{nest}"
+    )
+
+
+def _arithmetic(tree: t.Node) -> t.Node:
+    """The value of a factor, in the grammar's own functions."""
+    if isinstance(tree, t.Dots) or getattr(tree, "function", "") in (":", *CATEGORY):
+        raise ModelError('":", "." and C(...) cannot stand inside arithmetic, or left of the ~.')
+    tree = t.map_children(tree, _arithmetic)
+    if isinstance(tree, t.Call):
+        return (
+            tree.args[0] if tree.function == "I" else t.Call(unqualified(tree.function), tree.args)
+        )
+    return tree
 
 
 def _merge(needed: list[frozenset[t.Node]]) -> list[dict[t.Node, bool]]:
@@ -128,10 +190,10 @@ def _merge(needed: list[frozenset[t.Node]]) -> list[dict[t.Node, bool]]:
 
 def _levels(factor: t.Node, roles: Roles) -> tuple[str, tuple[str, ...]] | None:
     match factor:
-        case t.Call("C", (t.Name(text),)):
+        case t.Call(function, (t.Name(text),)) if function in CATEGORY:
             if roles.schema is None:
                 raise ModelError(f"C({quote(text)[1:-1]}) needs data, to find its levels.")
-        case t.Call("C"):
+        case t.Call(function) if function in CATEGORY:
             raise ModelError("C(...) takes the name of a column.")
         case t.Name(text) if roles.schema:
             pass
@@ -152,20 +214,23 @@ def _columns(
     design: Design,
 ) -> list[tuple[str, t.Node]]:
     """The key and the value of each column that one factor contributes."""
-    value = factor.args[0] if isinstance(factor, t.Call) and factor.function in "CI" else factor
-    check_arithmetic(value)
-    key = factor.text if isinstance(factor, t.Name) else _spaced(to_text(factor))
     if category is None:
-        return [(key, t.substitute(value, {n: t.Name(n.text, row=True) for n in t.names(value)}))]
+        value = _arithmetic(factor)
+        rows = {name: t.Name(name.text, row=True) for name in t.names(value)}
+        return [(_key(factor), t.substitute(value, rows))]
     source, levels = category
     design.levels[source] = levels
     columns: list[tuple[str, t.Node]] = []
     for level in levels if full else levels[1:]:
         name = t.Name(f"{source}[{level}]".replace("`", "'"), row=True)
         design.indicators[name] = Column(name, source, level)
-        columns.append((f"{key}[{'' if full else 'T.'}{level}]", name))
+        columns.append((f"{_key(factor)}[{'' if full else 'T.'}{level}]", name))
     return columns
 
 
-def _spaced(text: str) -> str:
+def _key(factor: t.Node) -> str:
+    """Spaced as Python code is, outside backticks: I(x ** -1)."""
+    if isinstance(factor, t.Name):
+        return factor.text
+    text = re.sub(r"\*\*\((-[\d.]+)\)", r"**\1", to_text(factor))
     return re.sub(r"`[^`]*`|(\*\*|[*/])", lambda m: f" {m[1]} " if m[1] else m[0], text)

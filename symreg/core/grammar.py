@@ -39,6 +39,12 @@ QUOTED: /`[^`]+`/
 _SIGNS = str.maketrans("−–—×·⋅∗÷＝＋－＊／（）～∼ˆ", "---****/=+-*/()~~^")
 _SUPERSCRIPT = str.maketrans(SUPERSCRIPTS + "⁻", "0123456789-")
 _REDUCERS = ("sum", "mean")
+CATEGORY = ("C", "factor", "as.factor")
+_MODULE = re.compile(r"^(np|numpy|math)\.")
+_RAISED_LETTER = re.compile("[ʰ-ʸˠ-ˤᴬ-ᵡᶜ-ᶿⁱⁿ]")
+# Before a bracket, these letters are functions as often as they are factors.
+_FUNCTION_LIKE = ("f", "g", "σ", "sigma", "Φ", "Phi", "Γ", "Gamma", "gamma", "ζ", "zeta")
+_INDEXED = re.compile(r"\w+(_\{|\[(\d+|[ijk])\]|\(\d+\))|[xy]\d*\([it]\b")
 
 
 @dataclass(frozen=True)
@@ -52,24 +58,33 @@ class Formula:
     """An R formula. In `terms`, a:b is `Call(":")` and the dot is `Dots`."""
 
     response: t.Node
-    terms: t.Node
+    terms: t.Node  # its functions are spelt as typed, since "np.log(x)" is a coefficient's key
 
 
 @dataclass(frozen=True)
 class Bare(t.Name):
-    """A name as it was typed without backticks, which may yet turn out to be e or a product."""
+    """A name typed without backticks, which may yet turn out to be e, pi or a product."""
 
 
 @lru_cache(maxsize=128)
 def parse_model(text: str) -> Equation | Formula | t.Node:
     """An equation, a formula, or a bare objective."""
-    reader = _Reader(text, "model", ("I", "C") if "~" in text.translate(_SIGNS) else ())
+    reader = _Reader(text, "model")
     match reader.parsed.data, reader.parsed.children:
         case "equation", [Tree() as left, Tree() as right]:
             return Equation(reader.side(left, label=True), reader.side(right))
         case "formula", [Tree() as left, Tree() as right]:
             return Formula(reader.side(left), reader.side(right))
     return reader.side(reader.parsed)
+
+
+def sides(parsed: Equation | Formula | t.Node) -> tuple[t.Node, ...]:
+    return (parsed,) if isinstance(parsed, t.Node) else tuple(vars(parsed).values())
+
+
+def unqualified(word: str) -> str:
+    """np.exp is exp."""
+    return _MODULE.sub("", word)
 
 
 def parse_expression(text: str, what: str, calls: Collection[str] = ()) -> t.Node:
@@ -86,11 +101,10 @@ def _parser() -> Lark:
 
 
 class _Reader:
-    def __init__(self, text: str, what: str, calls: Collection[str]) -> None:
+    def __init__(self, text: str, what: str, calls: Collection[str] = ()) -> None:
         if len(text) > MAX_LENGTH:
             raise ModelError(f"the {what} is longer than {MAX_LENGTH:,} characters.")
         self.text, self.what = unicodedata.normalize("NFC", text), what
-        self.calls = (*FUNCTION_NAMES, *calls)
         pieces = re.split("(`[^`]*`)", self.text)
         typed = "".join(p if p.startswith("`") else p.translate(_SIGNS) for p in pieces)
         try:
@@ -99,18 +113,25 @@ class _Reader:
             at = error.pos_in_stream or 0
             if getattr(getattr(error, "token", None), "type", "") == "$END":
                 self.refuse(len(self.text), "it ends too soon; is a term or a bracket missing?")
-            hint = " Write abs(...)." if self.text[at] == "|" else ""
+            hint = " Write abs(...)." if self.text[at] == "|" and "~" not in typed else ""
             self.refuse(at, f"{quote(self.text[at])} is not expected here.{hint}")
+        self.formula = self.parsed.data == "formula"
+        self.calls = (*FUNCTION_NAMES, *calls, *(("I", *CATEGORY) if self.formula else ()))
         self.depth = 0
+        if self.formula and any(re.search(r"[\[{]", piece) for piece in pieces[::2]):
+            self.refuse(typed.index("~"), "a formula's brackets are round.")
 
     def refuse(self, at: int, why: str) -> NoReturn:
         where = f"the {self.what} {quote(self.text)} at position {at + 1}"
         raise ModelError(f"cannot read {where}: {why}") from None
 
+    def is_function(self, word: object) -> bool:
+        return word == "√" or unqualified(str(word)) in self.calls
+
     def side(self, parsed: Tree, label: bool = False) -> t.Node:
         match parsed:
             case Tree("beside", [Tree("name", [word]), Tree("bracket", args)]) if (
-                label and word not in self.calls and all(a.data == "name" for a in args)
+                label and not self.is_function(word) and all(a.data == "name" for a in args)
             ):
                 return t.Call(str(word), tuple(map(self.read, args)))  # the h(x) of h(x) = ...
         tree = self.read(parsed)
@@ -132,15 +153,22 @@ class _Reader:
         return t.Num(Fraction(token))
 
     def read_name(self, token: Token) -> t.Node:
-        if token == "√":
-            self.refuse(token.start_pos or 0, "write sqrt(...).")
-        return t.PI if token in ("pi", "π") else Bare(str(token))
+        word, at = str(token), token.start_pos or 0
+        if word == "√":
+            self.refuse(at, "write sqrt(...).")
+        if unqualified(word) in ("pi", "e"):
+            word = unqualified(word)
+        if self.what != "model":
+            return t.PI if word in ("pi", "π") else Bare(word)
+        if _RAISED_LETTER.search(word):
+            self.refuse(at, "write a power with ^, or put `backticks` around the name.")
+        return Bare(word)
 
     def read_quoted(self, token: Token) -> t.Node:
         return t.Name(token[1:-1])
 
     def read_dot(self) -> t.Node:
-        if "C" not in self.calls:
+        if not self.formula:
             raise ModelError(f'the {self.what} {quote(self.text)} has a stray ".".')
         return t.Dots()
 
@@ -165,7 +193,7 @@ class _Reader:
             if sign == "*":
                 factors.append(self.read(operand))
             elif sign == ":":
-                if "C" not in self.calls:
+                if not self.formula:
                     self.refuse(sign.start_pos, '":" belongs in a formula with ~.')
                 factors[-1] = t.Call(":", (factors[-1], self.read(operand)))
             else:
@@ -187,7 +215,7 @@ class _Reader:
         if left.data in ("power", "signed"):
             inner = self.join(left.children[-1], right)
             return inner and Tree(left.data, [*left.children[:-1], inner], left.meta)
-        if left.data != "name" or left.children[0] not in (*self.calls, "√"):
+        if left.data != "name" or not self.is_function(left.children[0]):
             return None
         if right.data == "bracket":
             return Tree("call", [left.children[0], *right.children], right.meta)
@@ -214,17 +242,27 @@ class _Reader:
             spaced = self.text[at - 1].isspace() and left.children[1].data == "number"
             if left.children[1].data != "bracket" and (word == "e" or not spaced):
                 self.refuse(at, "a^bc is ambiguous. Write a^(b*c) or a^b*c.")
-        if left.data != "name" or word == "pi":
-            return
-        if lead.data == "bracket" and (not LETTER.fullmatch(word) or word in ("gamma", "zeta")):
-            close = suggestion(word, self.calls)
-            why = f"there is no function {quote(word)}.{close} For a product, write {word}*(...)."
-            self.refuse(left.meta.start_pos, why)
-        if following and not any(map(LETTER.fullmatch, (word, following))):
+        if left.data == "name" and word != "pi" and lead.data == "bracket":
+            self.check_multiplier(word, left.meta.start_pos)
+        elif (
+            left.data == "name" and following and not any(map(LETTER.fullmatch, (word, following)))
+        ):
             self.refuse(at, "write * for a product, or `backticks` around a name with a space.")
+        if self.formula and left.data != "number":
+            self.refuse(at, "a + or a * is missing, or `backticks` around a name with a space.")
+
+    def check_multiplier(self, word: str, at: int) -> None:
+        """A name before a bracket multiplies it, unless it looks like a function or an array."""
+        model = self.what == "model"
+        if model and _INDEXED.match(self.text, at):
+            self.refuse(at, "names take no index. Write x for a column, and b0, b1 for parameters.")
+        if self.formula or not LETTER.fullmatch(word) or (model and word in _FUNCTION_LIKE):
+            close = suggestion("sigmoid" if word in ("σ", "sigma") else word, self.calls)
+            product = "" if self.formula else f" For a product, write {word}*(...)."
+            self.refuse(at, f"there is no function {quote(word)}.{close}{product}")
 
     def read_call(self, word: Token, *parsed: Tree) -> t.Node:
-        function, args = "sqrt" if word == "√" else str(word), tuple(map(self.read, parsed))
+        function, args = "sqrt" if word == "√" else unqualified(word), tuple(map(self.read, parsed))
         binary = function in ("min", "max")
         if binary != (len(args) > 1):
             wanted = "two or more arguments" if binary else "one argument"
@@ -233,7 +271,7 @@ class _Reader:
             return t.Sum(args[0]) if function == "sum" else t.mean(args[0])
         if binary:
             return reduce(lambda a, b: t.call(function, a, b), args)
-        return t.Call(function, args)
+        return t.Call(str(word) if self.formula and word != "√" else function, args)
 
     def read_power(self, base: Tree, exponent: Tree) -> t.Node:
         return self.read(base) ** self.read(exponent)

@@ -1,21 +1,26 @@
-"""The largest model that is accepted, checked before SymPy sees it."""
+"""The largest model that is accepted, checked before SymPy works on it."""
 
 import math
 from collections.abc import Callable
 
+import sympy as sp
+
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
 from symreg.core.lexicon import FUNCTION_NAMES
+from symreg.core.symbolic import to_sympy
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 40
 MAX_PARAMETERS = 500
 MAX_LEVELS = 200
 MAX_EXPONENT = 1000
+MAX_SHIFT = 10_000  # the 2020 of 2^(year - 2020)
+MAX_FACTORS = 50
 MAX_TERMS = 100_000
 MAX_DIGITS = 300  # every number lies between 10^-300 and 10^300
 
-
+_TOO_HIGH = f"an exponent, or a power of a power, is over {MAX_EXPONENT}."
 _FLOAT: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in FUNCTION_NAMES if hasattr(math, name)},
     **{"ln": math.log, "abs": abs, "min": min, "max": max, "sign": lambda z: (z > 0) - (z < 0)},
@@ -32,6 +37,24 @@ def check_size(tree: t.Node) -> None:
     _size(tree)
 
 
+def check_powers(tree: t.Node) -> None:
+    """Refuse a huge power that appears only as SymPy simplifies: 9^(9^9*x/x), exp(9^9*log(9))."""
+    for part in reversed(list(t.walk(tree))):  # inner ones first, so each is safe to convert
+        match part:
+            case t.Pow(base, exponent):
+                shift, rest = to_sympy(exponent).as_coeff_Add()
+                if rest != 0 and not to_sympy(base).is_number:
+                    continue
+                large = abs(shift) > (MAX_EXPONENT if rest == 0 else MAX_SHIFT)
+            case t.Call("exp", (exponent,)):
+                terms = (term.as_coeff_Mul() for term in sp.Add.make_args(to_sympy(exponent)))
+                large = any(abs(k) > MAX_EXPONENT and f.func is sp.log for k, f in terms)
+            case _:
+                continue
+        if large:
+            raise ModelError(_TOO_HIGH)
+
+
 def _size(tree: t.Node) -> tuple[float | None, float, float]:
     """Its value if it is a number, its highest power, and how many terms it expands to."""
     parts = [_size(child) for child in t.children(tree)]
@@ -44,13 +67,10 @@ def _size(tree: t.Node) -> tuple[float | None, float, float]:
     if isinstance(tree, t.Pow) and (power := parts[1][0]) is not None:
         degree *= max(abs(power), 1)
         if degree > MAX_EXPONENT:
-            raise ModelError(f"an exponent, or a power of a power, is over {MAX_EXPONENT}.")
+            raise ModelError(_TOO_HIGH)
         terms = math.comb(int(abs(power) + counts[0] - 1), int(abs(power)))
-    elif isinstance(tree, t.Pow) and parts[0][0] is not None:
-        # Expanding 9^(k + x) works out 9^k.
-        for term in t.terms_of(tree.exponent):
-            if not t.names(term) and term != tree.exponent:
-                _size(tree.base**term)
+    if len(t.factors_of(tree)) > MAX_FACTORS:
+        raise ModelError(f"a product has more than {MAX_FACTORS} factors.")
     if terms > MAX_TERMS:
         raise ModelError(f"the expression multiplies out to more than {MAX_TERMS:,} terms.")
     return _value(tree, values) if len(values) == len(parts) else None, degree, terms

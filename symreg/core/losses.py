@@ -1,12 +1,16 @@
-"""The named losses, each defined once in the grammar."""
+"""The named losses, each defined once in the grammar, and what the names in a loss mean."""
 
-from collections.abc import Callable
 from functools import cache
 
 from symreg.core import tree as t
-from symreg.core.errors import ModelError, quote
+from symreg.core.equation import estimated
+from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.grammar import Bare, parse_expression
-from symreg.core.problem import PREDICTION, RESIDUAL
+from symreg.core.lexicon import fold
+from symreg.core.problem import PREDICTION, RESIDUAL, Problem
+from symreg.core.roles import Roles, ambiguous, glued, with_exponentials
+from symreg.core.symbolic import to_sympy
+from symreg.core.text import to_text
 
 _CLIPPED = "max(-delta, min(delta, residual))"
 NAMED = {
@@ -34,32 +38,107 @@ def named_in(loss: t.Node) -> set[str]:
     return set(words) & set(NAMED)
 
 
-def write_out(loss: t.Node, response: t.Node, meaning: Callable[[t.Name, bool], t.Node]) -> t.Node:
-    """Expand the named losses. `meaning` settles each other name, told if it is inside a sum."""
+def link_of(text: str) -> str | None:
+    """The function that a formula's terms stand inside, under this loss."""
+    named = named_in(parse_loss(text))
+    return "sigmoid" if "bce" in named else "exp" if "poisson" in named else None
+
+
+def read_loss(text: str, model: Problem, roles: Roles) -> t.Node:
+    """The loss of a model, with the named losses written out and every name settled."""
+    assert model.response
+    assert model.prediction
     words: dict[t.Node, t.Node] = {Bare("residual"): RESIDUAL, Bare("prediction"): PREDICTION}
+    response = {Bare("response"): model.response}
+    own = {fold(key): name for key, name in zip(model.parameters, model.theta, strict=True)}
+    own |= {fold(name.text): name for name in t.names(model.response, model.prediction)}
 
     def definition(name: str, inside: bool, **args: t.Node) -> t.Node:
         if inside:
             raise ModelError(f"{name} is already a sum over the rows, and sums cannot be nested.")
-        values = words | {Bare("response"): response} | {Bare(k): v for k, v in args.items()}
+        values = words | response | {Bare(k): v for k, v in args.items()}
         return t.substitute(parse_expression(NAMED[name], "loss"), values)
+
+    def meaning(name: t.Name, inside: bool) -> t.Node:
+        key = fold(name.text)
+        if found := words.get(name) or own.get(key):
+            return found
+        if roles.listed(key):
+            return roles.settle(name)
+        if inside and key in roles.sources:
+            return t.Name(name.text, row=True)
+        if name in (Bare("n"), *response):
+            return response.get(name, t.COUNT)
+        if estimated(name.text) in ("y", *own):
+            return PREDICTION
+        if isinstance(name, Bare) and len(parts := glued(name.text, own.__contains__)) == 2:
+            raise ambiguous(parts)
+        if inside and roles.schema is None:
+            raise ModelError(
+                f"{quote(name.text)} in the loss may be a column or a constant. "
+                "List it in --inputs, or give it a value with --set."
+            )
+        return t.Name(name.text)
 
     def expand(tree: t.Node, inside: bool) -> t.Node:
         match tree:
             case t.Call("huber", (delta,)):
-                return definition("huber", inside, delta=expand(delta, False))
-            case Bare(text) if text in NAMED:
-                return definition(text, inside)
+                return definition("huber", inside, delta=_threshold(expand(delta, False)))
+            case Bare(word) if word in NAMED:
+                return definition(word, inside)
             case t.Sum() if inside:
                 raise ModelError("the loss has a sum inside a sum, and sums cannot be nested.")
-            case t.Name(text):
-                found = words.get(tree) or meaning(tree, inside)
+            case t.Name(word):
+                found = meaning(tree, inside)
                 if not inside and any(name.row for name in t.names(found)):
                     raise ModelError(
-                        f"{quote(text)} has a value on each row, so in a loss it belongs "
+                        f"{quote(word)} has a value on each row, so in a loss it belongs "
                         "inside sum(...) or mean(...)."
                     )
                 return found
         return t.map_children(tree, lambda child: expand(child, inside or isinstance(tree, t.Sum)))
 
-    return expand(loss, False)
+    typed = with_exponentials(parse_loss(text), roles)
+    if isinstance(model.label, t.Call):  # h(x), which the grammar has read as a product
+        label = t.mul(Bare(model.label.function), *(Bare(n.text) for n in t.names(model.label)))
+        typed = t.substitute(typed, {label: Bare("prediction")})
+    loss = expand(typed, False)
+    if not _has_sum(loss):
+        known = suggestion(text, NAMED) or f" Use {', '.join(NAMED)} or sum()."
+        raise ModelError(f"the loss {quote(text)} has no sum over the rows.{known}")
+    _check_penalties(loss, model, roles)
+    return loss
+
+
+def _has_sum(tree: t.Node) -> bool:
+    return any(isinstance(part, t.Sum) for part in t.walk(tree))
+
+
+def _threshold(delta: t.Node) -> t.Node:
+    if _has_sum(delta) or (not t.names(delta) and to_sympy(delta).is_nonpositive):
+        raise ModelError("the threshold of huber must be a positive constant, as in huber(1.35).")
+    return delta
+
+
+def _check_penalties(loss: t.Node, model: Problem, roles: Roles) -> None:
+    """Refuse what a textbook's notation would mean otherwise than it does here."""
+    listed = (name for name in t.names(loss) if fold(name.text) in (roles.params or ()))
+    theta = {*model.theta, *listed}
+    for body in (part.body for part in t.walk(loss) if isinstance(part, t.Sum)):
+        if t.names(body) and not any(name.row for name in t.names(body)):
+            raise ModelError(
+                f"sums run over the rows, but {quote(to_text(body))} holds no residual, prediction "
+                "or column. Write a penalty term by term, as in lambda*(a^2 + b^2)."
+            )
+    terms = t.terms_of(loss)
+    for k, term in enumerate(terms):
+        divisors = (t.factors_of(f.bottom) for f in t.factors_of(term) if isinstance(f, t.Div))
+        if _has_sum(term) and any(t.Name("m") in theta & set(below) for below in divisors):
+            raise ModelError('the loss divides by the parameter "m". The row count is n.')
+        others = t.names(*terms[:k], *terms[k + 1 :])
+        idle = len(terms) > 1 and not {*theta, RESIDUAL, PREDICTION} & set(t.names(term))
+        if idle and any(not name.row and name not in others for name in t.names(term)):
+            raise ModelError(
+                f"{quote(to_text(term))} in the loss holds no parameter, so it changes nothing. "
+                f"The parameters are {', '.join(quote(name.text) for name in model.theta)}."
+            )

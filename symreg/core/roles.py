@@ -5,6 +5,7 @@ A wrong guess here is a wrong answer that looks right, so a doubtful reading is 
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from fractions import Fraction
@@ -17,8 +18,6 @@ from symreg.core.grammar import Bare
 from symreg.core.lexicon import LETTER, fold
 from symreg.core.problem import Schema
 
-_DEFAULT_INPUT = re.compile(r"x(_?\d+)?|t")
-
 
 @dataclass(frozen=True)
 class Roles:
@@ -29,6 +28,7 @@ class Roles:
     params: tuple[str, ...] | None
     values: tuple[tuple[str, Fraction], ...]
     recased: tuple[tuple[str, str], ...] = ()  # names that match a column in another letter case
+    usual: str = "x"  # a pattern for the inputs where there are no data
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -68,56 +68,85 @@ class Roles:
             return True
         if self.inputs is not None:
             return False
-        return key in self.sources if self.schema else bool(_DEFAULT_INPUT.fullmatch(key))
+        return key in self.sources if self.schema else bool(re.fullmatch(self.usual, key))
 
-    def settle(self, name: t.Name) -> t.Node:
-        """A pinned value, a column or a parameter."""
+    def number(self, name: t.Name) -> t.Node | None:
+        """The value of a pinned name, or of pi unless that is a column or is listed."""
         value = dict(self.values).get(fold(name.text))
         if value is not None:
             return t.decimal(value) if 10**30 % value.denominator == 0 else t.node(value)
-        return t.Name(name.text, row=self.is_input(name.text))
+        return t.PI if name in (Bare("pi"), Bare("π")) and not self.known(name.text) else None
+
+    def settle(self, name: t.Name) -> t.Node:
+        """A number, a column or a parameter."""
+        return self.number(name) or t.Name(name.text, row=self.is_input(name.text))
+
+    def settle_all(self, tree: t.Node) -> t.Node:
+        """Settle each name. β₁ and β1 take the first spelling, unless each is a column."""
+        columns = self.schema.names if self.schema else ()
+        first: dict[str, t.Name] = {}
+        settled = {}
+        for name in t.names(tree):
+            other = first.setdefault(fold(name.text), name)
+            own = name.text == other.text or (name.text in columns and other.text in columns)
+            settled[name] = self.settle(name if own else other)
+        return t.substitute(tree, settled)
+
+
+def glued(word: str, is_factor: Callable[[str], bool]) -> list[str]:
+    """The parts of a word that is a letter and then known names: bx, πft, b3x1x2. Else none."""
+
+    def factors(rest: str) -> list[str]:
+        if is_factor(rest):
+            return [rest]
+        for k in range(1, len(rest)):
+            if is_factor(rest[:k]) and (more := factors(rest[k:])):
+                return [rest[:k], *more]
+        return []
+
+    if LETTER.fullmatch(word) or len(word) > 20:
+        return []
+    for k in range(1, len(word)):
+        if LETTER.fullmatch(word[:k]) and (tail := factors(word[k:])):
+            return [word[:k], *tail]
+    return ["π", *tail] if word[0] == "π" and (tail := glued(word[1:], is_factor)) else []
+
+
+def ambiguous(parts: Sequence[str]) -> ModelError:
+    return ModelError(
+        f"{quote(''.join(parts))} is ambiguous. Write {'*'.join(parts)} for the product, "
+        "or put `backticks` around one name, or list it in --params."
+    )
 
 
 def as_products(tree: t.Node, roles: Roles) -> t.Node:
     """Read `ax^2 + bx` as products, where no other reading has an input."""
-    guess = replace(roles, params=None) if roles.params is not None else roles
-
-    def halves(name: t.Node) -> list[t.Node]:
-        if not isinstance(name, Bare) or roles.known(name.text):
-            return []
-        cuts = ((name.text[:k], name.text[k:]) for k in range(1, len(name.text)))
-        fits = (c for c in cuts if LETTER.fullmatch(c[0]) and guess.is_input(c[1]))
-        whole = LETTER.fullmatch(name.text)
-        return [] if whole else [Bare(part) for part in next(fits, ())]
-
-    joined = [name for name in t.names(tree) if halves(name)]
-    used = {fold(name.text) for name in t.names(tree) if guess.is_input(name.text)}
-    for name in joined if used else ():
-        left, right = (part.text for part in halves(name))  # type: ignore[attr-defined]
-        if fold(right) in used:
-            raise ModelError(
-                f"{quote(name.text)} is ambiguous. Write {left}*{right} for the product, "
-                "or list the parameters in --params."
-            )
+    is_input = replace(roles, params=None).is_input
+    unknown = (n for n in t.names(tree) if isinstance(n, Bare) and not roles.known(n.text))
+    joined: dict[t.Node, list[str]] = {n: p for n in unknown if (p := glued(n.text, is_input))}
+    if used := {fold(name.text) for name in t.names(tree) if is_input(name.text)}:
+        for parts in joined.values():
+            # bz and b1age look like products; Km and mid do not, beside unused columns m and id.
+            head, last = parts[0], parts[-1]
+            likely = head[-1].isdigit() or (head.islower() and LETTER.fullmatch(last))
+            if fold(last) in used or (likely and len(parts) == 2):
+                raise ambiguous(parts)
+        return tree
 
     def split(part: t.Node) -> t.Node:
         match part:
-            case (
-                t.Pow(_, t.Name() as name)
-                | t.Pow(_, t.Neg(t.Name() as name))
-                | t.Div(_, t.Name() as name)
-            ) if name in joined:
+            case t.Pow(_, t.Neg(name)) | t.Pow(_, name) | t.Div(_, name) if name in joined:
                 raise ModelError(
-                    f"{quote(name.text)} after ^ or / is ambiguous. Use brackets and *."
+                    f"{quote(''.join(joined[name]))} after ^ or / is ambiguous. Use brackets and *."
                 )
             case t.Pow(base, exponent) if base in joined:
-                left, right = halves(base)
-                return left * right ** split(exponent)
+                *first, last = map(Bare, joined[base])
+                return t.mul(*first, last ** split(exponent))
             case t.Mul(factors):
                 return t.mul(*map(split, factors))
-        return t.mul(*halves(part)) if part in joined else t.map_children(part, split)
+        return t.mul(*map(Bare, joined[part])) if part in joined else t.map_children(part, split)
 
-    return tree if used else split(tree)
+    return split(tree)
 
 
 def with_exponentials(tree: t.Node, roles: Roles) -> t.Node:
@@ -125,11 +154,16 @@ def with_exponentials(tree: t.Node, roles: Roles) -> t.Node:
     tree = t.map_children(tree, lambda child: with_exponentials(child, roles))
     match tree:
         case t.Pow(Bare(text), exponent) if not roles.known(text):
-            if text == "e":
+            variables = t.names(exponent)
+            if text == "e" or (text == "exp" and variables):
                 return t.call("exp", exponent)
-            glued = text.endswith("e") and LETTER.fullmatch(text[:-1])
-            if glued and t.names(exponent) and not roles.known("e"):
+            scaled = text.endswith("e") and LETTER.fullmatch(text[:-1])
+            if variables and scaled and not roles.known("e"):
                 return Bare(text[:-1]) * t.call("exp", exponent)
+            is_input = replace(roles, params=None).is_input
+            pair = re.fullmatch("[A-Za-z]{2}", text) and not LETTER.fullmatch(text)
+            if pair and not is_input(text[1]) and any(is_input(n.text) for n in variables):
+                raise ambiguous(list(text))  # the textbook's ab^x
     return tree
 
 
@@ -162,7 +196,8 @@ def _check_near_misses(guessed: list[t.Name], unused: list[str], roles: Roles) -
         for column in unused if not LETTER.fullmatch(name.text) else ():
             other = column.casefold()
             swapped = len(word) > 2 and sorted(word) == sorted(other)
-            close = swapped or SequenceMatcher(None, word, other).ratio() >= 0.8
+            alike = len(other) > 2 and SequenceMatcher(None, word, other).ratio() >= 0.8
+            close = swapped or alike or word == other
             if close and name.text != column:
                 raise ModelError(
                     f"{roles.missing(name.text)} If it is a parameter, "

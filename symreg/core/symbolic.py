@@ -9,13 +9,19 @@ import sympy as sp
 from symreg.core import functions as fn
 from symreg.core import tree as t
 
+
+def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    # SymPy turns sqrt(x^2) into its own Abs.
+    return (base**exponent).replace(sp.Abs, fn.Absolute)
+
+
 FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
     "exp": sp.exp,
     "log": sp.log,
     "ln": sp.log,
     "log10": lambda z: sp.log(z) / sp.log(10),
     "log2": lambda z: sp.log(z) / sp.log(2),
-    "sqrt": sp.sqrt,
+    "sqrt": lambda z: _power(z, sp.S.Half),
     "sin": sp.sin,
     "cos": sp.cos,
     "tan": sp.tan,
@@ -73,10 +79,7 @@ def to_sympy(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None = No
         case t.Div():
             return args[0] / args[1]
         case t.Pow():
-            # SymPy turns sqrt(x^2) into its own Abs.
-            return (args[0] ** args[1]).replace(sp.Abs, fn.Absolute)
-        case t.Call("sqrt", (arg,)):
-            return to_sympy(arg ** Fraction(1, 2), other)
+            return _power(*args)
         case t.Call(function) if function in FUNCTIONS:
             return FUNCTIONS[function](*args)
         case t.Sum():

@@ -3,10 +3,11 @@
 `to_numpy`, `pa.array` and every scalar argument import pandas, so columns are read from buffers.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from symreg.data.batch import TAIL, Batch, Cells, Coded, Record, Wanted, encode,
 
 _BATCH = 2**19  # values read at a time
 _SPAN = 2**22  # rows that make a task for a worker
-_SMALL = 2**20  # a file of at most this many values is read in full, to see any row of totals
 
 
 def arrow_cells(column: Any) -> Cells:
@@ -74,40 +74,53 @@ class Parquet:
     groups: range
     before: int  # rows in earlier groups
     size: int
+    final: bool  # they end the file
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
-        found = places(self, wanted)
-        whole = not self.before and self.size * len(self.names) <= _SMALL
+        found, row = places(self, wanted), self.before + 1
+        whole = replace(
+            self, groups=range(self.groups.stop), before=0, size=self.before + self.size
+        )
         with _opened(self.path, self.label) as file:
-            stored = file.schema_arrow.names
-            read = None if whole else [stored[k] for k in found.values()]
-            size, row = _SMALL if whole else _BATCH // max(len(found), 1), self.before + 1
-            for batch in file.iter_batches(size, list(self.groups), read, use_threads=False):
-                columns = {name: arrow_cells(batch[stored[k]]) for name, k in found.items()}
+            stored = {name: file.schema_arrow.names[k] for name, k in found.items()}
+            for batch in _read(file, self.groups, list(stored.values())):
+                columns = {name: arrow_cells(batch[key]) for name, key in stored.items()}
                 rows = range(row, row := row + len(batch))
-                yield Batch(self.label, rows, columns, partial(_tail, batch) if whole else tuple)
+                yield Batch(self.label, rows, columns, lambda: self._labels, whole)
+
+    @cached_property
+    def _labels(self) -> list[Record]:
+        """The text on the file's last rows, by which a row of totals is known."""
+        with _opened(self.path, self.label) as file:
+            text = [field.name for field in file.schema_arrow if _is_text(field.type)]
+            last: deque[Record] = deque(maxlen=TAIL)
+            for batch in _read(file, self.groups[-1:], text) if text and self.final else ():
+                end = batch.slice(max(len(batch) - TAIL, 0)).to_pylist()
+                last.extend([(tidy(name), cell) for name, cell in row.items()] for row in end)
+        return list(last)
 
 
-def _tail(batch: Any) -> list[Record]:
-    names = list(map(tidy, batch.schema.names))
-    ends = zip(*map(last_cells, batch.columns), strict=True)
-    return [list(zip(names, end, strict=True)) for end in ends]
+def _read(file: Any, groups: range, names: list[str]) -> Iterator[Any]:
+    size = _BATCH // max(len(names), 1)
+    return file.iter_batches(size, list(groups), names, use_threads=False)
+
+
+def _is_text(kind: Any) -> bool:
+    return "string" in str(kind) and not kind.num_fields
 
 
 def parquet(path: Path, label: str) -> list[Parquet]:
+    """The file, in parts of about `_SPAN` rows."""
     with _opened(path, label) as file:
         names = tuple(map(tidy, file.schema_arrow.names))
         sizes = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
-    parts = [Parquet(path, label, names, range(0), 0, 0)]
-    for k, size in enumerate(sizes):
-        last = parts[-1]
-        if last.size < _SPAN:
-            parts[-1] = replace(last, groups=range(last.groups.start, k + 1), size=last.size + size)
-        else:
-            parts.append(
-                Parquet(path, label, names, range(k, k + 1), last.before + last.size, size)
-            )
-    return parts
+    parts, first, before, size = [], 0, 0, 0
+    for stop, more in enumerate(sizes, 1):
+        size, final = size + more, stop == len(sizes)
+        if size >= _SPAN or final:
+            parts.append(Parquet(path, label, names, range(first, stop), before, size, final))
+            first, before, size = stop, before + size, 0
+    return parts or [Parquet(path, label, names, range(0), 0, 0, False)]
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from symreg.core.errors import DataError, quote, suggestion
 from symreg.core.lexicon import fold
 from symreg.data import cells
 
-TAIL = 4  # how many last rows are looked at for a total
+TAIL = 10  # how many last rows are looked at for a total
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Batch:
     rows: range | np.ndarray  # each row's number, as the user would count it
     columns: Mapping[str, Cells]
     tail: Callable[[], Sequence[Record]] = tuple  # the last rows in full, where they are at hand
+    whole: "Part | None" = None  # the file, if the batch comes from a part that is less than it
 
     def error(self, k: int, name: str, problem: str) -> DataError:
         return DataError(f"{self.label}, row {self.rows[k]}, column {quote(name)}: {problem}")
@@ -157,5 +158,5 @@ def _why_not(cell: object, name: str, decimal: str | None) -> str:
         return "is infinite. Correct it, or leave the cell empty to drop the row."
     return (
         "is not a number. Correct it, empty the cell to drop the row, or delete a row of units. "
-        f"For categories, use 0 and 1, or C({quote(name)[1:-1]}) in a formula."
+        f"For categories, use 0 and 1, or C({quote(name)[1:-1]}) among a formula's terms."
     )

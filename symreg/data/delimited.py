@@ -34,6 +34,7 @@ from symreg.data.grid import (
 _SEPARATORS = (",", "\t", ";", "|", " ")
 _FIRST_CHUNK = 2**17  # characters; a file that ends within it is not worth importing Arrow for
 _CHUNK = 2**22
+_TAIL = 20_000  # characters in which to look for a row of totals
 _END = "\0"  # a last row of our own, which an open quote would swallow
 
 
@@ -151,10 +152,11 @@ class Delimited:
             filled[empty] = [bool(lines[k].strip(padding)) for k in np.flatnonzero(empty)]
             rows = row + np.flatnonzero(filled)
             columns = {name: _only(column, filled) for name, column in columns.items()}
-        return Batch(self.label, rows, columns, partial(self._tail, chunk[-20_000:])), len(empty)
+        end = chunk[chunk.rfind("\n", 0, -_TAIL) + 1 :]
+        return Batch(self.label, rows, columns, partial(self._tail, end)), len(empty)
 
     def _tail(self, end: str) -> list[Record]:
-        lines = _split(end.partition("\n")[2], self.separator)
+        lines = _split(end, self.separator)
         return records(self, [line for line in lines if not is_blank(line)])
 
 

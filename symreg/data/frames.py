@@ -89,7 +89,11 @@ def _cells(name: str, values: Any) -> Cells:
     if library in ("polars", "pyarrow") and _length(values) is not None:
         from symreg.data.arrow import arrow_cells
 
-        return arrow_cells(values.to_arrow() if library == "polars" else values)
+        if library == "polars":  # Arrow has no integers of 128 bits
+            values = (
+                values.cast(float) if str(values.dtype).endswith("128") else values
+            ).to_arrow()
+        return arrow_cells(values)
     if library == "pandas" and not isinstance(getattr(values, "dtype", np.dtype(int)), np.dtype):
         return _pandas_cells(values)
     array = _flat(name, values)

@@ -110,7 +110,7 @@ def grid_batch(
     """Numbered rows from below the header, less those that are blank or are notes."""
     width = len(part.names)
     kept: Numbered = [
-        (k, line) for k, line in lines if not is_blank(line) and not _is_aside(line, width)
+        (k, line) for k, line in lines if not is_blank(line) and not _is_comment(line, width)
     ]
     kept = _without_footnotes(kept) if width > 1 else kept
     _refuse_spills(part, kept, max(places.values(), default=-1))
@@ -141,19 +141,17 @@ def _refuse_spills(part: Part, lines: Numbered, last_used: int) -> None:
 
 
 def _without_footnotes(lines: Numbered) -> Numbered:
-    """Text alone in the first column of the last rows: after a gap, or a phrase below numbers."""
+    """Leave out last rows that hold only text in the first column, where they are set apart."""
     end = len(lines)
     while end and is_blank(lines[end - 1][1][1:]) and cells.is_word(lines[end - 1][1][0]):
         end -= 1
     for k in range(max(end, 1), len(lines)):
         (above, before), (row, line) = lines[k - 1], lines[k]
-        if row > above + 1 or (" " in line[0].strip() and cells.is_number(before[0])):
+        phrase = " " in line[0].strip() and cells.is_number(before[0])
+        if len(line) == 1 or row > above + 1 or phrase:
             return lines[:k]
     return lines
 
 
-def _is_aside(line: Line, width: int) -> bool:
-    """A comment or a subheading among the rows."""
-    if str(line[0]).startswith("# "):
-        return len(line) != width or not _has_number(line)
-    return len(line) == 1 < width and cells.is_word(line[0])
+def _is_comment(line: Line, width: int) -> bool:
+    return str(line[0]).startswith("# ") and (len(line) != width or not _has_number(line))

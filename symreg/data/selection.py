@@ -68,9 +68,9 @@ class Selection:
         last = None
         for batch in part.batches(self.wanted):
             if len(batch.rows):
-                yield self._checked(last := batch)
+                yield (last := self._checked(batch))
         if last:
-            refuse_total(part, last, self.wanted.numbers)
+            refuse_total(part, last.batch, last.numbers)
 
     def _checked(self, batch: Batch) -> Piece:
         wanted = self.wanted

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
+from itertools import islice
 
 from symreg.core.problem import Column
 from symreg.data.batch import Part, Wanted
@@ -28,6 +29,7 @@ _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
 class Table:
     source: Source
     known: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the levels found so far
+    hasty: bool = False
 
     @property
     def label(self) -> str:
@@ -43,11 +45,18 @@ class Table:
         if not (force or _first(self.source.each(wanted, partial(_is_categorical, wanted)))):
             return None
         if column not in self.known:
-            found = self.source.fold(wanted, partial(_all_levels, wanted), combine)
+            if self.hasty:
+                found = next(self.source.each(wanted, partial(_levels, wanted, 1)))
+            else:
+                found = self.source.fold(wanted, partial(_levels, wanted, None), combine)
             self.known[column] = found[column].levels() if found else ()
         if not force:
             refuse_lookalikes(column, self.known[column])
         return self.known[column]
+
+    def glimpse(self) -> "Table":
+        """This table with only its first batch's levels: enough to learn which columns are used."""
+        return Table(self.source, hasty=True)
 
     def complete(self, columns: Sequence[Column]) -> "Table":
         """This table without the levels that occur only in rows that lack one of these columns."""
@@ -81,10 +90,10 @@ def _first(verdicts: Iterable[bool | None]) -> bool | None:
     return next((verdict for verdict in verdicts if verdict is not None), None)
 
 
-def _all_levels(wanted: Wanted, part: Part) -> dict[str, Census]:
+def _levels(wanted: Wanted, batches: int | None, part: Part) -> dict[str, Census]:
     found = (
         {name: census(name, as_coded(batch.columns[name]), None) for name in wanted.names}
-        for batch in part.batches(wanted)
+        for batch in islice(part.batches(wanted), batches)
     )
     return reduce(combine, found, {})
 

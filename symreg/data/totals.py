@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 
@@ -16,20 +18,18 @@ _SUMMARY = re.compile(
     r"|mean|average|avg|mittelwert|moyenne|합\s*계|총\s*계|총합|소계|계|전체|평균|合計|合计|总计|平均)\b",
     re.IGNORECASE,
 )
-_SMALL = 100_000  # a table with at most this many rows is cheap to read once more
+_SMALL = 1000  # rows; in a longer table a sum dwarfs the values above it
 
 
-def refuse_total(part: Part, last: Batch, used: Sequence[str]) -> None:
-    """Under a word such as "Total" one column that adds up is enough; otherwise all used must."""
-    tail = last.tail()
-    for row, record in zip(last.rows[-len(tail) :], tail, strict=False):
+def refuse_total(part: Part, last: Batch, used: Mapping[str, np.ndarray]) -> None:
+    """Look at the end of the last batch, whose numbers are `used`. Only a suspect costs a pass."""
+    part, tail = last.whole or part, last.tail()
+    for row, record in zip(reversed(last.rows), reversed(tail), strict=False):
         labels = [(name, str(cell).strip()) for name, cell in record if cells.is_word(cell)]
-        if plain := [label for label in labels if _SUMMARY.search(label[1])]:
-            labels, found = plain, any(_sums_up(part, name, row) for name in _numeric(record))
-        elif labels and row == last.rows[-1] and part.size <= _SMALL and len(used) > 1:
-            found = all(_is_sum(part, name, row) for name in used)
+        if familiar := [label for label in labels if _SUMMARY.search(label[1])]:
+            labels, found = familiar, _is_summary(part, row, record, used)
         else:
-            continue
+            found = bool(labels) and row == last.rows[-1] and _is_sum(part, row, used)
         for name, text in labels if found else ():
             if not name or part.names.count(name) > 1 or _occurs_once(part, name, text):
                 raise DataError(
@@ -38,12 +38,54 @@ def refuse_total(part: Part, last: Batch, used: Sequence[str]) -> None:
                 )
 
 
-def _numeric(record: Record) -> list[str]:
-    return [name for name, cell in record if name and cells.is_number(cell)]
+def _is_summary(part: Part, row: int, record: Record, used: Mapping[str, np.ndarray]) -> bool:
+    """Under a word such as "Total": one column holds the sum, or all that are used the mean."""
+    numeric = (name for name, cell in record if name and cells.is_number(cell))
+    feet = {name: _foot(part, name, row) for name in (*used, *numeric)}
+    means = [feet[name].is_mean() for name in used if not math.isnan(feet[name].value)]
+    # Where there are subtotals, the rows above add up to twice the total.
+    sums = (foot.is_sum(times) for foot in feet.values() for times in (1, 2))
+    return any(sums) or (bool(means) and all(means))
 
 
-def _column(part: Part, name: str, row: int) -> tuple[float, float, int]:
-    """The value on a row, and the sum and the count of the values above it."""
+def _is_sum(part: Part, row: int, used: Mapping[str, np.ndarray]) -> bool:
+    """Under any other label chance must be ruled out: the doses 0, 10, 20, 30, 60 add up too."""
+    for name, values in used.items():
+        end = np.nan_to_num(abs(values[-_SMALL:]))
+        if end[-1] > 3 * end[:-1].max(initial=0) and _foot(part, name, row).is_sum():
+            return True
+    few = part.size <= _SMALL and len(used) > 1
+    return few and all(_foot(part, name, row).is_exact_sum() for name in used)
+
+
+@dataclass(frozen=True)
+class _Foot:
+    """A column's value on one row, and the sum and the count of its values above that row."""
+
+    value: float = math.nan
+    total: float = 0.0
+    count: int = 0
+
+    def is_sum(self, times: int = 1) -> bool:
+        """Allowing for the rounding of every value."""
+        return self._is_near(self.total / times, math.sqrt(self.count) / times)
+
+    def is_mean(self) -> bool:
+        return self._is_near(self.total / max(self.count, 1), 0.5)
+
+    def is_exact_sum(self) -> bool:
+        # Among 1, 2, 3, 6 or a few noughts and ones it happens by chance.
+        enough = self.count > 3 and abs(self.value) > 1
+        return enough and math.isclose(self.value, self.total, rel_tol=1e-6)
+
+    def _is_near(self, summary: float, digits: float) -> bool:
+        if self.count < 2 or not abs(self.value) > 0:
+            return False
+        last_digit = 10.0 ** min(int(Decimal(repr(self.value)).normalize().as_tuple().exponent), 0)
+        return math.isclose(self.value, summary, rel_tol=0.005, abs_tol=digits * last_digit)
+
+
+def _foot(part: Part, name: str, row: int) -> _Foot:
     value, total, count = math.nan, 0.0, 0
     try:
         for batch in part.batches(Wanted((name,))):
@@ -52,21 +94,8 @@ def _column(part: Part, name: str, row: int) -> tuple[float, float, int]:
             total, count = total + float(np.einsum("i->", above)), count + len(above)
             value = next(iter(values[rows == row].tolist()), value)
     except DataError:  # in a column that the model does not use
-        return math.nan, 0.0, 0
-    return value, total, count
-
-
-def _sums_up(part: Part, name: str, row: int) -> bool:
-    """Whether it is the sum, the sum of subtotals or the mean, as a sheet would round them."""
-    value, total, count = _column(part, name, row)
-    summaries = (total, total / 2, total / count) if count > 1 and value else ()
-    return any(math.isclose(value, summary, rel_tol=0.005) for summary in summaries)
-
-
-def _is_sum(part: Part, name: str, row: int) -> bool:
-    value, total, count = _column(part, name, row)
-    # Among 1, 2, 3, 6 or a few noughts and ones it happens by chance.
-    return count > 3 and abs(value) > 1 and math.isclose(value, total, rel_tol=1e-6)
+        return _Foot()
+    return _Foot(value, total, count)
 
 
 def _occurs_once(part: Part, name: str, text: str) -> bool:

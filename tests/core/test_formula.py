@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +23,7 @@ TABLE = pd.DataFrame(
     [
         *("1", "x*z", "x - 1", "0 + x + g", "x*g", "x:g", "g*h", "g:h", "g:h - 1", "h + g:h"),
         *("C(k) + x", "(x + z + h)**2", "x*z - x", "x + I(x**2) + I(x*z)", "log(x) + z:log(x)"),
+        *("np.log(x) + I(z**-1)", "log(I(x*z))", "(x*z)**2", "x - 1 - 0", "g*h*C(k)"),
     ],
 )
 def test_a_formula_has_the_keys_and_values_of_statsmodels(terms):
@@ -35,9 +38,23 @@ def test_the_dot_is_every_other_column():
     ]
 
 
-def test_a_power_that_r_would_drop_is_refused():
-    with pytest.raises(symreg.ModelError, match=r"I\(x\^2\)"):
-        symreg.fit("y ~ x + x^2", TABLE)
+@pytest.mark.parametrize(
+    ("terms", "cause"),
+    [
+        ("x + x^2", "I(x^2)"),
+        ("x + x*x", "I(x*x)"),
+        ("x + (x - 1)^2", "I((x - 1)^2)"),
+        ("z + (x - 1)", "I(x - 1)"),
+        ("g/x", "a + a:b"),
+        ("x z", "is missing"),
+        ("{x + z}", "round"),
+        (". - kk", 'no column "kk"'),
+        ("x + y", "both sides"),
+    ],
+)
+def test_a_term_that_would_be_dropped_or_misread_is_refused(terms, cause):
+    with pytest.raises(symreg.ModelError, match=re.escape(cause)):
+        symreg.fit(f"y ~ {terms}", TABLE)
 
 
 @pytest.mark.parametrize(("loss", "link"), [("bce", "sigmoid"), ("poisson", "exp")])

@@ -38,6 +38,17 @@ from tests.strategies import expressions, value_of
         ("y = lambda*x + E + I*x^2", "y = lambda*x + E + I*x**2"),
         ("`net sales` = m*x + 0.10", "`net sales` = m*x + 0.1"),
         ("log(y) = a - k*t", "log(y) = a - k*t"),
+        ("y = A*sin(2πft + φ)", "y = A*sin(2*pi*f*t + φ)"),
+        ("y = A*sin(πx)", "y = A*sin(pi*x)"),
+        ("y = a*np.exp(-b*x) + c*math.sin(np.pi*x)", "y = a*exp(-b*x) + c*sin(pi*x)"),
+        ("y = a*exp^(b*x)", "y = a*exp(b*x)"),
+        ("y = b0 + b1x1 + b2x1x2", "y = b0 + b1*x1 + b2*x1*x2"),
+        ("Y_i = β_0 + β_1 X_i + ε_i", "Y = β_0 + β_1*X"),
+        ("yᵢ = a + bxᵢ + eᵢ", "y = a + b*x"),
+        ("y = ax^4 + bx^3 + cx^2 + dx + e", "y = a*x**4 + b*x**3 + c*x**2 + d*x + e"),
+        ("E(y) = a + b*x", "y = a + b*x"),
+        ("t/y = a + b*t", "t/y = a + b*t"),
+        ("y = a*2^(t - 2020)", "y = a*2**(t - 2020)"),
     ],
 )
 def test_what_people_type_is_read(typed, meant):
@@ -64,6 +75,15 @@ def test_what_people_type_is_read(typed, meant):
         ("y = a*y + x", "both sides"),
         ("y = __import__('os')", "not expected"),
         ("", "ends too soon"),
+        ("y = p[0]*x + p[1]", "no index"),
+        ("y = a*x(t) + b", "no index"),
+        ("y = ab^x", r"Write a\*b"),
+        ("y = a*x + bˣ", r"power with \^"),
+        ("y = σ(w*x + b)", 'Did you mean "sigmoid"'),
+        ("h(x) = g(a + b*x)", "no function"),
+        ("logit(p) = a + b*x", "no function"),
+        ("Log(y) = a + b*x", 'Did you mean "log"'),
+        ("y - b = m*x", "only data"),
     ],
 )
 def test_ambiguous_or_unknown_text_is_refused(text, cause):
@@ -106,16 +126,24 @@ for text in [
     "(a+b+c+x)^500", "((a*x)^999)^999", "1e999999999*a*x", "a*x" + "^x" * 5000, "-" * 9000 + "a*x",
     "a" + "/x" * 9000, "+".join(f"b{k}*x^{k}" for k in range(600)), "a*x^(10^9*sign(1))",
     "a*x*max(9,9)^max(9,9)^max(9,9)^max(9,9)", "a*x*9^(9^9 + x)", "a*x*exp(exp(exp(99)))",
+    "a*x*9^(9^9*x/x)", "a*x*(9+x-x)^(9+x-x)^(9+x-x)^(9+x-x)", "a*exp(10^9*log(9*x))",
+    "*".join(f"sin(b{k}*x)" for k in range(300)),
 ]:
     try:
         symreg.Model("y = " + text).parameters
     except symreg.ModelError:
         continue
     raise SystemExit(text[:40])
+for text, loss in [
+    ("sqrt(1 + " * 19 + "a*x" + ")" * 19, "sse"), ("(1 + exp(a*x))^-999", "sse"),
+    ("a*x", "sum(" + "2*max(1, " * 15 + "residual" + ")" * 16),
+    ("a*x", "sum(max(residual + x + a + y, 1)^40)"),
+]:
+    symreg.Model("y = " + text, loss).resolve().gradient
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs resource limits")
-def test_oversized_models_are_refused_under_a_memory_and_time_cap():
+def test_huge_models_are_refused_and_large_ones_read_under_a_memory_and_time_cap():
     done = subprocess.run([sys.executable, "-c", CAPPED], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

@@ -28,6 +28,17 @@ def read(text, columns=None, **options):
         ("매출 = a*광고 + b", "매출,광고", {}, "a b", "광고"),
         ("y = β₁*x₁ + β0", "x1,y", {}, "β₁ β0", "x1"),
         ("y = m*x + b", None, {"loss": "sum(w*residual^2)", "inputs": "w"}, "m b", "x"),
+        ("Y = m*X + b", "x,y", {}, "m b", "x"),
+        ("Y ~ X", "x,y", {}, "Intercept X", "x"),
+        ("y = a + b*pi + c*u", "y,pi,u", {}, "a b c", "pi u"),
+        ("y = a*`m²` + b*m2", "y,m²,m2", {}, "a b", "m² m2"),
+        ("y = L/(1 + exp(-k(x - x0)))", None, {}, "L k x0", "x"),
+        ("y = w0x0 + w1x1", None, {}, "w0 w1", "x0 x1"),
+        ("y = top/(1 + exp(mid - x))", "id,x,y", {}, "top mid", "x"),
+        ("v = Vm*S/(Km + S)", "v,S,m", {}, "Vm Km", "S"),
+        ("f(u, v) = a*u + b*v", None, {}, "a b", "u v"),
+        ("y = ax + b", None, {"set": {"a": 2}}, "b", "x"),
+        ("log(y/y0) = -k*t", "t,y", {"set": {"y0": 5}}, "k", "t"),
         ("(x - 3)^2 + z^2", None, {}, "x z", ""),
     ],
 )
@@ -58,6 +69,15 @@ def test_names_take_their_roles(text, columns, options, parameters, inputs):
         ("y = m*x + b", "x,y", {"loss": "sum(sse)"}, "nested"),
         ("y = m*x + b", "x,y", {"loss": "mes"}, "no sum"),
         ("(x - 3)^2", "x,y", {}, "no data"),
+        ("y = a*x*exp(-kt)", "x,t,y", {}, r"Write k\*t"),
+        ("y = m*x + b", "x,y", {"set": {"y": 3}}, "cannot pin"),
+        ("y = m*x + b", "x,y", {"set": "b=3"}, "mapping"),
+        ("y = m*x + b", None, {"loss": "sse + λm^2"}, r"Write λ\*m"),
+        ("y = m*x + b", None, {"loss": "sse + lambda*sum(m^2)"}, "term by term"),
+        ("y = m*x + b", None, {"loss": "sse + 0.1*slope^2"}, "holds no parameter"),
+        ("y = m*x + b", None, {"loss": "1/(2m)*sse"}, "row count is n"),
+        ("y = m*x + b", None, {"loss": "huber(d)", "set": {"d": -1}}, "positive"),
+        ("y = m*x + b", None, {"loss": "huber(mse)"}, "positive constant"),
     ],
 )
 def test_a_doubtful_reading_is_refused(text, columns, options, message):
@@ -68,6 +88,16 @@ def test_a_doubtful_reading_is_refused(text, columns, options, message):
 def test_n_is_the_row_count_unless_the_model_has_its_own():
     assert read("y = a*x", loss="sse/n").loss == read("y = a*x", loss="mse").loss
     assert read("y = a*x^n", loss="sse/n").loss != read("y = a*x^n", loss="mse").loss
+
+
+@pytest.mark.parametrize("loss", ["sum((y - ŷ)^2)", "sum((y - y_pred)^2)", "sum((y - h(x))^2)"])
+def test_the_names_of_a_prediction_stand_for_it_in_a_loss(loss):
+    assert read("h(x) = m*x + b", loss=loss).loss == read("y = m*x + b").loss
+
+
+@pytest.mark.parametrize("loss", ["sse/(1 + m^2)", "sse + 1/m", "sse/(2*s^2) + n*log(s)"])
+def test_a_loss_may_divide_by_a_parameter_or_hold_a_constant_term(loss):
+    assert read("y = m*x + b", loss=loss).parameters == ("m", "b")
 
 
 def test_a_constant_stays_symbolic_until_it_is_set():

@@ -9,6 +9,7 @@ import pytest
 from symreg.api.model import prepare
 from symreg.core.errors import DataError
 from symreg.data import from_block
+from symreg.data.source import Local
 
 MODEL = "y ~ x + g"
 
@@ -45,6 +46,20 @@ def test_a_stream_gives_the_rows_that_pandas_keeps(name, streaming, frame, tmp_p
     assert rows.reduce(lambda block: 1, operator.add) > 2
     assert (rows.count, rows.dropped) == (538, 62)
     assert [column.tolist() for column in rows.load()] == expected(frame)
+
+
+def test_the_levels_of_all_categories_cost_one_pass(streaming, write, monkeypatch):
+    passes, fold = [], Local.fold
+    monkeypatch.setattr(Local, "fold", lambda *args: passes.append(1) or fold(*args))
+    table = write("g,h,y\n" + "a,u,1\nb,v,2\n" * 300 + "c,v,3\n")
+    assert prepare("y ~ g + h", table)[0].parameters == ("Intercept", "g[T.b]", "g[T.c]", "h[T.v]")
+    assert len(passes) == 1
+
+
+def test_a_word_alone_on_its_row_is_not_passed_over(write, read):
+    with pytest.raises(DataError, match='row 3, column "x": "oops"'):
+        read(write("x,y\n1,2\noops\n3,4\n"))
+    assert prepare("y ~ x", write("x,y\n1,2\n3,4\nEND\n"))[1].dropped == 0
 
 
 def test_a_stray_word_deep_in_a_stream_is_refused_at_its_row(streaming, write, read):

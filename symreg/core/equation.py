@@ -1,0 +1,116 @@
+"""An equation as people write it: h(x) on the left, an index on the rows, an error term."""
+
+import re
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.errors import ModelError, quote, suggestion
+from symreg.core.grammar import Bare, Equation
+from symreg.core.lexicon import FUNCTION_NAMES, fold
+from symreg.core.problem import Problem
+from symreg.core.roles import Roles, as_products, with_exponentials
+
+_HAT = re.compile(r"(.+?)(?:\u0302|_?hat|_pred)")
+_ROW_INDEX = re.compile(r"(?<=.)(_i|ᵢ)$")
+_NOISE = ("ε", "epsilon", "eps", "error", "noise")
+
+
+def estimated(text: str) -> str | None:
+    """The y of ŷ, y_hat and y_pred."""
+    hat = _HAT.fullmatch(text.replace("ŷ", "y\u0302").replace("Ŷ", "Y\u0302"))
+    return hat[1] if hat else None
+
+
+def with_labelled_inputs(parsed: Equation, roles: Roles) -> Roles:
+    """Where nothing else says which names are inputs, h(u, v) on the left does."""
+    right = [fold(name.text) for name in t.names(parsed.right)]
+    if _is_label(parsed.left) and (roles.schema, roles.inputs, roles.params) == (None, None, None):
+        args = tuple(fold(name.text) for name in t.names(parsed.left))
+        if any(text.endswith(args) for text in right):
+            return replace(roles, inputs=args)
+    return roles
+
+
+def read_equation(parsed: Equation, roles: Roles) -> Problem:
+    """The problem that an equation states, still without its loss."""
+    left, right = parsed.left, parsed.right
+    if isinstance(right, t.Name) and not isinstance(left, t.Name) and not _is_label(left):
+        left, right = right, left
+    if _without_index(left, roles) != left:
+        left, right = _without_index(left, roles), _without_index(right, roles)
+    if roles.inputs and not any(fold(n.text).endswith(roles.inputs) for n in t.names(right)):
+        roles = replace(roles, inputs=None)  # they name only the loss's columns
+    right, noise = _without_noise(as_products(with_exponentials(right, roles), roles), roles)
+    prediction = roles.settle_all(right)
+    left, label = _without_label(left, right, roles)
+    response = read_response(left, roles)
+    in_model = {fold(name.text) for name in t.names(prediction)}
+    shared = [name for name in t.names(response) if fold(name.text) in in_model]
+    # An input may stand on the left too, as S does in S/v = S/V + K/V.
+    if len(shared) == len(t.names(response)) or not set(shared) <= set(t.names(prediction)):
+        raise ModelError(f"the response {quote(shared[0].text)} stands on both sides of the model.")
+    theta = tuple(n for n in t.names(prediction) if not n.row)
+    keys = tuple(n.text for n in theta)
+    return Problem(keys, theta, t.node(0), response, prediction, label=label, noise=noise)
+
+
+def read_response(tree: t.Node, roles: Roles) -> t.Node:
+    """The left side, whose names are all data or numbers."""
+    tree = with_exponentials(tree, roles)
+    tree = t.substitute(tree, {n: roles.number(n) or t.Name(n.text, True) for n in t.names(tree)})
+    found = [name.text for name in t.names(tree)]
+    if not found:
+        pinned = " --set cannot pin it." if roles.values else ""
+        raise ModelError(f"the left side must hold the response, as in y = m*x + b.{pinned}")
+    unsure = [text for text in found if not roles.is_input(text)]
+    if len(unsure) > 1 and roles.schema is None:
+        raise ModelError(
+            "the left side holds only data, so move any parameter to the right. "
+            f"If {quote(unsure[1])} is a column, list it in --inputs."
+        )
+    for text in found:
+        roles.source(text)
+    return tree
+
+
+def _is_label(left: t.Node) -> bool:
+    return isinstance(left, t.Call) and left.function not in FUNCTION_NAMES
+
+
+def _without_index(tree: t.Node, roles: Roles) -> t.Node:
+    """y_i = a + b*x_i is y = a + b*x."""
+    typed = t.names(tree)
+    bare = (name for name in typed if isinstance(name, Bare) and not roles.known(name.text))
+    stems = {name: Bare(_ROW_INDEX.sub("", name.text)) for name in bare}
+    return t.substitute(tree, {name: stem for name, stem in stems.items() if stem not in typed})
+
+
+def _without_noise(right: t.Node, roles: Roles) -> tuple[t.Node, t.Name | None]:
+    """A trailing ε is the error term. So is e or u, where it would be a second intercept."""
+    *terms, last = t.terms_of(right)
+    if not terms or not isinstance(last, Bare) or roles.known(last.text) or last in t.names(*terms):
+        return right, None
+    intercept = any(isinstance(term, t.Name) and not roles.is_input(term.text) for term in terms)
+    if fold(last.text) in _NOISE or (last.text in ("e", "u") and intercept):
+        return t.add(*terms), t.Name(last.text, row=True)
+    return right, None
+
+
+def _without_label(left: t.Node, right: t.Node, roles: Roles) -> tuple[t.Node, t.Call | None]:
+    """The response that ŷ, h(x), N(t) or E(y) stands for, and the h(x) itself."""
+    if isinstance(left, Bare) and not roles.known(left.text) and (text := estimated(left.text)):
+        return t.Name(text), None
+    if not (isinstance(left, t.Call) and _is_label(left)):
+        return left, None
+    word, args = left.function, [name.text for name in t.names(left)]
+    generic = word[0] in "hHfg" and word[1:2] in ("", "_", "θ")
+    stems = {re.sub(r"_?\d+$", "", fold(name.text)) for name in t.names(right)}
+    if not generic and not any(re.sub(r"_?\d+$", "", fold(arg)) in stems for arg in args):
+        if word == "E" and len(args) == 1:
+            return left.args[0], None
+        close = suggestion(word, FUNCTION_NAMES) if word != "logit" else " Write log(p/(1 - p))."
+        raise ModelError(
+            f"there is no function {quote(word)}, and {quote(args[0])} is no input.{close}"
+        )
+    response = "y" if generic and not roles.known(word) else word
+    return t.Name(response), t.Call(word, tuple(t.Name(arg, row=True) for arg in args))
