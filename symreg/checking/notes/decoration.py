@@ -40,14 +40,12 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
     while stream:
         token = stream.popleft()
         text = token.text
-        if stream.take("." if text in (r"\left", r"\right") else "}" if text == "{" else " "):
-            continue
-        if (
-            text == "{"
-            and stream.peek() in _IGNORED
-            and stream.peek(1) in "()[]"
-            and stream.peek(2) == "}"
+        if (text in (r"\left", r"\right") and stream.take(".")) or (
+            text == "{" and stream.take("}")
         ):
+            continue
+        sized = stream.peek() in _IGNORED and stream.peek(1) in "()[]" and stream.peek(2) == "}"
+        if text == "{" and sized:
             stream.push(stream.until("}"))  # {\bigl (}, as Wikipedia writes it
             continue
         if text in _DROPPED | {r"\textcolor", r"\overset", r"\stackrel"}:
