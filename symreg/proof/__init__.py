@@ -1,4 +1,13 @@
-"""The checker. It is given claims, and knows nothing of how they were derived."""
+"""The checker. It is given claims, and knows nothing of how they were derived.
+
+`verdicts` turns a claim into trees that must be zero, with `signs` for its side conditions and
+`meaning` for what its names stand for. A tree is then tried in turn:
+
+1. by algebra. `scalars` brings it to a normal form, using `derivatives`, in a ring that is built up
+   by `polynomials`, `ring` and `functions`. `matrices` does the same in letters that do not
+   commute; failing that, `entries` or `probes` turn a matrix into scalars.
+2. by numbers. `trials` draws points, and `evaluation` computes the tree at each.
+"""
 
 from symreg.proof.evaluation import evaluate
 from symreg.proof.verdicts import FalseStep, equal, judge, prove

@@ -12,8 +12,8 @@ from symreg.proof.meaning import (
     SCALAR,
     ZERO,
     Meaning,
+    Shape,
     Unsettled,
-    covariance,
     is_identity,
     remembered,
     transpose,
@@ -58,13 +58,8 @@ class Entries:
                 return self._product(*meaning.halves(tree))
             case t.Pow(t.Call("norm", (vector,)), t.Num(2)):
                 return self.of(t.Mul((transpose(vector), vector)))
-            case t.Pow(base, exponent) if shape not in (SCALAR, ROWS_BY_ROWS):
-                if (k := whole(exponent)) == -1:
-                    return _inverse(self.of(base))
-                if k is not None and 0 <= k < 10:
-                    return (
-                        self.of(t.Mul((base,) * k)) if k else _diagonal([ONE] * _length(shape[0]))
-                    )
+            case t.Pow(base, exponent) if whole(exponent) == -1 and t.COUNT not in shape:
+                return _inverse(self.of(base))
             case t.Partial(body, (*inner, wrt)):
                 return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt)
             case t.Call("transpose", (arg,)):
@@ -73,20 +68,7 @@ class Entries:
                 return _diagonal([entry for (entry,) in self.of(arg)])
             case t.Call("det", (arg,)) if meaning.shape(arg) != ROWS_BY_ROWS:
                 return [[_determinant(self.of(arg))]]
-            case t.Call("trace", (arg,)):
-                along = t.Add(tuple(row[k] for k, row in enumerate(self.of(arg))))
-                return [[t.Sum(along) if meaning.shape(arg) == ROWS_BY_ROWS else along]]
-            case t.Call("norm", (arg,)):
-                return [[t.call("sqrt", self.of(t.Mul((transpose(arg), arg)))[0][0])]]
-            case t.Call("Var" | "Cov", args):
-                return self.of(covariance(args[0], args[-1]))
-            case t.Call(function) if function != "E" and (
-                function == "det" or shape == ROWS_BY_ROWS
-            ):
-                pass
-            case t.Sum() | t.Product() if t.COUNT in shape:
-                pass
-            case _ if parts:
+            case _ if _acts_on_each_entry(tree, shape):
                 return _elementwise(lambda *new: _rebuilt(tree, new), *map(self.of, parts))
         raise Unsettled
 
@@ -120,6 +102,17 @@ class Entries:
             raise Unsettled
         jacobian: Grid = [[t.Partial(entry, (name,)) for name in by] for (entry,) in grid]
         return _transposed(jacobian) if self.meaning.shape(body) == SCALAR else jacobian
+
+
+def _acts_on_each_entry(tree: t.Node, shape: Shape) -> bool:
+    match tree:
+        case t.Call(function):
+            return function == "E" or (function not in t.OPERATORS and shape != ROWS_BY_ROWS)
+        case t.Sum() | t.Product():
+            return t.COUNT not in shape
+        case t.Pow():
+            return shape in (SCALAR, ROWS_BY_ROWS)
+    return isinstance(tree, t.Add | t.Neg | t.Mul | t.Div)
 
 
 def _length(size: t.Node) -> int:
@@ -160,11 +153,9 @@ def _cofactor(grid: Grid, j: int, k: int) -> t.Node:
 def _determinant(grid: Grid) -> t.Node:
     if len(grid) > LARGEST_DETERMINANT:
         raise Unsettled
-    return (
-        t.Add(tuple(t.Mul((entry, _cofactor(grid, 0, k))) for k, entry in enumerate(grid[0])))
-        if grid
-        else ONE
-    )
+    if not grid:
+        return ONE
+    return t.Add(tuple(t.Mul((entry, _cofactor(grid, 0, k))) for k, entry in enumerate(grid[0])))
 
 
 def _inverse(grid: Grid) -> Grid:

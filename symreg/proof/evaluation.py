@@ -13,18 +13,12 @@ from mpmath import MPContext
 
 from symreg.core import tree as t
 from symreg.core.steps import Scope
-from symreg.proof.meaning import (
-    SCALAR,
-    Malformed,
-    Meaning,
-    is_identity,
-    remembered,
-    whole,
-)
+from symreg.proof.meaning import SCALAR, Malformed, Meaning, is_identity, remembered, whole
 
 Value = Any  # a number, or a matrix of more than one, of the point's mpmath context
 Place = tuple[t.Name, int, int]  # an entry of a name; a row's value is in that row
 Shifts = Mapping[Place, Value]
+Source = Callable[[t.Name], Callable[[], float]]  # for each name, what draws its entries
 LARGEST_ARGUMENT = 10**5
 
 
@@ -38,7 +32,7 @@ class Point:
 
     mp: MPContext
     sizes: Mapping[t.Node, int]
-    draw: Callable[[t.Name], Callable[[], float]]  # a source for the entries of one name
+    draw: Source
     order: int = 3  # of the highest derivative to be taken
     sources: dict[t.Name, Callable[[], float]] = field(default_factory=dict)
     drawn: dict[Place, Value] = field(default_factory=dict)
@@ -77,6 +71,9 @@ class Evaluation:
     def entries(self, value: Value) -> list[Value]:
         return list(value) if isinstance(value, self.mp.matrix) else [value]
 
+    def _matrix(self, value: Value) -> Value:
+        return value if isinstance(value, self.mp.matrix) else self.mp.matrix([value])
+
     @remembered
     def _checked(self, tree: t.Node, row: int) -> Value:
         try:
@@ -94,10 +91,8 @@ class Evaluation:
             case t.Name():
                 return self._name(tree, row)
             case t.Sum(body) | t.Product(body):
-                return reduce(
-                    add if isinstance(tree, t.Sum) else mul,
-                    (self.value(body, k) for k in self.rows),
-                )
+                each = (self.value(body, k) for k in self.rows)
+                return reduce(add if isinstance(tree, t.Sum) else mul, each)
             case t.Partial(body, (*inner, wrt)):
                 return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt, row)
             case t.Call("E", (body,)):
@@ -107,11 +102,9 @@ class Evaluation:
             case t.Mul((_, _, *_)) if self.meaning.has_matrix(tree):
                 halves = self.meaning.halves(tree)
                 left, right = (self.value(half, row) for half in halves)
-                return (
-                    left * right
-                    if self.meaning.is_matrix_product(*halves)
-                    else self._elementwise(mul, left, right)
-                )
+                if self.meaning.is_matrix_product(*halves):
+                    return left * right
+                return self._elementwise(mul, left, right)
         args = [self.value(child, row) for child in t.children(tree)]
         match tree:
             case t.Num(value):
@@ -133,9 +126,7 @@ class Evaluation:
             case t.Matrix(_, width):
                 return mp.matrix([args[k : k + width] for k in range(0, len(args), width)])
             case t.Call(function) if function in t.OPERATORS:
-                return self._operator(
-                    function, args[0] if isinstance(args[0], mp.matrix) else mp.matrix(args)
-                )
+                return self._operator(function, self._matrix(args[0]))
             case t.Call():
                 return self._elementwise(lambda *entries: self._function(tree, *entries), *args)
         raise Malformed(f"{type(tree).__name__} has no value")
@@ -151,20 +142,14 @@ class Evaluation:
             return mp.eye(rows)
         if name in self.point.sizes:
             return mp.mpf(self.point.sizes[name])
-        if meaning.by_rows(name):
-            found = [
-                e for k in self.rows for e in self.entries(self.value(meaning.definitions[name], k))
-            ]
-        elif name in meaning.definitions:
-            found = self.entries(self.value(meaning.definitions[name], row))
+        places = [(name, first + j, k) for j in range(rows) for k in range(columns)]
+        if name in meaning.definitions:
+            among = self.rows if meaning.by_rows(name) else [row]
+            values = (self.value(meaning.definitions[name], k) for k in among)
+            found = [entry for value in values for entry in self.entries(value)]
         else:
-            found = [
-                self.point.at((name, first + j, k)) for j in range(rows) for k in range(columns)
-            ]
-        found = [
-            e + self.shifts.get((name, first + k // columns, k % columns), 0)
-            for k, e in enumerate(found)
-        ]
+            found = list(map(self.point.at, places))
+        found = [e + self.shifts.get(place, 0) for e, place in zip(found, places, strict=True)]
         if len(found) == 1:
             return found[0]
         matrix = mp.matrix([found[k : k + columns] for k in range(0, len(found), columns)])
@@ -200,17 +185,18 @@ class Evaluation:
     def _function(self, call: t.Call, u: Value, v: Value = 0) -> Value:
         mp = self.mp
         if call.function in ("abs", "sign", "step", "min", "max"):
-            side = mp.sign(u - v)
-            self.point.branches.add((call, int(side)))
-            pieces = {
-                "abs": abs(u),
-                "sign": side,
-                "step": (1 + side) / 2,
-                "min": min(u, v),
-                "max": max(u, v),
-            }
-            return pieces[call.function]
+            self.point.branches.add((call, int(mp.sign(u - v))))
         match call.function:
+            case "abs":
+                return abs(u)
+            case "sign":
+                return mp.sign(u)
+            case "step":
+                return (1 + mp.sign(u)) / 2
+            case "min":
+                return min(u, v)
+            case "max":
+                return max(u, v)
             case "log" | "ln" | "log10" | "sqrt" | "atan":
                 return getattr(mp, call.function)(u)
             case "log2":
@@ -258,14 +244,11 @@ class Evaluation:
                     variances[name, k, 0] = value[k, k] if name.shape else value
         calm = Evaluation(self.meaning, self.point, self, {p: -self.point.at(p) for p in variances})
         sizes = {place: self.mp.sqrt(len(variances) * v) for place, v in variances.items()}
-        return [calm._nudged(p, way * size) for p, size in sizes.items() for way in (1, -1)] or [
-            self
-        ]
+        moved = [calm._nudged(p, way * size) for p, size in sizes.items() for way in (1, -1)]
+        return moved or [self]
 
     def _covariance(self, a: t.Node, b: t.Node, outcomes: list[Evaluation], row: int) -> Value:
-        us, vs = (
-            [self.mp.matrix(self.entries(o.value(side, row))) for o in outcomes] for side in (a, b)
-        )
+        us, vs = ([self._matrix(o.value(side, row)) for o in outcomes] for side in (a, b))
         return _mean([u * v.T for u, v in zip(us, vs, strict=True)]) - _mean(us) * _mean(vs).T
 
 

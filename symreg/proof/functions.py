@@ -21,8 +21,6 @@ from symreg.proof.polynomials import (
 from symreg.proof.ring import Ring
 
 ONE, HALF = constant(1), constant(Fraction(1, 2))
-
-
 _LONGEST_ARGUMENT = 16  # in terms
 
 
@@ -141,16 +139,20 @@ class Functions(Ring):
         return power_of(self.atom(function, u))
 
     def sign(self, u: Poly) -> Poly:
-        """sign(ab) = sign(a)·sign(b), and off the kink its square is 1."""
+        """sign(ab) = sign(a)·sign(b)"""
         return total(
-            product(
-                power_of(self.root("sign", power_of(atom), 2, ONE))
-                for atom, e in monomial
-                if not atom.sign and e % 2
-            )
-            * (ONE if c > 0 else -ONE)
+            product(self._sign_of(*factor) for factor in monomial) * (ONE if c > 0 else -ONE)
             for monomial, c in self.factored(u).items()
         )
+
+    def _sign_of(self, atom: Atom, exponent: Number) -> Poly:
+        """Off its kink a sign is 1 or -1, but that of max(a, 0) is zero for half of all a."""
+        never_zero = atom.sign == POSITIVE or (atom.kind == "sign" and atom.degree)
+        if atom.piecewise and not never_zero:
+            return power_of(self.atom("sign", power_of(atom)), 1 if exponent % 2 else 2)
+        if atom.sign or exponent % 2 == 0:
+            return ONE
+        return power_of(self.root("sign", power_of(atom), 2, ONE))
 
     def is_zero(self, poly: Poly, above_zero: tuple[Poly, ...] = ()) -> bool:
         """True only if it is zero for all n and all values that keep some others above zero."""
@@ -160,7 +162,7 @@ class Functions(Ring):
             return True
         if not self.factored(poly):
             return True
-        kinks = [atom for atom in poly.inside() if atom.kind == "sign"]
+        kinks = [atom for atom in poly.inside() if atom.kind == "sign" and atom.degree]
         if not kinks:
             return False
         kink = min(kinks, key=lambda atom: (atom.depth, atom))

@@ -78,11 +78,10 @@ class Matrices(Scalars):
                 pass
             case t.Mul((_, _, *_)):
                 left, right = meaning.halves(tree)
-                if SCALAR in map(meaning.shape, (left, right)) or meaning.is_matrix_product(
-                    left, right
-                ):
-                    return self._product(self.words(left), self.words(right))
-                raise Unsettled
+                scaled = SCALAR in (meaning.shape(left), meaning.shape(right))
+                if not scaled and not meaning.is_matrix_product(left, right):
+                    raise Unsettled  # an elementwise product is no word
+                return self._product(self.words(left), self.words(right))
             case t.Partial(body, (*inner, wrt)):
                 return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt)
             case t.Matrix((entry,)):
@@ -116,12 +115,8 @@ class Matrices(Scalars):
         if key not in self.letters:
             made = Letter(next(self.serial))
             other = made if symmetric else Letter(next(self.serial))
-            made.shape, made.transposed, other.shape, other.transposed = (
-                shape,
-                other,
-                shape[::-1],
-                made,
-            )
+            made.shape, other.shape = shape, shape[::-1]
+            made.transposed, other.transposed = other, made
             made.row = other.row = row
             made.error = other.error = None
             self.letters[key] = made
@@ -130,7 +125,7 @@ class Matrices(Scalars):
     def _opaque(self, tree: t.Node) -> Letter:
         """A matrix that these rules do not look into."""
         meaning = self.meaning
-        match meaning.parts(tree)[0] if isinstance(tree, t.Name) and meaning.parts(tree) else tree:
+        match meaning.definitions.get(tree, tree) if isinstance(tree, t.Name) else tree:
             case t.Matrix(entries, width) if meaning.shape(tree) == (t.node(width),) * 2:
                 symmetric = entries == tuple(e for k in range(width) for e in entries[k::width])
             case written:
@@ -158,9 +153,8 @@ class Matrices(Scalars):
 
     def _reduced(self, word: Word, c: Poly) -> Words:
         """Cancel inverses, and take out each stretch from a row to a column as a scalar."""
-        spans = [
-            (j, j + size) for size in range(2, len(word) + 1) for j in range(len(word) - size + 1)
-        ]
+        end = len(word) + 1
+        spans = [(j, j + size) for size in range(2, end) for j in range(end - size)]
         for j, k in spans:
             if word[j:k] in self.rules:
                 return self._product({word[:j]: c}, self.rules[word[j:k]], {word[k:]: UNIT})

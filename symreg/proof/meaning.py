@@ -137,9 +137,8 @@ class Meaning:
         match tree:
             case t.Name(shape=declared):
                 own = declared or (shapes[0] if shapes else SCALAR)
-                if all(
-                    shape in (own, (ONE, own[1]) if own[0] == t.COUNT else own) for shape in shapes
-                ):
+                typical_row = (ONE, own[1]) if own[0] == t.COUNT else own
+                if all(shape in (own, typical_row) for shape in shapes):
                     return own
             case t.Matrix(entries, width) if set(shapes) == {SCALAR} and len(entries) % width == 0:
                 return t.node(len(entries) // width), t.node(width)

@@ -23,6 +23,7 @@ class Atom(int):
     size: int  # about how many terms it has when multiplied out
     row: bool  # it changes from row to row
     random: bool  # it holds noise
+    piecewise: bool  # it holds a sign function, and so may be zero on a whole region
     sign: int  # POSITIVE, NOT_NEGATIVE or UNKNOWN
     degree: int = 0  # if not 0, the atom to this power is `value()`
     value: Callable[[], Poly]
@@ -40,7 +41,7 @@ def times(a: Monomial, b: Monomial) -> Monomial:
     powers = dict(a)
     for atom, exponent in b:
         powers[atom] = powers.get(atom, 0) + exponent
-    return tuple(sorted(item for item in powers.items() if item[1]))
+    return tuple(sorted((atom, exact(e)) for atom, e in powers.items() if e))
 
 
 def exact(number: Number) -> Number:
@@ -84,6 +85,11 @@ class Poly(dict[Monomial, Number]):
     @property
     def size(self) -> int:
         return sum(math.prod(a.size ** min(max(int(e), 0), 4) for a, e in m) for m in self)
+
+    @property
+    def work(self) -> int:
+        """What handling it costs, in terms. Each fraction among the exponents costs a few more."""
+        return len(self) + 3 * sum(type(e) is Fraction for m in self for _, e in m)
 
     @property
     def key(self) -> frozenset[tuple[Monomial, Number]]:

@@ -32,9 +32,8 @@ def probed(tree: t.Node, meaning: Meaning, scope: Scope) -> tuple[t.Node, Scope]
     origin, u, v = ([t.Name(f"`{letter}`", sub=(p,)) for p in theta] for letter in "θuv")
     moved = (a + _ALONG[0] * b + _ALONG[1] * c for a, b, c in zip(origin, u, v, strict=True))
     shifted = (*scope.definitions, (vector, literal), *zip(theta, moved, strict=True))
-    return _between(tree, t.Matrix(tuple(u), 1), t.Matrix(tuple(v), 1), meaning), replace(
-        scope, definitions=shifted
-    )
+    scalar = _between(tree, t.Matrix(tuple(u), 1), t.Matrix(tuple(v), 1), meaning)
+    return scalar, replace(scope, definitions=shifted)
 
 
 def _between(tree: t.Node, u: t.Node, v: t.Node, meaning: Meaning) -> t.Node:

@@ -55,11 +55,11 @@ class Ring:
             inner = source.atoms if isinstance(source, Poly) else ()
             made.kind, made.source, made.sign = kind, source, sign
             made.depth = 1 + max((atom.depth for atom in inner), default=0)
-            made.size = (
-                source.size if kind in ("bracket", "sum") and isinstance(source, Poly) else 1
-            )
+            opens = kind in ("bracket", "sum")
+            made.size = source.size if opens and isinstance(source, Poly) else 1
             made.row = kind != "sum" and (row or any(atom.row for atom in inner))
             made.random = random or any(atom.random for atom in inner)
+            made.piecewise = kind == "sign" or any(atom.piecewise for atom in inner)
         return self.atoms[key]
 
     def root(self, kind: str, source: Poly, degree: int, value: Poly, sign: int = UNKNOWN) -> Atom:
@@ -77,9 +77,9 @@ class Ring:
         outside *= constant(lead := inner[min(inner)])
         inner *= constant(1 / Fraction(lead))
         atom = self.root("bracket", inner, 1, inner, inner.sign)
-        return outside * (
-            -power_of(self.opposites[atom]) if atom in self.opposites else power_of(atom)
-        )
+        if atom in self.opposites:
+            return -outside * power_of(self.opposites[atom])
+        return outside * power_of(atom)
 
     def assume_positive(self, poly: Poly) -> None:
         for monomial, c in self.factored(poly).items():
@@ -121,7 +121,7 @@ class Ring:
             opened = term(tuple(factor for factor in left if factor[1]), c)
             for atom, k in whole.items():
                 opened *= raised(atom, k)
-            self.spend(len(opened))
+            self.spend(opened.work)
             terms.append(opened)
         return total(terms)
 

@@ -102,14 +102,9 @@ class Scalars:
         if not errors:
             return constant(1)
         # E[εᵢ εⱼ] is zero unless i = j, so two sums become one, and a sum beside εᵢ its own term.
-        paired = product(
-            [*(weight for weight, _ in forms), self.scalar(self.meaning.noise[errors[0]])]
-        )
-        return (
-            self.ring.sum(paired)
-            if all(atom.kind == "sum" for atom in atoms) and errors[0].row
-            else paired
-        )
+        paired = product(weight for weight, _ in forms) * self.scalar(self.meaning.noise[errors[0]])
+        summed = errors[0].row and all(atom.kind == "sum" for atom in atoms)
+        return self.ring.sum(paired) if summed else paired
 
     def _form(self, atom: Atom) -> tuple[Poly, list[t.Name]]:
         """An error, or a sum of a weight times errors: that weight, and those errors."""

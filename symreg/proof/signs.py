@@ -52,21 +52,25 @@ def _by_form(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
             return POSITIVE
         case t.Call("step") if meaning.shape(tree)[1] == ONE:
             return NOT_NEGATIVE
-        case t.Mul(factors):
-            chain = [link for f in factors for link in _chain(f, meaning)]
-            signs = [of(f) for f in chain if meaning.shape(f) == SCALAR]
-            inner = [f for f in chain if meaning.shape(f) != SCALAR]
-            # BᵀAB is not negative where A is not.
-            outer: list[t.Node] = []
-            while len(inner) > 1 and inner[0] == transpose(inner[-1]):
-                outer, inner = [inner[-1], *outer], inner[1:-1]
-            if outer:
-                signs.append(
-                    of_square(t.mul(*outer)) if meaning.shape(tree) == SCALAR else NOT_NEGATIVE
-                )
-            if len(inner) <= 1 or all(meaning.shape(vector)[1] == ONE for vector in inner):
-                return min([*signs, *map(of, inner)])
+        case t.Mul():
+            return _of_product(tree, algebra, nonzero)
     return UNKNOWN
+
+
+def _of_product(tree: t.Mul, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
+    """BᵀAB is not negative where A is not, and nor is an elementwise product of such vectors."""
+    shape = algebra.meaning.shape
+    chain = [link for factor in tree.factors for link in _chain(factor, algebra.meaning)]
+    scalars = [factor for factor in chain if shape(factor) == SCALAR]
+    inner = [factor for factor in chain if shape(factor) != SCALAR]
+    outer: list[t.Node] = []
+    while len(inner) > 1 and inner[0] == transpose(inner[-1]):
+        outer, inner = [inner[-1], *outer], inner[1:-1]
+    if len(inner) > 1 and any(shape(vector)[1] != ONE for vector in inner):
+        return UNKNOWN
+    strict = not outer or (shape(tree) == SCALAR and t.mul(*outer) in nonzero)
+    signs = (sign(factor, algebra, nonzero) for factor in (*scalars, *inner))
+    return min([POSITIVE if strict else NOT_NEGATIVE, *signs])
 
 
 def _chain(factor: t.Node, meaning: Meaning) -> list[t.Node]:
@@ -109,12 +113,11 @@ def _factors(tree: t.Node, algebra: Matrices) -> set[Atom | t.Node]:
     """What must not be zero, or singular, if a tree is not to be."""
     meaning = algebra.meaning
     rows, columns = meaning.shape(tree)
+    of_matrices = meaning.has_matrix(tree)
     match tree:
         case _ if rows != columns:
             return {tree}
-        case t.Call("det" | "transpose", (inner,)) | t.Pow(inner, t.Num()) if meaning.has_matrix(
-            tree
-        ):
+        case t.Call("det" | "transpose", (inner,)) | t.Pow(inner, t.Num()) if of_matrices:
             return _factors(inner, algebra)
         case t.Name() if rows != ONE and tree in meaning.definitions:
             return _factors(meaning.definitions[tree], algebra)

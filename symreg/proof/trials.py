@@ -2,43 +2,43 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from mpmath import MPContext
 
 from symreg.core import tree as t
-from symreg.proof.evaluation import Evaluation, Point, Undefined, no_source
+from symreg.proof.evaluation import Evaluation, Point, Source, Undefined, no_source
 from symreg.proof.meaning import SCALAR, Meaning, whole
 
 DIGITS = 30
-
 FIRST_PRECISION, LAST_PRECISION = 150, 1500
-POINTS, MOST_POINTS, ATTEMPTS = 6, 60, 300
+ATTEMPTS = 300
+# The points that a claim needs: if it is smooth, if it has branches, and if one is still unseen.
+POINTS, BRANCHED_POINTS, MOST_POINTS = 6, 30, 120
 MOST_VALUES = 60_000  # past this many, three points must do
+_SIGNS: list[tuple[int, ...]] = [(1,), (-1,), (1, -1)]
 
 
 def vanishes(tree: t.Node, meaning: Meaning) -> bool:
     """Whether a tree is zero at random points of its domain, on both sides of each kink."""
     parts, mp = meaning.nodes(tree), MPContext()
-    scales = [float(p.value) for p in parts if isinstance(p, t.Num) and 1e-30 < p.value < 1e30]
-    passed, work, wanted = 0, 0, MOST_POINTS // 2 if any(map(_has_branches, parts)) else POINTS
+    numbers = [float(p.value) for p in parts if isinstance(p, t.Num) and 1e-30 < p.value < 1e30]
+    wanted = BRANCHED_POINTS if any(map(_has_branches, parts)) else POINTS
+    passed = work = 0
     branches: set[tuple[t.Node, int]] = set()
-    for attempt, sizes in zip(range(ATTEMPTS), _sizes(parts, meaning), strict=False):
-        draw = partial(_source, random.Random(attempt), attempt, scales, meaning)
-        point = Point(mp, sizes, draw, max(3, meaning.order(tree)))
-        try:
+    for attempt, sizes in enumerate(_sizes(parts, meaning)):
+        source = _source(attempt, numbers or [1], meaning.positive)
+        point = Point(mp, sizes, source, max(3, meaning.order(tree)))
+        with suppress(Undefined):
             if not _vanishes_at(tree, meaning, point):
                 return False
-        except Undefined:
-            pass
-        else:
             passed += 1
             branches |= point.branches
         work += len(parts) * sizes[t.COUNT]
         visited = all((kink, -side) in branches for kink, side in branches)
-        enough = passed >= (wanted if visited else MOST_POINTS)
-        if enough or (passed >= 3 and work > MOST_VALUES * (1 if visited else 10)):
+        points, values = (wanted, MOST_VALUES) if visited else (MOST_POINTS, 10 * MOST_VALUES)
+        if passed >= points or (passed >= 3 and work > values):
             break
     return passed > 0
 
@@ -92,35 +92,35 @@ def _sizes(parts: list[t.Node], meaning: Meaning) -> Iterator[dict[t.Node, int]]
     sides = t.unique(side for part in parts for side in meaning.shape(part) if side != t.COUNT)
     powers = [p for p in parts if isinstance(p, t.Pow) and meaning.shape(p) != SCALAR]
     unknown = t.names(*sides, *(power.exponent for power in powers))
+    # With fewer rows than columns, XᵀX has no inverse.
+    determinant = any(isinstance(p, t.Call) and p.function == "det" for p in parts)
+    tall = powers or determinant or meaning.orthonormal
     for turn in range(ATTEMPTS):
         sizes: dict[t.Node, int] = {name: 2 + turn % 2 + k for k, name in enumerate(unknown)}
         taken = {whole(side) or sizes[side] for side in sides}
-        # With fewer rows than columns, XᵀX has no inverse.
-        tall = (
-            powers
-            or meaning.orthonormal
-            or any(isinstance(p, t.Call) and p.function == "det" for p in parts)
-        )
-        first = max(3, max(taken) + 1 if tall else 0)
-        yield sizes | {
-            t.COUNT: [n for n in range(first, first + 3 + len(taken)) if n not in taken][turn % 3]
-        }
+        first = max(3, max(taken) + 1) if tall else 3
+        counts = [n for n in range(first, first + 3 + len(taken)) if n not in taken]
+        yield sizes | {t.COUNT: counts[turn % 3]}
 
 
-def _source(
-    chance: random.Random, attempt: int, scales: list[float], meaning: Meaning, name: t.Name
-) -> Callable[[], float]:
-    """Entries for one name. The attempts differ in kind, to find narrow domains and far kinks."""
-    scale = chance.choice([1, 1, 3, 0.2, *chance.choices(scales or [1], k=2)]) if attempt > 2 else 1
-    if attempt > 20 and chance.random() < 0.3:
-        scale = chance.choice([1 / scale, 10 ** chance.uniform(-3, 3)])
-    signs = [[1], [-1], [1, -1]][
-        0 if attempt == 0 else attempt % 3 if attempt < 3 else chance.choice([0, 0, 1, 2])
-    ]
-    if name in meaning.positive:
-        signs = [1]
-    centre, width = (
-        chance.uniform(0.3, 1.5),
-        chance.choice([0.9, 0.9, 0.05] if attempt > 2 else [0.9]),
-    )
-    return lambda: scale * chance.choice(signs) * centre * (1 + width * chance.uniform(-1, 1))
+def _source(attempt: int, numbers: list[float], positive: Sequence[t.Node]) -> Source:
+    """How one point is drawn. The attempts differ in kind, to find narrow domains and far kinks."""
+    chance = random.Random(attempt)
+    zoom = 10 ** chance.uniform(-9, 9) if attempt > 20 and attempt % 3 == 0 else 1
+
+    def entries(name: t.Name) -> Callable[[], float]:
+        origin, scale, width, signs = 0.0, 1.0, 0.9, _SIGNS[attempt % 3]
+        if attempt > 2:
+            number = chance.choice(numbers)
+            scale = chance.choice([1, 1, 3, 0.2, number, number])
+            width, signs = chance.choice([0.9, 0.9, 0.05]), chance.choice([*_SIGNS, (1,)])
+            if attempt > 20 and chance.random() < 0.3:
+                scale = chance.choice([1 / scale, 10 ** chance.uniform(-3, 3)])
+            elif attempt > 20 and chance.random() < 0.3:  # as x is near 2000 in exp(-(x - 2000)²)
+                origin, scale = number, 1
+        if name in positive:
+            signs = (1,)
+        scale *= zoom * chance.uniform(0.3, 1.5)
+        return lambda: origin + scale * chance.choice(signs) * (1 + width * chance.uniform(-1, 1))
+
+    return entries

@@ -32,6 +32,7 @@ TRUE = [
     (PLAIN, "d((1 + a*x)^(-1/b), a)", "-x/b*(1 + a*x)^(-1/b - 1)"),
     (PLAIN, "d(sum(abs(y - a*x)), a)", "-sum(x*sign(y - a*x))"),
     (PLAIN, "max(a, b) + min(a, b)", "a + b"),
+    (PLAIN, "sign(max(a, 0)^2)", "step(a)"),
     (PLAIN, "d(log(sum(exp(a*x))), a)", "sum(x*exp(a*x))/sum(exp(a*x))"),
     (
         PLAIN,
@@ -76,6 +77,12 @@ FALSE = [
     (PLAIN, "sum(sign(x))^2", "n^2"),
     (PLAIN, "sum(sign(x)*y)", "sign(x)*sum(y)"),
     (PLAIN, "min(a, 1000)", "a"),
+    (PLAIN, "min(sum(x^2), 10^8)", "sum(x^2)"),
+    (PLAIN, "max(abs(a - b), 1/1000)", "abs(a - b)"),
+    (PLAIN, "sign(max(a, 0))^2", "1"),
+    (PLAIN, "sign(sqrt(max(a, 0)))", "1"),
+    (PLAIN, "sign(sum(max(x, 0)))^2", "1"),
+    (PLAIN, "(abs(a)^2)^b", "a^6"),
     (PLAIN, "a + exp(-200 - x^2)", "a"),
     (PLAIN, "a*(1 + 10^(-60))", "a"),
     (PLAIN, "(a - a)/(a - a)", "1"),
@@ -120,6 +127,11 @@ def test_the_variance_of_the_slope_is_sigma_squared_over_sxx():
 
 def test_what_algebra_cannot_settle_is_tested():
     assert equal(read("sin(2*a)"), read("2*sin(a)*cos(a)"), PLAIN) == "tested"
+
+
+def test_a_narrow_peak_far_from_zero_is_found():
+    peak = read("exp(-(x - 2000)^2)")
+    assert equal(peak * read("sin(2*a)"), peak * read("2*sin(a)*cos(a)"), PLAIN) == "tested"
 
 
 def test_a_high_derivative_keeps_its_digits():
