@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from symreg.core.errors import OptionError
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
+from symreg.fitting.methods import DESCENT
 from symreg.fitting.outcome import Outcome, Settings
 from symreg.fitting.report.result import Fit
-from symreg.fitting.solve import DESCENT, minimise
+from symreg.fitting.solve import minimise
 from symreg.fitting.validation import cross_validate, score, split_rows
 
 __all__ = ["Fit", "Outcome", "Settings", "fit_problem", "minimise"]

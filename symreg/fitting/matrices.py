@@ -18,7 +18,7 @@ SLICE = 8192
 OfBlock = Callable[[Block], np.ndarray]
 Merge = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-_evaluator = lru_cache(maxsize=128)(evaluator)
+cached_evaluator = lru_cache(maxsize=4096)(evaluator)
 
 
 def columns(
@@ -26,7 +26,7 @@ def columns(
 ) -> np.ndarray:
     """The matrix with a column for each expression."""
     table = np.empty((len(block[0]), len(exprs)), order="F")
-    for k, values in enumerate(_evaluator(exprs, problem)(theta, block)):
+    for k, values in enumerate(cached_evaluator(exprs, problem)(theta, block)):
         table[:, k] = values
     return table
 

@@ -6,15 +6,18 @@ import math
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
+from symreg.core.calculus import without_idle_kinks
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
 from symreg.fitting import structure
 from symreg.fitting.matrices import columns, triangle
+from symreg.fitting.row_loss import P, is_classifier, loss_of_prediction
 from symreg.kernels import Bound, bind_block, kernel
 from symreg.kernels.bound import Order
 
@@ -61,7 +64,7 @@ class Objective:
     def bottom(self) -> float:
         """A loss below this is on its way to no minimum, as when every class is certain."""
         free = not (self.gauss_newton or self.bounded or structure.has_penalty(self.problem))
-        return 1e-13 if free and structure.is_classifier(self.problem) else -1e100
+        return 1e-13 if free and is_classifier(self.problem) else -1e100
 
     def is_bounded(self, k: int | None) -> bool:
         return k is not None and bool(np.isfinite([self.lower[k], self.upper[k]]).any())
@@ -123,7 +126,7 @@ class Objective:
 
     def root(self, here: Local) -> np.ndarray | None:
         """R with RᵀR the Hessian, by QR of the rows: it keeps the digits that squaring loses."""
-        exprs = structure.curvature_rows(self.problem, self.gauss_newton)
+        exprs = _curvature_rows(self.problem, self.gauss_newton)
         if not (self.rows and exprs):
             return None
         factor = triangle(partial(columns, self.problem, exprs, here.theta), self.rows)
@@ -145,3 +148,20 @@ class Objective:
         if not self.rows or self.count <= size:
             return self
         return replace(self, rows=from_block(self.rows.sample(size), self.rows.label))
+
+
+@lru_cache
+def _curvature_rows(problem: Problem, gauss_newton: bool) -> tuple[sp.Expr, ...]:
+    """One row of a matrix A for which AᵀA is a multiple of the Hessian, or nothing."""
+    if gauss_newton and problem.squares and not problem.squares.penalties:
+        rows = problem.squares.rows
+        jacobian = structure.slopes(rows.root, problem.symbols)
+        return tuple(sp.sqrt(rows.weight) * slope for slope in jacobian)
+    loss, linear = loss_of_prediction(problem), structure.linear_predictor(problem)
+    if gauss_newton or loss is None or linear is None or structure.has_penalty(problem):
+        return ()
+    z = sp.Dummy(real=True)
+    mean = structure.link(problem, z)
+    slope = without_idle_kinks(loss.diff(P)).xreplace({P: mean}) * mean.diff(z)
+    bend = sp.factor_terms(sp.cancel(slope).diff(z)).xreplace({z: structure.predictor(problem)})
+    return tuple(sp.sqrt(bend) * coefficient for coefficient in linear.coefficients)

@@ -9,7 +9,7 @@ from typing import Literal
 import sympy as sp
 
 from symreg.core.calculus import Square, as_squares, without_idle_kinks
-from symreg.core.functions import N, RowSum, Sigmoid, Signum, UnitStep
+from symreg.core.functions import N, RowSum, Signum, UnitStep
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.symbolic import symbol, to_sympy
 from symreg.kernels.quadratic.sums import split
@@ -32,7 +32,7 @@ class RowLoss:
         return self.square.weight if self.square and self.of_residual else sp.S.One
 
 
-@lru_cache(maxsize=128)
+@lru_cache
 def row_loss(problem: Problem) -> RowLoss:
     loss = to_sympy(problem.objective).xreplace({symbol(RESIDUAL): problem.target - P})
     sums = {s: sp.Dummy(positive=True) for s in loss.atoms(RowSum) if s.has(P, *problem.symbols)}
@@ -78,12 +78,13 @@ def _family(summand: sp.Expr, response: sp.Expr) -> Family:
     return "smooth"
 
 
-def predictor(problem: Problem) -> sp.Expr:
-    """What stands inside a sigmoid or an exponential, or else the whole prediction."""
-    model = problem.model
-    return model.args[0] if isinstance(model, Sigmoid | sp.exp) else model
+def loss_of_prediction(problem: Problem) -> sp.Expr | None:
+    """One row's loss in terms of the prediction P, if the prediction is all that it needs."""
+    found = row_loss(problem).summand if problem.prediction else None
+    return None if found is None or found.has(*problem.symbols) else found
 
 
-def link(problem: Problem, z: sp.Expr) -> sp.Expr:
-    """The prediction, as a function of its predictor."""
-    return z if predictor(problem) == problem.model else problem.model.func(z)
+@lru_cache
+def is_classifier(problem: Problem) -> bool:
+    loss = loss_of_prediction(problem)
+    return loss is not None and loss.has(sp.log(P)) and loss.has(sp.log(1 - P))

@@ -1,16 +1,23 @@
-"""The choice between a direct method and an iterative one."""
+"""Minimise a loss by the method chosen for it."""
 
 from __future__ import annotations
 
-from symreg.core.errors import OptionError, quote, suggestion
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from symreg.core.errors import MathError, OptionError, quote
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.linear import solve_directly
-from symreg.fitting.outcome import Outcome, Settings
-
-DIRECT = ("closed-form", "inverse", "qr")
-DESCENT = ("gd", "sgd", "adam")
-METHODS = (*DIRECT, "lm", "newton", "lp", *DESCENT)
+from symreg.fitting.linear import quadratic_of, solve_directly
+from symreg.fitting.methods import DESCENT, DIRECT, choose_method
+from symreg.fitting.minima.domain import check_rows
+from symreg.fitting.minima.find import find_minimum
+from symreg.fitting.minima.piecewise import least_corner
+from symreg.fitting.objective import Objective
+from symreg.fitting.outcome import Outcome, Rival, Settings
+from symreg.fitting.structure import without_wrapping
 
 
 def minimise(
@@ -20,36 +27,73 @@ def minimise(
     problem.require_numbers()
     if rows is None and problem.response is not None:
         raise OptionError("fitting an equation needs data. Give a file after the model.")
-    method = _direct_method(problem, settings)
-    if method and rows:
+    method = choose_method(problem, settings)
+    if rows and method in DIRECT:
         return solve_directly(problem, rows, method)
-    from symreg.fitting.iterative import minimise_iteratively
+    lower, upper = _bounds(problem, settings)
+    # Overflow and 0/0 are everyday events on the way, and count as an infinite loss.
+    with np.errstate(all="ignore"):
+        if method in DESCENT:
+            from symreg.fitting.descent.run import run_descent
 
-    return minimise_iteratively(problem, rows, settings, validation)
+            objective = Objective(problem, rows, lower, upper, bool(problem.squares))
+            outcome = run_descent(objective, replace(settings, method=method), validation)
+        else:
+            objective = Objective(without_wrapping(problem), rows, lower, upper, method == "lm")
+            outcome = _as_typed(problem, objective, _solve(objective, method, settings))
+    if not settings.bounds:
+        return outcome
+    held = (outcome.theta <= lower) | (outcome.theta >= upper)
+    return replace(outcome, at_bounds=tuple(np.flatnonzero(held).tolist()))
 
 
-def _direct_method(problem: Problem, settings: Settings) -> str | None:
-    """The direct method that was asked for or is the default, if any."""
-    options = {
-        "--bounds": settings.bounds or None,
-        "--rate": settings.rate,
-        "--epochs": settings.epochs,
-        "--batch-size": settings.batch_size,
-    }
-    iterative = [option for option, value in options.items() if value is not None]
-    method = settings.method
-    if method is None:
-        return "closed-form" if problem.is_quadratic and not iterative else None
-    if method not in METHODS:
-        hint = suggestion(method, METHODS) or f" Use {', '.join(METHODS)}."
-        raise OptionError(f"there is no method {quote(method)}.{hint}")
-    if method not in DIRECT:
-        return None
-    if not problem.is_quadratic:
-        raise OptionError(
-            f"{method} needs least squares on a model that is linear in its parameters. "
-            "Omit --method to have one chosen."
-        )
-    if iterative:
-        raise OptionError(f"{method} takes no {iterative[0]}. Omit --method to have one chosen.")
-    return method
+def _solve(objective: Objective, method: str, settings: Settings) -> Outcome:
+    """By lm, newton or lp."""
+    problem, rows = objective.problem, objective.rows
+    if rows:
+        check_rows(problem, rows)
+    if rows and problem.is_quadratic:
+        # Newton's step on a quadratic lands on its minimum, and the sums give that step exactly.
+        quadratic = quadratic_of(problem, rows)
+        if not objective.bounded or quadratic.solved.flat is None:
+            theta = np.array(quadratic.minimum, dtype=float)
+            if not objective.excludes(theta):
+                return Outcome(theta, quadratic.least, True, method, 1, quadratic=quadratic)
+    if method == "lp":
+        found = least_corner(objective)
+    else:
+        found = find_minimum(objective, settings.start, settings.max_steps)
+    if found.hopeless:
+        raise MathError(found.flaw)
+    return Outcome(
+        found.theta,
+        found.loss,
+        converged=not found.flaw,
+        method=method,
+        steps=found.steps,
+        reason=found.flaw,
+        others=found.others,
+        gram=found.gram,
+    )
+
+
+def _as_typed(problem: Problem, objective: Objective, outcome: Outcome) -> Outcome:
+    """Put back the increasing function that was taken off the loss."""
+    if problem == objective.problem:
+        return outcome
+    typed = replace(objective, problem=problem)
+    if not math.isfinite(loss := typed.value(outcome.theta)):
+        raise MathError("the loss is not finite where its inner part is least. Minimise that part.")
+    others = tuple(Rival(other.theta, typed.value(other.theta)) for other in outcome.others)
+    return replace(outcome, loss=loss, others=others, gram=None, quadratic=None)
+
+
+def _bounds(problem: Problem, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest value of each parameter, between which its start must lie."""
+    ends = [settings.bounds.get(k, (-math.inf, math.inf)) for k in range(len(problem.theta))]
+    for k, value in settings.start.items():
+        if not ends[k][0] <= value <= ends[k][1]:
+            name = quote(problem.parameters[k])
+            raise OptionError(f"--start puts {name} at {value:g}, which is not within its bounds.")
+    lower, upper = np.array(ends, dtype=float).T
+    return lower, upper

@@ -1,4 +1,4 @@
-"""What the iterative solvers read from the form of a problem, before seeing any data."""
+"""What can be read from the form of a problem, before seeing any data."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -7,17 +7,12 @@ import sympy as sp
 
 from symreg.core import calculus
 from symreg.core import tree as t
-from symreg.core.functions import Signum, UnitStep
+from symreg.core.functions import Sigmoid, Signum, UnitStep
 from symreg.core.problem import Problem
 from symreg.core.symbolic import to_sympy
-from symreg.fitting import row_loss
-from symreg.fitting.row_loss import P
-
-PERIODIC = (sp.sin, sp.cos, sp.tan)
-remembered = lru_cache(maxsize=64)
 
 
-@remembered
+@lru_cache
 def without_wrapping(problem: Problem) -> Problem:
     """The loss less any increasing function around it: sqrt(mse) is least where mse is."""
 
@@ -45,67 +40,34 @@ def without_wrapping(problem: Problem) -> Problem:
     return replace(problem, objective=inner) if inner else problem
 
 
-def summand(problem: Problem) -> sp.Expr | None:
-    """One row's loss in terms of the prediction P, if the prediction is all that it needs."""
-    found = row_loss.row_loss(problem).summand if problem.prediction else None
-    return None if found is None or found.has(*problem.symbols) else found
+def predictor(problem: Problem) -> sp.Expr:
+    """What stands inside a sigmoid or an exponential, or else the whole prediction."""
+    model = problem.model
+    return model.args[0] if isinstance(model, Sigmoid | sp.exp) else model
 
 
-@remembered
-def predictor(problem: Problem) -> calculus.Affine | None:
-    """The linear predictor z, if the model is z, sigmoid(z) or exp(z)."""
-    inner = row_loss.predictor(problem)
-    return calculus.as_affine(inner, problem.symbols) if problem.prediction else None
+def link(problem: Problem, z: sp.Expr) -> sp.Expr:
+    """The prediction, as a function of its predictor."""
+    return z if predictor(problem) == problem.model else problem.model.func(z)
 
 
-@remembered
-def curvature_rows(problem: Problem, gauss_newton: bool) -> tuple[sp.Expr, ...]:
-    """One row of a matrix A for which AᵀA is a multiple of the Hessian, or nothing."""
-    if gauss_newton and problem.squares and not problem.squares.penalties:
-        rows = problem.squares.rows
-        return tuple(sp.sqrt(rows.weight) * calculus.partial(rows.root, s) for s in problem.symbols)
-    loss, linear = summand(problem), predictor(problem)
-    if gauss_newton or loss is None or linear is None or has_penalty(problem):
-        return ()
-    z = sp.Dummy(real=True)
-    inner, link = row_loss.predictor(problem), row_loss.link(problem, z)
-    slope = calculus.without_idle_kinks(loss.diff(P)).xreplace({P: link}) * link.diff(z)
-    bend = sp.factor_terms(sp.cancel(slope).diff(z)).xreplace({z: inner})
-    return tuple(sp.sqrt(bend) * coefficient for coefficient in linear.coefficients)
+@lru_cache
+def linear_predictor(problem: Problem) -> calculus.Affine | None:
+    """The predictor as offset + Σ coefficient·parameter, if it has that form."""
+    return calculus.as_affine(predictor(problem), problem.symbols) if problem.prediction else None
 
 
-@remembered
+@lru_cache
+def slopes(expr: sp.Expr, theta: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, ...]:
+    """The derivative of an expression by each parameter."""
+    affine = calculus.as_affine(expr, theta)
+    return affine.coefficients if affine else tuple(calculus.partial(expr, p) for p in theta)
+
+
+@lru_cache
 def has_penalty(problem: Problem) -> bool:
     """Whether the loss holds a parameter other than through the prediction."""
     return not set(problem.theta).isdisjoint(t.names(problem.objective))
-
-
-@remembered
-def split_parameters(problem: Problem) -> tuple[list[int], list[int]]:
-    """The places of parameters in which the model is jointly linear, and of its others."""
-    linear: list[int] = []
-    others: list[int] = []
-    for k, parameter in enumerate(problem.symbols):
-        if problem.model.has(parameter):
-            slope = calculus.partial(problem.model, parameter)
-            inside = any(f.has(parameter) for f in problem.model.atoms(sp.Function))
-            tied = slope.has(parameter, *(problem.symbols[j] for j in linear))
-            (others if inside or tied else linear).append(k)
-    return linear, others
-
-
-@remembered
-def phases(problem: Problem) -> tuple[sp.Expr, ...]:
-    """The arguments of the model's waves, where they hold parameters."""
-    angles = {wave.args[0] for wave in problem.model.atoms(*PERIODIC)}
-    places = {a: [k for k, s in enumerate(problem.symbols) if a.has(s)] for a in angles}
-    return tuple(sorted(filter(places.get, angles), key=lambda a: (places[a], str(a))))
-
-
-@remembered
-def is_classifier(problem: Problem) -> bool:
-    loss = summand(problem)
-    return loss is not None and loss.has(sp.log(P)) and loss.has(sp.log(1 - P))
 
 
 def is_norm(tree: t.Node) -> bool:
@@ -116,13 +78,13 @@ def is_norm(tree: t.Node) -> bool:
     return False
 
 
-@remembered
+@lru_cache
 def has_kinks(problem: Problem) -> bool:
     calls = (part for part in t.walk(problem.written_out) if isinstance(part, t.Call))
     return any(call.function in ("abs", "max", "min") or is_norm(call) for call in calls)
 
 
-@remembered
+@lru_cache
 def has_steps(problem: Problem) -> bool:
     """Whether the gradient jumps, as that of mae does and that of huber does not."""
     return has_kinks(problem) and any(slope.has(Signum, UnitStep) for slope in problem.gradient)

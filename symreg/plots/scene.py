@@ -18,7 +18,7 @@ from symreg.document.blocks import Inline, say
 from symreg.document.opening import plain
 from symreg.fitting import Fit, Outcome, Settings, fit_problem, minimise
 from symreg.fitting.outcome import Diverged
-from symreg.fitting.structure import predictor
+from symreg.fitting.structure import linear_predictor
 from symreg.kernels import Bound, bind_block, evaluator, kernel
 
 MOST_ROWS = 2000  # that are drawn
@@ -101,7 +101,7 @@ class Scene:
         near = theta + np.where(theta, 0.5 * abs(theta), 1) * (-1.0) ** np.arange(1, len(theta) + 1)
         zero = np.zeros_like(theta)
         slope = self.bound.grad(zero)
-        simple = predictor(self.problem) or self.rows is None
+        simple = linear_predictor(self.problem) or self.rows is None
         usable = simple and np.isfinite(slope).all() and slope.any()
         start = zero if usable and not np.allclose(theta, 0, atol=1e-300) else near
         return np.array([self.settings.start.get(k, value) for k, value in enumerate(start)])

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
-from symreg.core import calculus
 from symreg.core.functions import varies
 from symreg.core.problem import Problem
 from symreg.fitting import structure
 from symreg.fitting.descent.loop import Pace, plain
 from symreg.fitting.minima.smoothing import smoothed
 from symreg.fitting.objective import Local, Objective
-from symreg.fitting.row_loss import predictor
 
 
 def curvature(objective: Objective, theta: np.ndarray) -> Local:
@@ -54,8 +54,8 @@ def derived_pace(objective: Objective, here: Local, batch: int, noisy: bool) -> 
     return Pace(float(rate), float(decay), scale, mean, b or 0)
 
 
-@structure.remembered
+@lru_cache
 def _intercept(problem: Problem) -> int | None:
     """The place of a parameter that adds the same amount on every row."""
-    slopes = (calculus.partial(predictor(problem), parameter) for parameter in problem.symbols)
+    slopes = structure.slopes(structure.predictor(problem), problem.symbols)
     return next((k for k, slope in enumerate(slopes) if slope != 0 and not varies(slope)), None)

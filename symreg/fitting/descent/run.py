@@ -43,7 +43,7 @@ def run_descent(objective: Objective, settings: Settings, validation: Block | No
     if not math.isfinite(first):
         raise MathError("the loss is undefined where descent starts. Give other --start values.")
     goal = _goal(walker, walker.theta, first)
-    if goal.minimum.hopeless and structure.predictor(problem):
+    if goal.minimum.hopeless and structure.linear_predictor(problem):
         raise MathError(goal.minimum.flaw)
 
     outcome, exploded = _walk(walker, settings, goal, first)

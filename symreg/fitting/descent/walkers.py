@@ -128,10 +128,10 @@ class RowWalker:
         objective, start = self.objective, self.objective.filled(settings.start)
         if settings.rate or len(settings.start) == len(start):
             return start
-        simple = structure.predictor(objective.problem) or not objective.rows
+        simple = structure.linear_predictor(objective.problem) or not objective.rows
         if simple and (here := objective.local(start)).value < math.inf and here.gradient.any():
             return start
-        best = best_minimum(self._unwrapped, settings.start, None)[0].theta
+        best = best_minimum(self._unwrapped, settings.start, None).theta
         there = curvature(objective, best)
         aside = np.fmin(np.sqrt(abs(there.value) / (10 * len(best))) / there.scale, abs(best) / 10)
         return objective.filled(dict(enumerate(best + aside)) | dict(settings.start))

@@ -7,7 +7,7 @@ digits as gᵀ(FFᵀ)g would.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -20,7 +20,8 @@ from symreg.data import Block, Rows
 from symreg.fitting.inference.distributions import reach
 from symreg.fitting.matrices import OfBlock, column_sums, columns, total, triangle
 from symreg.fitting.outcome import Outcome
-from symreg.fitting.row_loss import P, link, predictor, row_loss
+from symreg.fitting.row_loss import P, row_loss
+from symreg.fitting.structure import linear_predictor, link, predictor, slopes
 
 Z = sp.Dummy("z", real=True)
 
@@ -77,12 +78,6 @@ def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
 
 def _fractional(response: OfBlock, block: Block) -> np.ndarray:
     return np.array(np.count_nonzero(response(block) % 1))
-
-
-@lru_cache(maxsize=128)
-def slopes(expr: sp.Expr, theta: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, ...]:
-    affine = calculus.as_affine(expr, theta)
-    return affine.coefficients if affine else tuple(calculus.partial(expr, p) for p in theta)
 
 
 def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
@@ -149,7 +144,7 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     # In coordinates where Σ ssᵀ is the identity, H is well conditioned even on timestamps.
     parts = table(second), table([e for jacobian in jacobians for e in jacobian])
     hessian = total(partial(_curvature, *parts, whiten), rows)
-    if not calculus.as_affine(z, problem.symbols):
+    if not linear_predictor(problem):
         bends = [first[0] * e for part in jacobians[0] for e in slopes(part, problem.symbols)]
         bend = column_sums(table(bends), rows).reshape(hessian.shape)
         hessian += whiten.T @ bend @ whiten

@@ -20,7 +20,7 @@ def two_sided(statistic: Any, df: int | None) -> np.ndarray:
         return f_tail(np.square(statistic), 1, df)
 
 
-@lru_cache(maxsize=128)
+@lru_cache
 def reach(level: float, df: int | None) -> float:
     """The q with P(|T| < q) = level."""
     q = -NormalDist().inv_cdf((1 - level) / 2)
@@ -65,7 +65,7 @@ def _fraction(x: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return value
 
 
-@lru_cache(maxsize=128)
+@lru_cache
 def _log_beta(a: float, b: float) -> float:
     with mpmath.workdps(30):  # the three log-gammas cancel when there are many rows
         return float(mpmath.log(mpmath.beta(a, b)))

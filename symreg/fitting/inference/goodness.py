@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
-from symreg.core.calculus import as_affine
 from symreg.core.functions import Sigmoid, Softplus
 from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import from_sympy
@@ -21,7 +20,8 @@ from symreg.fitting.inference.covariance import obstacle
 from symreg.fitting.inference.distributions import chi_squared_tail, f_tail, two_sided
 from symreg.fitting.matrices import OfBlock, column_sums, columns, total
 from symreg.fitting.outcome import Outcome
-from symreg.fitting.row_loss import predictor, row_loss
+from symreg.fitting.row_loss import row_loss
+from symreg.fitting.structure import linear_predictor, predictor
 from symreg.kernels.quadratic.double_double import rounded
 from symreg.kernels.quadratic.elimination import eliminate
 from symreg.kernels.quadratic.sums import Sums, described, variables
@@ -174,7 +174,7 @@ def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
     fitted, fixed, events = total(terms, rows)
     n, size = rows.count, len(theta)
     found = {"df_resid": n - size, **_criteria(fitted + fixed, n, size)}
-    affine = as_affine(z, problem.symbols)
+    affine = linear_predictor(problem)
     if affine and affine.offset.is_number and any(c.is_number for c in affine.coefficients):
         others = _x_log(n - events, 1 - events / n) if bernoulli else -events
         null = _x_log(events, events / n) + others + fixed

@@ -13,6 +13,8 @@ from symreg.fitting import structure
 from symreg.fitting.minima.domain import redundant_parameters, why_undefined
 from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
+from symreg.fitting.outcome import Rival
+from symreg.fitting.row_loss import is_classifier
 from symreg.kernels import bind_block
 
 _SEPARATED = (
@@ -29,6 +31,7 @@ class Finding:
     flaw: str = ""  # why this is not known to be a minimum
     hopeless: bool = False  # more steps would not help
     gram: np.ndarray | None = None  # the Gauss-Newton Hessian, if it is well conditioned
+    others: tuple[Rival, ...] = ()
 
 
 def suspects(objective: Objective, run: Run) -> list[int]:
@@ -132,7 +135,7 @@ def _at_bound(held: Objective, run: Run, k: int) -> Finding:
 
 def _of_classifier(objective: Objective, theta: np.ndarray) -> str:
     problem = objective.problem
-    if not (objective.rows and structure.is_classifier(problem)):
+    if not (objective.rows and is_classifier(problem)):
         return ""
     shares = bind_block(problem, objective.rows.sample(2000)).predict(theta)
     if problem.linear or (shares < 0).any() or (shares > 1).any():
@@ -141,7 +144,7 @@ def _of_classifier(objective: Objective, theta: np.ndarray) -> str:
 
 
 def _is_plain_logistic(objective: Objective) -> bool:
-    return objective.bottom > 0 and bool(structure.predictor(objective.problem))
+    return objective.bottom > 0 and bool(structure.linear_predictor(objective.problem))
 
 
 def _profile(objective: Objective, run: Run, k: int) -> tuple[int, int]:
@@ -187,7 +190,7 @@ def _runs_away(objective: Objective, run: Run, k: int) -> bool:
 def _at_infinity(objective: Objective, theta: np.ndarray, k: int) -> str:
     name = quote(objective.problem.parameters[k])
     limit = f"{name} goes to {'-' if theta[k] < 0 else '+'}infinity"
-    if structure.is_classifier(objective.problem):
+    if is_classifier(objective.problem):
         return _SEPARATED.format(f": it falls for ever as {limit}")
     if objective.rows and abs(theta[k]) > 1e100:
         return f"{name} grows too large to compute with. Subtract a round number from the input."

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 import sympy as sp
 
-from symreg.core import calculus
 from symreg.core.errors import MathError, quote
 from symreg.core.functions import Absolute, Kinked, Smaller, varies
 from symreg.core.problem import Problem
@@ -17,7 +16,7 @@ from symreg.data import Block, Rows
 from symreg.fitting import structure
 from symreg.fitting.matrices import columns
 from symreg.fitting.objective import Objective
-from symreg.fitting.row_loss import P
+from symreg.fitting.row_loss import P, is_classifier, loss_of_prediction
 from symreg.fitting.search.guesses import draw
 from symreg.kernels import evaluator
 
@@ -51,10 +50,10 @@ def redundant_parameters(objective: Objective) -> list[int]:
     if not objective.rows or structure.has_penalty(problem) or problem.model.has(Kinked):
         return []
     block = objective.rows.sample(20_000)
-    if linear := structure.predictor(problem):
+    if linear := structure.linear_predictor(problem):
         slopes, guesses = linear.coefficients, np.zeros((1, size))
     else:
-        slopes = tuple(calculus.partial(problem.model, parameter) for parameter in problem.symbols)
+        slopes = structure.slopes(problem.model, problem.symbols)
         guesses = draw(problem, block, np.full((30, size), np.nan), 5, np.random.default_rng(0))
     involved = []
     for theta in guesses:
@@ -70,7 +69,7 @@ def redundant_parameters(objective: Objective) -> list[int]:
     return np.flatnonzero(np.mean(involved, axis=0) > 0.7).tolist() if involved else []
 
 
-@structure.remembered
+@lru_cache
 def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
     """Expressions that must be numbers and not negative, each with what to say if it is not."""
     assert problem.response
@@ -80,7 +79,7 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
         conditions.append((Absolute(problem.target), f"{outside}: it is no number. Drop the row."))
     if problem.squares and varies(weight := problem.squares.rows.weight):
         conditions.append((weight, "the weight is negative or no number. Correct or drop the row."))
-    loss = structure.summand(problem)
+    loss = loss_of_prediction(problem)
     if loss is None or problem.squares:
         return conditions
     # c·log(p) falls without limit at p = 0 if c > 0, unless the rest of the loss rises there.
@@ -88,7 +87,7 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
     plain = loss.xreplace(logs)
     if plain.is_polynomial(P, *logs.values()):
         demand = "it must not be negative. Use another loss"
-        if structure.is_classifier(problem):
+        if is_classifier(problem):
             demand = "it must lie between 0 and 1. Recode it, or use another loss"
         factors = [-plain.diff(held) for held in logs.values()]
         if factors and not sp.Tuple(*factors).has(P, *logs.values()):

@@ -22,6 +22,21 @@ _LARGE = 20_000  # rows
 _RIVALRY = 4  # in squared standard errors: what a test at 5% could not tell from the best
 
 
+def find_minimum(objective: Objective, start: Mapping[int, float], limit: int | None) -> Finding:
+    """The minimum nearest to a full start. Without one, or if it leads nowhere, the best."""
+    problem = objective.problem
+    # A logistic or Poisson regression has one minimum, so zero is as good a start as any.
+    regression = structure.linear_predictor(problem) and not (problem.linear or problem.squares)
+    if len(start) < len(problem.theta) and not regression:
+        return best_minimum(objective, start, limit)
+    near = nearest_minimum(objective, objective.filled(start), limit)
+    final = regression and not start and near.loss < math.inf
+    if not near.flaw or near.steps == limit or final:
+        return near
+    best = best_minimum(objective, start, limit)
+    return best if best.loss <= near.loss + 1e-9 * abs(near.loss) else near
+
+
 def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None = None) -> Finding:
     """Go downhill from theta. `limit` is the user's cap on the steps."""
     large = objective.count > _LARGE
@@ -60,9 +75,7 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
     return diagnose(objective, run, doubtful)
 
 
-def best_minimum(
-    objective: Objective, hints: Mapping[int, float], limit: int | None
-) -> tuple[Finding, tuple[Rival, ...]]:
+def best_minimum(objective: Objective, hints: Mapping[int, float], limit: int | None) -> Finding:
     """Search for the lowest minimum, and for others that fit about as well."""
     sample = objective.on_sample(_LARGE)
 
@@ -83,13 +96,13 @@ def best_minimum(
     lowest = min(found, key=lambda finding: finding.loss)
     minima = sorted((finding for finding in found if not finding.flaw), key=lambda f: f.loss)
     if not minima or len(found) == 1:
-        return lowest, ()
+        return lowest
     noise = 1e3 * objective.local(minima[0].theta).noise
     reach = lowest.loss + _RIVALRY * objective.resolution(lowest.theta, lowest.loss) + noise
     if not minima[0].loss <= reach:
         pairs = zip(objective.problem.parameters, minima[0].theta, strict=True)
         values = printable(",".join(f"{name}={value:.6g}" for name, value in pairs))
-        return replace(lowest, flaw=f"{lowest.flaw} For a local minimum, use --start {values}."), ()
+        return replace(lowest, flaw=f"{lowest.flaw} For a local minimum, use --start {values}.")
     # Of exact ties, which only a bare objective keeps, the positive and the small come first.
     tied = minima[0].loss + noise
     minima.sort(key=lambda f: (max(f.loss, tied), (f.theta < 0).sum(), abs(f.theta).sum()))
@@ -99,7 +112,7 @@ def best_minimum(
             _alike(objective, finding, f, noise) for f in distinct
         ):
             distinct.append(finding)
-    return distinct[0], tuple(Rival(f.theta, f.loss) for f in distinct[1:4])
+    return replace(distinct[0], others=tuple(Rival(f.theta, f.loss) for f in distinct[1:4]))
 
 
 def _finalists(sample: Objective, hints: Mapping[int, float]) -> list[np.ndarray]:

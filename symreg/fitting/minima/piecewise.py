@@ -8,6 +8,7 @@ subject to Aᵀd = 0 and low ≤ d ≤ high, which has one equation for each par
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Piece(NamedTuple):
     exprs: tuple[sp.Expr, ...]  # low, high, b, and then a
 
 
-@structure.remembered
+@lru_cache
 def pieces(problem: Problem) -> tuple[Piece, ...]:
     """The loss as a sum of pieces, or nothing if it has another form."""
     theta = problem.symbols

@@ -17,11 +17,11 @@ from symreg.data import Block, open_table
 from symreg.document import Printable, opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
-from symreg.fitting.inference.covariance import slopes
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
 from symreg.fitting.report.numbers import figure, interval, jsonable, percent, resolving
-from symreg.fitting.row_loss import predictor, row_loss
+from symreg.fitting.row_loss import row_loss
+from symreg.fitting.structure import predictor, slopes
 
 if TYPE_CHECKING:
     from symreg.fitting.report.result import Fit

@@ -14,11 +14,11 @@ import numpy as np
 import sympy as sp
 
 from symreg.core.functions import varies
-from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.data import Block
 from symreg.fitting import structure
 from symreg.fitting.objective import Objective
+from symreg.fitting.search import form
 from symreg.fitting.search.guesses import draw
 from symreg.fitting.search.natural import is_aliased
 from symreg.fitting.search.projection import Projection
@@ -42,7 +42,10 @@ def promising_starts(objective: Objective, hints: Mapping[int, float]) -> list[n
     if not objective.rows:
         ordinary = search.completed(hinted, 2 * search.rng.normal(size=(8, len(hinted))))
         return [*search.scattered(hinted)[:8], *ordinary]
-    linear, nonlinear = structure.split_parameters(objective.problem)
+    linear, nonlinear = (
+        form.linear_places(objective.problem),
+        form.nonlinear_places(objective.problem),
+    )
     block = objective.rows.sample(_SAMPLE)
     thetas = (search.basins(block) if nonlinear else search.lines(block)).thetas[:6]
     if own := [k for k in range(len(hinted)) if k not in linear + nonlinear]:
@@ -72,12 +75,9 @@ class _Search:
 
     def completed(self, known: np.ndarray, guesses: np.ndarray) -> np.ndarray:
         """Keep what is known, redraw what is beyond two bounds, and reflect what is beyond one."""
-        lower, upper, nearest = (
-            self.objective.lower,
-            self.objective.upper,
-            self.objective.clip(guesses),
-        )
         if self.objective.bounded:
+            lower, upper = self.objective.lower, self.objective.upper
+            nearest = self.objective.clip(guesses)
             inside = lower + (upper - lower) * self.rng.random(guesses.shape)
             moved = np.where(np.isfinite(inside), inside, 2 * nearest - guesses)
             guesses = np.where(nearest == guesses, guesses, moved)
@@ -93,8 +93,8 @@ class _Search:
 
     def basins(self, block: Block) -> _Pool:
         problem, count = self.objective.problem, len(block[0])
-        waves = len(structure.phases(problem))
-        patience = min(2 + len(structure.split_parameters(problem)[1]) + 2 * waves, 6)
+        waves = len(form.phases(problem))
+        patience = min(2 + len(form.nonlinear_places(problem)) + 2 * waves, 6)
         if count < 1.5 * _FIRST_SAMPLE:
             return self.evolve(self.on(block), block, patience)
         few = np.sort(self.rng.choice(count, _FIRST_SAMPLE, replace=False))
@@ -108,7 +108,7 @@ class _Search:
     def fast_waves(self, block: Block) -> np.ndarray:
         """Search a short stretch of the rows, where cycles are few, and widen it by degrees."""
         problem = self.objective.problem
-        angle = sp.Add(*filter(varies, structure.phases(problem)))
+        angle = sp.Add(*filter(varies, form.phases(problem)))
         along = next((k for k, c in enumerate(problem.columns) if angle.has(symbol(c.name))), 0)
         order, length = np.argsort(block[along], kind="stable"), _FIRST_SAMPLE
         stretch = self.on(block, order[:length])
@@ -146,11 +146,9 @@ class _Search:
         problem, size, rng = projection.problem, len(self.hinted), self.rng
         cells = len(projection.response) * size
         contests = int(np.clip(_WORK // (cells * _BATCHES * 20), 1, 5))
-        field = int(
-            np.clip(_WORK // (cells * contests), 4, 80 if structure.phases(problem) else 24)
-        )
+        field = int(np.clip(_WORK // (cells * contests), 4, 80 if form.phases(problem) else 24))
         known = np.full((contests * field, size), np.nan)
-        if batch > 3 and len(pool.scores) and (parts := _parts(problem)):
+        if batch > 3 and len(pool.scores) and (parts := form.parts(problem)):
             parents = np.minimum(rng.geometric(0.5, contests), len(pool.scores)) - 1
             known = pool.thetas[parents].repeat(field, axis=0)
             for _ in range(1 + (batch == _BATCHES - 1)):
@@ -164,15 +162,6 @@ class _Search:
             guesses = pool.thetas[0] + share * (guesses - pool.thetas[0])
         guesses, scores, _ = projection.project(np.nan_to_num(guesses))
         return guesses[np.arange(contests) * field + scores.reshape(contests, field).argmin(axis=1)]
-
-
-@structure.remembered
-def _parts(problem: Problem) -> list[list[int]]:
-    """What is worth redrawing alone: one nonlinear parameter, or those of one subexpression."""
-    nonlinear = structure.split_parameters(problem)[1]
-    pieces = (e for e in sp.preorder_traversal(problem.model) if not e.is_Mul)
-    groups = {tuple(k for k in nonlinear if piece.has(problem.symbols[k])) for piece in pieces}
-    return [list(group) for group in sorted(groups) if 0 < len(group) < len(nonlinear)]
 
 
 def _distinct(thetas: np.ndarray, scores: np.ndarray) -> _Pool:

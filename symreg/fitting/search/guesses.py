@@ -7,7 +7,6 @@ at some row, a sine has a resolvable number of cycles. Nothing depends on the un
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ import sympy as sp
 from symreg.core.functions import Absolute, Larger, Smaller, varies
 from symreg.core.problem import Problem
 from symreg.data import Block
-from symreg.fitting.structure import PERIODIC
-from symreg.kernels import evaluator
+from symreg.fitting.matrices import cached_evaluator
+from symreg.fitting.search.form import PERIODIC
 
 
 def draw(
@@ -31,11 +30,6 @@ def draw(
     guesses.unset.update(s for s, v in zip(problem.symbols, known[0], strict=True) if np.isnan(v))
     guesses.aim(problem.model, guesses.size(problem.target), guesses.chance(0))
     return guesses.theta.T
-
-
-@lru_cache(maxsize=4096)
-def _evaluator(expr: sp.Expr, problem: Problem) -> Any:
-    return evaluator([expr], problem)
 
 
 class _Guesses:
@@ -62,7 +56,7 @@ class _Guesses:
         return np.where(self.chance(0.7), 1, -1) * 10**decades
 
     def value(self, expr: sp.Expr) -> np.ndarray:
-        return _evaluator(expr, self.problem)(self.theta, self.anchors)[0]
+        return cached_evaluator((expr,), self.problem)(self.theta, self.anchors)[0]
 
     def size(self, expr: sp.Expr) -> np.ndarray:
         """How large an expression is or, as often, how much it varies."""

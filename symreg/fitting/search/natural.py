@@ -16,10 +16,10 @@ from symreg.core import calculus
 from symreg.core.functions import varies
 from symreg.core.problem import Problem
 from symreg.data import Block
-from symreg.fitting import structure
+from symreg.fitting.matrices import cached_evaluator
 from symreg.fitting.objective import Objective
+from symreg.fitting.search import form
 from symreg.fitting.search.projection import Projection
-from symreg.kernels import evaluator
 
 _MOST_MOVES = 600
 
@@ -27,7 +27,7 @@ _MOST_MOVES = 600
 def is_aliased(problem: Problem, block: Block, thetas: np.ndarray) -> np.ndarray:
     """Whether a wave turns over half a cycle between even the closest rows."""
     aliased = np.zeros(len(thetas), dtype=bool)
-    for angles in evaluator(structure.phases(problem), problem)(thetas.T[..., None], block):
+    for angles in cached_evaluator(form.phases(problem), problem)(thetas.T[..., None], block):
         gaps = np.diff(np.sort(angles, axis=1), axis=1)
         closest = np.min(gaps, axis=1, where=gaps > 0, initial=np.inf)
         aliased |= (closest > np.pi * (1 + 1e-9)) & (closest < np.inf)
@@ -37,13 +37,13 @@ def is_aliased(problem: Problem, block: Block, thetas: np.ndarray) -> np.ndarray
 def natural(objective: Objective, theta: np.ndarray, hints: Mapping[int, float]) -> np.ndarray:
     """The most natural equivalent of `theta`, or the one nearest to the start values given."""
     problem = objective.problem
-    linear, nonlinear = structure.split_parameters(problem)
+    linear, nonlinear = form.linear_places(problem), form.nonlinear_places(problem)
     if not (objective.rows and nonlinear):
         return theta
     block, noise = objective.rows.sample(200), objective.local(theta).noise
     projection = Projection(problem, block, objective.lower, objective.upper)
     aim, allowed = projection.predict(theta), objective.value(theta) + 1e6 * noise
-    waves, turns = evaluator(structure.phases(problem), problem), _turns(problem, block, theta)
+    waves, turns = cached_evaluator(form.phases(problem), problem), _turns(problem, block, theta)
     signed = [k for k in nonlinear if k not in turns]
 
     def oddness(point: np.ndarray) -> tuple[float, ...]:
@@ -70,16 +70,16 @@ def _turns(problem: Problem, block: Block, theta: np.ndarray) -> dict[int, float
     """For each parameter that only shifts a wave, the change that makes a whole turn."""
     slopes = {}
     for k, parameter in enumerate(problem.symbols):
-        angles = [angle for angle in structure.phases(problem) if angle.has(parameter)]
+        angles = [angle for angle in form.phases(problem) if angle.has(parameter)]
         if angles and not varies(slope := calculus.partial(angles[0], parameter)):
             slopes[k] = slope
-    values = evaluator(tuple(slopes.values()), problem)(theta, block) if slopes else ()
+    values = cached_evaluator(tuple(slopes.values()), problem)(theta, block) if slopes else ()
     return {k: 2 * np.pi / abs(value[0]) for k, value in zip(slopes, values, strict=True)}
 
 
 def _moves(problem: Problem, theta: np.ndarray, turns: Mapping[int, float]) -> Iterator[np.ndarray]:
     """Half turns, swaps of two terms or parameters, and changes of sign."""
-    nonlinear = structure.split_parameters(problem)[1]
+    nonlinear = form.nonlinear_places(problem)
 
     def changed(places: list[int], values: np.ndarray | float) -> np.ndarray:
         point = theta.copy()

@@ -8,7 +8,7 @@ same gradient. Arrays have a row for each guess.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,8 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.data import Block
 from symreg.fitting import structure
-from symreg.fitting.row_loss import P
+from symreg.fitting.row_loss import P, loss_of_prediction
+from symreg.fitting.search import form
 from symreg.kernels import evaluator
 
 _GIVEN = t.Name("`given`")
@@ -34,12 +35,12 @@ class _Programs(NamedTuple):
     reweighted: bool
 
 
-@structure.remembered
+@lru_cache
 def _programs(problem: Problem) -> _Programs:
-    model, linear = problem.model, structure.split_parameters(problem)[0]
-    slopes = [calculus.partial(model, parameter) for parameter in problem.symbols]
+    model, linear = problem.model, form.linear_places(problem)
+    slopes = structure.slopes(model, problem.symbols)
     offset = model.xreplace({problem.symbols[k]: sp.S.Zero for k in linear})
-    loss = structure.summand(problem) or (problem.target - P) ** 2
+    loss = loss_of_prediction(problem) or (problem.target - P) ** 2
     if (weight := loss.diff(P, 2)).has(P) or not problem.squares:
         weight = calculus.without_idle_kinks(loss.diff(P)) / (P - problem.target)
     inputs = (column.name for column in problem.input_columns)
@@ -89,7 +90,7 @@ class Projection:
         self, thetas: np.ndarray, aim: np.ndarray, roots: Any = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """The guesses with their linear parameters fitted to `aim`, and their predictions."""
-        linear = structure.split_parameters(self.problem)[0]
+        linear = form.linear_places(self.problem)
         thetas = np.clip(thetas, self.lower, self.upper)
         offset, *basis = self._at(_programs(self.problem).basis, thetas)
         if not linear:
@@ -117,7 +118,7 @@ class Projection:
         self, thetas: np.ndarray, steps: int, roots: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Levenberg-Marquardt steps on the nonlinear parameters. Gives guesses and scores."""
-        damped = np.isin(range(len(self.lower)), structure.split_parameters(self.problem)[1])
+        damped = np.isin(range(len(self.lower)), form.nonlinear_places(self.problem))
         thetas, scores, roots = map(np.array, self.project(thetas, roots))
         if _programs(self.problem).reweighted and (lost := scores == np.inf).any():
             # Least squares may predict what the loss forbids. The mean response is allowed.

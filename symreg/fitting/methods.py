@@ -1,0 +1,71 @@
+"""The method that suits a loss, and the options that suit a method."""
+
+from __future__ import annotations
+
+import math
+
+from symreg.core.errors import OptionError, quote, suggestion
+from symreg.core.problem import Problem
+from symreg.fitting.minima.piecewise import pieces
+from symreg.fitting.outcome import Settings
+from symreg.fitting.structure import without_wrapping
+
+DIRECT = ("closed-form", "inverse", "qr")
+DESCENT = ("gd", "sgd", "adam")
+METHODS = (*DIRECT, "lm", "newton", "lp", *DESCENT)
+
+
+def choose_method(problem: Problem, settings: Settings) -> str:
+    """The method that was asked for, or else the best. Refuses what does not go together."""
+    method = _default(problem, settings) if settings.method is None else settings.method
+    if method not in METHODS:
+        hint = suggestion(method, METHODS) or f" Use {', '.join(METHODS)}."
+        raise OptionError(f"there is no method {quote(method)}.{hint}")
+    if method == "gd" and settings.batch_size is not None:
+        method = "sgd"
+    _check_loss(method, problem, settings)
+    _check_options(method, settings)
+    return method
+
+
+def _default(problem: Problem, settings: Settings) -> str:
+    if settings.batch_size is not None or settings.epochs is not None:
+        return "sgd" if problem.response else "gd"
+    if settings.rate is not None:
+        return "gd"
+    if problem.is_quadratic and not settings.bounds:
+        return "closed-form"
+    inner = without_wrapping(problem)
+    return "lm" if inner.squares else "lp" if pieces(inner) else "newton"
+
+
+def _check_loss(method: str, problem: Problem, settings: Settings) -> None:
+    if method in DIRECT and not problem.is_quadratic:
+        raise OptionError(
+            f"{method} needs least squares on a model that is linear in its parameters. "
+            "Omit --method to have one chosen."
+        )
+    if method == "lm" and not without_wrapping(problem).squares:
+        raise OptionError("lm needs a loss that is a sum of squares over data. Use newton.")
+    if method == "lp" and not pieces(without_wrapping(problem)):
+        raise OptionError(
+            "lp needs a loss such as mae, and a model linear in its parameters. Use newton."
+        )
+    if not problem.response and (method == "sgd" or settings.batch_size is not None):
+        raise OptionError("an objective with no data has no rows to draw batches from. Use gd.")
+
+
+def _check_options(method: str, settings: Settings) -> None:
+    if method in DIRECT and settings.bounds:
+        raise OptionError(f"{method} takes no --bounds. Omit --method to have one chosen.")
+    for option, value in (
+        ("--rate", settings.rate),
+        ("--epochs", settings.epochs),
+        ("--batch-size", settings.batch_size),
+    ):
+        if value is not None and method not in DESCENT:
+            raise OptionError(f"{method} takes no {option}, which is for gd, sgd and adam.")
+        if value is not None and not 0 < value < math.inf:
+            raise OptionError(f"{option} must be a positive number, not {value}.")
+    if settings.max_steps is not None and settings.max_steps < 1:
+        raise OptionError(f"--max-steps must be at least 1, not {settings.max_steps}.")
