@@ -99,14 +99,14 @@ class MathML(Dialect):
         return replace(super().letter(text), text=f"<mi{style}>{text}</mi>")
 
     def word(self, text: str) -> Box:
-        return Box(f"<mtext>{escape(printable(text))}</mtext>", text_width(text))
+        return Box(f'<mi mathvariant="normal">{escape(printable(text))}</mi>', text_width(text))
 
     def number(self, text: str, bold: bool = False) -> Box:
         style = ' class="bold"' if bold else ""
         return replace(super().number(text), text=f"<mn{style}>{text}</mn>")
 
     def function(self, name: str) -> Box:
-        return Box(f'<mi mathvariant="normal">{escape(name)}</mi>', text_width(name))
+        return self.word(name)
 
     def mark(self, sign: str) -> Box:
         return Box(f'<mo lspace="0" rspace="0" stretchy="false">{escape(sign)}</mo>', 0.7)
@@ -181,6 +181,11 @@ def _cells(text: str) -> Box:
     return Box(text, cell_len(text))
 
 
+def _centred(cell: Box, size: float) -> str:
+    spare = int(size - cell.width)
+    return " " * (spare // 2) + cell.text + " " * (spare - spare // 2)
+
+
 def _script(script: Box | None, small: dict[str, str], sign: str) -> str:
     if script is None:
         return ""
@@ -231,7 +236,16 @@ class Unicode(Dialect):
         return _cells(sign + " ")
 
     def matrix(self, rows: list[list[Box]]) -> Box:
-        return _cells("[" + "; ".join(", ".join(cell.text for cell in row) for row in rows) + "]")
+        flat = "[" + "; ".join(", ".join(cell.text for cell in row) for row in rows) + "]"
+        if len(rows) == 1:
+            return _cells(flat)
+        sizes = [max(cell.width for cell in column) for column in zip(*rows, strict=True)]
+        bodies = ["  ".join(map(_centred, row, sizes)) for row in rows]
+        edges = ["⎡⎤", *["⎢⎥"] * (len(rows) - 2), "⎣⎦"]
+        drawn = tuple(
+            f"{edge[0]} {body} {edge[1]}" for edge, body in zip(edges, bodies, strict=True)
+        )
+        return Box(flat, cell_len(drawn[0]), stacked=drawn)
 
 
 LATEX, MATHML, UNICODE = Dialect(), MathML(), Unicode()

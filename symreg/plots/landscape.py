@@ -12,6 +12,7 @@ from symreg.plots.canvas import BLUE, INK, RED, panels
 from symreg.plots.scene import Scene
 
 _GRID = 61
+_JOINED = 25
 
 
 def window(scene: Scene, path: np.ndarray | None = None) -> np.ndarray:
@@ -80,7 +81,9 @@ def _draw(scene: Scene, ax: Any, mesh: list[np.ndarray], run: Outcome) -> None:
 
 
 def _mark(scene: Scene, ax: Any, path: np.ndarray, best: Any) -> None:
-    ax.plot(*path, ".-", color=RED, lw=0.9, ms=4, label=scene.words("descent"), zorder=4)
+    # Joining every step of a long zigzag would paint the contours over.
+    ax.plot(*path[:, :_JOINED], ".-", color=RED, lw=0.9, ms=4, label=scene.words("descent"))
+    ax.plot(*path[:, _JOINED:], ".", color=RED, ms=3)
     ax.plot(*path[:, :1], "o", color=RED, mfc="white", label=scene.words("start"), zorder=5)
     ax.plot(
         *np.reshape(best, (-1, 1)), "*", color=INK, ms=12, label=scene.words("minimum"), zorder=6
@@ -122,7 +125,9 @@ def rates(scene: Scene, ax: Any) -> list[Any]:
     assert scene.rates
     best, limit = scene.rates
     choices = {"too_small": best / 20, "best": best, "too_large": 1.02 * limit}
-    runs = [scene.descend(rate, scene.settings.max_steps or 30) for rate in choices.values()]
+    # Enough steps for the best rate to take the error down a hundredfold.
+    steps = scene.settings.max_steps or int(np.clip(2.3 / max(1 - best / limit, 1e-9), 20, 10**5))
+    runs = [scene.descend(rate, steps) for rate in choices.values()]
     mesh, axes = _mesh(scene, window(scene, runs[1].path)), panels(ax, 3)
     for panel, (key, rate), run in zip(axes, choices.items(), runs, strict=True):
         _draw(scene, panel, mesh, run)

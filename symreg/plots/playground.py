@@ -32,7 +32,7 @@ def playground(whole: Scene) -> dict[str, object]:
             "names": [scene.parameter(k) for k in range(len(problem.theta))],
             "start": scene.start,
             "minimum": scene.fit.theta,
-            "window": window(scene),
+            "window": window(scene, scene.descend(scene.rate, 5).path if scene.rate else None),
             "rates": scene.rates,
             "sample": len(scene.block[0]) if whole.is_sample else None,
         }

@@ -200,4 +200,4 @@ for (const kind of ["pointerdown", "pointermove"]) {
     descend();
   });
 }
-choose(given.rates ? Math.min(best, 0.9 * limit) : top / 100);
+choose(given.rates ? Math.min(best, 0.85 * limit) : top / 100);
