@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symreg.core.functions import Larger, RowSum, Sigmoid, Smaller, UnitStep
+from symreg.core.functions import Larger, RowSum, Sigmoid, Smaller, UnitStep, real
 
 _FEW = 4
 
@@ -63,7 +63,8 @@ def _as_affine(expr: sp.Expr, theta: tuple[sp.Symbol, ...]) -> Affine | None:
     slopes = tuple(partial(expr, p) for p in theta)
     if any(slope.free_symbols & unknown for slope in slopes):
         return None
-    return Affine(expr.xreplace(dict.fromkeys(theta, sp.S.Zero)), slopes)
+    offset = expr.xreplace(dict.fromkeys(theta, sp.S.Zero))
+    return None if offset.has(sp.nan, sp.zoo) else Affine(offset, slopes)  # as in c*(x + z/c)
 
 
 def as_squares(
@@ -155,7 +156,7 @@ def gradient(
             sign, rest = (through + direct / number).as_coeff_Mul() if number else (1, direct)
             found.append(outer.diff(held) * (number or 1) * sign * RowSum(rest))
     back = {held: total.xreplace({p: model}) for total, held in sums.items()} | {p: model}
-    return tuple(sp.Add(*found).xreplace(back) for found in terms)
+    return tuple(real(sp.Add(*found).xreplace(back)) for found in terms)
 
 
 def _through_link(slope: sp.Expr, p: sp.Symbol, model: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

@@ -117,6 +117,11 @@ class Smaller(Kinked):
         return UnitStep(self.args[2 - argindex] - self.args[argindex - 1])
 
 
+def real(expr: sp.Expr) -> sp.Expr:
+    """With our absolute value for SymPy's, which it makes of sqrt(x^2) and exp(log(x^2)/2)."""
+    return expr.replace(sp.Abs, Absolute) if expr.has(sp.Abs) else expr
+
+
 def standard(expr: sp.Expr) -> sp.Expr:
     """The same expression in SymPy's own functions, which `lambdify` and `evalf` know."""
     return expr.replace(lambda e: hasattr(e, "standard"), lambda e: e.standard(*e.args))

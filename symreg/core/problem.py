@@ -13,7 +13,7 @@ import sympy as sp
 from symreg.core import calculus
 from symreg.core import tree as t
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
-from symreg.core.functions import RowSum
+from symreg.core.functions import RowSum, real
 from symreg.core.lexicon import fold
 from symreg.core.symbolic import symbol, to_sympy
 from symreg.core.text import to_text
@@ -123,7 +123,7 @@ class Problem:
     @cached_property
     def loss(self) -> sp.Expr:
         """A function of the parameters, `N` and `RowSum`s."""
-        return self._outline.xreplace({symbol(PREDICTION): self.model})
+        return real(self._outline.xreplace({symbol(PREDICTION): self.model}))
 
     @cached_property
     def sums(self) -> tuple[RowSum, ...]:

@@ -9,19 +9,13 @@ import sympy as sp
 from symreg.core import functions as fn
 from symreg.core import tree as t
 
-
-def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    # SymPy turns sqrt(x^2) into its own Abs.
-    return (base**exponent).replace(sp.Abs, fn.Absolute)
-
-
 FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
     "exp": sp.exp,
     "log": sp.log,
     "ln": sp.log,
     "log10": lambda z: sp.log(z) / sp.log(10),
     "log2": lambda z: sp.log(z) / sp.log(2),
-    "sqrt": lambda z: _power(z, sp.S.Half),
+    "sqrt": sp.sqrt,
     "sin": sp.sin,
     "cos": sp.cos,
     "tan": sp.tan,
@@ -58,9 +52,13 @@ def name_of(sym: sp.Symbol) -> t.Name:
 
 def to_sympy(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None = None) -> sp.Expr:
     """The value of a tree. `other` is asked first about each node, and may answer None."""
+    return fn.real(_value(tree, other))
+
+
+def _value(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None) -> sp.Expr:
     if other and (answer := other(tree)) is not None:
         return answer
-    args = [to_sympy(child, other) for child in t.children(tree)]
+    args = [_value(child, other) for child in t.children(tree)]
     match tree:
         case t.Num(value):
             return sp.Rational(value.numerator, value.denominator)
@@ -79,13 +77,13 @@ def to_sympy(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None = No
         case t.Div():
             return args[0] / args[1]
         case t.Pow():
-            return _power(*args)
+            return args[0] ** args[1]
         case t.Call(function) if function in FUNCTIONS:
             return FUNCTIONS[function](*args)
         case t.Sum():
             return fn.RowSum(args[0])
         case t.Partial(_, wrt):
-            return args[0].diff(*map(symbol, wrt))
+            return fn.real(args[0]).diff(*map(symbol, wrt))
     raise TypeError(f"not a scalar expression: {tree}")
 
 
