@@ -2,13 +2,13 @@
 
 from collections.abc import Generator
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from symreg.core import tree as t
 from symreg.core.steps import Scope, Step
 from symreg.deriving.centring import short_name
-from symreg.deriving.claims import identity, text
+from symreg.deriving.claims import ONE, identity, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, total
 from symreg.deriving.system import System
@@ -51,8 +51,20 @@ def t_ratio(context: Context) -> t.Name:
     return context.fresh("T", "V")
 
 
+def critical(context: Context) -> t.Name:
+    return context.fresh("t", "q", accent="star")
+
+
 def student(context: Context, freedom: t.Node) -> t.Name:
-    return context.fresh("t", "q", sub=(freedom,))
+    """The t distribution, spelt out if the reader has another use for its letter."""
+    if critical(context).text == "t":
+        return t.Name("t", sub=(freedom,))
+    return t.Name("Student", args=(freedom,))
+
+
+def counted(context: Context, weight: t.Node) -> int:
+    """The number of rows of the data that have any weight."""
+    return round(context.value(t.COUNT if weight == ONE else t.Sum(t.call("sign", weight))))
 
 
 def residual_at_estimate(context: Context) -> t.Name:
@@ -75,23 +87,9 @@ def predictor(system: System, columns: tuple[t.Node, ...] = ()) -> t.Node:
     return total(*map(product, system.theta, columns or system.basis))
 
 
-@dataclass(frozen=True)
-class Straight:
-    """A model of one slope, with an intercept or through the origin."""
-
-    slope: t.Name
-    intercept: t.Name | None
-    x: t.Name
-
-
-def straight(
-    context: Context, system: System, intercept: t.Name | None
-) -> Generator[Block, None, Straight | None]:
-    slopes = [name for name in system.theta if name != intercept]
-    if len(slopes) != 1:
-        return None
-    x = yield from named(context, system.basis[system.theta.index(slopes[0])])
-    return Straight(slopes[0], intercept, x)
+def slopes(system: System, intercept: t.Name | None) -> list[tuple[t.Name, t.Node]]:
+    """Each other parameter, with its column."""
+    return [pair for pair in zip(system.theta, system.basis, strict=True) if pair[0] != intercept]
 
 
 def weights_hold_response(context: Context) -> bool:

@@ -89,6 +89,7 @@ def test_the_line_reaches_the_textbook_formulas():
         ("y = m*x + b", {}, lambda x: [x, x**0]),
         ("y = m*x", WEIGHTED, lambda x: [x]),
         ("y = m*x - 2*b", {}, lambda x: [x, -2 * x**0]),
+        ("y = a*x + b*(1 - x)", {}, lambda x: [x, 1 - x]),
         ("y = m*x + b", WEIGHTED, lambda x: [x, x**0]),
         ("y = a + b*x + c*log(x) + d/x", WEIGHTED, lambda x: [x**0, x, np.log(x), 1 / x]),
     ],
@@ -109,6 +110,39 @@ def test_the_numbers_are_those_of_statsmodels(model, options, columns):
     numbers = shown(derivation)
     assert numbers["R²"] == pytest.approx(peer.rsquared)
     assert numbers["ℓ"] == pytest.approx(peer.llf)
+
+
+@pytest.mark.parametrize("model", ["y = a - k*x", "y = m*x/3 - 2*b"])
+def test_r_is_the_correlation_with_the_input_itself(model):
+    assert f"r ≈ −{-stats.pearsonr(X, DATA['y'])[0]:.6g}." in page(model, DATA, topic="correlation")
+
+
+def test_the_indicators_of_every_level_count_as_an_intercept():
+    groups = np.array(list("abc" * 5)[:14])
+    peer = sm.OLS(DATA["y"], np.column_stack([X, *(groups == g for g in "abc")])).fit()
+    derivation = symreg.derive("y ~ x + C(g) - 1", DATA | {"g": groups}, topic="correlation")
+    assert shown(derivation)["R²"] == pytest.approx(peer.rsquared)
+
+
+def test_a_row_of_weight_zero_is_not_counted():
+    peer = sm.WLS(DATA["y"][2:], np.column_stack([X, X**0])[2:], W[2:]).fit()
+    data = DATA | {"w": np.r_[0, 0, W[2:]]}
+    derivation = symreg.derive("y = m*x + b", data, topic=TOPICS, loss="sum(w*residual^2)")
+    slopes = next(block for block in derivation.blocks if isinstance(block, Table)).rows[0]
+    assert number(slopes[2]) == pytest.approx(peer.bse[0])
+    assert shown(derivation)["ℓ"] == pytest.approx(peer.llf)
+    assert f"{peer.tvalues[0]:.6g} on 10 degrees".replace("-", "−") in " ".join(
+        str(derivation).split()
+    )
+
+
+def test_a_probability_that_underflows_is_not_called_zero():
+    x = np.arange(500.0)
+    assert "below 10⁻³⁰⁰" in page("y = m*x + b", {"x": x, "y": x + x % 2}, topic="correlation")
+
+
+def test_students_distribution_is_spelt_out_beside_an_input_t():
+    assert "T ∼ Student(n − 2)" in page("y = m*t + b", topic="uncertainty")
 
 
 def test_r_is_tested_on_n_minus_two_degrees_of_freedom(reference):
@@ -157,14 +191,14 @@ def test_a_loss_is_traced_to_its_distribution_however_it_is_typed(model, loss, w
     ("topic", "model", "loss", "words"),
     [
         ("uncertainty", "y = a*exp(-k*t)", None, "not linear in its parameters"),
-        ("uncertainty", "y = m*x + b", "mae", "not for this loss"),
+        ("uncertainty", "y = m*x + b", "mae", "not written as one"),
         ("uncertainty", "y = m*x + b", "sse + lambda*m^2", "biases the estimate"),
         ("uncertainty", "y = m*x + b", "sum((residual/y)^2)", "weights hold the response"),
         ("correlation", "y = m*x", None, "no constant term"),
         ("correlation", "y = m*x + b", "sse + m^2", "A penalty pulls"),
         ("correlation", "(x - 3)^2", None, "no data"),
         ("likelihood", "y = m*x + b", "mae + m^2", "prior belief"),
-        ("likelihood", "y = m*x + b", "huber(1)", "none of these distributions"),
+        ("likelihood", "y = m*x + b", "huber(1)", "multiple of none of them"),
         ("likelihood", "y = m*x + b", "sum((residual/y)^2)", "weights hold the response"),
     ],
 )

@@ -14,6 +14,7 @@ from symreg.deriving.numbers import equals, stated
 from symreg.deriving.topics.estimates import (
     aside,
     chain,
+    counted,
     hat,
     obstacle,
     residual_at_estimate,
@@ -84,7 +85,7 @@ def _sections(context: Context, family: Family, row: Row, factor: t.Node) -> Ite
             yield context.steps(*_across(context, family.scale, factor, slope), curvature)
             yield text(say("likelihood.maximum.blocks", **names), where)
     if context.rows and context.estimate:
-        yield from _on_data(context, family)
+        yield from _on_data(context, family, row.weight)
 
 
 def _log_likelihood(context: Context, family: Family, row: Row, factor: t.Node) -> Iterator[Block]:
@@ -155,14 +156,20 @@ def _across(context: Context, sigma: t.Name, factor: t.Node, slope: Step) -> lis
     ]
 
 
-def _on_data(context: Context, family: Family) -> Iterator[Block]:
-    cost, facts = context.value(t.Sum(family.cost)), []
+def _on_data(context: Context, family: Family, weight: t.Node) -> Iterator[Block]:
+    cost, count, facts = context.value(t.Sum(family.cost)), counted(context, weight), []
+    if count < context.value(t.COUNT):
+        yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
     if family.scale:
-        spread = cost / context.value(t.COUNT)
+        spread = cost / count
         facts.append(equals(product(hat(family.scale) ** family.degree), spread))
         if spread:  # a perfect fit has no greatest likelihood
-            scale = {family.scale: t.decimal(spread) ** (ONE / family.degree)}
-            rest = context.value(t.substitute(family.constant, scale))
+            values = {
+                family.scale: t.decimal(spread) ** (ONE / family.degree),
+                t.COUNT: t.node(count),
+                log(weight): log(weight + (1 - t.call("sign", weight))),  # 0 on a row of no weight
+            }
+            rest = context.value(t.substitute(family.constant, values))
             facts.append(stated(ELL, rest - cost / (family.degree * spread)))
     else:
         facts.append(stated(total(ELL, product(-family.constant)), -cost))

@@ -27,12 +27,8 @@ def _model(sampling: Sampling, design: Design) -> Generator[Block, None, t.Name]
 
 def sections(sampling: Sampling, design: Design) -> Generator[Block, None, Spreads]:
     error = yield from _model(sampling, design)
-    context, beta, square, inverse = (
-        sampling.context,
-        design.beta,
-        sampling.sigma**2,
-        design.gram**-1,
-    )
+    context, beta = sampling.context, design.beta
+    square, inverse = sampling.sigma**2, design.gram**-1
     solver = times(inverse, transpose(design.X), design.W)
     yield text(say("uncertainty.unbiased.split"))
     yield sampling.steps(
@@ -51,7 +47,7 @@ def sections(sampling: Sampling, design: Design) -> Generator[Block, None, Sprea
     yield Heading(say("uncertainty.variance.heading"))
     fixed = context.fresh("B", "G", shape=(t.node(len(sampling.system.theta)), t.COUNT))
     rule = _rule(sampling, variance(fixed * error), fixed * variance(error) * transpose(fixed))
-    yield text(say("uncertainty.variance.matrix", rule=rule, error=ERROR))
+    yield text(say("uncertainty.variance.matrix", matrix=fixed, rule=rule, error=ERROR))
     yield sampling.steps(
         *chain(
             variance(hat(beta)),
@@ -63,37 +59,28 @@ def sections(sampling: Sampling, design: Design) -> Generator[Block, None, Sprea
     )
     j = context.fresh("j", "k", "l")
     entry, parameter = context.fresh("C", "V", sub=(j, j)), replace(beta, shape=None, sub=(j,))
-    yield text(
-        say(
-            "uncertainty.variance.diagonal",
-            estimate=hat(parameter),
-            variance=square * entry,
-            entry=entry,
-            inverse=inverse,
-        )
-    )
+    shown = {"estimate": hat(parameter), "entry": entry, "inverse": inverse}
+    yield text(say("uncertainty.variance.diagonal", variance=square * entry, **shown))
     yield Heading(say("uncertainty.freedom.heading", s=sampling.s**2, freedom=sampling.freedom))
     yield from _residuals(sampling, design, error, solver)
+    return _at_new_point(sampling, design, [(parameter, root(entry))])
 
+
+def _at_new_point(
+    sampling: Sampling, design: Design, spreads: list[tuple[t.Name, t.Node]]
+) -> Spreads:
+    beta, square, inverse = design.beta, sampling.sigma**2, design.gram**-1
     x_new = sampling.at_new(t.Name(design.X.text.lower(), shape=beta.shape))
     row, prediction = transpose(x_new), sampling.prediction
-    miss = identity(
-        prediction - sampling.true_mean, row * (hat(beta) - beta), "collect", label="miss"
+    miss = chain(
+        prediction - sampling.true_mean, (row * (hat(beta) - beta), "subtract"), label="miss"
     )
     spread = chain(
         variance(prediction),
         (row * variance(hat(beta)) * x_new, "by", Ref("miss")),
         (square * row * inverse * x_new, "by", VARIANCE),
     )
-    return Spreads(
-        [(parameter, root(entry))],
-        x_new,
-        row * beta,
-        row * hat(beta),
-        [miss],
-        spread,
-        row * inverse * x_new,
-    )
+    return Spreads(spreads, x_new, row * beta, row * hat(beta), miss, spread, row * inverse * x_new)
 
 
 def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
@@ -109,25 +96,17 @@ def _residuals(
     residual = replace(residual_at_estimate(context), row=False, shape=error.shape)
     projection = context.fresh("P", "G", shape=ROWS.shape)
     rest, count = ROWS - projection, t.node(len(sampling.system.theta))
-    context.define(residual, design.y - design.X * hat(design.beta))
+    fit = design.X * hat(design.beta)
+    context.define(residual, design.y - fit)
     sum_of_squares = context.define(sse, times(transpose(residual), W, residual))
     yield text(
         say("uncertainty.freedom.residuals", variance=square, sse=sum_of_squares),
-        say(
-            "uncertainty.freedom.projection",
-            projection=projection,
-            y=design.y,
-            fit=design.X * hat(design.beta),
-        ),
+        say("uncertainty.freedom.projection", projection=projection, y=design.y, fit=fit),
     )
+    twice, once = times(transpose(projection), W, projection), times(W, projection)
     yield sampling.steps(
         given(context.define(projection, design.X * solver), "definition"),
-        identity(
-            times(transpose(projection), W, projection),
-            times(W, projection),
-            "inverse_cancels",
-            label="twice",
-        ),
+        identity(twice, once, "inverse_cancels", label="twice"),
         *chain(
             t.call("trace", projection),
             (t.call("trace", design.gram**-1 * design.gram), "trace_turns"),
@@ -137,7 +116,8 @@ def _residuals(
         *chain(
             residual,
             (context.definitions[residual], "definition"),
-            (rest * error, "by_both", MODEL, ERROR),
+            (error - design.X * (hat(design.beta) - design.beta), "by", MODEL),
+            (rest * error, "by", ERROR),
             label="residual",
         ),
     )
@@ -145,7 +125,7 @@ def _residuals(
     rule = _rule(
         sampling, expected(transpose(error) * m * error), t.call("trace", m * variance(error))
     )
-    yield text(say("uncertainty.freedom.quadratic", rule=rule))
+    yield text(say("uncertainty.freedom.quadratic", matrix=m, rule=rule))
     mean_sse = chain(
         expected(sse),
         (t.call("trace", times(W, rest, variance(error))), "mean_quadratic"),
@@ -174,12 +154,14 @@ def penalised(sampling: Sampling, design: Design) -> Iterator[Block]:
     pull = times(design.strength, inverse, design.D and transpose(design.D), design.excess)
     yield text(say("uncertainty.penalty.write", gram=context.define(gram, design.gram)))
     estimate = inverse * design.right
+    penalty = t.terms_of(design.gram)[-1]
+    unpenalised = t.Relation(data * design.X, gram - penalty)
     yield sampling.steps(
         *chain(
             hat(beta),
             (estimate, "the_estimate"),
             (t.substitute(estimate, {design.y: design.X * beta + error}), "by", MODEL),
-            (beta - pull + inverse * data * error, "from_definition", gram),
+            (beta - pull + inverse * data * error, "since", unpenalised),
             label=ERROR.label,
         ),
         identity(expected(hat(beta)), beta - pull, "mean_zero"),

@@ -9,7 +9,6 @@ from symreg.deriving import centring
 from symreg.deriving.claims import ONE, ZERO, given, identity, ref, text
 from symreg.deriving.layout import product, total
 from symreg.deriving.topics.estimates import (
-    Straight,
     Working,
     chain,
     hat,
@@ -62,6 +61,7 @@ class Line:
         return predictor(system, tuple(x if name == self.m else ONE for name in system.theta))
 
     def by(self, always: Ref, with_intercept: Ref) -> Working:
+        """The reason for a line, which cites a second equation if there is an intercept."""
         return ("by_both", always, with_intercept) if self.b else ("by", always)
 
     @property
@@ -77,8 +77,8 @@ class Line:
         return self.sampling.system.moment(ONE)
 
 
-def sections(sampling: Sampling, model: Straight) -> Generator[Block, None, Spreads]:
-    line = Line(sampling, model.slope, model.intercept, model.x)
+def sections(line: Line) -> Generator[Block, None, Spreads]:
+    sampling = line.sampling
     yield from sampling.assume(sampling.y, line.at(line.x), sampling.error, sampling.error_variance)
     yield from _slope(line)
     if line.b:
@@ -155,6 +155,7 @@ def _variances(line: Line) -> Generator[Block, None, list[tuple[t.Name, t.Node]]
         *chain(
             variance(hat(m)),
             (t.Sum(c**2 * variance(error)), "independent_errors"),
+            (square * t.Sum(product(c**2 / weight)), "by_assumption"),
             (square * (line.weighted(line.centred(line.x) ** 2) / sxx**2), "from_definition", c),
             (square / sxx, "cancel"),
             label=VAR_SLOPE.label,
@@ -203,15 +204,21 @@ def _residuals(line: Line) -> Iterator[Block]:
     yield sampling.steps(*chain(residual, (observed, "definition"), in_errors))
 
     cross, whole, tilt = line.weighted(dx, de), line.weighted(de**2), slip**2 * sxx
-    known = identity(cross, slip * sxx, *line.by(SLOPE, SUM_C), label="cross")
-    lines = [(whole - t.mul(2, slip, cross) + tilt, "expand"), (whole - tilt, "by", ref(known))]
+    known = chain(
+        cross,
+        (product(sxx, t.Sum(line.c * de)), "from_definition", line.c),
+        *[(sxx * t.Sum(line.c * error), "by", SUM_C)] * bool(b),
+        (slip * sxx, "by", SLOPE),
+        label="cross",
+    )
+    lines = [(whole - t.mul(2, slip, cross) + tilt, "expand"), (whole - tilt, "by", ref(known[-1]))]
     absorbed = [-(sxx * variance(hat(line.m)))]
     if b:
         error_bar = line.mean(error)
-        lines.append((line.weighted(error**2) - line.size * error_bar**2 - tilt, "centre"))
+        lines.append((line.weighted(error**2) - line.size * error_bar**2 - tilt, "uncentre"))
         absorbed.insert(0, -(line.size * variance(error_bar)))
     yield text(say("uncertainty.freedom.squares"))
-    yield sampling.steps(known, *chain(sse, *lines))
+    yield sampling.steps(*known, *chain(sse, *lines))
 
     mean_sse = chain(
         expected(sse),
@@ -229,12 +236,12 @@ def _at_new_point(line: Line, spreads: list[tuple[t.Name, t.Node]]) -> Spreads:
     sampling, x_new = line.sampling, line.sampling.at_new(line.x)
     distance, tilt = line.centred(line.x, x_new), line.slip * x_new
     leverage, parts = distance**2 / line.spread(line.x), distance**2 * variance(hat(line.m))
-    lines: list[Working] = [(tilt, "collect")]
+    lines: list[Working] = [(tilt, "subtract")]
     if line.b:
         error_bar = line.mean(sampling.error)
         leverage, parts = 1 / line.size + leverage, variance(error_bar) + parts
         lines = [
-            (t.Add((hat(line.b) - line.b, tilt)), "collect"),
+            (t.Add((hat(line.b) - line.b, tilt)), "subtract"),
             (error_bar + line.slip * distance, "by", INTERCEPT),
         ]
     miss = chain(sampling.prediction - sampling.true_mean, *lines, label="miss")

@@ -1,14 +1,14 @@
 """Confidence and prediction intervals. Each is an error divided by its estimated spread."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from symreg.core import tree as t
 from symreg.core.steps import Ref, Scope
 from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, text
 from symreg.deriving.layout import product
-from symreg.deriving.topics.estimates import chain, hat, root, student, t_ratio
+from symreg.deriving.topics.estimates import chain, critical, hat, root, student, t_ratio
 from symreg.deriving.topics.uncertainty.sampling import (
     Sampling,
     Spreads,
@@ -31,10 +31,6 @@ def sections(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
     yield from _new_observation(sampling, spreads)
 
 
-def critical(sampling: Sampling) -> t.Name:
-    return replace(student(sampling.context, sampling.freedom), sub=(), accent="star")
-
-
 def leverage(sampling: Sampling) -> t.Name:
     return sampling.at_new(sampling.context.fresh("h", "k", "g"))
 
@@ -44,7 +40,7 @@ def _scaled(scale: t.Node, spread: t.Node) -> t.Node:
 
 
 def _interval(sampling: Sampling, centre: t.Node, spread: t.Node) -> Display:
-    margin = critical(sampling) * _scaled(sampling.s, spread)
+    margin = critical(sampling.context) * _scaled(sampling.s, spread)
     return Display((t.Relation(centre, margin, "±"),), boxed=True)
 
 
@@ -67,7 +63,7 @@ def _pivot(
     normal = t.Relation(standard, t.Name("𝒩", args=(ZERO, ONE)), "∼")
     first = context.steps(given(t.Relation(z, normal), "normal_combination"), scope=scope)
     second = context.steps(
-        *chain(ratio, (studentised, "definition"), (z / root(s**2 / sigma**2), "cancels", sigma)),
+        *chain(ratio, (studentised, "definition"), (z / root(s**2 / sigma**2), "both_by", sigma)),
         given(t.Relation(ratio, student(context, sampling.freedom), "∼"), "student"),
         scope=scope,
     )
@@ -83,7 +79,7 @@ def _z(sampling: Sampling) -> t.Name:
 
 def _letters(sampling: Sampling) -> dict[str, Inline]:
     """What fills the sentences that lead to an interval."""
-    t_star = critical(sampling)
+    t_star = critical(sampling.context)
     ratios = {"z": _z(sampling), "ratio": t_ratio(sampling.context)}
     limits: dict[str, Inline] = {"critical": t_star, "lowest": -t_star, "level": f"{LEVEL:.0%}"}
     return {"sigma": sampling.sigma, "s": sampling.s, "count": t.COUNT, **ratios, **limits}
@@ -91,9 +87,8 @@ def _letters(sampling: Sampling) -> dict[str, Inline]:
 
 def _parameters(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
     (first, spread), *others = spreads.parameters
-    error, freedom = hat(first) - first, sampling.freedom
-    scaled = freedom * sampling.s**2 / sampling.sigma**2
-    chi = t.Relation(scaled, t.Name("chi", sub=(freedom,)) ** 2, "∼")
+    error, freedom, s, sigma = hat(first) - first, sampling.freedom, sampling.s, sampling.sigma
+    chi = t.Relation(freedom * s**2 / sigma**2, t.Name("chi", sub=(freedom,)) ** 2, "∼")
     pivot = _pivot(sampling, first, hat(first), error, spread)
     says = partial(say, **_letters(sampling))
     yield text(says("uncertainty.confidence.normal", error=error))
@@ -101,11 +96,8 @@ def _parameters(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
     yield text(says("uncertainty.confidence.unknown"))
     yield sampling.steps(given(chi, "chi_squared"))
     yield text(
-        says(
-            "uncertainty.confidence.student",
-            spread=_scaled(sampling.s, spread),
-            estimate=hat(first),
-        )
+        says("uncertainty.confidence.student", spread=_scaled(s, spread), estimate=hat(first)),
+        says("uncertainty.confidence.ratio", share=s**2 / sigma**2),
     )
     yield pivot.student
     yield text(says("uncertainty.confidence.solve", solved=pivot.solved, parameter=first))
@@ -128,7 +120,12 @@ def _mean_response(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
         identity(expected(prediction - truth), ZERO, "unbiased", label=MEAN_MISS.label),
         *labelled(spreads.variance, LEVERAGE.label),
     )
-    yield text(say("uncertainty.mean.leverage", variance=sampling.sigma**2 * h))
+    # Under weights a point's leverage is this factor times its weight.
+    plain = sampling.system.weight == ONE
+    yield text(
+        say("uncertainty.mean.factor", variance=sampling.sigma**2 * h, factor=h),
+        say("uncertainty.mean.leverage") if plain else None,
+    )
     yield Display((context.define(h, spreads.leverage),))
     yield text(say("uncertainty.mean.so", truth=truth, **_letters(sampling)))
     yield _interval(sampling, prediction, root(h))
@@ -141,7 +138,10 @@ def _new_observation(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
     sampling.noise[error] = own_variance = product(square, own)
     observation, miss = sampling.context.define(y, truth + error), y - prediction
     says = partial(say, error=error, prediction=prediction, truth=truth, **_letters(sampling))
-    yield text(says("uncertainty.prediction.new", observation=observation, variance=own_variance))
+    yield text(
+        says("uncertainty.prediction.new", observation=observation, variance=own_variance),
+        None if own == ONE else say("uncertainty.prediction.weight", weight=sampling.new_weight),
+    )
     yield text(says("uncertainty.prediction.parts"))
     written_out, parts = t.Add((truth + error, -prediction)), error - (prediction - truth)
     yield sampling.steps(*chain(miss, (written_out, "from_definition", y), (parts, "regroup")))

@@ -11,7 +11,8 @@ from symreg.core.symbolic import to_sympy
 from symreg.data import Rows
 from symreg.deriving.claims import series, text
 from symreg.deriving.numbers import DIGITS, stated
-from symreg.deriving.topics.uncertainty.intervals import LEVEL, critical, leverage
+from symreg.deriving.topics.estimates import counted, critical
+from symreg.deriving.topics.uncertainty.intervals import LEVEL, leverage
 from symreg.deriving.topics.uncertainty.sampling import Sampling
 from symreg.document.blocks import Block, Display, Heading, Inline, Table, say
 from symreg.kernels import evaluator
@@ -23,7 +24,10 @@ _COLUMNS = ("estimate", "error", "lower", "upper")
 def sections(sampling: Sampling, rows: Rows) -> Iterator[Block]:
     context, system, problem = sampling.context, sampling.system, sampling.context.problem
     yield Heading(say("uncertainty.data.heading"))
-    if (freedom := rows.count - len(system.theta)) < 1:
+    count = counted(context, system.weight)
+    if count < rows.count:
+        yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
+    if (freedom := count - len(system.theta)) < 1:
         yield text(say("uncertainty.data.too_few", sigma=sampling.sigma))
         return
     quadratic = reduce_quadratic(problem, rows.reduce)
@@ -39,10 +43,10 @@ def sections(sampling: Sampling, rows: Rows) -> Iterator[Block]:
 
     header: tuple[Inline, ...] = ("", *(say(f"uncertainty.data.{key}") for key in _COLUMNS))
     degrees = t.Relation(sampling.freedom, t.node(freedom))
-    yield text(say("uncertainty.data.parameters", freedom=degrees, level=f"{LEVEL:.0%}"))
-    yield Display(
-        tuple(map(stated, (sampling.sse, sampling.s, critical(sampling)), (sse, s, t_star)))
-    )
+    names = sampling.sse, sampling.s, critical(context)
+    yield text(say("uncertainty.data.freedom", freedom=degrees))
+    yield Display(tuple(map(stated, names, (sse, s, t_star))))
+    yield text(say("uncertainty.data.parameters", level=f"{LEVEL:.0%}"))
     yield Table(header, tuple(map(line, system.theta, theta, np.linalg.norm(factor, axis=1))))
 
     row = rows.sample(1)

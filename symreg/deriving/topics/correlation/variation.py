@@ -4,20 +4,14 @@ from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.steps import Step
+from symreg.core.steps import Identity, Step
 from symreg.deriving import centring
 from symreg.deriving.claims import ONE, ZERO, follows, given, ref, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, total, varies
 from symreg.deriving.setting import elided
 from symreg.deriving.system import System
-from symreg.deriving.topics.estimates import (
-    chain,
-    hat,
-    predictor,
-    residual_at_estimate,
-    root,
-)
+from symreg.deriving.topics.estimates import chain, hat, predictor, residual_at_estimate, root
 from symreg.document.blocks import Block, Display, say
 
 _MOST_LISTED = 4  # normal equations
@@ -33,12 +27,24 @@ class Split:
     left: t.Name
     share: t.Node  # R²
     step: Step
+    centred: bool  # about the mean, and not about zero
 
 
-def constant_term(system: System) -> tuple[t.Name | None, t.Node]:
-    """The parameter whose column is the same on every row, if there is one, and that column."""
-    pairs = zip(system.theta, system.basis, strict=True)
-    return next(((name, column) for name, column in pairs if not varies(column)), (None, ONE))
+def _constant_terms(context: Context, system: System) -> dict[int, t.Node]:
+    """The places of columns of which some multiples add up to 1, and those multiples.
+
+    They are an intercept's column, the indicators of all the levels of a category, or x and 1 - x.
+    """
+    for k, column in enumerate(system.basis):
+        if not varies(column):
+            return {k: product(1 / column)}
+    for source, levels in context.problem.levels:
+        indicators = {c.name for c in context.problem.columns if c.source == source and c.level}
+        places = [k for k, column in enumerate(system.basis) if column in indicators]
+        if len(places) == len(levels):
+            return dict.fromkeys(places, ONE)
+    shares = context.holds(Identity(t.Relation(total(*system.basis), ONE)))
+    return dict.fromkeys(range(len(system.basis)), ONE) if shares else {}
 
 
 def _weighted(system: System, *factors: t.Node) -> t.Node:
@@ -63,8 +69,7 @@ def split_variation(context: Context, system: System, y: t.Name) -> Generator[Bl
     yield text(say("correlation.split"))
     # The split holds whatever the fitted values are, so the model need not be multiplied out.
     del context.definitions[fitted]
-    premises = [(t.node(2), against_fit)]
-    premises += [(2 * centre / constant_term(system)[1], level)] if level else []
+    premises = [(t.node(2), against_fit), *([(2 * centre, level)] if level else [])]
     why = ("by_both", ref(level), ref(against_fit)) if level else ("by", ref(against_fit))
     step = follows(t.Relation(sst, ssr + sse), premises, *why, label="split")
     two_parts = _weighted(system, t.Add((explained, residual)) ** 2)
@@ -81,7 +86,7 @@ def split_variation(context: Context, system: System, y: t.Name) -> Generator[Bl
     yield text(say("correlation.between", share=letter**2))
     context.define(letter, root(ssr / sst))
     context.define(fitted, model.right)
-    return Split(sst, ssr, sse, letter**2, step)
+    return Split(sst, ssr, sse, letter**2, step, bool(level))
 
 
 def _orthogonality(
@@ -89,18 +94,29 @@ def _orthogonality(
 ) -> Generator[Block, None, tuple[Step | None, Step]]:
     """The steps that say Σ residual = 0, if there is an intercept, and Σ fitted·residual = 0."""
     normal = _normal_equations(context, system, residual)
-    intercept = constant_term(system)[0]
-    level = normal[system.theta.index(intercept)] if intercept else None
+    listed, hidden = normal[:_MOST_LISTED], normal[_MOST_LISTED:]
+    level = None
+    if constant := _constant_terms(context, system):
+        whole = total(*(product(c, system.basis[k]) for k, c in constant.items()))
+        # The data, and not algebra, make the indicators add up to 1.
+        adds_up = t.Relation(_weighted(system, whole, residual), _weighted(system, residual))
+        premises = [(-ONE, adds_up), *((c, normal[k].statement) for k, c in constant.items())]
+        why = (
+            ("columns_add_up",)
+            if len(constant) > 1
+            else ("normal_for", system.theta[min(constant)])
+        )
+        level = follows(t.Relation(adds_up.right, ZERO), premises, *why, label="residual sum")
+        listed = [level if s.about == level.about else s for s in listed]
+        listed += [level] * (level not in listed)
     against_fit = follows(
         t.Relation(_weighted(system, fitted, residual), ZERO),
         zip(map(hat, system.theta), normal, strict=True),
         "times_estimates" if normal[1:] else "times_estimate",
         label="against fit",
     )
-    listed = [s for k, s in enumerate(normal) if k < _MOST_LISTED or s is level]
-    hidden = tuple(s for s in normal[_MOST_LISTED:] if s is not level)
     yield text(say("correlation.orthogonal"), say("correlation.unlisted") if hidden else None)
-    yield context.steps(*listed, replace(against_fit, substeps=hidden))
+    yield context.steps(*listed, replace(against_fit, substeps=tuple(hidden)))
     return level, against_fit
 
 
@@ -113,7 +129,6 @@ def _normal_equations(context: Context, system: System, residual: t.Name) -> lis
             [(factor, t.Relation(t.Partial(loss, (hat(name),)), ZERO))],
             "normal_for",
             name,
-            label="residual sum" if name == constant_term(system)[0] else "",
         )
         for name, column in zip(system.theta, system.basis, strict=True)
     ]
