@@ -53,6 +53,12 @@ class Derivation(Printable):
         """Every step, with its verdict."""
         return tuple(self.context.record)
 
+    @property
+    def symbols(self) -> dict[str, str]:
+        """Each parameter's name in expressions. A formula's keys will not do: x names a column."""
+        problem = self.context.problem
+        return dict(zip(problem.parameters, map(to_text, problem.theta), strict=True))
+
     @cached_property
     def gradient(self) -> dict[str, str]:
         problem = self.context.problem
@@ -69,16 +75,15 @@ class Derivation(Printable):
         return dict(zip(problem.parameters, map(self._text, found), strict=True))
 
     def _text(self, tree: t.Node) -> str:
-        problem = self.context.problem
-        keys = {p: t.Name(key) for p, key in zip(problem.theta, problem.parameters, strict=True)}
-        own_n = "n" in (name.text for name in readers_names(problem))
+        own_n = "n" in (name.text for name in readers_names(self.context.problem))
         count = {t.COUNT: t.Sum(t.node(1))} if own_n else {}
-        return to_text(t.substitute(self.context.unfolded(tree), keys | count))
+        return to_text(t.substitute(self.context.unfolded(tree), count))
 
     def to_json(self) -> dict[str, Any]:
         problem, notation = self.context.problem, self.context.notation
         return {
             "parameters": list(problem.parameters),
+            "symbols": self.symbols,
             "inputs": list(problem.inputs),
             "loss": self._text(self.context.loss),
             "gradient": self.gradient,
@@ -112,16 +117,18 @@ def derive(
     topics = t.unique([topic] if isinstance(topic, str) else topic)
     for name in topics:
         _require("topic", name, (*TOPICS, "all"))
+    topics = TOPICS if "all" in topics else topics
     _require("detail", detail, get_args(Detail))
     catalogue(lang)
     problem, rows = prepare(model, data, **options)
     letters = {"loss": loss_name, "count": count_name, "index": index_name, "style": index_style}
     chosen = choose_notation(readers_names(problem), notation, **letters)
-    fit = _fit(problem, rows)
+    fit = None if rows is None or problem.constants else _fit(problem, rows)
     descend = partial(_descend, problem, rows)
     context = Context(problem, chosen, cast(Detail, detail), rows, _estimate(fit), descend)
-    blocks = tuple(outline.sections(context, tuple(TOPICS) if "all" in topics else topics))
-    return Derivation(context, blocks, _evidence(fit, lang) if fit and fit.converged else (), lang)
+    blocks = tuple(outline.sections(context, topics))
+    evidence = _evidence(fit, lang, topics) if fit and fit.converged else ()
+    return Derivation(context, blocks, evidence, lang)
 
 
 def _require(option: str, given: str, known: tuple[str, ...]) -> None:
@@ -130,9 +137,7 @@ def _require(option: str, given: str, known: tuple[str, ...]) -> None:
         raise OptionError(f"there is no {option} {quote(given)}.{hint}")
 
 
-def _fit(problem: Problem, rows: Rows | None) -> Fit | None:
-    if rows is None or problem.constants:
-        return None
+def _fit(problem: Problem, rows: Rows | None) -> Fit:
     from symreg.fitting import Settings, fit_problem
 
     return fit_problem(problem, rows, Settings())
@@ -159,23 +164,21 @@ def _descend(
     return dict(zip(run.recorded.tolist(), run.path.tolist(), strict=True))
 
 
-def _evidence(fit: Fit, lang: str) -> tuple[Block, ...]:
+def _evidence(fit: Fit, lang: str, topics: tuple[str, ...]) -> tuple[Block, ...]:
     from symreg.checking import agreement
     from symreg.plots import figures_for
 
     table = agreement(fit.problem, fit.rows).blocks
-    return (Heading(say("derive.data.agreement")), *table, *figures_for(fit, lang))
+    return (Heading(say("derive.data.agreement")), *table, *figures_for(fit, lang, topics))
 
 
 def _landscape(problem: Problem, lang: str) -> list[Block]:
     """The figures of a bare objective that has a minimum."""
     if problem.columns or problem.constants:
         return []
-    from symreg.fitting import Settings, fit_problem
     from symreg.plots import figures_for
 
     try:
-        fit = fit_problem(problem, None, Settings())
+        return figures_for(_fit(problem, None), lang)
     except MathError:
         return []
-    return figures_for(fit, lang) if fit.converged else []

@@ -1,1 +1,5 @@
-"""Derivations: steps from general rules, each judged by `proof`."""
+"""Derivations, as checked steps and the prose between them.
+
+`outline` puts the sections in order: `setting`, `gradient`, `minimum`, `on_data` and `topics`.
+The rules of differentiation, the chain rule among them, are in `gradient/rules.py`.
+"""

@@ -58,6 +58,7 @@ def _subscript(column: t.Name) -> t.Node:
 def eliminate(
     context: Context, system: System, normal: Equations
 ) -> Generator[Block, None, Centred]:
+    """Solve the intercept's equation, put that into each other one, and centre their sums."""
     b, size = system.theta.index(system.intercept), system.moment(ONE)
     places = [k for k in range(len(system.theta)) if k != b]
     slopes, known = tuple(system.theta[k] for k in places), set(context.definitions)
@@ -93,7 +94,8 @@ def eliminate(
     rest = total(bar[_RESPONSE], *(product(-system.theta[k], bar[k]) for k in places))
     first, statement = normal.steps[b], t.Relation(system.theta[b], rest)
     intercept = follows(statement, [(1 / size, first)], "divide", ref(first), size, nonzero=[size])
-    lines = [intercept := replace(intercept, label="intercept")]
+    intercept = replace(intercept, label="intercept")
+    lines = [intercept]
     for k in places:
         premises = (ONE, normal.steps[k]), (product(-size, bar[k]), intercept)
         about = ref(intercept), ref(normal.steps[k])

@@ -77,6 +77,10 @@ class Context:
             self._taken.add(stem(self._letters[key]))
         return t.Name(self._letters[key], **fields)
 
+    def borrowed(self, *choices: str, **fields: Any) -> t.Name:
+        """A name for one section, whose letter a later one may take: the R of QR, and of R²."""
+        return t.Name(free_letter(choices, self._taken), **fields)
+
     def first_time(self, subject: str) -> bool:
         """Whether the reader has yet to be told of something that several sections use."""
         new = subject not in self._introduced

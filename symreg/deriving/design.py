@@ -27,6 +27,7 @@ from symreg.deriving.system import System
 from symreg.document.blocks import Block, Display, Heading, say
 
 _WIDEST_ROW = 20  # in nodes
+_WIDEST_PENALTY = 8  # in columns
 
 
 def transpose(matrix: t.Node) -> t.Node:
@@ -169,23 +170,19 @@ def _penalty(context: Context, system: System, design: Design) -> Generator[Bloc
     height, width = len(rows), len(system.theta)
     design, shown = replace(design, strength=strength), []
     if rows != [[t.node(int(j == k)) for k in range(width)] for j in range(width)]:
-        design = replace(
-            design, D=(D := context.fresh("D", "G", shape=(t.node(height), t.node(width))))
-        )
+        D = context.fresh("D", "G", shape=(t.node(height), t.node(width)))
+        design = replace(design, D=D)
         definition = context.define(D, t.Matrix(tuple(e for row in rows for e in row), width))
-        shown += [definition] * (width <= 8)
+        if width <= _WIDEST_PENALTY:
+            shown.append(definition)
     if set(centres) != {ZERO}:
-        design = replace(design, d=(d := context.fresh("d", "g", shape=(t.node(height), ONE))))
+        d = context.fresh("d", "g", shape=(t.node(height), ONE))
+        design = replace(design, d=d)
         context.define(d, t.Matrix(tuple(centres), 1))
         shown.append(t.Relation(d, column(centres)))
     penalty = times(product(system.scale, strength), squared_norm(design.excess))
-    yield text(
-        say(
-            "derive.matrix.penalty_rows" if design.D else "derive.matrix.penalty",
-            penalty=penalty,
-            D=design.D or "",
-        )
-    )
+    key = "derive.matrix.penalty_rows" if design.D else "derive.matrix.penalty"
+    yield text(say(key, penalty=penalty, D=design.D or ""))
     if shown:
         yield Display(tuple(shown))
     return design
@@ -206,6 +203,7 @@ def solve(context: Context, design: Design, gradient: Step) -> Iterator[Block]:
         [(product(1 / (2 * design.scale)), vanishing(gradient))],
         "set_to_zero",
         ref(gradient),
+        nonzero=[design.scale],
         label="normal",
     )
     inverse = design.gram**-1

@@ -8,6 +8,7 @@ from functools import lru_cache
 from symreg.core import tree as t
 
 Powers = dict[t.Node, Fraction]
+_ANY_DECIMAL = 10**30  # a multiple of its denominator
 _WIDEST_NUMERATOR = 30  # in nodes; a line cannot break inside a fraction
 
 
@@ -45,7 +46,7 @@ def split(*factors: t.Node) -> tuple[Fraction, Powers]:
     while pending:
         factor, sign = pending.pop()
         match factor:
-            case t.Num(value):
+            case t.Num(value) if sign > 0 or value.denominator == 1:  # x/2.54 stays as typed
                 number *= value**sign
             case t.Neg(arg):
                 number = -number
@@ -65,12 +66,11 @@ def join(number: Fraction, powers: Mapping[t.Node, Fraction]) -> t.Node:
     """The inverse of `split`."""
     if number <= 0:
         return t.Neg(join(-number, powers)) if number else t.node(0)
-    is_decimal = number.denominator % 5 == 0 and 10**30 % number.denominator == 0
-    above, below = (number, 1) if is_decimal else number.as_integer_ratio()
+    above, below = _above_and_below(number, alone=not powers)
     top = [power(base, k) for base, k in powers.items() if k > 0]
     bottom = [power(base, -k) for base, k in powers.items() if k < 0]
-    top = [t.Num(Fraction(above))] * (above != 1) + sorted(top, key=_is_operator)
-    bottom = [t.node(below)] * (below != 1) + bottom
+    top = [t.Num(above)] * (above != 1) + sorted(top, key=_is_operator)
+    bottom = [t.Num(below)] * (below != 1) + bottom
     if not bottom:
         return t.mul(*top)
     simple = not any(isinstance(part, t.Add) for factor in bottom for part in t.walk(factor))
@@ -82,6 +82,16 @@ def join(number: Fraction, powers: Mapping[t.Node, Fraction]) -> t.Node:
 
     inside = [factor for factor in top if not stands_after(factor)]
     return t.mul(t.mul(*inside) / t.mul(*bottom), *filter(stands_after, top))
+
+
+def _above_and_below(number: Fraction, alone: bool) -> tuple[Fraction, Fraction]:
+    """A coefficient as it is likely to have been typed: 0.3x, 2x/3 or x/2.54."""
+    above, below = number.as_integer_ratio()
+    if below % 5 == 0 and _ANY_DECIMAL % below == 0:
+        return number, Fraction(1)
+    if not alone and below > 1 and above >= 20 and _ANY_DECIMAL % above == 0:
+        return Fraction(1), 1 / number
+    return Fraction(above), Fraction(below)
 
 
 def _is_operator(factor: t.Node) -> bool:
@@ -122,7 +132,7 @@ def arranged(tree: t.Node) -> t.Node:
 
 
 def _kind(factor: t.Node) -> int:
-    kinds = (t.Constant, t.Count | t.Name, t.Pow, t.Add, t.Call, t.Node)
+    kinds = (t.Num | t.Constant, t.Count | t.Name, t.Pow, t.Add, t.Call, t.Node)
     return next(k for k, kind in enumerate(kinds) if isinstance(factor, kind))
 
 

@@ -19,7 +19,7 @@ _LETTERS = {
     "part": ("s", "q"),
     "repeated": ("c", "q"),
 }
-_LONG_FUNCTION, _LONG_PART = 10, 24  # in nodes
+_LONG_IF_BURIED, _LONG_FUNCTION, _LONG_PART = 5, 10, 24  # in nodes
 
 
 def name_everything(context: Context) -> None:
@@ -77,40 +77,54 @@ def _name_prediction(context: Context, tree: t.Node) -> t.Node:
 def _name_parts(context: Context, model: t.Node) -> t.Node:
     """Name a model's parts from the inside out, so that no line of its derivative is long."""
     theta = set(context.problem.theta)
-    parts: dict[t.Node, tuple[str, t.Name]] = {}
+    drafts: dict[t.Node, tuple[str, t.Name]] = {}  # letters wait until each kind has been counted
 
-    def kind_of(part: t.Node, parent: t.Node, whole: bool) -> str | None:
-        moving = len(theta.intersection(t.names(part)))
-        if isinstance(parent, t.Call) and moving and not isinstance(part, t.Name):
-            is_link = whole and parent.function == "sigmoid"
-            bases = [base for base in split(part)[1] if theta.intersection(t.names(base))]
-            if is_link or (moving > 1 and len(bases) == 1 and isinstance(bases[0], t.Add)):
-                return "argument"
-        if isinstance(parent, t.Div) and moving > 1 and len(t.terms_of(part)) > 2:
-            return "top" if part == parent.top else "bottom"
-        if isinstance(part, t.Call) and moving and size(part) >= _LONG_FUNCTION:
-            return "function"
-        is_term = isinstance(parent, t.Add | t.Neg) and whole
-        return "part" if size(part) > _LONG_PART and not is_term else None
+    def outlined(tree: t.Node, buried: bool) -> t.Node:
+        def is_buried(child: t.Node) -> bool:
+            below = isinstance(tree, t.Div) and child == tree.bottom
+            return buried or below or isinstance(tree, t.Call)
 
-    def visit(tree: t.Node) -> t.Node:
-        inner = t.map_children(tree, visit)
+        def named(child: t.Node) -> t.Node:
+            part = outlined(child, is_buried(child))
+            kind = _kind(part, tree, theta, tree is model, is_buried(child))
+            if kind:
+                drafts.setdefault(part, (kind, t.Name(f"`part {len(drafts)}`", varies(part))))
+            return drafts[part][1] if part in drafts else part
 
-        def named(part: t.Node) -> t.Node:
-            if part not in parts and (kind := kind_of(part, inner, tree is model)):
-                parts[part] = kind, t.Name(f"`part {len(parts)}`", varies(part))
-            return parts[part][1] if part in parts else part
+        return t.map_children(tree, named)
 
-        return t.map_children(inner, named)
-
-    outline = visit(model)
-    kinds = [kind for kind, _ in parts.values()]
+    outline = outlined(model, buried=False)
+    kinds = [kind for kind, _ in drafts.values()]
     final: dict[t.Node, t.Node] = {}
-    for k, (part, (kind, draft)) in enumerate(parts.items()):
+    for k, (part, (kind, draft)) in enumerate(drafts.items()):
         number = (t.node(kinds[: k + 1].count(kind)),) if kinds.count(kind) > 1 else ()
         name = replace(context.fresh(*_LETTERS[kind], row=True), row=draft.row, sub=number)
         final[draft] = context.define(name, t.substitute(part, final)).left
     return t.substitute(outline, final)
+
+
+def _kind(
+    part: t.Node, parent: t.Node, theta: set[t.Name], outermost: bool, buried: bool
+) -> str | None:
+    """What a part would be named as, if it deserves a name.
+
+    A part is buried if it stands in a denominator or in a function, which a derivative repeats.
+    """
+    moving = len(theta.intersection(t.names(part)))
+    if isinstance(parent, t.Call) and moving and not isinstance(part, t.Name):
+        bases = [base for base in split(part)[1] if theta.intersection(t.names(base))]
+        one_sum = len(bases) == 1 and isinstance(bases[0], t.Add)
+        twice = parent.function in ("sigmoid", "tanh")  # in its slope
+        if (outermost and parent.function == "sigmoid") or (moving > 1 and (one_sum or twice)):
+            return "argument"
+    if isinstance(parent, t.Div) and moving > 1 and len(t.terms_of(part)) > 2:
+        return "top" if part == parent.top else "bottom"
+    is_power = isinstance(part, t.Pow) and t.names(part.exponent)
+    is_function = isinstance(part, t.Call) or (is_power and isinstance(parent, t.Add))
+    if is_function and moving and size(part) >= (_LONG_IF_BURIED if buried else _LONG_FUNCTION):
+        return "function"
+    is_term = isinstance(parent, t.Add | t.Neg) and outermost
+    return "part" if size(part) > _LONG_PART and not is_term else None
 
 
 def _name_repeats(context: Context, objective: t.Node) -> t.Node:

@@ -22,6 +22,7 @@ Number = Fraction | float
 
 DIGITS = 6
 _MOST_EXACT_OPERATIONS = 50_000
+_MOST_DENOMINATORS = 30  # a sum of fractions grows with each
 
 
 def _is_short_decimal(value: Number) -> bool:
@@ -76,7 +77,8 @@ def _total(body: sp.Expr, problem: Problem, rows: Rows) -> sp.Expr:
     symbols = [symbol(column.name) for column in problem.columns]
     cheap = rows.count * sp.count_ops(body) <= _MOST_EXACT_OPERATIONS
     numbers = body.atoms(sp.Float, sp.NumberSymbol, sp.Function)
-    whole = all(power.exp.is_Integer and power.exp > 0 for power in body.atoms(sp.Pow))
+    few = rows.count <= _MOST_DENOMINATORS
+    whole = all(power.exp.is_Integer and (few or power.exp > 0) for power in body.atoms(sp.Pow))
     if cheap and whole and not numbers and (exact := rows.exact()):
         each = (
             _exactly(body, dict(zip(symbols, row, strict=True))) for row in zip(*exact, strict=True)

@@ -1,6 +1,6 @@
 """The derivation's results, with the numbers put in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
@@ -8,7 +8,7 @@ from symreg.core.steps import Identity, Scope, Step
 from symreg.deriving.claims import series, text
 from symreg.deriving.context import Context
 from symreg.deriving.numbers import equals, is_rounded, number, stated
-from symreg.document.blocks import Block, Display, Heading, Steps, Table, say
+from symreg.document.blocks import Block, Display, Heading, Inline, Steps, Table, say
 
 _MOST_SIDE_BY_SIDE = 6
 _LARGEST_MATRIX = 4
@@ -95,11 +95,9 @@ def _estimates(context: Context) -> Iterator[Block]:
     if len(estimate) <= _MOST_SIDE_BY_SIDE:
         yield Display(tuple(equals(context.hatted(p), value) for p, value in estimate.items()))
         return
-    keyed = problem.parameters != tuple(name.text for name in problem.theta)
-    header = (
-        say("derive.data.parameter"),
-        *[say("derive.data.term")] * keyed,
-        say("derive.data.estimate"),
-    )
-    pairs = zip(problem.theta, problem.parameters, strict=True)
-    yield Table(header, tuple((p, *[key] * keyed, f"{float(estimate[p]):.6g}") for p, key in pairs))
+    columns: dict[str, Sequence[Inline]] = {"parameter": problem.theta}
+    if problem.parameters != tuple(name.text for name in problem.theta):
+        columns["term"] = problem.parameters
+    columns["estimate"] = [f"{float(estimate[name]):.6g}" for name in problem.theta]
+    header = tuple(say(f"derive.data.{key}") for key in columns)
+    yield Table(header, tuple(zip(*columns.values(), strict=True)))

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from symreg.core import tree as t
 from symreg.core.losses import NAMED
 from symreg.core.problem import Problem
-from symreg.deriving.claims import ONE, abridged, series, text
+from symreg.deriving.claims import ONE, ZERO, abridged, series, text
 from symreg.deriving.context import Context
+from symreg.deriving.layout import split
 from symreg.document import opening, unicode
 from symreg.document.blocks import Block, Display, Heading, Inline, Phrase, say
 
@@ -53,7 +54,7 @@ def sections(context: Context) -> Iterator[Block]:
         used = (name for name in t.names(line.right) if name in context.definitions)
         lines += [found for found in map(context.definition, used) if found not in lines]
     yield Display(tuple(map(elided, lines)))
-    assumed = series(t.Relation(tree, t.node(0), ">") for tree in context.positive)
+    assumed = series(map(_condition, context.positive))
     yield text(
         say("derive.noise", noise=problem.noise) if problem.noise else None,
         say("derive.assume", conditions=assumed) if context.positive else None,
@@ -63,6 +64,15 @@ def sections(context: Context) -> Iterator[Block]:
         yield Heading(say("derive.categories.heading"))
     for source, levels in problem.levels:
         yield from _category(context, source, levels)
+
+
+def _condition(positive: t.Node) -> t.Relation:
+    """What it takes for a tree to be above zero: for 1/s², that s is not zero."""
+    number, powers = split(positive)
+    if len(powers) != 1:
+        return t.Relation(positive, ZERO, ">")
+    ((base, exponent),) = powers.items()
+    return t.Relation(base, ZERO, "≠" if exponent % 2 == 0 else ">" if number > 0 else "<")
 
 
 def _category(context: Context, source: str, levels: tuple[str, ...]) -> Iterator[Block]:

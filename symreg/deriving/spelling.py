@@ -6,7 +6,7 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
-from symreg.deriving.layout import arranged, rational, size, split, varies
+from symreg.deriving.layout import arranged, product, rational, size, split, total, varies
 
 _LARGEST_FACTORED = 120  # in nodes
 _WORTH_FACTORING = 0.8  # of the length
@@ -67,14 +67,25 @@ class Spelling:
 
     def simplest(self, tree: t.Node) -> t.Node:
         """Factored, if it holds a new bracket and factoring makes it much shorter."""
-        if {base for base in split(tree)[1] if isinstance(base, t.Add)} <= self._typed(tree):
-            return tree
+        brackets = {base for base in split(tree)[1] if isinstance(base, t.Add)}
+        return tree if brackets <= self._typed(tree) else self.shortest(tree)
+
+    def shortest(self, tree: t.Node) -> t.Node:
+        """Factored, if that makes it much shorter."""
         factored = self.factored(tree)
         return factored if size(factored) < _WORTH_FACTORING * size(tree) else tree
 
     def _typed(self, tree: t.Node) -> set[t.Node]:
         brackets: set[t.Node] = {part for part in t.walk(tree) if isinstance(part, t.Add)}
         return brackets.intersection(self._brackets.values())
+
+
+def excess(u: t.Node, v: t.Node) -> t.Node:
+    """Something short with the sign of u - v: of τr and (τ - 1)r, it is r."""
+    number, rest = sp.expand_mul(to_sympy(u - v)).as_coeff_Mul()
+    if rest.is_Symbol:
+        return product(1 if number > 0 else -1, from_sympy(rest))
+    return total(u, product(-v))
 
 
 def _is_opaque(tree: t.Node) -> bool:

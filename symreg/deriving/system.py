@@ -84,7 +84,9 @@ def normal_equations(context: Context, system: System) -> Equations:
         statement = t.Relation(combination(system.theta, matrix[k]), right[k])
         premise = product(1 / (2 * system.scale)), vanishing(derivative)
         why = ("from", ref(derivative)) if derivative.label else ("simplify",)
-        steps.append(follows(statement, [premise], *why, label=f"normal{k}"))
+        steps.append(
+            follows(statement, [premise], *why, nonzero=[system.scale], label=f"normal{k}")
+        )
     return Equations(system.theta, matrix, right, tuple(steps))
 
 

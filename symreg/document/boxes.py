@@ -12,6 +12,7 @@ class Box:
     width: float  # in ems, or in terminal cells
     height: int = FLAT
     penalty: int | None = None  # the cost of starting a line here; None forbids it
+    stacked: tuple[str, ...] = ()  # in a terminal, a matrix drawn over several lines
 
 
 Run = list[Box]

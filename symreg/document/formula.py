@@ -227,7 +227,8 @@ class _Setter:
         if function == "transpose":
             return self.raised(arg, d.mark("⊤")), POWER
         if function == "step":
-            test = self.run(t.Relation(arg, t.node(0), ">"))
+            below = isinstance(arg, t.Neg) and t.Relation(arg.arg, t.node(0), "<")
+            test = self.run(below or t.Relation(arg, t.node(0), ">"))
             return [d.number("1", bold=True), *self.fenced(test, "[]")], ATOM
         if function == "sqrt":
             inner = self.run(arg, SUM if d.roomy else ATOM)
@@ -236,6 +237,8 @@ class _Setter:
             if width(inner) < 0.7 * d.line:
                 return [d.root(join(inner))], POWER
             return self.raised(arg, self.small(t.node(1) / 2)), POWER
+        if tree == t.call("exp", 1) and d.roomy:
+            return [d.function("e")], ATOM
         if function == "exp" and d.roomy:
             power = self.small(arg)
             plain = not any(isinstance(p, t.Div | t.Call | t.Sum) for p in t.walk(arg))

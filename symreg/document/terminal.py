@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from symreg.core import tree as t
 from symreg.core.errors import printable
 from symreg.document import blocks as b
-from symreg.document.boxes import Box, join, lines
+from symreg.document.boxes import Box, Run, join, lines, width
 from symreg.document.dialects import UNICODE
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
@@ -16,6 +16,18 @@ from symreg.document.writer import MARKS, Writer, numeric_columns
 def _pad(text: str, size: float, right: bool = False) -> str:
     gap = " " * (int(size) - cell_len(text))
     return gap + text if right else text + gap
+
+
+def _drawn(run: Run) -> tuple[list[str], int]:
+    """The lines of a formula, with its matrices stacked, and which of them is the main one."""
+    height = max((len(box.stacked) for box in run), default=0) or 1
+    main = (height - 1) // 2
+    drawn = [""] * height
+    for box in run:
+        own = box.stacked or (box.text,)
+        rows = dict(enumerate(own, main - (len(own) - 1) // 2))
+        drawn = [line + rows.get(k, " " * cell_len(own[0])) for k, line in enumerate(drawn)]
+    return [line.rstrip() for line in drawn], main
 
 
 class Terminal(Writer):
@@ -41,7 +53,7 @@ class Terminal(Writer):
         return "\n".join(join(line).text.rstrip() for line in lines(run, self.limit))
 
     def display(self, block: b.Display) -> str:
-        rows = [join(row).text.rstrip() for row in self.packed(block, self.limit - 6)]
+        rows = [line for row in self.packed(block, self.limit - 6) for line in _drawn(row)[0]]
         if block.boxed:
             size = max(map(cell_len, rows))
             rule = "─" * (size + 2)
@@ -51,12 +63,14 @@ class Terminal(Writer):
     def steps(self, block: b.Steps) -> str:
         rows = []
         for group in self.aligned(block.steps, self.limit - 2):
-            size = max(join(left).width for left, _, _ in group)
+            size = max(width(left) for left, _, _ in group)
             for left, right, step in group:
                 note = self.inline(self.reason(step)) + " " + MARKS[step.verdict] if step else ""
                 number = self.numbers.get(step.label, "") if step else ""
-                text = "  " + _pad(join(left).text, size, right=True) + join(right).text
-                rows.append((text, f"{note.strip()}  {number}".strip()))
+                margin = " " * int(2 + size - width(left))
+                drawn, main = _drawn([Box(margin, len(margin)), *left, *right])
+                note = f"{note.strip()}  {number}".strip()
+                rows += [(text, note if k == main else "") for k, text in enumerate(drawn)]
         fitting = [cell_len(text) for text, note in rows if cell_len(text + note) + 4 <= self.limit]
         column = max(fitting, default=0) + 4
         printed = []

@@ -214,3 +214,76 @@ def test_a_model_that_is_nowhere_real_is_refused():
 def test_a_bare_objective_has_figures_only_if_it_has_a_minimum():
     assert "<img" in symreg.derive("(x - 3)^2 + 4").render("html")
     assert "<img" not in symreg.derive("x - x^2").render("html")
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "line"),
+    [
+        ("y = K/(1 + exp(-k*(t - c)))", {}, "∂fᵢ/∂c = −K k gᵢ/(1 + gᵢ)²"),
+        ("y = a*sigmoid(k*(x - c))", {}, "∂fᵢ/∂c = −a k sigmoid(zᵢ) (1 − sigmoid(zᵢ))"),
+        ("y = exp(-E/(8.314*x))", {}, "∂fᵢ/∂E = −fᵢ/(8.314 xᵢ)"),
+        ("y = a*x/2.54 + b", {}, "∂L/∂a = −(2/2.54) Σ xᵢ rᵢ"),
+        (
+            "y = m*x + b",
+            {"loss": "sum(max(q*residual, (q - 1)*residual))", "data": A},
+            "∂L/∂b = −Σ (q·1[rᵢ > 0] + (q − 1)·1[rᵢ < 0])",
+        ),
+        ("x^3 - 3x", {}, "3 (x + 1) (x − 1) = 0"),
+    ],
+)
+def test_formulas_are_written_as_one_would_by_hand(model, options, line):
+    assert line in lines(symreg.derive(model, **options))
+
+
+@pytest.mark.parametrize(
+    ("loss", "assumed"),
+    [
+        ("sse - lambda*m^2", "λ < 0"),
+        ("(1 - a)*sse + a*m^2", "1 − a > 0 and a > 0"),
+        ("mse + lambda*(m - c)^2", "λ > 0"),
+        ("sum((residual/x)^2)", "xᵢ ≠ 0"),
+    ],
+)
+def test_what_is_assumed_is_what_makes_the_loss_convex(loss, assumed):
+    derivation = symreg.derive("y = m*x + b", loss=loss, topic=("matrix", "descent"))
+    assert f"We assume {assumed}." in prose(derivation)
+    assert {step.verdict for step in derivation.steps} == {"proved", "given"}
+
+
+def test_a_new_function_is_worked_out_and_not_passed_off_as_a_repeat():
+    assert "∂/∂w cos(zᵢ)" in prose(symreg.derive("y = A*exp(-g*t)*cos(w*t + phi)"))
+
+
+def test_a_function_of_the_parameter_itself_needs_no_chain_rule():
+    assert "chain rule" not in prose(symreg.derive("x*log(x)"))
+
+
+def test_an_exponential_factor_does_not_hide_a_minimum():
+    assert symreg.derive("x*exp(x)").solution == {"x": "-1"}
+
+
+@pytest.mark.parametrize(
+    "loss", ["sum((residual/x)^2)", "sum(residual^2/x)", "sum((m*x + b - y)^2)"]
+)
+@pytest.mark.parametrize("model", ["y = m*x + b", "y = m*x + b^3"])
+def test_a_square_is_expanded_however_it_was_typed(model, loss):
+    loss = loss.replace("m*x + b", model[4:])
+    assert "the chain rule's answer" in prose(symreg.derive(model, loss=loss, topic="expand"))
+
+
+def test_the_r_of_qr_leaves_its_letter_to_r_squared():
+    page = prose(symreg.derive("y = m*x + b", topic=("matrix", "correlation")))
+    assert "X = Q R" in page
+    assert "R² = SSR/SST" in page
+
+
+def test_a_terminal_draws_a_matrix_over_several_lines():
+    page = str(symreg.derive("x^2 + x*y + 10y^2"))
+    assert "  H = ⎡ 2  1  ⎤    differentiate again ✓\n      ⎣ 1  20 ⎦\n" in page
+
+
+def test_a_formulas_coefficient_is_not_confused_with_its_column(value_of):
+    found = symreg.derive("y ~ x").to_json()
+    at = {found["symbols"][key]: 1 for key in found["parameters"]}
+    assert [value_of(text, **A, **at) for text in found["gradient"].values()] == [-24, -122]
+    assert value_of(found["solution"]["x"], n=4, **A) == pytest.approx(40 / 21)

@@ -53,3 +53,15 @@ def test_advertising_shows_the_textbook_line_by_all_four_methods(reference):
     assert {step.verdict for step in derivation.steps} == {"proved"}
     assert str(derivation).count("0.0475366") >= 5
     assert str(derivation).count("7.03259") >= 5
+
+
+def test_weights_that_divide_stay_exact():
+    page = prose("y = m*x", COFFEE, loss="sum((residual/x)^2)")
+    assert "= 1475/48 ≈" in page  # the mean of y/x
+
+
+def test_a_topic_brings_its_own_figure():
+    def figures(**options):
+        return len(symreg.derive("y = m*x + b", COFFEE, **options).evidence)
+
+    assert figures(topic="descent") == figures() + 1

@@ -9,10 +9,10 @@ from symreg.core.steps import Recurrence, Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
 from symreg.deriving.claims import ONE, ZERO, follows, given, identity, ref, text
-from symreg.deriving.closed_form import hessian_name
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, rewrite, sums_in, total
-from symreg.deriving.open_form import batch_rule, learning_rate, shown_derivatives
+from symreg.deriving.minimum.closed_form import hessian_name
+from symreg.deriving.minimum.open_form import batch_rule, learning_rate, shown_derivatives
 from symreg.document.blocks import Block, Display, Heading, say
 
 
@@ -88,15 +88,13 @@ def _contraction(context: Context, hessian: t.Name) -> t.Node:
 
 
 def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Iterator[Block]:
-    k, best, factor = (
-        context.fresh("k", "t", "j"),
-        context.hat(theta),
-        _contraction(context, hessian),
-    )
+    k = context.fresh("k", "t", "j")
+    best, factor = context.hat(theta), _contraction(context, hessian)
     now, then, start = (replace(theta, sup=(step,)) for step in (k, k + 1, ZERO))
     moved = now - t.mul(learning_rate(context), hessian, now - best)
     update = given(t.Relation(then, moved), "update")
-    error = follows(t.Relation(then - best, factor * (now - best)), [(1, update)], "subtract", best)
+    shrunk = t.Relation(then - best, factor * (now - best))
+    error = follows(shrunk, [(1, update)], "from_both_sides", best)
     closed = t.Relation(now, best + factor**k * (start - best))
     induction = Step(Recurrence(closed, k, start, now, moved), "induction", (k,))
     yield text(say("descent_topic.path.steps", now=now, k=k))

@@ -10,8 +10,8 @@ import numpy as np
 from symreg.core import tree as t
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context
+from symreg.deriving.minimum.open_form import learning_rate
 from symreg.deriving.numbers import DIGITS, Number, stated
-from symreg.deriving.open_form import learning_rate
 from symreg.document.blocks import Block, Display, Heading, Table, say
 
 _ARRIVED = 1e-4  # of the first distance from the minimum

@@ -4,9 +4,16 @@ from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 from symreg.core import tree as t
-from symreg.deriving.chains import Chain, apply_rules, condensed, derivative_in, differentiate
+from symreg.core.symbolic import to_sympy
 from symreg.deriving.claims import ONE, identity, ref, text
 from symreg.deriving.context import Context
+from symreg.deriving.gradient.chains import (
+    Chain,
+    apply_rules,
+    condensed,
+    derivative_in,
+    differentiate,
+)
 from symreg.deriving.layout import arranged, product, rewrite, summed, sums_in, total
 from symreg.deriving.setting import elided
 from symreg.document.blocks import Block, Heading, say
@@ -15,30 +22,38 @@ _MOST_MULTIPLIED_OUT = 3  # parameters
 
 
 def sections(context: Context) -> Iterator[Block]:
-    problem, loss = context.problem, context.definitions[context.loss]
+    problem, y = context.problem, context.problem.response
     yield Heading(say("expand.heading"))
-    y = problem.response
-    squares = [context.residual**2, *([(context.prediction - y) ** 2] if y else [])]
-    found = [(s, q) for s in sums_in(loss) for q in squares if q in t.factors_of(s.body)]
+    sums = sums_in(context.definitions[context.loss])
+    found = [(whole, weight) for whole in sums if (weight := _weight(context, whole.body))]
     if y is None or not found:
         yield text(say("expand.no_square"))
     elif problem.linear and problem.is_quadratic and len(problem.theta) <= _MOST_MULTIPLIED_OUT:
         yield from _as_polynomial(context, y, *found[0])
     else:
-        yield from _in_the_prediction(context, y, found[0][1])
+        yield from _in_the_prediction(context, y, *found[0])
 
 
-def _binomial(y: t.Node, f: t.Node) -> t.Node:
-    """(y - f)² = y² - 2yf + f²"""
-    return y**2 - 2 * y * f + f**2
+def _weight(context: Context, summand: t.Node) -> t.Node | None:
+    """The w of a summand that is w(y - f)², however it was typed."""
+    problem = context.problem
+    error = to_sympy(context.unfolded(context.residual))
+    body = to_sympy(context.unfolded(summand))
+    weight, square = body.as_independent(*problem.symbols, as_Add=False)
+    return context.spelling.tree(weight) if square in (error**2, (-error) ** 2) else None
 
 
-def _as_polynomial(context: Context, y: t.Node, whole: t.Sum, square: t.Node) -> Iterator[Block]:
+def _binomial(weight: t.Node, y: t.Node, f: t.Node) -> t.Node:
+    """Σ w(y - f)² = Σ w(y² - 2yf + f²)"""
+    return t.Sum(product(weight, y**2 - 2 * y * f + f**2))
+
+
+def _as_polynomial(context: Context, y: t.Node, whole: t.Sum, weight: t.Node) -> Iterator[Block]:
     """A linear model's loss is a polynomial in the parameters, with sums as its coefficients."""
     problem, spell, loss = context.problem, context.spelling.tree, context.loss
     assert problem.linear
     assert problem.prediction
-    weight, objective = rewrite(whole.body, {square: ONE}), context.definitions[loss]
+    objective = context.definitions[loss]
     target = spell(problem.target - problem.linear.offset)
     terms = list(zip(problem.theta, map(spell, problem.linear.coefficients), strict=True))
 
@@ -54,12 +69,10 @@ def _as_polynomial(context: Context, y: t.Node, whole: t.Sum, square: t.Node) ->
             for (a, u), (b, v) in combinations_with_replacement(terms, 2)
         ),
     )
+    squared = rewrite(objective, {whole: _binomial(weight, y, problem.prediction)})
     expanded = rewrite(objective, {whole: polynomial})
     yield text(say("expand.first", loss=loss))
-    yield context.steps(
-        identity(loss, rewrite(objective, {square: _binomial(y, problem.prediction)}), "binomial"),
-        identity(loss, expanded, "split"),
-    )
+    yield context.steps(identity(loss, squared, "binomial"), identity(loss, expanded, "split"))
     lines = []
     for name, step in context.gradient.items():
         left, known = step.statement.left, step.statement.right
@@ -74,14 +87,16 @@ def _as_polynomial(context: Context, y: t.Node, whole: t.Sum, square: t.Node) ->
     yield text(say("expand.same"))
 
 
-def _in_the_prediction(context: Context, y: t.Node, square: t.Node) -> Iterator[Block]:
+def _in_the_prediction(
+    context: Context, y: t.Node, whole: t.Sum, weight: t.Node
+) -> Iterator[Block]:
     """Any model: expand as far as the prediction, and differentiate that."""
     f = context.prediction
     if not isinstance(f, t.Name):
         f = context.fresh("f", "g", row=True)
         yield text(say("expand.name", definition=elided(context.define(f, context.prediction))))
     wrt, step = next(iter(context.gradient.items()))
-    expanded = rewrite(context.definitions[context.loss], {square: _binomial(y, f)})
+    expanded = rewrite(context.definitions[context.loss], {whole: _binomial(weight, y, f)})
     chain = Chain(step.statement.left, t.Partial(expanded, (wrt,)))
     apply_rules(context, chain, derivative_in(context, wrt), keep=[f, context.residual])
     slope = t.Partial(f, (wrt,))

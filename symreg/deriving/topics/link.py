@@ -8,10 +8,10 @@ from symreg.core.calculus import as_affine
 from symreg.core.functions import Kinked
 from symreg.core.steps import Scope, Sign, Step
 from symreg.deriving import design as matrices
-from symreg.deriving.chains import differentiate
 from symreg.deriving.claims import ONE, ZERO, identity, not_negative, ref, text
 from symreg.deriving.context import Context
 from symreg.deriving.design import Design, row_vector, times, transpose
+from symreg.deriving.gradient.chains import differentiate
 from symreg.deriving.layout import product, rational, rewrite, size, sums_in, total
 from symreg.deriving.setting import elided
 from symreg.deriving.system import System

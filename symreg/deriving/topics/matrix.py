@@ -59,8 +59,8 @@ def _qr(context: Context, design: Design) -> Iterator[Block]:
         X, y = replace(X, accent="tilde"), replace(y, accent="tilde")
         key = "both" if design.W and design.strength else "weights" if design.W else "penalty"
         yield text(say(f"matrix.qr.{key}", X=X, y=y, loss=squared_norm(y - X * beta)))
-    Q = context.fresh("Q", "U", shape=(height, width))
-    R = context.fresh("R", "T", shape=(width, width))
+    Q = context.borrowed("Q", "U", shape=(height, width))
+    R = context.borrowed("R", "T", shape=(width, width))
     orthonormal = t.Relation(transpose(Q) * Q, unit(width))
     normal = t.Relation(t.mul(transpose(X), X, beta), transpose(X) * y)
     Rt, Qt = transpose(R), transpose(Q)

@@ -58,7 +58,8 @@ def solve(
     if len(equations.theta) > 1:
         name = context.fresh("Delta", "D")
         yield text(say("derive.solve.eliminate", determinant=context.define(name, divisor)))
-        equations = yield from _cross_multiply(context, equations, divisor := name)
+        equations = yield from _cross_multiply(context, equations, name)
+        divisor = name
     yield text(_proviso(system, centred, divisor))
     rows = zip(equations.theta, equations.right, equations.steps, strict=True)
     results = [
@@ -130,10 +131,12 @@ def _proviso(system: System, centred: Centred | None, divisor: t.Node) -> Phrase
     """When the divisor is above zero."""
     positive = t.Relation(divisor, ZERO, ">")
     columns = centred.columns if centred else system.basis
-    if system.penalties or columns == (ONE,):
-        penalised = {k for p in system.penalties for k, c in enumerate(p.row) if c != ZERO}
-        always = len(system.penalties) == len(penalised) == len(columns)
-        key = "penalty" if always else "provided"
+    if system.penalties:
+        alone = {p.row for p in system.penalties if p.row.count(ZERO) == len(p.row) - 1}
+        penalised = {k for row in alone for k, entry in enumerate(row) if entry != ZERO}
+        key = "penalty" if len(penalised) == len(columns) else "provided"
+    elif columns == (ONE,):
+        key = "rows"
     elif len(columns) == 1:
         key = "varies" if centred else "nonzero"
     else:

@@ -1,14 +1,16 @@
 """The gradient: the model's derivatives, then the loss's by the chain rule."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.functions import Sigmoid
+from symreg.core.functions import Kinked, Sigmoid
 from symreg.core.steps import Identity, Step
 from symreg.core.symbolic import from_sympy
-from symreg.deriving import corners
-from symreg.deriving.chains import (
+from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, ref, text, under
+from symreg.deriving.context import Context
+from symreg.deriving.gradient import corners
+from symreg.deriving.gradient.chains import (
     Chain,
     apply_rules,
     condensed,
@@ -18,14 +20,11 @@ from symreg.deriving.chains import (
     pattern,
     reason,
 )
-from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, ref, text, under
-from symreg.deriving.context import Context
 from symreg.deriving.layout import (
     arranged,
     join,
     product,
     rewrite,
-    size,
     split,
     summed,
     sums_in,
@@ -33,7 +32,7 @@ from symreg.deriving.layout import (
 )
 from symreg.document.blocks import Block, Heading, say
 
-MOST_LISTED = 12  # parameters; of more, the first few and the last stand for all
+_MOST_LISTED = 12  # parameters; of more, the first few and the last stand for all
 
 
 def sections(context: Context) -> Iterator[Block]:
@@ -41,6 +40,8 @@ def sections(context: Context) -> Iterator[Block]:
     nonlinear = context.problem.prediction is not None and context.problem.linear is None
     if nonlinear:
         yield Heading(say("derive.model.heading"))
+        if context.problem.model.has(Kinked):
+            yield from corners.sections(context)
         yield from _sigmoid(context)
         yield from _model(context, model)
     yield Heading(say("derive.loss.heading" if nonlinear else "derive.differentiate"))
@@ -50,7 +51,7 @@ def sections(context: Context) -> Iterator[Block]:
 
 def _listed(context: Context) -> tuple[t.Name, ...]:
     theta = context.problem.theta
-    few = len(theta) <= MOST_LISTED or context.detail == "full"
+    few = len(theta) <= _MOST_LISTED or context.detail == "full"
     return theta if few else (*theta[:3], theta[-1])
 
 
@@ -77,14 +78,14 @@ def _sigmoid(context: Context) -> Iterator[Block]:
 
 def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
     """The derivative of the prediction in each parameter. A repeated pattern takes one line."""
-    patterns: dict[tuple[bool, tuple[str, ...]], Step] = {}
+    patterns: dict[tuple[str, ...], Step] = {}
     lines, listed = [], _listed(context)
     for k, wrt in enumerate(context.problem.theta):
         if not derivative_in(context, wrt).moves(context.prediction):
             continue
         chain = differentiate(context, context.prediction, wrt)
         steps = labelled(condensed(context, chain.steps), f"model{k}")
-        first = patterns.setdefault((len(steps) > 1, pattern(steps)), steps[-1])
+        first = patterns.setdefault(_model_pattern(steps), steps[-1])
         if first != steps[-1] and len(steps) > 1 and context.detail != "full":
             steps = [under(replace(steps[-1], rule="as", about=(ref(first),)), *steps[:-1])]
         if wrt in listed or first == steps[-1]:
@@ -93,11 +94,21 @@ def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
         else:
             found[wrt] = replace(steps[-1], label="")
     yield context.steps(*lines)
-    if any("exponent" in rules for _, rules in patterns):
+    powers = (p for p in t.walk(context.unfolded(context.prediction)) if isinstance(p, t.Pow))
+    if any(t.names(power.base) and context.moves(power.exponent) for power in powers):
         yield text(say("derive.model.zero_base"))
 
 
+def _model_pattern(steps: Sequence[Step]) -> tuple[str, ...]:
+    """A derivative repeats another if it takes the same rules, and ends in the same functions."""
+    if len(steps) == 1:
+        return ("one line", *pattern(steps))
+    functions = {part.function for part in t.walk(steps[-1].statement) if isinstance(part, t.Call)}
+    return (*pattern(steps), *sorted(functions))
+
+
 def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
+    """Each derivative of the loss: in full if it takes a new rule, and otherwise in one line."""
     problem, listed = context.problem, _listed(context)
     seen: set[str] = set()
     worked, alike, unlisted = [], [], []
@@ -114,7 +125,8 @@ def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
             short = last if problem.columns else replace(last, rule="alike", about=())
             alike.append(under(short, *working))
         else:
-            unlisted.append(last := replace(last, substeps=(compiled,), label=""))
+            last = replace(last, substeps=(compiled,), label="")
+            unlisted.append(last)
         seen.update(pattern(chain.steps))
         context.gradient[wrt] = last
     yield context.steps(*worked)
@@ -127,30 +139,38 @@ def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
 
 
 def _loss_chain(context: Context, wrt: t.Name, model: Step | None) -> Chain:
+    """∂L/∂wrt from the outside in: the loss, the residual, and last the model's own derivative."""
     if not context.problem.columns:
         return differentiate(context, context.loss, wrt)
     d = derivative_in(context, wrt)
     chain = Chain(t.Partial(context.loss, (wrt,)))
     residual, prediction = context.residual, context.prediction
-    stops = [tree for tree in (residual, prediction) if isinstance(tree, t.Name)]
-    repeats = [n for n in t.names(context.definitions[context.loss]) if n in context.definitions]
-    apply_rules(context, chain, d, keep=[*stops, *repeats])
-    for name in (name for name in repeats if name not in stops):
+    inner = [tree for tree in (residual, prediction) if isinstance(tree, t.Name)]
+    used = t.names(context.definitions[context.loss])
+    parts = [name for name in used if name in context.definitions and name not in inner]
+
+    apply_rules(context, chain, d, keep=[*inner, *parts])
+    for name in parts:  # such as Huber's clipped residual
         _collect(context, chain)
         _drop_if_idle(context, chain, d(name))
-    apply_rules(context, chain, d, keep=stops if model else ())
-    if len(stops) == 2 and d(residual) in chain.pending:
+    apply_rules(context, chain, d, keep=inner if model else ())
+    if len(inner) == 2 and d(residual) in chain.pending:
         through = rewrite(chain.current, {d(residual): -d(prediction)}, summed)
         chain.then(through, "since", context.definition(residual))
     _collect(context, chain)
+    _fill_in(context, chain, linear_slopes(context, chain, d), model)
+    return chain
 
-    slopes = linear_slopes(context, chain, d)
+
+def _fill_in(
+    context: Context, chain: Chain, slopes: dict[t.Node, t.Node], model: Step | None
+) -> None:
+    """End a chain with the derivatives that can be read off, and the model's."""
     rule, about = reason(slopes) if slopes else ("simplify", ())
     if model and model.statement.left in chain.pending:
-        slopes[model.statement.left] = model.statement.right
+        slopes = slopes | {model.statement.left: model.statement.right}
         rule, about = ("by", (ref(model),)) if model.label else ("simplify", ())
     chain.then(rewrite(chain.current, slopes, lambda body: _finished(context, body)), rule, *about)
-    return chain
 
 
 def _slopes(body: t.Node) -> dict[t.Node, t.Node]:
@@ -171,7 +191,7 @@ def _collect(context: Context, chain: Chain) -> None:
         if any(k < 0 for slope in factored.values() for k in split(slope)[1].values()):
             combined[whole] = summed(total(*map(product, factored.values(), factored)))
         else:
-            slopes = {p: min(slopes[p], factored[p], key=size) for p in slopes}
+            slopes = {p: arranged(context.spelling.shortest(slope)) for p, slope in slopes.items()}
         collected[whole] = t.Sum(total(*map(product, slopes.values(), slopes)))
     start = chain.current
     chain.then(rewrite(start, collected), "collect")
@@ -190,7 +210,7 @@ def _drop_if_idle(context: Context, chain: Chain, partial: t.Node) -> None:
 def _finished(context: Context, body: t.Node) -> t.Node:
     """Σ body as a textbook prints it: Σ x r and Σ (p - y) x, with constants in front."""
     number, powers = split(arranged(body))
-    plain = all(isinstance(base, t.Name) for base in powers)
+    plain = all(isinstance(base, t.Name | t.Num) for base in powers)
 
     def place(base: t.Node) -> int:
         is_error = isinstance(base, t.Add) and context.problem.response in list(t.walk(base))

@@ -7,8 +7,8 @@ from symreg.core import tree as t
 from symreg.core.steps import Step
 from symreg.deriving.claims import About, identity, under
 from symreg.deriving.context import Context
+from symreg.deriving.gradient.rules import Derivative, apply_rule, linear_rule
 from symreg.deriving.layout import arranged, names_in, rewrite, size
-from symreg.deriving.rules import Derivative, apply_rule, linear_rule
 
 _LINEARITY = ("term_by_term", "sum", "constant_term", "constant_factor")
 _FILLING_IN = ("linear", "linear_parts", "since", "by", "simplify")
@@ -50,9 +50,9 @@ def apply_rules(
     context: Context, chain: Chain, d: Derivative, keep: Collection[t.Node] = ()
 ) -> None:
     """Apply rules until only the derivatives of linear parts, and of `keep`, are left."""
-    named: Mapping[t.Node, t.Node] = {
-        tree: name for name, tree in context.definitions.items() if isinstance(tree, t.Call | t.Pow)
-    }
+    # The slope of exp(z) holds exp(z) again, and that is shown by its name if it has one.
+    definitions = context.definitions.items() if context.problem.columns else ()
+    named = {tree: name for name, tree in definitions if isinstance(tree, t.Call | t.Pow)}
     while True:
         results: dict[t.Node, tuple[str, t.Node]] = {
             partial: apply_rule(context.definitions.get(partial.body, partial.body), d)
@@ -90,8 +90,10 @@ def differentiate(context: Context, tree: t.Node, wrt: t.Name) -> Chain:
         return chain
     apply_rules(context, chain, d)
     slopes = linear_slopes(context, chain, d)
+    filled = arranged(rewrite(chain.current, slopes))
+    # With nothing to fill in, the last line is only put in order.
     rule, about = reason(slopes) if slopes else (chain.steps.pop().rule, ())
-    chain.current, filled = chain.left, arranged(rewrite(chain.current, slopes))
+    chain.current = chain.left
     chain.then(filled, rule, *about)
     chain.then(arranged(context.spelling.simplest(filled)), "simplify")
     return chain

@@ -7,7 +7,7 @@ from symreg.core.functions import standard
 from symreg.core.lexicon import FUNCTION_NAMES
 from symreg.core.resolve import resolve
 from symreg.core.symbolic import symbol, to_sympy
-from symreg.deriving import rules
+from symreg.deriving.gradient import rules
 from symreg.proof import FalseStep
 
 A = t.Name("a")
@@ -28,6 +28,7 @@ D = rules.Derivative(A, frozenset({A}))
         ("a*sin(a)*exp(a)", "product"),
         ("2^a", "exponent"),
         ("a^a", "exponent"),
+        ("log(a)", "function"),
         ("max(a, a^2)", "corner"),
         ("min(3*a, -a)", "corner"),
         *((f"{f}(a^2)", "chain") for f in FUNCTION_NAMES if f not in ("min", "max")),

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from symreg.core import tree as t
 from symreg.deriving.layout import join, names_in, product, rational, split, total
+from symreg.deriving.spelling import excess
 
 
 @dataclass(frozen=True)
@@ -128,17 +129,10 @@ def corner_rule(tree: t.Node, d: Derivative) -> t.Node | None:
     """max(u, v)' is u' where u > v and v' where v > u. For min it is the other way round."""
     match tree:
         case t.Call("max" | "min" as function, (u, v)):
-            gaps = _excess(u, v), _excess(v, u)
+            gaps = excess(u, v), excess(v, u)
             first, second = (t.call("step", g) for g in (gaps if function == "max" else gaps[::-1]))
             return total(product(first, d(u)), product(second, d(v)))
     return None
-
-
-def _excess(u: t.Node, v: t.Node) -> t.Node:
-    """Something with the sign of u - v."""
-    (a, powers), (b, others) = split(u), split(v)
-    alike = powers == others and a != b
-    return join(Fraction(1 if a > b else -1), powers) if alike else total(u, product(-v))
 
 
 SLOPES: dict[str, Callable[[t.Node], t.Node]] = {
@@ -164,6 +158,11 @@ SLOPES: dict[str, Callable[[t.Node], t.Node]] = {
 }
 
 
+def function_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """f(θ)' = f'(θ), from the table"""
+    return chain_rule(tree, d) if getattr(tree, "args", ()) == (d.wrt,) else None
+
+
 def chain_rule(tree: t.Node, d: Derivative) -> t.Node | None:
     """f(u)' = f'(u) u'"""
     if not isinstance(tree, t.Call):
@@ -184,6 +183,7 @@ RULES = (
     product_rule,
     exponent_rule,
     corner_rule,
+    function_rule,
     chain_rule,
 )
 

@@ -9,11 +9,12 @@ from symreg.core import tree as t
 from symreg.core.calculus import as_affine
 from symreg.core.functions import N, RowSum, varies
 from symreg.core.steps import Scope, Step
-from symreg.core.symbolic import to_sympy
-from symreg.deriving.claims import ZERO, follows, given, identity, ref, text, vanishing
-from symreg.deriving.closed_form import hessian_name
+from symreg.core.symbolic import symbol, to_sympy
+from symreg.deriving.claims import ZERO, follows, identity, ref, text, vanishing
 from symreg.deriving.context import Context
-from symreg.deriving.roots import Point, real_roots
+from symreg.deriving.layout import product
+from symreg.deriving.minimum.closed_form import hessian_name
+from symreg.deriving.minimum.roots import Point, real_roots
 from symreg.document.blocks import Block, Heading, say
 
 _MOST_IN_SYMBOLS, _MOST_IN_NUMBERS = 3, 8  # unknowns
@@ -25,7 +26,7 @@ def sections(context: Context) -> Iterator[Block]:
     numeric = not problem.columns and not problem.constants
     if len(problem.theta) > (_MOST_IN_NUMBERS if numeric else _MOST_IN_SYMBOLS):
         return
-    rows = [as_affine(_separated(g), problem.symbols) for g in problem.gradient]
+    rows = [as_affine(_separated(g, problem.symbols), problem.symbols) for g in problem.gradient]
     if all(rows):
         hessian = sp.Matrix([row.coefficients for row in rows if row])
         if (det := sp.factor(hessian.det(method="berkowitz"))) != 0:
@@ -35,10 +36,12 @@ def sections(context: Context) -> Iterator[Block]:
         yield from _several_points(context, [p for p in points if problem.loss.xreplace(p).is_real])
 
 
-def _separated(expr: sp.Expr) -> sp.Expr:
-    """With each sum split, and whatever is the same on every row taken out of it."""
+def _separated(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> sp.Expr:
+    """With each linear sum split, and whatever is the same on every row taken out of it."""
 
     def split(body: sp.Expr) -> sp.Expr:
+        if not as_affine(body, theta):
+            return RowSum(body)
         rows = [s for s in body.free_symbols if varies(s)]
         terms = sp.Add.make_args(sp.expand(body) if body.is_polynomial() else body)
         pairs = (term.as_independent(*rows, as_Add=False) for term in terms)
@@ -53,14 +56,14 @@ def _one_point(
     """The gradient is hessian·θ + at_zero."""
     problem, spell = context.problem, context.spelling.tree
     inverse = hessian.adjugate(method="berkowitz") / det if hessian.free_symbols else hessian.inv()
-    equations = [vanishing(context.gradient[name]) for name in problem.theta]
+    equations = [_set_to_zero(step, step.statement.right) for step in context.gradient.values()]
     results = []
     for k, name in enumerate(problem.theta):
         value = spell(sp.factor(-inverse.row(k).dot(at_zero)))
         premises = zip(map(spell, inverse.row(k)), equations, strict=True)
         results.append(follows(t.Relation(name, value), premises, "solve", nonzero=[spell(det)]))
     yield Heading(say("derive.zero.heading"))
-    yield context.steps(*(given(equation, "stationary") for equation in equations))
+    yield context.steps(*equations)
     key = "derive.zero.linear" if det.is_number else "derive.zero.linear_if"
     yield text(say(key, condition=t.Relation(spell(det), ZERO, "≠")))
     yield context.result(*results)
@@ -80,8 +83,20 @@ def _one_point(
             yield context.steps(step, scope=scope)
 
 
+def _set_to_zero(derivative: Step, form: t.Node) -> Step:
+    statement = t.Relation(form, ZERO)
+    return follows(statement, [(1, vanishing(derivative))], "set_to_zero", ref(derivative))
+
+
+def _numbers_last(tree: t.Node) -> t.Node:
+    """(x + 1)(x - 1), as one writes polynomials."""
+    if isinstance(tree, t.Add):
+        tree = t.Add(tuple(sorted(tree.terms, key=lambda term: not t.names(term))))
+    return t.map_children(tree, _numbers_last)
+
+
 def _second_derivatives(context: Context, hessian: sp.Matrix) -> Step:
-    entries = tuple(context.spelling.tree(entry) for entry in hessian)
+    entries = tuple(_numbers_last(context.spelling.tree(entry)) for entry in hessian)
     if len(entries) == 1:
         return identity(t.Partial(context.loss, context.problem.theta * 2), entries[0], "again")
     return identity(hessian_name(context), t.Matrix(entries, hessian.cols), "again")
@@ -103,9 +118,10 @@ def _several_points(context: Context, points: Sequence[Point]) -> Iterator[Block
     yield Heading(say("derive.zero.heading"))
     equations = []
     for step, derivative in zip(context.gradient.values(), problem.gradient, strict=True):
-        factored = sp.factor(derivative) if derivative.is_rational_function() else derivative
-        equation = t.Relation(spell(factored), ZERO)
-        equations.append(follows(equation, [(1, vanishing(step))], "set_to_zero", ref(step)))
+        factored = sp.factor(derivative)
+        splits = factored.as_coeff_Mul()[1].is_Mul
+        form = _numbers_last(spell(factored)) if splits else step.statement.right
+        equations.append(_set_to_zero(step, form))
     yield context.steps(*equations)
     if not points:
         yield text(say("derive.zero.nowhere", loss=context.loss))
@@ -113,18 +129,24 @@ def _several_points(context: Context, points: Sequence[Point]) -> Iterator[Block
     yield text(say("derive.zero.points"))
     yield context.steps(_second_derivatives(context, problem.hessian))
     for point in points:
-        values = dict(zip(problem.theta, (spell(point[x]) for x in problem.symbols), strict=True))
+        values = {name: _exact(context, point[symbol(name)]) for name in problem.theta}
         sides = (t.substitute(equation.statement.left, values) for equation in equations)
         context.check(*(identity(side, ZERO, "numbers") for side in sides))
         hessian = problem.hessian.xreplace(point).applyfunc(sp.simplify)
-        left, right = t.call("tuple", *values), t.call("tuple", *values.values())
-        facts = {
-            "place": t.Relation(left, right)
-            if len(values) > 1
-            else t.Relation(*next(iter(values.items()))),
-            "height": t.Relation(context.loss, spell(sp.simplify(problem.loss.xreplace(point)))),
-            "curvature": _second_derivatives(context, hessian).statement,
-        }
-        yield text(say(f"derive.curvature.{_kind(hessian)}", **facts))
-        if len(points) == 1 and _kind(hessian) == "minimum":
+        kind = _kind(hessian)
+        place = t.Relation(_coordinates(*values), _coordinates(*values.values()))
+        height = t.Relation(context.loss, _exact(context, problem.loss.xreplace(point)))
+        curvature = _second_derivatives(context, hessian).statement
+        yield text(say(f"derive.curvature.{kind}", place=place, curvature=curvature, height=height))
+        if len(points) == 1 and kind == "minimum":
             context.solution = values
+
+
+def _exact(context: Context, number: sp.Expr) -> t.Node:
+    """(1 + √5)/2, over one denominator."""
+    above, below = sp.simplify(number).as_numer_denom()
+    return product(context.spelling.tree(above) / context.spelling.tree(below))
+
+
+def _coordinates(*values: t.Node) -> t.Node:
+    return t.call("tuple", *values) if len(values) > 1 else values[0]

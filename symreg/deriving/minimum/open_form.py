@@ -6,11 +6,12 @@ from dataclasses import replace
 from symreg.core import tree as t
 from symreg.core.steps import Step
 from symreg.core.symbolic import FUNCTIONS
-from symreg.deriving import closed_form, design
+from symreg.deriving import design
 from symreg.deriving.centring import short_name
 from symreg.deriving.claims import abridged, given, identity, ref, series, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, total
+from symreg.deriving.minimum import closed_form
 from symreg.deriving.system import System, linear_parameters, normal_equations, system_in
 from symreg.document.blocks import Block, Heading, Phrase, Series, say
 
@@ -27,7 +28,8 @@ def sections(context: Context) -> Iterator[Block]:
 
 def batch_rule(context: Context) -> Iterator[Block]:
     if context.first_time("batch rule"):
-        yield text(say("derive.descend.rule", rate=learning_rate(context)))
+        key = "derive.descend.rule" if context.problem.theta[1:] else "derive.descend.rule_one"
+        yield text(say(key, rate=learning_rate(context)))
         yield context.steps(*(_update(context, *pair) for pair in shown_derivatives(context)))
 
 
@@ -56,10 +58,10 @@ def _obstacles(context: Context) -> Iterator[Phrase]:
     places: dict[str, list[t.Name]] = {}
     unplaced = set(problem.theta)
     for part in t.walk(context.unfolded(source)):
-        place, inner = _place(part)
-        if place and (found := [name for name in t.names(inner) if name in unplaced]):
-            places.setdefault(place, []).extend(found)
-            unplaced -= set(found)
+        for place, inner in _places(part):
+            if found := [name for name in t.names(inner) if name in unplaced]:
+                places.setdefault(place, []).extend(found)
+                unplaced -= set(found)
     where = tuple(
         say(
             f"derive.open.{'function' if place in FUNCTIONS else place}",
@@ -73,20 +75,20 @@ def _obstacles(context: Context) -> Iterator[Phrase]:
         yield say("derive.open.jumps")
 
 
-def _place(part: t.Node) -> tuple[str, t.Node]:
-    """What stops a subtree from being linear in the names of its operand, and that operand."""
+def _places(part: t.Node) -> list[tuple[str, t.Node]]:
+    """Each operand in which a subtree is not linear, with the word for its place."""
     match part:
         case t.Call("exp", (inner,)):
-            return "exponent", inner
+            return [("exponent", inner)]
         case t.Call("step" | "min" | "max"):
-            return "pieces", part
+            return [("pieces", part)]
         case t.Call(function):
-            return function, part
+            return [(function, part)]
         case t.Div(_, bottom):
-            return "denominator", bottom
-        case t.Pow():
-            return "power", part
-    return "", part
+            return [("denominator", bottom)]
+        case t.Pow(base, exponent):
+            return [("exponent", exponent), ("power", base)]
+    return []
 
 
 def _is_plain(column: t.Node) -> bool:

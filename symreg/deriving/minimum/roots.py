@@ -12,6 +12,7 @@ _MOST_ROOTS = 9  # complex ones included; elimination takes time exponential in 
 
 
 def real_roots(equations: Sequence[sp.Expr], unknowns: Sequence[sp.Symbol]) -> list[Point] | None:
+    equations = [_without_exponential_factors(equation) for equation in equations]
     calls = sp.Tuple(*equations).atoms(sp.Function)
     if len(calls) == len(unknowns) == 1:
         return _of_one_call(equations[0], calls.pop(), unknowns[0])
@@ -27,6 +28,12 @@ def real_roots(equations: Sequence[sp.Expr], unknowns: Sequence[sp.Symbol]) -> l
         return None
     defined = (p for p in points if all(sp.expand(b.xreplace(p)) != 0 for b in bottoms))
     return sorted(defined, key=lambda point: [float(point[x]) for x in unknowns])
+
+
+def _without_exponential_factors(equation: sp.Expr) -> sp.Expr:
+    """An exponential of a polynomial is never zero, so e⁻ˣ(1 - x) has the roots of 1 - x."""
+    factors = sp.Mul.make_args(sp.factor_terms(equation))
+    return sp.Mul(*(f for f in factors if not (isinstance(f, sp.exp) and f.exp.is_polynomial())))
 
 
 def _of_one_call(equation: sp.Expr, call: sp.Expr, x: sp.Symbol) -> list[Point] | None:

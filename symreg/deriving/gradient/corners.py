@@ -1,0 +1,56 @@
+"""Where the pieces of a piecewise loss meet, and what its derivative means there."""
+
+from collections.abc import Iterator
+
+from symreg.core import tree as t
+from symreg.core.losses import parse_loss
+from symreg.deriving.claims import ZERO, series, text
+from symreg.deriving.context import Context
+from symreg.deriving.spelling import excess
+from symreg.document.blocks import Block, Phrase, say
+
+
+def sections(context: Context) -> Iterator[Block]:
+    parts = (part for tree in context.definitions.values() for part in t.walk(tree))
+    corners = [part for part in parts if isinstance(part, t.Call) and _bends(context, part)]
+    if not corners or not context.first_time("corners"):
+        return
+    places = t.unique(_place(context, corner) for corner in corners)
+    where = say("derive.corner.where", places=series(places, 4))
+    steps = [t.call("step", excess(*corner.args)) for corner in corners if len(corner.args) == 2]
+    is_huber = getattr(parse_loss(context.problem.loss_text or "sse"), "function", "") == "huber"
+    if is_huber and len(places) == 2:
+        yield text(where, _huber(context, places[-1].right))
+    else:
+        yield text(
+            where,
+            say("derive.corner.convention"),
+            say("derive.corner.sign") if any(c.function == "abs" for c in corners) else None,
+            say("derive.corner.step", example=steps[0]) if steps else None,
+        )
+
+
+def _bends(context: Context, call: t.Call) -> bool:
+    return call.function in ("abs", "sign", "min", "max") and context.moves(call)
+
+
+def _place(context: Context, corner: t.Call) -> t.Relation:
+    """The equation that holds at a corner, with the side that moves on the left."""
+    left, right = sorted((*corner.args, ZERO)[:2], key=context.moves, reverse=True)
+    if isinstance(gap := excess(left, right), t.Name):
+        return t.Relation(gap, ZERO)
+    return t.Relation(_unclipped(context, left), right)
+
+
+def _unclipped(context: Context, tree: t.Node) -> t.Node:
+    """Of min(δ, r), the r."""
+    clips = isinstance(tree, t.Call) and tree.function in ("min", "max")
+    pieces = [piece for piece in t.children(tree) if clips and context.moves(piece)]
+    return _unclipped(context, pieces[0]) if len(pieces) == 1 else tree
+
+
+def _huber(context: Context, delta: t.Node) -> Phrase:
+    """The named loss as it is usually written, which the grammar cannot do."""
+    size = t.call("abs", context.residual)
+    near, far = context.residual**2 / 2, delta * (size - delta / 2)
+    return say("derive.corner.huber", near=near, far=far, inside=t.Relation(size, delta, "≤"))
