@@ -73,10 +73,10 @@ def read_loss(text: str, model: Problem, roles: Roles) -> t.Node:
             return PREDICTION
         if isinstance(name, Bare) and len(parts := glued(name.text, own.__contains__)) == 2:
             raise ambiguous(parts)
-        if inside and roles.schema is None:
+        if inside and roles.schema is None and roles.inputs is None:
             raise ModelError(
                 f"{quote(name.text)} in the loss may be a column or a constant. "
-                "List it in --inputs, or give it a value with --set."
+                "Name all the columns in --inputs, or give it a value with --set."
             )
         return t.Name(name.text)
 

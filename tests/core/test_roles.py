@@ -105,3 +105,8 @@ def test_a_constant_stays_symbolic_until_it_is_set():
         read("y = m*x", loss="sse + lambda*m^2").require_numbers()
     pinned = read("y = m*x", loss="sse + lambda*m^2", set={"lambda": 0.1})
     assert pinned.loss == read("y = m*x", loss="sse + m^2/10").loss
+
+
+def test_once_the_inputs_are_named_any_other_name_in_a_sum_is_a_constant():
+    problem = read("y = m*x", loss="sum(max(tau*residual, (tau - 1)*residual))", inputs="x")
+    assert [name.text for name in problem.constants] == ["tau"]
