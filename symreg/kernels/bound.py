@@ -128,7 +128,7 @@ class Bound:
             array = np.asarray(theta, order="C")
             if array.dtype is not _FLOAT:
                 array = array.astype(float) if array.dtype.kind in "biufO" else np.empty(0)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             array = np.empty(0)
         if array.shape == self._shape:
             return array

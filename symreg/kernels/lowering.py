@@ -55,6 +55,13 @@ class Lowering:
     def __call__(self, expr: sp.Expr) -> Op:
         return self._lower(self._settled(self._rewritten(sp.sympify(expr, strict=True))))
 
+    def simplified(self, slope: sp.Expr) -> sp.Expr:
+        """With the u'/u of each logarithm cancelled, if what is left can be differentiated."""
+        if not self._rewritten.logarithms:
+            return slope
+        rewritten = self._rewritten(slope)
+        return slope if rewritten.has(forms.Form, fn.Kinked) else rewritten
+
     def _lower(self, expr: sp.Expr) -> Op:
         if expr not in self._done:
             self._done[expr] = self._build(expr)

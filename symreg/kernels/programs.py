@@ -78,7 +78,8 @@ def _hessian(problem: Problem, lower: Lowering) -> list[Op]:
         return entry
 
     shared = cache(slope)
-    rules = [list(map(product_rule, sp.Add.make_args(g))) for g in problem.gradient]
+    gradient = map(lower.simplified, problem.gradient)
+    rules = [list(map(product_rule, sp.Add.make_args(entry))) for entry in gradient]
     return [reduce(add, (rule(k) for rule in rules[j])) for j, k in upper(len(rules))]
 
 

@@ -29,6 +29,8 @@ AT_ZERO = {
     "a*x*log(x/b)": [2, 3],
     "sqrt(a*x + b*x^2)": [2, 3],
     "a*max(0, x - c)^b": [2, 1, 0.6],
+    "a*2^(-x^b)": [2, 0.5],
+    "a*exp(-b*x^(-c))": [2, 3, 0.7],
 }
 AT_800 = {
     "a/(1 + exp(-k*(x - c)))": [2, 1, 0.3],
@@ -45,9 +47,17 @@ AT_800 = {
     "a*exp(k*x)*sigmoid(-k*x)": [2, 1],
     "a*exp(k*x - exp(k*x))": [2, 1],
     "a/cosh(k*x)^2": [2, 1],
+    "a/cosh(k*x)": [2, 1],
+    "a*x/sinh(k*x)": [2, 1],
+    "a/(exp(k*x) + exp(-b*x))": [2, 1, 1.1],
+    "a*log((1 + tanh(k*x))/2)": [2, 1],
+    "a*log(1 - tanh(k*x)^2)": [2, 1],
+    "a*log(exp(k*x)/(1 + exp(k*x)))": [2, 1],
+    "log(exp(a*x)/(exp(a*x) + exp(b*x)))": [1, -0.2],
 }
 NEAR_ZERO = ["a*(1 - exp(-k*x))", "a - a*exp(-k*x)", "a*log(1 + k*x)", "a*(1 - cos(k*x))"]
-NEAR_ZERO += ["a*log(1 - exp(-k*x))", "a*log(cosh(k*x))"]
+NEAR_ZERO += ["a*log(1 - exp(-k*x))", "a*log(cosh(k*x))", "a*(cosh(k*x) - 1)"]
+NEAR_ZERO += ["a*(sqrt(1 + k*x) - 1)", "a*((1 + x)^k - 1)"]
 
 
 def agrees(model, loss, theta, x, y, digits=150, atol=0.0):
@@ -65,7 +75,7 @@ def test_a_model_takes_its_limit_at_zero(model):
 
 @pytest.mark.parametrize("model", AT_800)
 def test_exponentials_do_not_overflow_on_the_way_to_a_finite_value(model):
-    agrees(f"y = {model}", "sse", AT_800[model], LARGE, [1, 2, 0.5, 3], digits=450)
+    agrees(f"y = {model}", "sse", AT_800[model], LARGE, [1, 2, 0.5, 3], digits=800)
 
 
 @pytest.mark.parametrize("model", NEAR_ZERO)
@@ -75,7 +85,13 @@ def test_a_difference_from_one_keeps_its_digits(model):
 
 @pytest.mark.parametrize("y", [[1, 0, 1, 0], [0, 0, 1, 1]])
 @pytest.mark.parametrize(
-    "model", ["exp(w*x)/(1 + exp(w*x))", "(1 + tanh(w*x/2))/2", "0.9*sigmoid(w*x)"]
+    "model",
+    [
+        "exp(w*x)/(1 + exp(w*x))",
+        "(1 + tanh(w*x/2))/2",
+        "0.9*sigmoid(w*x)",
+        "exp(w*x)/(exp(w*x) + exp(x/4))",
+    ],
 )
 def test_cross_entropy_is_finite_at_any_logit(model, y):
     agrees(f"y = {model}", "bce", [1], LARGE, y, digits=450)

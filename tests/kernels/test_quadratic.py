@@ -142,3 +142,10 @@ def test_a_parabola_in_timestamps_is_determined():
     data = {"x": 1.7e9 + np.arange(5), "y": [0, 1, 4, 9, 16]}
     found = reduced("y = a*x^2 + m*x + b", data).minimum
     assert found == (1, -34 * 10**8, 17**2 * 10**16)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(("term", "at_one"), [("x*log(2*x)", np.log(2)), ("1/(1 + 2/x)", 1 / 3)])
+def test_a_term_takes_its_limit_at_zero(term, at_one, exact):
+    quadratic = reduced(f"y = a*{term} + b", {"x": [0, 1], "y": [2, 5]}, exact=exact)
+    assert list(map(float, quadratic.minimum)) == pytest.approx([3 / at_one, 2], rel=1e-15)

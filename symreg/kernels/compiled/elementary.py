@@ -177,11 +177,11 @@ def sech2(x: Vector) -> Vector:
     return exp_of_negative(abs(x) * -2) * 4 * (d * d)
 
 
-def sigmoid(z: Vector, mirrored: bool = False) -> Vector:
-    """At z, or at -z. Both, and softplus, share one exponential."""
+def sigmoid(z: Vector) -> Vector:
+    """It shares its exponential with sigmoid(-z) and softplus(z)."""
     e = exp_of_negative(-abs(z))
     larger = 1 / (e + 1)
-    return (z > 0 if mirrored else z < 0).choose(e * larger, larger)
+    return (z < 0).choose(e * larger, larger)
 
 
 def erfc(x: Vector) -> Vector:

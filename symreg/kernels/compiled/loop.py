@@ -84,8 +84,6 @@ def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
             return body.spread(body.load("%theta", int(step.value)))
         case "count", _:
             return body.spread(body.let(f"sitofp i64 {body.load('%job', 1, 'i64')} to double"))
-        case "sigmoid", (Op("neg", (z,)),):
-            return elementary.sigmoid(values[z], mirrored=True)
         case "exp", (Op("neg", (Op("abs"),)) as z,):
             return elementary.exp_of_negative(values[z])
         case "log1p", (u,) if _is_tail(step):

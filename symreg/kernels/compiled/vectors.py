@@ -47,6 +47,7 @@ class Vector:
     body: Body
     name: str
     kind: str = REAL
+    negation_of: Vector | None = None
 
     def __str__(self) -> str:
         return f"{self.body.type(self.kind)} {self.name}"
@@ -79,10 +80,11 @@ class Vector:
         return self.like(other) / self
 
     def __neg__(self) -> Vector:
-        return self._new(f"fneg {self}")
+        return Vector(self.body, self.body.let(f"fneg {self}"), negation_of=self)
 
     def __abs__(self) -> Vector:
-        return self.call("fabs")
+        """One value for x and -x, so that a function of both does most of its work once."""
+        return (self.negation_of or self).call("fabs")
 
     def __and__(self, other: Operand) -> Vector:
         return self._with("and", other)

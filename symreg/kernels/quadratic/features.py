@@ -56,11 +56,20 @@ def precise_evaluator(
     columns = [symbol(column.name) for column in problem.columns]
     calls = [*{leaf: None for expr in exprs for leaf in leaves(expr) if leaf not in columns}]
     of_calls = evaluator(calls, problem) if calls else lambda theta, block: []
+    theta = np.zeros(len(problem.theta))
 
+    def with_limits(expr: sp.Expr, value: DoubleDouble, block: Block) -> DoubleDouble:
+        """Plain arithmetic makes NaN of x·log(x) at 0. The rewritten expression does not."""
+        if expr in columns or (finite := np.isfinite(value.high)).all():
+            return value
+        [limit] = evaluator([expr], problem)(theta, block)
+        return DoubleDouble(np.where(finite, value.high, limit), np.where(finite, value.low, 0.0))
+
+    @np.errstate(all="ignore")
     def evaluate(block: Block) -> list[DoubleDouble]:
-        called = zip(calls, of_calls(np.zeros(len(problem.theta)), block), strict=True)
+        called = zip(calls, of_calls(theta, block), strict=True)
         floats = [*zip(columns, block, strict=False), *called, (sp.S.One, np.float64(1))]
         known = {expr: DoubleDouble(values, 0.0) for expr, values in floats}
-        return [precise_value(expr, known, DoubleDouble.nearest) for expr in exprs]
+        return [with_limits(e, precise_value(e, known, DoubleDouble.nearest), block) for e in exprs]
 
     return evaluate

@@ -7,7 +7,7 @@ import sympy as sp
 
 from symreg.core.functions import Sigmoid
 from symreg.kernels.rewriting.exponentials import exponent_of
-from symreg.kernels.rewriting.forms import Erfc, Expm1, Sech2, power
+from symreg.kernels.rewriting.forms import Erfc, Expm1, Sech2, is_one_plus, power
 
 # (c, i, j) stands for Πc·sigmoid(z)^i·sigmoid(-z)^j. Apart, the factors c are not multiplied out.
 Monomial = tuple[tuple[sp.Expr, ...], int, int]
@@ -23,20 +23,26 @@ def without_cancellation(total: sp.Expr) -> sp.Expr:
 
 def _complement(factor: sp.Expr) -> sp.Expr | None:
     """1 - factor, in a form that keeps its digits where the factor is near 1."""
-    base, k = power(factor)
     if (z := exponent_of(factor)) is not None:
         return -Expm1(z)
-    if isinstance(base, sp.tanh) and k == 2:
-        return Sech2(*base.args)
-    if isinstance(factor, Sigmoid):
-        return Sigmoid(-factor.args[0])
-    if isinstance(factor, sp.cos):
-        return 2 * sp.sin(factor.args[0] / 2) ** 2
-    if isinstance(factor, sp.tanh):
-        return 2 * Sigmoid(-2 * factor.args[0])
-    if isinstance(factor, Erfc):
-        return sp.erf(*factor.args)
-    return Erfc(*factor.args) if isinstance(factor, sp.erf) else None
+    match factor:
+        case sp.Pow(args=(sp.tanh(args=(z,)), 2)):
+            return Sech2(z)
+        case sp.Pow(args=(base, sp.S.Half)) if is_one_plus(base):
+            return (1 - base) / (1 + factor)
+        case Sigmoid(args=(z,)):
+            return Sigmoid(-z)
+        case sp.cos(args=(z,)):
+            return 2 * sp.sin(z / 2) ** 2
+        case sp.cosh(args=(z,)):
+            return -2 * sp.sinh(z / 2) ** 2
+        case sp.tanh(args=(z,)):
+            return 2 * Sigmoid(-2 * z)
+        case sp.erf(args=(z,)):
+            return Erfc(z)
+        case Erfc(args=(z,)):
+            return sp.erf(z)
+    return None
 
 
 def _paired(total: sp.Expr) -> sp.Expr:

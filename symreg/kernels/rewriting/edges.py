@@ -6,7 +6,7 @@ however a model was spelt.
 
 import sympy as sp
 
-from symreg.core.functions import Absolute
+from symreg.core.functions import Absolute, Sigmoid
 from symreg.kernels.rewriting.cancellation import without_cancellation
 from symreg.kernels.rewriting.exponentials import bounded, log_of_exponentials, without_overflow
 from symreg.kernels.rewriting.forms import (
@@ -14,7 +14,9 @@ from symreg.kernels.rewriting.forms import (
     IfLess,
     Log1mExp,
     Log1p,
+    Sech2,
     by_row,
+    is_one_plus,
     merged,
     parameters_in,
     power,
@@ -55,12 +57,26 @@ class Rewriter:
         powers = [(self(base), self(k)) for base, k in map(power, factors)]
         # In u^b/u with u = 1 - exp(z), the 1/u alone must not turn into sigmoids.
         product = merged(powers, lambda base: not base.is_Add and bool(bounded(base)))
+        product = _tanh_cancelled(product)
         return without_overflow(sp.Mul(*map(_cleared, sp.Mul.make_args(product))))
 
 
 def _sides(product: sp.Expr) -> set[tuple[sp.Expr, bool]]:
     """Each base of a product, and whether it is in the denominator."""
     return {(b, k.could_extract_minus_sign()) for b, k in map(power, sp.Mul.make_args(product))}
+
+
+def _tanh_cancelled(product: sp.Expr) -> sp.Expr:
+    """(1 - tanh²)/(1 ± tanh) is 0/0 in a tail, unless both are in sigmoids."""
+    sides = _sides(product)
+    for sech2 in [base for base, _ in sides if isinstance(base, Sech2)]:
+        if any((factor, True) in sides for factor in _in_sigmoids(sech2).args):
+            product = product.xreplace({sech2: _in_sigmoids(sech2)})
+    return product
+
+
+def _in_sigmoids(sech2: Sech2) -> sp.Expr:
+    return 4 * Sigmoid(2 * sech2.args[0]) * Sigmoid(-2 * sech2.args[0])
 
 
 def _cleared(factor: sp.Expr) -> sp.Expr:
@@ -82,9 +98,11 @@ def _log(argument: sp.Expr) -> sp.Expr:
         return IfLess(z, 20, Log1p(2 * sp.sinh(z / 2) ** 2), z - sp.log(2))
     if isinstance(-argument, Expm1):
         return Log1mExp(*(-argument).args)
+    factors = sp.Mul.make_args(argument)
+    argument = sp.Mul(*(_in_sigmoids(f) if isinstance(f, Sech2) else f for f in factors))
     found = log_of_exponentials(argument)
     general = sp.log(argument) if found is None else sp.log(found[0]) + found[1]
-    if not (argument.is_Add and sp.S.One in argument.args) or (found and found[0] == 1):
+    if not is_one_plus(argument) or (found and found[0] == 1):
         return general
     near_one = Log1p(argument - 1)
     return near_one if found is None else IfLess(argument, 1e300, near_one, general)

@@ -12,8 +12,8 @@ from collections import defaultdict
 
 import sympy as sp
 
-from symreg.core.functions import Sigmoid, Softplus
-from symreg.kernels.rewriting.forms import Expm1, Times, by_row, power
+from symreg.core.functions import Absolute, Larger, Sigmoid, Softplus
+from symreg.kernels.rewriting.forms import Expm1, Log1p, Times, by_row, is_one_plus, power
 
 Split = tuple[sp.Expr, sp.Expr]  # (A, a) stands for A·exp(a)
 
@@ -28,7 +28,8 @@ def exponent_of(factor: sp.Expr) -> sp.Expr | None:
     if not by_row(base):
         return exponent * sp.log(base)
     number, rest = exponent.as_coeff_Mul()
-    return number * Times(rest, sp.log(base))  # 0^0 is 1
+    log = Log1p(base - 1) if is_one_plus(base) else sp.log(base)
+    return number * Times(rest, log)  # 0^0 is 1
 
 
 def split(term: sp.Expr) -> Split:
@@ -106,14 +107,23 @@ def without_overflow(product: sp.Expr) -> sp.Expr:
         if count.is_Integer and count > 0:
             exponent += count * softplus
             j = min(range(count + 1), key=lambda j: _unbounded(exponent - j * z))
-            exponent -= j * z
-            plain += [Sigmoid(z) ** j, Sigmoid(-z) ** (count - j)]
+            left = _directions(exponent - j * z) & _directions(z)
+            if any(by_row(term) and not isinstance(term, Softplus) for term in left):
+                # As in 1/cosh(z), an exponential would overflow just where the sigmoid vanishes.
+                exponent -= count * Larger(z, 0)
+                plain.append(Sigmoid(Absolute(z)) ** count)
+            else:
+                exponent -= j * z
+                plain += [Sigmoid(z) ** j, Sigmoid(-z) ** (count - j)]
     return sp.Mul(*plain, sp.exp(exponent))
 
 
 def _sigmoids_among_exponentials(product: sp.Expr) -> dict[sp.Expr, Split]:
-    """Each sigmoid(z) that is multiplied by a power of exp(z), as an exponential too."""
+    """Each sigmoid(z) that is multiplied by exponentials of z's terms, as an exponential too."""
     others = _directions(split(product)[1])
+    for total in (factor for factor in sp.Mul.make_args(product) if factor.is_Add):
+        if not others.isdisjoint(more := _directions(sp.Add(*(z for _, z in _terms(total))))):
+            others |= more
     found = {}
     for base, _ in map(power, sp.Mul.make_args(product)):
         if isinstance(base, Sigmoid) and _directions(z := base.args[0]) <= others:

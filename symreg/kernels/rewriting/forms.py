@@ -9,31 +9,35 @@ import sympy as sp
 from symreg.core.functions import RealFunction, RowSum, RowSymbol
 
 
-class Expm1(RealFunction):
+class Form(RealFunction):
+    """A function that only rewriting writes. It has no rule of differentiation."""
+
+
+class Expm1(Form):
     """exp(z) - 1"""
 
 
-class Log1p(RealFunction):
+class Log1p(Form):
     """log(1 + u)"""
 
 
-class Log1mExp(RealFunction):
+class Log1mExp(Form):
     """log(1 - exp(z))"""
 
 
-class Sech2(RealFunction):
+class Sech2(Form):
     """1 - tanh(z)²"""
 
 
-class Erfc(RealFunction):
+class Erfc(Form):
     """1 - erf(z)"""
 
 
-class Times(RealFunction):
+class Times(Form):
     """a·b, where a = 0 prevails over an infinite b."""
 
 
-class IfLess(RealFunction):
+class IfLess(Form):
     """x if a < b, else y"""
 
 
@@ -56,6 +60,10 @@ def by_row(expr: sp.Expr) -> bool:
 def power(factor: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """Base and exponent. Unlike SymPy's, it leaves exp(z) whole."""
     return factor.args if factor.is_Pow else (factor, sp.S.One)
+
+
+def is_one_plus(expr: sp.Expr) -> bool:
+    return expr.is_Add and sp.S.One in expr.args
 
 
 def merged(powers: Iterable[tuple[sp.Expr, sp.Expr]], wanted: Callable[[sp.Expr], bool]) -> sp.Expr:

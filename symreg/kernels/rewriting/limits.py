@@ -117,7 +117,8 @@ def _growth(expr: sp.Expr) -> frozenset[Growth]:
     if isinstance(expr, IfLess):
         return _growth(expr.args[3])
     if not k.is_number:
-        return frozenset({(EXPONENTIAL, expr)})
+        size = abs(k.as_coeff_Mul()[0])  # what overcomes x^b overcomes x^(2b)
+        return frozenset({(EXPONENTIAL, base ** (k / size))})
     if k < 0:
         return frozenset((ALGEBRAIC, root) for root in _roots(base))
     if expr.is_Add or expr.is_Mul or expr.is_Pow or isinstance(expr, Times | Absolute | Softplus):
@@ -157,6 +158,8 @@ def _is_sum_of_squares(expr: sp.Expr) -> bool:
 
 def _turn(zero: sp.Expr) -> tuple[bool, int]:
     """Exact zeros go first. An outer exponential is last: what it overcomes may be a pair."""
-    base = power(zero)[0]
+    base, k = power(zero)
     exact = _is_data(zero) or isinstance(base, Signum | UnitStep)
-    return not exact, len(base.atoms(sp.exp)) if isinstance(base, sp.exp) else 0
+    if isinstance(base, sp.exp):
+        return not exact, len(base.atoms(sp.exp))
+    return not exact, 1 + len(k.atoms(sp.exp)) if base.is_number else 0
