@@ -1,6 +1,5 @@
 """Iterative fits through `symreg.fit`, beside the libraries that people use for them."""
 
-import time
 import warnings
 from collections.abc import Iterator
 
@@ -90,37 +89,9 @@ def against_sgd_regressor(epochs: int = 10, rate: float = 1e-4) -> Result:
     return Result("An SGD epoch, 10⁶ × 10", mine, "SGDRegressor", theirs, 2, f"mean of {epochs}")
 
 
-def against_jax(steps: int = 10_000, rate: float = 1e-4) -> Result:
-    """The rate is too low to converge in time, so that both sides take every step."""
-    import jax
-
-    jax.config.update("jax_enable_x64", True)
-    rng = np.random.default_rng(0)
-    x = rng.uniform(0, 5, 10**6)
-    data = {"x": x, "y": 2 * x + 1 + rng.normal(size=len(x))}
-    model, columns = symreg.Model("y = m*x + b", "mse"), jax.device_put(data)
-
-    @jax.jit
-    def descend(x, y):
-        slope = jax.grad(lambda theta: ((y - theta[0] * x - theta[1]) ** 2).mean())
-        return jax.lax.fori_loop(0, steps, lambda _, at: at - rate * slope(at), jax.numpy.zeros(2))
-
-    def ours():
-        return symreg.fit(model, data, method="gd", rate=rate, max_steps=steps)
-
-    compiled = descend.lower(**columns).compile()
-    began = time.perf_counter()
-    theta = np.asarray(compiled(**columns))
-    theirs = time.perf_counter() - began
-    assert ours().outcome.steps == steps
-    np.testing.assert_allclose(ours().theta, theta, rtol=1e-9)
-    case = f"{steps:,} descent steps on a line, 10⁶ rows"
-    return Result(case, best(ours)[0], "jitted JAX loop", theirs, 1000, "with the pass over them")
-
-
 def run() -> Iterator[Result]:
     yield against_curve_fit()
     yield against_lmfit()
     with warnings.catch_warnings(action="ignore", category=NotConverged):
-        descents = [against_sgd_regressor(), against_jax()]
-    yield from descents
+        epoch = against_sgd_regressor()
+    yield epoch

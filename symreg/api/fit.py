@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from symreg.api.model import Model, Options, prepare
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
@@ -48,23 +50,20 @@ def fit(
     data do not determine, and descent that diverges, raise `MathError`.
     """
     checked_level(level)
-    if seed < 0:
-        raise OptionError(f"--seed must not be negative, as {seed} is.")
     problem, rows = prepare(model, data, **options)
     settings = Settings(
         method=method,
         start=start_values(problem, start),
-        bounds={k: _bound(v) for k, v in problem.by_position(bounds or {}, "--bounds").items()},
-        rate=rate,
-        max_steps=max_steps,
-        epochs=epochs,
-        batch_size=batch_size,
-        seed=seed,
+        bounds=_bounds(problem, {} if bounds is None else bounds),
+        rate=None if rate is None else _number(rate, "--rate"),
+        max_steps=_count(max_steps, "--max-steps"),
+        epochs=_count(epochs, "--epochs"),
+        batch_size=_count(batch_size, "--batch-size"),
+        seed=_count(seed, "--seed") or 0,
         progress=progress,
     )
-    shares = re.split("[,/:]", split) if isinstance(split, str) else split
-    parts = None if shares is None else [_number(share, "--split") for share in shares]
-    result = replace(fit_problem(problem, rows, settings, parts, folds), level=level, lang=lang)
+    result = fit_problem(problem, rows, settings, _shares(split), _count(folds, "--folds"))
+    result = replace(result, level=level, lang=lang)
     if predict is not None:
         given: dict[str, Any] = {k: v for k, v in options.items() if k in ("encoding", "decimal")}
         result = replace(result, predictions=result.predict(predict, **given))
@@ -83,13 +82,35 @@ def _number(value: Any, option: str) -> float:
     return number
 
 
+def _count(value: Any, option: str) -> int | None:
+    if value is None:
+        return None
+    if (number := _number(value, option)) < 0 or number % 1:
+        raise OptionError(f"{option} must be a whole number and not negative, unlike {value}.")
+    return int(number)
+
+
+def _shares(split: Any) -> list[float] | None:
+    if split is None:
+        return None
+    shares = re.split("[,/:]", split) if isinstance(split, str) else np.ravel(split)
+    return [_number(share, "--split") for share in shares]
+
+
 def start_values(problem: Problem, start: Any) -> dict[int, float]:
     if start is not None and not hasattr(start, "items"):
+        start = np.ravel(start)
         if len(start) != len(problem.parameters):
             raise OptionError(f"start needs a value for each of {problem.parameter_list}.")
         start = dict(zip(problem.parameters, start, strict=True))
     given = problem.by_position({} if start is None else dict(start.items()), "--start")
     return {k: _number(value, "--start") for k, value in given.items()}
+
+
+def _bounds(problem: Problem, bounds: Any) -> dict[int, tuple[float, float]]:
+    if not isinstance(bounds, Mapping):
+        raise OptionError('bounds goes by name, as in {"a": (0, 1), "k": (0, None)}.')
+    return {k: _bound(given) for k, given in problem.by_position(bounds, "--bounds").items()}
 
 
 def _bound(given: Bound) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from symreg.core.errors import MathError
 from symreg.core.functions import N, RowSum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.matrices import OfBlock, column_sums, columns, gram, stacked, triangle
+from symreg.fitting.matrices import OfBlock, columns, gram, stacked, sum_of, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.kernels.quadratic import Quadratic, reduce_quadratic
 from symreg.kernels.quadratic.double_double import rounded
@@ -107,11 +107,7 @@ def _standardised(problem: Problem, rows: Rows) -> tuple[OfBlock, np.ndarray]:
 
 
 def _design(
-    table: OfBlock,
-    intercept: int,
-    shift: np.ndarray,
-    scale: np.ndarray,
-    block: Block,
+    table: OfBlock, intercept: int, shift: np.ndarray, scale: np.ndarray, block: Block
 ) -> np.ndarray:
     weight, terms = np.hsplit(table(block), [1])
     return np.sqrt(weight) * (terms - np.outer(terms[:, intercept], shift)) * scale
@@ -120,15 +116,11 @@ def _design(
 def _penalty_rows(problem: Problem, rows: Rows) -> np.ndarray:
     """A penalty λ·(aᵀθ + c)² is one more row, √λ·[a | c]."""
     assert problem.squares
+    origin = np.zeros(len(problem.theta))
     found = np.zeros((len(problem.squares.penalties), len(problem.theta) + 1))
     for row, penalty in zip(found, problem.squares.penalties, strict=True):
         weight = penalty.weight / split(problem.squares.rows.weight)[0]
-        totals = {total: _total(problem, rows, total.args[0]) for total in weight.atoms(RowSum)}
+        totals = {s: sum_of(problem, s.args[0], origin, rows) for s in weight.atoms(RowSum)}
         row[:] = form_of(penalty.root.xreplace({N: rows.count}), problem)
         row *= float(sp.sqrt(weight.xreplace(totals | {N: rows.count})))
     return found
-
-
-def _total(problem: Problem, rows: Rows, body: sp.Expr) -> float:
-    table = partial(columns, problem, (body,), np.zeros(len(problem.theta)))
-    return float(column_sums(table, rows)[0])

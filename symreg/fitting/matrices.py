@@ -40,6 +40,10 @@ def column_sums(matrix: OfBlock, rows: Rows) -> np.ndarray:
     return total(partial(_column_sums, matrix), rows)
 
 
+def sum_of(problem: Problem, expr: sp.Expr, theta: np.ndarray, rows: Rows) -> np.float64:
+    return column_sums(partial(columns, problem, (expr,), theta), rows)[0]
+
+
 def gram(matrix: OfBlock, rows: Rows) -> np.ndarray:
     """AᵀA"""
     return total(partial(_gram, matrix), rows)

@@ -35,6 +35,19 @@ class Rival:
 
 
 @dataclass(frozen=True, eq=False)
+class Finding:
+    """Where one attempt at a minimum ended. The best attempt becomes the `Outcome`."""
+
+    theta: np.ndarray
+    loss: float
+    steps: int
+    flaw: str = ""  # why this is not known to be a minimum
+    hopeless: bool = False  # more steps would not help
+    gram: np.ndarray | None = None  # the Gauss-Newton Hessian, if it is well conditioned
+    others: tuple[Rival, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
     """Only descent records a path. Its records are thinned alike, and stand for `recorded`."""
 
@@ -53,7 +66,7 @@ class Outcome:
     others: tuple[Rival, ...] = ()
     at_bounds: tuple[int, ...] = ()  # the places of the parameters that a bound holds
     gram: np.ndarray | None = None  # 2·scale·JᵀWJ at theta, if it is safe to invert
-    quadratic: Quadratic | None = None  # the reduced loss, where descent ran on one
+    quadratic: Quadratic | None = None  # the reduced loss, if it was reduced to sums
 
 
 class Diverged(MathError):

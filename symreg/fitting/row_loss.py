@@ -26,6 +26,8 @@ class RowLoss:
     penalised: bool = False  # a parameter stands outside the sum
     square: Square | None = None  # for least squares; its weight has no constant factor
     of_residual: bool = False  # what is squared is the response minus the prediction
+    events: sp.Expr = sp.S.Zero  # for a likelihood: what a row counts,
+    trials: sp.Expr = sp.S.One  # and for a probability, out of how many
 
     @property
     def weight(self) -> sp.Expr:
@@ -42,7 +44,8 @@ def row_loss(problem: Problem) -> RowLoss:
     if len(sums) == 1:
         # Any increasing function of a sum has the sum's minimum.
         ((body, slope),) = slopes.items()
-        summand = -body if slope.is_negative else body
+        totals = {total: sp.Dummy(positive=True) for total in slope.atoms(RowSum)}  # of weights
+        summand = -body if slope.xreplace(totals).is_negative else body
     else:
         # Sums are put per row, which means already are.
         per_row = N if any(slope.has(N) for slope in slopes.values()) else 1
@@ -54,7 +57,24 @@ def row_loss(problem: Problem) -> RowLoss:
         square = Square(split(squares.rows.weight)[1], squares.rows.root)
         residual = problem.target - problem.model
         return RowLoss("squares", summand, penalised, square, square.root in (residual, -residual))
-    return RowLoss(_family(summand, problem.target), summand, penalised)
+    slope = without_idle_kinks(summand.diff(P))
+    if slope.has(Signum, UnitStep):
+        return RowLoss("kinked", summand, penalised)
+    if summand.has(sp.log) and (counts := _binomial_counts(slope, problem)):
+        return RowLoss("bernoulli", summand, penalised, events=counts[0], trials=counts[1])
+    if summand.has(sp.log) and sp.cancel(slope * P / (P - problem.target)).free_symbols <= {N}:
+        return RowLoss("poisson", summand, penalised, events=problem.target)
+    return RowLoss("smooth", summand, penalised)
+
+
+def _binomial_counts(slope: sp.Expr, problem: Problem) -> tuple[sp.Expr, sp.Expr] | None:
+    """The events and the trials, if the slope is a multiple of (trials·p - events)/(p(1 - p))."""
+    line = sp.cancel(slope * P * (1 - P))
+    scale, trials = split(sp.factor_terms(line.diff(P)))
+    # A weight that follows the response only balances the classes.
+    if scale == 0 or (scale * trials).has(P, *problem.symbols, problem.target):
+        return None
+    return -line.xreplace({P: 0}) / scale, trials
 
 
 def _adds_error(root: sp.Expr, problem: Problem) -> bool:
@@ -64,18 +84,6 @@ def _adds_error(root: sp.Expr, problem: Problem) -> bool:
         term.free_symbols & response and not term.free_symbols.isdisjoint(problem.symbols)
         for term in sp.Add.make_args(root)
     )
-
-
-def _family(summand: sp.Expr, response: sp.Expr) -> Family:
-    """A likelihood is known by its slope: (p - y)/V(p), where V is the variance."""
-    slope = without_idle_kinks(summand.diff(P))
-    if slope.has(Signum, UnitStep):
-        return "kinked"
-    variances: dict[Family, sp.Expr] = {"bernoulli": P * (1 - P), "poisson": P}
-    for family, variance in variances.items() if summand.has(sp.log) else ():
-        if sp.cancel(slope * variance / (P - response)).free_symbols <= {N}:
-            return family
-    return "smooth"
 
 
 def loss_of_prediction(problem: Problem) -> sp.Expr | None:

@@ -124,3 +124,9 @@ def test_a_polynomial_in_years_predicts_and_validates_as_one_in_centred_years(ro
         np.ravel(near.predictions.confidence), rel=1e-8
     )
     assert far.scores["folds_held_out"].loss == pytest.approx(near.scores["folds_held_out"].loss)
+
+
+def test_one_row_of_a_frame_is_one_point():
+    frame = pd.DataFrame({"x": [1, 2, 4, 7], "y": [3, 4, 9, 14]})
+    fit = symreg.fit("y = m*x + b", frame)
+    assert fit.predict(frame.iloc[2]).values == pytest.approx([4 * 40 / 21 + 5 / 6])

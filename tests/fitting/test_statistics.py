@@ -227,3 +227,34 @@ def test_95_percent_intervals_cover_95_percent(model, loss, n, mean, draw):
         covered.append([bool(low < truth < high) for (low, high), truth in truths])
     # Three standard deviations of a share of 400 trials.
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.033)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "-sum(dead*log(prediction) + alive*log(1 - prediction))",
+        "-mean(dead*log(prediction) + (total - dead)*log(1 - prediction))/2",
+        "-sum(total*(response*log(prediction) + (1 - response)*log(1 - prediction)))/sum(total)",
+    ],
+)
+def test_counts_out_of_a_total_have_the_binomial_information(loss):
+    dose, total = 2.0 ** np.arange(6), np.array([20, 21, 19, 20, 23, 20])
+    dead = np.array([1, 4, 9, 13, 18, 20])
+    table = {"dose": dose, "dead": dead, "alive": total - dead, "total": total}
+    fit = symreg.fit("dead/total = sigmoid(b + m*log(dose))", table, loss=loss)
+    counts, terms = np.column_stack([dead, total - dead]), sm.add_constant(np.log(dose))
+    peer = sm.GLM(counts, terms, sm.families.Binomial()).fit(tol=1e-14)
+    assert fit.uncertainty.kind == "binomial"
+    assert fit.covariance == pytest.approx(peer.cov_params())
+    assert fit.statistics.aic == pytest.approx(peer.aic)
+    assert fit.statistics.lr_statistic == pytest.approx(peer.null_deviance - peer.deviance)
+
+
+def test_weights_that_balance_the_classes_are_not_trials(data):
+    loss = "-sum(5*passed*log(prediction) + (1 - passed)*log(1 - prediction))"
+    assert symreg.fit("passed = sigmoid(b + m*x)", data, loss=loss).uncertainty.kind == "sandwich"
+
+
+def test_two_counts_determine_a_rate_ratio_and_its_standard_error():
+    fit = symreg.fit("k = exp(b + m*x)", {"x": [0, 1], "k": [12, 30]}, loss="poisson")
+    assert fit.stderr["m"] == pytest.approx(np.sqrt(1 / 12 + 1 / 30))

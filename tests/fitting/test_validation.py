@@ -48,3 +48,12 @@ def test_descent_records_its_loss_on_the_validation_rows():
 def test_a_fold_that_leaves_a_level_unseen_is_named():
     with pytest.raises(symreg.MathError, match=r"without fold \d of 4, the data do not determine"):
         symreg.fit("y ~ x + g", DATA | {"g": ["a"] * 19 + ["b"]}, folds=4)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"epochs": 2.5}, {"folds": 2.5}, {"split": 0.2}, {"start": 3}, {"bounds": [(0, 1), (0, 1)]}],
+)
+def test_an_option_of_the_wrong_shape_is_named(options):
+    with pytest.raises(symreg.SymregError, match=next(iter(options))):
+        symreg.fit("y = m*x + b", {"x": [1, 2, 4, 7], "y": [3, 4, 9, 14]}, **options)

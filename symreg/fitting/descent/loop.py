@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -113,7 +113,5 @@ def compiled(gradient: Gradient) -> Callable[..., int]:
     from numba import njit
     from numba.extending import is_jitted
 
-    # Nothing is allocated, and counting references would cost more than a step on one row.
-    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
-    compile_ = njit(nogil=True, **options)
+    compile_ = njit(error_model="numpy", forceinline=True, nogil=True)
     return compile_(descending(gradient if is_jitted(gradient) else compile_(gradient)))

@@ -14,9 +14,8 @@ from symreg.core.errors import MathError, printable
 from symreg.data import Block
 from symreg.fitting import structure
 from symreg.fitting.descent.walkers import QuadraticWalker, RowWalker, Walker
-from symreg.fitting.minima.diagnosis import Finding
 from symreg.fitting.objective import Objective
-from symreg.fitting.outcome import Diverged, Outcome, Settings
+from symreg.fitting.outcome import Diverged, Finding, Outcome, Settings
 from symreg.kernels import bind_block
 
 _EVERY_STEP = 256  # steps that are recorded one by one

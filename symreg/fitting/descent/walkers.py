@@ -13,11 +13,10 @@ from symreg.fitting import structure
 from symreg.fitting.descent import loop
 from symreg.fitting.descent.pace import curvature, derived_pace, sharpness
 from symreg.fitting.linear import quadratic_of
-from symreg.fitting.minima.diagnosis import Finding
 from symreg.fitting.minima.domain import check_rows
 from symreg.fitting.minima.find import best_minimum, nearest_minimum
 from symreg.fitting.objective import Local, Objective
-from symreg.fitting.outcome import Settings
+from symreg.fitting.outcome import Finding, Settings
 from symreg.kernels import kernel
 from symreg.kernels.quadratic import Quadratic
 

@@ -18,7 +18,7 @@ from symreg.core.functions import N, Sigmoid, Signum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
 from symreg.fitting.inference.distributions import reach
-from symreg.fitting.matrices import OfBlock, column_sums, columns, total, triangle
+from symreg.fitting.matrices import OfBlock, column_sums, columns, sum_of, total, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import P, row_loss
 from symreg.fitting.structure import linear_predictor, link, predictor, slopes
@@ -28,8 +28,9 @@ Z = sp.Dummy("z", real=True)
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """With a factor, `kind` is classical, weighted, information or sandwich. Without one it is the
-    reason: objective, unconverged, penalised, bounded, kinked, compound, saturated or singular.
+    """With a factor, `kind` is classical, weighted, information, binomial or sandwich.
+
+    Without one it is the reason: objective, saturated, singular, or one of `obstacle`'s.
     """
 
     kind: str
@@ -65,19 +66,22 @@ def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     loss, theta = row_loss(problem), outcome.theta
     if loss.square:
         return least_squares(problem, rows, outcome)
-    if rows.count <= len(theta):
-        return Uncertainty("saturated")
-    response = partial(columns, problem, (problem.target,), theta)
+    counts = partial(columns, problem, (loss.events, loss.trials), theta)
     # Shares and rates have no such likelihood, though the same loss fits them.
-    if loss.family != "smooth" and not total(partial(_fractional, response), rows):
-        kind, factor = "information", inverse_information(problem, rows, theta)
+    if loss.family != "smooth" and not total(partial(_fractional, counts), rows):
+        kind = "information" if loss.trials == 1 else "binomial"
+        factor = inverse_information(problem, rows, theta)
+    elif rows.count <= len(theta):
+        return Uncertainty("saturated")
     else:
         kind, factor = "sandwich", sandwich(problem, rows, theta)
     return Uncertainty("singular" if factor is None else kind, factor)
 
 
-def _fractional(response: OfBlock, block: Block) -> np.ndarray:
-    return np.array(np.count_nonzero(response(block) % 1))
+def _fractional(counts: OfBlock, block: Block) -> np.ndarray:
+    """How many of the numbers are not whole, beyond the rounding of (k/m)·m."""
+    values = counts(block)
+    return np.array(np.count_nonzero(abs(values - values.round()) > 1e-12 * abs(values)))
 
 
 def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
@@ -88,7 +92,7 @@ def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty
     if quadratic:
         n = quadratic.sums.moments.weighted
     elif square.weight != 1:
-        n = int(column_sums(partial(columns, problem, (Signum(square.weight),), theta), rows)[0])
+        n = int(sum_of(problem, Signum(square.weight), theta, rows))
     if n <= len(theta):
         return Uncertainty("saturated")
     # The loss is c·SSE and its Hessian 2c·JᵀWJ, so its scale c cancels.
@@ -114,8 +118,9 @@ def inverse_information(problem: Problem, rows: Rows, theta: np.ndarray) -> np.n
     # 1 - sigmoid(z) rounds to zero long before sigmoid(-z) does.
     rest = Sigmoid(-Z) if isinstance(mean, Sigmoid) else 1 - mean
     slope = mean * rest if isinstance(mean, Sigmoid) else mean.diff(Z)
-    variance = mean * rest if row_loss(problem).family == "bernoulli" else mean
-    weight = sp.sqrt(slope**2 / variance).xreplace({Z: z})
+    loss = row_loss(problem)
+    variance = mean * rest if loss.family == "bernoulli" else mean
+    weight = sp.sqrt(loss.trials * slope**2 / variance).xreplace({Z: z})
     return _inverse(_weighted(problem, rows, theta, weight, slopes(z, problem.symbols)))
 
 

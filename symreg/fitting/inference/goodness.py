@@ -18,7 +18,7 @@ from symreg.core.text import to_text
 from symreg.data import Block, Rows
 from symreg.fitting.inference.covariance import obstacle
 from symreg.fitting.inference.distributions import chi_squared_tail, f_tail, two_sided
-from symreg.fitting.matrices import OfBlock, column_sums, columns, total
+from symreg.fitting.matrices import OfBlock, columns, sum_of, total
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import row_loss
 from symreg.fitting.structure import linear_predictor, predictor
@@ -72,7 +72,7 @@ def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Sta
     else:
         sums = Sums.of(problem, loss.weight, described(problem), rows.reduce)
     with np.errstate(all="ignore"):
-        if kind == "information":
+        if kind in ("information", "binomial"):
             found = likelihood(problem, rows, theta)
         elif loss.of_residual or loss.family in ("smooth", "kinked", "compound"):
             at_minimum = loss.of_residual and not obstacle(problem, outcome)
@@ -125,7 +125,7 @@ def residual_squares(problem: Problem, rows: Rows, outcome: Outcome) -> np.float
         theta = quadratic.minimum if exact else [*map(Fraction, outcome.theta)]
         return np.float64(quadratic.squares(theta))
     summand = row_loss(problem).weight * (problem.target - problem.model) ** 2
-    return column_sums(partial(columns, problem, (summand,), outcome.theta), rows)[0]
+    return sum_of(problem, summand, outcome.theta, rows)
 
 
 def explained(problem: Problem, sums: Sums, sse: float, least_squares: bool) -> Measures:
@@ -165,19 +165,19 @@ def _spans_constant(terms: Sequence[sp.Expr], sums: Sums) -> bool:
 
 
 def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
-    """The Bernoulli or Poisson log-likelihood, and its test against a constant."""
-    bernoulli, z = row_loss(problem).family == "bernoulli", predictor(problem)
-    exprs = (problem.target, problem.model, 1 - problem.model)
-    if isinstance(problem.model, Sigmoid):
-        exprs = (problem.target, sp.exp(-Softplus(-z)), sp.exp(-Softplus(z)))
-    terms = partial(_likelihood_sums, partial(columns, problem, exprs, theta), bernoulli)
-    fitted, fixed, events = total(terms, rows)
+    """The binomial or Poisson log-likelihood, and its test against a constant."""
+    loss, z = row_loss(problem), predictor(problem)
+    binomial, mean, rest = loss.family == "bernoulli", problem.model, 1 - problem.model
+    if isinstance(mean, Sigmoid):
+        mean, rest = sp.exp(-Softplus(-z)), sp.exp(-Softplus(z))
+    table = partial(columns, problem, (loss.events, loss.trials, mean, rest), theta)
+    fitted, fixed, events, trials = total(partial(_likelihood_sums, table, binomial), rows)
     n, size = rows.count, len(theta)
     found = {"df_resid": n - size, **_criteria(fitted + fixed, n, size)}
     affine = linear_predictor(problem)
     if affine and affine.offset.is_number and any(c.is_number for c in affine.coefficients):
-        others = _x_log(n - events, 1 - events / n) if bernoulli else -events
-        null = _x_log(events, events / n) + others + fixed
+        others = _x_log(trials - events, 1 - events / trials) if binomial else -events
+        null = _x_log(events, events / trials) + others + fixed
         found |= {"null_log_likelihood": null, "mcfadden_r_squared": 1 - (fitted + fixed) / null}
         if size > 1:
             ratio = max(2 * (fitted + fixed - null), 0)
@@ -186,12 +186,20 @@ def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
     return found
 
 
-def _likelihood_sums(table: OfBlock, bernoulli: bool, block: Block) -> np.ndarray:
-    y, mean, rest = table(block).T
-    fitted = _x_log(y, mean) + (_x_log(1 - y, rest) if bernoulli else -mean)
-    counts = zip(*np.unique(y, return_counts=True), strict=True)
-    fixed = -sum(times * math.lgamma(value + 1) for value, times in counts)  # Σ -log y!
-    return np.array([fitted.sum(), fixed, y.sum()])
+def _likelihood_sums(table: OfBlock, binomial: bool, block: Block) -> np.ndarray:
+    """The log-likelihood's part that depends on θ and its fixed part, the events and the trials."""
+    events, trials, mean, rest = table(block).T
+    fitted = _x_log(events, mean) + (_x_log(trials - events, rest) if binomial else -mean)
+    fixed = -_log_factorials(events)
+    if binomial:
+        fixed += _log_factorials(trials) - _log_factorials(trials - events)
+    return np.array([fitted.sum(), fixed, events.sum(), trials.sum()])
+
+
+def _log_factorials(counts: np.ndarray) -> float:
+    """Σ log k!"""
+    distinct = zip(*np.unique(counts, return_counts=True), strict=True)
+    return sum(times * math.lgamma(count + 1) for count, times in distinct)
 
 
 def _x_log(x: np.ndarray, y: np.ndarray) -> np.ndarray:

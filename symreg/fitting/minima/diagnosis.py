@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from symreg.fitting import structure
 from symreg.fitting.minima.domain import redundant_parameters, why_undefined
 from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
-from symreg.fitting.outcome import Rival
+from symreg.fitting.outcome import Finding
 from symreg.fitting.row_loss import is_classifier
 from symreg.kernels import bind_block
 
@@ -21,17 +21,6 @@ _SEPARATED = (
     "the classes are separated, so the loss has no minimum{}. "
     "Add a penalty to the loss, or give --bounds."
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Finding:
-    theta: np.ndarray
-    loss: float
-    steps: int
-    flaw: str = ""  # why this is not known to be a minimum
-    hopeless: bool = False  # more steps would not help
-    gram: np.ndarray | None = None  # the Gauss-Newton Hessian, if it is well conditioned
-    others: tuple[Rival, ...] = ()
 
 
 def suspects(objective: Objective, run: Run) -> list[int]:
@@ -81,17 +70,15 @@ def _bends(objective: Objective, run: Run, direction: np.ndarray, curvature: flo
 
 
 def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
+    """Name what is wrong, by following the loss as each doubtful parameter grows and shrinks."""
     here, names = run.here, objective.problem.parameters
-
-    def finding(flaw: str, hopeless: bool = True) -> Finding:
-        return Finding(here.theta, here.value, run.steps, flaw, hopeless)
-
+    refusal = partial(run.finding, hopeless=True)
     if flaw := _of_classifier(objective, here.theta):
-        return finding(flaw)
+        return refusal(flaw)
     if run.model is None:
-        return finding(why_undefined(objective, here.theta))
+        return refusal(why_undefined(objective, here.theta))
     if redundant := redundant_parameters(objective):
-        return finding(undetermined([names[k] for k in redundant]))
+        return refusal(undetermined([names[k] for k in redundant]))
     for k in doubtful[:3]:
         outwards, inwards = _profile(objective, run, k)
         if outwards <= 0 < inwards or outwards < 0 or here.value < objective.bottom:
@@ -100,25 +87,24 @@ def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
                 return _at_bound(objective.holding(k, edge), run, k)
             if run.exhausted and not _runs_away(objective, run, k):
                 break
-            return finding(_at_infinity(objective, here.theta, k))
+            return refusal(_at_infinity(objective, here.theta, k))
         if outwards == inwards == 0 and len(doubtful) > 1 and _is_plain_logistic(objective):
-            return finding(_SEPARATED.format(""))  # with no term redundant, nothing else is flat
+            return refusal(_SEPARATED.format(""))  # with no term redundant, nothing else is flat
         if outwards == inwards == 0:
-            return finding(undetermined([names[j] for j in sorted(doubtful)]))
+            return refusal(undetermined([names[j] for j in sorted(doubtful)]))
         if inwards <= 0 and not run.exhausted:
-            return finding(
+            return refusal(
                 f"no minimum was found: the loss levels off or falls as {quote(names[k])} shrinks "
                 f"from {here.theta[k]:.3g}. Give it a limit with --bounds, or use another model."
             )
     else:
         if run.stationary:
-            return finding("", hopeless=False)
+            return run.finding()
     if run.exhausted:
-        return finding(out_of_steps(run.steps), hopeless=False)
-    return finding(
+        return run.finding(out_of_steps(run.steps))
+    return run.finding(
         "no step lowers the loss, yet its gradient is not zero: the loss may jump or end here. "
-        f"Give {quote(names[doubtful[0]])} a limit with --bounds, or try other --start values.",
-        hopeless=False,
+        f"Give {quote(names[doubtful[0]])} a limit with --bounds, or try other --start values."
     )
 
 
@@ -127,10 +113,9 @@ def _at_bound(held: Objective, run: Run, k: int) -> Finding:
     theta = run.here.theta
     starts = (theta, theta * held.lower[k] / (theta[k] or 1))
     last = min((trust_region(held, start, 200) for start in starts), key=lambda r: r.here.value)
-    last = last._replace(steps=run.steps + last.steps)
-    if doubtful := suspects(held, last):
-        return diagnose(held, last, doubtful)
-    return Finding(last.here.theta, last.here.value, last.steps)
+    last = last.after(run)
+    doubtful = suspects(held, last)
+    return diagnose(held, last, doubtful) if doubtful else last.finding()
 
 
 def _of_classifier(objective: Objective, theta: np.ndarray) -> str:

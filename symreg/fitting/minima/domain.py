@@ -18,7 +18,6 @@ from symreg.fitting.matrices import columns
 from symreg.fitting.objective import Objective
 from symreg.fitting.row_loss import P, is_classifier, loss_of_prediction
 from symreg.fitting.search.guesses import draw
-from symreg.kernels import evaluator
 
 
 def check_rows(problem: Problem, rows: Rows) -> None:
@@ -111,7 +110,7 @@ def _breach(problem: Problem, rows: Rows, condition: sp.Expr, theta: np.ndarray)
 
 
 def _first_breach(problem: Problem, condition: sp.Expr, theta: np.ndarray, block: Block) -> list:
-    values = evaluator([condition], problem)(theta, block)[0]
+    values = columns(problem, (condition,), theta, block)[:, 0]
     breaches = np.flatnonzero(~((values >= 0) & (values < np.inf)))
     return [int(breaches[0]), *(column[breaches[0]] for column in block)] if len(breaches) else []
 

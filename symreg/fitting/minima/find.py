@@ -10,11 +10,11 @@ import numpy as np
 
 from symreg.core.errors import printable
 from symreg.fitting import structure
-from symreg.fitting.minima.diagnosis import Finding, diagnose, out_of_steps, suspects
+from symreg.fitting.minima.diagnosis import diagnose, out_of_steps, suspects
 from symreg.fitting.minima.smoothing import through_kinks
 from symreg.fitting.minima.trust import trust_region
 from symreg.fitting.objective import Objective
-from symreg.fitting.outcome import Rival
+from symreg.fitting.outcome import Finding, Rival
 from symreg.fitting.search.basins import promising_starts
 from symreg.fitting.search.natural import natural
 
@@ -40,31 +40,24 @@ def find_minimum(objective: Objective, start: Mapping[int, float], limit: int | 
 def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None = None) -> Finding:
     """Go downhill from theta. `limit` is the user's cap on the steps."""
     large = objective.count > _LARGE
+    # Where the gradient jumps, a few steps are all that Newton's method is good for.
     jumpy = not objective.gauss_newton and structure.has_steps(objective.problem)
     if large and limit is None and not jumpy:
-        # The long way is walked on a sample, which leaves a few passes over all the rows.
-        sample = objective.on_sample(_LARGE // 5)
-        run = trust_region(sample, theta, 2000)
-        # A start that the sample cannot clearly better may already be better than the sample's.
-        margin = 10 * len(theta) * sample.resolution(run.here.theta, run.here.value)
-        if sample.value(theta) > run.here.value + margin and not suspects(sample, run):
-            theta = run.here.theta
+        theta = _head_start(objective, theta)
     budget = limit or (300 if large else 2000)
     run = trust_region(objective, theta, min(budget, 10) if jumpy else budget)
     doubtful = suspects(objective, run)
     if run.model and not doubtful:
         sound = objective.gauss_newton and not objective.bounded and run.model.curvature[0] > 1e-4
-        return Finding(
-            run.here.theta, run.here.value, run.steps, gram=run.here.hessian if sound else None
-        )
+        return replace(run.finding(), gram=run.here.hessian) if sound else run.finding()
     if run.model and objective.gauss_newton and not run.exhausted:
         # JᵀJ cannot see a saddle, nor the curvature that large residuals add.
         exact = replace(objective, gauss_newton=False)
         second = trust_region(exact, run.here.theta, min(budget - run.steps, 100))
         if not suspects(exact, second):
-            return Finding(second.here.theta, second.here.value, run.steps + second.steps)
+            return second.after(run).finding()
     if run.exhausted and run.steps == limit:
-        return Finding(run.here.theta, run.here.value, run.steps, out_of_steps(run.steps))
+        return run.finding(out_of_steps(run.steps))
     if structure.has_kinks(objective.problem) and math.isfinite(objective.value(run.here.theta)):
         left = limit - run.steps if limit else budget
         # The run has crept onto a kink, where the start still shows how wide to make it.
@@ -73,6 +66,16 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
         if jumpy or not found.flaw:
             return replace(found, steps=run.steps + found.steps)
     return diagnose(objective, run, doubtful)
+
+
+def _head_start(objective: Objective, theta: np.ndarray) -> np.ndarray:
+    """Walk the long way on a sample, which leaves a few passes over all the rows."""
+    sample = objective.on_sample(_LARGE // 5)
+    run = trust_region(sample, theta, 2000)
+    # A start that the sample cannot clearly better may already be better than the sample's.
+    margin = 10 * len(theta) * sample.resolution(run.here.theta, run.here.value)
+    better = sample.value(theta) > run.here.value + margin and not suspects(sample, run)
+    return run.here.theta if better else theta
 
 
 def best_minimum(objective: Objective, hints: Mapping[int, float], limit: int | None) -> Finding:
@@ -93,9 +96,14 @@ def best_minimum(objective: Objective, hints: Mapping[int, float], limit: int | 
             found.append(finding)
         elif finding.loss + objective.resolution(finding.theta, finding.loss) < best:
             found.append(polished(finding.theta, limit))
+    return _best_of(objective, found) if len(found) > 1 else found[0]
+
+
+def _best_of(objective: Objective, found: list[Finding]) -> Finding:
+    """The lowest minimum with its rivals, unless the loss goes clearly lower where it has none."""
     lowest = min(found, key=lambda finding: finding.loss)
     minima = sorted((finding for finding in found if not finding.flaw), key=lambda f: f.loss)
-    if not minima or len(found) == 1:
+    if not minima:
         return lowest
     noise = 1e3 * objective.local(minima[0].theta).noise
     reach = lowest.loss + _RIVALRY * objective.resolution(lowest.theta, lowest.loss) + noise
@@ -108,9 +116,8 @@ def best_minimum(objective: Objective, hints: Mapping[int, float], limit: int | 
     minima.sort(key=lambda f: (max(f.loss, tied), (f.theta < 0).sum(), abs(f.theta).sum()))
     distinct: list[Finding] = []
     for finding in minima:
-        if finding.loss <= reach and not any(
-            _alike(objective, finding, f, noise) for f in distinct
-        ):
+        seen = any(_alike(objective, finding, other, noise) for other in distinct)
+        if finding.loss <= reach and not seen:
             distinct.append(finding)
     return replace(distinct[0], others=tuple(Rival(f.theta, f.loss) for f in distinct[1:4]))
 

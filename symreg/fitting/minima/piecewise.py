@@ -19,9 +19,10 @@ from symreg.core.errors import MathError
 from symreg.core.functions import Absolute, Larger, RowSum, Smaller
 from symreg.core.problem import Problem
 from symreg.fitting import structure
-from symreg.fitting.minima.diagnosis import Finding, undetermined
+from symreg.fitting.matrices import columns
+from symreg.fitting.minima.diagnosis import undetermined
 from symreg.fitting.objective import Objective
-from symreg.kernels import evaluator
+from symreg.fitting.outcome import Finding
 
 _AT_ONCE = 4000  # terms
 
@@ -70,13 +71,9 @@ def least_corner(objective: Objective) -> Finding:
     """A vertex at which the loss is least. Where a whole face is, this is one corner of it."""
     assert objective.rows
     problem, block = objective.problem, objective.rows.load()
-    tables = [
-        np.array(evaluator(piece.exprs, problem)(objective.lower, block)).T[
-            : None if piece.on_rows else 1
-        ]
-        for piece in pieces(problem)
-    ]
-    table = np.vstack(tables)
+    origin = np.zeros(len(problem.theta))
+    tables = [(columns(problem, p.exprs, origin, block), p.on_rows) for p in pieces(problem)]
+    table = np.vstack([terms if on_rows else terms[:1] for terms, on_rows in tables])
     if not np.isfinite(table).all() or (table[:, 0] > table[:, 1]).any():
         raise MathError("the loss is undefined, or has a negative weight, on some row.")
     straight = table[:, 0] == table[:, 1]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symreg.fitting.objective import Local, Objective
+from symreg.fitting.outcome import Finding
 
 
 class Spectrum:
@@ -66,6 +67,12 @@ class Run(NamedTuple):
     @property
     def stationary(self) -> bool:
         return bool(self.model and self.model.decrement <= 1e3 * self.here.noise)
+
+    def after(self, earlier: Run) -> Run:
+        return self._replace(steps=earlier.steps + self.steps)
+
+    def finding(self, flaw: str = "", hopeless: bool = False) -> Finding:
+        return Finding(self.here.theta, self.here.value, self.steps, flaw, hopeless)
 
 
 def spectrum(

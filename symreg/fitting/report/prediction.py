@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -200,9 +201,10 @@ def _read(
 
 def _as_table(problem: Problem, data: Any) -> Any:
     """Repeat single values down their columns, and name the columns of a bare array."""
-    if isinstance(data, int | float | list | tuple | range | np.ndarray | np.number) or (
-        getattr(data, "ndim", 2) == 1
-    ):
+    is_series = getattr(data, "ndim", 2) == 1
+    if is_series and hasattr(data, "to_dict") and all(name in data for name in problem.inputs):
+        data = data.to_dict()  # one row of a frame
+    elif is_series or isinstance(data, Number | list | tuple | range | np.ndarray):
         values = np.atleast_1d(data)
         if len(problem.inputs) != 1 or values.shape[1:] not in ((), (1,)):
             raise DataError("name each input, as in predict(x=1, z=2) or --predict x=1,z=2.")
