@@ -5,6 +5,7 @@ import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 
 import jax
@@ -50,6 +51,12 @@ def peak(t, x):
     return t[0] * jnp.exp((x - t[1]) ** 2 * (-0.5 / t[2] ** 2))
 
 
+def sine_by_tangent(z):
+    """One call serves the sine and its derivative."""
+    u = jnp.tan(z / 2)
+    return 2 * u / (1 + u * u)
+
+
 def cross_entropy(softplus: Callable) -> Callable:
     return lambda t, x, lx, y: jnp.mean(softplus(z := t[0] * x + t[1]) - y * z)
 
@@ -79,7 +86,10 @@ STANDARD = (
         "sinusoid",
         "y = a*sin(w*x + p) + c",
         (2, 1.3, 0.4, 0.5),
-        squares(lambda t, x, lx: t[0] * jnp.sin(t[1] * x + t[2]) + t[3]),
+        squares(
+            lambda t, x, lx: t[0] * jnp.sin(t[1] * x + t[2]) + t[3],
+            lambda t, x, lx: t[0] * sine_by_tangent(t[1] * x + t[2]) + t[3],
+        ),
     ),
     Case(
         "logistic regression",
@@ -105,7 +115,10 @@ STANDARD = (
         "tanh neuron",
         "y = a*tanh(w*x + b) + c",
         (2, 0.5, -2, 0.3),
-        squares(lambda t, x, lx: t[0] * jnp.tanh(t[1] * x + t[2]) + t[3]),
+        squares(
+            lambda t, x, lx: t[0] * jnp.tanh(t[1] * x + t[2]) + t[3],
+            lambda t, x, lx: t[0] * (1 - 2 / (1 + jnp.exp(2 * (t[1] * x + t[2])))) + t[3],
+        ),
     ),
 )
 OTHERS = (
@@ -154,14 +167,38 @@ def data_for(case: Case, n: int) -> dict[str, np.ndarray]:
 def against_jax(case: Case, n: int) -> Result:
     data, theta = data_for(case, n), np.array(case.theta) * 1.05
     bound = symreg.bind(case.model, data, loss=case.loss)
-    on_device = [jnp.asarray(a) for a in (theta, data["x"], np.log(data["x"]), data["y"])]
-    peers = [jax.jit(jax.value_and_grad(spelling)) for spelling in case.spellings]
+    point, *columns = map(jnp.asarray, (theta, data["x"], np.log(data["x"]), data["y"]))
+    # A closure over the data is called a microsecond sooner than a function of them.
+    losses = [lambda t, f=f: f(t, *columns) for f in case.spellings]
+    peers = [jax.jit(jax.value_and_grad(loss)) for loss in losses]
     for peer in peers:
-        ours, theirs = np.hstack(bound.value_and_grad(theta)), np.hstack(peer(*on_device))
+        ours, theirs = np.hstack(bound.value_and_grad(theta)), np.hstack(peer(point))
         np.testing.assert_allclose(ours, theirs, rtol=1e-9)
-    jobs = [lambda peer=peer: peer(*on_device)[1].block_until_ready() for peer in peers]
+    jobs = [partial(peer, point) for peer in peers]  # dispatch is synchronous: nothing to wait for
     seconds, *others = best(lambda: bound.value_and_grad(theta), *jobs, rounds=5)
     return Result(f"{case.name}, {n:,} rows", seconds, "JAX", min(others), 3)
+
+
+def many_features(p: int, n: int) -> Result:
+    """Logistic regression, which JAX runs as products of a matrix and a vector."""
+    rng = np.random.default_rng(0)
+    x, y, theta = rng.normal(size=(p, n)), rng.integers(0, 2, n) * 1.0, rng.normal(0, 0.1, p + 1)
+    features = {f"x{k}": column for k, column in enumerate(x)}
+    model = "y = sigmoid(b + " + " + ".join(f"w{k}*x{k}" for k in range(p)) + ")"
+    bound = symreg.bind(model, features | {"y": y}, loss="bce")
+    point, matrix, labels = map(jnp.asarray, (theta, x, y))
+
+    @jax.jit
+    @jax.value_and_grad
+    def peer(t, x, y):
+        return jnp.mean(jnp.log1p(jnp.exp(z := t[0] + t[1:] @ x)) - y * z)
+
+    jobs = partial(bound.value_and_grad, theta), partial(peer, point, matrix, labels)
+    np.testing.assert_allclose(*(np.hstack(job()) for job in jobs), rtol=1e-9)
+    seconds, peer_seconds = best(*jobs, rounds=5)
+    return Result(
+        f"logistic regression on {p} features, {n:,} rows", seconds, "JAX", peer_seconds, 3
+    )
 
 
 def first_gradient() -> Result:
@@ -206,5 +243,6 @@ def run() -> Iterator[Result]:
     theirs = statistics.geometric_mean(r.peer_seconds or math.nan for r in results)
     yield Result(f"geometric mean of these {len(results)}", ours, "JAX", theirs, 8)
     yield from (against_jax(case, n) for case in OTHERS for n in SIZES)
+    yield from (many_features(20, n) for n in SIZES)
     yield first_gradient()
     yield from (against_lambdify(case, n) for case in STANDARD for n in SIZES)

@@ -9,7 +9,7 @@ from symreg.core.errors import OptionError, quote
 from symreg.document import write_file
 from symreg.kernels.export import export_source
 
-_SUFFIXES = {".py": "numpy", ".c": "c", ".h": "c", ".js": "js", ".mjs": "js"}
+_SUFFIXES = {".py": "numpy", ".c": "c", ".js": "js", ".mjs": "js"}
 
 
 def export(

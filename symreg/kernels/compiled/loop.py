@@ -5,14 +5,14 @@ The entry points take NumPy arrays as objects, which saves most of the cost of a
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections import Counter
+from collections.abc import Sequence
 
 from symreg.kernels.compiled import elementary
 from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 from symreg.kernels.program import Op, Program, in_order
 
-SEGMENT = 8192  # rows in one unit of a thread's work
+SEGMENT = 2048  # rows in one unit of a thread's work
 MOST_AT_ONCE = 16_000  # rows that `whole` may be given
 
 _ENTRIES = """
@@ -101,11 +101,9 @@ def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
 
 def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     """Rows start..stop. The last vector steps back to stay in bounds, and skips what it repeats."""
-    table = program.is_table
-    wanted = program.outputs if table else [arg for step in program.sums for arg in step.args]
-    steps = in_order(wanted, set(inputs).__contains__)
+    steps = in_order(program.outputs, set(inputs).__contains__)
     values: dict[Op, Vector] = {}
-    _compute([step for step in steps if not step.by_row], values, body)
+    _compute([step for step in steps if not (step.by_row or step.late)], values, body)
     columns = [body.load("%job", k, "ptr") for k in range(2, len(inputs) + 2)]
     length = body.load("%job", 0, "i64")
     last = body.let(f"sub i64 {length}, {body.lanes}")
@@ -113,45 +111,52 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     top = len(body.lines)
     row = body.let(f"call i64 @llvm.smin.i64(i64 %i, i64 {last})")
     for step, column in zip(inputs, columns, strict=True):
-        values[step] = Vector(
-            body, body.let(f"load {body.type()}, ptr {body.at(column, row)}, align 8")
-        )
-    lanes = Vector(body, f"<{', '.join(f'i64 {k}' for k in range(body.lanes))}>", WHOLE)
-    repeated = lanes < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
-    finals = []
-    for k, step in enumerate(program.outputs if table else program.sums):
-        # Each result is used as soon as it is known, which keeps few values in registers.
-        _compute(in_order([step] if table else step.args, values.__contains__), values, body)
-        if table:
+        values[step] = body.vector_at(body.at(column, row))
+    sums = []
+    if program.is_table:
+        for k, step in enumerate(program.outputs):
+            _compute(in_order([step], values.__contains__), values, body)
             place = body.at(body.at("%out", body.let(f"mul i64 {length}, {k}")), row)
             body.lines.append(f"store {values[step]}, ptr {place}, align 8")
-            continue
-        so_far = Vector(body, f"%sum{k}")
-        added, final = _accumulated(so_far, step.args, values)
-        following = repeated.choose(so_far, added)
-        sources = f"[zeroinitializer, %entry], [{following.name}, %loop]"
-        body.lines.insert(top, f"%sum{k} = phi {body.type()} {sources}")
-        finals.append(partial(final, following))
+    else:
+        sums = _running_sums(program, values, body, row)
+    body.lines[top:top] = [
+        f"%sum{k} = phi {body.type()} [zeroinitializer, %entry], [{vector.name}, %loop]"
+        for k, vector in enumerate(sums)
+    ]
     body.lines += [f"%next = add i64 %i, {body.lanes}", "%more = icmp slt i64 %next, %stop"]
     body.lines += ["br i1 %more, label %loop, label %done", "done:"]
-    for k, result in enumerate(finals):
-        body.lines.append(f"store double {result()}, ptr {body.at('%out', k)}")
+    for k, (step, vector) in enumerate(zip(program.sums, sums, strict=True)):
+        terms = elementary.log1p(vector) if _is_multiplied(step, body) else vector
+        body.lines.append(f"store double {terms.total()}, ptr {body.at('%out', k)}")
     head = "void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr noalias %out)"
     return _function(head, [*body.lines, "ret void"])
 
 
-def _accumulated(
-    so_far: Vector, term: Sequence[Op], values: dict[Op, Vector]
-) -> tuple[Vector, Callable[[Vector], str]]:
-    """A running sum with one more term, and what turns the last such vector into a number."""
-    match term:
-        case (a, b):
-            return values[a].fused(values[b], so_far), Vector.total
-        case (tail,) if _is_tail(tail) and 1024 * so_far.body.lanes > MOST_AT_ONCE:
-            # Σ log(1 + u) = log Π(1 + u), and with u ≤ 1 so few factors cannot overflow.
-            u = values[tail.args[0]]
-            return so_far.fused(u, so_far + u), lambda product: elementary.log1p(product).total()
-    return values[term[0]] + so_far, Vector.total
+def _running_sums(program: Program, values: dict[Op, Vector], body: Body, row: str) -> list[Vector]:
+    """Each sum, with the terms of one more vector of rows."""
+    lanes = Vector(body, f"<{', '.join(f'i64 {k}' for k in range(body.lanes))}>", WHOLE)
+    repeated = lanes < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
+    uses = Counter(factor for step in program.sums for factor in step.args)
+    sums = []
+    for k, step in enumerate(program.sums):
+        # Each term is added as soon as it is known, which keeps few values in registers.
+        _compute(in_order(step.args, values.__contains__), values, body)
+        so_far = Vector(body, f"%sum{k}")
+        # Repeated rows are zeroed in the factor that most sums share, such as the residual.
+        shared, *other = sorted(step.args, key=lambda factor: -uses[factor])
+        if _is_multiplied(step, body):
+            u = repeated.choose(0, values[shared.args[0]])
+            sums.append(so_far.fused(u, so_far + u))
+        else:
+            term = repeated.choose(0, values[shared])
+            sums.append(term.fused(values[other[0]], so_far) if other else term + so_far)
+    return sums
+
+
+def _is_multiplied(total: Op, body: Body) -> bool:
+    """Σ log(1 + u) is log Π(1 + u), and a thousand factors with u ≤ 1 cannot overflow."""
+    return len(total.args) == 1 and _is_tail(*total.args) and 1024 * body.lanes > MOST_AT_ONCE
 
 
 def _is_tail(step: Op) -> bool:
@@ -177,4 +182,5 @@ def _finish(program: Program, body: Body) -> str:
 
 
 def _function(head: str, lines: list[str]) -> str:
-    return "\n".join([f"define internal {head} nounwind {{", "entry:", *lines, "}"])
+    # Without alignstack, each vector that is spilt would straddle two cache lines.
+    return "\n".join([f"define internal {head} nounwind alignstack(64) {{", "entry:", *lines, "}"])

@@ -7,8 +7,10 @@ most of a second, so even a first gradient can come from machine code.
 import ctypes
 import math
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
+from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -18,7 +20,8 @@ from symreg.kernels.compiled.tuning import for_speed, hoisted, without_idle_guar
 from symreg.kernels.interpreter import Block, Interpreted
 from symreg.kernels.program import Op, Program, in_order
 
-_WORTH_A_THREAD = 50_000  # rows: fewer are done before it could start
+# Fewer rows, or values of a wide table, are done before a thread could start.
+_ROWS_FOR_A_THREAD, _VALUES_FOR_A_THREAD = 50_000, 400_000
 _WIDEST = 32  # lanes
 
 
@@ -27,32 +30,33 @@ class _Machine:
 
     def __init__(self, fast: Program, kept: tuple[Op, ...], finite: tuple[Op, ...]) -> None:
         fast = without_idle_guards(fast, finite)
-        read = in_order(fast.outputs, kept.__contains__)
-        self.inputs = [step for step in read if step.name == "column" or step in kept]
+        steps = in_order(fast.outputs, kept.__contains__)
+        self.inputs = [step for step in steps if step.name == "column" or step in kept]
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         features = llvm.get_host_cpu_features()
         target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             cpu=llvm.get_host_cpu_name(), features=features.flatten(), jit=True
         )
-        # Several registers side by side give a short program other work while each result is due.
-        register = 8 if features.get("avx512f") else 4
-        # It goes by the first output, so that the loss rounds alike with and without its gradient.
-        short = len(in_order(fast.outputs[:1])) < 60 and len(read) < 250
-        lanes = register * (4 if short else 1)
+        lanes = (8 if features.get("avx512f") else 4) * _registers(fast)
         module = llvm.parse_assembly(loop_source(fast, self.inputs, lanes))
         self._engine = llvm.create_mcjit_compiler(module, target)
         self._engine.finalize_object()
-        self.whole, self.finished, self.segments = (
-            ctypes.CFUNCTYPE(result, *[ctypes.py_object] * count)(
-                self._engine.get_function_address(name)
-            )
-            for name, result, count in (
-                ("whole", ctypes.c_double, 3),
-                ("finished", ctypes.c_double, 4),
-                ("segments", None, 4),
-            )
-        )
+        self.whole = self._entry("whole", ctypes.c_double, arrays=3)
+        self.finished = self._entry("finished", ctypes.c_double, arrays=4)
+        self.segments = self._entry("segments", None, arrays=4)
+
+    def _entry(self, name: str, result: Any, arrays: int) -> Callable[..., Any]:
+        signature = ctypes.CFUNCTYPE(result, *[ctypes.py_object] * arrays)
+        return signature(self._engine.get_function_address(name))
+
+
+def _registers(program: Program) -> int:
+    """Several side by side give a short program other work while each result is due."""
+    if len(program.steps) > 400:
+        return 1
+    # It goes by the first output, so that the loss rounds alike with and without its gradient.
+    return 4 if len(in_order(program.outputs[:1])) < 60 else 2
 
 
 _machine = lru_cache(maxsize=64)(_Machine)
@@ -90,14 +94,16 @@ class Compiled(Interpreted):
         self._length = len(block[0])
         self._rest = len(program.outputs) - 1
         self._columns = [kept[s] if s.args else block[int(s.value)] for s in self._machine.inputs]
+        values = self._length * len(self._columns)
+        self._helpers = max(self._length // _ROWS_FOR_A_THREAD, values // _VALUES_FOR_A_THREAD)
         if self._length < _WIDEST:
             # The loop steps back from the end by a whole vector, so there must be memory there.
-            self._columns = [np.append(np.ones(_WIDEST), c)[_WIDEST:] for c in self._columns]
+            self._columns = [np.pad(c, (_WIDEST, 0), "edge")[_WIDEST:] for c in self._columns]
         self._job = np.array([self._length, n, *(c.ctypes.data for c in self._columns)], np.int64)
 
     def run(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         rest = np.empty(self._rest)
-        if self._length <= MOST_AT_ONCE:
+        if self._length <= MOST_AT_ONCE and not self._helpers:
             first = self._machine.whole(self._job, theta, rest)
         else:
             first = self._machine.finished(self._job, theta, self._sums(theta), rest)
@@ -124,9 +130,8 @@ class Compiled(Interpreted):
     def _fill(self, theta: np.ndarray, out: np.ndarray) -> np.ndarray:
         work = (self._job, theta, np.zeros(1, np.int64), out)
         pool, spare = _workers(os.getpid())
-        count = min(spare, self._length // _WORTH_A_THREAD)
         # A worker's task holds `self`, and so the columns, even if this thread is interrupted.
-        tasks = [pool.submit(self._segments, *work) for _ in range(count)]
+        tasks = [pool.submit(self._segments, *work) for _ in range(min(spare, self._helpers))]
         self._segments(*work)
         for task in tasks:
             if not task.cancel():

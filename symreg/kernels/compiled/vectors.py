@@ -41,6 +41,14 @@ class Body:
     def load(self, array: str, index: object, kind: str = REAL) -> str:
         return self.let(f"load {kind}, ptr {self.at(array, index, kind)}")
 
+    def vector_at(self, address: str) -> Vector:
+        """It asks for later rows too, since the processor itself follows only a few columns."""
+        self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
+        for ahead in range(64, 64 + self.lanes, 8):
+            later = self.at(address, ahead)
+            self.lines.append(f"call void @llvm.prefetch.p0(ptr {later}, i32 0, i32 3, i32 1)")
+        return Vector(self, self.let(f"load {self.type()}, ptr {address}, align 8"))
+
 
 @dataclass(frozen=True)
 class Vector:

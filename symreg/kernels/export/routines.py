@@ -37,6 +37,11 @@ class Routine:
     def sources(self) -> tuple[str, ...]:
         return unique(column.source for column in self.columns)
 
+    @property
+    def is_column(self) -> bool:
+        """Whether the result is one expression that is computed on each row."""
+        return self.shape == ("n",) and all(e.by_row and e.moving for _, e in self.entries)
+
 
 def routines(problem: Problem) -> list[Routine]:
     """The functions that a problem has."""

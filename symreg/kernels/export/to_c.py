@@ -102,7 +102,8 @@ def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) 
         arguments["out"] = f"double out[{first}]" + "".join(f"[{size}]" for size in width)
         summary += f" out has {height} rows." if "n" in height else ""
     if len(routine.shape) == 2:
-        lines.insert(0, f"memset(out, 0, sizeof out[0] * ({routine.shape[0]}));")
+        height = f"({height})" if "+" in height else height
+        lines.insert(0, f"memset(out, 0, {height} * sizeof out[0]);")
     words = set(re.findall(r"\w+", " ".join(lines)))
     lines[:0] = [f"(void){name};" for name in arguments if name not in words]
     result = "void" if routine.shape else "double"

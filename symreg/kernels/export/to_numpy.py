@@ -146,12 +146,16 @@ def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) 
         adder = "_dot" if len(factors) == 2 else "np.add.reduce"
         body.append(f"{name} = {adder}({', '.join(map(code.text, factors))})")
     body += [f"{name} = {text}" for name, text in code.after]
-    if routine.shape:
+    if routine.is_column:
+        body.append(f"return {code.text(outputs[0])}")
+    elif routine.shape:
         shape = ", ".join(routine.shape)
         body.append(f"out = np.zeros({shape if len(routine.shape) == 1 else f'({shape})'})")
         for places, entry in routine.entries:
             body.append(" = ".join([*map(_place, places), code.text(entry)]))
-    body.append("return out" if routine.shape else f"return float({code.text(outputs[0])})")
+        body.append("return out")
+    else:
+        body.append(f"return float({code.text(outputs[0])})")
     return "\n".join(lines + [f"    {line}" for line in body])
 
 
@@ -163,7 +167,8 @@ def _read(
     routine: Routine, problem: Problem, names: Names, code: Listing, own: list[str]
 ) -> list[str]:
     """Statements that turn the arguments into float64 columns, and count the rows."""
-    counted = "count" in code.used or any("n" in size for size in routine.shape)
+    allocates = not routine.is_column and any("n" in size for size in routine.shape)
+    counted = allocates or "count" in code.used
     if not routine.sources:
         # A model with no input predicts one value for each row of whatever it is given.
         return ["    n = max(map(np.size, columns.values()), default=1)"] * counted
