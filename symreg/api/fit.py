@@ -41,7 +41,6 @@ def fit(
     predict: Any = None,
     level: float = 0.95,
     lang: str = "en",
-    progress: bool = False,
     **options: Unpack[Options],
 ) -> Fit:
     """Fit a model to data, or minimise a bare objective.
@@ -60,7 +59,6 @@ def fit(
         epochs=_count(epochs, "--epochs"),
         batch_size=_count(batch_size, "--batch-size"),
         seed=_count(seed, "--seed") or 0,
-        progress=progress,
     )
     result = fit_problem(problem, rows, settings, _shares(split), _count(folds, "--folds"))
     result = replace(result, level=level, lang=lang)

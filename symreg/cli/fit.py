@@ -89,7 +89,7 @@ def fit(as_json: bool, output: str | None, **options: Any) -> None:
     if output:
         format_of(output)
     with warnings.catch_warnings(action="ignore", category=api.NotConverged):
-        result = api.fit(progress=True, **options)
+        result = api.fit(**options)
     if output:
         result.save(output)
     if as_json:

@@ -3,6 +3,7 @@
 from symreg.data.opening import open_table
 from symreg.data.rows import Rows, from_block
 from symreg.data.selection import Block
+from symreg.data.source import Bar
 from symreg.data.table import Table
 
-__all__ = ["Block", "Rows", "Table", "from_block", "open_table"]
+__all__ = ["Bar", "Block", "Rows", "Table", "from_block", "open_table"]

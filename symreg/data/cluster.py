@@ -52,7 +52,7 @@ class Cluster:
         futures = self._client.compute(tasks)
         results = {}
         try:
-            with Bar(self.label, len(futures)) as bar:
+            with Bar(f"Reading {self.label}", len(futures)) as bar:
                 for future, result in as_completed(futures, self._client.loop, with_results=True):
                     results[future.key] = _settled(result)
                     bar.advance(1)

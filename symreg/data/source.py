@@ -13,7 +13,7 @@ from symreg.data.batch import Batch, Part, Wanted
 
 S = TypeVar("S")
 
-_PATIENCE = 1.0  # seconds of reading before a progress bar appears
+_PATIENCE = 1.0  # seconds before a progress bar appears
 
 
 class Source(Protocol):
@@ -55,8 +55,8 @@ class Local:
     def fold(self, wanted: Wanted, job: Callable[[Part], S], merge: Callable[[S, S], S]) -> S:
         if self.resident:
             return reduce(merge, map(job, self.parts))
-        start = time.monotonic()
-        with Bar(self.label, sum(part.size for part in self.parts), self._reading) as bar:
+        start, size = time.monotonic(), sum(part.size for part in self.parts)
+        with Bar(f"Reading {self.label}", size, self._reading) as bar:
             result = reduce(merge, (job(_Watched(part, bar)) for part in self.parts))
         self._reading += time.monotonic() - start
         return result
@@ -65,9 +65,9 @@ class Local:
 class Bar(ExitStack):
     """A progress bar that shows only on a terminal, once the wait is long, and leaves no trace."""
 
-    def __init__(self, label: str, total: int, waited: float = 0.0) -> None:
+    def __init__(self, title: str, total: int, waited: float = 0.0) -> None:
         super().__init__()
-        self._label, self._total, self._done = label, total, 0
+        self._title, self._total, self._done = title, total, 0
         self._due = time.monotonic() + _PATIENCE - waited
         self._progress: Any = None
 
@@ -77,12 +77,12 @@ class Bar(ExitStack):
             from rich import progress
             from rich.console import Console
 
-            title = progress.TextColumn("Reading {task.description}", markup=False)
+            title = progress.TextColumn("{task.description}", markup=False)
             columns = (title, progress.BarColumn(), progress.TaskProgressColumn())
             self._progress = progress.Progress(
                 *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
             )
-            self._progress.add_task(printable(self._label), total=self._total)
+            self._progress.add_task(printable(self._title), total=self._total)
             self.enter_context(self._progress)
         if self._progress:
             self._progress.update(self._progress.task_ids[0], completed=self._done)

@@ -23,7 +23,6 @@ class Settings:
     epochs: int | None = None
     batch_size: int | None = None
     seed: int = 0
-    progress: bool = False
 
 
 @dataclass(frozen=True)

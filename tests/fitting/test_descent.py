@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -163,3 +164,13 @@ def test_a_small_descent_does_not_import_numba():
     job = f"symreg.fit({LINE!r}, dict(x=[1, 2, 4], y=[3, 4, 9]), rate=0.01)"
     code = f"import sys, symreg; assert {job}.converged; assert 'numba' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_long_run_shows_a_progress_bar_on_a_terminal(monkeypatch):
+    screen = io.StringIO()
+    screen.isatty = lambda: True
+    monkeypatch.setattr("sys.stderr", screen)
+    monkeypatch.setattr("symreg.data.source._PATIENCE", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    symreg.fit("(x - 3)^2 + 4", rate=0.1)
+    assert "Descending" in screen.getvalue()

@@ -103,3 +103,18 @@ def test_the_search_repeats_itself_exactly():
     data = {"x": X, "y": NOISE}
     first, second = (symreg.fit("y = a*sin(w*x + p)", data) for _ in range(2))
     assert first.params == second.params
+
+
+@pytest.mark.parametrize(
+    ("model", "signal"),
+    [
+        ("y = a*exp(-(x - m)^2/(2*s^2)) + c", lambda x: 0.3 * np.exp(-((x - 613) ** 2) / 200)),
+        ("y = a*sin(w*x + p) + c", lambda x: 0.05 * np.sin(0.21 * x + 1)),
+    ],
+)
+def test_a_feature_that_only_all_the_rows_establish_is_found(model, signal):
+    rng = np.random.default_rng(0)
+    x, noise = rng.uniform(0, 1000, 200_000), rng.normal(size=200_000)
+    fit = symreg.fit(model, {"x": x, "y": 1 + signal(x) + noise})
+    assert fit.converged
+    assert fit.loss <= noise @ noise

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import math
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from symreg.core.errors import MathError, printable
-from symreg.data import Block
+from symreg.data import Bar, Block
 from symreg.fitting import structure
 from symreg.fitting.descent.walkers import QuadraticWalker, RowWalker, Walker
 from symreg.fitting.objective import Objective
@@ -83,30 +80,26 @@ def _walk(walker: Walker, settings: Settings, goal: _Goal, first: float) -> tupl
     """Run in legs, recording ever more thinly. Also says whether the loss exploded."""
     path, history, recorded = [walker.theta], [first], [0]
     ceiling = first + 1e6 * (abs(first) + abs(goal.minimum.loss))
-    limits = [
-        settings.epochs,
-        settings.max_steps and -(-settings.max_steps // walker.steps_per_epoch),
-    ]
-    limit = min(filter(None, limits), default=walker.default_epochs)
+    cap = settings.max_steps and math.ceil(settings.max_steps / walker.steps_per_epoch)
+    limit = min(filter(None, (settings.epochs, cap)), default=walker.default_epochs)
     done, arrivals, exploded = 0, 0, False
-    with _progress(settings.progress, limit) as show:
+    with Bar("Descending", limit) as bar:
         # One more leg after arriving wins the remaining digits.
         while done < limit and arrivals < 2 and not exploded:
             stride, count = _leg(walker, done, limit)
             points, moving = walker.advance(stride, count)
             if settings.epochs:
                 moving = stride * count
-            points = points[: -(-moving // stride)]
+            points = points[: math.ceil(moving / stride)]
             losses = walker.values(points)
-            show(done := done + stride * count)
+            done += stride * count
+            bar.advance(stride * count)
             if losses and not settings.rate and walker.reconsider(history[-1], losses[-1]):
                 continue
             kept = int(np.cumprod(np.abs(losses) < 1e300).sum())
             path.extend(points[:kept])
             history.extend(losses[:kept])
-            recorded += (
-                recorded[-1] + np.minimum(stride * np.arange(1, kept + 1), moving)
-            ).tolist()
+            recorded += [recorded[-1] + min(stride * k, moving) for k in range(1, kept + 1)]
             exploded = kept < len(losses) or history[-1] > ceiling
             if moving < stride * count:
                 break
@@ -161,23 +154,3 @@ def _shortfall(outcome: Outcome, minimum: np.ndarray, walker: Walker, settings: 
         return f"{state} Descent oscillates unless the rate is below {outcome.stable_rate:.5g}."
     change = ", change the rate" * walker.noisy
     return f"{state} Raise {option}{change}, or omit --rate to have one derived."
-
-
-@contextmanager
-def _progress(wanted: bool, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on the standard error stream, which appears once a run has proved long."""
-    began, bar = time.monotonic(), None
-    with ExitStack() as stack:
-
-        def show(done: int) -> None:
-            nonlocal bar
-            if wanted and not bar and time.monotonic() - began > 2:
-                from rich.console import Console
-                from rich.progress import Progress
-
-                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-                bar.add_task("descending", total=total)
-            if bar:
-                bar.update(bar.task_ids[0], completed=done)
-
-        yield show

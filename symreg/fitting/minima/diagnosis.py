@@ -178,7 +178,10 @@ def _at_infinity(objective: Objective, theta: np.ndarray, k: int) -> str:
     if is_classifier(objective.problem):
         return _SEPARATED.format(f": it falls for ever as {limit}")
     if objective.rows and abs(theta[k]) > 1e100:
-        return f"{name} grows too large to compute with. Subtract a round number from the input."
+        return (
+            f"the loss falls until {name} is too large to compute with. Give it a limit with "
+            "--bounds or, if the input is far from zero, subtract a round number from the input."
+        )
     advice = "Give it a limit with --bounds" + ", or use a simpler model" * bool(objective.rows)
     return f"the minimum is at infinity: the loss does not stop falling as {limit}. {advice}."
 

@@ -87,7 +87,7 @@ def best_minimum(objective: Objective, hints: Mapping[int, float], limit: int | 
         tidied = finding.theta if finding.flaw else natural(sample, finding.theta, hints)
         return finding if tidied is finding.theta else nearest_minimum(objective, tidied, limit)
 
-    first, *others = _finalists(sample, hints)
+    first, *others = _finalists(sample, promising_starts(sample, hints, objective.rows))
     found = [polished(first, limit)]
     for start in others:
         # A runner-up gets a short run, and a full one only if it takes a clear lead.
@@ -122,9 +122,9 @@ def _best_of(objective: Objective, found: list[Finding]) -> Finding:
     return replace(distinct[0], others=tuple(Rival(f.theta, f.loss) for f in distinct[1:4]))
 
 
-def _finalists(sample: Objective, hints: Mapping[int, float]) -> list[np.ndarray]:
+def _finalists(sample: Objective, starts: list[np.ndarray]) -> list[np.ndarray]:
     """The starts that may yet turn out best, or nearly."""
-    starts = promising_starts(sample, hints) or [sample.clip(np.ones(len(sample.lower)))]
+    starts = starts or [sample.clip(np.ones(len(sample.lower)))]
     if len(starts) == 1 or not sample.rows:
         return starts
     losses = [sample.value(start) for start in starts]

@@ -15,7 +15,7 @@ import sympy as sp
 
 from symreg.core.functions import varies
 from symreg.core.symbolic import symbol
-from symreg.data import Block
+from symreg.data import Block, Rows
 from symreg.fitting import structure
 from symreg.fitting.objective import Objective
 from symreg.fitting.search import form
@@ -25,6 +25,8 @@ from symreg.fitting.search.projection import Projection
 
 _SAMPLE = 2000  # rows for the last rounds
 _FIRST_SAMPLE = 250
+_NOISY = 1000  # rows: so many can establish a feature that a sample hides in its noise
+_AVERAGED = 1_000_000  # the most rows that are averaged to find one
 _BATCHES = 9  # in a round, each with its own choice of what to redraw
 _ROUNDS = 14
 _WORK = 1_500_000  # numbers in one evaluation, which bounds the time on wide models
@@ -35,11 +37,16 @@ class _Pool(NamedTuple):
     scores: np.ndarray
 
 
-def promising_starts(objective: Objective, hints: Mapping[int, float]) -> list[np.ndarray]:
-    """Points in different basins, best first. `hints` are start values for some parameters."""
+def promising_starts(
+    objective: Objective, hints: Mapping[int, float], table: Rows | None
+) -> list[np.ndarray]:
+    """Points in different basins. `hints` are start values for some parameters.
+
+    The objective may be on a sample of the `table`.
+    """
     hinted = np.array([hints.get(k, np.nan) for k in range(len(objective.lower))])
     search = _Search(objective, hinted, np.random.default_rng(0))
-    if not objective.rows:
+    if not (objective.rows and table):
         ordinary = search.completed(hinted, 2 * search.rng.normal(size=(8, len(hinted))))
         return [*search.scattered(hinted)[:8], *ordinary]
     linear, nonlinear = (
@@ -48,6 +55,8 @@ def promising_starts(objective: Objective, hints: Mapping[int, float]) -> list[n
     )
     block = objective.rows.sample(_SAMPLE)
     thetas = (search.basins(block) if nonlinear else search.lines(block)).thetas[:6]
+    if nonlinear and len(objective.problem.input_columns) == 1 and table.count >= _NOISY:
+        thetas = np.vstack([search.faint_basins(table.sample(_AVERAGED), thetas), thetas])
     if own := [k for k in range(len(hinted)) if k not in linear + nonlinear]:
         thetas[:, own] = hinted[own]
         return [search.scattered(theta)[0] for theta in thetas]
@@ -59,6 +68,15 @@ class _Search:
     objective: Objective
     hinted: np.ndarray  # NaN where no start value was given
     rng: np.random.Generator
+
+    @property
+    def waves(self) -> int:
+        return len(form.phases(self.objective.problem))
+
+    @property
+    def patience(self) -> int:
+        """How many rounds a search from nothing may go without a gain."""
+        return min(2 + len(form.nonlinear_places(self.objective.problem)) + 2 * self.waves, 6)
 
     def on(self, block: Block, rows: np.ndarray | slice = slice(None)) -> Projection:
         chosen = tuple(column[rows] for column in block)
@@ -92,18 +110,26 @@ class _Search:
         return _distinct(*self.on(block).improve(np.zeros((tries, size)), 20, weights))
 
     def basins(self, block: Block) -> _Pool:
-        problem, count = self.objective.problem, len(block[0])
-        waves = len(form.phases(problem))
-        patience = min(2 + len(form.nonlinear_places(problem)) + 2 * waves, 6)
+        count = len(block[0])
         if count < 1.5 * _FIRST_SAMPLE:
-            return self.evolve(self.on(block), block, patience)
+            return self.evolve(self.on(block), block, self.patience)
         few = np.sort(self.rng.choice(count, _FIRST_SAMPLE, replace=False))
-        found = self.evolve(self.on(block, few), block, patience).thetas
-        if not waves:
+        found = self.evolve(self.on(block, few), block, self.patience).thetas
+        if not self.waves:
             return self.evolve(self.on(block), block, 1, found)
         assert self.objective.rows
         dense = self.objective.rows.sample(10 * _SAMPLE)
         return self.evolve(self.on(block), dense, 1, np.vstack([found, self.fast_waves(dense)]))
+
+    def faint_basins(self, block: Block, known: np.ndarray) -> np.ndarray:
+        """Search the means of neighbouring rows, which have less noise, for better than `known`."""
+        order = np.argsort(block[0], kind="stable")
+        ordered = tuple(column[order] for column in block)
+        coarse, fine = (self.on(_means(ordered, size)) for size in (_FIRST_SAMPLE, _SAMPLE))
+        found = self.evolve(coarse, coarse.block, self.patience).thetas
+        pool = self.evolve(fine, fine.block, self.patience if self.waves else 1, found)
+        least = fine.improve(known, 15)[1].min() if len(known) else 1e300
+        return pool.thetas[pool.scores < least - 1e-4 * abs(least)][:3]
 
     def fast_waves(self, block: Block) -> np.ndarray:
         """Search a short stretch of the rows, where cycles are few, and widen it by degrees."""
@@ -162,6 +188,13 @@ class _Search:
             guesses = pool.thetas[0] + share * (guesses - pool.thetas[0])
         guesses, scores, _ = projection.project(np.nan_to_num(guesses))
         return guesses[np.arange(contests) * field + scores.reshape(contests, field).argmin(axis=1)]
+
+
+def _means(block: Block, size: int) -> Block:
+    """The means of at most `size` runs of consecutive rows."""
+    count = len(block[0])
+    edges = np.linspace(0, count, min(size, count) + 1).astype(int)
+    return tuple(np.add.reduceat(column, edges[:-1]) / np.diff(edges) for column in block)
 
 
 def _distinct(thetas: np.ndarray, scores: np.ndarray) -> _Pool:
