@@ -4,6 +4,7 @@ SymPy's own `Sum` over `Indexed` breaks under `solve`, `cse` and `lambdify`, and
 differentiates into real and imaginary parts.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -41,6 +42,7 @@ class RowSum(RealFunction):
         return factor * RowSum(rest)
 
 
+@lru_cache(maxsize=1 << 14)
 def varies(expr: sp.Expr) -> bool:
     """Whether an expression changes from row to row."""
     if isinstance(expr, RowSum):

@@ -149,14 +149,13 @@ class Kernel:
     """The loss on a stream: add up `sums` over the blocks, then `finish`."""
 
     problem: Problem
-    compiled: bool | None = None
 
     def sums(self, theta: ArrayLike, block: Block, order: Order) -> np.ndarray:
         program = program_of(self.problem, order)
         if any(step.name == "count" for step in program.row_steps):
             raise ModelError("on a table this large, the loss must have n outside its sums.")
         point = np.array(theta, float).reshape(len(self.problem.theta))
-        return _runner(program, _floats(block), self.compiled, {}).sums(point)
+        return _runner(program, _floats(block), None, {}).sums(point)
 
     def finish(self, theta: ArrayLike, sums: np.ndarray, n: int, order: Order) -> tuple[Any, ...]:
         """What `Bound.derivatives` gives."""
@@ -164,9 +163,9 @@ class Kernel:
         return _unpack(*runner.finish(np.array(theta, float), sums), len(self.problem.theta))
 
 
-def kernel(problem: Problem, *, compiled: bool | None = None) -> Kernel:
+def kernel(problem: Problem) -> Kernel:
     problem.require_numbers()
-    return Kernel(problem, compiled)
+    return Kernel(problem)
 
 
 def evaluator(

@@ -107,7 +107,7 @@ class Lowering:
 
     def _turn(self, term: sp.Expr) -> tuple[bool, bool]:
         """What all rows share is added once. The response is last, lest a huge term absorb it."""
-        return not self._labels.isdisjoint(term.free_symbols), forms.by_row(term)
+        return not self._labels.isdisjoint(term.free_symbols), fn.varies(term)
 
     def _product(self, factors: tuple[sp.Expr, ...]) -> Op:
         """(what all rows share)·(the rest). Factors that many derivatives have come first."""

@@ -47,7 +47,7 @@ def test_results_are_the_same_from_any_thread_and_on_any_number_of_cores(monkeyp
     points = [THETA * k for k in (1, 2, 3)] * 8
     with ThreadPoolExecutor(4) as pool:
         together = [g.tolist() for g in pool.map(bound.grad, points)]
-    monkeypatch.setattr(native, "_workers", lambda _: (None, 0))
+    monkeypatch.setattr(native, "workers", lambda: (None, 1))
     assert together == [bound.grad(theta).tolist() for theta in points]
 
 

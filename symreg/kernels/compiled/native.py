@@ -6,10 +6,8 @@ most of a second, so even a first gradient can come from machine code.
 
 import ctypes
 import math
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -17,6 +15,7 @@ import numpy as np
 
 from symreg.kernels.compiled.loop import MOST_AT_ONCE, SEGMENT, loop_source
 from symreg.kernels.compiled.tuning import for_speed, hoisted, without_idle_guards
+from symreg.kernels.cores import workers
 from symreg.kernels.interpreter import Block, Interpreted
 from symreg.kernels.program import Op, Program, in_order
 
@@ -66,14 +65,6 @@ _machine = lru_cache(maxsize=64)(_Machine)
 def _tuned(program: Program) -> tuple[Program, tuple[Op, ...]]:
     fast = for_speed(program)
     return fast, tuple(hoisted(fast))
-
-
-@cache
-def _workers(process: int) -> tuple[ThreadPoolExecutor, int]:
-    """A pool and its size. A forked process has lost its parent's threads, and gets its own."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(process)) if affinity else os.cpu_count() or 1
-    return ThreadPoolExecutor(cores, "symreg"), cores - 1
 
 
 class Compiled(Interpreted):
@@ -129,9 +120,9 @@ class Compiled(Interpreted):
 
     def _fill(self, theta: np.ndarray, out: np.ndarray) -> np.ndarray:
         work = (self._job, theta, np.zeros(1, np.int64), out)
-        pool, spare = _workers(os.getpid())
+        pool, cores = workers()
         # A worker's task holds `self`, and so the columns, even if this thread is interrupted.
-        tasks = [pool.submit(self._segments, *work) for _ in range(min(spare, self._helpers))]
+        tasks = [pool.submit(self._segments, *work) for _ in range(min(cores - 1, self._helpers))]
         self._segments(*work)
         for task in tasks:
             if not task.cancel():

@@ -15,10 +15,9 @@ import sympy as sp
 
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
-from symreg.kernels import evaluator
+from symreg.kernels.bound import evaluator
+from symreg.kernels.interpreter import Block
 from symreg.kernels.quadratic.double_double import DoubleDouble, Precise
-
-Block = Sequence[np.ndarray]
 
 
 def leaves(expr: sp.Expr) -> Iterator[sp.Expr]:

@@ -12,6 +12,7 @@ import sympy as sp
 
 from symreg.core.errors import DataError, MathError
 from symreg.core.problem import Problem
+from symreg.kernels.interpreter import Block
 from symreg.kernels.quadratic.double_double import (
     DoubleDouble,
     Precise,
@@ -21,7 +22,7 @@ from symreg.kernels.quadratic.double_double import (
     zeros,
 )
 from symreg.kernels.quadratic.elimination import Elimination, eliminate, undetermined
-from symreg.kernels.quadratic.features import Block, precise_evaluator
+from symreg.kernels.quadratic.features import precise_evaluator
 from symreg.kernels.quadratic.moments import OUT_OF_RANGE, Reduce
 from symreg.kernels.quadratic.sums import Form, Sums, reduction, split
 

@@ -8,9 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial, reduce
@@ -23,8 +21,10 @@ from symreg.core.errors import DataError, quote
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, symbol
 from symreg.core.text import to_text
+from symreg.kernels.cores import workers
+from symreg.kernels.interpreter import Block
 from symreg.kernels.quadratic.double_double import DoubleDouble, Precise
-from symreg.kernels.quadratic.features import Block, leaves, precise_evaluator, precise_value
+from symreg.kernels.quadratic.features import leaves, precise_evaluator, precise_value
 
 Reduce = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
 
@@ -143,10 +143,8 @@ def _of_block(
         return Moments(gram, rows, weighted, log_weight, lowest, highest)
 
     chunks = [[values[k : k + step] for values in block] for k in range(0, n, step)]
-    if products is _sliced_products:
-        return reduce(operator.add, map(of_chunk, chunks))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        return reduce(operator.add, pool.map(of_chunk, chunks))
+    each = map if products is _sliced_products else workers()[0].map
+    return reduce(operator.add, each(of_chunk, chunks))
 
 
 def _stacked(values: list[DoubleDouble], rows: int) -> DoubleDouble:

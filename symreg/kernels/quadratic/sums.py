@@ -20,6 +20,7 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.kernels.quadratic.double_double import Precise, fractions, like, noise, rounded, zeros
 from symreg.kernels.quadratic.moments import Moments, Reduce, moments
+from symreg.kernels.rewriting.forms import parameters_in
 
 Form = tuple[sp.Expr, ...]  # an affine function of θ: its coefficients, then its offset
 
@@ -54,9 +55,8 @@ def reduction(problem: Problem, gradient: tuple[sp.Expr, ...]) -> Reduction:
     places = {theta: k for k, theta in enumerate(problem.symbols)}
     weight = split(problem.squares.rows.weight)[1]
 
-    @cache
     def moves(expr: sp.Expr) -> bool:
-        return expr in places or any(map(moves, expr.args))
+        return bool(parameters_in(expr) - {N})
 
     @cache
     def form(expr: sp.Expr) -> Form:

@@ -6,7 +6,7 @@ however a model was spelt.
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Sigmoid
+from symreg.core.functions import Absolute, Sigmoid, varies
 from symreg.kernels.rewriting.cancellation import without_cancellation
 from symreg.kernels.rewriting.exponentials import bounded, log_of_exponentials, without_overflow
 from symreg.kernels.rewriting.forms import (
@@ -15,7 +15,6 @@ from symreg.kernels.rewriting.forms import (
     Log1mExp,
     Log1p,
     Sech2,
-    by_row,
     is_one_plus,
     merged,
     parameters_in,
@@ -32,7 +31,7 @@ class Rewriter:
         self(origin)  # first, so that the rule for derivatives leaves its parts alone
         self.logarithms = [log.args[0] for log in origin.atoms(sp.log) if parameters_in(log)]
         self._inverses = {
-            side for u in self.logarithms for side in _sides(1 / u) if by_row(side[0])
+            side for u in self.logarithms for side in _sides(1 / u) if varies(side[0])
         }
 
     def __call__(self, expr: sp.Expr) -> sp.Expr:
@@ -86,7 +85,7 @@ def _cleared(factor: sp.Expr) -> sp.Expr:
         return factor
     depth: dict[sp.Expr, sp.Expr] = {}
     for base, j in (power(f) for term in total.args for f in sp.Mul.make_args(term)):
-        if j.is_Rational and j < 0 and by_row(base):
+        if j.is_Rational and j < 0 and varies(base):
             depth[base] = max(depth.get(base, 0), -j)
     common = sp.Mul(*(base**j for base, j in depth.items()))
     return sp.Add(*(term * common for term in total.args)) ** k / common**k if depth else factor

@@ -12,10 +12,12 @@ from collections import defaultdict
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Larger, Sigmoid, Softplus
-from symreg.kernels.rewriting.forms import Expm1, Log1p, Times, by_row, is_one_plus, power
+from symreg.core.functions import Absolute, Larger, Sigmoid, Softplus, varies
+from symreg.kernels.rewriting.forms import Expm1, Log1p, Times, is_one_plus, power
 
 Split = tuple[sp.Expr, sp.Expr]  # (A, a) stands for A·exp(a)
+
+_MOST_TRIED = 16  # values of j
 
 
 def exponent_of(factor: sp.Expr) -> sp.Expr | None:
@@ -25,7 +27,7 @@ def exponent_of(factor: sp.Expr) -> sp.Expr | None:
     base, exponent = power(factor)
     if exponent.is_number or base.is_negative:
         return None
-    if not by_row(base):
+    if not varies(base):
         return exponent * sp.log(base)
     number, rest = exponent.as_coeff_Mul()
     log = Log1p(base - 1) if is_one_plus(base) else sp.log(base)
@@ -102,20 +104,27 @@ def without_overflow(product: sp.Expr) -> sp.Expr:
             exponent += z
         else:
             plain.append(base**k)
+    return sp.Mul(*plain, _exp_in_sigmoids(exponent))
+
+
+def _exp_in_sigmoids(exponent: sp.Expr) -> sp.Expr:
+    """exp(exponent), with each whole multiple of -softplus taken out of it as sigmoids."""
+    sigmoids = []
     for softplus in _outermost_first(exponent.atoms(Softplus)):
         count, z = -sp.S(exponent.as_coefficients_dict()[softplus]), softplus.args[0]
-        if count.is_Integer and count > 0:
-            exponent += count * softplus
-            j = min(range(count + 1), key=lambda j: _unbounded(exponent - j * z))
-            left = _directions(exponent - j * z) & _directions(z)
-            if any(by_row(term) and not isinstance(term, Softplus) for term in left):
-                # As in 1/cosh(z), an exponential would overflow just where the sigmoid vanishes.
-                exponent -= count * Larger(z, 0)
-                plain.append(Sigmoid(Absolute(z)) ** count)
-            else:
-                exponent -= j * z
-                plain += [Sigmoid(z) ** j, Sigmoid(-z) ** (count - j)]
-    return sp.Mul(*plain, sp.exp(exponent))
+        if not (count.is_Integer and count > 0):
+            continue
+        exponent += count * softplus
+        j = min(range(min(count, _MOST_TRIED) + 1), key=lambda j: _unbounded(exponent - j * z))
+        left = _directions(exponent - j * z) & _directions(z)
+        if any(varies(term) and not isinstance(term, Softplus) for term in left):
+            # As in 1/cosh(z), an exponential would overflow just where the sigmoid vanishes.
+            exponent -= count * Larger(z, 0)
+            sigmoids.append(Sigmoid(Absolute(z)) ** count)
+        else:
+            exponent -= j * z
+            sigmoids += [Sigmoid(z) ** j, Sigmoid(-z) ** (count - j)]
+    return sp.Mul(*sigmoids, sp.exp(exponent))
 
 
 def _sigmoids_among_exponentials(product: sp.Expr) -> dict[sp.Expr, Split]:

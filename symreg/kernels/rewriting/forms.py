@@ -49,14 +49,6 @@ def parameters_in(expr: sp.Expr) -> frozenset[sp.Symbol]:
     return frozenset().union(*map(parameters_in, expr.args))
 
 
-@lru_cache(maxsize=1 << 14)
-def by_row(expr: sp.Expr) -> bool:
-    """`functions.varies`, remembered for shared parts."""
-    if isinstance(expr, RowSum):
-        return False
-    return isinstance(expr, RowSymbol) or any(map(by_row, expr.args))
-
-
 def power(factor: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """Base and exponent. Unlike SymPy's, it leaves exp(z) whole."""
     return factor.args if factor.is_Pow else (factor, sp.S.One)

@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, RowSum, Sigmoid, Signum, Softplus, UnitStep
+from symreg.core.functions import Absolute, RowSum, Sigmoid, Signum, Softplus, UnitStep, varies
 from symreg.kernels.rewriting.forms import (
     Erfc,
     Expm1,
@@ -14,7 +14,6 @@ from symreg.kernels.rewriting.forms import (
     Log1p,
     Sech2,
     Times,
-    by_row,
     merged,
     parameters_in,
     power,
@@ -63,7 +62,7 @@ class Limits:
 
     def _prevails(self, zero: sp.Expr, other: sp.Expr) -> bool:
         base, k = power(other)
-        if zero.is_number or by_row(zero) != by_row(other):
+        if zero.is_number or varies(zero) != varies(other):
             return False
         if isinstance(power(zero)[0], Signum | UnitStep):  # the flat side of a kink
             return not other.is_Add
@@ -101,7 +100,7 @@ def _logged(expr: sp.Expr) -> sp.Expr | None:
 def _roots(expr: sp.Expr) -> set[sp.Expr]:
     """The factors that can make a product 0 or ∞. On rows, a parameter alone is not an edge."""
     bases = {power(f)[0] for f in sp.Mul.make_args(expr) if not f.is_number}
-    return {b for b in bases if by_row(b)} or bases
+    return {b for b in bases if varies(b)} or bases
 
 
 @lru_cache(maxsize=1 << 14)
@@ -142,7 +141,7 @@ def _outpaced(factor: sp.Expr) -> set[Growth]:
 
 def _is_data(factor: sp.Expr) -> bool:
     """Whether a factor is a finite function of the columns alone."""
-    return by_row(factor) and not parameters_in(factor) and not _growth(factor)
+    return varies(factor) and not parameters_in(factor) and not _growth(factor)
 
 
 def _is_sum_of_squares(expr: sp.Expr) -> bool:
