@@ -174,3 +174,12 @@ def test_a_long_run_shows_a_progress_bar_on_a_terminal(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     symreg.fit("(x - 3)^2 + 4", rate=0.1)
     assert "Descending" in screen.getvalue()
+
+
+def test_a_derived_rate_never_raises_the_loss_even_beside_a_pole():
+    x = np.geomspace(0.01, 100, 30)
+    data, start = {"x": x, "y": 100 * x / (2.5 + x) + np.sin(7 * x)}, {"V": 30, "K": 4}
+    run = symreg.fit("y = V*x/(K + x)", data, method="gd", start=start, epochs=400).outcome
+    assert (np.diff(run.history) <= 1e-12 * run.history[0]).all()
+    assert (run.path[:, 1] > 0).all()
+    assert run.converged

@@ -17,7 +17,8 @@ def close(expected, df):
 
 @given(st.lists(st.floats(-30, 30), min_size=1), freedom | st.none())
 def test_t_and_z_tails_agree_with_scipy(values, df):
-    law = stats.t(df) if df else stats.norm
+    # Near zero, SciPy's t on one degree of freedom keeps only nine digits. Its Cauchy is exact.
+    law = stats.cauchy if df == 1 else stats.t(df) if df else stats.norm
     assert two_sided(np.array(values), df) == close(2 * law.sf(np.abs(values)), df)
 
 

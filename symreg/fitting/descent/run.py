@@ -92,10 +92,10 @@ def _walk(walker: Walker, settings: Settings, goal: _Goal, first: float) -> tupl
                 moving = stride * count
             points = points[: math.ceil(moving / stride)]
             losses = walker.values(points)
+            if losses and not settings.rate and walker.reconsider([history[-1], *losses]):
+                continue
             done += stride * count
             bar.advance(stride * count)
-            if losses and not settings.rate and walker.reconsider(history[-1], losses[-1]):
-                continue
             kept = int(np.cumprod(np.abs(losses) < 1e300).sum())
             path.extend(points[:kept])
             history.extend(losses[:kept])
@@ -125,7 +125,7 @@ def _leg(walker: Walker, done: int, limit: int) -> tuple[int, int]:
     """The epochs between records, and how many records. On whole batches an epoch is a step."""
     if walker.stochastic:
         return min(1 + limit // 10_001, limit - done), 1
-    length = min(max(16, min(done, limit // 8)), limit - done)
+    length = min(max(16, min(done, limit // 8)), limit - done, walker.longest_leg)
     stride = 1 if done < _EVERY_STEP else 1 + length // 32
     return stride, length // stride
 

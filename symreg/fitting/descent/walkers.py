@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import replace
 from functools import cached_property
 
@@ -29,7 +30,7 @@ class QuadraticWalker:
     """After one pass over the rows, a step costs the same at any n."""
 
     stochastic = noisy = False
-    steps_per_epoch = 1
+    steps_per_epoch, longest_leg = 1, sys.maxsize
 
     def __init__(self, objective: Objective, settings: Settings) -> None:
         assert objective.rows
@@ -85,7 +86,7 @@ class QuadraticWalker:
             points = np.where(path == self._state[row], edge, points)  # exactly, not to rounding
         return points, moving
 
-    def reconsider(self, before: float, after: float) -> bool:
+    def reconsider(self, losses: list[float]) -> bool:
         return False
 
 
@@ -93,6 +94,7 @@ class RowWalker:
     """Every step reads rows: all of them, or a batch."""
 
     quadratic: Quadratic | None = None
+    longest_leg = sys.maxsize  # in steps, between one look at the curvature and the next
 
     def __init__(self, objective: Objective, settings: Settings) -> None:
         problem, rows, count = objective.problem, objective.rows, objective.count
@@ -221,14 +223,24 @@ class RowWalker:
             self._state[loop.LEAST] = 1e-8 * typical + 1e-300
         self._pace = pace
 
-    def reconsider(self, before: float, after: float) -> bool:
-        """Adjust a derived rate after a leg. Returns whether the leg was undone."""
-        tolerated = abs(before) * (1 if self.noisy or self._adam else 1e-12)
-        if undone := not after <= before + tolerated:
-            self._state, self._caution = self._previous, self._caution * 0.7
-        elif self._adam or not self.objective.problem.is_quadratic:
+    def reconsider(self, losses: list[float]) -> bool:
+        """Adjust a derived rate after a leg with these losses. Returns whether it was undone."""
+        steady = not (self.noisy or self._adam)
+        rise = np.diff(losses).max() if steady else losses[-1] - losses[0]
+        if not rise <= abs(losses[0]) * (1e-12 if steady else 1) and self._caution > 1e-12:
+            self._state = self._previous
+            # The curvature may only have changed on the way, so first try a single step.
+            if not steady or self.longest_leg == 1:
+                self._caution *= 0.7
+            if steady:
+                self.longest_leg = 1
+            return True
+        self.longest_leg = min(2 * self.longest_leg, sys.maxsize)
+        if steady:
+            self._caution = min(1.2 * self._caution, 1)
+        if self._adam or not self.objective.problem.is_quadratic:
             self._derive_pace()
-        return undone
+        return False
 
 
 Walker = QuadraticWalker | RowWalker

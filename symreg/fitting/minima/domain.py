@@ -21,16 +21,16 @@ from symreg.fitting.search.guesses import draw
 
 
 def check_rows(problem: Problem, rows: Rows) -> None:
-    size = len(problem.theta)
+    for condition, complaint in _conditions(problem):
+        if breach := _breach(problem, rows, condition, np.empty(0)):
+            raise MathError(f"{breach}, {complaint}")
+    size = len(problem.theta)  # second, since a pass above has then counted a stream
     if rows.count < size and not structure.has_penalty(problem):
         count = "1 row" if rows.count == 1 else f"{rows.count} rows"
         raise MathError(
             f"too few rows: {count} cannot determine {size} parameters. "
             "Add rows, drop parameters, or add a penalty."
         )
-    for condition, complaint in _conditions(problem):
-        if breach := _breach(problem, rows, condition, np.empty(0)):
-            raise MathError(f"{breach}, {complaint}")
 
 
 def why_undefined(objective: Objective, theta: np.ndarray) -> str:
