@@ -22,6 +22,7 @@ jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 SIZES = (100, 10_000, 1_000_000)
+BLOCK = 10_000
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,17 @@ def data_for(case: Case, n: int) -> dict[str, np.ndarray]:
     return {"x": x, "y": (draw(mean) if draw else rng.normal(mean, 0.1)).astype(float)}
 
 
+def in_blocks(loss: Callable, columns: Sequence[jax.Array], merge: Callable) -> Callable:
+    """On a long table JAX is several times as fast if its temporary arrays stay in cache."""
+    blocks = [column.reshape(-1, BLOCK) for column in columns]
+
+    def value_and_grad(t):
+        parts = jax.lax.map(lambda block: jax.value_and_grad(loss)(t, *block), blocks)
+        return tuple(merge(part, axis=0) for part in parts)
+
+    return jax.jit(value_and_grad)
+
+
 def against_jax(case: Case, n: int) -> Result:
     data, theta = data_for(case, n), np.array(case.theta) * 1.05
     bound = symreg.bind(case.model, data, loss=case.loss)
@@ -171,6 +183,9 @@ def against_jax(case: Case, n: int) -> Result:
     # A closure over the data is called a microsecond sooner than a function of them.
     losses = [lambda t, f=f: f(t, *columns) for f in case.spellings]
     peers = [jax.jit(jax.value_and_grad(loss)) for loss in losses]
+    if n > BLOCK:
+        merge = jnp.sum if case.loss == "sse" else jnp.mean
+        peers += [in_blocks(spelling, columns, merge) for spelling in case.spellings]
     for peer in peers:
         ours, theirs = np.hstack(bound.value_and_grad(theta)), np.hstack(peer(point))
         np.testing.assert_allclose(ours, theirs, rtol=1e-9)

@@ -27,13 +27,10 @@ def predict(
     """The model's value on each row."""
     [beta_0, beta_1, beta_2, beta_3] = np.asarray(theta, dtype=np.float64)
     [area, district] = _columns(area, _codes(district, "district"))
-    n = len(area)
     district_harbour = 1.0 * (district == 1)
     district_suburb = 1.0 * (district == 2)
     t1 = beta_0 + beta_1 * area + beta_2 * district_harbour
-    out = np.zeros(n)
-    out[:n] = t1 + beta_3 * district_suburb
-    return out
+    return t1 + beta_3 * district_suburb
 
 
 @np.errstate(all="ignore")
@@ -118,13 +115,10 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [beta_0, beta_1, beta_2, beta_3] = np.asarray(theta, dtype=np.float64)
     [area, district, price] = _columns(area, _codes(district, "district"), price)
-    n = len(area)
     district_harbour = 1.0 * (district == 1)
     district_suburb = 1.0 * (district == 2)
     t1 = beta_0 + beta_1 * area + beta_2 * district_harbour
-    out = np.zeros(n)
-    out[:n] = -(t1 + beta_3 * district_suburb - price)
-    return out
+    return price - (t1 + beta_3 * district_suburb)
 
 
 @np.errstate(all="ignore")

@@ -21,12 +21,9 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [A, mu, sigma] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
     c1 = 0.5 / (sigma * sigma)
     t1 = x - mu
-    out = np.zeros(n)
-    out[:n] = A * np.exp(-c1 * (t1 * t1))
-    return out
+    return A * np.exp(-c1 * (t1 * t1))
 
 
 @np.errstate(all="ignore")
@@ -125,12 +122,9 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [A, mu, sigma] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
-    n = len(x)
     c1 = 0.5 / (sigma * sigma)
     t1 = x - mu
-    out = np.zeros(n)
-    out[:n] = y - A * np.exp(-c1 * (t1 * t1))
-    return out
+    return y - A * np.exp(-c1 * (t1 * t1))
 
 
 @np.errstate(all="ignore")

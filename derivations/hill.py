@@ -23,11 +23,8 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
     c1 = n_ * np.log(K)
-    out = np.zeros(n)
-    out[:n] = V * _sigmoid(-(c1 - _times(n_, np.log(x))))
-    return out
+    return V * _sigmoid(_times(n_, np.log(x)) - c1)
 
 
 @np.errstate(all="ignore")
@@ -38,7 +35,7 @@ def loss(
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     c1 = n_ * np.log(K)
-    t1 = y - V * _sigmoid(-(c1 - _times(n_, np.log(x))))
+    t1 = y - V * _sigmoid(_times(n_, np.log(x)) - c1)
     sum1 = _dot(t1, t1)
     return float(sum1)
 
@@ -99,27 +96,27 @@ def hessian(
     t2 = c2 - _times(n_, t1)
     t3 = _sigmoid(-t2)
     t4 = _sigmoid(t2)
-    t5 = t4 * t3
+    t5 = t3 * t3 * t4
     t6 = t1 - c1
     t7 = y - V * t3
-    t8 = _times(t5, -t7 * (_times(t4, c3) + _times(t4, t1)))
-    t9 = _times(t3, _times(t5, V * t6)) + t8
-    t10 = t9 + _times(t3, _times(t5, -t7 * t1))
+    t8 = t4 * t4 * t3
+    t9 = t7 * (_times(t8, c3) + _times(t8, t1))
+    t10 = _times(t5, V * t6) - t9 + _times(t5, -t7 * t1)
     t11 = t7 * t4
     t12 = t11 * t3
-    t13 = t4 * t4 * t3 * t3
+    t13 = t8 * t3
     t14 = t1 * t1
     t15 = c9 * t1
-    t16 = _times(t4, c8) + _times(t4, t14) + _times(t4, -t15)
-    t17 = _times(t3, c10) + _times(t3, -t14) + _times(t3, t15)
-    t18 = t7 * (_times(t5, V * t16) + _times(t5, V * t17))
-    t19 = _times(t5, -_times(t3, t1)) + _times(t5, -c1 * t4)
-    t20 = t7 * (c5 * _times(t5, t1) + c11 * t5 + c13 * t19)
+    t16 = _times(t8, c8) + _times(t8, t14) + _times(t8, -t15)
+    t17 = _times(t5, c10) + _times(t5, -t14) + _times(t5, t15)
+    t18 = t4 * t3
+    t19 = _times(t18, -_times(t3, t1)) + _times(t18, -c1 * t4)
+    t20 = t7 * (c5 * _times(t18, t1) + c11 * t18 + c13 * t19)
     t21 = c16 * t13 - c17 * t12 + c18 * t12
     sum1 = _dot(t3, t3)
-    sum2 = np.add.reduce(t10 + _times(t3, _times(t5, c1 * t7)))
-    sum3 = np.add.reduce(c5 * (t3 * t3 * t4) - c6 * t12)
-    sum4 = np.add.reduce(c7 * _times(t13, t6 * t6) - t18)
+    sum2 = np.add.reduce(t10 + _times(t5, c1 * t7))
+    sum3 = np.add.reduce(c5 * t5 - c6 * t12)
+    sum4 = np.add.reduce(c7 * _times(t13, t6 * t6) - t7 * (V * t16 + V * t17))
     sum5 = np.add.reduce(t20 - c14 * (_times(t13, c3) + _times(t13, t1)))
     sum6 = np.add.reduce(t21 - c19 * (t11 * t4 * t3))
     out = np.zeros((3, 3))
@@ -139,11 +136,8 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [V, n_, K] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
-    n = len(x)
     c1 = n_ * np.log(K)
-    out = np.zeros(n)
-    out[:n] = y - V * _sigmoid(-(c1 - _times(n_, np.log(x))))
-    return out
+    return y - V * _sigmoid(_times(n_, np.log(x)) - c1)
 
 
 @np.errstate(all="ignore")

@@ -23,10 +23,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = b + m * x
-    return out
+    return b + m * x
 
 
 @np.errstate(all="ignore")
@@ -38,7 +35,7 @@ def loss(
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = b + m * x
-    t2 = np.maximum(-1.0, np.minimum(1.0, -(t1 - y)))
+    t2 = np.maximum(-1.0, np.minimum(1.0, y - t1))
     sum1 = _dot(t1 + 0.5 * t2 - y, t2)
     return float(-sum1 / n)
 
@@ -51,7 +48,7 @@ def gradient(
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     n = len(x)
-    t1 = np.maximum(-1.0, np.minimum(1.0, -(b + m * x - y)))
+    t1 = np.maximum(-1.0, np.minimum(1.0, y - (b + m * x)))
     sum1 = _dot(t1, x)
     sum2 = np.add.reduce(t1)
     out = np.zeros(2)
@@ -71,7 +68,7 @@ def hessian(
     c1 = 0.5 * 0.5
     c2 = 1.0 + b
     t1 = m * x
-    t2 = 1.0 + np.sign(1.0 + np.minimum(1.0, -(b + t1 - y)))
+    t2 = 1.0 + np.sign(1.0 + np.minimum(1.0, y - (b + t1)))
     t3 = 1.0 + np.sign(c2 + t1 - y)
     t4 = t2 * t3
     sum1 = _dot(t4 * x, x)

@@ -21,10 +21,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = b + m * x
-    return out
+    return b + m * x
 
 
 @np.errstate(all="ignore")
@@ -79,10 +76,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = -(b + m * x - y)
-    return out
+    return y - (b + m * x)
 
 
 @np.errstate(all="ignore")

@@ -21,10 +21,7 @@ def predict(theta: ArrayLike, /, cups: ArrayLike, **columns: ArrayLike) -> Array
     """The model's value on each row."""
     [m, b] = np.asarray(theta, dtype=np.float64)
     [cups] = _columns(cups)
-    n = len(cups)
-    out = np.zeros(n)
-    out[:n] = b + m * cups
-    return out
+    return b + m * cups
 
 
 @np.errstate(all="ignore")
@@ -79,10 +76,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [m, b] = np.asarray(theta, dtype=np.float64)
     [cups, score] = _columns(cups, score)
-    n = len(cups)
-    out = np.zeros(n)
-    out[:n] = -(b + m * cups - score)
-    return out
+    return score - (b + m * cups)
 
 
 @np.errstate(all="ignore")

@@ -23,10 +23,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [w, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = _sigmoid(b + w * x)
-    return out
+    return _sigmoid(b + w * x)
 
 
 @np.errstate(all="ignore")

@@ -23,10 +23,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = b + m * x
-    return out
+    return b + m * x
 
 
 @np.errstate(all="ignore")
@@ -49,7 +46,7 @@ def gradient(
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
     n = len(x)
-    t1 = np.sign(-(b + m * x - y))
+    t1 = np.sign(y - (b + m * x))
     sum1 = _dot(t1, x)
     sum2 = np.add.reduce(t1)
     out = np.zeros(2)

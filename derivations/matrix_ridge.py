@@ -24,10 +24,7 @@ def predict(
     """The model's value on each row."""
     [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
     [x1, x2, x3] = _columns(x1, x2, x3)
-    n = len(x1)
-    out = np.zeros(n)
-    out[:n] = b0 + b1 * x1 + b2 * x2 + b3 * x3
-    return out
+    return b0 + b1 * x1 + b2 * x2 + b3 * x3
 
 
 @np.errstate(all="ignore")
@@ -106,7 +103,7 @@ def residuals(
     [x1, x2, x3, y] = _columns(x1, x2, x3, y)
     n = len(x1)
     out = np.zeros(n + 3)
-    out[:n] = -(b0 + b1 * x1 + b2 * x2 + b3 * x3 - y)
+    out[:n] = y - (b0 + b1 * x1 + b2 * x2 + b3 * x3)
     out[n] = b1
     out[n + 1] = b2
     out[n + 2] = b3

@@ -21,10 +21,7 @@ def predict(theta: ArrayLike, /, s: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [V, K] = np.asarray(theta, dtype=np.float64)
     [s] = _columns(s)
-    n = len(s)
-    out = np.zeros(n)
-    out[:n] = V * (s / (K + s))
-    return out
+    return V * (s / (K + s))
 
 
 @np.errstate(all="ignore")
@@ -86,10 +83,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [V, K] = np.asarray(theta, dtype=np.float64)
     [s, v] = _columns(s, v)
-    n = len(s)
-    out = np.zeros(n)
-    out[:n] = -(V * (s / (K + s)) - v)
-    return out
+    return v - V * (s / (K + s))
 
 
 @np.errstate(all="ignore")

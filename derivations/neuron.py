@@ -21,10 +21,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [w, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = np.tanh(b + w * x)
-    return out
+    return np.tanh(b + w * x)
 
 
 @np.errstate(all="ignore")
@@ -88,10 +85,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [w, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = y - np.tanh(b + w * x)
-    return out
+    return y - np.tanh(b + w * x)
 
 
 @np.errstate(all="ignore")

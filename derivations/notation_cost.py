@@ -21,10 +21,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [W, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = b + W * x
-    return out
+    return b + W * x
 
 
 @np.errstate(all="ignore")
@@ -81,10 +78,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [W, b] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = -(b + W * x - y)
-    return out
+    return y - (b + W * x)
 
 
 @np.errstate(all="ignore")

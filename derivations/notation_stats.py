@@ -21,10 +21,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [β0, β1] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = β0 + β1 * x
-    return out
+    return β0 + β1 * x
 
 
 @np.errstate(all="ignore")
@@ -79,10 +76,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [β0, β1] = np.asarray(theta, dtype=np.float64)
     [x, y] = _columns(x, y)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = -(β0 + β1 * x - y)
-    return out
+    return y - (β0 + β1 * x)
 
 
 @np.errstate(all="ignore")

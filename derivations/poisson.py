@@ -23,10 +23,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [a, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = np.exp(a + b * x)
-    return out
+    return np.exp(a + b * x)
 
 
 @np.errstate(all="ignore")

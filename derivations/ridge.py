@@ -21,10 +21,7 @@ def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [m, b] = np.asarray(theta, dtype=np.float64)
     [x] = _columns(x)
-    n = len(x)
-    out = np.zeros(n)
-    out[:n] = b + m * x
-    return out
+    return b + m * x
 
 
 @np.errstate(all="ignore")
@@ -81,7 +78,7 @@ def residuals(
     [x, y] = _columns(x, y)
     n = len(x)
     out = np.zeros(n + 1)
-    out[:n] = -(b + m * x - y)
+    out[:n] = y - (b + m * x)
     out[n] = m
     return out
 

@@ -24,10 +24,7 @@ def predict(
     """The model's value on each row."""
     [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
     [x1, x2, x3] = _columns(x1, x2, x3)
-    n = len(x1)
-    out = np.zeros(n)
-    out[:n] = b0 + b1 * x1 + b2 * x2 + b3 * x3
-    return out
+    return b0 + b1 * x1 + b2 * x2 + b3 * x3
 
 
 @np.errstate(all="ignore")
@@ -104,10 +101,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [b0, b1, b2, b3] = np.asarray(theta, dtype=np.float64)
     [x1, x2, x3, y] = _columns(x1, x2, x3, y)
-    n = len(x1)
-    out = np.zeros(n)
-    out[:n] = -(b0 + b1 * x1 + b2 * x2 + b3 * x3 - y)
-    return out
+    return y - (b0 + b1 * x1 + b2 * x2 + b3 * x3)
 
 
 @np.errstate(all="ignore")

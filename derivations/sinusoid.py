@@ -21,10 +21,7 @@ def predict(theta: ArrayLike, /, t: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
     [A, omega, phi, c] = np.asarray(theta, dtype=np.float64)
     [t] = _columns(t)
-    n = len(t)
-    out = np.zeros(n)
-    out[:n] = c + A * np.sin(phi + omega * t)
-    return out
+    return c + A * np.sin(phi + omega * t)
 
 
 @np.errstate(all="ignore")
@@ -111,10 +108,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [A, omega, phi, c] = np.asarray(theta, dtype=np.float64)
     [t, y] = _columns(t, y)
-    n = len(t)
-    out = np.zeros(n)
-    out[:n] = -(c + A * np.sin(phi + omega * t) - y)
-    return out
+    return y - (c + A * np.sin(phi + omega * t))
 
 
 @np.errstate(all="ignore")

@@ -23,10 +23,7 @@ def predict(
     """The model's value on each row."""
     [b0, b1, b2] = np.asarray(theta, dtype=np.float64)
     [x1, x2] = _columns(x1, x2)
-    n = len(x1)
-    out = np.zeros(n)
-    out[:n] = b0 + b1 * x1 + b2 * x2
-    return out
+    return b0 + b1 * x1 + b2 * x2
 
 
 @np.errstate(all="ignore")
@@ -93,10 +90,7 @@ def residuals(
     """A vector whose squared norm is proportional to the loss."""
     [b0, b1, b2] = np.asarray(theta, dtype=np.float64)
     [x1, x2, y] = _columns(x1, x2, y)
-    n = len(x1)
-    out = np.zeros(n)
-    out[:n] = -(b0 + b1 * x1 + b2 * x2 - y)
-    return out
+    return y - (b0 + b1 * x1 + b2 * x2)
 
 
 @np.errstate(all="ignore")

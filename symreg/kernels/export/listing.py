@@ -78,17 +78,22 @@ class Listing:
 
     def _expression(self, step: Op) -> tuple[str, int]:
         if step.name in _INFIX:
-            sign, level = _INFIX[step.name]
-            left, right = self._operand(step.args[0], level), self._operand(step.args[1], level + 1)
-            return f"{left} {sign} {right}", level
+            return self._infix(step.name, *step.args)
         if step.name == "neg":
-            return f"-{self._operand(step.args[0], _PRODUCT)}", _PRODUCT
+            [inner] = step.args
+            if inner.name == "sub" and not self.text(inner).isidentifier():
+                return self._infix("sub", *reversed(inner.args))
+            return f"-{self._operand(inner, _PRODUCT)}", _PRODUCT
         if step.name == "number":
             return repr(step.value), _ATOM
         args = list(map(self.text, step.args))
         if step.name in self._calls:
             return self._calls[step.name].format(*args), _ATOM
         return f"{self._prefix}{step.name}({', '.join(args)})", _ATOM
+
+    def _infix(self, name: str, left: Op, right: Op) -> tuple[str, int]:
+        sign, level = _INFIX[name]
+        return f"{self._operand(left, level)} {sign} {self._operand(right, level + 1)}", level
 
     def _assign(self, step: Op) -> None:
         early = (self.rows, "t") if step.by_row else (self.before, "c")
