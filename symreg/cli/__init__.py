@@ -1,6 +1,9 @@
 """The command line: options in, exit status out. Commands import the mathematics when they run."""
 
 import gc
+import io
+import os
+import sys
 
 import click
 
@@ -20,9 +23,21 @@ class Commands(click.Group):
         except SymregError as error:
             click.echo(f"error: {printable(str(error))}", err=True)
             ctx.exit(error.status)
+        except BrokenPipeError:  # the reader, such as head, has had enough
+            _drop_output()
+            ctx.exit(141)
+        except OSError as error:  # such as a full disk
+            click.echo(f"error: {printable(str(error))}", err=True)
+            _drop_output()
+            ctx.exit(2)
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(130)
+
+
+def _drop_output() -> None:
+    """Python would try again, as it exits, to write what is left in the buffer."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(
@@ -36,6 +51,10 @@ def symreg() -> None:
 
 
 def main() -> None:
+    # Files and pipes get UTF-8 whatever the locale. A terminal gets the code of a sign it lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     # Importing SymPy makes so many lasting objects that collecting them is a tenth of a short run.
     gc.set_threshold(500_000)
     try:

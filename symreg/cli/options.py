@@ -1,8 +1,10 @@
 """The arguments and options that commands share."""
 
 import json
+import os
 import re
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
@@ -45,9 +47,18 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."),
         click.option("--scheduler", metavar="ADDRESS", help="Read the files on a Dask cluster."),
     ]
+
+    @wraps(command)
+    def guarded(**options: Any) -> None:
+        data, output = options["data"] or "", options.get("output") or ""
+        if os.path.isfile(data) and os.path.isfile(output) and os.path.samefile(data, output):
+            raise OptionError(f"-o would overwrite the data, {quote(data)}. Name another file.")
+        command(**options)
+
+    decorated: Callable[..., None] = guarded
     for decorate in reversed(shared):
-        command = decorate(command)
-    return command
+        decorated = decorate(decorated)
+    return decorated
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

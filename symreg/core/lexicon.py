@@ -29,3 +29,11 @@ LETTER = re.compile(rf"(?:[A-Za-z\u0370-\u03ff]|{'|'.join(GREEK)})(?:_?[0-9₀-�
 def fold(name: str) -> str:
     """The form in which names are compared: β₀ is β0, and the micro sign is μ."""
     return unicodedata.normalize("NFKC", name)
+
+
+def split_name(text: str) -> tuple[str, str]:
+    """A stem and a subscript, as printed: beta_0 is β and 0. A word or a phrase is all stem."""
+    match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+)|_([^\W_]+))?", fold(text))
+    if match and LETTER.fullmatch(match[1]):
+        return GREEK.get(match[1], match[1]), match[2] or GREEK.get(match[3], match[3]) or ""
+    return text, ""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from symreg.core import tree as t
 from symreg.core.errors import OptionError, quote, suggestion
-from symreg.core.lexicon import GREEK, NAME, fold
+from symreg.core.lexicon import GREEK, NAME, fold, split_name
 
 Style = Literal["subscript", "superscript"]
 
@@ -20,6 +20,7 @@ class Notation:
     index: str = "i"
     style: Style = "subscript"  # x_i or x^(i)
     residual: str = "r"
+    verbatim: frozenset[str] = frozenset()  # names that print as typed, lest two look alike
 
 
 PRESETS = {
@@ -56,6 +57,7 @@ def choose_notation(
         raise OptionError(
             f"--index-style is subscript or superscript, not {quote(notation.style)}."
         )
+    names = tuple(names)
     taken = {stem(name.text) for name in names}
     for field in sorted(_SPARE, key=lambda field: field not in given):
         text = getattr(notation, field)
@@ -66,4 +68,13 @@ def choose_notation(
         letter = free_letter((text, *_SPARE[field]), taken)
         taken.add(stem(letter))
         notation = replace(notation, **{field: letter})  # type: ignore[arg-type]
-    return notation
+    return replace(notation, verbatim=_lookalikes(names, notation.index))
+
+
+def _lookalikes(names: Iterable[t.Name], index: str) -> frozenset[str]:
+    """Of names that would print alike, such as b1 and b_1, all but the shortest."""
+    looks: dict[tuple[str, str], list[str]] = {}
+    for name in sorted(names, key=lambda name: (len(name.text), name.text)):
+        letter, subscript = split_name(name.text)
+        looks.setdefault((letter, subscript or index * name.row), []).append(name.text)
+    return frozenset(text for first, *rest in looks.values() for text in rest if text != first)

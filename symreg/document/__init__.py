@@ -2,12 +2,12 @@
 
 from symreg.core.notation import Notation
 from symreg.core.tree import Node
-from symreg.document.blocks import Document, Inline
 from symreg.document.boxes import join
 from symreg.document.dialects import LATEX, UNICODE
+from symreg.document.files import picture, write_file
 from symreg.document.formula import typeset
-from symreg.document.output import Printable, format_of, picture, render, save, write_file
-from symreg.document.terminal import Terminal
+from symreg.document.output import Printable, format_of, render, save
+from symreg.document.terminal import phrase
 from symreg.document.writer import steps_in
 
 __all__ = [
@@ -30,8 +30,3 @@ def latex(tree: Node, notation: Notation | None = None) -> str:
 
 def unicode(tree: Node, notation: Notation | None = None) -> str:
     return join(typeset(tree, notation or Notation(), UNICODE)).text
-
-
-def phrase(item: Inline, lang: str = "en") -> str:
-    """Prose as plain text, for a figure's label or a message."""
-    return Terminal(Document("", (), lang=lang)).inline(item)

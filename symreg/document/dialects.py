@@ -216,7 +216,8 @@ class Unicode(Dialect):
     def mark(self, sign: str) -> Box:
         return _cells(printable(sign))
 
-    function = mark
+    def function(self, name: str) -> Box:
+        return self.mark(name)
 
     def operator(self, sign: str) -> Box:
         return _cells(sign if sign in " /·" else {",": ", ", THIN: " "}.get(sign, f" {sign} "))
@@ -231,6 +232,12 @@ class Unicode(Dialect):
 
     def scripts(self, base: Box, sub: Box | None, sup: Box | None) -> Box:
         return _cells(base.text + _script(sub, _LOWERED, "_") + _script(sup, _RAISED, "^"))
+
+    def raised(self, base: Box, sup: Box) -> Box:
+        """χ²_(n − 2), where χ_(n − 2)² would seem to square the subscript."""
+        letter, bracket, rest = base.text.partition("_(")
+        power = _script(sup, _RAISED, "^")
+        return _cells(letter + power + bracket + rest if len(letter) == 1 else base.text + power)
 
     def big(self, sign: str, sub: Box, sup: Box | None) -> Box:
         return _cells(sign + " ")

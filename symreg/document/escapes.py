@@ -41,7 +41,12 @@ def latex_symbol(char: str) -> str:
 
 def _alternate(text: str) -> list[str]:
     """Runs of symbols and of ordinary text in turn, symbols first."""
-    return re.split(f"({_TEXT})", printable(text))
+
+    def in_font(match: re.Match[str]) -> str:
+        """ko.TeX has the Chinese characters that Korean uses, and silently drops the others."""
+        return match[0] if match[0].encode("euc-kr", "ignore") else f"[U+{ord(match[0]):04X}]"
+
+    return re.split(f"({_TEXT})", re.sub("[\u4e00-\u9fff]", in_font, printable(text)))
 
 
 def latex_words(text: str) -> str:

@@ -1,10 +1,9 @@
 """How a tree is laid out as a formula. Every bracket and every name is decided here, once."""
 
-import re
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.lexicon import FUNCTION_NAMES, GREEK, LETTER, fold
+from symreg.core.lexicon import FUNCTION_NAMES, GREEK, LETTER, fold, split_name
 from symreg.core.notation import Notation
 from symreg.core.text import number_text
 from symreg.document.boxes import Box, Run, breakable, deeper, join, width
@@ -16,6 +15,7 @@ SUM, OPEN, PRODUCT, POWER, ATOM = range(5)
 
 _SQUARED_BEFORE_ARGUMENT = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _SPELT = {"atan": "arctan", "trace": "tr"}
+_OPERATORS = frozenset("+-−*/^=<>")
 _FENCES = {"abs": "||", "norm": "‖‖"}
 
 
@@ -29,16 +29,6 @@ def _has_free_row(tree: t.Node) -> bool:
     return getattr(tree, "row", False) or any(map(_has_free_row, t.children(tree)))
 
 
-def split_name(text: str) -> tuple[str, str]:
-    """A stem and a subscript: beta_0 is β and 0. A word or a phrase is all stem."""
-    if text in SCRIPT_LETTERS:
-        return text, ""
-    match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+)|_([^\W_]+))?", fold(text))
-    if match and LETTER.fullmatch(match[1]):
-        return GREEK.get(match[1], match[1]), match[2] or match[3] or ""
-    return text, ""
-
-
 def _edge(tree: t.Node, side: int) -> t.Node:
     """The first (0) or last (-1) thing that a factor prints, apart from signs and powers."""
     match tree:
@@ -49,25 +39,23 @@ def _edge(tree: t.Node, side: int) -> t.Node:
     return tree
 
 
-def _is_word(tree: t.Node) -> bool:
-    return isinstance(tree, t.Name) and len(split_name(tree.text)[0]) > 1
-
-
-def _gap(left: t.Node, right: t.Node) -> str:
+def _gap(left: t.Node, right: t.Node, verbatim: frozenset[str]) -> str:
     """What stands between two factors: a dot where they would run together, else a space."""
+
+    def is_word(tree: t.Node) -> bool:
+        text = tree.text if isinstance(tree, t.Name) else ""
+        return text in verbatim or len(split_name(text)[0]) > 1
+
     before, after = _edge(left, -1), _edge(right, 0)
     numeric = not any(isinstance(p, t.Name | t.Count | t.Constant | t.Call) for p in t.walk(after))
     if (numeric and not isinstance(after, t.Sum)) or getattr(after, "function", "") == "step":
         return "·"
     if isinstance(before, t.Num) and isinstance(after, t.Div):
         return "·"
-    if isinstance(before, t.Name) and (_is_word(before) or _is_word(after)):
+    if isinstance(before, t.Name) and (is_word(before) or is_word(after)):
         return " " if isinstance(after, t.Sum) else "·"
-    return (
-        THIN
-        if _is_word(after) or (isinstance(after, t.Call) and after.function != "transpose")
-        else " "
-    )
+    is_function = isinstance(after, t.Call) and after.function != "transpose"
+    return THIN if is_function or is_word(after) else " "
 
 
 @dataclass(frozen=True)
@@ -151,25 +139,25 @@ class _Setter:
         def stem(text: str, bold: bool = False) -> Box:
             if text.isascii() and text.isdigit():
                 return d.number(text, bold)
-            text = GREEK.get(text, text)
-            return (
-                d.letter(text, bold)
-                if LETTER.fullmatch(fold(text)) and len(text) == 1
-                else d.word(text)
-            )
+            single = len(text) == 1 and LETTER.fullmatch(fold(text))
+            return d.letter(text, bold) if single else d.word(text)
 
-        text, number = split_name(name.text)
+        as_typed = name.text in self.notation.verbatim or name.text in SCRIPT_LETTERS
+        text, number = (name.text, "") if as_typed else split_name(name.text)
         vector = name.shape is not None and name.shape != (t.node(1), t.node(1))
         base = stem(text, vector)
+        if d.roomy and not _OPERATORS.isdisjoint(text):  # or the name `a - b` reads as a difference
+            base = join(self.fenced([base]))
         if name.accent in ("hat", "bar", "tilde"):
             base = d.accent(base, name.accent, wide=len(text) > 1)
         below = [stem(number)] * bool(number) + [self.small(part) for part in name.sub]
         above = [d.mark("*")] * (name.accent == "star")
         counters = [self.small(part) for part in name.sup]
+        index = stem(GREEK.get(self.index, self.index))
         if name.row and self.notation.style == "subscript":
-            below.insert(0 if number.isdigit() else len(below), stem(self.index))
+            below.insert(0 if number.isdigit() else len(below), index)
         elif name.row:
-            counters.append(stem(self.index))
+            counters.append(index)
         above += [join(self.fenced([box])) for box in counters]
         singles = all(map(_is_single, name.sub)) and len(number) < 2
         sub = [box for part in below for box in ([part] if singles else [d.mark(","), part])]
@@ -189,7 +177,7 @@ class _Setter:
             if level < (OPEN if last else PRODUCT):
                 part, level = self.fenced(part), PRODUCT
             if k:
-                run.append(self.sign(_gap(factors[k - 1], factor), 3))
+                run.append(self.sign(_gap(factors[k - 1], factor, self.notation.verbatim), 3))
             run += part
         return run, min(level, PRODUCT)
 

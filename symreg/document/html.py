@@ -12,7 +12,7 @@ from symreg.document import blocks as b
 from symreg.document.boxes import Run, join, lines
 from symreg.document.catalogue import catalogue
 from symreg.document.dialects import LATEX, MATHML
-from symreg.document.terminal import Terminal
+from symreg.document.terminal import phrase
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
 
@@ -86,7 +86,7 @@ class Cell(Writer):
         return f'<div class="table"><table>{head}{body}</table></div>'
 
     def figure(self, address: str, caption: b.Inline) -> str:
-        picture = f'<img src="{address}" alt="{escape(Terminal(self.document).inline(caption))}">'
+        picture = f'<img src="{address}" alt="{escape(phrase(caption, self.document.lang))}">'
         return f"<figure>{picture}<figcaption>{self.inline(caption)}</figcaption></figure>"
 
     def page(self, title: str, parts: list[str]) -> str:
@@ -113,7 +113,7 @@ class Page(Cell):
         )
 
     def page(self, title: str, parts: list[str]) -> str:
-        plain = escape(Terminal(self.document).inline(self.document.title))
+        plain = escape(phrase(self.document.title, self.document.lang))
         return (
             f'<!DOCTYPE html>\n<html lang="{self.document.lang}">\n<meta charset="utf-8">\n'
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

@@ -1,20 +1,17 @@
 """Documents as strings and as files."""
 
 import base64
-import contextlib
-import io
-import os
 import re
 import shutil
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
 
 from symreg.core.errors import OptionError, quote
 from symreg.document import html, markdown, terminal, tex
 from symreg.document.blocks import Document, Figure
+from symreg.document.files import StrPath, picture, require_writable, write_file
 from symreg.document.writer import Writer
 
 _WRITERS: dict[str, type[Writer]] = {
@@ -26,31 +23,6 @@ _WRITERS: dict[str, type[Writer]] = {
     "cell": html.Cell,
 }
 _SUFFIXES = {".txt": "text", ".tex": "tex", ".md": "md", ".html": "html", ".pdf": "pdf"}
-
-StrPath = str | os.PathLike[str]
-
-
-def write_file(path: StrPath, content: str | bytes) -> None:
-    """Write all of it, or leave an existing file as it was."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise OptionError(f"cannot write {quote(str(path))}: {error.strerror}.") from None
-    finally:
-        if os.path.lexists(draft):
-            draft.unlink()
-
-
-def picture(figure: Any, kind: str) -> bytes:
-    """A matplotlib figure as the bytes of a file."""
-    stream = io.BytesIO()
-    figure.savefig(stream, format=kind, dpi=150)
-    return stream.getvalue()
 
 
 def render(document: Document, format: str = "text") -> str:
@@ -69,11 +41,13 @@ def render(document: Document, format: str = "text") -> str:
 
 
 def format_of(path: StrPath, fragment: bool = False) -> str:
+    """The format that a file's suffix picks, if the file can be written."""
     format = _SUFFIXES.get(Path(path).suffix.lower())
     if format is None:
         raise OptionError(f"{quote(str(path))} must end in one of {', '.join(_SUFFIXES)}.")
     if fragment and format != "tex":
         raise OptionError("a fragment is LaTeX, so its file must end in .tex.")
+    require_writable(path)
     return "fragment" if fragment else format
 
 
@@ -93,9 +67,7 @@ def save(document: Document, path: StrPath, fragment: bool = False) -> None:
 
     text = _WRITERS[format](document, store).write()
     for address, content in pictures.items():
-        with contextlib.suppress(OSError):  # writing into it gives the message
-            (target.parent / folder).mkdir(exist_ok=True)
-        write_file(target.parent / address, content)
+        write_file(target.parent / address, content, make_folder=True)
     return write_file(target, text)
 
 

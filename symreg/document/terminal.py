@@ -12,6 +12,13 @@ from symreg.document.boxes import Box, Run, join, lines, width
 from symreg.document.dialects import UNICODE
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
+_GLUE = "\u00a0"  # stands for a space in a short formula, until the lines have been broken
+
+
+def phrase(item: b.Inline, lang: str = "en") -> str:
+    """Prose as plain text, for a figure's label or a message."""
+    return Terminal(b.Document("", (), lang=lang)).inline(item).replace(_GLUE, " ")
+
 
 def _pad(text: str, size: float, right: bool = False) -> str:
     gap = " " * (int(size) - cell_len(text))
@@ -41,7 +48,8 @@ class Terminal(Writer):
         return printable(text)
 
     def math(self, tree: t.Node) -> str:
-        return self.text(tree)
+        text = self.text(tree)
+        return text.replace(" ", _GLUE) if cell_len(text) < self.limit / 2 else text
 
     def heading(self, number: int, title: str) -> str:
         return f"{number}. {title}\n" + "─" * min(cell_len(f"{number}. {title}"), self.limit)
@@ -89,4 +97,4 @@ class Terminal(Writer):
 
     def page(self, title: str, parts: list[str]) -> str:
         rule = "═" * min(cell_len(title), self.limit)
-        return "\n\n".join([f"{self.paragraph(title)}\n{rule}", *parts]) + "\n"
+        return "\n\n".join([f"{self.paragraph(title)}\n{rule}", *parts]).replace(_GLUE, " ") + "\n"

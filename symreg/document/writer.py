@@ -1,5 +1,6 @@
 """What every format shares: filling in phrases, numbering steps, and walking the blocks."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import cached_property
 from string import Formatter
 
 from symreg.core import tree as t
+from symreg.core.errors import SymregError, printable
 from symreg.core.steps import Ref, Step
 from symreg.document import blocks as b
 from symreg.document.boxes import Run, breakable, join, lines, width
@@ -80,9 +82,18 @@ class Writer(ABC):
                 return self.steps(block) if steps else ""
             case b.Table():
                 return self.table(block)
-            case b.Figure():
-                return self.figure(self.store(block), block.caption) if self.store else ""
-        return self.playground(block)
+        return self.illustration(block)
+
+    def illustration(self, block: b.Figure | b.Playground) -> str:
+        """The mathematics stands without its pictures, so one that fails leaves only a note."""
+        try:
+            if isinstance(block, b.Playground):
+                return self.playground(block)
+            return self.figure(self.store(block), block.caption) if self.store else ""
+        except Exception as error:
+            why = printable(str(error) if isinstance(error, SymregError) else repr(error))
+            logging.getLogger("symreg").warning("a figure is left out: %s", why)
+            return self.paragraph(self.inline(b.say("page.left_out", why=why)))
 
     def inline(self, item: b.Inline) -> str:
         match item:

@@ -39,7 +39,7 @@ def test_an_exact_fit_prints_and_has_no_nan_in_its_json(run, tmp_path, model):
 
 @pytest.mark.parametrize(
     ("lang", "words"),
-    [("en", ["std. error", "Adjusted R²", "extrapolated"]), ("ko", ["표준 오차", "외삽"])],
+    [("en", ["std. error", "Adjusted R²", "extrapolated"]), ("ko", ["표준오차", "외삽"])],
 )
 def test_the_summary_speaks_each_language(run, table, lang, words):
     done = run("fit", "y = m*x + b", table, "--lang", lang, "--predict", "x=9", "--folds", 4)

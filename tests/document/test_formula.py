@@ -5,7 +5,7 @@ from hypothesis import given
 
 from symreg.core import tree as t
 from symreg.core.grammar import parse_expression
-from symreg.core.notation import Notation
+from symreg.core.notation import Notation, choose_notation
 from symreg.document import latex, unicode
 from symreg.document.boxes import Box, lines, width
 from tests.strategies import expressions, value_of
@@ -58,3 +58,20 @@ def test_a_long_formula_breaks_outside_brackets_and_loses_nothing():
     broken = lines(run, 14)
     assert [box for line in broken for box in line] == run
     assert all(width(line) <= 14 and line[0].penalty == 1 for line in broken)
+
+
+@pytest.mark.parametrize("show", [latex, unicode])
+def test_different_names_never_print_alike(show):
+    texts = ("b1", "b_1", "beta", "β", "beta_0", "β0", "k_mu", "k_μ", "x_i")
+    names = [x, *map(t.Name, texts)]
+    notation = choose_notation(names)
+    assert len({show(name, notation) for name in names}) == len(names)
+    assert unicode(t.Name("b1") * t.Name("b_1"), notation) == "b₁·b_1"
+
+
+def test_a_name_with_a_sign_in_it_is_bracketed():
+    assert latex(a * t.Name("u - v") ** 2) == r"a \cdot (\text{u - v})^2"
+
+
+def test_a_character_that_tex_would_drop_is_shown_by_its_code():
+    assert latex(t.Name("売上")) == r"\text{[U+58F2]上}"

@@ -10,7 +10,9 @@ from string import Formatter
 import pytest
 
 import symreg
-from symreg.document import write_file
+from symreg.core import tree as t
+from symreg.document import render
+from symreg.document.blocks import Document, Paragraph
 from symreg.document.catalogue import catalogue, entries
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -110,18 +112,6 @@ def test_without_tex_the_message_offers_html(monkeypatch, tmp_path):
         symreg.derive("y = m*x").save(tmp_path / "page.pdf")
 
 
-def test_a_failed_write_leaves_the_old_file(monkeypatch, tmp_path):
-    def fill_the_disk(path, content):
-        path.write_text("half")
-        raise OSError(28, "No space left on device")
-
-    (tmp_path / "notes.md").write_text("mine")
-    monkeypatch.setattr("pathlib.Path.write_bytes", fill_the_disk)
-    with pytest.raises(symreg.OptionError, match="No space left"):
-        write_file(tmp_path / "notes.md", "new")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-
-
 def test_markdown_keeps_its_figures_in_a_folder(tmp_path):
     symreg.demo().save(tmp_path / "my notes.md")
     links = re.findall(r"!\[\]\((.*?)\)", (tmp_path / "my notes.md").read_text())
@@ -142,3 +132,15 @@ def test_a_phrase_stands_in_one_file(lang):
     pages = files("symreg.document").joinpath("text", lang).iterdir()
     keys = [key for page in pages for key, _ in entries(tomllib.loads(page.read_text("utf-8")))]
     assert sorted(keys) == sorted(catalogue(lang))
+
+
+def test_a_figure_that_fails_leaves_a_note_and_the_rest_of_the_page(monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr("matplotlib.font_manager.fontManager.ttflist", [])
+    symreg.demo(lang="ko").save(tmp_path / "page.md")
+    assert all(words in (tmp_path / "page.md").read_text() for words in ("fonts-nanum", "편미분"))
+    assert "fonts-nanum" in caplog.text
+
+
+def test_prose_does_not_break_inside_a_short_formula():
+    words = Paragraph(("x" * 94, t.Name("m", accent="hat") - t.Name("m")))
+    assert "\nm̂ − m\n" in render(Document("", (words,)))

@@ -76,6 +76,11 @@ def test_dragging_the_start_finds_the_other_minimum(visit):
     assert ending(page) == ("converged", pytest.approx([0.987257], rel=1e-5))
 
 
+def test_a_crawl_along_a_narrow_valley_is_not_called_convergence(visit):
+    times = {"t": [1.7e9 + 3600 * k for k in range(4)], "y": POINTS["y"]}
+    assert ending(visit(symreg.derive("y = m*t + b", times)))[0] == "stopped"
+
+
 def test_substeps_fold_out(visit):
     page = visit(symreg.derive("y = a*exp(-k*x)/(1 + c*x)"))
     inner = page.locator("details .why").first

@@ -1,11 +1,11 @@
 // Gradient descent in the page, on the module that `symreg export --to js` writes.
 const BLUE = "#0072B2", RED = "#D55E00", INK = "#333";
 const WIDTH = 400, HEIGHT = 320, LEFT = 62, BOTTOM = 42, EDGE = 10;
-const MOST_STEPS = 5e6;
 
 const root = document.querySelector(".playground");
 const given = JSON.parse(root.firstElementChild.textContent);
 const { columns, words, names, minimum } = given;
+const MOST_STEPS = given.rates ? 5e6 : 5e3; // across a kink, descent never comes to rest
 const model = await import("data:text/javascript," + encodeURIComponent(given.module));
 const lossAt = (theta) => model.loss(theta, columns);
 const short = (value, digits = 6) => String(Number(value.toPrecision(digits)));
@@ -18,7 +18,7 @@ function add(parent, tag, properties = {}) {
 
 function range(values, margin = 0.06) {
   const finite = values.filter(Number.isFinite);
-  const low = Math.min(...finite), high = Math.max(...finite), pad = margin * (high - low) || 1;
+  const low = Math.min(...finite), high = Math.max(...finite), pad = margin * (high - low || 10);
   return [low - pad, high + pad];
 }
 
@@ -120,7 +120,7 @@ function scatter() {
 }
 
 const note = given.sample ? " " + words.sample.replace("{rows}", given.sample) : "";
-root.before(Object.assign(document.createElement("h2"), { textContent: words.title }));
+add(root, "h2", { textContent: words.title });
 add(root, "div", { textContent: words.help + note });
 const landscape = names.length === 2 ? contours() : lossCurve();
 const placed = (theta) => (theta.length === 2 ? theta : [theta[0], lossAt(theta)]);
@@ -149,9 +149,16 @@ function draw(path) {
   landscape.dots(points.slice(0, 1), "white", 4.5);
   landscape.dots(points.slice(-1), RED, 3.5);
   if (!fitted) return;
-  const grid = along(fitted.xs, 200), curve = model.predict(theta, { [given.input]: grid });
+  const grid = along(range(columns[given.input], 0), 200), curve = model.predict(theta, { [given.input]: grid });
   fitted.clear();
   fitted.line(grid.map((x, k) => [x, curve[k]]), BLUE, 2.5);
+}
+
+// In a very narrow valley the steps vanish long before the bottom.
+function atRest(theta, spans) {
+  const far = theta.some((value, k) => Math.abs(value - minimum[k]) > 1e-4 * spans[k]);
+  const nearer = theta.map((value, k) => value + 1e-3 * (minimum[k] - value));
+  return far && lossAt(nearer) < lossAt(theta) ? "stopped" : "converged";
 }
 
 // Each frame takes more steps than the last, so that a slow crawl still ends.
@@ -166,7 +173,7 @@ function descend() {
       theta = theta.map((value, k) => value - moves[k]);
       steps += 1;
       if (!theta.every((value, k) => Math.abs(value - start[k]) < 1e6 * spans[k])) state = "diverged";
-      else if (moves.every((move, k) => Math.abs(move) <= 1e-12 * (rate / top) * spans[k])) state = "converged";
+      else if (moves.every((move, k) => Math.abs(move) <= 1e-12 * (rate / top) * spans[k])) state = atRest(theta, spans);
       else if (steps >= MOST_STEPS) state = "stopped";
       if (steps < 300 || steps >= goal || state !== "running") path.push(theta);
     }
@@ -200,4 +207,4 @@ for (const kind of ["pointerdown", "pointermove"]) {
     descend();
   });
 }
-choose(given.rates ? Math.min(best, 0.85 * limit) : top / 100);
+choose(given.rate ?? top / 100);
