@@ -12,7 +12,7 @@ import numpy as np
 from symreg.core.errors import OptionError, quote, suggestion
 from symreg.document.blocks import Block, Figure, Playground, say
 from symreg.fitting import Fit
-from symreg.plots.scene import Scene
+from symreg.plots.scene import HOPELESS_CONDITION, Scene
 
 __all__ = ["KINDS", "Scene", "draw", "figures_for"]
 
@@ -36,18 +36,22 @@ def draw(kind: str, scene: Scene, ax: Any = None) -> Any:
 
 def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> list[Block]:
     """The figures that suit a model and the topics of its derivation."""
+    if not fit.converged:
+        return []
     problem, scene = fit.problem, Scene(fit.problem, fit.rows, lang=lang, known=fit)
     few = len(problem.theta) <= 2
-    one_curve = len(problem.inputs) == 1 and not problem.levels
     suits = {
         "fit": bool(problem.inputs),
         "residuals": bool(problem.squares) and fit.n > 10,
-        "likelihood": "likelihood" in topics and one_curve and bool(problem.squares),
+        "likelihood": "likelihood" in topics and scene.is_one_curve and scene.has_one_sigma,
         "correlation": "correlation" in topics and len(problem.inputs) > 1 and not problem.levels,
         "contour": few,
-        "rates": "descent" in topics and few and problem.is_quadratic,
+        "rates": "descent" in topics
+        and few
+        and problem.is_quadratic
+        and scene.condition < HOPELESS_CONDITION,
     }
-    shown = [kind for kind, suited in suits.items() if suited and fit.converged]
+    shown = [kind for kind, suited in suits.items() if suited]
     blocks: list[Block] = [
         Figure(kind, partial(draw, kind, scene), say(f"plot.caption.{kind}")) for kind in shown
     ]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
-from symreg.core.errors import OptionError
+from symreg.core.errors import OptionError, printable
 from symreg.document import picture
 from symreg.document.escapes import KOREAN
 
@@ -47,9 +49,9 @@ def panels(ax: Any, count: int = 1, projection: str | None = None) -> list[Any]:
             kind = ' with projection="3d"' if projection else ""
             raise OptionError(f"this figure needs {count} axes{kind} in ax.")
         return given
-    across = min(count, 2 if count == 4 else 3)
+    across = count if count <= 3 else math.ceil(math.sqrt(count))
     down = math.ceil(count / across)
-    size = (6.4, 4.8 if projection else 4.2) if count == 1 else (1 + 3.3 * across, 3.5 * down)
+    size = (6.4, 4.8 if projection else 4.2) if count == 1 else (1 + 3.3 * across, 0.7 + 3.2 * down)
     figure = Canvas(size, layout="constrained")
     made = [figure.add_subplot(down, across, k + 1, projection=projection) for k in range(count)]
     for axes in made if not projection else ():
@@ -57,21 +59,29 @@ def panels(ax: Any, count: int = 1, projection: str | None = None) -> list[Any]:
     return made
 
 
+def tick_labels(names: Iterable[str]) -> list[str]:
+    """Names short enough to leave room for the picture. Both ends stay, to tell them apart."""
+    return [n if len(n) <= 20 else f"{n[:11]}…{n[-8:]}" for n in map(printable, names)]
+
+
 def finish(axes: list[Any]) -> Figure:
-    """Keep dollar signs in names as text, and give Korean labels a font that has them."""
-    for text in (text for ax in axes for text in ax.findobj(Text)):
+    """Wrap long labels, keep dollar signs as text, and give Korean a font that has it."""
+    for label in (axis.label for ax in axes for axis in (ax.xaxis, ax.yaxis)):
+        room = (36 if axes[1:] else 50) * (0.7 if KOREAN.search(label.get_text()) else 1)
+        label.set_text(textwrap.fill(label.get_text(), int(room), max_lines=3, placeholder=" …"))
+    legends = axes[0].figure.legends
+    for text in (text for part in (*axes, *legends) for text in part.findobj(Text)):
         if "$" in text.get_text() and not text.get_text().startswith(r"$\mathdefault"):
             text.set_parse_math(False)
         if KOREAN.search(text.get_text()):
-            text.set_fontfamily([*text.get_fontfamily(), _korean_family()])
+            text.set_fontfamily([*text.get_fontfamily(), *_korean_families()])
     return axes[0].get_figure()
 
 
-def _korean_family() -> str:
-    families = {font.name for font in fontManager.ttflist}
-    for family in _KOREAN_FONTS:
-        if family in families:
-            return family
+def _korean_families() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    if found := [family for family in _KOREAN_FONTS if family in installed]:
+        return found
     raise OptionError(
         "Korean labels need a Korean font. Install NanumGothic (Debian: fonts-nanum), "
         f"and delete matplotlib's font list in {get_cachedir()}."

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
-from matplotlib.patches import Rectangle
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
 
-from symreg.core import tree as t
 from symreg.core.errors import printable
 from symreg.data import Block
-from symreg.plots.canvas import BLUE, COLOURS, INK, ORANGE, RED, panels
-from symreg.plots.scene import MOST_ROWS, Scene
+from symreg.fitting.row_loss import row_loss
+from symreg.fitting.structure import predictor
+from symreg.plots.canvas import BLUE, COLOURS, INK, ORANGE, RED, panels, tick_labels
+from symreg.plots.scene import Scene
 
 _MOST_PANELS = 12
 _MOST_SQUARES = 60
+_MOST_TICKS = 30
+_BANDS = {"confidence": 0.3, "prediction": 0.12}  # and how opaque each is
 
 
 def fit(scene: Scene, ax: Any) -> list[Any]:
@@ -23,19 +28,21 @@ def fit(scene: Scene, ax: Any) -> list[Any]:
     scene.require("fit", scene.rows and problem.inputs, "data, and a model with an input")
     numeric = [source for source in problem.inputs if source not in levels]
     if len(numeric) == len(levels) == 1 and len(*levels.values()) <= len(COLOURS):
-        axes = panels(ax)
-        for source, names in levels.items():
-            for level, colour in zip(names, COLOURS, strict=False):
-                _group(scene, axes[0], numeric[0], source, level, colour)
-            axes[0].legend(title=printable(source), frameon=False)
-        return axes
+        [ax] = panels(ax)
+        _groups(scene, ax, numeric[0], *levels)
+        return [ax]
     shown = problem.inputs[:_MOST_PANELS]
     axes = panels(ax, len(shown))
     for panel, source in zip(axes, shown, strict=True):
         (_levels if source in levels else _curve)(scene, panel, source)
-        if problem.inputs[1:]:
-            panel.set_ylabel(scene.words("adjusted", name=scene.label(scene.problem.response)))
-    axes[0].legend(frameon=False, fontsize="small")
+    if ax is None and shown[1:]:
+        # Small panels have no empty corner.
+        keys = axes[0].get_legend_handles_labels()
+        legend = axes[0].figure.legend(*keys, loc="outside lower center", ncols=4, frameon=False)
+        legend.set_title(scene.words("adjusted"))
+    else:
+        title = scene.words("adjusted") if shown[1:] else None
+        axes[0].legend(title=title, frameon=False, fontsize="small")
     return axes
 
 
@@ -57,18 +64,17 @@ def _varied(scene: Scene, values: dict[str, Any]) -> Block:
     return tuple(np.array(array, float) for array in np.broadcast_arrays(*made))
 
 
-def _dots(scene: Scene, ax: Any, x: Any, y: Any, colour: str = INK, label: bool = True) -> None:
-    key = "sample" if scene.is_sample else "data"
-    text = scene.words(key, shown=f"{MOST_ROWS:,}", rows=f"{scene.fit.n:,}") if label else None
+def _dots(scene: Scene, ax: Any, x: Any, y: Any, **style: Any) -> None:
     many = len(scene.observed) > 300
     size, alpha = (8, 0.35) if many else (22, 0.8)
-    ax.scatter(x, y, size, colour, alpha=alpha, linewidths=0, label=text, rasterized=many, zorder=2)
+    style = {"color": INK, "label": scene.sample_note or scene.words("data")} | style
+    ax.scatter(x, y, size, alpha=alpha, linewidths=0, rasterized=many, zorder=2, **style)
 
 
 def _axis(scene: Scene, ax: Any, source: str) -> np.ndarray:
     """Label the axes, and give points along x. Doses that span decades get a logarithmic axis."""
     x = scene.block[_place(scene, source)]
-    ax.set(xlabel=scene.label(t.Name(source)), ylabel=scene.label(scene.problem.response))
+    ax.set(xlabel=printable(source), ylabel=scene.response)
     positive = x[x > 0]
     if x.min() < 0 or not len(positive) or np.median(positive) > x.max() / 20:
         return np.linspace(x.min(), x.max(), 400)
@@ -82,32 +88,56 @@ def _axis(scene: Scene, ax: Any, source: str) -> np.ndarray:
 
 def _adjusted(scene: Scene, source: str, values: Any) -> np.ndarray:
     """Each row's response, moved to where the other inputs are at their means."""
-    if not scene.problem.inputs[1:] or not scene.problem.squares:
+    problem = scene.problem
+    if not problem.inputs[1:]:
         return scene.observed
-    return scene.observed - scene.predicted + scene.fit.band(_varied(scene, {source: values}))[0]
+    moved = scene.fit.band(_varied(scene, {source: values}))[0]
+    if problem.squares or predictor(problem) == problem.model:
+        return scene.observed - scene.predicted + moved
+    # A count scales with its rate. An outcome of 0 or 1 stays what it is.
+    is_outcome = row_loss(problem).family == "bernoulli"
+    return scene.observed if is_outcome else scene.observed / scene.predicted * moved
+
+
+def _line(
+    scene: Scene, ax: Any, values: dict[str, Any], grid: Any, colour: str, **style: Any
+) -> None:
+    """The fit along a grid, with its bands."""
+    mean, *bands = scene.fit.band(_varied(scene, values))
+    ax.plot(grid, mean, color=colour, linewidth=2, zorder=3, **style)
+    for band, (key, alpha) in zip(bands, _BANDS.items(), strict=True):
+        if band:
+            ax.fill_between(grid, *band, color=colour, alpha=alpha, lw=0, label=scene.words(key))
+
+
+def _keep_to_data(ax: Any, y: np.ndarray) -> None:
+    """A pole between two rows, or a band that flares, must not flatten the data."""
+    if spread := np.ptp(y):
+        ax.set_ylim(np.clip(ax.get_ylim(), y.min() - 2 * spread, y.max() + 2 * spread))
 
 
 def _curve(scene: Scene, ax: Any, source: str) -> None:
     x, grid = scene.block[_place(scene, source)], _axis(scene, ax, source)
-    _dots(scene, ax, x, _adjusted(scene, source, x))
-    mean, *bands = scene.fit.band(_varied(scene, {source: grid}))
-    ax.plot(grid, mean, color=BLUE, linewidth=2, label=scene.words("fit"), zorder=3)
-    for band, key, alpha in zip(bands, ("confidence", "prediction"), (0.3, 0.12), strict=True):
-        if band:
-            ax.fill_between(grid, *band, color=BLUE, alpha=alpha, lw=0, label=scene.words(key))
+    y = _adjusted(scene, source, x)
+    _dots(scene, ax, x, y)
+    _line(scene, ax, {source: grid}, grid, BLUE, label=scene.words("fit"))
+    _keep_to_data(ax, y)
 
 
-def _group(scene: Scene, ax: Any, source: str, category: str, level: str, colour: str) -> None:
-    names, grid = dict(scene.problem.levels)[category], _axis(scene, ax, source)
-    chosen = scene.level_of_rows(category) == names.index(level)
-    x = scene.block[_place(scene, source)]
-    _dots(scene, ax, x[chosen], scene.observed[chosen], colour, label=False)
-    mean, *bands = scene.fit.band(_varied(scene, {source: grid, category: level}))
-    # A legend drops a label that starts with an underscore.
-    ax.plot(grid, mean, color=colour, linewidth=2, label=" " + printable(level))
-    for band, alpha in zip(bands, (0.25, 0.07), strict=True):
-        if band:
-            ax.fill_between(grid, *band, color=colour, alpha=alpha, linewidth=0)
+def _groups(scene: Scene, ax: Any, source: str, category: str) -> None:
+    names, index = dict(scene.problem.levels)[category], scene.level_of_rows(category)
+    x, grid = scene.block[_place(scene, source)], _axis(scene, ax, source)
+    keys: list[Any] = []
+    for k, (level, colour, marker) in enumerate(zip(names, COLOURS, "os^Dvp", strict=False)):
+        rows = index == k
+        _dots(scene, ax, x[rows], scene.observed[rows], color=colour, marker=marker, label=None)
+        _line(scene, ax, {source: grid, category: level}, grid, colour)
+        keys.append(Line2D([], [], color=colour, marker=marker))
+    _keep_to_data(ax, scene.observed)
+    bands = {key: band for band, key in zip(*ax.get_legend_handles_labels(), strict=True)}
+    keys += [Patch(color=INK, alpha=band.get_alpha(), lw=0) for band in bands.values()]
+    title = "\n".join(filter(None, [scene.sample_note, printable(category)]))
+    ax.legend(keys, [*tick_labels(names), *bands], title=title, frameon=False, fontsize="small")
 
 
 def _levels(scene: Scene, ax: Any, source: str) -> None:
@@ -117,14 +147,17 @@ def _levels(scene: Scene, ax: Any, source: str) -> None:
     mean, *bands = scene.fit.band(_varied(scene, {source: names}))
     at = np.arange(len(names))
     ax.hlines(mean, at - 0.3, at + 0.3, color=BLUE, linewidth=2, label=scene.words("fit"))
-    for band, key, alpha in zip(bands, ("confidence", "prediction"), (0.3, 0.12), strict=True):
+    for band, (key, alpha) in zip(bands, _BANDS.items(), strict=True):
         if band:
             low, high = band
             ax.bar(at, high - low, 0.6, low, color=BLUE, alpha=alpha, label=scene.words(key))
     ax.use_sticky_edges = False
-    every = 1 + len(names) // 25
-    ax.set_xticks(at[::every], map(printable, names[::every]), rotation=90 * (len(names) > 4))
-    ax.set(xlabel=printable(source), ylabel=scene.label(scene.problem.response))
+    every = math.ceil(len(names) / _MOST_TICKS)
+    labels = tick_labels(names[::every])
+    upright = len(labels) * max(map(len, labels)) > 30
+    size = 7 if len(labels) > 12 else None
+    ax.set_xticks(at[::every], labels, rotation=90 * upright, fontsize=size)
+    ax.set(xlabel=printable(source), ylabel=scene.response)
 
 
 def residuals(scene: Scene, ax: Any) -> list[Any]:
@@ -132,10 +165,7 @@ def residuals(scene: Scene, ax: Any) -> list[Any]:
     [ax] = panels(ax)
     ax.axhline(0, color=BLUE, linewidth=1.5)
     _dots(scene, ax, scene.predicted, scene.observed - scene.predicted)
-    ax.set(
-        xlabel=scene.words("fitted", name=scene.label(scene.problem.response)),
-        ylabel=scene.words("residual"),
-    )
+    ax.set(xlabel=scene.words("fitted", name=scene.response), ylabel=scene.words("residual"))
     if scene.is_sample:
         ax.legend(frameon=False, fontsize="small")
     return [ax]
@@ -145,11 +175,11 @@ def _one_curve(scene: Scene, kind: str, ax: Any) -> tuple[Any, np.ndarray, np.nd
     """Axes with the fitted curve on a linear scale, the input, and points along it."""
     problem = scene.problem
     scene.require(kind, scene.rows and problem.squares, "data and a squared error")
-    scene.require(kind, len(problem.inputs) == 1 and not problem.levels, "one numeric input")
+    scene.require(kind, scene.is_one_curve, "one numeric input")
     [ax], x = panels(ax), scene.block[0]
     grid = np.linspace(x.min(), x.max(), 400)
     ax.plot(grid, scene.fit.band((grid,))[0], color=BLUE, linewidth=2, label=scene.words("fit"))
-    ax.set(xlabel=scene.label(t.Name(problem.inputs[0])), ylabel=scene.label(problem.response))
+    ax.set(xlabel=printable(problem.inputs[0]), ylabel=scene.response)
     return ax, x, grid
 
 
@@ -163,7 +193,7 @@ def squares(scene: Scene, ax: Any) -> list[Any]:
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim(), box_aspect=0.65)
     stretch = 0.65 * np.ptp(ax.get_xlim()) / np.ptp(ax.get_ylim())
     inward = np.where(x > np.mean(ax.get_xlim()), -1, 1)
-    style = {"facecolor": ORANGE + "55", "edgecolor": RED, "linewidth": 0.8}
+    style: dict[str, Any] = {"facecolor": ORANGE + "55", "edgecolor": RED, "linewidth": 0.8}
     for at, base, error, side in zip(x, fitted, y - fitted, inward, strict=True):
         square = ax.add_patch(Rectangle((at, base), side * abs(error) * stretch, error, **style))
     square.set_label(scene.words("square"))
@@ -175,6 +205,7 @@ def squares(scene: Scene, ax: Any) -> list[Any]:
 
 def likelihood(scene: Scene, ax: Any) -> list[Any]:
     """The density of the response at a few inputs, as wide as the errors are."""
+    scene.require("likelihood", scene.has_one_sigma, "data and a squared error without weights")
     ax, x, grid = _one_curve(scene, "likelihood", ax)
     sigma = np.sqrt(np.mean((scene.observed - scene.predicted) ** 2))
     _dots(scene, ax, x, scene.observed)

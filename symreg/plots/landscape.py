@@ -9,20 +9,21 @@ from matplotlib import colormaps
 
 from symreg.fitting import Outcome
 from symreg.plots.canvas import BLUE, INK, RED, panels
-from symreg.plots.scene import Scene
+from symreg.plots.scene import HOPELESS_CONDITION, Scene, until
 
 _GRID = 61
 _JOINED = 25
 
 
-def window(scene: Scene, path: np.ndarray | None = None) -> np.ndarray:
+def window(scene: Scene, run: Outcome | None = None) -> np.ndarray:
     """Each parameter's two ends: around the minimum, out to the start and the path."""
     centre = scene.fit.theta
     reach = np.where(
         scene.start != centre, abs(scene.start - centre), abs(centre) / 2 + (centre == 0)
     )
-    if path is not None:
-        reach = np.clip(abs(path - centre).max(axis=0), reach, 3 * reach)
+    if run and run.path is not None:
+        runs_away = not run.loss <= scene.loss(scene.start)
+        reach = np.clip(abs(run.path - centre).max(axis=0), reach, (3 if runs_away else 30) * reach)
     ends = np.column_stack([centre - 1.2 * reach, centre + 1.2 * reach])
     if len(centre) == 1:  # take in the neighbouring minima
         wide = centre + reach * np.linspace(-5, 5, 501)
@@ -34,7 +35,7 @@ def window(scene: Scene, path: np.ndarray | None = None) -> np.ndarray:
     return ends
 
 
-def _mesh(scene: Scene, ends: np.ndarray) -> list[np.ndarray]:
+def _mesh(scene: Scene, ends: np.ndarray) -> list[Any]:
     """Each parameter over a grid, and then the loss there."""
     size = 400 if len(ends) == 1 else _GRID
     grids = np.meshgrid(*(np.linspace(low, high, size) for low, high in ends))
@@ -44,8 +45,23 @@ def _mesh(scene: Scene, ends: np.ndarray) -> list[np.ndarray]:
 
 
 def _run(scene: Scene, kind: str) -> Outcome:
+    """Descent until it is at the minimum to the eye, or for as long as a figure can wait."""
     _require_few(scene, kind)
-    return scene.descend(scene.rate, scene.settings.max_steps or (500 if scene.rate else 100))
+    if scene.settings.max_steps:
+        return scene.descend(scene.rate, scene.settings.max_steps)
+    for steps in (500,) if scene.settings.rate else (300, 20_000):
+        run = scene.descend(scene.rate, _affordable(scene, steps))
+        assert run.path is not None
+        gaps = abs(run.path - (run.theta if run.converged else scene.fit.theta))
+        arrived = np.logical_and.accumulate((gaps <= 1e-3 * gaps.max(axis=0)).all(axis=1)[::-1])
+        if arrived.any():
+            return until(run, np.asarray(run.recorded)[-arrived.sum()])
+    return run
+
+
+def _affordable(scene: Scene, steps: int) -> int:
+    """Unless the loss is quadratic, each step reads every row."""
+    return steps if scene.problem.is_quadratic else min(steps, 50 + 10**7 // max(scene.fit.n, 1))
 
 
 def _require_few(scene: Scene, kind: str) -> None:
@@ -55,13 +71,13 @@ def _require_few(scene: Scene, kind: str) -> None:
     scene.require(kind, scene.rows or not scene.problem.columns, "data")
 
 
-def _title(scene: Scene, run: Outcome, rate: float | None) -> str:
-    if rate is None:
-        return scene.words("derived_rate")
-    return scene.words("given_rate", steps=f"{run.steps:,}", rate=f"{rate:.4g}")
+def _title(scene: Scene, run: Outcome) -> str:
+    if scene.rate is None:
+        return scene.words("derived_rate", steps=f"{run.steps:,}")
+    return scene.words("given_rate", steps=f"{run.steps:,}", rate=f"{scene.rate:.4g}")
 
 
-def _draw(scene: Scene, ax: Any, mesh: list[np.ndarray], run: Outcome) -> None:
+def _draw(scene: Scene, ax: Any, mesh: list[Any], run: Outcome) -> None:
     assert run.path is not None
     *grids, loss = mesh
     if grids[1:]:
@@ -74,10 +90,11 @@ def _draw(scene: Scene, ax: Any, mesh: list[np.ndarray], run: Outcome) -> None:
         ax.set(ylabel=scene.parameter(1), ylim=(grids[1].min(), grids[1].max()))
     else:
         ax.plot(grids[0], loss, color=BLUE, linewidth=2)
-        path, best = (run.path[:, 0], run.history), (scene.fit.theta[0], scene.fit.loss)
+        path = np.array([run.path[:, 0], run.history])
+        best = np.append(scene.fit.theta, scene.fit.loss)
         ax.set(ylabel=scene.words("loss"), ylim=ax.get_ylim())
     ax.set(xlabel=scene.parameter(0), xlim=(grids[0].min(), grids[0].max()))
-    _mark(scene, ax, np.array(path), best)
+    _mark(scene, ax, path, best)
 
 
 def _mark(scene: Scene, ax: Any, path: np.ndarray, best: Any) -> None:
@@ -92,8 +109,8 @@ def _mark(scene: Scene, ax: Any, path: np.ndarray, best: Any) -> None:
 
 def contour(scene: Scene, ax: Any) -> list[Any]:
     run, [ax] = _run(scene, "contour"), panels(ax)
-    _draw(scene, ax, _mesh(scene, window(scene, run.path)), run)
-    ax.set_title(_title(scene, run, scene.rate))
+    _draw(scene, ax, _mesh(scene, window(scene, run)), run)
+    ax.set_title(_title(scene, run))
     ax.legend(fontsize="small")
     return [ax]
 
@@ -103,10 +120,13 @@ def surface(scene: Scene, ax: Any) -> list[Any]:
         return contour(scene, ax)
     run, [ax] = _run(scene, "surface"), panels(ax, projection="3d")
     assert run.path is not None
-    ends = window(scene, run.path)
-    mesh = _mesh(scene, ends)
+    assert run.history is not None
+    ends = window(scene, run)
+    *grids, loss = _mesh(scene, ends)
+    if not scene.problem.is_quadratic:  # a pole or an exponential wall would flatten all the rest
+        loss = np.minimum(loss, scene.fit.loss + 8 * np.ptp([*run.history, scene.fit.loss]))
     ax.computed_zorder = False
-    ax.plot_surface(*mesh, cmap="Blues_r", alpha=0.85, linewidth=0, rasterized=True)
+    ax.plot_surface(*grids, loss, cmap="Blues_r", alpha=0.85, linewidth=0, rasterized=True)
     inside = np.logical_and.accumulate(((run.path >= ends[:, 0]) & (run.path <= ends[:, 1])).all(1))
     path = np.column_stack([run.path, run.history])[inside]
     _mark(scene, ax, path.T, (*scene.fit.theta, scene.fit.loss))
@@ -114,7 +134,7 @@ def surface(scene: Scene, ax: Any) -> list[Any]:
     ax.locator_params(nbins=5)
     ax.zaxis.labelpad = 10
     ax.set_box_aspect(None, zoom=0.9)
-    ax.set_title(_title(scene, run, scene.rate))
+    ax.set_title(_title(scene, run))
     ax.legend(fontsize="small", frameon=False)
     return [ax]
 
@@ -123,12 +143,14 @@ def rates(scene: Scene, ax: Any) -> list[Any]:
     _require_few(scene, "rates")
     scene.require("rates", scene.rates, "a loss that curves at its minimum")
     assert scene.rates
+    need = "a loss on which the best rate arrives. Centre and scale the inputs, or give --max-steps"
+    scene.require("rates", scene.condition < HOPELESS_CONDITION or scene.settings.max_steps, need)
     best, limit = scene.rates
     choices = {"too_small": best / 20, "best": best, "too_large": 1.02 * limit}
     # Enough steps for the best rate to take the error down a hundredfold.
-    steps = scene.settings.max_steps or int(np.clip(2.3 / max(1 - best / limit, 1e-9), 20, 10**5))
+    steps = scene.settings.max_steps or _affordable(scene, max(20, int(2.3 * scene.condition)))
     runs = [scene.descend(rate, steps) for rate in choices.values()]
-    mesh, axes = _mesh(scene, window(scene, runs[1].path)), panels(ax, 3)
+    mesh, axes = _mesh(scene, window(scene, runs[1])), panels(ax, 3)
     for panel, (key, rate), run in zip(axes, choices.items(), runs, strict=True):
         _draw(scene, panel, mesh, run)
         ending = scene.words("ending", loss=f"{run.loss:.4g}", steps=f"{run.steps:,}")

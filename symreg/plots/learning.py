@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
+from numpy.polynomial.chebyshev import chebvander
 
-from symreg.core.errors import MathError, printable
-from symreg.core.resolve import resolve
 from symreg.data import from_block
-from symreg.fitting import Settings
-from symreg.fitting.validation import cross_validate, score, split_rows
-from symreg.plots.canvas import BLUE, INK, RED, panels
-from symreg.plots.scene import MOST_ROWS, Scene
+from symreg.fitting.structure import linear_predictor
+from symreg.fitting.validation import score, split_rows
+from symreg.plots.canvas import BLUE, INK, RED, panels, tick_labels
+from symreg.plots.scene import Scene
 
+_FOLDS = 5
 _MOST_DEGREE = 12
-_MOST_VARIABLES = 20
+_MOST_VARIABLES = 40
 
 
 def _finish(scene: Scene, ax: Any, xlabel: str, ylabel: str) -> None:
@@ -26,8 +26,15 @@ def _finish(scene: Scene, ax: Any, xlabel: str, ylabel: str) -> None:
     if values.min() > 0 and values.max() > 30 * values.min():
         ax.set_yscale("log")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    note = scene.words("sample", shown=f"{MOST_ROWS:,}", rows=f"{scene.fit.n:,}")
-    ax.legend(frameon=False, title=note if scene.is_sample else None)
+    ax.legend(frameon=False, title=scene.sample_note)
+
+
+def _stochastic_rate(scene: Scene) -> float | None:
+    """To go beside the plain batch loop: a third of the rate that does best in a short trial."""
+    if scene.settings.rate or not scene.rate:
+        return scene.rate
+    trials = scene.rate * np.geomspace(0.03, scene.fit.n, 7)
+    return min(trials, key=lambda rate: scene.descend(rate, 2, "sgd").loss) / 3
 
 
 def history(scene: Scene, ax: Any) -> list[Any]:
@@ -36,8 +43,12 @@ def history(scene: Scene, ax: Any) -> list[Any]:
     train, held_out = split_rows(scene.block, (4, 1), scene.settings.seed).values()
     learner = replace(scene, rows=from_block(train), known=None)
     epochs, axes = scene.settings.max_steps or 40, panels(ax, 2)
+    if not (scene.settings.start or linear_predictor(scene.problem)):
+        # From far off, one row's step can throw a nonlinear model onto a plateau.
+        near = learner.fit.theta + (learner.start - learner.fit.theta) / 8
+        learner = replace(learner, settings=replace(scene.settings, start=dict(enumerate(near))))
     batch = learner.descend(learner.rate, epochs)
-    stochastic = learner.descend(scene.settings.rate, epochs, "sgd")
+    stochastic = learner.descend(_stochastic_rate(learner), epochs, "sgd")
     for panel, run, rows, key, colour in (
         (axes[0], stochastic, train, "training", BLUE),
         (axes[0], stochastic, held_out, "validation", RED),
@@ -54,23 +65,25 @@ def history(scene: Scene, ax: Any) -> list[Any]:
     return axes
 
 
+def _cross_validated(x: Any, y: Any, degree: int, folds: Any) -> tuple[float, float]:
+    """The root mean squared error of a polynomial on the rows that it saw, and on the others."""
+    design = chebvander(2 * (x - x.min()) / np.ptp(x) - 1, degree)
+    seen = folds != np.arange(_FOLDS)[:, None]
+    errors = np.array([y - design @ np.linalg.lstsq(design[s], y[s], rcond=None)[0] for s in seen])
+    return np.sqrt(np.mean(errors[seen] ** 2)), np.sqrt(np.mean(errors[~seen] ** 2))
+
+
 def overfit(scene: Scene, ax: Any) -> list[Any]:
     """Polynomials in the model's input, cross-validated."""
-    simple = len(scene.problem.inputs) == 1 and not scene.problem.levels
+    simple = scene.is_one_curve
     scene.require("overfit", scene.rows and simple, "data, and a model with one numeric input")
     x, [ax] = scene.block[0], panels(ax)
     scene.require("overfit", len(np.unique(x)) >= 5, "at least 5 different values of the input")
-    block = (2 * (x - x.min()) / np.ptp(x) - 1, np.array(scene.observed))
-    errors = []
-    for degree in range(1, min(_MOST_DEGREE, 4 * len(x) // 5 - 2) + 1):
-        polynomial = resolve("y = " + " + ".join(f"c{k}*x^{k}" for k in range(degree + 1)))
-        settings = Settings(seed=scene.settings.seed)
-        try:
-            scores = cross_validate(polynomial, block, settings, 5, None)
-        except MathError:  # the folds have too few rows for this degree
-            break
-        errors.append([one.rmse for one in scores.values()])
-    degrees, (training, held_out) = np.arange(len(errors)) + 1, np.transpose(errors)
+    folds = np.random.default_rng(scene.settings.seed).permutation(len(x)) % _FOLDS
+    fewest = min(len(np.unique(x[folds != fold])) for fold in range(_FOLDS))
+    degrees = range(1, min(_MOST_DEGREE, max(fewest - 2, 1)) + 1)
+    errors = [_cross_validated(x, scene.observed, degree, folds) for degree in degrees]
+    training, held_out = np.transpose(errors)
     ax.plot(degrees, training, "o-", color=BLUE, label=scene.words("training"))
     ax.plot(degrees, held_out, "s--", color=RED, label=scene.words("held_out"))
     _finish(scene, ax, "degree", "rmse")
@@ -84,9 +97,10 @@ def correlation(scene: Scene, ax: Any) -> list[Any]:
     [ax], size = panels(ax), len(found.names)
     image = ax.imshow(found.r, cmap="RdBu", vmin=-1, vmax=1)
     if size <= _MOST_VARIABLES:
-        names = [printable(name.replace("`", "")) for name in found.names]
-        ax.set_xticks(range(size), names, rotation=40, ha="right")
-        ax.set_yticks(range(size), names)
+        names, font = tick_labels(found.names), 6 if size > 20 else None
+        slant = {"rotation": 45, "ha": "right"} if size * max(map(len, names)) > 36 else {}
+        ax.set_xticks(range(size), names, fontsize=font, rotation_mode="anchor", **slant)
+        ax.set_yticks(range(size), names, fontsize=font)
     for (j, k), r in np.ndenumerate(found.r) if size <= 10 else ():
         colour = "white" if abs(r) > 0.6 else INK
         ax.text(k, j, f"{r:z.2f}".replace("-", "−"), ha="center", va="center", color=colour)

@@ -21,19 +21,20 @@ def playground(whole: Scene) -> dict[str, object]:
         c.source: np.array(levels[c.source])[scene.level_of_rows(c.source)] if c.level else values
         for c, values in zip(problem.columns, scene.block, strict=True)
     }
-    curve = len(problem.inputs) == 1 and not levels
+    curve, rate = scene.is_one_curve, scene.steady_rate
     return jsonable(
         {
             "module": export_source(problem, "js"),
             "columns": columns,
             "input": problem.inputs[0] if curve else None,
             "observed": scene.observed if curve else None,
-            "response": scene.label(problem.response) if curve else None,
+            "response": scene.response if curve else None,
             "names": [scene.parameter(k) for k in range(len(problem.theta))],
             "start": scene.start,
             "minimum": scene.fit.theta,
-            "window": window(scene, scene.descend(scene.rate, 5).path if scene.rate else None),
+            "window": window(scene, scene.descend(rate, 5) if rate else None),
             "rates": scene.rates,
+            "rate": rate,
             "sample": len(scene.block[0]) if whole.is_sample else None,
         }
     )

@@ -3,26 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from symreg.core import tree as t
 from symreg.core.errors import MathError, OptionError, printable
 from symreg.core.problem import Problem
+from symreg.core.tree import Name
 from symreg.data import Block, Rows
 from symreg.document import phrase, unicode
 from symreg.document.blocks import Inline, say
-from symreg.document.opening import plain
+from symreg.document.opening import notation, plain
 from symreg.fitting import Fit, Outcome, Settings, fit_problem, minimise
 from symreg.fitting.outcome import Diverged
+from symreg.fitting.row_loss import row_loss
 from symreg.fitting.structure import linear_predictor
 from symreg.kernels import Bound, bind_block, evaluator, kernel
 
 MOST_ROWS = 2000  # that are drawn
-WORST_CONDITION = 1000  # beyond it the plain loop crawls, and descent is shown on scaled columns
+HOPELESS_CONDITION = 50_000  # beyond it no rate arrives in as many steps as a figure can show
+_WORST_CONDITION = 1000  # beyond it the plain loop crawls, and descent is shown on scaled columns
+_TRIAL_STEPS = 96  # descent that finds its own rate spends some on trials, which it leaves out
+
+
+def until(run: Outcome, step: int) -> Outcome:
+    """The first part of a run."""
+    kept = np.asarray(run.recorded) <= step
+    path, history, recorded = (np.asarray(a)[kept] for a in (run.path, run.history, run.recorded))
+    end = {"theta": path[-1], "loss": history[-1], "steps": recorded[-1]}
+    return replace(run, path=path, history=history, recorded=recorded, **end)
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,22 @@ class Scene:
     def is_sample(self) -> bool:
         return bool(self.rows and self.rows.count > MOST_ROWS)
 
+    @property
+    def sample_note(self) -> str | None:
+        if not self.is_sample:
+            return None
+        return self.words("sample", shown=f"{MOST_ROWS:,}", rows=f"{self.fit.n:,}")
+
+    @property
+    def is_one_curve(self) -> bool:
+        return len(self.problem.inputs) == 1 and not self.problem.levels
+
+    @property
+    def has_one_sigma(self) -> bool:
+        """Whether the loss treats every row's error as the same bell curve."""
+        loss = row_loss(self.problem) if self.rows else None
+        return bool(loss and loss.of_residual and loss.weight == 1)
+
     @cached_property
     def observed(self) -> np.ndarray:
         return evaluator([self.problem.target], self.problem)(self.fit.theta, self.block)[0]
@@ -69,7 +96,7 @@ class Scene:
         whole = self.fit.outcome.quadratic
         return whole.value if whole else lambda theta: self._derivatives(theta, 0)[0]
 
-    def _derivatives(self, theta: np.ndarray, order: Literal[0, 2]) -> tuple[Any, ...]:
+    def _derivatives(self, theta: np.ndarray, order: Literal[0, 1, 2]) -> tuple[Any, ...]:
         if not self.is_sample:
             return self.bound.derivatives(theta, order)
         summed = kernel(self.problem)
@@ -86,36 +113,62 @@ class Scene:
         low, high = np.linalg.eigvalsh(hessian)[[0, -1]]
         return (2 / (max(low, 0) + high), 2 / high) if high > 0 else None
 
+    @property
+    def condition(self) -> float:
+        """The largest curvature at the minimum over the smallest."""
+        best, limit = self.rates or (1, 1)
+        return best / (limit - best) if limit > best else np.inf
+
+    @property
+    def steady_rate(self) -> float | None:
+        """The best rate, held far enough below the limit for its zigzag to die out."""
+        return min(self.rates[0], 0.85 * self.rates[1]) if self.rates else None
+
     @cached_property
     def rate(self) -> float | None:
-        """The user's rate, or one whose zigzag dies out, where the plain loop gets anywhere."""
-        if self.settings.rate or not self.rates or not self.problem.is_quadratic:
-            return self.settings.rate
-        best, limit = self.rates
-        return min(best, 0.85 * limit) if 1 - best / limit > 1 / WORST_CONDITION else None
+        """The user's rate, or the steady one where the plain loop gets anywhere."""
+        is_plain = self.problem.is_quadratic and self.condition < _WORST_CONDITION
+        return self.settings.rate or (self.steady_rate if is_plain else None)
 
     @cached_property
     def start(self) -> np.ndarray:
-        """Zero where that is a sensible start, and otherwise somewhere around the minimum."""
+        """The user's values; else zero, or a point around the minimum, from which descent works."""
         theta = self.fit.theta
-        near = theta + np.where(theta, 0.5 * abs(theta), 1) * (-1.0) ** np.arange(1, len(theta) + 1)
+        away = np.where(theta, abs(theta), 2) * (-1.0) ** np.arange(1, len(theta) + 1)
+        choices = [theta + sign * away / 2**k for k in range(1, 9) for sign in (1, -1)]
         zero = np.zeros_like(theta)
         slope = self.bound.grad(zero)
         simple = linear_predictor(self.problem) or self.rows is None
-        usable = simple and np.isfinite(slope).all() and slope.any()
-        start = zero if usable and not np.allclose(theta, 0, atol=1e-300) else near
+        if simple and np.isfinite(slope).all() and slope.any() and theta.any():
+            choices.insert(0, zero)
+        start = next(filter(self._settles, choices), choices[0])
         return np.array([self.settings.start.get(k, value) for k, value in enumerate(start)])
+
+    def _settles(self, start: np.ndarray) -> bool:
+        """Whether this is in the minimum's own basin, and the rate derived there serves here."""
+        if self.problem.is_quadratic or not self.steady_rate or len(start) > 2:
+            return True
+        centre, theta = self.fit.theta, start
+        way = np.linspace(start, centre, 20, endpoint=False)
+        if not all(self._derivatives(point, 1)[1] @ (centre - start) < 0 for point in way):
+            return False
+        for _ in range(40):
+            theta = theta - self.steady_rate * self._derivatives(theta, 1)[1]
+            if not (abs(theta - centre) <= 4 * abs(start - centre) + abs(centre)).all():
+                return False
+        return self.loss(theta) < self.loss(start)
 
     def descend(self, rate: float | None, steps: int, method: str = "gd") -> Outcome:
         """A run from the start, even one that diverges."""
+        spare = _TRIAL_STEPS if method == "gd" and not rate else 0
         start = dict(enumerate(self.start.tolist()))
-        settings = Settings(method, start, rate=rate, epochs=steps, seed=self.settings.seed)
+        settings = Settings(method, start, rate=rate, epochs=steps + spare, seed=self.settings.seed)
         try:
-            return minimise(self.problem, self.rows, settings)
+            return until(minimise(self.problem, self.rows, settings), steps)
         except Diverged as error:
             if error.outcome is None:
                 raise
-            return error.outcome
+            return until(error.outcome, steps)
 
     def level_of_rows(self, source: str) -> np.ndarray:
         """For each row, the place of its category among the levels."""
@@ -129,13 +182,21 @@ class Scene:
     def words(self, key: str, **args: Inline) -> str:
         return phrase(say(f"plot.{key}", **args), self.lang)
 
-    def label(self, tree: t.Node | None) -> str:
+    @property
+    def response(self) -> str:
+        tree = self.problem.response
         assert tree
-        return unicode(plain(tree)).replace("`", "")
+        return (
+            printable(tree.text)
+            if isinstance(tree, Name)
+            else unicode(plain(tree)).replace("`", "")
+        )
 
     def parameter(self, k: int) -> str:
         key, name = self.problem.parameters[k], self.problem.theta[k]
-        return self.label(name) if key == name.text else printable(key)
+        return (
+            unicode(name, notation(self.problem)).strip("`") if key == name.text else printable(key)
+        )
 
     def require(self, kind: str, met: object, need: str) -> None:
         if not met:

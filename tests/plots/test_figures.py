@@ -70,6 +70,39 @@ def test_training_error_falls_with_degree_while_held_out_error_rises():
     assert held_out[-1] > held_out[0] > training[0]
 
 
+@pytest.mark.parametrize("loss", ["sse", "huber(1)", "mae"])
+def test_each_panel_takes_the_other_inputs_out_of_the_data(loss):
+    z = np.cos(np.arange(30))
+    figure = symreg.plot("y ~ x + z", {"x": X, "z": z, "y": 2 * X + 50 * z + Y / 1e4}, loss=loss)
+    heights = drawn(figure, "data").get_offsets().data[:, 1]
+    assert heights == pytest.approx(2 * X + 50 * z.mean(), abs=0.01)
+
+
+@pytest.mark.parametrize("model", ["y = V*x/(K + x)", "y = a*exp(b*x)"])
+def test_the_best_rate_and_the_default_path_arrive_for_a_curve(model):
+    data = {"x": X, "y": np.sqrt(abs(Y))}
+    best = list(symreg.fit(model, data).params.values())
+    for kind, panel in (("contour", 0), ("rates", 1)):
+        lines = symreg.plot(model, data, kind=kind).axes[panel].lines
+        assert np.vstack([line.get_xydata() for line in lines[:2]])[-1] == pytest.approx(best, 0.03)
+
+
+def test_weighted_rows_are_not_given_one_bell_curve():
+    with pytest.raises(symreg.OptionError, match="weights"):
+        symreg.plot(*LINE, loss="sum(x*residual^2)", kind="likelihood")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["fit", "correlation"])
+def test_long_names_stay_inside_the_figure(kind):
+    name = "average monthly spend on advertising in thousands of dollars, net of all rebates"
+    figure = symreg.plot(f"y ~ `{name}` + z", {name: X, "z": X**2, "y": Y}, kind=kind)
+    figure.draw_without_rendering()
+    assert all(
+        figure.bbox_inches.padded(0.05).contains(*p) for p in figure.get_tightbbox().corners()
+    )
+
+
 def test_a_figure_goes_on_the_axes_given():
     figure = Figure()
     left, right = figure.subplots(1, 2)
