@@ -14,9 +14,8 @@ from symreg.checking.points import generated
 from symreg.core.errors import ModelError
 from symreg.core.functions import Kinked
 from symreg.core.problem import Problem
+from symreg.data import Block
 from symreg.kernels import evaluator
-
-Block = tuple[np.ndarray, ...]
 
 TAME = 8.0  # past this argument, the obvious code for a sigmoid or an exponential loses digits
 

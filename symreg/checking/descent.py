@@ -39,7 +39,14 @@ def gradient_on(problem: Problem, block: Sequence[np.ndarray]) -> Gradient:
     """The derived gradient, summed over the rows themselves."""
     names = [*problem.theta, *(column.name for column in problem.columns)]
     function = lambdified(problem.gradient, names, len(block[0]) if block else 1)
-    return lambda theta: np.hstack(function(*theta, *block)).astype(float)
+    beside = [np.where(column == 0, 1e-100, column) for column in block]
+
+    def gradient(theta: np.ndarray) -> np.ndarray:
+        found = np.hstack(function(*theta, *block)).astype(float)
+        # At x = 0 a term such as exp(-k/x)/x is only a limit.
+        return np.hstack(function(*theta, *beside)) if np.isnan(found).any() else found
+
+    return gradient
 
 
 def descend(gradient: Gradient, theta: np.ndarray, units: np.ndarray) -> np.ndarray:

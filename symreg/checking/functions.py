@@ -11,17 +11,25 @@ from typing import Any, Literal
 
 import numpy as np
 
-from symreg.checking.cases import Block, Case, generated_cases, real_cases
+from symreg.checking.cases import Case, generated_cases, real_cases
 from symreg.checking.formulas import gradient_entry, gradient_target
 from symreg.checking.mistakes import Target, diagnose
-from symreg.checking.points import Point, counterexample, generated, point_on, shown, small_points
+from symreg.checking.points import (
+    Point,
+    close,
+    counterexample,
+    generated,
+    point_on,
+    shown,
+    small_points,
+)
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.core.errors import OptionError, printable
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, to_sympy
 from symreg.core.text import to_text
-from symreg.data import Rows
+from symreg.data import Block, Rows
 from symreg.document.blocks import Inline, Phrase, say
 from symreg.kernels import bind_block
 
@@ -50,6 +58,9 @@ def check_function(
     if not wrong:
         said = say("check.code.right", subject=say(f"check.{kind}s"), count=str(len(code.cases)))
         return [Finding(True, "tested", (said,))]
+    if kind == "gradient" and len(problem.theta) > 1 and code.is_right_reversed():
+        order = ", ".join(problem.parameters)
+        return [Finding(False, "wrong", (say("check.code.reversed", order=order),))]
     diagnosed = max(1, 30 // len(problem.theta))  # of a large model, only the first few
     return [code.explain(at, wrong[at], k < diagnosed) for k, at in enumerate(sorted(wrong))]
 
@@ -64,7 +75,6 @@ class _Code:
     kind: Kind
     function: Callable[..., Any]
     block: Block | None
-    precision: float = 1e-9
 
     @cached_property
     def keywords(self) -> dict[str, str]:
@@ -95,10 +105,7 @@ class _Code:
         if isinstance(result, dict) and set(result) == set(self.problem.parameters):
             result = [result[key] for key in self.problem.parameters]
         try:
-            array = np.asarray(result)
-            if array.dtype == np.float32:
-                self.precision = 1e-4
-            return array.astype(float, casting="same_kind")
+            return np.asarray(result).astype(float, casting="same_kind")
         except (TypeError, ValueError):
             raise _Misshapen(say("check.code.no_numbers", subject=self.whole)) from None
 
@@ -130,6 +137,20 @@ class _Code:
         # With as many rows as the data, for code that has counted them in advance.
         return [*generated_cases(self.problem, len(self.block[0]) if self.block else 7), *real]
 
+    @cached_property
+    def precision(self) -> float:
+        """Code that rounds to float32, anywhere, is deaf to a change in the tenth digit."""
+        case = self.cases[0]
+        arrays = [case.theta, *case.block]
+        theirs, truth = self(case), self.truth(case)
+        for k in range(1 if self.holds_data else len(arrays)):
+            theta, *block = (u * (1 + 1e-10 * (j == k) * (u != 1)) for j, u in enumerate(arrays))
+            nudged = Case(theta, tuple(block))
+            felt = not np.allclose(self.truth(nudged), truth, rtol=1e-13, atol=0, equal_nan=True)
+            if felt and np.array_equal(self(nudged), theirs, equal_nan=True):
+                return 1e-4
+        return 1e-9
+
     def truth(self, case: Case) -> np.ndarray:
         bound = bind_block(self.problem, case.block, compiled=False)
         return getattr(bound, "grad" if self.kind == "gradient" else self.kind)(case.theta)
@@ -152,13 +173,26 @@ class _Code:
                 judged &= ~np.isnan(theirs)  # √a·√b for √(ab) is no mistake
             wrong = np.argwhere(judged & ~(abs(theirs - truth) <= allowed))
         for place in map(tuple, wrong[:: max(1, len(wrong) // 5000) | 1].tolist()):
-            values = {"right": shown(truth[place]), "wrong": shown(theirs[place])}
+            digits = 12 if close(truth[place], theirs[place], 1e-5) else 6
+            values = {
+                "right": shown(truth[place], digits=digits),
+                "wrong": shown(theirs[place], digits=digits),
+            }
             theta = t.call("tuple", *map(shown, case.theta[:12]))
             where = "real" if case.block is self.block else "generated"
             yield (
                 place[self.kind == "jacobian" :],
                 say(f"check.code.{where}", theta=theta, **values),
             )
+
+    def is_right_reversed(self) -> bool:
+        """Whether it only takes the parameters in the other order: (b, m) for (m, b)."""
+
+        def agrees(case: Case) -> bool:
+            theirs = self(Case(case.theta[::-1], case.block)).ravel()[::-1]
+            return np.allclose(theirs, self.truth(case), rtol=10 * self.precision, atol=0)
+
+        return all(map(agrees, self.cases[:3]))
 
     def explain(self, place: Place, seen: Phrase, fully: bool) -> Finding:
         names = [self.problem.parameters[k] for k in place]

@@ -39,6 +39,8 @@ def diagnose(
     if target.derivative:
         points = [p.moved({_TWIN: p.values[target.derivative.wrt[0]]}) for p in points]
     evidence = _Evidence(points, theirs, tolerance)
+    if evidence.matches(target.truth):  # they differ only elsewhere, as beyond a threshold
+        return []
     if whole := evidence.misscaled(target.truth):
         inner = (said for said, tree in _inner_derivatives(target) if evidence.matches(tree))
         return whole + [say("check.mistake.perhaps", mistake=said) for said in islice(inner, 1)]

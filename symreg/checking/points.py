@@ -155,14 +155,14 @@ def small_points(problem: Problem, *trees: t.Node, fewest: int = 2) -> Iterator[
             yield point
 
 
-def shown(value: Number, tolerance: float = 1e-14) -> t.Node:
-    """A short fraction where there is one, and otherwise six digits."""
+def shown(value: Number, tolerance: float = 1e-14, digits: int = 6) -> t.Node:
+    """A short fraction where there is one, and otherwise a decimal."""
     if not abs(value) < 1e300:
         return t.Name("NaN" if value != value else "∞" if value > 0 else "−∞")
     ratio = Fraction(float(value)).limit_denominator(200)
     if close(float(ratio), value, tolerance) and abs(ratio) < 10**6:
         return t.node(ratio)
-    return t.decimal(float(value), 6)
+    return t.decimal(float(value), digits)
 
 
 def described(point: Point, names: Sequence[t.Name]) -> Series:

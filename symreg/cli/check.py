@@ -1,11 +1,13 @@
 """`symreg check`"""
 
+import os
 import sys
 from typing import Any
 
 import click
 
 from symreg.cli.options import assignments, echo_json, json_option, lang_option, model_options
+from symreg.core.errors import OptionError, quote
 
 
 @click.command()
@@ -18,15 +20,27 @@ from symreg.cli.options import assignments, echo_json, json_option, lang_option,
     help="Your derivative of the loss for one parameter, such as 'b=-2*sum(y - m*x - b)'.",
 )
 @click.option("--steps", metavar="FILE", help="Your derivation: plain text, LaTeX or Markdown.")
+@click.option("-o", "--output", metavar="FILE", help="Save as .txt, .md, .tex, .html or .pdf.")
 @lang_option
 @json_option
-def check(gradient: dict[str, str], as_json: bool, **options: Any) -> None:
+def check(gradient: dict[str, str], as_json: bool, output: str | None, **options: Any) -> None:
     """Check your gradient or derivation, or symreg's methods against each other."""
     from symreg.api.check import check
+    from symreg.document import format_of
 
+    if output:
+        format_of(output)
+    if (
+        output
+        and options["steps"]
+        and os.path.realpath(output) == os.path.realpath(options["steps"])
+    ):
+        raise OptionError(f"-o would overwrite your steps, {quote(output)}. Name another file.")
     report = check(gradient=gradient or None, **options)
+    if output:
+        report.save(output)
     if as_json:
         echo_json(report.to_json())
-    else:
+    elif not output:
         click.echo(str(report))
     sys.exit(0 if report else 1)

@@ -52,6 +52,12 @@ class Rows(ABC):
     def load(self) -> Block:
         """All the rows at once."""
 
+    def reduce_and_sample(
+        self, summarise: Callable[[Block], S], merge: Callable[[S, S], S], size: int
+    ) -> S:
+        """`reduce`, after which a sample of this size costs no pass of its own."""
+        return self.reduce(summarise, merge)
+
     def exact(self) -> tuple[list[Fraction], ...] | None:
         """A small table's numbers, as the decimals that were written."""
         return None
@@ -141,6 +147,14 @@ class Streamed(Rows):
             self._drawn = size, self._pass(partial(_draw, size), partial(_redraw, size))
         return _lowest(size, self._drawn[1])[1:]
 
+    def reduce_and_sample(
+        self, summarise: Callable[[Block], S], merge: Callable[[S, S], S], size: int
+    ) -> S:
+        both = partial(_with_draw, summarise, size), partial(_with_redraw, merge, size)
+        summary, drawn = self._pass(*both)
+        self._drawn = size, drawn
+        return summary
+
     def load(self) -> Block:
         most = MAX_LOADED // max(len(self._selection.columns), 1)
         if self.count > most:
@@ -203,6 +217,18 @@ def _draw(size: int, block: Block, seed: int) -> Block:
 
 def _redraw(size: int, left: Block, right: Block) -> Block:
     return _lowest(size, _join([left, right]))
+
+
+def _with_draw(
+    summarise: Callable[[Block], S], size: int, block: Block, seed: int
+) -> tuple[S, Block]:
+    return summarise(block), _draw(size, block, seed)
+
+
+def _with_redraw(
+    merge: Callable[[S, S], S], size: int, left: tuple[S, Block], right: tuple[S, Block]
+) -> tuple[S, Block]:
+    return merge(left[0], right[0]), _redraw(size, left[1], right[1])
 
 
 def _lowest(size: int, block: Block) -> Block:

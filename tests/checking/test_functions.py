@@ -60,6 +60,8 @@ def test_a_wrong_hessian_entry_and_jacobian_column_are_named():
         lambda theta, x, y: line_gradient(theta, x, y)[:, None],
         lambda theta, x, y: dict(zip("mb", line_gradient(theta, x, y), strict=True)),
         lambda theta, x, y: line_gradient(*(a.astype("f") for a in (theta, x, y))),
+        lambda theta, x, y: line_gradient(*(a.astype("f") for a in (theta, x, y))).tolist(),
+        lambda theta, x, y: line_gradient(theta, x.astype("f"), y),
         lambda theta, X, Y: line_gradient(theta, X, Y),
         lambda theta, y, x: line_gradient(theta, x, y),
         lambda theta, **_: line_gradient(theta, **DATA),
@@ -70,6 +72,17 @@ def test_a_wrong_hessian_entry_and_jacobian_column_are_named():
 )
 def test_right_code_passes_however_it_is_written(function):
     assert symreg.check(LINE, DATA, gradient=function)
+
+
+def test_parameters_taken_in_reverse_are_named_as_that():
+    report = symreg.check(LINE, gradient=lambda theta, x, y: line_gradient(theta[::-1], x, y)[::-1])
+    assert "in reverse: their order is m, b" in repr(report)
+
+
+def test_a_small_error_is_shown_with_enough_digits_to_see_it():
+    report = symreg.check(LINE, gradient=lambda theta, x, y: line_gradient(theta, x, y) + 1e-5)
+    theirs, right = re.search(r"gives (\S+) and the right value is (\S+)\.", repr(report)).groups()
+    assert theirs != right
 
 
 def test_wrong_code_that_holds_its_own_data_fails():

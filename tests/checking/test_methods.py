@@ -5,7 +5,7 @@ import pytest
 
 import symreg
 from symreg.api.model import prepare
-from symreg.checking import agreement, methods
+from symreg.checking import agreement, differences, methods
 from symreg.checking.conditioning import conditioning
 from symreg.data import from_block
 from symreg.document import phrase
@@ -80,19 +80,18 @@ def test_an_iteration_that_stops_short_fails(monkeypatch, model, data, method, n
 
 def test_a_broken_hessian_fails():
     problem, rows = prepare("y = a*exp(-broken*x)", DECAY)
-    truth = methods.bind_block
+    truth = differences.bind_block
 
     class Halved:
         def __init__(self, *args):
             self.bound = truth(*args)
-            self.value = self.bound.value
 
         def derivatives(self, theta, order):
             value, *rest = self.bound.derivatives(theta, order)
             return (value, rest[0], *(hessian / 2 for hessian in rest[1:]))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(methods, "bind_block", Halved)
+        patch.setattr(differences, "bind_block", Halved)
         assert disagreeing(agreement(problem, rows)) == {"Hessian against differences"}
 
 
@@ -129,6 +128,8 @@ def test_the_tolerance_grows_with_the_condition_number():
         ("y = m*x + b", {"x": [0, 1, 2, 3, 4], "y": [1, 3, 5, 7, 40]}, "mae"),
         ("y = m*x + b", DECAY, "huber(0.5)"),
         ("y = a*x^b", {"x": [0, 1, 4, 9], "y": [0, 3, 24, 81]}, None),
+        ("y = a*x*log(x) + b", {"x": [0, 1, 2, 3], "y": [1, 2, 3, 7]}, None),
+        ("y = a*exp(-k/x)", {"x": [0, 1, 2, 3, 4], "y": [0, 1, 3, 4, 5]}, None),
         ("y = sigmoid(w*x + b)", {"x": [-1, 0, 2, 3], "y": [0, 1, 0, 1]}, "bce"),
         ("y = a*exp(-k*x)", {"x": DECAY["x"] * 1e8, "y": DECAY["y"] * 1e-8}, None),
         ("(1 - a)^2 + 100*(b - a^2)^2", None, None),
@@ -142,14 +143,40 @@ def test_sound_problems_pass(model, data, loss):
     assert sum(finding.kind == "agrees" for finding in report.findings) >= 2
 
 
-def test_a_stream_is_never_loaded():
+def test_slow_descent_is_given_the_steps_that_it_needs(reference, certified):
+    report = symreg.check(certified["Wampler1"]["model"], reference / "nist" / "Wampler1.csv")
+    assert set(verdicts(report).values()) == {"agrees"}
+
+
+def test_one_broken_entry_among_many_parameters_fails():
+    numbers = np.random.default_rng(0).normal(size=(31, 60))
+    data = {f"x{k}": column * 10.0 ** (k % 7) for k, column in enumerate(numbers)}
+    terms = " + ".join(f"c{k}*x{k}" for k in range(30))
+    for name, factor, verdict in (("sound", 1, "agrees"), ("broken", 1.001, "disagrees")):
+        problem, rows = prepare(f"x30 = {name} + {terms}", data)
+        problem = replace(problem)
+        vars(problem)["gradient"] = (problem.gradient[0] * factor, *problem.gradient[1:])
+        assert differences.compare_derivatives(problem, rows.load())[0].verdict == verdict
+
+
+@pytest.mark.parametrize("loss", ["sse", "mse + 0.1*(m - 1)^2", "sum(w*residual^2)"])
+def test_a_stream_is_read_once(monkeypatch, tmp_path, loss):
     x = np.random.default_rng(0).normal(size=20_000)
-    problem, rows = prepare("y = m*x + b", {"x": x, "y": 2 * x + np.sin(99 * x)})
-
-    class Stream:
-        in_memory, count, label = False, rows.count, rows.label
-        reduce, sample = staticmethod(rows.reduce), staticmethod(rows.sample)
-
-    report = agreement(problem, Stream())
+    table = np.column_stack([x, x**2, 2 * x + np.sin(99 * x)])
+    np.savetxt(tmp_path / "long.csv", table, delimiter=",", header="x,w,y", comments="")
+    monkeypatch.setattr("symreg.data.table.MAX_HELD", 0)
+    problem, rows = prepare("y = m*x + b", tmp_path / "long.csv", loss=loss)
+    passes, read = [], rows._pass
+    monkeypatch.setattr(rows, "_pass", lambda *job: passes.append(job) or read(*job))
+    report = agreement(problem, rows)
+    assert len(passes) == 1
     assert set(verdicts(report).values()) == {"agrees"}
     assert "sample of 5,000 rows" in " ".join(str(report).split())
+
+
+def test_the_report_is_saved_but_never_over_the_steps(run, tmp_path):
+    steps = tmp_path / "steps.txt"
+    steps.write_text("dL/db = 2*sum(r)")
+    assert run("check", "y = m*x + b", "--steps", steps, "-o", steps).status == 2
+    assert run("check", "y = m*x + b", "--steps", steps, "-o", tmp_path / "out.md").status == 1
+    assert "The sign is flipped" in (tmp_path / "out.md").read_text("utf-8")

@@ -15,7 +15,7 @@ from symreg.checking.notes.spelling import INDICES, is_rate, readings, squeezed
 from symreg.checking.notes.standards import misdefined
 from symreg.checking.notes.syntax import ARGMIN, Chain, Side, Unread
 from symreg.checking.notes.vocabulary import Definition, Vocabulary
-from symreg.checking.points import is_multiple
+from symreg.checking.points import compare, is_multiple
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
@@ -90,31 +90,36 @@ class Argument:
                 yield from self.claim(link, chain, k)
             elif k:
                 yield verdict("unchecked", side.line, "after_unread")
-            elif len(sides) == 1 and (
-                free := self.vocabulary.unknown(self.vocabulary.unfold(side.tree))
-            ):
-                yield verdict("unread", side.line, "undefined", name=free[0])
+            elif len(sides) == 1:
+                yield self.alone(side.tree, side.line)
             previous = side.tree
             if not head or side.sign not in "=←≈" or ZERO in (head, side.tree):
                 head = side.tree
+
+    def alone(self, tree: t.Node, line: int) -> Finding:
+        """An expression with no sign. What it is said to be is in words, which are not read."""
+        problem, tree = self.problem, self.vocabulary.unfold(tree)
+        if free := self.vocabulary.unknown(tree):
+            return verdict("unread", line, "undefined", name=free[0])
+        if is_multiple(tree, problem.written_out, problem):
+            return verdict("model", line, "loss")
+        for name, slope in zip(problem.theta, self.judge.worlds.gradient, strict=True):
+            if (proof := compare(tree, slope, problem)) != "false":
+                return verdict(proof, line, "slope", name=name)
+        return verdict("unchecked", line, "alone")
 
     def claim(self, link: Link, chain: Chain, k: int) -> Iterator[Finding]:
         problem = self.problem
         left, right = self.vocabulary.unfold(link.left), self.vocabulary.unfold(link.right)
         defined = [self.definitions.get(id(side)) for side in chain.sides[:2]] if k == 1 else []
-        rates = [
-            name
-            for name in t.names(link.right)
-            if is_rate(name) and not self.vocabulary.is_own(name)
-        ]
         if found := next(filter(None, defined), None):
             yield self.definition(link, *found)
         elif self.is_condition(link.sign, left, right, chain.inline):
             return
         elif self.mixes_estimates(chain.sides[k]):
             yield verdict("unchecked", link.line, "mixed")
-        elif left in problem.theta and rates:
-            yield self.update(link, rates[0])
+        elif left in problem.theta and (rate := self.rate(link, right)):
+            yield self.update(link, rate)
         elif left == problem.response and set(t.names(left)).isdisjoint(t.names(right)):
             assert problem.prediction
             model = replace(link, left=problem.prediction, previous=problem.prediction)
@@ -126,18 +131,31 @@ class Argument:
     def definition(self, link: Link, name: t.Name, written: Definition) -> Finding:
         """It may hold its own arguments and Greek constants, and otherwise only known names."""
         if name in self.misdefined:
-            return self.judge(link, self.misdefined[name])
-        formals = {formal.text for formal in written.formals}
+            formals = t.names(*(self.read(formal, {}) for formal in written.formals))
+            return self.judge(link, self.misdefined[name], free=formals)
+        texts = {formal.text for formal in written.formals}
         for free in self.vocabulary.unknown(self.vocabulary.unfold(name)):
-            if free.text not in formals and squeezed(free.text) not in GREEK:
+            if not (free.text in texts or squeezed(free.text) in GREEK or is_rate(free)):
                 return verdict("unread", link.line, "undefined", name=free)
         if name == self.judge.loss:
             return verdict("model", link.line, "loss")
         return verdict("defines", link.line, name=name)
 
-    def update(self, link: Link, rate: t.Name) -> Finding:
+    def rate(self, link: Link, right: t.Node) -> t.Node | None:
+        """The learning rate, if a line with a parameter on its left is an update rule."""
+        for name in t.names(link.right, right):
+            if is_rate(name) and not self.vocabulary.is_own(name):
+                return name
+        if link.left in t.terms_of(right) and link.left != right:
+            small = (u for u in t.walk(right) if isinstance(u, t.Num) and 0 < u.value < 1)
+            return next(small, t.node(1))
+        return None
+
+    def update(self, link: Link, rate: t.Node) -> Finding:
         """θ ← θ - α·∂L/∂θ. The rate may absorb a constant, and a row may stand for its sum."""
         assert isinstance(link.left, t.Name)
+        if has_derivative(link.previous):  # the rule is being written out, and the rate stays
+            return self.judge(replace(link, left=link.previous), "unequal", t.names(rate))
         step = rate * t.Partial(self.judge.loss, (link.left,))
         taken = self.vocabulary.unfold(link.left - link.right)
         total = t.Sum(taken) if varies(taken) else taken
@@ -145,7 +163,7 @@ class Argument:
             return verdict("tested", link.line, "update")
         right = link.left - step
         previous = right if link.previous == link.left else link.previous
-        return self.judge(replace(link, left=right, previous=previous), free=[rate])
+        return self.judge(replace(link, left=right, previous=previous), free=t.names(rate))
 
     def is_condition(self, sign: str, left: t.Node, right: t.Node, inline: bool) -> bool:
         """Whether it is an assumption, such as λ > 0, or a case, such as "where y_i = 1"."""

@@ -10,11 +10,11 @@ from symreg.core.problem import Problem
 LOSSES = ("L", "Lcal", "J", "E", "Cost", "cost", "Loss", "loss")
 RESIDUALS = ("r", "e", "epsilon", "residual", "error", "err", "res")
 PREDICTIONS = ("h", "htheta", "hw", "hwb", "prediction", "pred")
+OFTEN_PREDICTIONS = ("p", "f", "mu", "fw", "fwb", "ftheta")
 COUNTS = ("n", "N", "m", "M")
 # The problem's own loss, whatever the writer calls it. No one can type this name.
 LOSS = t.Name("L", sub=(t.COUNT,))
 
-_OFTEN_PREDICTIONS = ("p", "f", "mu", "fw", "fwb", "ftheta")
 _SLOPE = re.compile(r"(d(?:L|J|E|[Ll]oss|[Cc]ost)d|gradient|grad|[DdLJ])(.+)")  # dL_dm, grad_m, L_m
 
 
@@ -86,12 +86,14 @@ class Customs:
         match key:
             case (text, "hat") if text == "y" or self.columns.get(text) == response:
                 return prediction
-            case (text, "") if text in PREDICTIONS or text in _OFTEN_PREDICTIONS:
+            case (text, "") if text in PREDICTIONS or text in OFTEN_PREDICTIONS:
                 return prediction
             case (text, "" | "hat") if text in RESIDUALS or key == ("u", "hat"):
                 return residual
             case ("SSE" | "RSS", ""):
                 return t.Sum(residual**2)
+            case ("SST" | "TSS", ""):
+                return spread(response, response)
             case ("MSE", ""):
                 return t.mean(residual**2)
         return None

@@ -71,6 +71,9 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
             elif word:
                 remarks.append(inner)
                 yield replace(token, text=ROW if text in _INTERLUDES else PROSE)
+        elif text == r"\begin{cases}" and before == "=":
+            stream.until(r"\end{cases}")
+            yield replace(token, text=r"\cases")
         elif text.startswith((r"\begin{", r"\end{")) and not MATRIX.fullmatch(text):
             if re.match(r"\\begin\{(array|align(ed)?at|IEEE)", text):
                 stream.argument()

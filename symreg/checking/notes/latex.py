@@ -19,6 +19,7 @@ SIGNS = {
         "=": r"= \equiv \triangleq",
         "←": r":= \coloneqq \leftarrow \gets ←",
         "≈": r"\approx \simeq ≈",
+        "∝": r"\propto ∝",
         "≠": r"\ne \neq ≠",
         "<": r"< \lt",
         ">": r"> \gt",

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from symreg.checking.notes.argument import Argument
 from symreg.checking.notes.customs import Customs
+from symreg.checking.notes.habits import standardised
 from symreg.checking.notes.pages import has_formulas, read_page
-from symreg.checking.notes.plain import read_lines
+from symreg.checking.notes.plain import plain_derivatives, read_lines
 from symreg.checking.notes.syntax import Chain
 from symreg.checking.notes.vocabulary import Vocabulary
 from symreg.checking.report import Finding
@@ -20,8 +21,8 @@ from symreg.document.blocks import Block, Paragraph, say
 MAX_BYTES = 300_000
 
 # Of several claims on one line, the line's verdict is that of the first in this order.
-_TELLING = ("wrong", "unread", "unchecked", "carried", "given", "data", "stationary", "tested")
-_TELLING += ("proved", "model", "defines")  # type: ignore[assignment]
+_TELLING = ["wrong", "unread", "unchecked", "carried", "given", "data", "stationary", "tested"]
+_TELLING += ["proved", "model", "defines"]
 
 
 def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str]) -> list[Finding]:
@@ -33,7 +34,7 @@ def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str
 
 
 def check_text(problem: Problem, rows: Rows | None, text: str, markdown: bool) -> list[Finding]:
-    chains = read_chains(problem, text, markdown)
+    chains = standardised(read_chains(problem, text, markdown), Customs(problem))
     argument, by_line = Argument(Vocabulary(problem, chains), rows), defaultdict(list)
     for chain in chains:
         for finding in argument.follow(chain):
@@ -43,9 +44,12 @@ def check_text(problem: Problem, rows: Rows | None, text: str, markdown: bool) -
 
 def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Chain]:
     words = Customs(problem).words
-    if has_formulas(text):
-        return read_page(text, words, markdown or "```" in text)
-    return read_lines(text, words)
+    if not has_formulas(text):
+        return read_lines(text, words)
+    chains = read_page(text, words, markdown or "```" in text)
+    typeset = {side.line for chain in chains for side in chain.sides}
+    chains += read_lines(plain_derivatives(text, typeset), words)
+    return sorted(chains, key=lambda chain: chain.sides[0].line)
 
 
 def _read(path: str | os.PathLike[str]) -> str:

@@ -16,7 +16,7 @@ from symreg.checking.notes.explanations import why_unequal, why_unimplied
 from symreg.checking.notes.numbers import Numbers, has_figures
 from symreg.checking.notes.solutions import Worlds
 from symreg.checking.notes.vocabulary import Vocabulary
-from symreg.checking.points import close, compare, generated
+from symreg.checking.points import close, compare, generated, is_multiple
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.data import Rows
@@ -72,8 +72,8 @@ class Judge:
         """
         unfold = self.vocabulary.unfold
         left, right = unfold(link.left), unfold(link.right)
-        if link.sign in _ORDERS:
-            return self.inequality(link, left, right)
+        if link.sign in (*_ORDERS, "∝"):
+            return self.other_relation(link, left, right)
         if (proof := compare(left, right, self.problem)) != "false":
             return verdict(proof, link.line)
         if unknown := [name for name in self.vocabulary.unknown(left - right) if name not in free]:
@@ -111,6 +111,8 @@ class Judge:
         """At the minimum a gradient equals any multiple of itself, which proves nothing."""
         if ZERO in (link.left, link.right):
             return False
+        if link.zeroed and isinstance(link.left, t.Partial) and isinstance(link.right, t.Partial):
+            return False  # ∂L/∂m = ∂L/∂b = 0
         if has_derivative(link.left) or has_derivative(link.right):
             return True
         if link.previous != link.left and not (link.zeroed or self.solving):
@@ -152,9 +154,13 @@ class Judge:
             if believed != list(map(self.vocabulary.unfold, slopes)):
                 self.worlds.add(believed)
 
-    def inequality(self, link: Link, left: t.Node, right: t.Node) -> Finding:
+    def other_relation(self, link: Link, left: t.Node, right: t.Node) -> Finding:
+        """An inequality, or a proportion."""
         if unknown := self.vocabulary.unknown(left - right):
             return verdict("unread", link.line, "undefined", name=unknown[0])
+        if link.sign == "∝":
+            holds = any(is_multiple(left, side, self.problem) for side in (right, -right))
+            return verdict("tested" if holds else "wrong", link.line)
         rows = len(self.problem.theta) + 2
         points = list(islice(generated(self.problem, left, right, rows=rows), 30))
         if not points:

@@ -177,9 +177,8 @@ class _Reader:
     def at(self, function: t.Node, formals: list[t.Node], args: tuple[t.Node, ...]) -> t.Node:
         """A function's value. At the arguments that it was defined with, it keeps its name."""
         if len(args) != len(formals):
-            if all(isinstance(arg, t.Name) for arg in args) and self.vocabulary.unknown(
-                t.add(*formals)
-            ):
+            vector = self.vocabulary.unknown(t.add(*formals, *map(self.read, args)))
+            if vector and all(isinstance(arg, t.Name) for arg in args):
                 return function  # J(θ) and J(θ₀, θ₁) are the same thing
             raise Unread(f"a function of {len(formals)} arguments is given {len(args)}.")
         values = [self.read(arg) for arg in args]

@@ -32,16 +32,17 @@ class Piece:
 
     @property
     def relates(self) -> bool:
-        return any(token.text in SIGNS for token in self.tokens)
+        return len(_split_at_signs(self.tokens)) > 1
 
 
 def has_formulas(text: str) -> bool:
-    return bool(re.search(r"\$|\\[\[(]|\\begin\s*\{|```math", text))
+    return bool(re.search(r"(?m)^[^#\n]*(\$|\\[\[(]|\\begin\s*\{|```math)", text))
 
 
 def read_page(text: str, words: Collection[str], markdown: bool) -> list[Chain]:
     """Every chain of a document. `words` are the model's names, which `\\text` may hold."""
     text = _without_code(text) if markdown else re.sub(r"(?<!\\)((?:\\\\)*)%.*", r"\1", text)
+    text = re.sub(r"(?<!\$)\$ += +\$(?!\$)", " = ", text)  # $a$ = $b$
     page = Page(words)
     page.scan(_with_environments(expanded(tokenise(text))))
     return page.chains
@@ -216,7 +217,8 @@ def _is_parenthesis(tokens: list[Token]) -> bool:
     return any(token.text == PROSE or token.text in SIGNS for token in tokens)
 
 
-def _sides(tokens: list[Token]) -> list[Side]:
+def _split_at_signs(tokens: list[Token]) -> list[tuple[Token | None, list[Token]]]:
+    """Each expression, after its sign. The = under a Σ is no sign."""
     parts: list[tuple[Token | None, list[Token]]] = [(None, [])]
     depth = 0
     for token in tokens:
@@ -225,9 +227,13 @@ def _sides(tokens: list[Token]) -> list[Side]:
             parts.append((token, []))
         else:
             parts[-1][1].append(token)
+    return parts
+
+
+def _sides(tokens: list[Token]) -> list[Side]:
     return [
         Side((part or [sign or tokens[0]])[0].line, SIGNS[sign.text] if sign else "", _read(part))
-        for sign, part in parts
+        for sign, part in _split_at_signs(tokens)
         if sign or part
     ]
 

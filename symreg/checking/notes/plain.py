@@ -35,7 +35,8 @@ def read_lines(text: str, words: Collection[str]) -> list[Chain]:
     for number, line in _logical_lines(text):
         if _TYPESET.search(line):
             try:
-                page.formula(tokenise(line.replace("**", "^"), number), inline=False)
+                typeset = re.sub(r"(?<![\\\w])sum_", "Σ_", line.replace("**", "^"))
+                page.formula(tokenise(typeset, number), inline=False)
             except Unread as trouble:
                 page.add([Side(number, "", trouble)], inline=False)
             continue
@@ -53,17 +54,30 @@ def read_lines(text: str, words: Collection[str]) -> list[Chain]:
     return page.chains
 
 
+def plain_derivatives(text: str, typeset: Collection[int]) -> str:
+    """A page with all blanked but its plain derivatives, and the equations right below them."""
+    found = [""]
+    for number, line in enumerate(text.split("\n"), 1):
+        spans = (span.strip(" \t>") for span in line[:MAX_LENGTH].split("`"))
+        plain = [span for span in spans if "=" in span and not re.search(r"[$\\]", span)]
+        follows = found[-1] and number not in typeset
+        kept = [span for span in plain if follows or _DERIVATIVE.match(span)]
+        found.append("; ".join(kept) if "`" in line or number not in typeset else "")
+    return "\n".join(found[1:])
+
+
 def _logical_lines(text: str) -> list[tuple[int, str]]:
     """Without comments, headings and labels, and with each broken formula put together again."""
     found: list[tuple[int, str]] = []
     for number, line in enumerate(text.split("\n"), 1):
-        line = re.sub(r"(#|//|%).*", "", line[: MAX_LENGTH + 1]).strip()
+        line = re.sub(
+            r"(#|//|%|✓|```|^\s*Step \d+[:.][\w ,']*$).*", "", line[: MAX_LENGTH + 1]
+        ).strip()
+        line = re.sub(r"^(\w+) *([-+])=(.*)", r"\1 = \1 \2 (\3)", line)
         line = re.sub(r"^[^\W\d][\w ,'-]*:(?!=)", "", _LABEL.sub("", line)).rstrip(".,").strip()
         line = "" if re.fullmatch("[-=]{3,}", line) else line  # a rule across the page
         before = found[-1][1] if found else ""
-        broken = before.endswith(tuple("+-*")) or (
-            line.startswith(tuple("+-*")) and "=" not in line
-        )
+        broken = before.endswith(tuple("+-*")) or re.match(r"\+|[-*][^=]*$", line)
         if before and broken and len(before) < MAX_LENGTH and not line.startswith("="):
             found[-1] = (found[-1][0], f"{before} {line}")
         elif line:

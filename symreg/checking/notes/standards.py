@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from symreg.checking.notes.customs import LOSS, LOSSES, PREDICTIONS, RESIDUALS, varies
+from symreg.checking.notes.customs import (
+    LOSS,
+    LOSSES,
+    OFTEN_PREDICTIONS,
+    PREDICTIONS,
+    RESIDUALS,
+    varies,
+)
 from symreg.checking.notes.links import Judge
+from symreg.checking.notes.meaning import interpret
 from symreg.checking.notes.spelling import Key
 from symreg.checking.notes.vocabulary import Vocabulary
-from symreg.checking.points import compare, is_multiple
+from symreg.checking.points import compare, is_binary, is_multiple
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
 from symreg.core.symbolic import from_sympy
+
+_LOGS = ("ell", "l", "ll", "LL", "loglik")
 
 
 def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
@@ -21,7 +31,7 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
     found: dict[t.Node, str] = {}
 
     def correct(key: Key, meaning: t.Node, because: str) -> None:
-        name = scalars[key]
+        name = vocabulary.abbreviations[key]
         if judge.worlds.is_stationary(unfold(name), unfold(meaning)):
             because = ""  # ȳ = m x̄ + b is no definition, but it is true at the minimum
         else:
@@ -33,6 +43,13 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
             return compare(unfold(scalars[key]), unfold(LOSS), problem) != "false"
         return is_multiple(unfold(scalars[key]), unfold(LOSS), problem)
 
+    def is_likelihood(key: Key) -> bool:
+        """A likelihood is often called L, and its logarithm ℓ."""
+        body = unfold(scalars[key])
+        return is_multiple(
+            -(body if key.text in _LOGS else t.call("log", body)), unfold(LOSS), problem
+        )
+
     scalars = {
         key: name
         for key, name in vocabulary.abbreviations.items()
@@ -41,9 +58,15 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
     losses = [
         key
         for key, name in scalars.items()
-        if vocabulary.customary(key) == LOSS and not name.row
+        if vocabulary.customary(key) == LOSS and not name.row and not is_likelihood(key)
         if not problem.columns or any(isinstance(part, t.Sum) for part in t.walk(unfold(name)))
     ]
+    sigma = vocabulary.written.get(Key("sigma"))
+    if sigma and len(sigma.formals) == 1 and Key("sigma") in vocabulary.abbreviations:
+        sigmoid = t.call("sigmoid", interpret(sigma.formals[0], vocabulary))
+        body = unfold(vocabulary.abbreviations[Key("sigma")])
+        if is_binary(problem) and compare(body, unfold(sigmoid), problem) == "false":
+            correct(Key("sigma"), sigmoid, "unusual")
     # Whatever adds up to the right loss is right, such as a residual with its weight inside.
     vouching = [scalars[key] for key in losses if is_loss(key)]
     for key, name in scalars.items():
@@ -82,6 +105,12 @@ def _promised(vocabulary: Vocabulary, key: Key, body: t.Node) -> list[t.Node]:
         # Books differ on whether S_xy is centred, and on what it is divided by.
         n, raw = t.COUNT, t.Sum(t.mul(*(t.names(u)[0] for u in usual.body.factors)))
         return [usual, usual / n, usual / (n - 1), n * usual, raw, raw / n]
+    if key.text in ("SSE", "RSS", "MSE") and used.isdisjoint(weights):
+        unbiased = usual * t.COUNT / (t.COUNT - len(problem.theta))
+        return [usual, usual / 2, problem.written_out, *[unbiased] * (key.text == "MSE")]
+    if key.text in OFTEN_PREDICTIONS and problem.prediction and used == set(t.names(usual)):
+        # It may also be a part of the prediction, such as the score inside a sigmoid.
+        return [part for part in t.walk(problem.prediction) if set(t.names(part)) == used]
     if key.text in RESIDUALS and used >= set(t.names(problem.response)) and varies(body):
         return [usual, -usual] if t.terms_of(body)[0] == problem.response else [-usual, usual]
     predicts = usual == problem.prediction and (key.accent or key.text in PREDICTIONS)

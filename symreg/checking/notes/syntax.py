@@ -1,5 +1,6 @@
 """What the readers produce: trees as written, in which no name has a meaning yet."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from symreg.core import tree as t
@@ -56,6 +57,12 @@ class Chain:
 
     sides: list[Side] = field(default_factory=list)
     inline: bool = False  # it stands in running text, where a formula is often only a mention
+
+
+def parts_of(chains: Iterable[Chain]) -> list[t.Node]:
+    """Every part of every side that could be read."""
+    trees = (side.tree for chain in chains for side in chain.sides if isinstance(side.tree, t.Node))
+    return [part for tree in trees for part in t.walk(tree)]
 
 
 def grouped(tree: t.Node) -> t.Node:

@@ -9,7 +9,7 @@ import sympy as sp
 
 from symreg.checking.notes.customs import COUNTS, LOSS, LOSSES, Customs
 from symreg.checking.notes.spelling import INDICES, Key, defined_key, readings, squeezed
-from symreg.checking.notes.syntax import Applied, Chain, Ranged, Side, Unread
+from symreg.checking.notes.syntax import Applied, Chain, Ranged, Side, Unread, parts_of
 from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.functions import RowSum, Sigmoid
@@ -37,7 +37,7 @@ class Vocabulary(Customs):
         heads = (chain.sides[0].tree for chain in chains if chain.sides[1:])
         self.unindexed = {*LOSSES, *(getattr(head, "text", "") for head in heads)}
         self.variables: set[str] = set()  # such as the σ of ∂ℓ/∂σ, which σ = ... only solves for
-        for derivative in _derivatives(chains):
+        for derivative in (part for part in parts_of(chains) if isinstance(part, t.Partial)):
             self.variables |= {squeezed(name.text) for name in derivative.wrt} & set(GREEK)
             match derivative.body:
                 case (t.Name() as name) | Applied(name) if not name.text.endswith("_i"):
@@ -145,8 +145,3 @@ class Vocabulary(Customs):
         outer = expr.xreplace(sums)
         slope = outer.diff(u) + sum(outer.diff(d) * s.args[0].diff(u) for s, d in sums.items())
         return from_sympy(slope.xreplace({d: s for s, d in sums.items()}))
-
-
-def _derivatives(chains: Sequence[Chain]) -> list[t.Partial]:
-    trees = (side.tree for chain in chains for side in chain.sides if isinstance(side.tree, t.Node))
-    return [part for tree in trees for part in t.walk(tree) if isinstance(part, t.Partial)]

@@ -60,6 +60,13 @@ def test_right_notes_pass_in_each_style(path):
         ("statistics.tex", r"\left(\sum X_i\right)^2", r"\sum X_i^2"),
         ("statistics.tex", r"\text{SST} - \hat", r"\text{SST} + \hat"),
         ("decay.tex", r"-A \sum t_i", r"A \sum t_i"),
+        ("broken_lines.tex", r"\theta_1 (x^{(i)})^2", r"\theta_1 x^{(i)}"),
+        ("econometrics.tex", r"T\alpha +", r"\alpha +"),
+        ("likelihood.tex", "(y_i - p_i)", "(p_i - y_i)"),
+        ("network.txt", "b -= lr", "b += lr"),
+        ("network.txt", "e^(-z)", "e^(z)"),
+        ("mixed.md", "db = 2*mean", "db = -2*mean"),
+        ("mixed.md", "da = 2*mean", "da = 2*sum"),
         ("homework.txt", "- N*b = 0", "- b = 0"),
     ],
 )
@@ -161,6 +168,44 @@ def test_an_estimate_needs_the_data_and_may_be_rounded():
         **dict.fromkeys((1, 2, 3), "data"),
         4: "wrong",
     }
+
+
+@pytest.mark.parametrize(
+    ("form", "right", "wrong"),
+    [
+        (rf"$$m := m - \alpha {D} = m + @ \alpha \sum x_i r_i$$", "2", "1"),
+        (rf"$$m_{{t+1}} = m_t @ \eta {D}$$", "-", "+"),
+        ("m = m @ 0.01*dL/dm", "-", "+"),
+        ("m = m @ 0.01*sum(x*r)", "+", "-"),
+        ("temp = m @ lr*dL/dm; m = temp", "-", "+"),
+        (rf"$${D} = -2 \sum_{{i=1}}^n x_i y_i \\ - @ \sum_{{i=1}}^n x_i \hat y_i$$", "(-2)", "2"),
+        (rf"$${D} = @ \sum_{{n=1}}^N x_n (y_n - m x_n - b)$$", "-2", "2"),
+        (rf"$${D} \propto \sum @ r_i$$", "x_i", "y_i"),
+        (rf"${D}$ = $@ \sum x_i r_i$", "-2", "2"),
+        ("dL/db = -2*sum(y) + 2*m*sum(x)\n + @*b = 0", "2*n", "2"),
+        ("dL/dm = dL/db@", " = 0", ""),
+        ("SSE = sum((y - m*x @ b)^2)", "-", "+"),
+        ("f(x) = m*x @ b", "+", "-"),
+        ("dL/db = @*sum(r)  # in $", "-2", "2"),
+    ],
+)
+def test_each_way_of_writing_tells_right_from_wrong(form, right, wrong):
+    assert kinds(form.replace("@", right))
+    assert not faults(form.replace("@", right))
+    assert faults(form.replace("@", wrong)) == {1: "wrong"}
+
+
+def test_a_wrong_sigmoid_is_no_free_definition():
+    assert faults(r"$\sigma(z) = 1/(1 + e^{z})$", "y = sigmoid(w*x)", loss="bce") == {1: "wrong"}
+
+
+def test_an_expression_with_no_sign_is_not_passed_over():
+    assert kinds("-2*sum(r)\n2*sum(r)\nsum(r^2)") == {1: "proved", 2: "unchecked", 3: "model"}
+
+
+def test_cases_are_unread_and_not_wrong():
+    text = r"$$\partial_b |r_i| = \begin{cases} -1 & r_i > 0 \\ 1 & r_i < 0 \end{cases}$$"
+    assert faults(text, loss="mae") == {1: "unread"}
 
 
 def test_one_row_s_loss_and_residual_are_not_the_loss_and_the_correlation():

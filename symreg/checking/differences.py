@@ -1,0 +1,83 @@
+"""The compiled derivatives, against differences of the loss as typed, in 150 digits."""
+
+from fractions import Fraction
+from itertools import chain, combinations_with_replacement
+from typing import Literal
+
+import numpy as np
+
+from symreg.checking.cases import Case, generated_cases, real_cases
+from symreg.checking.conditioning import EPSILON
+from symreg.checking.points import point_on
+from symreg.checking.table import Comparison
+from symreg.core import tree as t
+from symreg.core.problem import Problem
+from symreg.data import Block
+from symreg.kernels import bind_block
+
+ONE_BY_ONE = {1: 24, 2: 10}  # the most parameters, by the derivative's order
+DIRECTIONS = 6
+
+
+def compare_derivatives(problem: Problem, block: Block | None) -> list[Comparison]:
+    n = max(4, min(16, 1000 // len(problem.theta) ** 2))
+    few = block and tuple(column[:: -(-len(column) // n)] for column in block)
+    case = next(chain(real_cases(problem, few, 1) if few else [], generated_cases(problem, n)))
+    case = _where_defined(problem, case)
+    gradient = _compared(problem, case, 1)
+    return [gradient] if problem.is_quadratic else [gradient, _compared(problem, case, 2)]
+
+
+def _where_defined(problem: Problem, case: Case) -> Case:
+    """Without the rows on which the loss as typed is only a limit, as x log x is at 0."""
+
+    def defined(rows: slice) -> bool:
+        return point_on(problem, case.theta, [u[rows] for u in case.block]).defines(
+            problem.written_out
+        )
+
+    if not case.block or defined(slice(None)):
+        return case
+    kept = [k for k in range(len(case.block[0])) if defined(slice(k, k + 1))]
+    return (
+        Case(case.theta, tuple(u[kept] for u in case.block))
+        if kept
+        else next(generated_cases(problem, 4))
+    )
+
+
+def _compared(problem: Problem, case: Case, order: Literal[1, 2]) -> Comparison:
+    """Along each parameter or, if there are many, along a few directions that move them all."""
+
+    def compiled(at: Case) -> np.ndarray:
+        return np.asarray(bind_block(problem, at.block).derivatives(at.theta, order)[order])
+
+    ours, scale = compiled(case), case.sensitivity(compiled)
+    size = len(problem.theta)
+    steps = [
+        t.Name(f"`step {k}`") for k in range(size if size <= ONE_BY_ONE[order] else DIRECTIONS)
+    ]
+    groups = np.arange(size) % len(steps)
+    # Each parameter moves by its own unit, so that none hides behind another of its group.
+    units = scale if order == 1 else np.sqrt(scale.diagonal())
+    speeds = np.linspace(1, 2, size) / np.where(np.isfinite(units) & (units > 0), units, 1)
+    moved = {
+        name: name + t.Num(Fraction(speed)) * steps[group]
+        for name, speed, group in zip(problem.theta, speeds, groups, strict=True)
+    }
+    loss = t.substitute(problem.written_out, moved)
+    point = point_on(problem, case.theta, case.block).moved({step: [0] for step in steps})
+    directions = speeds * (groups == np.arange(len(steps))[:, None])
+    ours, scale = (
+        directions @ u @ directions.T if order == 2 else directions @ u for u in (ours, scale)
+    )
+
+    errors, allowed = np.zeros(len(steps)), np.zeros(len(steps))
+    for place in combinations_with_replacement(range(len(steps)), order):
+        truth = float(point(t.Partial(loss, tuple(steps[k] for k in place))))
+        unit = abs(truth) if abs(truth) > 1e-50 else scale[place] or 1.0
+        for k in place:
+            errors[k] = np.maximum(errors[k], abs(ours[place] - truth) / unit)
+            allowed[k] = max(allowed[k], 1e4 * EPSILON * max(1, scale[place] / unit))
+    method = "gradient" if order == 1 else "hessian"
+    return Comparison(method, None, errors[groups], allowed[groups], independent=True)
