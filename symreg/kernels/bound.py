@@ -114,7 +114,8 @@ class Bound:
         table = self._runner(part).rows(theta)
         if not (self._problem.squares and self._problem.squares.penalties):
             return table
-        more = Interpreted(penalty_program(self._problem, part), (), self.n).outputs(theta)
+        penalties = Interpreted(penalty_program(self._problem, part), self._block, self.n)
+        more = penalties.outputs(theta, penalties.sums(theta))  # a weight may hold a sum of data
         return np.hstack([table, more.reshape(-1, len(table)).T])
 
     def _runner(self, part: Part) -> Interpreted:

@@ -1,6 +1,6 @@
 """Run a program with NumPy. This defines what each operation means, and needs no compiling."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
@@ -94,7 +94,7 @@ class Interpreted:
         outputs = self.outputs(theta, sums)
         return float(outputs[0]), outputs[1:] * (np.nan if np.isnan(outputs[0]) else 1)
 
-    def outputs(self, theta: np.ndarray, sums: Iterable[float] = ()) -> np.ndarray:
+    def outputs(self, theta: np.ndarray, sums: np.ndarray) -> np.ndarray:
         known = dict(zip(self.program.sums, sums, strict=True))
         values = evaluate(self.program.final_steps, theta, (), self.n, known)
         return np.array([values[output] for output in self.program.outputs], dtype=float)

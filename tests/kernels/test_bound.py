@@ -10,6 +10,8 @@ from symreg.core.resolve import resolve
 from symreg.kernels import bind_block, evaluator, kernel
 from symreg.kernels.compiled import native
 from symreg.kernels.descent import row_function
+from symreg.kernels.export import export_source
+from tests.kernels.targets import module_of
 
 DECAY, THETA = resolve("y = a*exp(-k*x)"), np.array([2.0, 0.3])
 
@@ -106,3 +108,12 @@ def test_the_row_function_scales_chosen_rows_up_to_the_whole_loss():
     table, out = np.array([[0.0, 1], [5, 5], [4, 24]]), np.empty(2)
     row_function(problem)(np.ones(2), table, np.array([0, 2]), 10, out)
     np.testing.assert_allclose(out, [5 * -160 + 6, 5 * -160 * np.log(4)])
+
+
+def test_a_penalty_beside_a_weighted_mean_is_scaled_by_the_total_weight():
+    problem = resolve("y = m*x", "sum(x*residual^2)/sum(x) + m^2")
+    bound, block = bind_block(problem, [[1, 8], [3, 20]]), {"x": [1, 8], "y": [3, 20]}
+    exported = module_of(export_source(problem, "numpy"))
+    for residuals in (bound.residuals([2]), exported.residuals([2], **block)):
+        np.testing.assert_allclose(residuals, [1, 4 * 8**0.5, 6])
+    np.testing.assert_allclose(bound.jacobian([2])[:, 0], [-1, -(8**1.5), 3])
