@@ -135,13 +135,19 @@ def test_a_likelihood_has_the_inverse_information(data, model, loss, peer):
         assert fit.statistics.lr_p_value == pytest.approx(peer.llr_pvalue, rel=1e-5)
 
 
+def jackknife(x, slope, curvature):
+    """The sum of squared Newton steps that leaving out each row would take."""
+    others = (np.delete(x.T * curvature, k, 1) @ np.delete(x, k, 0) for k in range(len(x)))
+    steps = np.array([*map(np.linalg.solve, others, x * slope[:, None])])
+    return steps.T @ steps
+
+
 @pytest.mark.parametrize("shift", [0, 1.7e9])
 def test_huber_has_the_sandwich_even_on_timestamps(data, shift):
     moved = data | {"x": data["x"] * 1000 + shift}
     fit = symreg.fit("y ~ x + z", moved, loss="huber(0.4)")
     x, r = design(moved, shift), moved["y"] - fit.predict(moved)
-    bread = np.linalg.inv(x.T * (np.abs(r) < 0.4) @ x)
-    expected = np.sqrt(np.diag(bread @ (x.T * np.clip(r, -0.4, 0.4) ** 2 @ x) @ bread))
+    expected = np.sqrt(np.diag(jackknife(x, np.clip(r, -0.4, 0.4), np.abs(r) < 0.4)))
     assert fit.uncertainty.kind == "sandwich"
     assert [*fit.stderr.values()][1:] == pytest.approx(expected[1:], rel=1e-6)
 
@@ -154,7 +160,15 @@ def test_a_loss_with_a_parameter_of_its_own_has_the_sandwich_of_its_full_hessian
     loss, start = "sum(s + residual^2*exp(-s))", {"a": 3, "k": 0.3, "s": 0}
     fit = symreg.fit("y = a*exp(k*x)", data, loss=loss, params="a,k,s", start=start)
     bread = np.linalg.inv(approx_hess(fit.theta, lambda theta: charges(theta).sum()))
-    scores = approx_fprime(fit.theta, charges, centered=True)
+
+    def on_the_tangent(theta, row):  # leverage is that of the linearised model
+        (a, k, _), x = fit.theta, data["x"][row]
+        tangent = (theta[0] + a * x * (theta[1] - k)) * np.exp(k * x)
+        return theta[2] + (data["y"][row] - tangent) ** 2 * np.exp(-theta[2])
+
+    own = (approx_hess(fit.theta, on_the_tangent, args=(row,)) for row in range(fit.n))
+    leverage = np.array([np.trace(bread @ hessian) for hessian in own])
+    scores = approx_fprime(fit.theta, charges, centered=True) / (1 - leverage[:, None])
     assert fit.covariance == pytest.approx(bread @ scores.T @ scores @ bread, rel=1e-4)
 
 
@@ -168,15 +182,14 @@ def test_a_row_far_out_on_a_probit_adds_no_information(data):
 def test_a_square_of_a_square_is_not_least_squares(data):
     fit = symreg.fit("y ~ x + z", data, loss="sum(residual^4)")
     x, r = design(data), data["y"] - fit.predict()
-    bread = np.linalg.inv(x.T * 3 * r**2 @ x)
-    assert fit.covariance == pytest.approx(bread @ (x.T * r**6 @ x) @ bread)
+    assert fit.covariance == pytest.approx(jackknife(x, r**3, 3 * r**2))
 
 
 def test_shares_fitted_by_cross_entropy_have_the_sandwich_and_no_likelihood(data):
     shares = data["y"] / 10
     fit = symreg.fit("y ~ x + z", data | {"y": shares}, loss="bce")
-    peer = sm.GLM(shares, design(data), sm.families.Binomial()).fit(cov_type="HC0")
-    assert fit.covariance == pytest.approx(peer.cov_params())
+    p = sm.GLM(shares, design(data), sm.families.Binomial()).fit().fittedvalues
+    assert fit.covariance == pytest.approx(jackknife(design(data), p - shares, p * (1 - p)))
     assert fit.statistics.aic is None
 
 
@@ -214,7 +227,7 @@ def normal(rng, mean, x):
         ("y = m*x + b", "sum(residual^2/x^2)", 6, lambda x: x + 1, lambda r, y, x: r.normal(y, x)),
         ("y = exp(m*x + b)", "sse", 8, lambda x: np.exp(x + 1), normal),
         ("y = exp(m*x + b)", "poisson", 50, lambda x: np.exp(x + 1), lambda r, y, x: r.poisson(y)),
-        ("y = m*x + b", "huber(1)", 200, lambda x: x + 1, lambda r, y, x: y + r.laplace(0, x)),
+        ("y = m*x + b", "huber(1)", 30, lambda x: x + 1, lambda r, y, x: y + r.laplace(0, x)),
     ],
 )
 def test_95_percent_intervals_cover_95_percent(model, loss, n, mean, draw):

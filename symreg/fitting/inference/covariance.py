@@ -75,7 +75,8 @@ def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
         return Uncertainty("saturated")
     else:
         kind, factor = "sandwich", sandwich(problem, rows, theta)
-    return Uncertainty("singular" if factor is None else kind, factor)
+    df = rows.count - len(theta) if kind == "sandwich" else None
+    return Uncertainty("singular") if factor is None else Uncertainty(kind, factor, df)
 
 
 def _fractional(counts: OfBlock, block: Block) -> np.ndarray:
@@ -125,7 +126,8 @@ def inverse_information(problem: Problem, rows: Rows, theta: np.ndarray) -> np.n
 
 
 def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
-    """H⁻¹(Σ ssᵀ)H⁻¹, where s is the gradient of one row's loss and H the Hessian of their sum."""
+    """H⁻¹(Σ ssᵀ/(1 - h)²)H⁻¹, where s is the gradient of one row's loss, H the Hessian of their
+    sum, and h the row's leverage. Without h, intervals from few rows are far too short."""
     summand = row_loss(problem).summand
     assert summand is not None
     summand = summand.xreplace({N: rows.count})
@@ -153,14 +155,38 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
         bends = [first[0] * e for part in jacobians[0] for e in slopes(part, problem.symbols)]
         bend = column_sums(table(bends), rows).reshape(hessian.shape)
         hessian += whiten.T @ bend @ whiten
-    inverse = _inverse(hessian)
-    return None if inverse is None else whiten @ inverse
+    if (inverse := _inverse(hessian)) is None:
+        return None
+    meat = triangle(partial(_left_out, table(scores), *parts, whiten, inverse), rows)
+    return whiten @ inverse @ meat.T
+
+
+def _turned(
+    second: OfBlock, jacobians: OfBlock, whiten: np.ndarray, block: Block
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row J and CJ, where its Hessian is JᵀCJ."""
+    n = len(block[0])
+    turned = jacobians(block).reshape(n, -1, len(whiten)) @ whiten
+    return turned, second(block).reshape(n, turned.shape[1], -1) @ turned
+
+
+def _left_out(
+    scores: OfBlock,
+    second: OfBlock,
+    jacobians: OfBlock,
+    whiten: np.ndarray,
+    inverse: np.ndarray,
+    block: Block,
+) -> np.ndarray:
+    """Each row's score as it would be had the fit not seen that row."""
+    turned, weighted = _turned(second, jacobians, whiten, block)
+    leverage = np.sum(turned @ inverse * weighted, axis=(1, 2))
+    # A row that alone fixes a parameter has h = 1 and no score.
+    return scores(block) @ whiten / (1 - np.minimum(leverage, 0.99))[:, None]
 
 
 def _curvature(second: OfBlock, jacobians: OfBlock, whiten: np.ndarray, block: Block) -> np.ndarray:
-    n = len(block[0])
-    turned = jacobians(block).reshape(n, -1, len(whiten)) @ whiten
-    weighted = second(block).reshape(n, turned.shape[1], -1) @ turned
+    turned, weighted = _turned(second, jacobians, whiten, block)
     return turned.reshape(-1, len(whiten)).T @ weighted.reshape(-1, len(whiten))
 
 
