@@ -1,14 +1,15 @@
 """Print a program as one fused, vectorised loop over the rows, in LLVM's language.
 
 A job is an array of int64: the block's length, the count of all rows, and each column's address.
-The entry points take NumPy arrays as objects, which saves most of the cost of a call.
+`rows` does a range of rows, and `finish` makes the outputs from sums. `whole` does both at once,
+and `segments` takes ranges from a counter that threads share.
 """
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 
-from symreg.kernels.compiled import elementary
+from symreg.kernels.compiled import builtin, elementary
 from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 from symreg.kernels.program import Op, Program, in_order
 
@@ -16,26 +17,14 @@ SEGMENT = 2048  # rows in one unit of a thread's work
 MOST_AT_ONCE = 16_000  # rows that `whole` may be given
 
 _ENTRIES = """
-define internal ptr @data(ptr %array) {{
-  %field = getelementptr i8, ptr %array, i64 {header}
-  %address = load ptr, ptr %field
-  ret ptr %address
-}}
-define double @finished(ptr %job_, ptr %theta_, ptr %sums_, ptr %out_) {{
-  {job}  {theta}  {sums}  {out}
-  %first = call double @finish(ptr %job, ptr %theta, ptr %sums, ptr %out)
-  ret double %first
-}}
-define double @whole(ptr %job_, ptr %theta_, ptr %out_) {{
-  {job}  {theta}  {out}
+define internal double @whole(ptr %job, ptr %theta, ptr %out) {{
   %sums = alloca double, i64 {count}
   %length = load i64, ptr %job
   call void @rows(ptr %job, ptr %theta, i64 0, i64 %length, ptr %sums)
   %first = call double @finish(ptr %job, ptr %theta, ptr %sums, ptr %out)
   ret double %first
 }}
-define void @segments(ptr %job_, ptr %theta_, ptr %taken_, ptr %out_) {{
-  {job}  {theta}  {taken}  {out}
+define internal double @segments(ptr %job, ptr %theta, ptr %taken, ptr %out) {{
   %length = load i64, ptr %job
   br label %next
 next:
@@ -51,7 +40,7 @@ work:
   call void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr %own)
   br label %next
 done:
-  ret void
+  ret double 0.0
 }}
 declare i64 @llvm.smin.i64(i64, i64)
 """
@@ -59,15 +48,14 @@ declare i64 @llvm.smin.i64(i64, i64)
 
 def loop_source(program: Program, inputs: Sequence[Op], lanes: int) -> str:
     """A module whose `inputs` are a job's columns. Outputs that vary by row fill a table."""
-    declarations: dict[str, None] = {}
-    names = ("job", "theta", "sums", "out", "taken")
-    arrays = {name: f"%{name} = call ptr @data(ptr %{name}_)" for name in names}
-    sizes = {"header": object.__basicsize__, "count": len(program.sums), "segment": SEGMENT}
+    declarations = dict.fromkeys(builtin.DECLARATIONS)
     functions = [
         _rows(program, inputs, Body(lanes, declarations)),
         _finish(program, Body(2, declarations)),
+        _ENTRIES.format(count=len(program.sums), segment=SEGMENT),
+        *map(builtin.wrapper_source, ("whole", "finish", "segments"), (3, 4, 4)),
     ]
-    return "\n".join([*functions, _ENTRIES.format(**arrays, **sizes), *declarations])
+    return "\n".join([*functions, *declarations])
 
 
 def _compute(steps: Sequence[Op], values: dict[Op, Vector], body: Body) -> None:

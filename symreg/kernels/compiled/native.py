@@ -4,15 +4,13 @@ The loop goes straight to llvmlite, Numba's own back end: that takes millisecond
 most of a second, so even a first gradient can come from machine code.
 """
 
-import ctypes
 import math
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
 
+from symreg.kernels.compiled.builtin import builtin
 from symreg.kernels.compiled.loop import MOST_AT_ONCE, SEGMENT, loop_source
 from symreg.kernels.compiled.tuning import for_speed, hoisted, without_idle_guards
 from symreg.kernels.cores import workers
@@ -25,7 +23,7 @@ _WIDEST = 32  # lanes
 
 
 class _Machine:
-    """A program's machine code. ctypes releases the GIL while it runs."""
+    """A program's machine code."""
 
     def __init__(self, fast: Program, kept: tuple[Op, ...], finite: tuple[Op, ...]) -> None:
         fast = without_idle_guards(fast, finite)
@@ -39,15 +37,11 @@ class _Machine:
         )
         lanes = (8 if features.get("avx512f") else 4) * _registers(fast)
         module = llvm.parse_assembly(loop_source(fast, self.inputs, lanes))
-        self._engine = llvm.create_mcjit_compiler(module, target)
-        self._engine.finalize_object()
-        self.whole = self._entry("whole", ctypes.c_double, arrays=3)
-        self.finished = self._entry("finished", ctypes.c_double, arrays=4)
-        self.segments = self._entry("segments", None, arrays=4)
-
-    def _entry(self, name: str, result: Any, arrays: int) -> Callable[..., Any]:
-        signature = ctypes.CFUNCTYPE(result, *[ctypes.py_object] * arrays)
-        return signature(self._engine.get_function_address(name))
+        engine = llvm.create_mcjit_compiler(module, target)
+        engine.finalize_object()
+        self.whole = builtin(engine, "whole")
+        self.finish = builtin(engine, "finish")
+        self.segments = builtin(engine, "segments")
 
 
 def _registers(program: Program) -> int:
@@ -87,6 +81,7 @@ class Compiled(Interpreted):
         self._columns = [kept[s] if s.args else block[int(s.value)] for s in self._machine.inputs]
         values = self._length * len(self._columns)
         self._helpers = max(self._length // _ROWS_FOR_A_THREAD, values // _VALUES_FOR_A_THREAD)
+        self._at_once = self._length <= MOST_AT_ONCE and not self._helpers
         if self._length < _WIDEST:
             # The loop steps back from the end by a whole vector, so there must be memory there.
             self._columns = [np.pad(c, (_WIDEST, 0), "edge")[_WIDEST:] for c in self._columns]
@@ -94,10 +89,10 @@ class Compiled(Interpreted):
 
     def run(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         rest = np.empty(self._rest)
-        if self._length <= MOST_AT_ONCE and not self._helpers:
+        if self._at_once:
             first = self._machine.whole(self._job, theta, rest)
         else:
-            first = self._machine.finished(self._job, theta, self._sums(theta), rest)
+            first = self._machine.finish(self._job, theta, self._sums(theta), rest)
         if math.isfinite(first):
             return first, rest
         return self.finish(theta, super().sums(theta))
