@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -37,6 +38,9 @@ def plot(
     suffix = Path(output).suffix.lower() if output else ".png"
     if suffix not in _SUFFIXES:
         raise OptionError(f"{quote(str(output))} must end in one of {', '.join(_SUFFIXES)}.")
+    for option, value in (("--rate", rate), ("--max-steps", max_steps)):
+        if value is not None and not 0 < value < math.inf:
+            raise OptionError(f"{option} must be a positive number, not {value}.")
     problem, rows = prepare(model, data, **options)
     settings = Settings(
         start=start_values(problem, start), rate=rate, max_steps=max_steps, seed=seed

@@ -7,13 +7,23 @@ from symreg.document.boxes import join
 from symreg.document.escapes import latex_words, markdown_text
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
+_ROW_END = " \\\\\n"
+_LONGEST = 4500  # GitHub's MathJax gives up on a formula of more than 5,120 characters
 
-def _fence(body: str) -> str:
-    return f"```math\n{body}\n```"
+
+def _fences(rows: list[str], boxed: bool = False) -> str:
+    """Aligned rows, in as few formulas as will render."""
+    groups: list[list[str]] = []
+    for row in rows:
+        if not groups or len(_ROW_END.join([*groups[-1], row])) > _LONGEST:
+            groups.append([])
+        groups[-1].append(row)
+    aligned = (f"\\begin{{aligned}}\n{_ROW_END.join(group)}\n\\end{{aligned}}" for group in groups)
+    return "\n\n".join(_fence(body, boxed) for body in aligned)
 
 
-def _aligned(rows: list[str]) -> str:
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+def _fence(body: str, boxed: bool) -> str:
+    return f"```math\n\\boxed{{{body}}}\n```" if boxed else f"```math\n{body}\n```"
 
 
 class Markdown(Writer):
@@ -28,8 +38,9 @@ class Markdown(Writer):
 
     def display(self, block: b.Display) -> str:
         rows = [join(row).text.strip() for row in self.packed(block, self.dialect.line)]
-        body = _aligned([f"& {row}" for row in rows]) if rows[1:] else rows[0]
-        return _fence(rf"\boxed{{{body}}}" if block.boxed else body)
+        if rows[1:]:
+            return _fences([f"& {row}" for row in rows], block.boxed)
+        return _fence(rows[0], block.boxed)
 
     def why(self, step: Step) -> str:
         margin = _Margin(self.document)
@@ -47,7 +58,7 @@ class Markdown(Writer):
             ]
             for group in self.aligned(block.steps, 0.8 * self.dialect.line)
         )
-        return "\n\n".join(_fence(_aligned(rows)) for rows in groups)
+        return "\n\n".join(map(_fences, groups))
 
     def table(self, block: b.Table) -> str:
         head, *rows = ([self.inline(cell) for cell in row] for row in (block.header, *block.rows))

@@ -22,8 +22,8 @@ def window(scene: Scene, run: Outcome | None = None) -> np.ndarray:
         scene.start != centre, abs(scene.start - centre), abs(centre) / 2 + (centre == 0)
     )
     if run and run.path is not None:
-        runs_away = not run.loss <= scene.loss(scene.start)
-        reach = np.clip(abs(run.path - centre).max(axis=0), reach, (3 if runs_away else 30) * reach)
+        most = np.inf if run.loss <= scene.loss(scene.start) else 3 * reach  # unless it runs away
+        reach = np.clip(abs(run.path - centre).max(axis=0), reach, most)
     ends = np.column_stack([centre - 1.2 * reach, centre + 1.2 * reach])
     if len(centre) == 1:  # take in the neighbouring minima
         wide = centre + reach * np.linspace(-5, 5, 501)
@@ -74,7 +74,10 @@ def _require_few(scene: Scene, kind: str) -> None:
 def _title(scene: Scene, run: Outcome) -> str:
     if scene.rate is None:
         return scene.words("derived_rate", steps=f"{run.steps:,}")
-    return scene.words("given_rate", steps=f"{run.steps:,}", rate=f"{scene.rate:.4g}")
+    runs_away = not run.steps or run.loss > scene.loss(scene.start)
+    return scene.words(
+        "too_large" if runs_away else "given_rate", steps=f"{run.steps:,}", rate=f"{scene.rate:.4g}"
+    )
 
 
 def _draw(scene: Scene, ax: Any, mesh: list[Any], run: Outcome) -> None:
@@ -92,19 +95,25 @@ def _draw(scene: Scene, ax: Any, mesh: list[Any], run: Outcome) -> None:
         ax.plot(grids[0], loss, color=BLUE, linewidth=2)
         path = np.array([run.path[:, 0], run.history])
         best = np.append(scene.fit.theta, scene.fit.loss)
-        ax.set(ylabel=scene.words("loss"), ylim=ax.get_ylim())
+        # A steep wall at either end would flatten the dips between.
+        low, high = (
+            loss.min(),
+            min(loss.max(), 3 * np.quantile(loss.compressed(), 0.75) - 2 * loss.min()),
+        )
+        margin = 0.05 * (high - low)
+        ax.set(ylabel=scene.words("loss"), ylim=(low - margin, high + margin))
     ax.set(xlabel=scene.parameter(0), xlim=(grids[0].min(), grids[0].max()))
-    _mark(scene, ax, path, best)
+    _mark(scene, ax, path, best, loss)
 
 
-def _mark(scene: Scene, ax: Any, path: np.ndarray, best: Any) -> None:
+def _mark(scene: Scene, ax: Any, path: np.ndarray, best: Any, loss: Any) -> None:
+    is_local = scene.settings.start and loss.min() < scene.fit.loss - 0.01 * abs(scene.fit.loss)
+    star = scene.words("local" if is_local else "minimum")
     # Joining every step of a long zigzag would paint the contours over.
     ax.plot(*path[:, :_JOINED], ".-", color=RED, lw=0.9, ms=4, label=scene.words("descent"))
     ax.plot(*path[:, _JOINED:], ".", color=RED, ms=3)
     ax.plot(*path[:, :1], "o", color=RED, mfc="white", label=scene.words("start"), zorder=5)
-    ax.plot(
-        *np.reshape(best, (-1, 1)), "*", color=INK, ms=12, label=scene.words("minimum"), zorder=6
-    )
+    ax.plot(*np.reshape(best, (-1, 1)), "*", color=INK, ms=12, label=star, zorder=6)
 
 
 def contour(scene: Scene, ax: Any) -> list[Any]:
@@ -129,7 +138,7 @@ def surface(scene: Scene, ax: Any) -> list[Any]:
     ax.plot_surface(*grids, loss, cmap="Blues_r", alpha=0.85, linewidth=0, rasterized=True)
     inside = np.logical_and.accumulate(((run.path >= ends[:, 0]) & (run.path <= ends[:, 1])).all(1))
     path = np.column_stack([run.path, run.history])[inside]
-    _mark(scene, ax, path.T, (*scene.fit.theta, scene.fit.loss))
+    _mark(scene, ax, path.T, (*scene.fit.theta, scene.fit.loss), loss)
     ax.set(xlabel=scene.parameter(0), ylabel=scene.parameter(1), zlabel=scene.words("loss"))
     ax.locator_params(nbins=5)
     ax.zaxis.labelpad = 10

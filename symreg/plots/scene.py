@@ -127,7 +127,8 @@ class Scene:
     @cached_property
     def rate(self) -> float | None:
         """The user's rate, or the steady one where the plain loop gets anywhere."""
-        is_plain = self.problem.is_quadratic and self.condition < _WORST_CONDITION
+        is_safe = self.problem.is_quadratic or not (self.rows or self.settings.start)
+        is_plain = is_safe and self.condition < _WORST_CONDITION
         return self.settings.rate or (self.steady_rate if is_plain else None)
 
     @cached_property

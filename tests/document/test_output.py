@@ -12,7 +12,7 @@ import pytest
 import symreg
 from symreg.core import tree as t
 from symreg.document import render
-from symreg.document.blocks import Document, Paragraph
+from symreg.document.blocks import Display, Document, Paragraph
 from symreg.document.catalogue import catalogue, entries
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -117,6 +117,13 @@ def test_markdown_keeps_its_figures_in_a_folder(tmp_path):
     links = re.findall(r"!\[\]\((.*?)\)", (tmp_path / "my notes.md").read_text())
     assert links == ["my-notes-figures/fit.png", "my-notes-figures/contour.png"]
     assert all((tmp_path / link).read_bytes().startswith(b"\x89PNG") for link in links)
+
+
+def test_a_long_formula_is_split_to_fit_mathjax():
+    terms = [t.Name(f"long_name_{k}") for k in range(300)]
+    page = render(Document("", (Display((t.add(*terms),)),)), "md")
+    assert max(map(len, re.findall(r"```math(.*?)```", page, flags=re.DOTALL))) < 5120
+    assert page.count("long") == 300
 
 
 def test_both_languages_have_the_same_phrases_and_slots():
