@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from itertools import chain, islice
 
 from symreg.checking.mistakes import Target, diagnose, flipped_sign
-from symreg.checking.notes.customs import varies
-from symreg.checking.notes.meaning import interpret
-from symreg.checking.notes.plain import parse_plain
-from symreg.checking.notes.vocabulary import Vocabulary
+from symreg.checking.notes.naming.meaning import interpret
+from symreg.checking.notes.naming.vocabulary import Vocabulary
+from symreg.checking.notes.reading.plain import parse_plain
 from symreg.checking.points import compare, counterexample, generated, small_points
 from symreg.checking.report import Finding
 from symreg.core import tree as t
@@ -32,7 +31,7 @@ def gradient_target(problem: Problem, k: int) -> Target:
 
 def slips_in(theirs: t.Node, target: Target, problem: Problem) -> list[Phrase]:
     """The usual mistakes that would lead to a wrong formula."""
-    if varies(theirs) and not varies(target.truth):
+    if t.varies(theirs) and not t.varies(target.truth):
         return [say("check.mistake.unsummed")]
     points = list(islice(generated(problem, target.truth, theirs), 4))
     values = [point(theirs) for point in points]

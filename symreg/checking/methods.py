@@ -13,7 +13,7 @@ from symreg.checking.conditioning import Conditioning, conditioning
 from symreg.checking.descent import descend, gradient_on
 from symreg.checking.differences import compare_derivatives
 from symreg.checking.report import Finding, Report, paragraphs
-from symreg.checking.table import MOST_DIGITS, Comparison, finding_of, table
+from symreg.checking.table import FEWEST_DIGITS, MOST_DIGITS, Comparison, finding_of, table
 from symreg.core.errors import MathError
 from symreg.core.functions import Signum
 from symreg.core.problem import Problem
@@ -148,8 +148,8 @@ def _from_nearby(
         # A loss with corners may be least on a whole face, so only its value can agree.
         errors = np.full(len(best), abs(excess))
         found = replace(found, method="corner", errors=errors, allowed=np.full(len(best), 1e-7))
-    if excess > 1e-9:
-        found = replace(found, allowed=np.ones(len(best)))  # it stopped short, or strayed
+    if excess > 1e-9 and found.digits.min() >= FEWEST_DIGITS:
+        found = replace(found, allowed=np.ones(len(best)))  # it only stopped short
     return found
 
 

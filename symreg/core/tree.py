@@ -246,6 +246,13 @@ def names(*trees: Node) -> tuple[Name, ...]:
     return unique(n for tree in trees for n in walk(tree) if isinstance(n, Name))
 
 
+def varies(tree: Node) -> bool:
+    """Whether a tree changes from row to row."""
+    if isinstance(tree, Name):
+        return tree.row
+    return not isinstance(tree, Sum) and any(map(varies, children(tree)))
+
+
 def unique(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(items))
 

@@ -21,13 +21,6 @@ def names_in(tree: t.Node) -> frozenset[t.Name]:
     return frozenset(t.names(tree))
 
 
-def varies(tree: t.Node) -> bool:
-    """Whether a tree changes from row to row."""
-    if isinstance(tree, t.Name):
-        return tree.row
-    return not isinstance(tree, t.Sum) and any(map(varies, t.children(tree)))
-
-
 def sums_in(tree: t.Node) -> list[t.Sum]:
     return [part for part in t.walk(tree) if isinstance(part, t.Sum)]
 
@@ -126,7 +119,7 @@ def arranged(tree: t.Node) -> t.Node:
                 kind = max(_kind(inner), _kind(base))
             case _:
                 kind = _kind(base)
-        return kind, varies(base), list(powers).index(base)
+        return kind, t.varies(base), list(powers).index(base)
 
     return join(number, {base: powers[base] for base in sorted(powers, key=place)})
 
@@ -139,7 +132,7 @@ def _kind(factor: t.Node) -> int:
 def summed(body: t.Node) -> t.Node:
     """Σ body, with the factors that are the same on every row in front."""
     number, powers = split(body)
-    inside = {base: k for base, k in powers.items() if varies(base)}
+    inside = {base: k for base, k in powers.items() if t.varies(base)}
     outside = {base: k for base, k in powers.items() if base not in inside}
     whole = t.Sum(join(Fraction(1), inside)) if inside else t.COUNT
     return product(join(number, outside), whole)

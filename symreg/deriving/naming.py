@@ -9,7 +9,7 @@ from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
 from symreg.core.problem import PREDICTION, RESIDUAL
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, size, split, varies
+from symreg.deriving.layout import product, size, split
 
 _LETTERS = {
     "argument": ("z", "u", "phi"),
@@ -88,7 +88,7 @@ def _name_parts(context: Context, model: t.Node) -> t.Node:
             part = outlined(child, is_buried(child))
             kind = _kind(part, tree, theta, tree is model, is_buried(child))
             if kind:
-                drafts.setdefault(part, (kind, t.Name(f"`part {len(drafts)}`", varies(part))))
+                drafts.setdefault(part, (kind, t.Name(f"`part {len(drafts)}`", t.varies(part))))
             return drafts[part][1] if part in drafts else part
 
         return t.map_children(tree, named)
@@ -130,7 +130,7 @@ def _kind(
 def _name_repeats(context: Context, objective: t.Node) -> t.Node:
     """Name the largest function of the rows that a loss holds twice."""
     calls = Counter(part for part in t.walk(objective) if isinstance(part, t.Call))
-    repeats = [call for call, times in calls.items() if times > 1 and varies(call)]
+    repeats = [call for call, times in calls.items() if times > 1 and t.varies(call)]
     longest = max(repeats, key=size, default=None)
     if longest is None or size(longest) < 4:
         return objective

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
-from symreg.deriving.layout import arranged, product, rational, size, split, total, varies
+from symreg.deriving.layout import arranged, product, rational, size, split, total
 
 _LARGEST_FACTORED = 120  # in nodes
 _WORTH_FACTORING = 0.8  # of the length
@@ -38,7 +38,7 @@ class Spelling:
             self._by_value[value] = symbol(name)
 
     def _box(self, tree: t.Node) -> sp.Expr:
-        return symbol(self._boxes.setdefault(tree, t.Name(f"`{len(self._boxes)}`", varies(tree))))
+        return symbol(self._boxes.setdefault(tree, t.Name(f"`{len(self._boxes)}`", t.varies(tree))))
 
     def _boxed(self, tree: t.Node, shut: Container[t.Node] = ()) -> sp.Expr:
         """A tree as a rational function of its names and of whatever else it holds."""

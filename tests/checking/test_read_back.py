@@ -10,10 +10,10 @@ import symreg
 from derivations.build import CHAPTERS, GALLERY
 from symreg.api.model import prepare
 from symreg.checking.notes.lines import check_text, read_chains
-from symreg.checking.notes.meaning import interpret
-from symreg.checking.notes.spelling import readings
-from symreg.checking.notes.syntax import Applied
-from symreg.checking.notes.vocabulary import Vocabulary
+from symreg.checking.notes.naming.meaning import interpret
+from symreg.checking.notes.naming.spelling import readings
+from symreg.checking.notes.naming.vocabulary import Vocabulary
+from symreg.checking.notes.reading.syntax import Applied
 from symreg.core import tree as t
 from symreg.core.steps import Scope
 from symreg.document import latex, render, steps_in

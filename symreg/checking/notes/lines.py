@@ -5,13 +5,13 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from symreg.checking.notes.argument import Argument
-from symreg.checking.notes.customs import Customs
-from symreg.checking.notes.habits import standardised
-from symreg.checking.notes.pages import has_formulas, read_page
-from symreg.checking.notes.plain import plain_derivatives, read_lines
-from symreg.checking.notes.syntax import Chain
-from symreg.checking.notes.vocabulary import Vocabulary
+from symreg.checking.notes.judging.argument import Argument
+from symreg.checking.notes.naming.customs import Customs
+from symreg.checking.notes.naming.habits import standardised
+from symreg.checking.notes.naming.vocabulary import Vocabulary
+from symreg.checking.notes.reading.pages import has_formulas, read_page
+from symreg.checking.notes.reading.plain import plain_derivatives, read_lines
+from symreg.checking.notes.reading.syntax import Chain
 from symreg.checking.report import Finding
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from symreg.core import tree as t
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, split, varies
+from symreg.deriving.layout import product, split
 from symreg.deriving.numbers import Number, equals, stated
 from symreg.deriving.system import System
 from symreg.deriving.topics.correlation import coefficient
@@ -43,7 +43,7 @@ def _line(
     context: Context, system: System, y: t.Name
 ) -> Generator[Block, None, coefficient.Line | None]:
     """The model as a line, if it has a constant term and one other."""
-    fixed = [pair for pair in slopes(system, None) if not varies(pair[1])]
+    fixed = [pair for pair in slopes(system, None) if not t.varies(pair[1])]
     if len(system.theta) != 2 or len(fixed) != 1:
         return None
     ((b, level),), ((m, column),) = fixed, slopes(system, fixed[0][0])

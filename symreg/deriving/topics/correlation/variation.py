@@ -8,7 +8,7 @@ from symreg.core.steps import Identity, Step
 from symreg.deriving import centring
 from symreg.deriving.claims import ONE, ZERO, follows, given, ref, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product, total, varies
+from symreg.deriving.layout import product, total
 from symreg.deriving.setting import elided
 from symreg.deriving.system import System
 from symreg.deriving.topics.estimates import chain, hat, predictor, residual_at_estimate, root
@@ -36,7 +36,7 @@ def _constant_terms(context: Context, system: System) -> dict[int, t.Node]:
     They are an intercept's column, the indicators of all the levels of a category, or x and 1 - x.
     """
     for k, column in enumerate(system.basis):
-        if not varies(column):
+        if not t.varies(column):
             return {k: product(1 / column)}
     for source, levels in context.problem.levels:
         indicators = {c.name for c in context.problem.columns if c.source == source and c.level}

@@ -4,22 +4,26 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from symreg.checking.notes.customs import COUNTS, Customs
-from symreg.checking.notes.spelling import INDICES, squeezed
-from symreg.checking.notes.syntax import Applied, Chain, Loose, Ranged, parts_of
+from symreg.checking.notes.naming.customs import COUNTS, Customs
+from symreg.checking.notes.naming.families import instances
+from symreg.checking.notes.naming.spelling import INDICES, squeezed
+from symreg.checking.notes.reading.syntax import Applied, Chain, Loose, Ranged, parts_of
 from symreg.core import tree as t
 
 
 def standardised(chains: Sequence[Chain], customs: Customs) -> list[Chain]:
     """Rows are numbered i up to N, and a parameter carries no number of its step."""
     sums = [part for part in parts_of(chains) if isinstance(part, Ranged)]
-    indices = {part.index for part in sums} - {"", *INDICES, *customs.words}
+    indices = {part.index for part in sums} - {"", *customs.words}
+    # Beside another index, j may count the parameters or the rows of a double sum.
+    if len(indices) > 1 or instances([part.body for part in sums], customs.problem) != [{}]:
+        indices -= set(INDICES)
     limits = (part.limits[1] for part in sums if part.index in indices and part.limits[1:])
     counts = {name.text for name in limits if isinstance(name, t.Name)} - {*COUNTS, *customs.words}
 
     def renamed(name: t.Name) -> t.Name:
         stem, _, below = name.text.rpartition("_")
-        if customs.is_own(name):
+        if squeezed(name.text) in customs.own:
             return name
         if customs.own.get(squeezed(stem)) in customs.problem.theta:
             return replace(name, text=stem) if re.fullmatch(r"[tkn](\+1)?", below) else name

@@ -4,7 +4,7 @@ from itertools import chain, islice
 
 from symreg.checking.formulas import gradient_target, slips_in
 from symreg.checking.mistakes import Target, diagnose, flipped_sign, is_short
-from symreg.checking.notes.solutions import Worlds
+from symreg.checking.notes.judging.solutions import Worlds
 from symreg.checking.points import (
     close,
     compare,

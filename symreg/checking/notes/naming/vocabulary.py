@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symreg.checking.notes.customs import COUNTS, LOSS, LOSSES, Customs
-from symreg.checking.notes.spelling import INDICES, Key, defined_key, readings, squeezed
-from symreg.checking.notes.syntax import Applied, Chain, Ranged, Side, Unread, parts_of
+from symreg.checking.notes.naming.customs import COUNTS, LOSS, LOSSES, Customs
+from symreg.checking.notes.naming.spelling import INDICES, Key, defined_key, readings, squeezed
+from symreg.checking.notes.reading.syntax import Applied, Chain, Ranged, Side, Unread, parts_of
 from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.functions import RowSum, Sigmoid
@@ -84,6 +84,10 @@ class Vocabulary(Customs):
             return False
         if usual is None:
             return self._is_new(name) or key != defined_key(name)
+        if usual in self.columns.values() and isinstance(body.tree, t.Node):
+            # Y = β₀ + β₁X + ε states the model, where Y = log y is a new name.
+            used = {self.own.get(squeezed(name.text)) for name in t.names(body.tree)}
+            return used.isdisjoint(self.problem.theta)
         if key.text == "H":  # the Hessian, unless it is the hypothesis H(x)
             return any(formal.text.startswith("x") for formal in t.names(*formals))
         if key.text in ("SSE", "RSS"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from symreg.checking.notes.tokens import Stream, Token, spelt
+from symreg.checking.notes.reading.tokens import Stream, Token, spelt
 
 
 def commands(names: str) -> set[str]:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from symreg.checking.notes.syntax import Unread
+from symreg.checking.notes.reading.syntax import Unread
 from symreg.core.errors import OptionError
 
 MAX_EXPANSION = 500_000

@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from symreg.checking.notes.syntax import Unread
+from symreg.checking.notes.reading.syntax import Unread
 from symreg.core import tree as t
 from symreg.core.symbolic import from_sympy, symbol
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from symreg.checking.notes.decoration import MATRIX, PROSE, ROW, cleaned, commands
-from symreg.checking.notes.latex import SIGNS, parse_latex
-from symreg.checking.notes.syntax import Chain, Side, Unread
-from symreg.checking.notes.tokens import Stream, Token, expanded, spelt, tokenise
+from symreg.checking.notes.reading.decoration import MATRIX, PROSE, ROW, cleaned, commands
+from symreg.checking.notes.reading.latex import SIGNS, parse_latex
+from symreg.checking.notes.reading.syntax import Chain, Side, Unread
+from symreg.checking.notes.reading.tokens import Stream, Token, expanded, spelt, tokenise
 from symreg.core.limits import MAX_DEPTH
 from symreg.core.tree import Node
 

@@ -11,11 +11,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
-from symreg.checking.notes.customs import LOSS
-from symreg.checking.notes.explanations import why_unequal, why_unimplied
-from symreg.checking.notes.numbers import Numbers, has_figures
-from symreg.checking.notes.solutions import Worlds
-from symreg.checking.notes.vocabulary import Vocabulary
+from symreg.checking.notes.judging.explanations import why_unequal, why_unimplied
+from symreg.checking.notes.judging.numbers import Numbers, has_figures
+from symreg.checking.notes.judging.solutions import Worlds
+from symreg.checking.notes.naming.customs import LOSS
+from symreg.checking.notes.naming.vocabulary import Vocabulary
 from symreg.checking.points import close, compare, generated, is_multiple
 from symreg.checking.report import Finding
 from symreg.core import tree as t

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from symreg.checking.notes.pages import Page
-from symreg.checking.notes.syntax import Applied, Chain, Side, Unread, grouped
-from symreg.checking.notes.tokens import tokenise
+from symreg.checking.notes.reading.pages import Page
+from symreg.checking.notes.reading.syntax import Applied, Chain, Side, Unread, grouped
+from symreg.checking.notes.reading.tokens import tokenise
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
 from symreg.core.grammar import Bare, parse_expression

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from symreg.checking.notes.customs import LOSS, varies
-from symreg.checking.notes.families import instances
-from symreg.checking.notes.links import ZERO, Judge, Link, has_derivative, verdict
-from symreg.checking.notes.matrices import UNSUPPORTED
-from symreg.checking.notes.meaning import interpret
-from symreg.checking.notes.spelling import INDICES, is_rate, readings, squeezed
-from symreg.checking.notes.standards import misdefined
-from symreg.checking.notes.syntax import ARGMIN, Chain, Side, Unread
-from symreg.checking.notes.vocabulary import Definition, Vocabulary
+from symreg.checking.notes.judging.links import ZERO, Judge, Link, has_derivative, verdict
+from symreg.checking.notes.judging.standards import misdefined
+from symreg.checking.notes.naming.customs import LOSS
+from symreg.checking.notes.naming.families import instances
+from symreg.checking.notes.naming.matrices import UNSUPPORTED
+from symreg.checking.notes.naming.meaning import interpret
+from symreg.checking.notes.naming.spelling import INDICES, is_rate, readings, squeezed
+from symreg.checking.notes.naming.vocabulary import Definition, Vocabulary
+from symreg.checking.notes.reading.syntax import ARGMIN, Chain, Side, Unread
 from symreg.checking.points import compare, is_multiple
 from symreg.checking.report import Finding
 from symreg.core import tree as t
@@ -158,7 +158,7 @@ class Argument:
             return self.judge(replace(link, left=link.previous), "unequal", t.names(rate))
         step = rate * t.Partial(self.judge.loss, (link.left,))
         taken = self.vocabulary.unfold(link.left - link.right)
-        total = t.Sum(taken) if varies(taken) else taken
+        total = t.Sum(taken) if t.varies(taken) else taken
         if is_multiple(total, self.vocabulary.unfold(step), self.problem):
             return verdict("tested", link.line, "update")
         right = link.left - step
@@ -177,7 +177,7 @@ class Argument:
             return True
         start = left in self.problem.theta and right in (ZERO, t.node(1))
         fixed = set(t.names(right)) <= set(self.problem.constants)
-        return mentioned and fixed and (varies(left) or start)
+        return mentioned and fixed and (t.varies(left) or start)
 
     def mixes_estimates(self, side: Side) -> bool:
         """m and m̂ are read as one symbol, so a side that has both would be misread."""

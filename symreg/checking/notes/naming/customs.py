@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from symreg.checking.notes.spelling import Key, readings, squeezed
+from symreg.checking.notes.naming.spelling import Key, readings, squeezed
 from symreg.core import tree as t
 from symreg.core.problem import Problem
 
@@ -18,11 +18,8 @@ LOSS = t.Name("L", sub=(t.COUNT,))
 _SLOPE = re.compile(r"(d(?:L|J|E|[Ll]oss|[Cc]ost)d|gradient|grad|[DdLJ])(.+)")  # dL_dm, grad_m, L_m
 
 
-def varies(tree: t.Node) -> bool:
-    """Whether an expression changes from row to row."""
-    if isinstance(tree, t.Sum):
-        return False
-    return getattr(tree, "row", False) or any(map(varies, t.children(tree)))
+def is_residual(key: Key) -> bool:
+    return (key.text in RESIDUALS and key.accent in ("", "hat")) or key == ("u", "hat")
 
 
 def spread(u: t.Node, v: t.Node) -> t.Node:
@@ -58,7 +55,7 @@ class Customs:
     def of_model(self, key: Key, index: str) -> t.Node | None:
         """A parameter, a column or a constant. A hat or a star marks a parameter's best value."""
         found = self.own.get(key.text)
-        if found is None or (index and not varies(found)):
+        if found is None or (index and not t.varies(found)):
             return None
         estimate = found in self.problem.theta and key.accent in ("hat", "star")
         return found if estimate or not key.accent else None
@@ -73,7 +70,7 @@ class Customs:
         if key.accent == "bar":
             return column and t.mean(column)
         if found := self._of_rows(key):
-            return found if varies(found) or not index else None
+            return found if t.varies(found) or not index else None
         if key.accent or index or column:
             return None if key.accent else column
         return self._of_loss(key) or self._of_data(key.text)
@@ -88,7 +85,7 @@ class Customs:
                 return prediction
             case (text, "") if text in PREDICTIONS or text in OFTEN_PREDICTIONS:
                 return prediction
-            case (text, "" | "hat") if text in RESIDUALS or key == ("u", "hat"):
+            case _ if is_residual(key):
                 return residual
             case ("SSE" | "RSS", ""):
                 return t.Sum(residual**2)

@@ -6,12 +6,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from symreg.checking.notes.customs import LOSS, spread, varies
-from symreg.checking.notes.families import instances, with_dot_products
-from symreg.checking.notes.matrices import multiplied_out
-from symreg.checking.notes.spelling import Key, defined_key, is_rate, readings
-from symreg.checking.notes.syntax import ARGMIN, Applied, Loose, Ranged, Unread
-from symreg.checking.notes.vocabulary import Vocabulary
+from symreg.checking.notes.naming.customs import LOSS, spread
+from symreg.checking.notes.naming.families import instances, with_dot_products
+from symreg.checking.notes.naming.matrices import multiplied_out
+from symreg.checking.notes.naming.spelling import Key, defined_key, is_rate, readings
+from symreg.checking.notes.naming.vocabulary import Vocabulary
+from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Loose, Ranged, Unread
 from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.grammar import Bare
@@ -110,7 +110,7 @@ class _Reader:
                 _Reader(vocabulary, defining=(*self.defining, key)).read(side.tree)
             )
             body = t.call("sqrt", body) if vocabulary.written[key].squared else body
-            vocabulary.abbreviations[key] = _abbreviation(written, varies(body))
+            vocabulary.abbreviations[key] = _abbreviation(written, t.varies(body))
             vocabulary.meanings[vocabulary.abbreviations[key]] = body
         name = vocabulary.abbreviations[key]
         if isinstance(body := vocabulary.meanings[name], t.Matrix):
@@ -131,7 +131,7 @@ class _Reader:
             or body in vocabulary.own.values()
         ):
             return body
-        name = t.Name(key.text, varies(body), key.accent)  # type: ignore[arg-type]
+        name = t.Name(key.text, t.varies(body), key.accent)  # type: ignore[arg-type]
         vocabulary.meanings.setdefault(name, body)
         return name
 

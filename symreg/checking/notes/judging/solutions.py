@@ -9,7 +9,6 @@ import numpy as np
 
 from symreg.checking.descent import lambdified
 from symreg.checking.formulas import gradient_entry
-from symreg.checking.notes.customs import varies
 from symreg.checking.points import MP, Point, close, generated, is_multiple, small_points
 from symreg.core import tree as t
 from symreg.core.problem import Problem
@@ -107,7 +106,7 @@ class Worlds:
         return any(self.holds(system, left, right) for system in self.slipped)
 
     def add(self, system: Sequence[t.Node]) -> None:
-        if not any(map(varies, system)):
+        if not any(map(t.varies, system)):
             self.slipped = list(t.unique([tuple(system), *self.slipped]))[:MOST_WORLDS]
 
     def suppose(self, gap: t.Node) -> None:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from symreg.checking.notes.customs import (
+from symreg.checking.notes.judging.links import Judge
+from symreg.checking.notes.naming.customs import (
     LOSS,
     LOSSES,
     OFTEN_PREDICTIONS,
     PREDICTIONS,
-    RESIDUALS,
-    varies,
+    is_residual,
 )
-from symreg.checking.notes.links import Judge
-from symreg.checking.notes.meaning import interpret
-from symreg.checking.notes.spelling import Key
-from symreg.checking.notes.vocabulary import Vocabulary
+from symreg.checking.notes.naming.meaning import interpret
+from symreg.checking.notes.naming.spelling import Key
+from symreg.checking.notes.naming.vocabulary import Vocabulary
 from symreg.checking.points import compare, is_binary, is_multiple
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
@@ -111,7 +110,7 @@ def _promised(vocabulary: Vocabulary, key: Key, body: t.Node) -> list[t.Node]:
     if key.text in OFTEN_PREDICTIONS and problem.prediction and used == set(t.names(usual)):
         # It may also be a part of the prediction, such as the score inside a sigmoid.
         return [part for part in t.walk(problem.prediction) if set(t.names(part)) == used]
-    if key.text in RESIDUALS and used >= set(t.names(problem.response)) and varies(body):
+    if is_residual(key) and used >= set(t.names(problem.response)) and t.varies(body):
         return [usual, -usual] if t.terms_of(body)[0] == problem.response else [-usual, usual]
     predicts = usual == problem.prediction and (key.accent or key.text in PREDICTIONS)
-    return [usual] if predicts and varies(body) else []
+    return [usual] if predicts and t.varies(body) else []

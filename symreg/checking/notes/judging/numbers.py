@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from functools import cached_property
 
-from symreg.checking.notes.solutions import Worlds
+from symreg.checking.notes.judging.solutions import Worlds
 from symreg.checking.points import Number, Point, close, point_on, shown
 from symreg.core import tree as t
 from symreg.core.errors import SymregError

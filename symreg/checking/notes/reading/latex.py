@@ -5,8 +5,8 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from symreg.checking.notes.syntax import ARGMIN, Applied, Loose, Ranged, Unread, grouped
-from symreg.checking.notes.tokens import Stream, Token, spelt
+from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Loose, Ranged, Unread, grouped
+from symreg.checking.notes.reading.tokens import Stream, Token, spelt
 from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.grammar import Bare

@@ -2,8 +2,8 @@
 
 import re
 
-from symreg.checking.notes.spelling import squeezed
-from symreg.checking.notes.syntax import Ranged
+from symreg.checking.notes.naming.spelling import squeezed
+from symreg.checking.notes.reading.syntax import Ranged
 from symreg.core import tree as t
 from symreg.core.problem import Problem
 

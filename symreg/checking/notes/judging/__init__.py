@@ -1,0 +1,1 @@
+"""Whether each line is true, and if not, why."""

@@ -1,0 +1,1 @@
+"""What each name of a tree as written means."""
