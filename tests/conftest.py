@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from symreg import cli
 
+os.environ["COLUMNS"] = "100"  # where printed lines break
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
