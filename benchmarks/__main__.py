@@ -16,7 +16,11 @@ def duration(seconds: float | None) -> str:
 
 def row(result: Result) -> str:
     ratio = f"{float(f'{result.ratio:.3g}'):,g}x" if result.ratio else ""
-    target = "" if result.target is None else f"{result.target:.3g}{'x' if ratio else ' s'}"
+    target = (
+        ""
+        if result.target is None
+        else f"{float(f'{result.target:.3g}'):,g}{'x' if ratio else ' s'}"
+    )
     case = result.case + (f" ({result.note})" if result.note else "")
     cells = [case, duration(result.seconds), result.peer, duration(result.peer_seconds), ratio]
     return "| " + " | ".join([*cells, target + ("" if result.met else " **missed**")]) + " |"
