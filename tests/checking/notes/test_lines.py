@@ -285,3 +285,18 @@ def test_damaged_notes_raise_nothing_but_our_own_errors(line, data):
     except symreg.SymregError:
         return
     assert set(found) <= {1}
+
+
+@pytest.mark.parametrize(
+    ("tail", "expected"),
+    [
+        (r"\quad x_i", {}),
+        (r"\qquad x_i^2", {1: "wrong"}),
+        (r"x_i \quad \forall m", {}),
+        (r"x_i \quad b \text{ is fixed}", {}),
+        (r"x_i \quad m \in \mathbb{R}", {}),
+        (r"x_i \quad (3)", {}),
+    ],
+)
+def test_a_factor_after_a_space_counts_and_a_remark_does_not(tail, expected):
+    assert faults(rf"\[ {D} = -2\sum_i (y_i - m x_i - b) {tail} \]") == expected

@@ -17,6 +17,8 @@ _ARROWS = commands(
     "Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow rightarrow longrightarrow "
     "implies iff therefore"
 )
+_SPACES = commands("quad qquad")
+_FACTORS = commands("sum frac exp log ln bar hat")
 _OPENERS = {"(", "[", "{", r"\{"}
 _CLOSERS = {")", "]", "}", r"\}"}
 _OPERATORS = {"+", "-", "*", r"\times", r"\cdot"}
@@ -29,6 +31,7 @@ class Piece:
     tokens: list[Token]
     opens_row: bool
     aside: bool  # a remark beside a line, which the next line does not continue
+    spaced: bool = False  # only space parts it from the piece before, and no words follow
 
     @property
     def relates(self) -> bool:
@@ -158,7 +161,7 @@ def _pieces(tokens: Iterable[Token]) -> list[Piece]:
             matrices += 1 if found[1] == "begin" else -1
         depth += (text in _OPENERS) - (text in _CLOSERS)
         last = pieces[-1]
-        if matrices > 0 or text not in {ROW, "&", PROSE, r"\quad", r"\qquad", ",", ";", *_ARROWS}:
+        if matrices > 0 or text not in {ROW, "&", PROSE, ",", ";", *_SPACES, *_ARROWS}:
             last.tokens.append(token)
             row.append(token)
         elif text == ROW:
@@ -168,7 +171,9 @@ def _pieces(tokens: Iterable[Token]) -> list[Piece]:
             last.tokens += [token] * (text in (",", ";", PROSE))
         elif text != "&" or (cells := cells + 1) % 2 == 0:
             remark = bool(row) and (last.aside or text in ("&", PROSE))
-            pieces.append(Piece([], not row, remark))
+            spaced = text in _SPACES and bool(last.tokens or last.spaced)
+            last.spaced &= text != PROSE
+            pieces.append(Piece([], not row, remark, spaced))
     return pieces
 
 
@@ -198,6 +203,8 @@ def _continues(before: Piece, piece: Piece) -> bool:
         return False
     if first in SIGNS:
         return not before.relates
+    if piece.spaced and not piece.relates and (first.isalnum() or first in _FACTORS):
+        return not any(token.text == r"\in" for token in piece.tokens)
     depth = sum((token.text in _CLOSERS) - (token.text in _OPENERS) for token in piece.tokens)
     return depth > 0 or (
         first in _OPERATORS and not (first == "-" and piece.relates and before.relates)
