@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from symreg.cli.options import assignments, echo_json, json_option, lang_option, model_options
+from symreg.cli.options import assignments, json_option, lang_option, model_options, report
 from symreg.core.errors import OptionError, quote
 
 
@@ -26,21 +26,9 @@ from symreg.core.errors import OptionError, quote
 def check(gradient: dict[str, str], as_json: bool, output: str | None, **options: Any) -> None:
     """Check your gradient or derivation, or symreg's methods against each other."""
     from symreg.api.check import check
-    from symreg.document import format_of
 
-    if output:
-        format_of(output)
-    if (
-        output
-        and options["steps"]
-        and os.path.realpath(output) == os.path.realpath(options["steps"])
-    ):
+    steps = options["steps"]
+    if output and steps and os.path.realpath(output) == os.path.realpath(steps):
         raise OptionError(f"-o would overwrite your steps, {quote(output)}. Name another file.")
-    report = check(gradient=gradient or None, **options)
-    if output:
-        report.save(output)
-    if as_json:
-        echo_json(report.to_json())
-    elif not output:
-        click.echo(str(report))
-    sys.exit(0 if report else 1)
+    passed = report(lambda: check(gradient=gradient or None, **options), output, as_json)
+    sys.exit(0 if passed else 1)

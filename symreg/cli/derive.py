@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from symreg.cli.options import echo_json, json_option, lang_option, model_options
+from symreg.cli.options import json_option, lang_option, model_options, report
 
 
 @click.command()
@@ -31,14 +31,5 @@ from symreg.cli.options import echo_json, json_option, lang_option, model_option
 def derive(as_json: bool, output: str | None, fragment: bool, **options: Any) -> None:
     """Derive MODEL's gradient and minimum in checked steps. With DATA, put the numbers in."""
     from symreg.api import derive as api
-    from symreg.document import format_of
 
-    if output:
-        format_of(output, fragment)
-    derivation = api.derive(**options)
-    if output:
-        derivation.save(output, fragment)
-    if as_json:
-        echo_json(derivation.to_json())
-    elif not output:
-        click.echo(derivation.render("fragment" if fragment else "text"), nl=False)
+    report(lambda: api.derive(**options), output, as_json, fragment)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from symreg.cli.options import assignments, echo_json, json_option, lang_option, model_options
+from symreg.cli.options import assignments, json_option, lang_option, model_options, report
 from symreg.core.errors import MathError, OptionError, quote
 
 
@@ -84,17 +84,8 @@ def _value(text: str) -> float | str:
 def fit(as_json: bool, output: str | None, **options: Any) -> None:
     """Fit MODEL to DATA, and say how far to trust the result."""
     from symreg.api import fit as api
-    from symreg.document import format_of
 
-    if output:
-        format_of(output)
     with warnings.catch_warnings(action="ignore", category=api.NotConverged):
-        result = api.fit(**options)
-    if output:
-        result.save(output)
-    if as_json:
-        echo_json(result.to_json())
-    elif not output:
-        click.echo(str(result))
+        result = report(lambda: api.fit(**options), output, as_json)
     if not result.converged:
         raise MathError(f"not converged: {result.outcome.reason}")

@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from symreg.core.errors import OptionError, quote
+
+R = TypeVar("R")
 
 
 def assignments(
@@ -67,5 +69,17 @@ lang_option = click.option(
 )
 
 
-def echo_json(result: dict[str, Any]) -> None:
-    click.echo(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False))
+def report(work: Callable[[], R], output: str | None, as_json: bool, fragment: bool = False) -> R:
+    """Do a command's work, and save or print its result. A bad suffix is refused first."""
+    from symreg.document import format_of
+
+    if output:
+        format_of(output, fragment)
+    result: Any = work()
+    if output:
+        result.save(output, fragment)
+    if as_json:
+        click.echo(json.dumps(result.to_json(), indent=2, ensure_ascii=False, allow_nan=False))
+    elif not output:
+        click.echo(result.render("fragment" if fragment else "text"), nl=False)
+    return result
