@@ -125,8 +125,10 @@ def _leg(walker: Walker, done: int, limit: int) -> tuple[int, int]:
     """The epochs between records, and how many records. On whole batches an epoch is a step."""
     if walker.stochastic:
         return min(1 + limit // 10_001, limit - done), 1
-    length = min(max(16, min(done, limit // 8)), limit - done, walker.longest_leg)
-    stride = 1 if done < _EVERY_STEP else 1 + length // 32
+    length = min(max(walker.shortest_leg, min(done, limit // 8)), limit - done, walker.longest_leg)
+    if done < _EVERY_STEP:
+        return 1, min(length, _EVERY_STEP)
+    stride = 1 + length // 32
     return stride, length // stride
 
 

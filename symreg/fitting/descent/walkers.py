@@ -55,6 +55,8 @@ class QuadraticWalker:
         self._state = loop.initial_state(np.linalg.solve(self._transform, self.theta), *bounds)
         self._pace = loop.plain(self.rate, size)
         self._work = 0
+        # A large table's loop is compiled, and a look at the run costs as much as 4,000 steps.
+        self.shortest_leg = 4096 if objective.count >= _LARGE else 16
 
     def values(self, points: np.ndarray) -> list[float]:
         distances = (points - self._least) @ self.quadratic.solved.factor.T
@@ -94,7 +96,7 @@ class RowWalker:
     """Every step reads rows: all of them, or a batch."""
 
     quadratic: Quadratic | None = None
-    longest_leg = sys.maxsize  # in steps, between one look at the curvature and the next
+    shortest_leg, longest_leg = 16, sys.maxsize  # steps between looks at the curvature
 
     def __init__(self, objective: Objective, settings: Settings) -> None:
         problem, rows, count = objective.problem, objective.rows, objective.count
