@@ -1,18 +1,10 @@
-"""A scikit-learn regressor. Install it with the extra: pip install "symreg-derive[sklearn]"."""
+"""A scikit-learn regressor."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
 
 from symreg.api.fit import fit
 from symreg.api.model import Model, mentions
@@ -20,6 +12,20 @@ from symreg.core import tree as t
 from symreg.core.errors import DataError, ModelError
 from symreg.core.grammar import Equation, Formula, parse_model
 from symreg.core.lexicon import FUNCTION_NAMES
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import (
+        check_array,
+        check_consistent_length,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
+except ImportError as error:
+    raise ImportError(
+        "symreg.sklearn needs scikit-learn. Install symreg-derive[sklearn]."
+    ) from error
 
 
 class Regressor(RegressorMixin, BaseEstimator):

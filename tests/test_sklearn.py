@@ -1,3 +1,6 @@
+import runpy
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,3 +48,9 @@ def test_a_single_column_is_x_or_x1(model):
 def test_a_transformed_response_is_refused():
     with pytest.raises(symreg.ModelError, match="TransformedTargetRegressor"):
         Regressor("log(y) = a*x1 + b").fit(X, Y)
+
+
+def test_without_scikit_learn_the_import_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.base", None)
+    with pytest.raises(ImportError, match=r"Install symreg-derive\[sklearn\]"):
+        runpy.run_path(symreg.sklearn.__file__)
