@@ -32,7 +32,7 @@ OUT_OF_RANGE = "the squares of the data overflow or underflow. Put the columns i
 EXACT_FEATURES = 40
 EXACT_WORK = 2e12  # rows times the square of their length in bits: about a second
 COMPILE_ABOVE = 2_000_000  # values in a block
-CHUNK = 750_000  # values that a thread works on at once
+CHUNK = 400_000  # values that a thread works on at once
 
 
 @dataclass(frozen=True)
