@@ -5,12 +5,15 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from symreg import cli
 
 os.environ["COLUMNS"] = "100"  # where printed lines break
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws constants from the modules loaded so far, which depend on the tests' order.
+providers._get_local_constants = lambda: providers.Constants()
 
 
 @pytest.fixture(scope="session")

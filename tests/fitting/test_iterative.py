@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import optimize
 from sklearn import linear_model
@@ -91,6 +91,8 @@ def test_mae_on_a_line_is_exact():
 
 @settings(max_examples=25)
 @given(st.lists(st.integers(-20, 20), min_size=3, max_size=9), st.sampled_from(["lp", "newton"]))
+@example([0, 0, 2], "newton")
+@example([0, 0, -3, 0, 0, 1], "newton")
 def test_mae_is_that_of_the_best_line_through_two_points(y, method):
     x, y = np.arange(len(y)), np.array(y)
     through = (y[i] + (y[j] - y[i]) / (j - i) * (x - i) for i, j in combinations(x, 2))

@@ -117,4 +117,5 @@ def test_rewriting_changes_the_value_of_no_random_model(text, numbers):
     wanted = exact(problem, block, theta, 70)
     for run in LIBRARY.values():
         for got, true in zip(run(problem, [(theta, block)])[0], wanted, strict=True):
-            np.testing.assert_allclose(got, true, rtol=1e-11, atol=1e-11 * abs(true).max())
+            # Where a derivative is exactly 0, the oracle's differences leave up to 1e-24.
+            np.testing.assert_allclose(got, true, rtol=1e-11, atol=1e-11 * abs(true).max() + 1e-24)

@@ -6,6 +6,7 @@ weighs each kink's two slopes by u/√(u² + μ²), so where it vanishes zero is
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 
@@ -26,7 +27,7 @@ from symreg.kernels import evaluator
 _MU = t.Name("`mu`")
 
 
-def smoothed(objective: Objective, theta: np.ndarray) -> Objective:
+def smoothed(objective: Objective, theta: np.ndarray, average: Callable = np.median) -> Objective:
     """The loss with μ as a last parameter. At μ = 1, a kink is as wide as its argument at theta."""
     problem = objective.problem
     block = objective.rows.sample(1000) if objective.rows else ()
@@ -42,7 +43,7 @@ def smoothed(objective: Objective, theta: np.ndarray) -> Objective:
             return _MU
         terms = np.array(evaluator(sp.Add.make_args(argument), problem)(theta, block))
         # No narrower in the end than the rounding of its terms.
-        typical = max(np.median(abs(terms.sum(axis=0))), 1e-6 * np.median(abs(terms).sum(axis=0)))
+        typical = max(average(abs(terms.sum(axis=0))), 1e-6 * np.median(abs(terms).sum(axis=0)))
         if not varies(argument):
             # A penalty's parameter may sit on its kink, so ask how far the rest would move it.
             [moved] = evaluator([argument], problem)(theta + reach, block)
@@ -73,8 +74,22 @@ def smoothed(objective: Objective, theta: np.ndarray) -> Objective:
 
 
 def through_kinks(objective: Objective, theta: np.ndarray, first: int, limit: int) -> Finding:
+    """Widths are medians, which outliers do not spoil. But where most rows sit on a kink those
+    are next to nothing and a true minimum looks flat, so a linear model gets a second look."""
+    found = _narrowing(objective, smoothed(objective, theta), theta, first, limit)
+    if found.hopeless and objective.problem.linear:
+        again = _narrowing(objective, smoothed(objective, theta, np.mean), theta, first, limit)
+        # The wider kinks may only confirm the point, since an outlier can make them far too wide.
+        if not again.flaw and abs(again.loss - found.loss) <= 1e-12 * abs(found.loss):
+            return again
+    return found
+
+
+def _narrowing(
+    objective: Objective, family: Objective, theta: np.ndarray, first: int, limit: int
+) -> Finding:
     """Follow the minimum from μ = 10^-first to 10^-8, and extrapolate it to zero."""
-    family, size = smoothed(objective, theta), len(theta)
+    size = len(theta)
     point, steps, extent = np.r_[theta, 1], 0, abs(theta)
     doubt: Finding | None = None
     for level in range(first, 9):
