@@ -17,7 +17,7 @@ from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.lexicon import FUNCTION_NAMES, LETTER, NAME, SUPERSCRIPTS
 from symreg.core.limits import MAX_DEPTH, MAX_DIGITS, MAX_LENGTH, check_size
 
-_GRAMMAR = rf"""
+GRAMMAR = rf"""
 ?start: sum | sum "=" sum -> equation | sum "~" sum -> formula
 ?sum: product (SIGN product)*
 ?product: signed (TIMES signed)*
@@ -69,7 +69,7 @@ class Bare(t.Name):
 @lru_cache(maxsize=128)
 def parse_model(text: str) -> Equation | Formula | t.Node:
     """An equation, a formula, or a bare objective."""
-    reader = _Reader(text, "model")
+    reader = Reader(text, "model")
     match reader.parsed.data, reader.parsed.children:
         case "equation", [Tree() as left, Tree() as right]:
             return Equation(reader.side(left, label=True), reader.side(right))
@@ -89,7 +89,7 @@ def unqualified(word: str) -> str:
 
 def parse_expression(text: str, what: str, calls: Collection[str] = ()) -> t.Node:
     """An expression with `sum`, `mean` and any further `calls`. Errors call the text `what`."""
-    reader = _Reader(text, what, (*_REDUCERS, *calls))
+    reader = Reader(text, what, (*_REDUCERS, *calls))
     if reader.parsed.data in ("equation", "formula"):
         raise ModelError(f"the {what} {quote(text)} must be an expression, with no = or ~.")
     return reader.side(reader.parsed)
@@ -97,10 +97,10 @@ def parse_expression(text: str, what: str, calls: Collection[str] = ()) -> t.Nod
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", propagate_positions=True)
+    return Lark(GRAMMAR, parser="lalr", propagate_positions=True)
 
 
-class _Reader:
+class Reader:
     def __init__(self, text: str, what: str, calls: Collection[str] = ()) -> None:
         if len(text) > MAX_LENGTH:
             raise ModelError(f"the {what} is longer than {MAX_LENGTH:,} characters.")
