@@ -1,7 +1,14 @@
-"""Regenerate the gallery: python derivations/build.py"""
+"""Regenerate the gallery, or only the chapters named: python derivations/build.py [CHAPTER...]
 
+A chapter is a folder with a `chapter.toml`, which holds the fields of `Chapter` and one table
+`[examples.NAME]` with the fields of each `Example`. Every other file in the folder is generated.
+"""
+
+import argparse
+import inspect
 import shlex
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,127 +16,129 @@ from typing import Any
 import symreg
 
 GALLERY = Path(__file__).resolve().parent
-LINE = "y = m*x + b"
-LOGISTIC = "y = 1/(1 + exp(-(w*x + b)))"
-FEATURES = "y = b0 + b1*x1 + b2*x2 + b3*x3"
-RIDGE = "sse + lambda*(b1^2 + b2^2 + b3^2)"
+SOURCE = "chapter.toml"
+TARGETS = {"numpy": ("NumPy", ".py"), "c": ("C", ".c"), "js": ("JavaScript", ".js")}
+INTRODUCTION = """\
+# Gallery
+
+symreg wrote every page of this book. Each chapter lists the commands that print its pages, with
+their LaTeX and, for a few examples, the code that `symreg export` writes.
+"""
+COLOPHON = """\
+`python derivations/build.py [CHAPTER...]` regenerates the pages from the `chapter.toml` in each
+chapter's folder.
+"""
 
 
 @dataclass(frozen=True)
-class Entry:
+class Example:
     name: str
+    title: str
     model: str
-    data: str | None = None  # a file of docs/data
-    options: dict[str, Any] = field(default_factory=dict)  # what `export` takes as well
-    style: dict[str, Any] = field(default_factory=dict)  # what only `derive` takes
+    data: str | None = None  # a path from the root of the repository
+    options: dict[str, Any] = field(default_factory=dict)  # keywords of `symreg.derive`
+    exports: Sequence[str] = ()  # keys of TARGETS
+
+    @property
+    def table(self) -> Path | None:
+        return GALLERY.parent / self.data if self.data else None
 
     @property
     def command(self) -> str:
-        flags = [(f"--{key}", value) for key, value in (self.options | self.style).items()]
-        data = [f"docs/data/{self.data}"] if self.data else []
-        return shlex.join(["symreg", "derive", self.model, *data, *sum(flags, ())])
+        words = ["symreg", "derive", self.model, *([self.data] if self.data else [])]
+        for key, value in self.options.items():
+            if isinstance(value, dict):
+                value = [f"{name}={item}" for name, item in value.items()]
+            for item in value if isinstance(value, list) else [value]:
+                words += [f"--{key.replace('_', '-')}", *([] if item is True else [str(item)])]
+        return shlex.join(words)
+
+    @property
+    def model_options(self) -> dict[str, Any]:
+        """The options that describe the model, without those that only shape the page."""
+        of_page = inspect.signature(symreg.derive).parameters
+        return {key: value for key, value in self.options.items() if key not in of_page}
+
+    def files(self) -> Iterator[tuple[str, str]]:
+        derivation = symreg.derive(self.model, self.table, **self.options)
+        # The digits of agreement depend on the machine's rounding.
+        derivation = replace(derivation, evidence=())
+        yield f"{self.name}.md", derivation.render("md")
+        yield f"{self.name}.tex", derivation.render("tex")
+        for target in self.exports:
+            code = symreg.export(self.model, self.table, to=target, **self.model_options)
+            yield self.name + TARGETS[target][1], code
 
 
-def entry(name: str, model: str, data: str | None = None, **options: str) -> Entry:
-    style = {key: options.pop(key) for key in ("topic", "notation", "detail") if key in options}
-    return Entry(name, model, data, options, style)
+@dataclass(frozen=True)
+class Chapter:
+    name: str
+    title: str
+    position: int  # chapters are sorted by it; gaps leave room for new ones
+    summary: str
+    examples: tuple[Example, ...]
+
+    @classmethod
+    def read(cls, source: Path) -> "Chapter":
+        fields = tomllib.loads(source.read_text("utf-8"))
+        examples = tuple(Example(name, **e) for name, e in fields.pop("examples").items())
+        return cls(source.parent.name, examples=examples, **fields)
+
+    def front_page(self) -> str:
+        lines = [f"# {self.title}", "", self.summary, ""]
+        lines += ["| Derivation | Also as | Command |", "|---|---|---|"]
+        for e in self.examples:
+            forms = [("LaTeX", ".tex"), *(TARGETS[target] for target in e.exports)]
+            links = ", ".join(f"[{label}]({e.name}{suffix})" for label, suffix in forms)
+            lines.append(f"| [{e.title}]({e.name}.md) | {links} | `{e.command}` |")
+        if any(e.data for e in self.examples):
+            lines += ["", "With data, the command also prints how well the methods agree."]
+        return "\n".join([*lines, "", "[Contents](../README.md)", ""])
+
+    def files(self) -> dict[str, str]:
+        """The text of every generated file, by name."""
+        pages = {name: text for example in self.examples for name, text in example.files()}
+        return {"README.md": self.front_page()} | pages
+
+    def files_on_disk(self) -> list[Path]:
+        return [p for p in (GALLERY / self.name).iterdir() if p.is_file() and p.name != SOURCE]
 
 
-CHAPTERS = {
-    "Least squares": [
-        entry("line", LINE),
-        entry("line_on_data", "score = m*cups + b", "coffee.csv"),
-        entry("two_features", "y = b0 + b1*x1 + b2*x2"),
-        entry("several_features", FEATURES),
-        entry("weighted", LINE, loss="sum(w*residual^2)", inputs="x,w"),
-        entry("ridge", LINE, loss="sse + lambda*m^2"),
-        entry("categories", "price ~ area + district", "homes.csv"),
-    ],
-    "Nonlinear models": [
-        entry("decay", "y = A*exp(-k*t) + c"),
-        entry("michaelis_menten", "v = V*s/(K + s)", inputs="s"),
-        entry("hill", "y = V*x^n/(K^n + x^n)"),
-        entry("sinusoid", "y = A*sin(omega*t + phi) + c"),
-        entry("gaussian_peak", "y = A*exp(-(x - mu)^2/(2*sigma^2))"),
-        entry("neuron", "y = tanh(w*x + b)", detail="full"),
-        entry("objective", "(x - 3)^2 + 4", topic="descent"),
-    ],
-    "Other losses": [
-        entry("mae", LINE, loss="mae"),
-        entry("huber", LINE, loss="huber(delta)"),
-        entry("logistic", LOGISTIC, loss="bce"),
-        entry("poisson", "y = exp(a + b*x)", loss="poisson"),
-        entry("lasso", LINE, loss="mse + lambda*abs(m)"),
-    ],
-    "Topics": [
-        entry("expand", LINE, topic="expand"),
-        entry("matrix", LINE, topic="matrix"),
-        entry("matrix_ridge", FEATURES, loss=RIDGE, topic="matrix"),
-        entry("matrix_logistic", LOGISTIC, loss="bce", topic="matrix"),
-        entry("descent", "score = m*cups + b", "coffee.csv", topic="descent"),
-        entry("likelihood", LINE, topic="likelihood"),
-        entry("likelihood_bernoulli", LOGISTIC, loss="bce", topic="likelihood"),
-        entry("likelihood_poisson", "y = exp(a + b*x)", loss="poisson", topic="likelihood"),
-        entry("likelihood_laplace", LINE, loss="mae", topic="likelihood"),
-        entry("correlation", LINE, topic="correlation"),
-        entry("uncertainty", LINE, topic="uncertainty"),
-        entry("uncertainty_features", FEATURES, topic="uncertainty"),
-    ],
-    "Notations": [
-        entry("notation_ml", "h(x) = ax + b", loss="mse/2", notation="ml"),
-        entry("notation_cost", "H(x) = Wx + b", loss="mse", notation="cost"),
-        entry("notation_stats", "y = β₀ + β₁x + ε", notation="stats"),
-    ],
-}
-
-
-ENTRIES = [entry for chapter in CHAPTERS.values() for entry in chapter]
-
-
-def module(entry: Entry) -> str:
-    """Pages on the same problem share the first one's module."""
-    return next(e.name for e in ENTRIES if replace(e, name=entry.name, style=entry.style) == entry)
-
-
-def pages(entry: Entry) -> Iterator[tuple[str, str]]:
-    data = entry.data and GALLERY.parent / "docs" / "data" / entry.data
-    derivation = symreg.derive(entry.model, data, **entry.options, **entry.style)
-    # The digits of agreement depend on the machine's rounding.
-    derivation = replace(derivation, evidence=())
-    yield f"{entry.name}.md", derivation.render("md")
-    yield f"{entry.name}.tex", derivation.render("tex")
-    if module(entry) != entry.name:
-        return
-    ones = {constant.text: 1 for constant in derivation.context.problem.constants}
-    yield (
-        f"{entry.name}.py",
-        symreg.export(entry.model, data, to="numpy", set=ones, **entry.options),
+def chapters() -> dict[str, Chapter]:
+    found = sorted(
+        map(Chapter.read, GALLERY.glob(f"*/{SOURCE}")), key=lambda c: (c.position, c.name)
     )
+    return {chapter.name: chapter for chapter in found}
 
 
-def index() -> str:
-    lines = [
-        "# Gallery",
-        "",
-        "Each derivation is here as Markdown and as LaTeX, with the NumPy module that",
-        "`symreg export` writes for the same model; there a constant such as λ is set to 1.",
-        "With data, the commands also print a table of how well the methods agree.",
-        "`python derivations/build.py` regenerates every file.",
-    ]
-    for title, entries in CHAPTERS.items():
-        lines += ["", f"## {title}", "", "| Derivation | Also as | Command |", "|---|---|---|"]
-        for entry in entries:
-            page = f"[{entry.name.replace('_', ' ')}]({entry.name}.md)"
-            others = f"[LaTeX]({entry.name}.tex), [NumPy]({module(entry)}.py)"
-            lines.append(f"| {page} | {others} | `{entry.command}` |")
-    return "\n".join(lines) + "\n"
+def contents() -> str:
+    lines = [INTRODUCTION]
+    for number, chapter in enumerate(chapters().values(), 1):
+        lines += [f"## {number}. [{chapter.title}]({chapter.name}/README.md)", ""]
+        lines += [chapter.summary, ""]
+        lines += [f"- [{e.title}]({chapter.name}/{e.name}.md)" for e in chapter.examples] + [""]
+    return "\n".join([*lines, "---", "", COLOPHON])
 
 
-def gallery() -> dict[str, str]:
-    """The text of every file, by name."""
-    return {"README.md": index()} | {name: text for e in ENTRIES for name, text in pages(e)}
+def build(chapter: Chapter) -> None:
+    files = chapter.files()  # first, so that a failure leaves the old pages in place
+    for path in chapter.files_on_disk():
+        path.unlink()
+    for name, text in files.items():
+        (GALLERY / chapter.name / name).write_text(text, encoding="utf-8", newline="\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    book = chapters()
+    parser = argparse.ArgumentParser(description="Regenerate the gallery.")
+    parser.add_argument("chapter", nargs="*", help=f"{', '.join(book)}; by default, all of them")
+    names = parser.parse_args(arguments).chapter or list(book)
+    if unknown := [name for name in names if name not in book]:
+        parser.error(f"there is no {unknown[0]}/{SOURCE}. The chapters are {', '.join(book)}.")
+    for name in names:
+        build(book[name])
+    (GALLERY / "README.md").write_text(contents(), encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":
-    for name, text in gallery().items():
-        (GALLERY / name).write_text(text, encoding="utf-8", newline="\n")
+    main()

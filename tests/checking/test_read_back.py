@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 import symreg
-from derivations.build import CHAPTERS, GALLERY
+from derivations.build import GALLERY, chapters
 from symreg.api.model import prepare
 from symreg.checking.notes.lines import check_text, read_chains
 from symreg.checking.notes.naming.meaning import interpret
@@ -21,7 +21,7 @@ from symreg.document.blocks import Document, Steps
 from symreg.proof import equal
 from tests.strategies import expressions
 
-ENTRIES = {entry.name: entry for chapter in CHAPTERS.values() for entry in chapter}
+EXAMPLES = {f"{c.name}/{e.name}": e for c in chapters().values() for e in c.examples}
 
 
 class Symbols(Vocabulary):
@@ -107,22 +107,27 @@ def misprints(derivation, tamper=lambda text: text):
     return found, len(steps)
 
 
-def arguments(entry):
-    return entry.model, entry.data and GALLERY.parent / "docs" / "data" / entry.data
-
-
-@pytest.mark.parametrize("entry", ENTRIES.values(), ids=ENTRIES)
-def test_each_line_of_the_gallery_says_what_its_step_does(entry):
-    found, compared = misprints(symreg.derive(*arguments(entry), **entry.options, **entry.style))
+@pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
+def test_each_line_of_the_gallery_says_what_its_step_does(example):
+    found, compared = misprints(symreg.derive(example.model, example.table, **example.options))
     assert compared >= 4
     assert not found
 
 
-@pytest.mark.parametrize("page", ["line_on_data.tex", "weighted.md", "decay.md", "logistic.tex"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "least_squares/line_on_data.tex",
+        "least_squares/weighted.md",
+        "nonlinear/decay.md",
+        "losses/logistic.tex",
+    ],
+)
 def test_a_page_of_the_gallery_passes_as_a_user_s_notes(page):
-    entry = ENTRIES[page.split(".")[0]]
+    example = EXAMPLES[page.split(".")[0]]
     text = (GALLERY / page).read_text("utf-8")
-    findings = check_text(*prepare(*arguments(entry), **entry.options), text, ".md" in page)
+    prepared = prepare(example.model, example.table, **example.model_options)
+    findings = check_text(*prepared, text, ".md" in page)
     assert len(findings) > 10
     assert not [finding for finding in findings if not finding.ok]
 
