@@ -44,6 +44,7 @@ class Finding:
     hopeless: bool = False  # more steps would not help
     gram: np.ndarray | None = None  # the Gauss-Newton Hessian, if it is well conditioned
     others: tuple[Rival, ...] = ()
+    on_edge: bool = False  # the loss is undefined just beyond this minimum
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,8 @@ class Outcome:
     stable_rate: float | None = None  # plain descent is stable below this rate
     others: tuple[Rival, ...] = ()
     at_bounds: tuple[int, ...] = ()  # the places of the parameters that a bound holds
+    on_edge: bool = False  # the loss is undefined just beyond this minimum
+    started_beside: bool = False  # descent began beside a minimum that the search had found
     gram: np.ndarray | None = None  # 2·scale·JᵀWJ at theta, if it is safe to invert
     quadratic: Quadratic | None = None  # the reduced loss, if it was reduced to sums
 

@@ -74,6 +74,7 @@ def _solve(objective: Objective, method: str, settings: Settings) -> Outcome:
         reason=found.flaw,
         others=found.others,
         gram=found.gram,
+        on_edge=found.on_edge,
     )
 
 

@@ -55,6 +55,7 @@ def obstacle(problem: Problem, outcome: Outcome) -> str | None:
         "unconverged": not outcome.converged,
         "penalised": loss.penalised,
         "bounded": bool(outcome.at_bounds),
+        "edge": outcome.on_edge,
         loss.family: loss.family in ("kinked", "compound"),
     }
     return next((name for name, holds in reasons.items() if holds), None)

@@ -141,6 +141,8 @@ class Fit(Printable):
             "method": self.method,
             "steps": outcome.steps,
             "rate": outcome.rate,
+            "started_beside_minimum": outcome.started_beside,
+            "on_edge": outcome.on_edge,
             "other_minima": [
                 {"params": self._keyed(other.theta), "loss": other.loss} for other in outcome.others
             ],

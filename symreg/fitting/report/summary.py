@@ -43,12 +43,16 @@ def _outcome(fit: Fit) -> Iterator[Inline]:
     yield say("fit.method", name=say(f"fit.methods.{fit.method}"))
     if outcome.rate is not None:
         yield say("fit.rate", rate=figure(outcome.rate))
+    if outcome.started_beside:
+        yield say("fit.started_beside")
     if outcome.steps:
         yield say("fit.steps", count=f"{outcome.steps:,}")
     yield say("fit.loss", value=figure(fit.loss))
     if outcome.at_bounds:
         held = [fit.problem.parameters[k] for k in outcome.at_bounds]
         yield say("fit.at_bounds", names=opening.brief([*held]))
+    if outcome.on_edge:
+        yield say("fit.on_edge")
     if not fit.converged:
         yield say("fit.unconverged")
 
