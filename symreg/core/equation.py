@@ -56,6 +56,8 @@ def read_equation(parsed: Equation, roles: Roles) -> Problem:
 
 def read_response(tree: t.Node, roles: Roles) -> t.Node:
     """The left side, whose names are all data or numbers."""
+    if len(typed := t.names(tree)) == 1:  # the only name is the response, even if it is pi
+        tree = t.substitute(tree, {name: t.Name(name.text) for name in typed})
     tree = with_exponentials(tree, roles)
     tree = t.substitute(tree, {n: roles.number(n) or t.Name(n.text, True) for n in t.names(tree)})
     found = [name.text for name in t.names(tree)]

@@ -57,10 +57,7 @@ def read_formula(parsed: Formula, link: str | None, roles: Roles) -> Problem:
 
 def _with_columns(tree: t.Node, response: t.Node, roles: Roles) -> t.Node:
     """Check that every name is a column, even one that is taken out, and write out the dot."""
-    tree = with_exponentials(tree, roles)
-    tree = t.substitute(
-        tree, {pi: t.PI for pi in map(Bare, ("pi", "π")) if not roles.known(pi.text)}
-    )
+    tree = _with_constants(tree, roles)
     tree = t.substitute(tree, {name: t.Name(name.text) for name in t.names(tree)})
     if roles.schema is None:
         return tree
@@ -68,6 +65,15 @@ def _with_columns(tree: t.Node, response: t.Node, roles: Roles) -> t.Node:
     taken = {roles.source(name.text) for name in t.names(response)}
     rest = [typed.get(name, t.Name(name)) for name in roles.schema.names if name not in taken]
     return t.substitute(tree, {t.Dots(): t.Add(tuple(rest))})
+
+
+def _with_constants(tree: t.Node, roles: Roles) -> t.Node:
+    """Read pi and e^z in arithmetic. A name that is a term by itself can only be a column."""
+    if not isinstance(tree, t.Call) or tree.function in (":", *CATEGORY):
+        return t.map_children(tree, lambda child: _with_constants(child, roles))
+    tree = with_exponentials(tree, roles)
+    typed = (name for name in t.names(tree) if name in (Bare("pi"), Bare("π")))
+    return t.substitute(tree, {pi: t.PI for pi in typed if roles.is_constant(pi.text)})
 
 
 def _expand(tree: t.Node, roles: Roles) -> Design:

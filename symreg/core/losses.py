@@ -88,6 +88,8 @@ def read_loss(text: str, model: Problem, roles: Roles) -> t.Node:
                 return definition(word, inside)
             case t.Sum() if inside:
                 raise ModelError("the loss has a sum inside a sum, and sums cannot be nested.")
+            case t.Constant(word) if inside and not roles.is_constant(word):
+                return meaning(t.Name(word), inside)
             case t.Name(word):
                 found = meaning(tree, inside)
                 if not inside and any(name.row for name in t.names(found)):

@@ -70,12 +70,23 @@ class Roles:
             return False
         return key in self.sources if self.schema else bool(re.fullmatch(self.usual, key))
 
+    def is_constant(self, text: str) -> bool:
+        """Whether pi or e is the number. Where it is also a column, the user must say."""
+        if self.listed(text):
+            return False
+        if fold(text) in self.sources and self.inputs is None:
+            raise ModelError(
+                f"{quote(text)} is ambiguous: it is a constant and also a column. For the column, "
+                f"write `{text}` in backticks. For the constant, name the inputs in --inputs."
+            )
+        return True
+
     def number(self, name: t.Name) -> t.Node | None:
-        """The value of a pinned name, or of pi unless that is a column or is listed."""
+        """The value of a pinned name, or of pi."""
         value = dict(self.values).get(fold(name.text))
         if value is not None:
             return t.decimal(value) if 10**30 % value.denominator == 0 else t.node(value)
-        return t.PI if name in (Bare("pi"), Bare("π")) and not self.known(name.text) else None
+        return t.PI if name in (Bare("pi"), Bare("π")) and self.is_constant(name.text) else None
 
     def settle(self, name: t.Name) -> t.Node:
         """A number, a column or a parameter."""
@@ -150,15 +161,17 @@ def as_products(tree: t.Node, roles: Roles) -> t.Node:
 
 
 def with_exponentials(tree: t.Node, roles: Roles) -> t.Node:
-    """Read `e^z` as exp(z), unless e is a column or is listed, and `Ae^(kt)` as A·exp(kt)."""
+    """Read `e^z` as exp(z), unless e is listed, and `Ae^(kt)` as A·exp(kt)."""
     tree = t.map_children(tree, lambda child: with_exponentials(child, roles))
     match tree:
+        case t.Pow(Bare("e"), exponent) if roles.is_constant("e"):
+            return t.call("exp", exponent)
         case t.Pow(Bare(text), exponent) if not roles.known(text):
             variables = t.names(exponent)
-            if text == "e" or (text == "exp" and variables):
+            if text == "exp" and variables:
                 return t.call("exp", exponent)
             scaled = text.endswith("e") and LETTER.fullmatch(text[:-1])
-            if variables and scaled and not roles.known("e"):
+            if variables and scaled and roles.is_constant("e"):
                 return Bare(text[:-1]) * t.call("exp", exponent)
             is_input = replace(roles, params=None).is_input
             pair = re.fullmatch("[A-Za-z]{2}", text) and not LETTER.fullmatch(text)
