@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
@@ -12,17 +12,19 @@ import sympy as sp
 
 from symreg.core import calculus
 from symreg.core import tree as t
+from symreg.core.analysis import Analysis
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
-from symreg.core.functions import RowSum, real
+from symreg.core.family import P
+from symreg.core.functions import RowSum, Signum, UnitStep, real
 from symreg.core.lexicon import fold
-from symreg.core.symbolic import symbol, to_sympy
+from symreg.core.symbolic import name_of, symbol, to_sympy
 from symreg.core.text import to_text
 
 T = TypeVar("T")
 
 # No user can type these: a backtick cannot stand inside a name.
 RESIDUAL = t.Name("`residual`", row=True)
-PREDICTION = t.Name("`prediction`", row=True)
+PREDICTION = name_of(P)
 
 
 class Schema(Protocol):
@@ -117,13 +119,13 @@ class Problem:
 
     @cached_property
     def _outline(self) -> sp.Expr:
-        residual = self.target - symbol(PREDICTION)
+        residual = self.target - P
         return to_sympy(self.objective).xreplace({symbol(RESIDUAL): residual})
 
     @cached_property
     def loss(self) -> sp.Expr:
         """A function of the parameters, `N` and `RowSum`s."""
-        return real(self._outline.xreplace({symbol(PREDICTION): self.model}))
+        return real(self._outline.xreplace({P: self.model}))
 
     @cached_property
     def sums(self) -> tuple[RowSum, ...]:
@@ -132,7 +134,7 @@ class Problem:
     @cached_property
     def gradient(self) -> tuple[sp.Expr, ...]:
         """The single source: kernels compile it, and derivations end at it."""
-        return calculus.gradient(self._outline, symbol(PREDICTION), self.model, self.symbols)
+        return calculus.gradient(self._outline, P, self.model, self.symbols)
 
     @cached_property
     def hessian(self) -> sp.ImmutableMatrix:
@@ -147,7 +149,7 @@ class Problem:
     @cached_property
     def squares(self) -> calculus.Squares | None:
         """The loss as a sum of squares, if it is one."""
-        parts = {symbol(RESIDUAL): self.target - self.model, symbol(PREDICTION): self.model}
+        parts = {symbol(RESIDUAL): self.target - self.model, P: self.model}
         return calculus.as_squares(to_sympy(self.objective), parts, self.symbols)
 
     @cached_property
@@ -162,6 +164,27 @@ class Problem:
             return False
         roots = (self.squares.rows.root, *(p.root for p in self.squares.penalties))
         return all(calculus.as_affine(root, self.symbols) for root in roots)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """The predictor, link, family, weights, penalty, linear parameters and intercept."""
+        return Analysis(self.symbols, self.target, self.model, self._outline, self.squares)
+
+    @cached_property
+    def has_kinks(self) -> bool:
+        calls = (part for part in t.walk(self.written_out) if isinstance(part, t.Call))
+        return any(call.function in ("abs", "max", "min") or is_norm(call) for call in calls)
+
+    @cached_property
+    def has_steps(self) -> bool:
+        """Whether the gradient jumps, as that of mae does and that of huber does not."""
+        return self.has_kinks and any(slope.has(Signum, UnitStep) for slope in self.gradient)
+
+    @cached_property
+    def unwrapped(self) -> Problem:
+        """Without any increasing function around the loss: sqrt(mse) is least where mse is."""
+        inner = _unwrapped(self.objective) if self.prediction else None
+        return replace(self, objective=inner) if inner else self
 
     def require_numbers(self) -> None:
         """Refuse to compute while the loss has a constant with no value."""
@@ -187,3 +210,32 @@ class Problem:
     @property
     def parameter_list(self) -> str:
         return ", ".join(map(quote, self.parameters))
+
+
+def is_norm(tree: t.Node) -> bool:
+    """Whether this is √(a² + b² + ...) of parameters, which has a kink where all are zero."""
+    match tree:
+        case t.Call("sqrt", (inner,)) if not any(name.row for name in t.names(inner)):
+            return bool(t.names(inner)) and bool(to_sympy(inner).is_nonnegative)
+    return False
+
+
+def _unwrapped(tree: t.Node) -> t.Node | None:
+    def constant(part: t.Node) -> bool:
+        return not t.names(part)
+
+    def positive(part: t.Node) -> bool:
+        return constant(part) and bool(to_sympy(part).is_positive)
+
+    match tree:
+        case t.Call("sqrt" | "log" | "ln" | "log10" | "log2", (inner,)):
+            return _unwrapped(inner) or inner
+        case t.Pow(inner, power) if positive(power) and positive(1 - power):
+            return _unwrapped(inner) or inner
+        case t.Div(inner, factor) if positive(factor):
+            return _unwrapped(inner)
+        case t.Mul(parts) | t.Add(parts):
+            idle = positive if isinstance(tree, t.Mul) else constant
+            rest = [part for part in parts if not idle(part)]
+            return _unwrapped(rest[0]) if len(rest) == 1 else None
+    return None

@@ -1,0 +1,186 @@
+"""The distribution, if there is one, of which a row's loss is the negative log-density.
+
+Two functions of the prediction agree up to a positive factor and an added term exactly when their
+derivatives are in a positive ratio that does not depend on it. That ratio is what is tested here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import sympy as sp
+
+from symreg.core import functions as fn
+from symreg.core import tree as t
+from symreg.core.distributions import DISTRIBUTIONS, Distribution, value_of
+from symreg.core.sums import constant_factor
+from symreg.core.symbolic import symbol
+
+# One row's prediction. No user can type it: a backtick cannot stand inside a name.
+P = symbol(t.Name("`prediction`", row=True))
+
+Link = Callable[[sp.Expr], sp.Expr]
+
+_MEAN, _OBSERVED = sp.Dummy("mean", positive=True), sp.Dummy("observed", real=True)
+_HIGHEST_POWER = 4  # no density needs more, and cancelling a high power takes minutes
+
+
+def identity(value: sp.Expr) -> sp.Expr:
+    return value
+
+
+def reciprocal(value: sp.Expr) -> sp.Expr:
+    return 1 / value
+
+
+# A loss may take the prediction for the mean, a rate, a logit or a logarithm.
+_PREDICTION_AT_MEAN: dict[Link, sp.Expr] = {
+    identity: _MEAN,
+    reciprocal: 1 / _MEAN,
+    fn.Sigmoid: sp.log(_MEAN / (1 - _MEAN)),
+    sp.exp: sp.log(_MEAN),
+}
+
+
+@dataclass(frozen=True)
+class Family:
+    """On each row, `observed` has the distribution, with the mean `mean(prediction)`."""
+
+    distribution: Distribution
+    observed: sp.Expr  # the response; for a count, over its weight
+    weight: sp.Expr = sp.S.One  # a precision, a number of trials or an exposure
+    mean: Link = identity
+
+    def at(self, formula: str, mean: sp.Expr, dispersion: sp.Expr = sp.S.One) -> sp.Expr:
+        """One of the distribution's formulas on a row, where `observed` has this mean."""
+        row = {"y": self.observed, "mu": mean, "w": self.weight, "phi": dispersion}
+        arguments = {k: value_of(text, row) for k, text in self.distribution.by_mean.items()}
+        return value_of(formula, row | arguments)
+
+    def log_density(self, mean: sp.Expr, dispersion: sp.Expr = sp.S.One) -> sp.Expr:
+        return self.at(self.distribution.log_density, mean, dispersion)
+
+    def variance(self, mean: sp.Expr) -> sp.Expr:
+        """Of `observed`, where the dispersion is 1."""
+        spread = self.at(self.distribution.variance, mean)
+        return spread / self.weight**2 if "y" in self.distribution.by_mean else spread
+
+    @property
+    def has_dispersion(self) -> bool:
+        """Whether the distribution has a scale that the loss leaves unknown."""
+        return self.distribution.takes("phi")
+
+    @property
+    def whole_numbers(self) -> tuple[sp.Expr, ...]:
+        """What must be whole on every row, if the data are to have the distribution."""
+        ranges = {"y": self.distribution.support, **self.distribution.arguments}
+        return tuple(self.at(name, P) for name, values in ranges.items() if values.whole)
+
+
+def family_of(slope: sp.Expr, response: sp.Expr) -> Family | None:
+    """The family of a row's loss, given its derivative by P, which must hold no parameter."""
+    powers = (power.exp for power in slope.atoms(sp.Pow) if power.exp.is_Integer)
+    if slope == 0 or any(abs(exponent) > _HIGHEST_POWER for exponent in powers):
+        return None
+    for mean, prediction in _PREDICTION_AT_MEAN.items():
+        if (prediction.has(sp.log)) != _has_exponentials(slope):
+            continue
+        for observed in _observations(slope, prediction, response):
+            if found := _match(slope, mean, observed, response):
+                return found
+    return None
+
+
+def _has_exponentials(slope: sp.Expr) -> bool:
+    return any(call.has(P) for call in slope.atoms(sp.exp, sp.tanh, fn.Sigmoid))
+
+
+def _observations(slope: sp.Expr, prediction: sp.Expr, response: sp.Expr) -> Iterator[sp.Expr]:
+    """The response, and then the mean that suits a row best: counts may be typed apart from it."""
+    yield response
+    top = sp.numer(_by_mean(slope, prediction)) if not slope.has(fn.Kinked) else sp.S.Zero
+    if (rise := top.diff(_MEAN)) != 0 and not rise.has(_MEAN):
+        yield sp.cancel(-top.xreplace({_MEAN: 0}) / rise)
+
+
+def _match(slope: sp.Expr, mean: Link, observed: sp.Expr, response: sp.Expr) -> Family | None:
+    for distribution in DISTRIBUTIONS:
+        is_count = "y" in distribution.by_mean
+        if not distribution.by_mean or (observed != response and not is_count):
+            continue
+        unit = _unit_slope(distribution).xreplace({_OBSERVED: observed, _MEAN: mean(P)})
+        ratio = _constant_ratio(slope, unit * mean(P).diff(P), _PREDICTION_AT_MEAN[mean])
+        if ratio is None:
+            continue
+        factor, weight = constant_factor(sp.factor_terms(ratio))
+        if distribution.support.whole and weight == 1 and sp.denom(observed) / factor in (1, fn.N):
+            weight = sp.denom(observed)  # as in dead/20, with the 20 trials typed in the loss
+        # A weight that follows the response is no part of a density: it balances the classes.
+        if factor.is_negative or weight.has(response):
+            return None
+        if weight == 1 or distribution.takes("w"):
+            return Family(distribution, observed, weight, mean)
+    return None
+
+
+@cache
+def _unit_slope(distribution: Distribution) -> sp.Expr:
+    """The derivative of the negative log-density by the mean, on a row of weight 1."""
+    return -Family(distribution, _OBSERVED).log_density(_MEAN).diff(_MEAN)
+
+
+def _constant_ratio(top: sp.Expr, bottom: sp.Expr, prediction: sp.Expr) -> sp.Expr | None:
+    """top/bottom, if it is the same at every prediction, and on both sides of any kink."""
+    if bottom.has(fn.Kinked) and not top.has(fn.Kinked):
+        return None
+    if _differs_at_two_points(top / bottom, prediction):  # far quicker than the proof below
+        return None
+    ratios = set()
+    for side in _sides(top / bottom):
+        if (ratio := _in_mean(side, prediction)).has(_MEAN):
+            return None
+        ratios.add(ratio)
+    return ratios.pop() if len(ratios) == 1 and 0 not in ratios else None
+
+
+def _differs_at_two_points(expr: sp.Expr, prediction: sp.Expr) -> bool:
+    others = sorted(expr.free_symbols - {P}, key=str)
+    row = {name: sp.Rational(k, 7) for k, name in enumerate(others, 2)}
+    means = (prediction.xreplace({_MEAN: sp.Rational(1, k)}) for k in (3, 5))
+    first, second = (expr.xreplace(row | {P: value}) for value in means)
+    return bool(first.is_Rational and second.is_Rational and first != second)
+
+
+def _in_mean(expr: sp.Expr, prediction: sp.Expr) -> sp.Expr:
+    """A function of P in its lowest terms, as a function of the mean."""
+    if prediction.has(sp.log):
+        expr = sp.expand_power_exp(fn.standard(expr).rewrite(sp.tanh, sp.exp))
+    return sp.cancel(expr.xreplace({P: prediction}))
+
+
+def _by_mean(slope: sp.Expr, prediction: sp.Expr) -> sp.Expr:
+    return _in_mean(slope * prediction.diff(_MEAN), prediction)
+
+
+def _sides(expr: sp.Expr) -> list[sp.Expr]:
+    """The expression on each side of its kink in P. With several kinks, it has no two sides."""
+    kinks = sorted((k for k in expr.atoms(fn.Kinked) if k.has(P)), key=sp.default_sort_key)
+    if not kinks:
+        return [expr]
+    switches = [kink.args[0] - sp.Add(*kink.args[1:]) for kink in kinks]
+    if any(switch.has(fn.Kinked) for switch in switches):
+        return []
+    directions = [sp.sign(sp.cancel(switch / switches[0])) for switch in switches]
+    if not all(direction.is_Integer for direction in directions):
+        return []
+    pairs = list(zip(kinks, directions, strict=True))
+    return [expr.xreplace({k: _piece(k, side * d) for k, d in pairs}) for side in (1, -1)]
+
+
+def _piece(kink: sp.Expr, sign: sp.Integer) -> sp.Expr:
+    """A kinked function where its argument, or the difference of its two, has this sign."""
+    gap, rest = sp.Dummy(positive=True), kink.args[1:]
+    piece = kink.standard(sign * gap + sp.Add(*rest), *rest)
+    return piece.xreplace({gap: sign * (kink.args[0] - sp.Add(*rest))})
