@@ -9,10 +9,11 @@ import sympy as sp
 
 from symreg.core.functions import N, RowSum
 from symreg.core.problem import Problem
+from symreg.core.sums import constant_factor
 from symreg.data import Block, Rows, from_block
 from symreg.fitting.matrices import OfBlock, columns, stacked, triangle
 from symreg.kernels.quadratic import reduce_quadratic
-from symreg.kernels.quadratic.sums import form_of, split
+from symreg.kernels.quadratic.sums import form_of
 
 Pair = tuple[Any, np.ndarray]  # the closed form's sums, and the R of [X | y]
 
@@ -21,7 +22,7 @@ def takes_one_pass(problem: Problem) -> bool:
     """It cannot if a row's term needs the count of rows, or a penalty needs a total."""
     assert problem.squares
     rows, penalties = problem.squares.rows, problem.squares.penalties
-    shared, own = split(rows.weight)
+    shared, own = constant_factor(rows.weight)
     totals = any(
         (penalty.weight / shared).has(RowSum) or penalty.root.has(N) for penalty in penalties
     )
@@ -31,7 +32,7 @@ def takes_one_pass(problem: Problem) -> bool:
 def solutions(problem: Problem, rows: Rows, sample: int) -> tuple[np.ndarray, np.ndarray]:
     """The minimum in closed form, and by QR. A sample of this size then costs no pass."""
     assert problem.squares
-    shared, own = split(problem.squares.rows.weight)
+    shared, own = constant_factor(problem.squares.rows.weight)
     terms = tuple(sp.sqrt(own) * term for term in form_of(problem.squares.rows.root, problem))
     design = partial(columns, problem, terms, np.zeros(len(problem.theta)))
     triangles = []

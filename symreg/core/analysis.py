@@ -70,15 +70,15 @@ class Analysis:
         return next((k for k, slope in found if slope != 0 and not varies(slope)), None)
 
     @cached_property
-    def linear_places(self) -> tuple[int, ...]:
+    def linear_places(self) -> list[int]:
         """The places of parameters in which the prediction is jointly linear."""
         return _jointly_linear([self.model], self.theta)
 
     @cached_property
-    def quadratic_places(self) -> tuple[int, ...]:
+    def quadratic_places(self) -> list[int]:
         """The places of parameters that normal equations give, once the others are known."""
         if self.squares is None:
-            return ()
+            return []
         squares = (self.squares.rows, *self.squares.penalties)
         return _jointly_linear([square.root for square in squares], self.theta)
 
@@ -92,12 +92,15 @@ class Analysis:
         if self.squares and self._is_residual(self.squares.rows.root):  # spare it the algebra
             weight = constant_factor(self.squares.rows.weight)[1]
             is_density = not weight.has(*self._response_columns)
-            return Parts(row, penalty, Family(NORMAL, self.response, weight) if is_density else None)
+            return Parts(
+                row, penalty, Family(NORMAL, self.response, weight) if is_density else None
+            )
         # What looks like a penalty may be part of the density, as in n*log(mu) + sum(x)/mu.
         whole = _as_one_sum(self.outline) if penalty != 0 else None
         for summand, rest in ((row, penalty), (whole, sp.S.Zero)):
             if summand is not None and not (loss := self._in_prediction(summand)).has(*self.theta):
-                if family := family_of(_slope(loss), self.response):
+                slope = _slope(sp.expand_log(loss, force=True))
+                if family := family_of(slope, self.response):
                     return Parts(summand, rest, family)
         return Parts(row, penalty)
 
@@ -209,7 +212,7 @@ def _slope(row_loss: sp.Expr) -> sp.Expr:
     return calculus.without_idle_kinks(row_loss.diff(P))
 
 
-def _jointly_linear(exprs: Sequence[sp.Expr], theta: tuple[sp.Symbol, ...]) -> tuple[int, ...]:
+def _jointly_linear(exprs: Sequence[sp.Expr], theta: tuple[sp.Symbol, ...]) -> list[int]:
     """As many of the first expression's parameters as can be taken, in order, with every
     expression still linear in them."""
     calls = (call for expr in exprs for call in expr.atoms(sp.Function))
@@ -220,7 +223,7 @@ def _jointly_linear(exprs: Sequence[sp.Expr], theta: tuple[sp.Symbol, ...]) -> t
             held = set().union(*(slopes(expr, theta)[k].free_symbols for expr in exprs))
             if parameter not in held and held.isdisjoint(taken):
                 taken[parameter] = k
-    return tuple(taken.values())
+    return list(taken.values())
 
 
 def _row_and_penalty(loss: sp.Expr, theta: Sequence[sp.Symbol]) -> tuple[sp.Expr | None, sp.Expr]:

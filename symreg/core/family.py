@@ -85,7 +85,7 @@ def family_of(slope: sp.Expr, response: sp.Expr) -> Family | None:
     if slope == 0 or any(abs(exponent) > _HIGHEST_POWER for exponent in powers):
         return None
     for mean, prediction in _PREDICTION_AT_MEAN.items():
-        if (prediction.has(sp.log)) != _has_exponentials(slope):
+        if prediction.has(sp.log) and not _has_exponentials(slope):
             continue
         for observed in _observations(slope, prediction, response):
             if found := _match(slope, mean, observed, response):
@@ -155,7 +155,7 @@ def _differs_at_two_points(expr: sp.Expr, prediction: sp.Expr) -> bool:
 
 def _in_mean(expr: sp.Expr, prediction: sp.Expr) -> sp.Expr:
     """A function of P in its lowest terms, as a function of the mean."""
-    if prediction.has(sp.log):
+    if _has_exponentials(expr):
         expr = sp.expand_power_exp(fn.standard(expr).rewrite(sp.tanh, sp.exp))
     return sp.cancel(expr.xreplace({P: prediction}))
 

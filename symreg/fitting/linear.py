@@ -12,12 +12,13 @@ import sympy as sp
 from symreg.core.errors import MathError
 from symreg.core.functions import N, RowSum
 from symreg.core.problem import Problem
+from symreg.core.sums import constant_factor
 from symreg.data import Block, Rows
 from symreg.fitting.matrices import OfBlock, columns, gram, stacked, sum_of, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.kernels.quadratic import Quadratic, reduce_quadratic
 from symreg.kernels.quadratic.double_double import rounded
-from symreg.kernels.quadratic.sums import form_of, split
+from symreg.kernels.quadratic.sums import form_of
 
 EXACT_VALUES = 5000  # reading more numbers than this as fractions is slow
 DIGITS = 6  # a floating-point method with fewer correct digits has not converged
@@ -89,7 +90,7 @@ def _standardised(problem: Problem, rows: Rows) -> tuple[OfBlock, np.ndarray]:
     """The rows of [X | y]·S, and the matrix S that centres and scales, as a sample suggests."""
     assert problem.squares
     weight, root = problem.squares.rows.weight, problem.squares.rows.root
-    exprs = (split(weight)[1], *form_of(root, problem))
+    exprs = (constant_factor(weight)[1], *form_of(root, problem))
     exprs = tuple(expr.xreplace({N: rows.count}) for expr in exprs)
     table = partial(columns, problem, exprs, np.zeros(len(problem.theta)))
     sample = table(rows.sample(2000))[:, 1:]
@@ -119,7 +120,7 @@ def _penalty_rows(problem: Problem, rows: Rows) -> np.ndarray:
     origin = np.zeros(len(problem.theta))
     found = np.zeros((len(problem.squares.penalties), len(problem.theta) + 1))
     for row, penalty in zip(found, problem.squares.penalties, strict=True):
-        weight = penalty.weight / split(problem.squares.rows.weight)[0]
+        weight = penalty.weight / constant_factor(problem.squares.rows.weight)[0]
         totals = {s: sum_of(problem, s.args[0], origin, rows) for s in weight.atoms(RowSum)}
         row[:] = form_of(penalty.root.xreplace({N: rows.count}), problem)
         row *= float(sp.sqrt(weight.xreplace(totals | {N: rows.count})))

@@ -8,7 +8,6 @@ from symreg.core.errors import OptionError, quote, suggestion
 from symreg.core.problem import Problem
 from symreg.fitting.minima.piecewise import pieces
 from symreg.fitting.outcome import Settings
-from symreg.fitting.structure import without_wrapping
 
 DIRECT = ("closed-form", "inverse", "qr")
 DESCENT = ("gd", "sgd", "adam")
@@ -35,7 +34,7 @@ def _default(problem: Problem, settings: Settings) -> str:
         return "gd"
     if problem.is_quadratic and not settings.bounds:
         return "closed-form"
-    inner = without_wrapping(problem)
+    inner = problem.unwrapped
     return "lm" if inner.squares else "lp" if pieces(inner) else "newton"
 
 
@@ -45,9 +44,9 @@ def _check_loss(method: str, problem: Problem, settings: Settings) -> None:
             f"{method} needs least squares on a model that is linear in its parameters. "
             "Omit --method to have one chosen."
         )
-    if method == "lm" and not without_wrapping(problem).squares:
+    if method == "lm" and not problem.unwrapped.squares:
         raise OptionError("lm needs a loss that is a sum of squares over data. Use newton.")
-    if method == "lp" and not pieces(without_wrapping(problem)):
+    if method == "lp" and not pieces(problem.unwrapped):
         raise OptionError(
             "lp needs a loss such as mae, and a model linear in its parameters. Use newton."
         )

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symreg.core.analysis import slopes
 from symreg.core.calculus import without_idle_kinks
+from symreg.core.family import P
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
-from symreg.fitting import structure
 from symreg.fitting.matrices import columns, triangle
-from symreg.fitting.row_loss import P, is_classifier, loss_of_prediction
 from symreg.kernels import Bound, bind_block, kernel
 from symreg.kernels.bound import Order
 
@@ -63,8 +63,8 @@ class Objective:
     @cached_property
     def bottom(self) -> float:
         """A loss below this is on its way to no minimum, as when every class is certain."""
-        free = not (self.gauss_newton or self.bounded or structure.has_penalty(self.problem))
-        return 1e-13 if free and is_classifier(self.problem) else -1e100
+        free = not (self.gauss_newton or self.bounded or self.problem.analysis.names_parameters)
+        return 1e-13 if free and self.problem.analysis.is_probability else -1e100
 
     def is_bounded(self, k: int | None) -> bool:
         return k is not None and bool(np.isfinite([self.lower[k], self.upper[k]]).any())
@@ -155,13 +155,13 @@ def _curvature_rows(problem: Problem, gauss_newton: bool) -> tuple[sp.Expr, ...]
     """One row of a matrix A for which AᵀA is a multiple of the Hessian, or nothing."""
     if gauss_newton and problem.squares and not problem.squares.penalties:
         rows = problem.squares.rows
-        jacobian = structure.slopes(rows.root, problem.symbols)
+        jacobian = slopes(rows.root, problem.symbols)
         return tuple(sp.sqrt(rows.weight) * slope for slope in jacobian)
-    loss, linear = loss_of_prediction(problem), structure.linear_predictor(problem)
-    if gauss_newton or loss is None or linear is None or structure.has_penalty(problem):
+    loss, linear = problem.analysis.loss_of_prediction, problem.analysis.linear_predictor
+    if gauss_newton or loss is None or linear is None or problem.analysis.names_parameters:
         return ()
     z = sp.Dummy(real=True)
-    mean = structure.link(problem, z)
+    mean = problem.analysis.link(z)
     slope = without_idle_kinks(loss.diff(P)).xreplace({P: mean}) * mean.diff(z)
-    bend = sp.factor_terms(sp.cancel(slope).diff(z)).xreplace({z: structure.predictor(problem)})
+    bend = sp.factor_terms(sp.cancel(slope).diff(z)).xreplace({z: problem.analysis.predictor})
     return tuple(sp.sqrt(bend) * coefficient for coefficient in linear.coefficients)

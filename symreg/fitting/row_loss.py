@@ -11,8 +11,8 @@ import sympy as sp
 from symreg.core.calculus import Square, as_squares, without_idle_kinks
 from symreg.core.functions import N, RowSum, Signum, UnitStep
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
+from symreg.core.sums import constant_factor
 from symreg.core.symbolic import symbol, to_sympy
-from symreg.kernels.quadratic.sums import split
 
 P = symbol(PREDICTION)
 
@@ -54,7 +54,7 @@ def row_loss(problem: Problem) -> RowLoss:
             return RowLoss("compound", None, penalised)
     squares = problem.squares or as_squares(RowSum(summand), {P: problem.model}, problem.symbols)
     if squares and _adds_error(squares.rows.root, problem):
-        square = Square(split(squares.rows.weight)[1], squares.rows.root)
+        square = Square(constant_factor(squares.rows.weight)[1], squares.rows.root)
         residual = problem.target - problem.model
         return RowLoss("squares", summand, penalised, square, square.root in (residual, -residual))
     slope = without_idle_kinks(summand.diff(P))
@@ -70,7 +70,7 @@ def row_loss(problem: Problem) -> RowLoss:
 def _binomial_counts(slope: sp.Expr, problem: Problem) -> tuple[sp.Expr, sp.Expr] | None:
     """The events and the trials, if the slope is a multiple of (trials·p - events)/(p(1 - p))."""
     line = sp.cancel(slope * P * (1 - P))
-    scale, trials = split(sp.factor_terms(line.diff(P)))
+    scale, trials = constant_factor(sp.factor_terms(line.diff(P)))
     # A weight that follows the response only balances the classes.
     if scale == 0 or (scale * trials).has(P, *problem.symbols, problem.target):
         return None
@@ -84,15 +84,3 @@ def _adds_error(root: sp.Expr, problem: Problem) -> bool:
         term.free_symbols & response and not term.free_symbols.isdisjoint(problem.symbols)
         for term in sp.Add.make_args(root)
     )
-
-
-def loss_of_prediction(problem: Problem) -> sp.Expr | None:
-    """One row's loss in terms of the prediction P, if the prediction is all that it needs."""
-    found = row_loss(problem).summand if problem.prediction else None
-    return None if found is None or found.has(*problem.symbols) else found
-
-
-@lru_cache
-def is_classifier(problem: Problem) -> bool:
-    loss = loss_of_prediction(problem)
-    return loss is not None and loss.has(sp.log(P)) and loss.has(sp.log(1 - P))

@@ -17,7 +17,6 @@ from symreg.fitting.minima.find import find_minimum
 from symreg.fitting.minima.piecewise import least_corner
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Outcome, Rival, Settings
-from symreg.fitting.structure import without_wrapping
 
 
 def minimise(
@@ -39,7 +38,7 @@ def minimise(
             objective = Objective(problem, rows, lower, upper, bool(problem.squares))
             outcome = run_descent(objective, replace(settings, method=method), validation)
         else:
-            objective = Objective(without_wrapping(problem), rows, lower, upper, method == "lm")
+            objective = Objective(problem.unwrapped, rows, lower, upper, method == "lm")
             outcome = _as_typed(problem, objective, _solve(objective, method, settings))
     if not settings.bounds:
         return outcome

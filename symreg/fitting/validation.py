@@ -10,13 +10,14 @@ import numpy as np
 import sympy as sp
 
 from symreg.core.errors import MathError, OptionError
+from symreg.core.family import P
 from symreg.core.functions import N
 from symreg.core.problem import Problem
 from symreg.data import Block, from_block
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
 from symreg.fitting.outcome import Outcome, Settings
-from symreg.fitting.row_loss import P, row_loss
+from symreg.fitting.row_loss import row_loss
 from symreg.fitting.solve import minimise
 
 

@@ -11,8 +11,6 @@ from matplotlib.patches import Patch, Rectangle
 
 from symreg.core.errors import printable
 from symreg.data import Block
-from symreg.fitting.row_loss import row_loss
-from symreg.fitting.structure import predictor
 from symreg.plots.canvas import BLUE, COLOURS, INK, ORANGE, RED, panels, tick_labels
 from symreg.plots.scene import Scene
 
@@ -92,10 +90,10 @@ def _adjusted(scene: Scene, source: str, values: Any) -> np.ndarray:
     if not problem.inputs[1:]:
         return scene.observed
     moved = scene.fit.band(_varied(scene, {source: values}))[0]
-    if problem.squares or predictor(problem) == problem.model:
+    if problem.squares or problem.analysis.predictor == problem.model:
         return scene.observed - scene.predicted + moved
     # A count scales with its rate. An outcome of 0 or 1 stays what it is.
-    is_outcome = row_loss(problem).family == "bernoulli"
+    is_outcome = problem.analysis.is_probability
     return scene.observed if is_outcome else scene.observed / scene.predicted * moved
 
 

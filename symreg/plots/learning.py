@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator
 from numpy.polynomial.chebyshev import chebvander
 
 from symreg.data import from_block
-from symreg.fitting.structure import linear_predictor
 from symreg.fitting.validation import score, split_rows
 from symreg.plots.canvas import BLUE, INK, RED, panels, tick_labels
 from symreg.plots.scene import Scene
@@ -43,7 +42,7 @@ def history(scene: Scene, ax: Any) -> list[Any]:
     train, held_out = split_rows(scene.block, (4, 1), scene.settings.seed).values()
     learner = replace(scene, rows=from_block(train), known=None)
     epochs, axes = scene.settings.max_steps or 40, panels(ax, 2)
-    if not (scene.settings.start or linear_predictor(scene.problem)):
+    if not (scene.settings.start or scene.problem.analysis.linear_predictor):
         # From far off, one row's step can throw a nonlinear model onto a plateau.
         near = learner.fit.theta + (learner.start - learner.fit.theta) / 8
         learner = replace(learner, settings=replace(scene.settings, start=dict(enumerate(near))))

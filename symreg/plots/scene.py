@@ -18,8 +18,6 @@ from symreg.document.blocks import Inline, say
 from symreg.document.opening import notation, plain
 from symreg.fitting import Fit, Outcome, Settings, fit_problem, minimise
 from symreg.fitting.outcome import Diverged
-from symreg.fitting.row_loss import row_loss
-from symreg.fitting.structure import linear_predictor
 from symreg.kernels import Bound, bind_block, evaluator, kernel
 
 MOST_ROWS = 2000  # that are drawn
@@ -74,8 +72,8 @@ class Scene:
     @property
     def has_one_sigma(self) -> bool:
         """Whether the loss treats every row's error as the same bell curve."""
-        loss = row_loss(self.problem) if self.rows else None
-        return bool(loss and loss.of_residual and loss.weight == 1)
+        analysis = self.problem.analysis
+        return bool(self.rows) and analysis.squares_residual and analysis.weight == 1
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -139,7 +137,7 @@ class Scene:
         choices = [theta + sign * away / 2**k for k in range(1, 9) for sign in (1, -1)]
         zero = np.zeros_like(theta)
         slope = self.bound.grad(zero)
-        simple = linear_predictor(self.problem) or self.rows is None
+        simple = self.problem.analysis.linear_predictor or self.rows is None
         if simple and np.isfinite(slope).all() and slope.any() and theta.any():
             choices.insert(0, zero)
         start = next(filter(self._settles, choices), choices[0])

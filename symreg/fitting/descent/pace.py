@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import numpy as np
 
-from symreg.core.functions import varies
-from symreg.core.problem import Problem
-from symreg.fitting import structure
 from symreg.fitting.descent.loop import Pace, plain
 from symreg.fitting.minima.smoothing import smoothed
 from symreg.fitting.objective import Local, Objective
@@ -16,7 +11,7 @@ from symreg.fitting.objective import Local, Objective
 
 def curvature(objective: Objective, theta: np.ndarray) -> Local:
     """The local model. Kinks have no curvature to read, so they are first rounded off."""
-    if objective.gauss_newton or not structure.has_kinks(objective.problem):
+    if objective.gauss_newton or not objective.problem.has_kinks:
         return objective.local(theta)
     wide = smoothed(objective, theta).local(np.r_[theta, 1])
     return Local(theta, wide.value, wide.gradient[:-1], wide.hessian[:-1, :-1])
@@ -36,7 +31,7 @@ def derived_pace(objective: Objective, here: Local, batch: int, noisy: bool) -> 
     if here.value == np.inf:
         return plain(1, size)
     transform, mean = np.eye(size), np.zeros(size)
-    b = _intercept(objective.problem)
+    b = objective.problem.analysis.intercept
     # Once the terms are centred, a bound on the intercept would be no bound on one coordinate.
     if b is not None and not objective.is_bounded(b) and hessian[b, b] > 0:
         mean = np.where(np.arange(size) == b, 0, hessian[b] / hessian[b, b])
@@ -52,10 +47,3 @@ def derived_pace(objective: Objective, here: Local, batch: int, noisy: bool) -> 
     # Noisy steps must shrink as 1/t, yet no sooner than the gentlest direction is crossed.
     decay = rate * abs(np.linalg.eigvalsh(centred)).min() / 4 if noisy else 0
     return Pace(float(rate), float(decay), scale, mean, b or 0)
-
-
-@lru_cache
-def _intercept(problem: Problem) -> int | None:
-    """The place of a parameter that adds the same amount on every row."""
-    slopes = structure.slopes(structure.predictor(problem), problem.symbols)
-    return next((k for k, slope in enumerate(slopes) if slope != 0 and not varies(slope)), None)

@@ -9,7 +9,6 @@ import numpy as np
 
 from symreg.core.errors import MathError, printable
 from symreg.data import Bar, Block
-from symreg.fitting import structure
 from symreg.fitting.descent.walkers import QuadraticWalker, RowWalker, Walker
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Diverged, Finding, Outcome, Settings
@@ -39,7 +38,7 @@ def run_descent(objective: Objective, settings: Settings, validation: Block | No
     if not math.isfinite(first):
         raise MathError("the loss is undefined where descent starts. Give other --start values.")
     goal = _goal(walker, walker.theta, first)
-    if goal.minimum.hopeless and structure.linear_predictor(problem):
+    if goal.minimum.hopeless and problem.analysis.linear_predictor:
         raise MathError(goal.minimum.flaw)
 
     outcome, exploded = _walk(walker, settings, goal, first)

@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from symreg.core.functions import N
-from symreg.fitting import structure
 from symreg.fitting.descent import loop
 from symreg.fitting.descent.pace import curvature, derived_pace, sharpness
 from symreg.fitting.linear import quadratic_of
@@ -106,7 +105,7 @@ class RowWalker:
         self._adam = settings.method == "adam"
         self._batch = min(settings.batch_size or _BATCH.get(settings.method or "", count), count)
         self.stochastic = self._batch < count
-        self.noisy = self.stochastic or (not problem.squares and structure.has_steps(problem))
+        self.noisy = self.stochastic or (not problem.squares and problem.has_steps)
         self.steps_per_epoch = math.ceil(count / self._batch)
         if self.stochastic:
             self.default_epochs = 100 if settings.rate else min(max(10**7 // count, 100), 10_000)
@@ -131,7 +130,7 @@ class RowWalker:
         objective, start = self.objective, self.objective.filled(settings.start)
         if settings.rate or len(settings.start) == len(start):
             return start
-        simple = structure.linear_predictor(objective.problem) or not objective.rows
+        simple = objective.problem.analysis.linear_predictor or not objective.rows
         if simple and (here := objective.local(start)).value < math.inf and here.gradient.any():
             return start
         best = best_minimum(self._unwrapped, settings.start, None).theta
@@ -141,7 +140,7 @@ class RowWalker:
 
     @cached_property
     def _unwrapped(self) -> Objective:
-        inner = structure.without_wrapping(self.objective.problem)
+        inner = self.objective.problem.unwrapped
         return replace(self.objective, problem=inner, gauss_newton=bool(inner.squares))
 
     @cached_property
@@ -173,7 +172,7 @@ class RowWalker:
 
     def stable_rate(self, theta: np.ndarray) -> float | None:
         """From the curvature at a minimum. Adam and kinks have no such limit."""
-        if self._adam or structure.has_steps(self.objective.problem):
+        if self._adam or self.objective.problem.has_steps:
             return None
         hessian = self.objective.local(theta).hessian * self._share
         most = sharpness(hessian, self._batch if self.stochastic else math.inf)

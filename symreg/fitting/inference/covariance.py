@@ -13,15 +13,16 @@ import numpy as np
 import sympy as sp
 
 from symreg.core import calculus
+from symreg.core.analysis import slopes
 from symreg.core.errors import OptionError
+from symreg.core.family import P
 from symreg.core.functions import N, Sigmoid, Signum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
 from symreg.fitting.inference.distributions import reach
 from symreg.fitting.matrices import OfBlock, column_sums, columns, sum_of, total, triangle
 from symreg.fitting.outcome import Outcome
-from symreg.fitting.row_loss import P, row_loss
-from symreg.fitting.structure import linear_predictor, link, predictor, slopes
+from symreg.fitting.row_loss import row_loss
 
 Z = sp.Dummy("z", real=True)
 
@@ -116,7 +117,7 @@ def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty
 
 def inverse_information(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
     """(JᵀV⁻¹J)⁻¹, where V holds the variance of each response."""
-    z, mean = predictor(problem), link(problem, Z)
+    z, mean = problem.analysis.predictor, problem.analysis.link(Z)
     # 1 - sigmoid(z) rounds to zero long before sigmoid(-z) does.
     rest = Sigmoid(-Z) if isinstance(mean, Sigmoid) else 1 - mean
     slope = mean * rest if isinstance(mean, Sigmoid) else mean.diff(Z)
@@ -132,7 +133,7 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     summand = row_loss(problem).summand
     assert summand is not None
     summand = summand.xreplace({N: rows.count})
-    z, mean = predictor(problem), link(problem, Z)
+    z, mean = problem.analysis.predictor, problem.analysis.link(Z)
     # One row's loss depends on θ through z, and through any parameter that the loss names.
     direct = [p for p in problem.symbols if summand.has(p)]
     slope = calculus.without_idle_kinks(summand.diff(P)) * mean.diff(Z).xreplace({mean: P})
@@ -152,7 +153,7 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     # In coordinates where Σ ssᵀ is the identity, H is well conditioned even on timestamps.
     parts = table(second), table([e for jacobian in jacobians for e in jacobian])
     hessian = total(partial(_curvature, *parts, whiten), rows)
-    if not linear_predictor(problem):
+    if not problem.analysis.linear_predictor:
         bends = [first[0] * e for part in jacobians[0] for e in slopes(part, problem.symbols)]
         bend = column_sums(table(bends), rows).reshape(hessian.shape)
         hessian += whiten.T @ bend @ whiten

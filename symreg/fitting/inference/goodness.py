@@ -21,7 +21,6 @@ from symreg.fitting.inference.distributions import chi_squared_tail, f_tail, two
 from symreg.fitting.matrices import OfBlock, columns, sum_of, total
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.row_loss import row_loss
-from symreg.fitting.structure import linear_predictor, predictor
 from symreg.kernels.quadratic.double_double import rounded
 from symreg.kernels.quadratic.elimination import eliminate
 from symreg.kernels.quadratic.sums import Sums, described, variables
@@ -166,7 +165,7 @@ def _spans_constant(terms: Sequence[sp.Expr], sums: Sums) -> bool:
 
 def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
     """The binomial or Poisson log-likelihood, and its test against a constant."""
-    loss, z = row_loss(problem), predictor(problem)
+    loss, z = row_loss(problem), problem.analysis.predictor
     binomial, mean, rest = loss.family == "bernoulli", problem.model, 1 - problem.model
     if isinstance(mean, Sigmoid):
         mean, rest = sp.exp(-Softplus(-z)), sp.exp(-Softplus(z))
@@ -174,7 +173,7 @@ def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
     fitted, fixed, events, trials = total(partial(_likelihood_sums, table, binomial), rows)
     n, size = rows.count, len(theta)
     found = {"df_resid": n - size, **_criteria(fitted + fixed, n, size)}
-    affine = linear_predictor(problem)
+    affine = problem.analysis.linear_predictor
     if affine and affine.offset.is_number and any(c.is_number for c in affine.coefficients):
         others = _x_log(trials - events, 1 - events / trials) if binomial else -events
         null = _x_log(events, events / trials) + others + fixed

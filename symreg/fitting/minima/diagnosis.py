@@ -9,12 +9,10 @@ from functools import partial
 import numpy as np
 
 from symreg.core.errors import quote
-from symreg.fitting import structure
 from symreg.fitting.minima.domain import redundant_parameters, why_undefined
 from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
-from symreg.fitting.row_loss import is_classifier
 from symreg.kernels import bind_block
 
 _SEPARATED = (
@@ -120,7 +118,7 @@ def _at_bound(held: Objective, run: Run, k: int) -> Finding:
 
 def _of_classifier(objective: Objective, theta: np.ndarray) -> str:
     problem = objective.problem
-    if not (objective.rows and is_classifier(problem)):
+    if not (objective.rows and problem.analysis.is_probability):
         return ""
     shares = bind_block(problem, objective.rows.sample(2000)).predict(theta)
     if problem.linear or (shares < 0).any() or (shares > 1).any():
@@ -129,7 +127,7 @@ def _of_classifier(objective: Objective, theta: np.ndarray) -> str:
 
 
 def _is_plain_logistic(objective: Objective) -> bool:
-    return objective.bottom > 0 and bool(structure.linear_predictor(objective.problem))
+    return objective.bottom > 0 and bool(objective.problem.analysis.linear_predictor)
 
 
 def _profile(objective: Objective, run: Run, k: int) -> tuple[int, int]:
@@ -175,7 +173,7 @@ def _runs_away(objective: Objective, run: Run, k: int) -> bool:
 def _at_infinity(objective: Objective, theta: np.ndarray, k: int) -> str:
     name = quote(objective.problem.parameters[k])
     limit = f"{name} goes to {'-' if theta[k] < 0 else '+'}infinity"
-    if is_classifier(objective.problem):
+    if objective.problem.analysis.is_probability:
         return _SEPARATED.format(f": it falls for ever as {limit}")
     if objective.rows and abs(theta[k]) > 1e100:
         return (

@@ -7,16 +7,16 @@ from functools import lru_cache, partial, reduce
 import numpy as np
 import sympy as sp
 
+from symreg.core.analysis import slopes
 from symreg.core.errors import MathError, quote
+from symreg.core.family import P
 from symreg.core.functions import Absolute, Kinked, Smaller, varies
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.core.text import to_text
 from symreg.data import Block, Rows
-from symreg.fitting import structure
 from symreg.fitting.matrices import columns
 from symreg.fitting.objective import Objective
-from symreg.fitting.row_loss import P, is_classifier, loss_of_prediction
 from symreg.fitting.search.guesses import draw
 
 
@@ -25,7 +25,7 @@ def check_rows(problem: Problem, rows: Rows) -> None:
         if breach := _breach(problem, rows, condition, np.empty(0)):
             raise MathError(f"{breach}, {complaint}")
     size = len(problem.theta)  # second, since a pass above has then counted a stream
-    if rows.count < size and not structure.has_penalty(problem):
+    if rows.count < size and not problem.analysis.names_parameters:
         count = "1 row" if rows.count == 1 else f"{rows.count} rows"
         raise MathError(
             f"too few rows: {count} cannot determine {size} parameters. "
@@ -46,17 +46,17 @@ def why_undefined(objective: Objective, theta: np.ndarray) -> str:
 def redundant_parameters(objective: Objective) -> list[int]:
     """Those that can make up for one another whatever their values, as a and c in a·exp(x + c)."""
     problem, size = objective.problem, len(objective.lower)
-    if not objective.rows or structure.has_penalty(problem) or problem.model.has(Kinked):
+    if not objective.rows or problem.analysis.names_parameters or problem.model.has(Kinked):
         return []
     block = objective.rows.sample(20_000)
-    if linear := structure.linear_predictor(problem):
-        slopes, guesses = linear.coefficients, np.zeros((1, size))
+    if linear := problem.analysis.linear_predictor:
+        derivatives, guesses = linear.coefficients, np.zeros((1, size))
     else:
-        slopes = structure.slopes(problem.model, problem.symbols)
+        derivatives = slopes(problem.model, problem.symbols)
         guesses = draw(problem, block, np.full((30, size), np.nan), 5, np.random.default_rng(0))
     involved = []
     for theta in guesses:
-        jacobian = columns(problem, slopes, theta, block)
+        jacobian = columns(problem, derivatives, theta, block)
         jacobian /= np.maximum(np.linalg.norm(jacobian, axis=0), 1e-300)
         if np.isfinite(jacobian).all():
             _, singular, axes = np.linalg.svd(np.linalg.qr(jacobian, mode="r"))
@@ -78,7 +78,7 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
         conditions.append((Absolute(problem.target), f"{outside}: it is no number. Drop the row."))
     if problem.squares and varies(weight := problem.squares.rows.weight):
         conditions.append((weight, "the weight is negative or no number. Correct or drop the row."))
-    loss = loss_of_prediction(problem)
+    loss = problem.analysis.loss_of_prediction
     if loss is None or problem.squares:
         return conditions
     # c·log(p) falls without limit at p = 0 if c > 0, unless the rest of the loss rises there.
@@ -86,7 +86,7 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
     plain = loss.xreplace(logs)
     if plain.is_polynomial(P, *logs.values()):
         demand = "it must not be negative. Use another loss"
-        if is_classifier(problem):
+        if problem.analysis.is_probability:
             demand = "it must lie between 0 and 1. Recode it, or use another loss"
         factors = [-plain.diff(held) for held in logs.values()]
         if factors and not sp.Tuple(*factors).has(P, *logs.values()):

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from symreg.core.errors import printable
-from symreg.fitting import structure
 from symreg.fitting.minima.nearest import nearest_minimum
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding, Rival
@@ -24,7 +23,7 @@ def find_minimum(objective: Objective, start: Mapping[int, float], limit: int | 
     """The minimum nearest to a full start. Without one, or if it leads nowhere, the best."""
     problem = objective.problem
     # A logistic or Poisson regression has one minimum, so zero is as good a start as any.
-    regression = structure.linear_predictor(problem) and not (problem.linear or problem.squares)
+    regression = problem.analysis.linear_predictor and not (problem.linear or problem.squares)
     if len(start) < len(problem.theta) and not regression:
         return best_minimum(objective, start, limit)
     near = nearest_minimum(objective, objective.filled(start), limit)
@@ -87,7 +86,7 @@ def _finalists(sample: Objective, starts: list[np.ndarray]) -> list[np.ndarray]:
     losses = [sample.value(start) for start in starts]
     order = np.argsort(losses, kind="stable")
     least = losses[order[0]]
-    if structure.has_penalty(sample.problem) or not math.isfinite(least):
+    if sample.problem.analysis.names_parameters or not math.isfinite(least):
         return starts  # the search did not see the whole loss
     reach = least + 5 * _RIVALRY * sample.resolution(starts[order[0]], least)
     return [starts[k] for k in order if losses[k] <= reach]

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from symreg.fitting import structure
 from symreg.fitting.minima.diagnosis import diagnose, out_of_steps, suspects
 from symreg.fitting.minima.smoothing import through_kinks
 from symreg.fitting.minima.trust import trust_region
@@ -21,7 +20,7 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
     """Go downhill from theta. `limit` is the user's cap on the steps."""
     large = objective.count > _LARGE
     # Where the gradient jumps, a few steps are all that Newton's method is good for.
-    jumpy = not objective.gauss_newton and structure.has_steps(objective.problem)
+    jumpy = not objective.gauss_newton and objective.problem.has_steps
     if large and limit is None and not jumpy:
         theta = _head_start(objective, theta)
     budget = limit or (300 if large else 2000)
@@ -38,7 +37,7 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
             return second.after(run).finding()
     if run.exhausted and run.steps == limit:
         return run.finding(out_of_steps(run.steps))
-    if structure.has_kinks(objective.problem) and math.isfinite(objective.value(run.here.theta)):
+    if objective.problem.has_kinks and math.isfinite(objective.value(run.here.theta)):
         left = limit - run.steps if limit else budget
         # The run has crept onto a kink, where the start still shows how wide to make it.
         start = run.here.theta if objective.gauss_newton or not theta.all() else theta

@@ -18,7 +18,6 @@ from symreg.core import calculus
 from symreg.core.errors import MathError
 from symreg.core.functions import Absolute, Larger, RowSum, Smaller
 from symreg.core.problem import Problem
-from symreg.fitting import structure
 from symreg.fitting.matrices import columns
 from symreg.fitting.minima.diagnosis import undetermined
 from symreg.fitting.objective import Objective
@@ -61,7 +60,7 @@ def pieces(problem: Problem) -> tuple[Piece, ...]:
         else:
             yield piece(rest, weight, weight)
 
-    if not (problem.linear and structure.has_steps(problem)):
+    if not (problem.linear and problem.has_steps):
         return ()
     found = list(split(problem.loss, sp.S.One, False))
     return tuple(filter(None, found)) if all(found) else ()

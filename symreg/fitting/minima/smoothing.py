@@ -15,13 +15,12 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.functions import RowSum, varies
-from symreg.core.problem import PREDICTION, RESIDUAL
+from symreg.core.problem import PREDICTION, RESIDUAL, is_norm
 from symreg.core.symbolic import to_sympy
 from symreg.fitting.minima.diagnosis import diagnose, suspects
 from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
-from symreg.fitting.structure import is_norm
 from symreg.kernels import evaluator
 
 _MU = t.Name("`mu`")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symreg.core.analysis import slopes
 from symreg.core.errors import DataError, OptionError, quote, suggestion
 from symreg.core.functions import Sigmoid
 from symreg.core.problem import Column, Problem
@@ -22,7 +23,6 @@ from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
 from symreg.fitting.report.numbers import figure, interval, jsonable, percent, resolving
 from symreg.fitting.row_loss import row_loss
-from symreg.fitting.structure import predictor, slopes
 
 if TYPE_CHECKING:
     from symreg.fitting.report.result import Fit
@@ -129,7 +129,7 @@ def band(fit: Fit, block: Block, level: float) -> Band:
     if found.factor is None:
         return mean, None, None
     # An interval made inside the link stays within the range of a probability or a rate.
-    z = problem.model if loss.square else predictor(problem)
+    z = problem.model if loss.square else problem.analysis.predictor
     reach = found.quantile(level)
     with np.errstate(all="ignore"):
         if precise is None:

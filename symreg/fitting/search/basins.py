@@ -16,7 +16,6 @@ import sympy as sp
 from symreg.core.functions import varies
 from symreg.core.symbolic import symbol
 from symreg.data import Block, Rows
-from symreg.fitting import structure
 from symreg.fitting.objective import Objective
 from symreg.fitting.search import form
 from symreg.fitting.search.guesses import draw
@@ -50,7 +49,7 @@ def promising_starts(
         ordinary = search.completed(hinted, 2 * search.rng.normal(size=(8, len(hinted))))
         return [*search.scattered(hinted)[:8], *ordinary]
     linear, nonlinear = (
-        form.linear_places(objective.problem),
+        objective.problem.analysis.linear_places,
         form.nonlinear_places(objective.problem),
     )
     block = objective.rows.sample(_SAMPLE)
@@ -104,7 +103,7 @@ class _Search:
     def lines(self, block: Block) -> _Pool:
         """For a linear model: all the rows, and small subsets, of which some miss the outliers."""
         problem, size, count = self.objective.problem, len(self.hinted), len(block[0])
-        tries = 1 if problem.squares or structure.has_kinks(problem) or size > 10 else 40
+        tries = 1 if problem.squares or problem.has_kinks or size > 10 else 40
         weights = np.where(self.rng.random((tries, count)) < 2 * size / count, 1, 1e-6)
         weights[0] = 1
         return _distinct(*self.on(block).improve(np.zeros((tries, size)), 20, weights))

@@ -5,28 +5,14 @@ from functools import lru_cache
 import sympy as sp
 
 from symreg.core.problem import Problem
-from symreg.fitting.structure import slopes
 
 PERIODIC = (sp.sin, sp.cos, sp.tan)
 
 
 @lru_cache
-def linear_places(problem: Problem) -> list[int]:
-    """The places of parameters in which the model is jointly linear."""
-    model, symbols = problem.model, problem.symbols
-    places: list[int] = []
-    for k, (parameter, slope) in enumerate(zip(symbols, slopes(model, symbols), strict=True)):
-        inside = any(function.has(parameter) for function in model.atoms(sp.Function))
-        tied = slope.has(parameter, *(symbols[j] for j in places))
-        if model.has(parameter) and not (inside or tied):
-            places.append(k)
-    return places
-
-
-@lru_cache
 def nonlinear_places(problem: Problem) -> list[int]:
     """The places of the model's other parameters."""
-    linear = linear_places(problem)
+    linear = problem.analysis.linear_places
     return [k for k, s in enumerate(problem.symbols) if problem.model.has(s) and k not in linear]
 
 

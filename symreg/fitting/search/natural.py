@@ -37,7 +37,7 @@ def is_aliased(problem: Problem, block: Block, thetas: np.ndarray) -> np.ndarray
 def natural(objective: Objective, theta: np.ndarray, hints: Mapping[int, float]) -> np.ndarray:
     """The most natural equivalent of `theta`, or the one nearest to the start values given."""
     problem = objective.problem
-    linear, nonlinear = form.linear_places(problem), form.nonlinear_places(problem)
+    linear, nonlinear = problem.analysis.linear_places, form.nonlinear_places(problem)
     if not (objective.rows and nonlinear):
         return theta
     block, noise = objective.rows.sample(200), objective.local(theta).noise

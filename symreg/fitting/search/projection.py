@@ -16,11 +16,11 @@ import sympy as sp
 
 from symreg.core import calculus
 from symreg.core import tree as t
+from symreg.core.analysis import slopes
+from symreg.core.family import P
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.data import Block
-from symreg.fitting import structure
-from symreg.fitting.row_loss import P, loss_of_prediction
 from symreg.fitting.search import form
 from symreg.kernels import evaluator
 
@@ -37,17 +37,17 @@ class _Programs(NamedTuple):
 
 @lru_cache
 def _programs(problem: Problem) -> _Programs:
-    model, linear = problem.model, form.linear_places(problem)
-    slopes = structure.slopes(model, problem.symbols)
+    model, linear = problem.model, problem.analysis.linear_places
+    derivatives = slopes(model, problem.symbols)
     offset = model.xreplace({problem.symbols[k]: sp.S.Zero for k in linear})
-    loss = loss_of_prediction(problem) or (problem.target - P) ** 2
+    loss = problem.analysis.loss_of_prediction or (problem.target - P) ** 2
     if (weight := loss.diff(P, 2)).has(P) or not problem.squares:
         weight = calculus.without_idle_kinks(loss.diff(P)) / (P - problem.target)
     inputs = (column.name for column in problem.input_columns)
     given = replace(problem, theta=(_GIVEN,), objective=t.node(0), prediction=t.add(*inputs))
     return _Programs(
-        evaluator([offset, *(slopes[k] for k in linear)], problem),
-        evaluator([model, *slopes], problem),
+        evaluator([offset, *(derivatives[k] for k in linear)], problem),
+        evaluator([model, *derivatives], problem),
         evaluator([e.xreplace({P: symbol(_GIVEN)}) for e in (loss, weight)], given),
         evaluator([problem.target], problem),
         weight.has(P),
@@ -90,7 +90,7 @@ class Projection:
         self, thetas: np.ndarray, aim: np.ndarray, roots: Any = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """The guesses with their linear parameters fitted to `aim`, and their predictions."""
-        linear = form.linear_places(self.problem)
+        linear = self.problem.analysis.linear_places
         thetas = np.clip(thetas, self.lower, self.upper)
         offset, *basis = self._at(_programs(self.problem).basis, thetas)
         if not linear:
@@ -131,8 +131,8 @@ class Projection:
             if not len(live):
                 break
             at, weights = thetas[live], roots[live]
-            prediction, *slopes = self._at(_programs(self.problem).jacobian, at)
-            design = np.stack(slopes, axis=1) * weights[:, None]
+            prediction, *derivatives = self._at(_programs(self.problem).jacobian, at)
+            design = np.stack(derivatives, axis=1) * weights[:, None]
             residuals = (self.response - prediction) * weights
             if np.isfinite([self.lower, self.upper]).any():
                 push = (design @ residuals[..., None])[..., 0]

@@ -10,6 +10,7 @@ import sympy as sp
 
 from symreg.core.errors import quote
 from symreg.core.problem import Problem
+from symreg.core.sums import constant_factor
 from symreg.core.symbolic import from_sympy, name_of
 from symreg.core.text import to_text
 from symreg.kernels.quadratic.double_double import (
@@ -20,7 +21,7 @@ from symreg.kernels.quadratic.double_double import (
     shortened,
     zeros,
 )
-from symreg.kernels.quadratic.sums import Form, split
+from symreg.kernels.quadratic.sums import Form
 
 # A pivot is the squared length of what earlier terms leave of a term. Of the squared length of
 # those that cancelled, a file written with 15 digits leaves this share of an exact dependence.
@@ -86,7 +87,7 @@ def undetermined(problem: Problem, terms: Form, flat: np.ndarray, rows: int) -> 
     """The message for a loss that is flat in some direction."""
     *others, last = places = np.flatnonzero(flat).tolist()
     keys = [quote(key)[1:-1] for key in problem.parameters]
-    varying = [split(terms[k])[1] for k in places if split(terms[k])[1] != 1]
+    varying = [constant_factor(terms[k])[1] for k in places if constant_factor(terms[k])[1] != 1]
     shown = [_term(term) for term in varying]
 
     def combination(k: int) -> str:

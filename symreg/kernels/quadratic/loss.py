@@ -12,6 +12,7 @@ import sympy as sp
 
 from symreg.core.errors import DataError, MathError
 from symreg.core.problem import Problem
+from symreg.core.sums import constant_factor
 from symreg.kernels.interpreter import Block
 from symreg.kernels.quadratic.double_double import (
     DoubleDouble,
@@ -24,7 +25,7 @@ from symreg.kernels.quadratic.double_double import (
 from symreg.kernels.quadratic.elimination import Elimination, eliminate, undetermined
 from symreg.kernels.quadratic.features import precise_evaluator
 from symreg.kernels.quadratic.moments import OUT_OF_RANGE, Reduce
-from symreg.kernels.quadratic.sums import Form, Sums, reduction, split
+from symreg.kernels.quadratic.sums import Form, Sums, reduction
 
 
 def reduce_quadratic(
@@ -52,7 +53,7 @@ def _twice_loss_at_zero(problem: Problem, sums: Sums, offset: Form) -> Precise:
     origin = dict.fromkeys(problem.symbols, sp.S.Zero)
     penalty = sp.Add(*(p.weight * p.root.xreplace(origin) ** 2 for p in squares.penalties))
     factors = sums.numbers(
-        [2 * squares.scale * c for c in (split(squares.rows.weight)[0], penalty)]
+        [2 * squares.scale * c for c in (constant_factor(squares.rows.weight)[0], penalty)]
     )
     return factors[0] * sums.table(offset, offset)[0, 0] + factors[1]
 

@@ -15,8 +15,9 @@ import sympy as sp
 
 from symreg.core.calculus import as_affine
 from symreg.core.errors import ModelError
-from symreg.core.functions import N, RowSum, varies
+from symreg.core.functions import N, RowSum
 from symreg.core.problem import Problem
+from symreg.core.sums import constant_factor
 from symreg.core.symbolic import symbol
 from symreg.kernels.quadratic.double_double import Precise, fractions, like, noise, rounded, zeros
 from symreg.kernels.quadratic.moments import Moments, Reduce, moments
@@ -36,13 +37,6 @@ class Reduction:
     needed: tuple[sp.Expr, ...]
 
 
-@lru_cache(maxsize=4096)
-def split(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """The factor that is the same on every row, and the factor that is not."""
-    moving, fixed = sp.sift(sp.Mul.make_args(expr), varies, binary=True)
-    return sp.Mul(*fixed), sp.Mul(*moving)
-
-
 def form_of(expr: sp.Expr, problem: Problem) -> Form:
     affine = as_affine(expr, problem.symbols)
     assert affine, f"not linear in the parameters: {expr}"
@@ -53,7 +47,7 @@ def form_of(expr: sp.Expr, problem: Problem) -> Form:
 def reduction(problem: Problem, gradient: tuple[sp.Expr, ...]) -> Reduction:
     assert problem.squares
     places = {theta: k for k, theta in enumerate(problem.symbols)}
-    weight = split(problem.squares.rows.weight)[1]
+    weight = constant_factor(problem.squares.rows.weight)[1]
 
     def moves(expr: sp.Expr) -> bool:
         return bool(parameters_in(expr) - {N})
@@ -120,7 +114,7 @@ class Sums:
         reduce: Reduce,
         exact: Sequence[Sequence[Fraction]] | None = None,
     ) -> Sums:
-        features = tuple(dict.fromkeys(split(expr)[1] for expr in (sp.S.One, *needed)))
+        features = tuple(dict.fromkeys(constant_factor(expr)[1] for expr in (sp.S.One, *needed)))
         if any(expr.has(N) for expr in (weight, *features)):
             raise ModelError("inside a sum, the row count n can only be a factor. Use --set n=...")
         places = {feature: k for k, feature in enumerate(features)}
@@ -146,7 +140,9 @@ class Sums:
 
     def table(self, left: Sequence[sp.Expr], right: Sequence[sp.Expr]) -> Precise:
         """The matrix of Σ w·left[j]·right[k]."""
-        (a, rows), (b, columns) = (zip(*map(split, side), strict=True) for side in (left, right))
+        (a, rows), (b, columns) = (
+            zip(*map(constant_factor, side), strict=True) for side in (left, right)
+        )
         index = np.ix_(*([self.places[f] for f in side] for side in (rows, columns)))
         return self.numbers(a)[:, None] * self.moments.gram[index] * self.numbers(b)
 
