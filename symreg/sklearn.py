@@ -10,8 +10,8 @@ from symreg.api.fit import fit
 from symreg.api.model import Model, mentions
 from symreg.core import tree as t
 from symreg.core.errors import DataError, ModelError
+from symreg.core.function_table import FUNCTION_NAMES
 from symreg.core.grammar import Equation, Formula, parse_model
-from symreg.core.lexicon import FUNCTION_NAMES
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.errors import ModelError, quote, suggestion
+from symreg.core.errors import ModelError, quote
+from symreg.core.function_table import FUNCTIONS, suggest_function
 from symreg.core.grammar import Bare, Equation
-from symreg.core.lexicon import FUNCTION_NAMES, fold
+from symreg.core.lexicon import fold
 from symreg.core.problem import Problem
 from symreg.core.roles import Roles, as_products, with_exponentials
 
@@ -76,7 +77,7 @@ def read_response(tree: t.Node, roles: Roles) -> t.Node:
 
 
 def _is_label(left: t.Node) -> bool:
-    return isinstance(left, t.Call) and left.function not in FUNCTION_NAMES
+    return isinstance(left, t.Call) and left.function not in FUNCTIONS
 
 
 def _without_index(tree: t.Node, roles: Roles) -> t.Node:
@@ -110,7 +111,7 @@ def _without_label(left: t.Node, right: t.Node, roles: Roles) -> tuple[t.Node, t
     if not generic and not any(re.sub(r"_?\d+$", "", fold(arg)) in stems for arg in args):
         if word == "E" and len(args) == 1:
             return left.args[0], None
-        close = suggestion(word, FUNCTION_NAMES) if word != "logit" else " Write log(p/(1 - p))."
+        close = suggest_function(word)
         raise ModelError(
             f"there is no function {quote(word)}, and {quote(args[0])} is no input.{close}"
         )

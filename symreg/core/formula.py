@@ -9,7 +9,8 @@ from itertools import combinations, product
 from symreg.core import tree as t
 from symreg.core.equation import read_response
 from symreg.core.errors import ModelError, OptionError, quote
-from symreg.core.grammar import CATEGORY, Bare, Formula, unqualified
+from symreg.core.function_table import COMPARISONS, applied
+from symreg.core.grammar import CATEGORY, Bare, Formula
 from symreg.core.lexicon import fold
 from symreg.core.limits import MAX_PARAMETERS
 from symreg.core.problem import Column, Problem
@@ -169,10 +170,8 @@ def _arithmetic(tree: t.Node) -> t.Node:
     if isinstance(tree, t.Dots) or getattr(tree, "function", "") in (":", *CATEGORY):
         raise ModelError('":", "." and C(...) cannot stand inside arithmetic, or left of the ~.')
     tree = t.map_children(tree, _arithmetic)
-    if isinstance(tree, t.Call):
-        return (
-            tree.args[0] if tree.function == "I" else t.Call(unqualified(tree.function), tree.args)
-        )
+    if isinstance(tree, t.Call) and tree.function not in COMPARISONS:
+        return tree.args[0] if tree.function == "I" else applied(tree.function, *tree.args)
     return tree
 
 

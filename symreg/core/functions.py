@@ -4,7 +4,7 @@ SymPy's own `Sum` over `Indexed` breaks under `solve`, `cse` and `lambdify`, and
 differentiates into real and imaginary parts.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import sympy as sp
@@ -72,6 +72,105 @@ class Softplus(RealFunction):
         return sp.log(1 + sp.exp(z))
 
 
+class Log1p(RealFunction):
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return 1 / (1 + self.args[0])
+
+    @staticmethod
+    def standard(z: sp.Expr) -> sp.Expr:
+        return sp.log(1 + z)
+
+
+class Expm1(RealFunction):
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.exp(self.args[0])
+
+    @staticmethod
+    def standard(z: sp.Expr) -> sp.Expr:
+        return sp.exp(z) - 1
+
+
+class Sinc(RealFunction):
+    standard = sp.sinc
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return (sp.cos(self.args[0]) - self) / self.args[0]
+
+
+class Erfc(RealFunction):
+    """SymPy's own turns erfc(-z) into 2 - erfc(z), which loses the tail."""
+
+    standard = sp.erfc
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return -2 / sp.sqrt(sp.pi) * sp.exp(-(self.args[0] ** 2))
+
+
+class NormalCdf(RealFunction):
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return NormalPdf(self.args[0])
+
+    @staticmethod
+    def standard(z: sp.Expr) -> sp.Expr:
+        return sp.erfc(-z / sp.sqrt(2), evaluate=False) / 2
+
+
+class NormalPdf(RealFunction):
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return -self.args[0] * self
+
+    @staticmethod
+    def standard(z: sp.Expr) -> sp.Expr:
+        return sp.exp(-(z**2) / 2) / sp.sqrt(2 * sp.pi)
+
+
+class Gamma(RealFunction):
+    """SymPy's own works out the factorial of any whole number, however large."""
+
+    standard = partial(sp.gamma, evaluate=False)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return self * Digamma(self.args[0])
+
+
+class LogGamma(RealFunction):
+    """log |Γ(z)|"""
+
+    standard = partial(sp.loggamma, evaluate=False)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return Digamma(self.args[0])
+
+
+class Polygamma(RealFunction):
+    """A derivative of log Γ: the first if `order` is 0."""
+
+    order: int
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return (Trigamma, Tetragamma, Pentagamma)[self.order](self.args[0])
+
+    @classmethod
+    def standard(cls, z: sp.Expr) -> sp.Expr:
+        return sp.polygamma(cls.order, z, evaluate=False)
+
+
+class Digamma(Polygamma):
+    order = 0
+
+
+class Trigamma(Polygamma):
+    order = 1
+
+
+class Tetragamma(Polygamma):
+    order = 2
+
+
+class Pentagamma(Polygamma):
+    order = 3
+
+
 class Kinked(RealFunction):
     """A piecewise function. At a kink, its derivative is the mean of the two one-sided ones."""
 
@@ -117,6 +216,65 @@ class Smaller(Kinked):
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return UnitStep(self.args[2 - argindex] - self.args[argindex - 1])
+
+
+class Comparison(Kinked):
+    """1 where a relation holds, and 0 where it does not."""
+
+    relation: type[sp.Rel]
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.S.Zero
+
+    @classmethod
+    def standard(cls, left: sp.Expr, right: sp.Expr) -> sp.Expr:
+        return sp.Piecewise((1, cls.relation(left, right)), (0, True))
+
+
+class Less(Comparison):
+    relation = sp.Lt
+
+
+class AtMost(Comparison):
+    relation = sp.Le
+
+
+class Greater(Comparison):
+    relation = sp.Gt
+
+
+class AtLeast(Comparison):
+    relation = sp.Ge
+
+
+class Equal(Comparison):
+    relation = sp.Eq
+
+
+class Unequal(Comparison):
+    relation = sp.Ne
+
+
+class Where(Kinked):
+    """The second argument where the first is 1, and the third where it is 0.
+
+    Its derivative chooses too, since 0 times an undefined branch would be undefined.
+    """
+
+    @classmethod
+    def eval(cls, test: sp.Expr, chosen: sp.Expr, otherwise: sp.Expr) -> sp.Expr | None:
+        if test == 1 or chosen == otherwise:
+            return chosen
+        return otherwise if test == 0 else None
+
+    def _eval_derivative(self, wrt: sp.Symbol) -> sp.Expr:
+        test, chosen, otherwise = self.args
+        return Where(test, chosen.diff(wrt), otherwise.diff(wrt))
+
+    @staticmethod
+    def standard(test: sp.Expr, chosen: sp.Expr, otherwise: sp.Expr) -> sp.Expr:
+        holds = test.args[0].cond if isinstance(test, sp.Piecewise) else sp.Ne(test, 0)
+        return sp.Piecewise((chosen, holds), (otherwise, True))
 
 
 def real(expr: sp.Expr) -> sp.Expr:

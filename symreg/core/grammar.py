@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -13,12 +13,14 @@ from lark import Lark, Token, Tree
 from lark.exceptions import UnexpectedInput
 
 from symreg.core import tree as t
-from symreg.core.errors import ModelError, quote, suggestion
-from symreg.core.lexicon import FUNCTION_NAMES, LETTER, NAME, SUPERSCRIPTS
+from symreg.core.errors import ModelError, quote
+from symreg.core.function_table import SPELLINGS, applied, suggest_function, unqualified
+from symreg.core.lexicon import LETTER, NAME, SUPERSCRIPTS
 from symreg.core.limits import MAX_DEPTH, MAX_DIGITS, MAX_LENGTH, check_size
 
 GRAMMAR = rf"""
-?start: sum | sum "=" sum -> equation | sum "~" sum -> formula
+?start: test | test "=" test -> equation | test "~" test -> formula
+?test: sum (COMPARE sum)*
 ?sum: product (SIGN product)*
 ?product: signed (TIMES signed)*
 ?signed: beside | SIGN signed
@@ -26,7 +28,8 @@ GRAMMAR = rf"""
 ?power: atom | atom _RAISE exponent | atom SUPERSCRIPT -> superscript
 ?exponent: power | SIGN exponent -> signed
 ?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | "." -> dot
-     | "(" sum ("," sum)* ")" -> bracket | "[" sum "]" -> bracket | "{{" sum "}}" -> bracket
+     | "(" test ("," test)* ")" -> bracket | "[" test "]" -> bracket | "{{" test "}}" -> bracket
+COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">" | "≤" | "≥" | "≠"
 SIGN: "+" | "-"
 TIMES: "*" | "/" | ":"
 _RAISE.2: "^" | "**"
@@ -40,10 +43,10 @@ _SIGNS = str.maketrans("−–—×·⋅∗÷＝＋－＊／（）～∼ˆ", "--
 _SUPERSCRIPT = str.maketrans(SUPERSCRIPTS + "⁻", "0123456789-")
 _REDUCERS = ("sum", "mean")
 CATEGORY = ("C", "factor", "as.factor")
-_MODULE = re.compile(r"^(np|numpy|math)\.")
+_COMPARE = {"≤": "<=", "≥": ">=", "≠": "!="}
 _RAISED_LETTER = re.compile("[ʰ-ʸˠ-ˤᴬ-ᵡᶜ-ᶿⁱⁿ]")
 # Before a bracket, these letters are functions as often as they are factors.
-_FUNCTION_LIKE = ("f", "g", "σ", "sigma", "Φ", "Phi", "Γ", "Gamma", "gamma", "ζ", "zeta")
+_FUNCTION_LIKE = ("f", "g", "σ", "sigma", "Gamma", "ζ", "zeta")
 _INDEXED = re.compile(r"\w+(_\{|\[(\d+|[ijk])\]|\(\d+\))|[xy]\d*\([it]\b")
 
 
@@ -71,6 +74,8 @@ def parse_model(text: str) -> Equation | Formula | t.Node:
     """An equation, a formula, or a bare objective."""
     reader = Reader(text, "model")
     match reader.parsed.data, reader.parsed.children:
+        case "test", [_, "==", _]:
+            raise ModelError(f"the model {quote(text)} needs a single = between its sides.")
         case "equation", [Tree() as left, Tree() as right]:
             return Equation(reader.side(left, label=True), reader.side(right))
         case "formula", [Tree() as left, Tree() as right]:
@@ -80,11 +85,6 @@ def parse_model(text: str) -> Equation | Formula | t.Node:
 
 def sides(parsed: Equation | Formula | t.Node) -> tuple[t.Node, ...]:
     return (parsed,) if isinstance(parsed, t.Node) else tuple(vars(parsed).values())
-
-
-def unqualified(word: str) -> str:
-    """np.exp is exp."""
-    return _MODULE.sub("", word)
 
 
 def parse_expression(text: str, what: str, calls: Collection[str] = ()) -> t.Node:
@@ -116,7 +116,7 @@ class Reader:
             hint = " Write abs(...)." if self.text[at] == "|" and "~" not in typed else ""
             self.refuse(at, f"{quote(self.text[at])} is not expected here.{hint}")
         self.formula = self.parsed.data == "formula"
-        self.calls = (*FUNCTION_NAMES, *calls, *(("I", *CATEGORY) if self.formula else ()))
+        self.calls = (*SPELLINGS, *calls, *(("I", *CATEGORY) if self.formula else ()))
         self.depth = 0
         if self.formula and any(re.search(r"[\[{]", piece) for piece in pieces[::2]):
             self.refuse(typed.index("~"), "a formula's brackets are round.")
@@ -128,10 +128,15 @@ class Reader:
     def is_function(self, word: object) -> bool:
         return word == "√" or unqualified(str(word)) in self.calls
 
+    def takes(self, word: object, count: int) -> bool:
+        """Whether a word is a function of so many arguments: power(t) is not."""
+        arity, _ = SPELLINGS.get(unqualified(str(word)), (1, None))
+        return self.is_function(word) and count >= arity
+
     def side(self, parsed: Tree, label: bool = False) -> t.Node:
         match parsed:
             case Tree("beside", [Tree("name", [word]), Tree("bracket", args)]) if (
-                label and not self.is_function(word) and all(a.data == "name" for a in args)
+                label and not self.takes(word, len(args)) and all(a.data == "name" for a in args)
             ):
                 return t.Call(str(word), tuple(map(self.read, args)))  # the h(x) of h(x) = ...
         tree = self.read(parsed)
@@ -177,6 +182,12 @@ class Reader:
             why = "a comma only separates a function's arguments. Write decimals with a point."
             self.refuse(first.meta.end_pos, why)
         return self.read(first)
+
+    def read_test(self, *parts: Any) -> t.Node:
+        """0 < x < 1 is (0 < x)*(x < 1)."""
+        pairs = pairwise(map(self.read, parts[::2]))
+        signs = (_COMPARE.get(sign, str(sign)) for sign in parts[1::2])
+        return t.mul(*map(t.Call, signs, pairs))
 
     def read_sum(self, first: Tree, *rest: Any) -> t.Node:
         terms = [self.read_signed(*pair) for pair in zip(rest[::2], rest[1::2], strict=True)]
@@ -234,7 +245,7 @@ class Reader:
         word, following = (
             str(p.children[0]) if p.data == "name" else "" for p in (_base(left), lead)
         )
-        if word in FUNCTION_NAMES:
+        if word in SPELLINGS and not LETTER.fullmatch(word):
             self.refuse(at, f"write {word}(...), with any power after the bracket.")
         if lead.data == "number":
             self.refuse(at, "an operator is missing before this number.")
@@ -257,21 +268,26 @@ class Reader:
         if model and _INDEXED.match(self.text, at):
             self.refuse(at, "names take no index. Write x for a column, and b0, b1 for parameters.")
         if self.formula or not LETTER.fullmatch(word) or (model and word in _FUNCTION_LIKE):
-            close = suggestion("sigmoid" if word in ("σ", "sigma") else word, self.calls)
-            product = "" if self.formula else f" For a product, write {word}*(...)."
+            close = suggest_function(word, self.calls)
+            is_factor = not self.formula and unqualified(word) == word
+            product = f" For a product, write {word}*(...)." if is_factor else ""
             self.refuse(at, f"there is no function {quote(word)}.{close}{product}")
 
     def read_call(self, word: Token, *parsed: Tree) -> t.Node:
         function, args = "sqrt" if word == "√" else unqualified(word), tuple(map(self.read, parsed))
-        binary = function in ("min", "max")
-        if binary != (len(args) > 1):
-            wanted = "two or more arguments" if binary else "one argument"
+        arity = SPELLINGS[function][0] if function in SPELLINGS else 1
+        if function in ("min", "max", "pmin", "pmax"):
+            if len(args) < arity:
+                self.refuse(word.start_pos or 0, f"{function} takes two or more arguments.")
+            return reduce(partial(applied, function), args)
+        if len(args) != arity:
+            wanted = ("one argument", "two arguments", "three arguments")[arity - 1]
             self.refuse(word.start_pos or 0, f"{function} takes {wanted}.")
         if function in _REDUCERS:
             return t.Sum(args[0]) if function == "sum" else t.mean(args[0])
-        if binary:
-            return reduce(lambda a, b: t.call(function, a, b), args)
-        return t.Call(str(word) if self.formula and word != "√" else function, args)
+        if self.formula and word != "√":
+            return t.Call(str(word), args)
+        return applied(function, *args) if function in SPELLINGS else t.Call(function, args)
 
     def read_power(self, base: Tree, exponent: Tree) -> t.Node:
         return self.read(base) ** self.read(exponent)

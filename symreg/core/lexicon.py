@@ -3,11 +3,6 @@
 import re
 import unicodedata
 
-FUNCTION_NAMES = (
-    *("exp", "log", "ln", "log10", "log2", "sqrt", "sin", "cos", "tan", "atan", "sinh", "cosh"),
-    *("tanh", "erf", "abs", "sign", "min", "max", "sigmoid", "softplus"),
-)
-
 _SMALL = "αβγδεζηθικλμνξπρστυφχψω"
 _SPELT = (
     *("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa"),

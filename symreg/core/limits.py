@@ -7,7 +7,7 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
-from symreg.core.lexicon import FUNCTION_NAMES
+from symreg.core.function_table import FUNCTION_NAMES
 from symreg.core.symbolic import to_sympy
 
 MAX_LENGTH = 20_000

@@ -8,31 +8,9 @@ import sympy as sp
 
 from symreg.core import functions as fn
 from symreg.core import tree as t
+from symreg.core.function_table import FUNCTIONS
 
-FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
-    "exp": sp.exp,
-    "log": sp.log,
-    "ln": sp.log,
-    "log10": lambda z: sp.log(z) / sp.log(10),
-    "log2": lambda z: sp.log(z) / sp.log(2),
-    "sqrt": sp.sqrt,
-    "sin": sp.sin,
-    "cos": sp.cos,
-    "tan": sp.tan,
-    "atan": sp.atan,
-    "sinh": sp.sinh,
-    "cosh": sp.cosh,
-    "tanh": sp.tanh,
-    "erf": sp.erf,
-    "abs": fn.Absolute,
-    "sign": fn.Signum,
-    "min": fn.Smaller,
-    "max": fn.Larger,
-    "sigmoid": fn.Sigmoid,
-    "softplus": fn.Softplus,
-    "step": fn.UnitStep,  # only in derivatives: the grammar does not read it
-}
-_CALLED = {f: name for name, f in reversed(FUNCTIONS.items())}
+_CALLED = {f.sympy: f.name for f in reversed(FUNCTIONS.values())} | {sp.Abs: "abs"}
 _NAMES: dict[sp.Symbol, t.Name] = {}
 
 
@@ -79,7 +57,7 @@ def _value(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None) -> sp
         case t.Pow():
             return args[0] ** args[1]
         case t.Call(function) if function in FUNCTIONS:
-            return FUNCTIONS[function](*args)
+            return FUNCTIONS[function].sympy(*args)
         case t.Sum():
             return fn.RowSum(args[0])
         case t.Partial(_, wrt):
@@ -139,6 +117,6 @@ def from_sympy(expr: sp.Expr, order: Sequence[t.Name] = ()) -> t.Node:
             return t.call("sqrt", convert(e.base)) if half else convert(e.base) ** convert(e.exp)
         if isinstance(e, fn.RowSum):
             return t.Sum(convert(e.args[0]))
-        return t.call("abs" if e.func is sp.Abs else _CALLED[e.func], *map(convert, e.args))
+        return t.call(_CALLED[e.func], *map(convert, e.args))
 
     return convert(sp.sympify(expr, strict=True))

@@ -4,9 +4,10 @@ import re
 from decimal import Context, Decimal
 
 from symreg.core import tree as t
+from symreg.core.function_table import COMPARISONS
 from symreg.core.lexicon import NAME
 
-SUM, PRODUCT, POWER, ATOM = range(4)
+COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)
 
 
 def number_text(number: t.Num) -> str:
@@ -62,8 +63,10 @@ def _text(tree: t.Node, count: str) -> tuple[str, int]:
             return f"{part(base, ATOM)}**{part(exponent, ATOM)}", POWER
         case t.Call("step", (arg,)):
             return _text((1 + t.call("sign", arg)) / 2, count)
+        case t.Call(sign, (left, right)) if sign in COMPARISONS:
+            return f"{part(left)} {sign} {part(right)}", COMPARISON
         case t.Call(function, args):
-            return f"{function}({', '.join(map(part, args))})", ATOM
+            return f"{function}({', '.join(part(arg, COMPARISON) for arg in args)})", ATOM
         case t.Sum(body):
             return f"sum({part(body)})", ATOM
         case t.Relation(left, right, sign):

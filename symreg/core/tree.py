@@ -121,7 +121,7 @@ class Pow(Node):
 
 @dataclass(frozen=True)
 class Call(Node):
-    """A function of `symbolic.FUNCTIONS`, or one of `OPERATORS`."""
+    """A function of `function_table.FUNCTIONS`, or one of `OPERATORS`."""
 
     function: str
     args: tuple[Node, ...]

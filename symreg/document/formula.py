@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.lexicon import FUNCTION_NAMES, GREEK, LETTER, fold, split_name
+from symreg.core.function_table import FUNCTION_NAMES
+from symreg.core.lexicon import GREEK, LETTER, fold, split_name
 from symreg.core.notation import Notation
 from symreg.core.text import number_text
 from symreg.document.boxes import Box, Run, breakable, deeper, join, width

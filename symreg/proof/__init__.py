@@ -7,6 +7,8 @@
    by `polynomials`, `ring` and `functions`. `matrices` does the same in letters that do not
    commute; failing that, `entries` or `probes` turn a matrix into scalars.
 2. by numbers. `trials` draws points, and `evaluation` computes the tree at each.
+
+All that these know of a single function is its entry in `function_table`.
 """
 
 from symreg.proof.evaluation import evaluate

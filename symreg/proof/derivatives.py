@@ -1,10 +1,9 @@
 """The checker's own differentiation. It shares nothing with the rules that it checks."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from symreg.core import tree as t
+from symreg.proof.function_table import COMPARISONS, RULES
 from symreg.proof.meaning import (
     ONE,
     SCALAR,
@@ -15,28 +14,6 @@ from symreg.proof.meaning import (
     transpose,
     whole,
 )
-
-SLOPES: dict[str, Callable[[t.Node], t.Node]] = {
-    "exp": partial(t.call, "exp"),
-    "log": lambda u: 1 / u,
-    "ln": lambda u: 1 / u,
-    "log10": lambda u: 1 / (u * t.call("log", 10)),
-    "log2": lambda u: 1 / (u * t.call("log", 2)),
-    "sqrt": lambda u: 1 / (2 * t.call("sqrt", u)),
-    "sin": partial(t.call, "cos"),
-    "cos": lambda u: -t.call("sin", u),
-    "tan": lambda u: 1 / t.call("cos", u) ** 2,
-    "atan": lambda u: 1 / (1 + u**2),
-    "sinh": partial(t.call, "cosh"),
-    "cosh": partial(t.call, "sinh"),
-    "tanh": lambda u: 1 / t.call("cosh", u) ** 2,
-    "erf": lambda u: 2 * t.call("exp", -(u**2)) / t.call("sqrt", t.PI),
-    "abs": partial(t.call, "sign"),
-    "sign": lambda _: ZERO,
-    "step": lambda _: ZERO,
-    "sigmoid": lambda u: t.call("sigmoid", u) * t.call("sigmoid", -u),
-    "softplus": partial(t.call, "sigmoid"),
-}
 
 
 class Derivative:
@@ -57,6 +34,8 @@ class Derivative:
             raise Unsettled
         if isinstance(tree, t.Call) and tree.function in ("E", "Var", "Cov"):
             raise Unsettled  # it moves with the errors' variance too, which is not in the tree
+        if isinstance(tree, t.Call) and tree.function in COMPARISONS:
+            return ZERO
         parts = self.meaning.parts(tree)
         moving = [(k, d) for k, part in enumerate(parts) if (d := self.of(part)) is not ZERO]
         if not moving:
@@ -96,10 +75,13 @@ class Derivative:
                 return transpose(d)
             case t.Call("norm", (vector,)):
                 return t.Mul((transpose(vector), d)) / tree
+            case t.Call("where", (test, _, _)) if shape(tree) == SCALAR:
+                return t.call("where", test, d, 0) if k == 1 else t.call("where", test, 0, d)
             case t.Call("max" | "min" as function, (a, b)) if shape(tree) == SCALAR:
                 return t.Mul((t.call("step", a - b if (function == "max") != k else b - a), d))
-            case t.Call(function, (u,)) if function in SLOPES and shape(u) == SCALAR:
-                return t.Mul((SLOPES[function](u), d))
+            case t.Call(function, (u,)) if function in RULES and shape(u) == SCALAR:
+                if slope := RULES[function].slope:
+                    return t.Mul((slope(u), d))
         raise Unsettled
 
     def _over_rows(self, body: t.Node, d: t.Node) -> t.Node:

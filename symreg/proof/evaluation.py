@@ -13,6 +13,7 @@ from mpmath import MPContext
 
 from symreg.core import tree as t
 from symreg.core.steps import Scope
+from symreg.proof.function_table import RULES
 from symreg.proof.meaning import SCALAR, Malformed, Meaning, is_identity, remembered, whole
 
 Value = Any  # a number, or a matrix of more than one, of the point's mpmath context
@@ -99,6 +100,8 @@ class Evaluation:
                 return _mean([outcome.value(body, row) for outcome in self._outcomes(tree)])
             case t.Call("Var" | "Cov", sides):
                 return self._covariance(sides[0], sides[-1], self._outcomes(tree), row)
+            case t.Call("where", (test, u, v)) if self.meaning.shape(tree) == SCALAR:
+                return self.value(u if self.value(test, row) else v, row)
             case t.Mul((_, _, *_)) if self.meaning.has_matrix(tree):
                 halves = self.meaning.halves(tree)
                 left, right = (self.value(half, row) for half in halves)
@@ -182,34 +185,15 @@ class Evaluation:
                 return mp.fsum(matrix[k, k] for k in range(matrix.rows))
         return mp.mpf(mp.det(matrix) if function == "det" else mp.norm(matrix))
 
-    def _function(self, call: t.Call, u: Value, v: Value = 0) -> Value:
-        mp = self.mp
-        if call.function in ("abs", "sign", "step", "min", "max"):
-            self.point.branches.add((call, int(mp.sign(u - v))))
-        match call.function:
-            case "abs":
-                return abs(u)
-            case "sign":
-                return mp.sign(u)
-            case "step":
-                return (1 + mp.sign(u)) / 2
-            case "min":
-                return min(u, v)
-            case "max":
-                return max(u, v)
-            case "log" | "ln" | "log10" | "sqrt" | "atan":
-                return getattr(mp, call.function)(u)
-            case "log2":
-                return mp.log(u, 2)
-            case _ if abs(u) > LARGEST_ARGUMENT:
-                raise Undefined
-            case "factorial":
-                return mp.factorial(u) if u >= 0 else mp.nan
-            case "softplus":
-                return mp.log1p(mp.exp(u))
-            case "exp" | "sin" | "cos" | "tan" | "sinh" | "cosh" | "tanh" | "erf" | "sigmoid":
-                return getattr(mp, call.function)(u)
-        raise Malformed(f"{call.function} is no function")
+    def _function(self, call: t.Call, *args: Value) -> Value:
+        if call.function not in RULES:
+            raise Malformed(f"{call.function} is no function")
+        rule = RULES[call.function]
+        if rule.piecewise:
+            self.point.branches.add((call, int(self.mp.sign(args[0] - sum(args[1:])))))
+        if rule.costly and abs(args[0]) > LARGEST_ARGUMENT:
+            raise Undefined
+        return rule.value(self.mp, *args)
 
     def _nudged(self, place: Place, by: Value) -> Evaluation:
         return Evaluation(self.meaning, self.point, self, {place: self.shifts.get(place, 0) + by})

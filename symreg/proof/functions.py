@@ -1,9 +1,9 @@
 """The grammar's functions, written in a few atoms by rules that hold for all real arguments."""
 
 from collections.abc import Callable
-from fractions import Fraction
 from functools import cache
 
+from symreg.proof.function_table import RULES
 from symreg.proof.meaning import Unsettled
 from symreg.proof.polynomials import (
     NOT_NEGATIVE,
@@ -20,48 +20,28 @@ from symreg.proof.polynomials import (
 )
 from symreg.proof.ring import Ring
 
-ONE, HALF = constant(1), constant(Fraction(1, 2))
+ONE = constant(1)
 _LONGEST_ARGUMENT = 16  # in terms
 
 
 class Functions(Ring):
-    def call(self, function: str, u: Poly, v: Poly = ONE) -> Poly:
-        match function:
-            case "exp":
-                return self.exp(u)
-            case "log" | "ln":
-                return self.log(u)
-            case "log10" | "log2":
-                return self.divide(self.log(u), self.log(constant(int(function[3:]))))
-            case "sqrt":
-                return self.power(u, Fraction(1, 2))
-            case "sin" | "cos" | "atan" | "erf":
-                return self.symmetric(function, u)
-            case "tan":
-                return self.divide(self.call("sin", u), self.call("cos", u))
-            case "sinh":
-                return (self.exp(u) - self.exp(-u)) * HALF
-            case "cosh":
-                return (self.exp(u) + self.exp(-u)) * HALF
-            case "tanh":
-                return self.divide(self.call("sinh", u), self.call("cosh", u))
-            case "sigmoid":
-                return self.divide(ONE, ONE + self.exp(-u))
-            case "softplus":
-                return self.log(ONE + self.exp(u))
-            case "factorial":
-                return power_of(self.atom(function, self.expanded(u), POSITIVE))
-            case "sign":
-                return self.sign(u)
-            case "step":
-                return (ONE + self.sign(u)) * HALF
-            case "abs":
-                return self.bracket(u) * self.sign(u)
-            case "max":
-                return (u + v + self.call("abs", u - v)) * HALF
-            case "min":
-                return (u + v - self.call("abs", u - v)) * HALF
-        raise Unsettled
+    def call(self, function: str, *args: Poly) -> Poly:
+        if function not in RULES:
+            raise Unsettled
+        return RULES[function].form(self, *args)
+
+    def opaque(self, function: str, u: Poly) -> Poly:
+        """A function of which no identity is used."""
+        return power_of(self.atom(function, self._argument(u)))
+
+    def above_zero(self, u: Poly) -> Poly:
+        """1 where u > 0, and 0 elsewhere."""
+        u = self._argument(u)
+        if u.number is not None:
+            return constant(int(u.number > 0))
+        made = self.atom("above zero", u, NOT_NEGATIVE)
+        made.piecewise = True
+        return power_of(made)
 
     def divide(self, top: Poly, bottom: Poly) -> Poly:
         return self.bracket(top) * self.power(bottom, -1)
@@ -187,6 +167,8 @@ class Functions(Ring):
                     return way
             if u == atom.source:
                 return power_of(atom)
+            if atom.kind == "above zero":
+                return self.above_zero(u)
             return u if atom.kind in ("bracket", "radicand") else self.call(atom.kind, u)
 
         def changed(poly: Poly) -> Poly:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from symreg.core import tree as t
+from symreg.proof.function_table import RULES
 from symreg.proof.matrices import Matrices
 from symreg.proof.meaning import ONE, SCALAR, Meaning, Unsettled, is_identity, transpose, whole
 from symreg.proof.polynomials import NOT_NEGATIVE, POSITIVE, UNKNOWN, Atom
@@ -48,10 +49,8 @@ def _by_form(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
             return max(of(arg), of_square(arg))
         case t.Call("norm", (arg,)):
             return of_square(arg)
-        case t.Call("exp" | "sigmoid" | "softplus" | "cosh") if meaning.shape(tree)[1] == ONE:
-            return POSITIVE
-        case t.Call("step") if meaning.shape(tree)[1] == ONE:
-            return NOT_NEGATIVE
+        case t.Call(function) if function in RULES and meaning.shape(tree)[1] == ONE:
+            return RULES[function].sign
         case t.Mul():
             return _of_product(tree, algebra, nonzero)
     return UNKNOWN

@@ -8,7 +8,8 @@ from contextlib import suppress
 from mpmath import MPContext
 
 from symreg.core import tree as t
-from symreg.proof.evaluation import Evaluation, Point, Source, Undefined, no_source
+from symreg.proof.evaluation import Evaluation, Point, Source, Undefined, evaluate, no_source
+from symreg.proof.function_table import COMPARISONS
 from symreg.proof.meaning import SCALAR, Meaning, whole
 
 DIGITS = 30
@@ -25,10 +26,11 @@ def vanishes(tree: t.Node, meaning: Meaning) -> bool:
     parts, mp = meaning.nodes(tree), MPContext()
     numbers = [float(p.value) for p in parts if isinstance(p, t.Num) and 1e-30 < p.value < 1e30]
     wanted = BRANCHED_POINTS if any(map(_has_branches, parts)) else POINTS
+    ties = _ties(parts)
     passed = work = 0
     branches: set[tuple[t.Node, int]] = set()
     for attempt, sizes in enumerate(_sizes(parts, meaning)):
-        source = _source(attempt, numbers or [1], meaning.positive)
+        source = _source(attempt, numbers or [1], meaning.positive, ties)
         point = Point(mp, sizes, source, max(3, meaning.order(tree)))
         with suppress(Undefined):
             if not _vanishes_at(tree, meaning, point):
@@ -57,6 +59,19 @@ def agree(left: t.Node, right: t.Node, meaning: Meaning) -> bool:
     return len(a) == len(b) and all(
         abs(u - v) <= tolerance * abs(u) for u, v in zip(a, b, strict=True)
     )
+
+
+def _ties(parts: list[t.Node]) -> dict[t.Name, list[float]]:
+    """The numbers that each column is compared with. Data lie on them, and chance never would."""
+    moved = {name for part in parts if isinstance(part, t.Partial) for name in part.wrt}
+    ties: dict[t.Name, list[float]] = {}
+    for part in parts:
+        if isinstance(part, t.Call) and part.function in COMPARISONS:
+            for name, other in (part.args, part.args[::-1]):
+                is_number = all(isinstance(p, t.Num | t.Neg | t.Div) for p in t.walk(other))
+                if is_number and isinstance(name, t.Name) and name.row and name not in moved:
+                    ties.setdefault(name, []).append(float(evaluate(other, {}, 1)))
+    return ties
 
 
 def _has_branches(tree: t.Node) -> bool:
@@ -103,7 +118,9 @@ def _sizes(parts: list[t.Node], meaning: Meaning) -> Iterator[dict[t.Node, int]]
         yield sizes | {t.COUNT: counts[turn % 3]}
 
 
-def _source(attempt: int, numbers: list[float], positive: Sequence[t.Node]) -> Source:
+def _source(
+    attempt: int, numbers: list[float], positive: Sequence[t.Node], ties: dict[t.Name, list[float]]
+) -> Source:
     """How one point is drawn. The attempts differ in kind, to find narrow domains and far kinks."""
     chance = random.Random(attempt)
     zoom = 10 ** chance.uniform(-9, 9) if attempt > 20 and attempt % 3 == 0 else 1
@@ -121,6 +138,12 @@ def _source(attempt: int, numbers: list[float], positive: Sequence[t.Node]) -> S
         if name in positive:
             signs = (1,)
         scale *= zoom * chance.uniform(0.3, 1.5)
-        return lambda: origin + scale * chance.choice(signs) * (1 + width * chance.uniform(-1, 1))
+
+        def draw() -> float:
+            if name in ties and attempt % 2 and chance.random() < 0.5:
+                return chance.choice(ties[name])
+            return origin + scale * chance.choice(signs) * (1 + width * chance.uniform(-1, 1))
+
+        return draw
 
     return entries

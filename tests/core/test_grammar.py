@@ -64,7 +64,7 @@ def test_what_people_type_is_read(typed, meant):
         ("y = mx + b*x^2", r"Write m\*x"),
         ("y = a*tanhh(x)", 'Did you mean "tanh"'),
         ("y = a*sin x", r"write sin\(...\)"),
-        ("y = a*gamma(x)", "no function"),
+        ("y = a*zeta(x)", "no function"),
         ("y = a*x +", "ends too soon"),
         ("y = a*|x|", "abs"),
         ("y = 1,5*x", "not expected"),

@@ -1,10 +1,10 @@
 """The rules of differentiation. Each does one thing, or answers None where it does not apply."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
 from symreg.core import tree as t
+from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.deriving.layout import join, names_in, product, rational, split, total
 from symreg.deriving.spelling import excess
 
@@ -135,27 +135,17 @@ def corner_rule(tree: t.Node, d: Derivative) -> t.Node | None:
     return None
 
 
-SLOPES: dict[str, Callable[[t.Node], t.Node]] = {
-    "exp": lambda u: t.call("exp", u),
-    "log": lambda u: 1 / u,
-    "ln": lambda u: 1 / u,
-    "log10": lambda u: 1 / (u * t.call("log", 10)),
-    "log2": lambda u: 1 / (u * t.call("log", 2)),
-    "sqrt": lambda u: 1 / (2 * t.call("sqrt", u)),
-    "sin": lambda u: t.call("cos", u),
-    "cos": lambda u: -t.call("sin", u),
-    "tan": lambda u: 1 / t.call("cos", u) ** 2,
-    "atan": lambda u: 1 / (1 + u**2),
-    "sinh": lambda u: t.call("cosh", u),
-    "cosh": lambda u: t.call("sinh", u),
-    "tanh": lambda u: 1 - t.call("tanh", u) ** 2,
-    "erf": lambda u: 2 / t.call("sqrt", t.PI) * t.call("exp", -(u**2)),
-    "abs": lambda u: t.call("sign", u),
-    "sign": lambda u: t.node(0),
-    "step": lambda u: t.node(0),
-    "sigmoid": lambda u: t.call("sigmoid", u) * (1 - t.call("sigmoid", u)),
-    "softplus": lambda u: t.call("sigmoid", u),
-}
+def cases_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """Each case is differentiated on its own range."""
+    match tree:
+        case t.Call("where", (test, u, v)):
+            return t.call("where", test, d(u), d(v)) if d.moves(u + v) else t.node(0)
+    return None
+
+
+def indicator_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """1[u > v]' = 0, wherever u ≠ v"""
+    return t.node(0) if getattr(tree, "function", "") in COMPARISONS else None
 
 
 def function_rule(tree: t.Node, d: Derivative) -> t.Node | None:
@@ -165,10 +155,10 @@ def function_rule(tree: t.Node, d: Derivative) -> t.Node | None:
 
 def chain_rule(tree: t.Node, d: Derivative) -> t.Node | None:
     """f(u)' = f'(u) u'"""
-    if not isinstance(tree, t.Call):
+    if not (isinstance(tree, t.Call) and (slope := FUNCTIONS[tree.function].slope)):
         return None
     (u,) = tree.args
-    return product(SLOPES[tree.function](u), d(u))
+    return product(slope(u), d(u))
 
 
 RULES = (
@@ -183,6 +173,8 @@ RULES = (
     product_rule,
     exponent_rule,
     corner_rule,
+    cases_rule,
+    indicator_rule,
     function_rule,
     chain_rule,
 )

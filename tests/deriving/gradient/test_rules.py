@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import pytest
 import sympy as sp
 
 import symreg
 from symreg.core import tree as t
+from symreg.core.function_table import FUNCTION_NAMES, FUNCTIONS
 from symreg.core.functions import standard
-from symreg.core.lexicon import FUNCTION_NAMES
 from symreg.core.resolve import resolve
 from symreg.core.symbolic import symbol, to_sympy
 from symreg.deriving.gradient import rules
@@ -31,7 +33,10 @@ D = rules.Derivative(A, frozenset({A}))
         ("log(a)", "function"),
         ("max(a, a^2)", "corner"),
         ("min(3*a, -a)", "corner"),
-        *((f"{f}(a^2)", "chain") for f in FUNCTION_NAMES if f not in ("min", "max")),
+        *((f"{f}(a^2)", "chain") for f in FUNCTION_NAMES if FUNCTIONS[f].slope),
+        ("where(a > 0, log(a), a^2)", "cases"),
+        ("where(a < 0, log(-a), a^2)", "cases"),
+        ("a <= 1", "indicator"),
     ],
 )
 def test_each_rule_agrees_with_a_difference_quotient(text, rule):
@@ -48,6 +53,6 @@ def test_each_rule_agrees_with_a_difference_quotient(text, rule):
 
 
 def test_a_wrong_rule_stops_the_derivation(monkeypatch):
-    monkeypatch.setitem(rules.SLOPES, "cos", lambda u: t.call("sin", u))
+    monkeypatch.setitem(FUNCTIONS, "cos", replace(FUNCTIONS["cos"], slope=FUNCTIONS["sin"].slope))
     with pytest.raises(FalseStep):
         symreg.derive("y = a*cos(b*x)")

@@ -9,8 +9,9 @@ from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Loose, Ranged,
 from symreg.checking.notes.reading.tokens import Stream, Token, spelt
 from symreg.core import tree as t
 from symreg.core.errors import quote
+from symreg.core.function_table import FUNCTION_NAMES, FUNCTIONS
 from symreg.core.grammar import Bare
-from symreg.core.lexicon import FUNCTION_NAMES, GREEK
+from symreg.core.lexicon import GREEK, LETTER
 from symreg.core.limits import MAX_DEPTH, MAX_DIGITS
 
 SIGNS = {
@@ -34,8 +35,12 @@ _TIMES = ("*", r"\cdot", r"\times", r"\ast")
 _ENDS = {"", "+", "-", ",", ";", "&", "\\\\", r"\rvert", r"\over", *_BRACKETS.values()}
 _ACCENTS: dict[str, Any] = {r"\hat": "hat", r"\widehat": "hat", r"\vec": ""}
 _ACCENTS |= {r"\bar": "bar", r"\overline": "bar", r"\tilde": "tilde", r"\widetilde": "tilde"}
-_FUNCTIONS = {name: name for name in (*FUNCTION_NAMES, "det")}
-_FUNCTIONS |= {"arctan": "atan", "sgn": "sign", "logistic": "sigmoid"}
+_FUNCTIONS = {"det": "det"} | {
+    word: name
+    for name in FUNCTION_NAMES
+    for word in (name, *FUNCTIONS[name].aliases)
+    if not LETTER.fullmatch(word)  # \gamma is a letter
+}
 _LETTERS = {*GREEK, "ell", "varepsilon", "vartheta", "varphi"}
 _PARTIAL = r"\partial"
 
@@ -271,7 +276,7 @@ class _Parser(Stream):
         tree: t.Node
         if self.peek() in _BRACKETS:
             args = self.bracket()
-            if len(args) != (2 if function in ("min", "max") else 1):
+            if len(args) != (FUNCTIONS[function].arity if function in FUNCTIONS else 1):
                 raise Unread(f"{function} has the wrong number of arguments.")
             tree = t.Call(function, args)
         elif function.startswith(("log", "ln", "det")):

@@ -8,8 +8,9 @@ from symreg.checking.notes.reading.syntax import Applied, Chain, Side, Unread, g
 from symreg.checking.notes.reading.tokens import tokenise
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
+from symreg.core.function_table import FUNCTION_NAMES
 from symreg.core.grammar import Bare, parse_expression
-from symreg.core.lexicon import FUNCTION_NAMES, NAME
+from symreg.core.lexicon import NAME
 from symreg.core.limits import MAX_LENGTH
 
 _SIGNS = {"==": "=", ":=": "←", "<-": "←", "<=": "≤", ">=": "≥", "!=": "≠", "~=": "≈"}
