@@ -11,7 +11,8 @@ from symreg.api.model import Model, mentions
 from symreg.core import tree as t
 from symreg.core.errors import DataError, ModelError
 from symreg.core.function_table import FUNCTION_NAMES
-from symreg.core.grammar import Equation, Formula, parse_model
+from symreg.core.grammar import Equation, Formula
+from symreg.core.statements import parse_model
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -13,10 +13,11 @@ import sympy as sp
 from symreg.core import functions as fn
 from symreg.core import tree as t
 from symreg.core.errors import ModelError, OptionError, SymregError, quote
-from symreg.core.grammar import Formula, parse_model, sides
+from symreg.core.grammar import Formula, sides
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Problem, Schema
 from symreg.core.resolve import resolve
+from symreg.core.statements import parse_model
 
 if TYPE_CHECKING:
     from symreg.data import Rows

@@ -85,7 +85,13 @@ def _without_index(tree: t.Node, roles: Roles) -> t.Node:
     typed = t.names(tree)
     bare = (name for name in typed if isinstance(name, Bare) and not roles.known(name.text))
     stems = {name: Bare(_ROW_INDEX.sub("", name.text)) for name in bare}
-    return t.substitute(tree, {name: stem for name, stem in stems.items() if stem not in typed})
+
+    def visit(part: t.Node) -> t.Node:
+        if isinstance(part, t.Defined):
+            return t.Defined(_ROW_INDEX.sub("", part.text), visit(part.body))
+        return t.map_children(part, visit)
+
+    return visit(t.substitute(tree, {n: stem for n, stem in stems.items() if stem not in typed}))
 
 
 def _without_noise(right: t.Node, roles: Roles) -> tuple[t.Node, t.Name | None]:

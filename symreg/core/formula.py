@@ -150,7 +150,7 @@ def _terms(tree: t.Node) -> list[Term]:
         case t.Pow(base, t.Num(order)) if order.denominator == 1 and order > 0:
             if all(map(t.names, t.terms_of(base))) and len(terms := _terms(base)) > 1:
                 return reduce(_cross, [terms] * min(int(order), len(terms)))
-        case t.Name() | t.Call():
+        case t.Name() | t.Call() | t.Defined():
             return [(tree,)]
         case t.Dots():
             raise ModelError('the "." of a formula stands for the other columns, so it needs data.')
@@ -235,7 +235,7 @@ def _columns(
 
 def _key(factor: t.Node) -> str:
     """Spaced as Python code is, outside backticks: I(x ** -1)."""
-    if isinstance(factor, t.Name):
+    if isinstance(factor, t.Name | t.Defined):
         return factor.text
     text = re.sub(r"\*\*\((-[\d.]+)\)", r"**\1", to_text(factor))
     return re.sub(r"`[^`]*`|(\*\*|[*/])", lambda m: f" {m[1]} " if m[1] else m[0], text)

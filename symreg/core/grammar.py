@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, lru_cache, partial, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -69,9 +69,10 @@ class Bare(t.Name):
     """A name typed without backticks, which may yet turn out to be e, pi or a product."""
 
 
-@lru_cache(maxsize=128)
-def parse_model(text: str) -> Equation | Formula | t.Node:
-    """An equation, a formula, or a bare objective."""
+Statement = Equation | Formula | t.Node  # the last is a bare objective
+
+
+def parse_statement(text: str) -> Statement:
     reader = Reader(text, "model")
     match reader.parsed.data, reader.parsed.children:
         case "test", [_, "==", _]:
@@ -83,7 +84,7 @@ def parse_model(text: str) -> Equation | Formula | t.Node:
     return reader.side(reader.parsed)
 
 
-def sides(parsed: Equation | Formula | t.Node) -> tuple[t.Node, ...]:
+def sides(parsed: Statement) -> tuple[t.Node, ...]:
     return (parsed,) if isinstance(parsed, t.Node) else tuple(vars(parsed).values())
 
 

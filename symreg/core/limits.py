@@ -12,6 +12,8 @@ from symreg.core.symbolic import to_sympy
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 40
+MAX_DEFINITIONS = 100
+MAX_NODES = 20_000  # once each definition is put in the place of its name
 MAX_PARAMETERS = 500
 MAX_LEVELS = 200
 MAX_EXPONENT = 1000

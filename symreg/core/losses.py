@@ -50,7 +50,8 @@ def read_loss(text: str, model: Problem, roles: Roles) -> t.Node:
     assert model.prediction
     words: dict[t.Node, t.Node] = {Bare("residual"): RESIDUAL, Bare("prediction"): PREDICTION}
     response = {Bare("response"): model.response}
-    own = {fold(key): name for key, name in zip(model.parameters, model.theta, strict=True)}
+    own: dict[str, t.Node] = dict(zip(map(fold, model.parameters), model.theta, strict=True))
+    own |= {fold(d.text): d for d in t.walk(model.prediction) if isinstance(d, t.Defined)}
     own |= {fold(name.text): name for name in t.names(model.response, model.prediction)}
 
     def definition(name: str, inside: bool, **args: t.Node) -> t.Node:

@@ -17,6 +17,7 @@ from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.family import P
 from symreg.core.functions import RowSum, Signum, UnitStep, real
 from symreg.core.lexicon import fold
+from symreg.core.statements import Definitions
 from symreg.core.symbolic import name_of, symbol, to_sympy
 from symreg.core.text import to_text
 
@@ -58,6 +59,8 @@ class Problem:
     response: t.Node | None = None  # None, like `prediction`, for a bare objective
     prediction: t.Node | None = None
     columns: tuple[Column, ...] = ()  # the inputs, then the response's, then the loss's own
+    stated: t.Node | None = None  # the prediction, or a bare objective, in its defined names
+    definitions: Definitions = ()  # each after those that it uses
     loss_text: str = ""  # as typed: "sse", "mse/2"
     label: t.Node | None = None  # a typed name for the prediction: Call("h", (x,))
     noise: t.Name | None = None  # a typed error term
@@ -99,9 +102,19 @@ class Problem:
 
     @property
     def model_text(self) -> str:
-        if self.response is None or self.prediction is None:
-            return to_text(self.objective)
-        return to_text(t.Relation(self.response, self.prediction))
+        return "; ".join(map(to_text, self.statements))
+
+    @property
+    def statements(self) -> tuple[t.Node, ...]:
+        """The definitions, and then the model."""
+        model = self.stated or self.prediction or self.objective
+        last = t.Relation(self.response, model) if self.response else model
+        return (*(t.Relation(*pair) for pair in self.definitions), last)
+
+    @cached_property
+    def names(self) -> tuple[t.Name, ...]:
+        """Every name that the user has taken."""
+        return t.names(self.written_out, *(name for name, _ in self.definitions))
 
     @cached_property
     def symbols(self) -> tuple[sp.Symbol, ...]:

@@ -12,12 +12,13 @@ from symreg.core import tree as t
 from symreg.core.equation import read_equation, with_labelled_inputs
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.formula import read_formula
-from symreg.core.grammar import Equation, Formula, parse_model, sides
+from symreg.core.grammar import Equation, Formula, sides
 from symreg.core.lexicon import fold
 from symreg.core.limits import MAX_PARAMETERS, check_powers, check_size
 from symreg.core.losses import link_of, parse_loss, read_loss
 from symreg.core.problem import PREDICTION, RESIDUAL, Column, Problem, Schema
 from symreg.core.roles import Roles, check_reading, glued, with_exponentials
+from symreg.core.statements import named, parse_model, written_out
 
 
 def resolve(
@@ -113,7 +114,7 @@ def _regression(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
     objective = read_loss(loss, draft, roles)
     rest = t.substitute(objective, {RESIDUAL: t.node(0), PREDICTION: t.node(0)})
     if isinstance(parsed, Equation):
-        check_reading(draft.prediction, t.add(draft.response, rest), labelled)
+        check_reading(written_out(draft.prediction), t.add(draft.response, rest), labelled)
     listed = [n for n in t.names(objective) if fold(n.text) in (roles.params or ())]
     extra = [n for n in listed if n not in draft.theta]
     indicators = {column.name: column for column in draft.columns}
@@ -131,6 +132,7 @@ def _regression(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
 
 def _finish(problem: Problem, roles: Roles, typed: Iterable[t.Name]) -> Problem:
     """Order the parameters, and refuse a problem that is too large or has nothing to solve."""
+    problem = _with_definitions_apart(problem, roles)
     _check_options(problem, roles, typed)
     if not problem.theta:
         raise ModelError("the model has no parameter to fit. List the parameters in --params.")
@@ -154,6 +156,27 @@ def _finish(problem: Problem, roles: Roles, typed: Iterable[t.Name]) -> Problem:
             hint = " Write it in terms of residual or prediction." if unused else ""
             raise ModelError(f"the loss does not depend on the parameter {quote(key)}.{hint}")
     return problem
+
+
+def _with_definitions_apart(problem: Problem, roles: Roles) -> Problem:
+    stated, definitions = named(problem.prediction or problem.objective)
+    left = {fold(name.text) for name in t.names(problem.written_out)}
+    for name, _ in definitions:
+        if roles.listed(name.text):
+            raise OptionError(
+                f"{quote(name.text)} has a definition, so --inputs, --params and --set "
+                "cannot name it."
+            )
+        if fold(name.text) in left:
+            raise ModelError(f"{quote(name.text)} has a definition. Write * after it in a product.")
+    return replace(
+        problem,
+        response=problem.response and written_out(problem.response),
+        prediction=problem.prediction and written_out(problem.prediction),
+        objective=written_out(problem.objective),
+        stated=stated,
+        definitions=definitions,
+    )
 
 
 def _check_options(problem: Problem, roles: Roles, typed: Iterable[t.Name]) -> None:

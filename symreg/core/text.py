@@ -39,7 +39,7 @@ def _text(tree: t.Node, count: str) -> tuple[str, int]:
     match tree:
         case t.Num():
             return number_text(tree), ATOM
-        case t.Name(text):
+        case t.Name(text) | t.Defined(text):
             return name_text(text), ATOM
         case t.Count():
             return count, ATOM

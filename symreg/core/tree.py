@@ -173,6 +173,15 @@ class Dots(Node):
 
 
 @dataclass(frozen=True)
+class Defined(Node):
+    """A defined name with its definition. It lasts only while a model is being resolved."""
+
+    text: str
+    body: Node
+    branches = ("body",)
+
+
+@dataclass(frozen=True)
 class Relation(Node):
     left: Node
     right: Node  # a chain such as a = b = c nests to the right

@@ -24,9 +24,8 @@ def _shortened(tree: t.Node) -> t.Node:
 
 def equation(problem: Problem) -> t.Node:
     """The model in one line, with the middle of a very long sum left out."""
-    if problem.response is None or problem.prediction is None:
-        return problem.objective
-    return plain(t.Relation(problem.response, _shortened(problem.prediction)))
+    model = problem.statements[-1]
+    return plain(_shortened(model)) if problem.response else model
 
 
 def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) -> Paragraph:
@@ -56,20 +55,21 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
 
 def notation(problem: Problem) -> Notation:
     """The usual letters, unless the user has taken them."""
-    return choose_notation(t.names(problem.written_out))
+    return choose_notation(problem.names)
 
 
 def objective(problem: Problem) -> Display:
     """The loss that is minimised, exactly."""
     loss = t.Name(notation(problem).loss)
-    if problem.response is None or problem.prediction is None:
-        return Display((t.Relation(loss, problem.objective),))
-    taken = {stem(name.text) for name in t.names(problem.written_out)}
+    *definitions, model = problem.statements
+    if not isinstance(model, t.Relation):
+        return Display((t.Relation(loss, model), *definitions))
+    taken = {stem(name.text) for name in problem.names}
     residual, predicted = (t.Name(free_letter(c, taken), row=True) for c in ("reuv", "pfgq"))
     meanings = {
-        residual: _shortened(problem.response - problem.prediction),
-        predicted: _shortened(problem.prediction),
+        residual: _shortened(model.left - model.right),
+        predicted: _shortened(model.right),
     }
     shown = t.substitute(problem.objective, {RESIDUAL: residual, PREDICTION: predicted})
     used = (t.Relation(name, meanings[name]) for name in meanings if name in t.names(shown))
-    return Display((t.Relation(loss, shown), *used))
+    return Display((t.Relation(loss, shown), *used, *definitions))

@@ -1,0 +1,131 @@
+"""A model of several statements: one that is the model, and the definitions that it uses."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from symreg.core import tree as t
+from symreg.core.errors import ModelError, quote
+from symreg.core.grammar import Equation, Statement, parse_statement, sides
+from symreg.core.lexicon import fold
+from symreg.core.limits import MAX_DEFINITIONS, MAX_LENGTH, MAX_NODES, check_size
+
+Definitions = tuple[tuple[t.Name, t.Node], ...]
+
+_OPERATOR = re.compile(r"[-+*/^@=~:,<>−–×·⋅÷]")
+_PIECE = re.compile(r"`[^`]*`|.", re.DOTALL)
+
+
+@lru_cache(maxsize=128)
+def parse_model(text: str) -> Statement:
+    """The statement that is the model, with a `Defined` wherever it uses a definition."""
+    if len(text) > MAX_LENGTH:
+        raise ModelError(f"the model is longer than {MAX_LENGTH:,} characters.")
+    texts = list(_split(text)) or [text]
+    if len(texts) == 1:
+        return parse_statement(texts[0])
+    if len(texts) > MAX_DEFINITIONS + 1:
+        raise ModelError(f"the model has more than {MAX_DEFINITIONS} definitions.")
+    statements = {piece.strip(): parse_statement(piece.strip()) for piece in texts}
+    definitions: dict[str, t.Node] = {}
+    models = []
+    for piece, statement in statements.items():
+        others = (other for other in statements.values() if other is not statement)
+        match statement:
+            case Equation(t.Name(name), body) if any(fold(name) in _used(s) for s in others):
+                if definitions.setdefault(fold(name), body) is not body:
+                    raise ModelError(f"{quote(name)} is defined twice.")
+            case _:
+                models.append(piece)
+    if len(models) > 1:
+        raise ModelError(
+            f"{quote(models[0])} and {quote(models[1])} are two models, since no other statement "
+            "uses the left side of either. A model has one response."
+        )
+    if not models:
+        raise ModelError("the statements define one another in a circle, so none is the model.")
+    return _with_definitions(statements[models[0]], definitions)
+
+
+def _split(text: str) -> Iterator[str]:
+    """A new line ends a statement, unless a bracket is open or an operator stands beside it."""
+    lines, depth = [""], 0
+    for piece in _PIECE.findall(text):
+        depth += (piece in "([{") - (piece in ")]}")
+        if piece in ";\n" and depth <= 0:
+            lines.append("")
+        lines[-1] += piece
+    current = ""
+    for line in lines:
+        edges = current.rstrip()[-1:] + line.lstrip()[:1]
+        if line.startswith(";") or (line.strip() and not _OPERATOR.search(edges)):
+            yield from filter(str.strip, [current])
+            current = line.removeprefix(";")
+        else:
+            current += line
+    yield from filter(str.strip, [current])
+
+
+def _used(statement: Statement) -> set[str]:
+    """The names that a statement needs: all but the one that it may define."""
+    defines = isinstance(statement, Equation) and isinstance(statement.left, t.Name)
+    return {fold(name.text) for name in t.names(*sides(statement)[defines:])}
+
+
+def _with_definitions(model: Statement, definitions: dict[str, t.Node]) -> Statement:
+    done: dict[str, tuple[t.Defined, int]] = {}
+
+    def put_in(tree: t.Node, within: tuple[str, ...]) -> tuple[t.Node, int]:
+        """The tree with its definitions, and how many nodes it has when written out."""
+        values: dict[t.Node, t.Node] = {}
+        nodes = 0
+        for part in t.walk(tree):
+            nodes += 1
+            if isinstance(part, t.Name) and (key := fold(part.text)) in definitions:
+                if key in within:
+                    raise ModelError(f"{quote(part.text)} is defined in terms of itself.")
+                if key not in done:
+                    body, size = put_in(definitions[key], (*within, key))
+                    done[key] = t.Defined(part.text, body), size
+                values[part] = done[key][0]
+                nodes += done[key][1]
+        if nodes > MAX_NODES:
+            raise ModelError(
+                f"with its definitions put in, the model has over {MAX_NODES:,} parts."
+            )
+        return t.substitute(tree, values), nodes
+
+    def side(tree: t.Node) -> t.Node:
+        check_size(written_out(whole := put_in(tree, ())[0]))
+        return whole
+
+    if isinstance(model, t.Node):
+        result: Statement = side(model)
+    else:
+        result = replace(model, **{field: side(tree) for field, tree in vars(model).items()})
+    if unused := [key for key in definitions if key not in done]:
+        raise ModelError(f"{quote(unused[0])} is defined in terms of itself.")
+    return result
+
+
+def written_out(tree: t.Node) -> t.Node:
+    """With each definition in the place of its name."""
+    if isinstance(tree, t.Defined):
+        return written_out(tree.body)
+    return t.map_children(tree, written_out)
+
+
+def named(tree: t.Node) -> tuple[t.Node, Definitions]:
+    """A tree in its defined names, and their definitions, each after those that it uses."""
+    found: dict[t.Name, t.Node] = {}
+
+    def visit(part: t.Node) -> t.Node:
+        if not isinstance(part, t.Defined):
+            return t.map_children(part, visit)
+        body = visit(part.body)
+        name = t.Name(part.text, row=t.varies(body))
+        found.setdefault(name, body)
+        return name
+
+    return visit(tree), tuple(found.items())
