@@ -17,6 +17,7 @@ from symreg.kernels.interpreter import Block, Interpreted, evaluate
 from symreg.kernels.lowering import Lowering
 from symreg.kernels.program import Op, Program
 from symreg.kernels.programs import Order, Part, penalty_program, program_of
+from symreg.kernels.rewriting.removable import regularised
 
 _WORTH_COMPILING = 20_000  # rows, for a job that is done once
 # Beyond these, compiling takes seconds, and a large Hessian is best left to a product of matrices.
@@ -173,7 +174,9 @@ def evaluator(
     exprs: Sequence[sp.Expr], problem: Problem
 ) -> Callable[[Any, Block], list[np.ndarray]]:
     """Per-row expressions as a function of parameters, which may be arrays, and a block."""
-    lower = Lowering(problem, problem.model)
+    lower = Lowering(problem, regularised(problem.model))
+    if regularised(problem.loss) != problem.loss:
+        exprs = [regularised(sp.sympify(expr, strict=True)) for expr in exprs]
     return partial(_evaluate_rows, Program([lower(expr) for expr in exprs]))
 
 

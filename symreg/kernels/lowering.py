@@ -79,6 +79,9 @@ class Lowering:
             return reduce(add, map(self._lower, sorted(expr.args, key=self._turn)))
         if expr.is_Mul or (expr.is_Pow and expr.exp.is_Rational and expr.exp.q <= 2):
             return self._product(sp.Mul.make_args(expr))
+        if isinstance(expr, forms.Polynomial):
+            h, *coefficients = map(self._lower, expr.args)
+            return reduce(lambda tail, c: add(c, multiply(h, tail)), reversed(coefficients))
         if isinstance(expr, fn.RowSum):
             return self._total(expr.args[0])
         if expr.is_Pow or isinstance(expr, sp.exp):

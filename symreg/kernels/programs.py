@@ -1,6 +1,6 @@
 """The programs of a problem: its loss and derivatives, its residuals and its predictions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache, reduce
 from itertools import combinations_with_replacement
 from operator import or_
@@ -15,6 +15,8 @@ from symreg.core.problem import Problem
 from symreg.kernels.lowering import Lowering
 from symreg.kernels.program import ZERO, Op, Program, add, in_order, multiply, number, op, total
 from symreg.kernels.rewriting.forms import derivative, parameters_in
+from symreg.kernels.rewriting.kinks import mean_of_sides
+from symreg.kernels.rewriting.removable import regularised
 
 Order = Literal[0, 1, 2, "gauss-newton"]
 Part = Order | Literal["predict", "residuals", "jacobian"]
@@ -33,13 +35,14 @@ def program_of(problem: Problem, part: Part) -> Program:
     if part == "predict":
         if problem.prediction is None:
             raise ModelError("an objective with no data predicts nothing.")
-        return Program([Lowering(problem)(problem.model)])
+        return Program([Lowering(problem)(regularised(problem.model))])
     if part == "residuals" or part == "jacobian":
         return Program(_root(problem, _squares(problem).rows, part))
     if part == "gauss-newton":
         return Program([*program_of(problem, 1).outputs, *_gauss_newton(problem)])
-    lower = Lowering(problem, problem.loss)
-    outputs = [lower(e) for e in (problem.loss, *(problem.gradient if part else ()))]
+    lower = Lowering(problem, regularised(problem.loss))
+    slopes = map(mean_of_sides, _gradient(problem) if part else ())
+    outputs = [lower(e) for e in (regularised(problem.loss), *slopes)]
     loss, *derivatives = outputs + (_hessian(problem, lower) if part == 2 else [])
     return Program([loss, *_within_domain(derivatives, loss)])
 
@@ -51,6 +54,14 @@ def penalty_program(problem: Problem, part: Literal["residuals", "jacobian"]) ->
     return Program([entry for square in penalties for entry in _root(problem, square, part)])
 
 
+def _gradient(problem: Problem) -> Sequence[sp.Expr]:
+    """`Problem.gradient`, or where the loss has a removable 0/0, the gradient of both its forms."""
+    loss = regularised(problem.loss)
+    if loss == problem.loss:
+        return problem.gradient
+    return [derivative(loss, wrt) for wrt in problem.symbols]
+
+
 def _hessian(problem: Problem, lower: Lowering) -> list[Op]:
     """The product rule on each term c·Σuv of the gradient, where u holds the wide factors.
 
@@ -59,7 +70,7 @@ def _hessian(problem: Problem, lower: Lowering) -> list[Op]:
 
     def slope(expr: sp.Expr, k: int) -> Op:
         wrt = problem.symbols[k]
-        return lower(derivative(expr, wrt)) if wrt in parameters_in(expr) else ZERO
+        return lower(mean_of_sides(derivative(expr, wrt))) if wrt in parameters_in(expr) else ZERO
 
     def product_rule(term: sp.Expr) -> Callable[[int], Op]:
         found = next((f for f in sp.Mul.make_args(term) if isinstance(f, RowSum)), None)
@@ -78,7 +89,7 @@ def _hessian(problem: Problem, lower: Lowering) -> list[Op]:
         return entry
 
     shared = cache(slope)
-    gradient = map(lower.simplified, problem.gradient)
+    gradient = map(lower.simplified, _gradient(problem))
     rules = [list(map(product_rule, sp.Add.make_args(entry))) for entry in gradient]
     return [reduce(add, (rule(k) for rule in rules[j])) for j, k in upper(len(rules))]
 
@@ -86,7 +97,7 @@ def _hessian(problem: Problem, lower: Lowering) -> list[Op]:
 def _within_domain(derivatives: list[Op], origin: Op) -> list[Op]:
     """The slope of log(u) is a number at u < 0, where log(u) is none. Make it NaN there."""
     lowest = {"log": ZERO, "log1p": number(-1)}
-    logs = [s for s in in_order([origin]) if s.name in lowest and s.moving]
+    logs = [s for s in _as_typed(origin) if s.name in lowest and s.moving]
     logs = [log for log in logs if log.args[0].name != "exp"]
     if not logs:
         return derivatives
@@ -100,6 +111,15 @@ def _within_domain(derivatives: list[Op], origin: Op) -> list[Op]:
     return [
         d if d is ZERO or held[d].bit_count() == len(logs) else add(d, guard) for d in derivatives
     ]
+
+
+def _as_typed(origin: Op) -> list[Op]:
+    """The steps without the special side of any switch, whose domain may be smaller."""
+    steps, needed = in_order([origin]), {origin}
+    for step in reversed(steps):
+        if step in needed:
+            needed.update(step.args[3:] if step.name == "if_less" else step.args)
+    return [step for step in steps if step in needed]
 
 
 def _term(a: Op, b: Op) -> Op:
@@ -118,9 +138,10 @@ def _squares(problem: Problem) -> Squares:
 
 def _root(problem: Problem, square: Square, part: Part) -> list[Op]:
     """√weight·root, or its derivatives."""
-    lower, root = Lowering(problem, square.root), square.root
-    weight = lower(sp.sqrt(square.weight))
-    entries = [derivative(root, s) for s in problem.symbols] if part == "jacobian" else [root]
+    lower = Lowering(problem, root := regularised(square.root))
+    weight = lower(sp.sqrt(regularised(square.weight)))
+    slopes = (mean_of_sides(derivative(root, wrt)) for wrt in problem.symbols)
+    entries = slopes if part == "jacobian" else [root]
     return _within_domain([_term(weight, lower(entry)) for entry in entries], lower(root))
 
 

@@ -16,6 +16,7 @@ FUNCTIONS = {
     "softplus": lambda z: mp.log1p(mp.exp(z)),
 }
 TINY = mp.mpf(10) ** -100  # stands for a zero in the data, so that a limit is reached
+NUDGE = mp.mpf(10) ** -60
 
 
 def value_of(tree, names, rows):
@@ -47,13 +48,16 @@ def value_of(tree, names, rows):
             return mp.fsum(value_of(body, names | row, rows) for row in rows)
 
 
-def exact(problem, block, theta, digits, order=2):
-    """The loss, the gradient and the Hessian, up to an order, by central differences."""
+def exact(problem, block, theta, digits, order=2, nudge=False):
+    """The loss, the gradient and the Hessian, up to an order, by central differences.
+
+    `nudge` moves each number by far less than a float can, and so off any 0/0.
+    """
     names = [column.name for column in problem.columns]
     size = len(theta)
     with mp.workdps(digits):
         rows = [
-            {name: mp.mpf(float(x)) or TINY for name, x in zip(names, row, strict=True)}
+            {name: mp.mpf(float(x)) + nudge * NUDGE or TINY for name, x in zip(names, row, strict=True)}
             for row in zip(*block, strict=True)
         ]
         steps = [mp.mpf(10) ** -20 * (abs(mp.mpf(float(x))) or 1) for x in theta]
@@ -66,9 +70,9 @@ def exact(problem, block, theta, digits, order=2):
             up, down = ([*point[:k], point[k] + h, *point[k + 1 :]] for h in (steps[k], -steps[k]))
             return (slope(up, *rest) - slope(down, *rest)) / (2 * steps[k])
 
-        point = [mp.mpf(float(x)) for x in theta]
+        point = [mp.mpf(float(x)) + nudge * NUDGE * mp.sqrt(k + 2) for k, x in enumerate(theta)]
         shapes = [(), (size,), (size, size)][: order + 1]
         return [
-            np.array([float(slope(point, *at)) for at in np.ndindex(shape)]).reshape(shape)
+            np.array([float(slope(point, *at).real) for at in np.ndindex(shape)]).reshape(shape)
             for shape in shapes
         ]

@@ -18,6 +18,7 @@ from symreg.core.symbolic import symbol
 from symreg.kernels.bound import evaluator
 from symreg.kernels.interpreter import Block
 from symreg.kernels.quadratic.double_double import DoubleDouble, Precise
+from symreg.kernels.rewriting.removable import regularised
 
 
 def leaves(expr: sp.Expr) -> Iterator[sp.Expr]:
@@ -52,6 +53,7 @@ def precise_evaluator(
     problem: Problem, exprs: Sequence[sp.Expr]
 ) -> Callable[[Block], list[DoubleDouble]]:
     """In double-double, but for function calls. A value that is a float has the low part 0.0."""
+    exprs = list(map(regularised, exprs))
     columns = [symbol(column.name) for column in problem.columns]
     calls = [*{leaf: None for expr in exprs for leaf in leaves(expr) if leaf not in columns}]
     of_calls = evaluator(calls, problem) if calls else lambda theta, block: []

@@ -36,9 +36,22 @@ class Rewriter:
 
     def __call__(self, expr: sp.Expr) -> sp.Expr:
         if expr not in self._done:
-            is_product = expr.is_Mul or expr.is_Pow
-            self._done[expr] = self._product(expr) if is_product else self._function(expr)
+            rule = self._product if expr.is_Mul or expr.is_Pow else self._function
+            self._done[expr] = self._on_each_side(expr) or rule(expr)
         return self._done[expr]
+
+    def _on_each_side(self, expr: sp.Expr) -> sp.Expr | None:
+        """Take a logarithm or a quotient inside a switch, where the rules can see all its parts."""
+        if expr.func is not sp.log and not expr.is_Mul:
+            return None
+        powers = [power(f) for f in sp.Mul.make_args(expr if expr.is_Mul else expr.args[0])]
+        for switch, k in powers:
+            if isinstance(switch, IfLess) and (k.is_negative or not expr.is_Mul):
+                test = switch.args[:2]
+                alike = [s for s in expr.atoms(IfLess) if s.args[:2] == test]
+                sides = (expr.xreplace({s: s.args[side] for s in alike}) for side in (2, 3))
+                return IfLess(*map(self, (*test, *sides)))
+        return None
 
     def _function(self, expr: sp.Expr) -> sp.Expr:
         args = tuple(map(self, expr.args))

@@ -10,7 +10,7 @@ from symreg.core.functions import RealFunction, RowSum, RowSymbol
 
 
 class Form(RealFunction):
-    """A function that only rewriting writes. It has no rule of differentiation."""
+    """A function that only rewriting writes."""
 
 
 class Expm1(Form):
@@ -39,6 +39,20 @@ class Times(Form):
 
 class IfLess(Form):
     """x if a < b, else y"""
+
+    @classmethod
+    def eval(cls, a: sp.Expr, b: sp.Expr, x: sp.Expr, y: sp.Expr) -> sp.Expr | None:
+        return x if x == y else None
+
+
+class Polynomial(Form):
+    """c₀ + c₁·h + c₂·h² + ..., for the arguments h, c₀, c₁, c₂, ..."""
+
+    @classmethod
+    def eval(cls, h: sp.Expr, *coefficients: sp.Expr) -> sp.Expr | None:
+        if h == 0 or all(c == 0 for c in coefficients[1:]):
+            return coefficients[0]
+        return None
 
 
 @lru_cache(maxsize=1 << 14)
@@ -77,6 +91,13 @@ def derivative(expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
     if expr == wrt:
         return sp.S.One
     args = expr.args
+    if isinstance(expr, IfLess):
+        return IfLess(*args[:2], *(derivative(branch, wrt) for branch in args[2:]))
+    if isinstance(expr, Polynomial):
+        h, *coefficients = args
+        slope = Polynomial(h, *(k * c for k, c in enumerate(coefficients) if k))
+        held = Polynomial(h, *(derivative(c, wrt) for c in coefficients))
+        return slope * derivative(h, wrt) + held
     slopes = {k: derivative(a, wrt) for k, a in enumerate(args) if wrt in parameters_in(a)}
     if expr.is_Add:
         return sp.Add(*slopes.values())

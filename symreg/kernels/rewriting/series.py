@@ -1,0 +1,200 @@
+"""Divide the zeros out of an expression, without subtracting nearly equal numbers.
+
+An expression e of a small variable d is e(0) + d·Δe, and the divided difference Δe follows from
+rules like those of the derivative, to which it tends. Only a function of one argument needs a
+series: Δf(u) = Δu·(f'(u₀) + f''(u₀)·h/2 + ...), where the increment h is u - u₀. An increment has
+no unit, so one bound on it says where the series is good, whatever the scale of d.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import count
+from math import factorial
+
+import sympy as sp
+
+from symreg.core.functions import Kinked, RowSum, Sigmoid, Softplus, real
+from symreg.kernels.rewriting.forms import Form, IfLess, Polynomial, power
+from symreg.kernels.rewriting.probing import vanishes
+
+Laurent = tuple[int, sp.Expr]  # (m, r) stands for d^m·r, where r is finite and not 0 at d = 0
+
+_DEEPEST = 10  # zeros divided out of one sum
+_CANCELLATION = 2.0**-14  # the least share of its terms that a second derivative may be
+_TRUNCATION = 2.0**-42  # the greatest share of a second derivative that a series may leave out
+_WIDEST = 1 / 4  # of a radius of convergence of 1
+_ENTIRE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh)
+
+# f(u + h), in functions whose series about h = 0 have numbers for coefficients.
+_ADDITION: dict[type, Callable[[sp.Expr, sp.Expr], sp.Expr]] = {
+    sp.exp: lambda u, h: sp.exp(u) * sp.exp(h),
+    sp.sin: lambda u, h: sp.sin(u) * sp.cos(h) + sp.cos(u) * sp.sin(h),
+    sp.cos: lambda u, h: sp.cos(u) * sp.cos(h) - sp.sin(u) * sp.sin(h),
+    sp.sinh: lambda u, h: sp.sinh(u) * sp.cosh(h) + sp.cosh(u) * sp.sinh(h),
+    sp.cosh: lambda u, h: sp.cosh(u) * sp.cosh(h) + sp.sinh(u) * sp.sinh(h),
+    sp.tan: lambda u, h: (1 + sp.tan(u) ** 2) / (1 - sp.tan(u) * sp.tan(h)) * sp.tan(h),
+    sp.tanh: lambda u, h: (1 - sp.tanh(u) ** 2) / (1 + sp.tanh(u) * sp.tanh(h)) * sp.tanh(h),
+    sp.atan: lambda u, h: sp.atan(h / (1 + u * (u + h))),
+}  # The last three leave out the term f(u), which no difference needs.
+
+
+class NotAnalytic(Exception):
+    """The expression has no Laurent series at d = 0: it has a kink, a root or a logarithm there."""
+
+
+class Expansion:
+    """Expressions about d = 0, with series that are long enough to divide out `depth` zeros."""
+
+    def __init__(self, d: sp.Symbol, depth: int = _DEEPEST // 2) -> None:
+        self.d, self._depth = d, depth
+        self.deepest = 0  # the most zeros that were divided out at once
+        self.increments: dict[sp.Expr, float] = {}  # the results hold while each is below its reach
+        self.laurent = cache(self._laurent)
+        self.at_zero = cache(self._at_zero)
+        self._difference = cache(self._divided_difference)
+
+    def regular(self, expr: sp.Expr) -> sp.Expr:
+        """An expression that has no pole, in a form that has no 0/0."""
+        order, rest = self.laurent(expr)
+        if order < 0:
+            raise NotAnalytic
+        return self.d**order * rest
+
+    def _laurent(self, expr: sp.Expr) -> Laurent:
+        if expr == self.d:
+            return 1, sp.S.One
+        if not expr.has(self.d):
+            return 0, expr
+        if isinstance(expr, Kinked | RowSum | IfLess):
+            raise NotAnalytic
+        if expr.is_Mul:
+            orders, rests = zip(*map(self.laurent, expr.args), strict=True)
+            return sum(orders), sp.Mul(*rests)
+        if expr.is_Pow and expr.exp.is_Integer:
+            order, rest = self.laurent(expr.base)
+            return order * int(expr.exp), rest**expr.exp
+        if expr.is_Add:
+            parts = [self.laurent(term) for term in expr.args]
+            lowest = min(order for order, _ in parts)
+            return self._divided(lowest, sp.Add(*(self.d ** (m - lowest) * r for m, r in parts)))
+        if (expr.is_Pow or expr.func is sp.log) and self.laurent(expr.args[0])[0]:
+            raise NotAnalytic
+        if expr.is_Pow and self.laurent(expr.exp)[0] < 0:
+            return 0, sp.exp(self.regular(expr.exp * sp.log(expr.base)))
+        return self._divided(0, expr.func(*map(self.regular, expr.args)))
+
+    def _divided(self, order: int, expr: sp.Expr) -> Laurent:
+        for zeros in range(_DEEPEST):
+            if not vanishes(self.at_zero(expr)):
+                self.deepest = max(self.deepest, zeros)
+                return order + zeros, expr
+            expr = self._difference(expr)
+        raise NotAnalytic
+
+    def _at_zero(self, expr: sp.Expr) -> sp.Expr:
+        if not expr.has(self.d):
+            return expr
+        if expr == self.d:
+            return sp.S.Zero
+        value = expr.func(*map(self.at_zero, expr.args))
+        if value.has(sp.zoo):
+            raise NotAnalytic
+        for size in value.atoms(sp.Abs) if expr.is_Pow else ():
+            # b - sqrt(b² - d) vanishes at d = 0 only where b is positive.
+            self.increments[IfLess(0, size.args[0], 0, 1)] = 1
+            value = value.xreplace({size: size.args[0]})
+        return sp.S.Zero if value.is_Add and vanishes(value) else value
+
+    def _divided_difference(self, expr: sp.Expr) -> sp.Expr:
+        """Δe = (e - e₀)/d"""
+        if expr == self.d or not expr.has(self.d):
+            return sp.S(int(expr == self.d))
+        difference, at_zero = self._difference, self.at_zero
+        base, k = power(expr)
+        if expr.is_Add:
+            return sp.Add(*map(difference, expr.args))
+        if expr.is_Mul:  # Δ(uv) = u₀·Δv + Δu·v
+            us = expr.args
+            terms = ((*map(at_zero, us[:j]), difference(u), *us[j + 1 :]) for j, u in enumerate(us))
+            return sp.Add(*(sp.Mul(*factors) for factors in terms))
+        if expr.is_Pow and k.is_Integer and abs(k) <= _DEEPEST:
+            start, n = at_zero(base), abs(int(k))  # Δ(uⁿ) = Δu·Σ u^j·u₀^(n-1-j)
+            grown = difference(base) * sp.Add(*(base**j * start ** (n - 1 - j) for j in range(n)))
+            return grown if k > 0 else -grown * base**k * start**k
+        if expr.is_Pow:
+            logged = sp.log(base, evaluate=False)
+            slope = at_zero(k) * difference(logged) + difference(k) * sp.log(base)
+            return at_zero(expr) * self._series(sp.exp, slope)
+        if isinstance(expr, Polynomial):
+            return self._of_polynomial(*expr.args)
+        if isinstance(expr, Sigmoid):
+            return difference((1 + sp.tanh(expr.args[0] / 2)) / 2)
+        if isinstance(expr, Softplus):
+            return difference(sp.log(1 + sp.exp(expr.args[0])))
+        if len(expr.args) > 1 or isinstance(expr, Form):
+            raise NotAnalytic
+        return self._of_function(expr.func, at_zero(expr.args[0]), difference(expr.args[0]))
+
+    def _of_function(self, f: type, start: sp.Expr, slope: sp.Expr) -> sp.Expr:
+        """Δf(start + d·slope)"""
+        if f is sp.log:
+            return self._series(f, slope / start)
+        if f in _ADDITION and start == 0:
+            return self._series(f, slope)
+        if f in _ADDITION:
+            return self._difference(_ADDITION[f](start, self.d * slope))
+        length = self._length(self.d * slope, entire=False)
+        return slope * _polynomial(self.d * slope, _taylor(f, start, length))
+
+    def _series(self, f: type, slope: sp.Expr) -> sp.Expr:
+        """Δf(d·slope), or Δlog(1 + d·slope)."""
+        length = self._length(self.d * slope, f in _ENTIRE)
+        return slope * _polynomial(self.d * slope, _maclaurin(f, length))
+
+    def _of_polynomial(self, u: sp.Expr, *coefficients: sp.Expr) -> sp.Expr:
+        if any(c.has(self.d) for c in coefficients):
+            return self._difference(sp.Add(*(c * u**k for k, c in enumerate(coefficients))))
+        # Synthetic division by u - u₀ leaves the tails of Horner's rule at u₀.
+        tails = [Polynomial(self.at_zero(u), *coefficients[k:]) for k in range(1, len(coefficients))]
+        return self._difference(u) * Polynomial(u, *tails)
+
+    def _length(self, increment: sp.Expr, entire: bool) -> int:
+        """How many terms reach to where the expression as typed has digits enough.
+
+        Its second derivative cancels down to the term h^n/n!, two beyond the zeros divided out.
+        """
+        n = self._depth + 2
+        reach = round((_CANCELLATION * factorial(n)) ** (1 / n), 2)
+        reach = reach if entire else min(reach, _WIDEST)
+        self.increments[increment] = min(reach, self.increments.get(increment, reach))
+
+        def share(k: int) -> float:
+            return float(k**2 * reach ** (k - n) * (factorial(n) / factorial(k) if entire else 1))
+
+        return next(k for k in count(n) if share(k) < _TRUNCATION)
+
+
+def _polynomial(h: sp.Expr, coefficients: Sequence[sp.Expr]) -> sp.Expr:
+    """An even one is in h², which halves the work, and is smooth where h is a square root."""
+    if coefficients[0] == 0:
+        return h * _polynomial(h, coefficients[1:])
+    if all(c == 0 for c in coefficients[1::2]):
+        return Polynomial(h**2, *coefficients[::2])
+    return Polynomial(h, *coefficients)
+
+
+@cache
+def _maclaurin(f: type[sp.Function], length: int) -> list[sp.Expr]:
+    """The coefficients of h, h², ... in f(h), or in log(1 + h)."""
+    first = 0 if f is sp.log else 1  # SymPy counts a logarithm's terms, and the others' powers
+    return [f.taylor_term(k, sp.S.One) for k in range(first, first + length)]
+
+
+def _taylor(f: type[sp.Function], start: sp.Expr, length: int) -> list[sp.Expr]:
+    """The coefficients of h, h², ... in f(start + h)."""
+    z = sp.Dummy(real=True)
+    term, coefficients = f(z), []
+    for k in range(1, length + 1):
+        term = sp.expand_mul(term.diff(z) / k)
+        coefficients.append(real(term.xreplace({z: start})))
+    return coefficients
