@@ -57,7 +57,10 @@ def exact(problem, block, theta, digits, order=2, nudge=False):
     size = len(theta)
     with mp.workdps(digits):
         rows = [
-            {name: mp.mpf(float(x)) + nudge * NUDGE or TINY for name, x in zip(names, row, strict=True)}
+            {
+                name: mp.mpf(float(x)) + nudge * NUDGE or TINY
+                for name, x in zip(names, row, strict=True)
+            }
             for row in zip(*block, strict=True)
         ]
         steps = [mp.mpf(10) ** -20 * (abs(mp.mpf(float(x))) or 1) for x in theta]

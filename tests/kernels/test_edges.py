@@ -148,7 +148,7 @@ def test_every_target_gives_the_worked_values(target, model, loss, x, y, theta, 
 @pytest.mark.parametrize("target", ALL)
 @pytest.mark.parametrize(
     ("model", "loss", "x"),
-    [("max(0, sqrt(a*x))", "mae", -1), ("a*x", "poisson", -1), ("x/(a*x + x^2)", "sse", 0)],
+    [("max(0, sqrt(a*x))", "mae", -1), ("a*x", "poisson", -1), ("abs(x)/(a*x)", "sse", 0)],
 )
 def test_an_undefined_model_gives_nan_and_no_plausible_number(target, model, loss, x):
     value, gradient, _ = ALL[target](resolve(f"y = {model}", loss), [([2], [[3, x], [1, 0]])])[0]

@@ -155,7 +155,9 @@ class Expansion:
         if any(c.has(self.d) for c in coefficients):
             return self._difference(sp.Add(*(c * u**k for k, c in enumerate(coefficients))))
         # Synthetic division by u - u₀ leaves the tails of Horner's rule at u₀.
-        tails = [Polynomial(self.at_zero(u), *coefficients[k:]) for k in range(1, len(coefficients))]
+        tails = [
+            Polynomial(self.at_zero(u), *coefficients[k:]) for k in range(1, len(coefficients))
+        ]
         return self._difference(u) * Polynomial(u, *tails)
 
     def _length(self, increment: sp.Expr, entire: bool) -> int:
