@@ -11,12 +11,15 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from symreg.core.analysis import slopes
 from symreg.core.errors import DataError, ModelError, OptionError
+from symreg.core.functions import Sinc
 from symreg.core.problem import Problem
 from symreg.kernels.interpreter import Block, Interpreted, evaluate
 from symreg.kernels.lowering import Lowering
 from symreg.kernels.program import Op, Program
 from symreg.kernels.programs import Order, Part, penalty_program, program_of
+from symreg.kernels.rewriting.forms import derivative
 from symreg.kernels.rewriting.removable import regularised
 
 _WORTH_COMPILING = 20_000  # rows, for a job that is done once
@@ -175,9 +178,16 @@ def evaluator(
 ) -> Callable[[Any, Block], list[np.ndarray]]:
     """Per-row expressions as a function of parameters, which may be arrays, and a block."""
     lower = Lowering(problem, regularised(problem.model))
-    if regularised(problem.loss) != problem.loss:
-        exprs = [regularised(sp.sympify(expr, strict=True)) for expr in exprs]
-    return partial(_evaluate_rows, Program([lower(expr) for expr in exprs]))
+    return partial(_evaluate_rows, Program([lower(_regular(expr, problem)) for expr in exprs]))
+
+
+def _regular(expr: sp.Expr, problem: Problem) -> sp.Expr:
+    """A slope of the model has deeper poles than the model, so it is taken afresh."""
+    expr, model = sp.sympify(expr, strict=True), regularised(problem.model)
+    if model != problem.model and expr in (known := slopes(problem.model, problem.symbols)):
+        return derivative(model, problem.symbols[known.index(expr)])
+    singular = expr.has(Sinc) or regularised(problem.loss) != problem.loss
+    return regularised(expr) if singular else expr
 
 
 def _evaluate_rows(program: Program, theta: Any, block: Block) -> list[np.ndarray]:

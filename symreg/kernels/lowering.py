@@ -33,6 +33,7 @@ _RENAMED = {
     forms.IfLess: "if_less",
 }
 _EVEN = ("abs", "cos", "cosh", "sech2")
+_ROUNDER = number(1.5 * 2**52)  # a float of this size has no fraction
 _MOST_FACTORS = 4  # a higher power is built by squaring
 
 
@@ -79,6 +80,8 @@ class Lowering:
             return reduce(add, map(self._lower, sorted(expr.args, key=self._turn)))
         if expr.is_Mul or (expr.is_Pow and expr.exp.is_Rational and expr.exp.q <= 2):
             return self._product(sp.Mul.make_args(expr))
+        if forms.is_parity(expr):
+            return self._lower(1 - 2 * fn.Absolute(expr.exp - 2 * forms.Nearest(expr.exp / 2)))
         if isinstance(expr, forms.Polynomial):
             h, *coefficients = map(self._lower, expr.args)
             return reduce(lambda tail, c: add(c, multiply(h, tail)), reversed(coefficients))
@@ -176,6 +179,8 @@ def _call(name: str, *args: Op) -> Op:
         return op("if_less", *args, number(-1), far, near)
     if name == "cot":  # SymPy's name for tan(π/2 - z)
         return divide(ONE, op("tan", *args))
+    if name == "nearest":
+        return op("sub", op("add", *args, _ROUNDER), _ROUNDER)
     if name == "unitstep":
         return multiply(number(0.5), add(ONE, op("sign", *args)))
     return op(name, unsigned(args[0])[1]) if name in _EVEN else op(name, *args)

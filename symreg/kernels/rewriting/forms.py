@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symreg.core.functions import RealFunction, RowSum, RowSymbol
+from symreg.core.functions import RealFunction, RowSum, RowSymbol, Where
 
 
 class Form(RealFunction):
@@ -45,6 +45,16 @@ class IfLess(Form):
         return x if x == y else None
 
 
+class Nearest(Form):
+    """The whole number nearest to z."""
+
+    def _eval_is_integer(self) -> bool:
+        return True
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.S.Zero
+
+
 class Polynomial(Form):
     """c₀ + c₁·h + c₂·h² + ..., for the arguments h, c₀, c₁, c₂, ..."""
 
@@ -72,6 +82,11 @@ def is_one_plus(expr: sp.Expr) -> bool:
     return expr.is_Add and sp.S.One in expr.args
 
 
+def is_parity(expr: sp.Expr) -> bool:
+    """Whether it is (-1)^n for a whole n."""
+    return bool(expr.is_Pow and expr.base == -1 and expr.exp.is_integer)
+
+
 def merged(powers: Iterable[tuple[sp.Expr, sp.Expr]], wanted: Callable[[sp.Expr], bool]) -> sp.Expr:
     """The product, with one power of each wanted base. SymPy leaves u^b/u, which is 0/0 at 0."""
     exponents = defaultdict(list)
@@ -91,8 +106,10 @@ def derivative(expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
     if expr == wrt:
         return sp.S.One
     args = expr.args
-    if isinstance(expr, IfLess):
-        return IfLess(*args[:2], *(derivative(branch, wrt) for branch in args[2:]))
+    if isinstance(expr, IfLess | Where):
+        return expr.func(*args[:-2], *(derivative(branch, wrt) for branch in args[-2:]))
+    if is_parity(expr):
+        return sp.S.Zero
     if isinstance(expr, Polynomial):
         h, *coefficients = args
         slope = Polynomial(h, *(k * c for k, c in enumerate(coefficients) if k))

@@ -36,10 +36,10 @@ def _has_jump(expr: sp.Expr) -> bool:
 
 
 def _multiplies_jumps(expr: sp.Expr) -> bool:
-    if expr.is_Pow:
-        return bool(_kinks(expr.base))
-    held = [_kinks(factor) for factor in expr.args] if expr.is_Mul else []
-    return sum(map(len, held)) > len(frozenset().union(*held))
+    factors = sp.Mul.make_args(expr)
+    held = [_kinks(factor) for factor in factors]
+    squared = any(factor.is_Pow and kinks for factor, kinks in zip(factors, held, strict=True))
+    return squared or sum(map(len, held)) > len(frozenset().union(*held))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -1,19 +1,21 @@
 """Find the places where an expression's denominators vanish, and a variable that is 0 at each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
 
 import sympy as sp
 
-from symreg.core.functions import RowSum, varies
-from symreg.kernels.rewriting.forms import IfLess, power
+from symreg.core.functions import Kinked, RowSum, varies
+from symreg.kernels.rewriting.forms import IfLess, Nearest, power
 from symreg.kernels.rewriting.probing import vanishes
+from symreg.kernels.rewriting.series import Expansion, NotAnalytic
 
 D = sp.Dummy("d", positive=True)  # positive only so that sqrt(d²) is d
 SIGNED = sp.Dummy("d", real=True)
 
-_HIGHEST_DEGREE = 8  # of a denominator that is worth factoring
+_LARGEST_FACTORED = 12  # symbols and exponents of a polynomial, added up
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,11 @@ class Place:
     value: sp.Expr
     d: sp.Symbol = SIGNED
 
+    def is_in(self, expr: sp.Expr) -> bool:
+        return bool(expr.has_xfree({self.part, 1 / self.part}))
+
     def local(self, expr: sp.Expr) -> sp.Expr:
-        return expr.xreplace({self.part: self.value})
+        return expr.xreplace({self.part: self.value, 1 / self.part: 1 / self.value})
 
     def restored(self, expr: sp.Expr) -> sp.Expr:
         return expr.xreplace({self.value: self.part, self.d: self.distance})
@@ -43,25 +48,49 @@ def places(expr: sp.Expr) -> tuple[Place, ...]:
         found.append(Place(sp.sqrt(base), base, D**2, D))
     if k.is_Rational and k < 0:
         found += _zeros(base)
+    elif not k.is_number and k.could_extract_minus_sign():
+        found.append(Place(1 / expr, 1 / expr, SIGNED))
     return tuple(dict.fromkeys(found))
 
 
 @lru_cache(maxsize=1 << 12)
 def _zeros(expr: sp.Expr) -> tuple[Place, ...]:
     base, k = power(expr)
-    if expr.is_Symbol:
+    if expr.is_Symbol or isinstance(expr, Kinked):
         return (Place(expr, expr, SIGNED),)
     if expr.is_Mul:
         return tuple(place for factor in expr.args for place in _zeros(factor))
-    if expr.is_number or expr.is_Pow or _is_positive(expr):
+    if expr.is_number or expr.is_Pow or isinstance(expr, sp.exp):
         return _zeros(base) if expr.is_Pow and k.is_positive else ()
     if expr.is_Add and not (split := _factored(expr)).is_Add:
         return _zeros(split)
     if expr.is_Add and (solved := _solved(expr, symbols=True)):
         return solved
-    inner = dict.fromkeys(place for u in _arguments(expr) for place in _zeros(u))
-    found = [p for p in inner if vanishes(p.local(expr).xreplace({p.d: sp.S.Zero}))]
+    tried = (
+        ()
+        if _is_positive(expr)
+        else (*_turns(expr), *(p for u in _arguments(expr) for p in _zeros(u)))
+    )
+    found = [place for place in dict.fromkeys(tried) if _is_zero(expr, place)]
     return tuple(found) or (_solved(expr, symbols=False) if expr.is_Add else ())
+
+
+def _is_zero(expr: sp.Expr, place: Place) -> bool:
+    try:
+        return vanishes(Expansion(place.d).at_zero(place.local(expr)))
+    except NotAnalytic:
+        return False
+
+
+def _turns(expr: sp.Expr) -> Iterator[Place]:
+    """Where an angle is nearest to a whole number of turns, or half turns, or an odd quarter."""
+    for call in sorted(expr.atoms(sp.sin, sp.cos, sp.tan), key=sp.default_sort_key):
+        period = sp.pi if call == expr else 2 * sp.pi
+        angle = call.args[0] - (sp.pi / 2 if call == expr and call.func is sp.cos else 0)
+        whole = sp.Dummy(integer=True)
+        turns = {whole: Nearest(sp.expand_mul(angle / period))}
+        for place in _solved(sp.expand_mul(angle) - period * whole, symbols=True):
+            yield Place(place.distance.xreplace(turns), place.part, place.value.xreplace(turns))
 
 
 def _is_positive(expr: sp.Expr) -> bool:
@@ -79,10 +108,10 @@ def _factored(total: sp.Expr) -> sp.Expr:
     powers = [{power(factor)[0] for factor in term} - {sp.S.One} for term in factors]
     if set.intersection(*powers) or any(power(f)[1].is_negative for t in factors for f in t):
         return sp.together(total)
-    if _solved(total, symbols=True) or not total.is_polynomial() or len(total.free_symbols) > 2:
+    if _is_positive(total) or _solved(total, symbols=True) or not total.is_polynomial():
         return total
-    small = all(abs(p.exp) <= _HIGHEST_DEGREE and p.base.is_Atom for p in total.atoms(sp.Pow))
-    return sp.factor(total) if small else total
+    size = sum(abs(p.exp) for p in total.atoms(sp.Pow)) + len(total.free_symbols)
+    return sp.factor(total) if size <= _LARGEST_FACTORED else total
 
 
 def _solved(total: sp.Expr, symbols: bool) -> tuple[Place, ...]:
@@ -90,7 +119,7 @@ def _solved(total: sp.Expr, symbols: bool) -> tuple[Place, ...]:
     found = []
     for term in total.args:
         for part in sp.Mul.make_args(term):
-            if not part.is_number and part.is_Symbol == symbols:
+            if not (part.is_number or part.is_Dummy) and part.is_Symbol == symbols:
                 c, rest = term / part, total - term
                 if not (c.has(part) or rest.has(part)):
                     found.append((not c.is_number, varies(part), str(part), part, c, rest))

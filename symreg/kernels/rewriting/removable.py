@@ -7,13 +7,14 @@ from functools import lru_cache, reduce
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Larger, real
+from symreg.core.functions import Absolute, Larger, Sinc, real
 from symreg.kernels.rewriting.forms import IfLess
 from symreg.kernels.rewriting.places import Place, places
 from symreg.kernels.rewriting.probing import probe
 from symreg.kernels.rewriting.series import Expansion, NotAnalytic
 
 Increments = dict[sp.Expr, float]
+_ANGLE = sp.Dummy("z", real=True)
 _SAME_DIGITS = 30  # increments that agree so far at an arbitrary point are one
 
 
@@ -46,6 +47,8 @@ def _switched(
         joined = sp.Add if expr.is_Add else sp.Mul
         return joined(regularised(outside), _switch(increments, near, far))
     args = tuple(_switched(arg, frozenset(), excluded) for arg in expr.args)
+    if isinstance(expr, Sinc):
+        return regularised(sp.sin(_ANGLE) / _ANGLE).xreplace({_ANGLE: args[0]})
     return expr if args == expr.args else expr.func(*args)
 
 
@@ -69,7 +72,7 @@ def _switch(increments: Increments, near: sp.Expr, far: sp.Expr) -> sp.Expr:
 @lru_cache(maxsize=1 << 12)
 def _removal(expr: sp.Expr, place: Place) -> tuple[sp.Expr, Increments] | None:
     """The form for use beside a place, if this is the operation in which its poles cancel."""
-    if expr.is_Pow and place in places(expr.exp) and expr.base.has(place.part):
+    if expr.is_Pow and place in places(expr.exp) and place.is_in(expr.base):
         found = _removal(expr.exp * sp.log(expr.base), place)  # as in (1 + d)^(1/d)
         return found and (sp.exp(found[0]), found[1])
     singular = _singular_part(expr, place)
@@ -102,7 +105,7 @@ def _singular_part(expr: sp.Expr, place: Place) -> list[sp.Expr]:
     held = [
         arg
         for arg in (expr.args if expr.is_Add or expr.is_Mul else ())
-        if (place in places(arg) if expr.is_Add else arg.has(place.part))
+        if (place in places(arg) if expr.is_Add else place.is_in(arg))
     ]
     if len(held) < 2:
         return []

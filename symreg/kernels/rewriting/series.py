@@ -12,10 +12,25 @@ from itertools import count
 from math import factorial
 
 import sympy as sp
+from sympy.integrals.quadrature import gauss_legendre
 
-from symreg.core.functions import Kinked, RowSum, Sigmoid, Softplus, real
-from symreg.kernels.rewriting.forms import Form, IfLess, Polynomial, power
-from symreg.kernels.rewriting.probing import vanishes
+from symreg.core.functions import (
+    Absolute,
+    Expm1,
+    Gamma,
+    Kinked,
+    Log1p,
+    LogGamma,
+    Polygamma,
+    RowSum,
+    Sigmoid,
+    Sinc,
+    Smaller,
+    Softplus,
+    Where,
+)
+from symreg.kernels.rewriting.forms import Form, IfLess, Nearest, Polynomial, power
+from symreg.kernels.rewriting.probing import DIGITS, vanishes
 
 Laurent = tuple[int, sp.Expr]  # (m, r) stands for d^m·r, where r is finite and not 0 at d = 0
 
@@ -65,7 +80,9 @@ class Expansion:
             return 1, sp.S.One
         if not expr.has(self.d):
             return 0, expr
-        if isinstance(expr, Kinked | RowSum | IfLess):
+        if isinstance(expr, RowSum | IfLess) or (
+            isinstance(expr, Kinked) and self.laurent(_kink(expr))[0]
+        ):
             raise NotAnalytic
         if expr.is_Mul:
             orders, rests = zip(*map(self.laurent, expr.args), strict=True)
@@ -96,14 +113,18 @@ class Expansion:
             return expr
         if expr == self.d:
             return sp.S.Zero
-        value = expr.func(*map(self.at_zero, expr.args))
+        args = list(map(self.at_zero, expr.args))
+        # Multiplied out, a whole number of turns is plain to see.
+        value = expr.func(
+            *map(sp.expand_mul, args) if expr.has(Nearest) and expr.is_Function else args
+        )
         if value.has(sp.zoo):
             raise NotAnalytic
         for size in value.atoms(sp.Abs) if expr.is_Pow else ():
             # b - sqrt(b² - d) vanishes at d = 0 only where b is positive.
             self.increments[IfLess(0, size.args[0], 0, 1)] = 1
             value = value.xreplace({size: size.args[0]})
-        return sp.S.Zero if value.is_Add and vanishes(value) else value
+        return sp.S.Zero if vanishes(value) else value
 
     def _divided_difference(self, expr: sp.Expr) -> sp.Expr:
         """Δe = (e - e₀)/d"""
@@ -129,8 +150,14 @@ class Expansion:
             return self._of_polynomial(*expr.args)
         if isinstance(expr, Sigmoid):
             return difference((1 + sp.tanh(expr.args[0] / 2)) / 2)
-        if isinstance(expr, Softplus):
-            return difference(sp.log(1 + sp.exp(expr.args[0])))
+        if isinstance(expr, Softplus | Log1p | Expm1):
+            return difference(expr.standard(*expr.args))
+        if isinstance(expr, Sinc):
+            return difference(self.regular(sp.sin(expr.args[0]) / expr.args[0]))
+        if isinstance(expr, Kinked):  # linear, as long as it stays on one side of its kink
+            self.increments[self.d * difference(_kink(expr)) / at_zero(_kink(expr))] = _WIDEST
+            slopes = (at_zero(expr.fdiff(j + 1)) * difference(u) for j, u in enumerate(expr.args))
+            return sp.Add(*slopes)
         if len(expr.args) > 1 or isinstance(expr, Form):
             raise NotAnalytic
         return self._of_function(expr.func, at_zero(expr.args[0]), difference(expr.args[0]))
@@ -139,12 +166,16 @@ class Expansion:
         """Δf(start + d·slope)"""
         if f is sp.log:
             return self._series(f, slope / start)
-        if f in _ADDITION and start == 0:
+        if start == 0 and (f in _ADDITION or f in (sp.erf, sp.asin)):
             return self._series(f, slope)
         if f in _ADDITION:
             return self._difference(_ADDITION[f](start, self.d * slope))
-        length = self._length(self.d * slope, entire=False)
-        return slope * _polynomial(self.d * slope, _taylor(f, start, length))
+        # The difference is the mean of f' over the increment, which Gauss's rule gives.
+        h, z = self.d * slope, sp.Dummy(real=True)
+        self._length(h / _radius(f, start), entire=False)
+        rule = zip(*_gauss(self._depth + 4), strict=True)
+        values = (w / 2 * f(z).fdiff().xreplace({z: start + (1 + t) / 2 * h}) for t, w in rule)
+        return slope * sp.Add(*values)
 
     def _series(self, f: type, slope: sp.Expr) -> sp.Expr:
         """Δf(d·slope), or Δlog(1 + d·slope)."""
@@ -192,11 +223,20 @@ def _maclaurin(f: type[sp.Function], length: int) -> list[sp.Expr]:
     return [f.taylor_term(k, sp.S.One) for k in range(first, first + length)]
 
 
-def _taylor(f: type[sp.Function], start: sp.Expr, length: int) -> list[sp.Expr]:
-    """The coefficients of h, h², ... in f(start + h)."""
-    z = sp.Dummy(real=True)
-    term, coefficients = f(z), []
-    for k in range(1, length + 1):
-        term = sp.expand_mul(term.diff(z) / k)
-        coefficients.append(real(term.xreplace({z: start})))
-    return coefficients
+@cache
+def _gauss(nodes: int) -> tuple[list[sp.Float], list[sp.Float]]:
+    return tuple(gauss_legendre(nodes, DIGITS))
+
+
+def _radius(f: type, start: sp.Expr) -> sp.Expr:
+    """The length over which a function changes little, which is less beside a singularity."""
+    if f in (sp.asin, sp.acos):
+        return 1 - start**2
+    return Smaller(Absolute(start), 1) if issubclass(f, Gamma | LogGamma | Polygamma) else sp.S.One
+
+
+def _kink(call: Kinked) -> sp.Expr:
+    """What is 0 at the kink."""
+    if isinstance(call, Where):
+        raise NotAnalytic
+    return call.args[0] - call.args[1] if len(call.args) == 2 else call.args[0]
