@@ -60,8 +60,7 @@ def _inverse(name: str, slope: Callable[[Node], Node]) -> Function:
 
 def _comparison(sign: str, sympy: type[fn.Comparison], printed: str) -> Function:
     test = f"{{0}} {sign} {{1}}"
-    strict = test.replace("= ", "== ") if sign in ("==", "!=") else test
-    code = Code(f"(1.0 * ({test}))", f"(1.0 * ({test}))", f"(double)({test})", f"Number({strict})")
+    code = Code(f"(1.0 * ({test}))", f"(1.0 * ({test}))", f"(double)({test})", f"Number({test})")
     return Function(sign, sympy, None, code, arity=2, printed=printed, piecewise=True)
 
 
@@ -112,11 +111,17 @@ _RECORDS = (
         "Phi",
         fn.NormalCdf,
         partial(call, "dnorm"),
+        Code("special.ndtr"),
         aliases=("Φ", "pnorm", "ndtr", "norm.cdf"),
         printed="Φ",
     ),
     Function(
-        "dnorm", fn.NormalPdf, lambda u: -(u * call("dnorm", u)), aliases=("norm.pdf",), printed="φ"
+        "dnorm",
+        fn.NormalPdf,
+        lambda u: -(u * call("dnorm", u)),
+        Code(),
+        aliases=("norm.pdf",),
+        printed="φ",
     ),
     Function(
         "gamma",
@@ -154,7 +159,7 @@ _RECORDS = (
         "sign",
         fn.Signum,
         _flat,
-        Code("np.sign", "np.sign", js="Math.sign"),
+        Code("np.sign", "np.sign", "sign", "Math.sign"),
         aliases=("sgn",),
         piecewise=True,
     ),
@@ -164,7 +169,7 @@ _RECORDS = (
         "max",
         fn.Larger,
         None,
-        Code("np.maximum", "np.maximum", js="Math.max"),
+        Code("np.maximum", "np.maximum", "larger", "Math.max"),
         arity=2,
         aliases=("maximum", "pmax"),
         piecewise=True,
@@ -173,7 +178,7 @@ _RECORDS = (
         "min",
         fn.Smaller,
         None,
-        Code("np.minimum", "np.minimum", js="Math.min"),
+        Code("np.minimum", "np.minimum", "smaller", "Math.min"),
         arity=2,
         aliases=("minimum", "pmin"),
         piecewise=True,

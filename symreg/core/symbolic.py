@@ -10,8 +10,8 @@ from symreg.core import functions as fn
 from symreg.core import tree as t
 from symreg.core.function_table import FUNCTIONS
 
-_CALLED = {f.sympy: f.name for f in reversed(FUNCTIONS.values())} | {sp.Abs: "abs"}
-_NAMES: dict[sp.Symbol, t.Name] = {}
+NAMES = {f.sympy: f.name for f in reversed(FUNCTIONS.values())} | {sp.Abs: "abs"}
+_DECORATED: dict[sp.Symbol, t.Name] = {}
 
 
 @cache
@@ -20,12 +20,12 @@ def symbol(name: t.Name) -> sp.Symbol:
     kind = fn.RowSymbol if name.row else sp.Symbol
     if vars(name) == vars(t.Name(name.text, name.row)):
         return kind(name.text, real=True)
-    _NAMES[made := kind(repr(name), real=True)] = name
+    _DECORATED[made := kind(repr(name), real=True)] = name
     return made
 
 
 def name_of(sym: sp.Symbol) -> t.Name:
-    return _NAMES.get(sym) or t.Name(sym.name, isinstance(sym, fn.RowSymbol))
+    return _DECORATED.get(sym) or t.Name(sym.name, isinstance(sym, fn.RowSymbol))
 
 
 def to_sympy(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None = None) -> sp.Expr:
@@ -117,6 +117,6 @@ def from_sympy(expr: sp.Expr, order: Sequence[t.Name] = ()) -> t.Node:
             return t.call("sqrt", convert(e.base)) if half else convert(e.base) ** convert(e.exp)
         if isinstance(e, fn.RowSum):
             return t.Sum(convert(e.args[0]))
-        return t.call(_CALLED[e.func], *map(convert, e.args))
+        return t.call(NAMES[e.func], *map(convert, e.args))
 
     return convert(sp.sympify(expr, strict=True))

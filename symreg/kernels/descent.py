@@ -9,21 +9,10 @@ import numba
 import numpy as np
 
 from symreg.core.problem import Problem
+from symreg.kernels.export.helpers import helpers_for
 from symreg.kernels.export.listing import Listing
 from symreg.kernels.programs import program_of
 
-_CALLS = {
-    **{name: f"math.{name}({{0}})" for name in ("atan", "erf", "erfc")},
-    "pow": "np.power({0}, {1})",
-    "max": "np.maximum({0}, {1})",
-    "min": "np.minimum({0}, {1})",
-    "sigmoid": "(1.0 / (1.0 + np.exp(-({0}))))",
-    "sech2": "(np.cosh({0}) ** -2.0)",
-    "times": "times({0}, {1})",
-    "if_less": "({2} if {0} < {1} else {3})",
-    "count": "n",
-    "nan": "np.nan",
-}
 _compile = numba.njit(error_model="numpy", forceinline=True, nogil=True)
 
 
@@ -41,7 +30,7 @@ def row_function(problem: Problem) -> Callable[..., None]:
     outputs = program_of(problem, 1).outputs[1:]
     parameters = [f"theta[{k}]" for k in range(len(problem.theta))]
     cells = [f"table[i, {k}]" for k in range(len(problem.columns))]
-    code = Listing(outputs, parameters, cells, _CALLS, "np.")
+    code = Listing(outputs, parameters, cells, "numba")
     loop = ["i = np.uintp(rows[k])", *(f"{name} = {text}" for name, text in code.rows)]
     loop += [f"{name} += {code.product(factors)}" for name, factors in code.sums]
     lines = [f"{name} = {text}" for name, text in code.before]
@@ -51,6 +40,9 @@ def row_function(problem: Problem) -> Callable[..., None]:
     lines += [f"{name} *= n / len(rows)" for name, _ in code.sums]
     lines += [f"{name} = {text}" for name, text in code.after]
     lines += [f"out[{k}] = {code.text(entry)}" for k, entry in enumerate(outputs)]
-    scope: dict[str, Any] = {"np": np, "math": math, "times": _times}
+    scope: dict[str, Any] = {"np": np, "math": math, "_times": _times}
+    for helper in helpers_for(code.used, "numba"):
+        exec(helper.in_python("float"), scope)
+        scope[helper.name] = _compile(scope[helper.name])
     exec("\n    ".join(["def gradient(theta, table, rows, n, out):", *lines]), scope)
     return _compile(scope["gradient"])

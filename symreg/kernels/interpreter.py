@@ -1,49 +1,47 @@
-"""Run a program with NumPy. This defines what each operation means, and needs no compiling."""
+"""Run a program with NumPy. It needs no compiling, and knows every special case."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from symreg.core.tree import unique
-from symreg.kernels.program import ONE, Op, Program
+from symreg.kernels.primitives import formula, is_written_out, needs_scipy, spelt
+from symreg.kernels.program import ONE, Op, Program, in_order
 
 Block = Sequence[np.ndarray]
+Value = np.ndarray | np.float64  # on each row, or the same on all
 
 _MOST_ROWS = 8192  # so that the intermediate arrays stay in cache
 _MOST_CELLS = 1 << 22
-
-
-def _special(name: str) -> Callable[[Any], Any]:
-    return lambda z: getattr(import_module("scipy.special"), name)(z)
-
-
-def _times(a: Any, b: Any) -> Any:
-    infinite = np.isinf(b)
-    return np.where(infinite & (a == 0), 0.0, a * b) if infinite.any() else a * b
-
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+_ARITHMETIC: dict[str, np.ufunc] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
     "neg": np.negative,
-    "pow": np.power,
-    "max": np.maximum,
-    "min": np.minimum,
-    **{name: getattr(np, name) for name in ("abs", "sign", "sqrt", "exp", "expm1", "log", "log1p")},
-    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "atan", "sinh", "cosh", "tanh")},
-    "erf": _special("erf"),
-    "erfc": _special("erfc"),
-    "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
-    "sech2": lambda z: (1 / np.cosh(z)) ** 2,
-    "times": _times,
-    "if_less": lambda a, b, x, y: np.where(a < b, x, y),
-    "nan": lambda: np.nan,
 }
+
+
+def _times(a: Value, b: Value) -> Value:
+    infinite = np.isinf(b)
+    return np.where(infinite & (a == 0), 0.0, a * b) if infinite.any() else a * b
+
+
+@cache
+def _function(name: str, arity: int) -> Callable[..., Value]:
+    """An operation as exported NumPy computes it. Its source holds no text of the user's."""
+    if name in _ARITHMETIC:
+        return _ARITHMETIC[name]
+    if is_written_out(name, "numpy"):
+        steps = in_order([formula(name)])
+        return lambda x: evaluate(steps, (), [x], 0)[steps[-1]]
+    args = [f"x{k}" for k in range(arity)]
+    scope = {"np": np, "_times": _times}
+    scope |= {"special": import_module("scipy.special")} if needs_scipy(name) else {}
+    return eval(f"lambda {', '.join(args)}: {spelt(name, 'numpy', args)}", scope)
 
 
 def evaluate(
@@ -60,7 +58,9 @@ def evaluate(
             elif step.name in ("number", "count"):
                 values[step] = np.float64(n if step.name == "count" else step.value)
             elif step.name != "sum":
-                values[step] = FUNCTIONS[step.name](*[values[arg] for arg in step.args])
+                values[step] = _function(step.name, len(step.args))(
+                    *[values[arg] for arg in step.args]
+                )
     return values
 
 

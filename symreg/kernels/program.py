@@ -13,7 +13,8 @@ class Op:
     """One operation on float64. Equal operations are one object, so each is computed once.
 
     The leaves are "number", "parameter", "column" and "count". "sum" adds the product of its one or
-    two arguments over the rows. `interpreter.FUNCTIONS` defines the rest.
+    two arguments over the rows. Beside "add", "sub", "mul", "div" and "neg", the rest are
+    those of `primitives.PRIMITIVES`.
     """
 
     name: str

@@ -9,8 +9,11 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from symreg.kernels import special
 from symreg.kernels.compiled.vectors import Vector
+from symreg.kernels.special import ROUNDER
 
 # fmt: off
 _EXP = (  # (exp(r) - 1 - r)/r², for |r| ≤ log(2)/2
@@ -35,24 +38,11 @@ _ATAN = (  # (atan(t)/t - 1)/t² in t², for |t| ≤ √2 - 1
     -0.06664502215671447, 0.07692182535116648, -0.09090904549884611, 0.11111111014561013,
     -0.14285714284657894, 0.1999999999999548, -0.3333333333333333,
 )
-ERF = (  # erf(x)/x in x², for |x| ≤ 1
-    -7.795898827002142e-10, 1.3720064546777686e-08, -1.6208483801871705e-07, 1.6447424703317362e-06,
-    -1.492473690741966e-05, 0.00012055294904839707, -0.0008548325975389692, 0.0052239776071164225,
-    -0.02686617064323777, 0.11283791670945006, -0.37612638903183543, 1.1283791670955126,
-)
-ERFC = (  # (1 + 2x)·exp(x²)·erfc(x) in (x - 4)/(x + 4), for 0 ≤ x ≤ 28
-    -1.8206098680308682e-09, -1.3670989863347383e-08, -7.71541861441783e-09, 1.1534943745754157e-07,
-    6.270727157198311e-08, -8.351619688696847e-07, 3.0135049944875397e-07, 5.7178872846321855e-06,
-    -1.1224789135154701e-05, -2.4403169244974074e-05, 0.000150622243948303, -0.00019925550755614952,
-    -0.00075777334141333, 0.005031969755895426, -0.016197734059115006, 0.03716751556249286,
-    -0.06633036581152939, 0.09373283499679412, -0.10103906603635213, 0.06809705425473732,
-    0.01537965210262074, -0.1396211168405629, 1.2329951186255526,
-)
 # fmt: on
 
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # k·high is exact
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
-_ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in the low bits
+_PREDICATES = {"<": "olt", "<=": "ole", ">": "ogt", ">=": "oge", "==": "oeq", "!=": "one"}
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 
@@ -69,8 +59,8 @@ def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
 def _reduced_exp(x: Vector) -> tuple[Vector, Vector]:
     """(q, s) with exp(x) = (1 + q)·s, for x ≤ 710. Below 1.6e-308, s is 0."""
     x = (x < -709).choose(-709, x)
-    shifted = x.fused(1 / math.log(2), _ROUNDER + 1023)
-    k = shifted - (_ROUNDER + 1023)
+    shifted = x.fused(1 / math.log(2), ROUNDER + 1023)
+    k = shifted - (ROUNDER + 1023)
     r = k.fused(-_LOG2_LOW, k.fused(-_LOG2_HIGH, x))
     return (r * r).fused(_polynomial(r, _EXP), r), (shifted.recast() << 52).recast()
 
@@ -116,7 +106,7 @@ def _reduced_log(x: Vector, excess: Vector | None = None) -> tuple[Vector, Vecto
     f = (x.recast() - (k << 52)).recast() - 1
     if excess is not None:
         f = excess.fused(((1023 - k) << 52).recast(), f)
-    whole = (k + x.like(_ROUNDER).recast()).recast() - _ROUNDER
+    whole = (k + x.like(ROUNDER).recast()).recast() - ROUNDER
     return whole * _LOG2_HIGH, whole.fused(_LOG2_LOW, _log1p_near_zero(f))
 
 
@@ -139,10 +129,10 @@ def power(x: Vector, y: Vector) -> Vector:
 
 
 def _sine(x: Vector, quarter_turns: int) -> Vector:
-    shifted = (abs(x) < 1e13).choose(x, math.nan).fused(2 / math.pi, _ROUNDER)
+    shifted = (abs(x) < 1e13).choose(x, math.nan).fused(2 / math.pi, ROUNDER)
     r = x
     for part in _HALF_PI:
-        r = (shifted - _ROUNDER).call("fma", -part, r)
+        r = (shifted - ROUNDER).call("fma", -part, r)
     u, quadrant = r * r, shifted.recast() + quarter_turns
     sine, cosine = (r * u).fused(_polynomial(u, _SIN), r), u.fused(_polynomial(u, _COS), 1)
     size = (quadrant & 1).equals(0).choose(sine, cosine)
@@ -184,18 +174,25 @@ def sigmoid(z: Vector) -> Vector:
     return (z < 0).choose(e * larger, larger)
 
 
-def erfc(x: Vector) -> Vector:
-    a = (abs(x) > 28).choose(28, abs(x))
-    d = 1 / ((a + 4) * a.fused(2, 1))
-    tail = exp_of_negative(-(a * a)) * (
-        _polynomial((a - 4) * a.fused(2, 1) * d, ERFC) * ((a + 4) * d)
-    )
-    return (x < 0).choose(2 - tail, tail)
+def asin(x: Vector) -> Vector:
+    return atan(x / ((1 - x) * (x + 1)).call("sqrt"))
 
 
-def erf(x: Vector) -> Vector:
-    outer = (1 - erfc(abs(x))).call("copysign", x)
-    return (abs(x) < 1).choose(x * _polynomial(x * x, ERF), outer)
+def acos(x: Vector) -> Vector:
+    return atan(((1 - x) / (x + 1)).call("sqrt")) * 2
+
+
+def _comparison(predicate: str) -> Callable[[Vector, Vector], Vector]:
+    """A NaN may only mean that its function gave up, so it is passed on."""
+    return lambda a, b: a.compared("uno", b).choose(math.nan, a.compared(predicate, b).choose(1, 0))
+
+
+def where(test: Vector, a: Vector, b: Vector) -> Vector:
+    return test.equals(1).choose(a, test.equals(0).choose(b, math.nan))
+
+
+def _above_zero(formula: special.Formula) -> special.Formula:
+    return lambda x: special.if_less(0, x, formula(x), special.NAN)
 
 
 def times(a: Vector, b: Vector) -> Vector:
@@ -203,7 +200,8 @@ def times(a: Vector, b: Vector) -> Vector:
 
 
 FUNCTIONS: dict[str, Callable[..., Vector]] = {
-    **{f.__name__: f for f in (exp, expm1, log, log1p, atan, sinh, cosh, tanh, sech2, erf, erfc)},
+    **{f.__name__: f for f in (exp, expm1, log, log1p, asin, acos, atan, sinh, cosh, tanh, sech2)},
+    **{sign: _comparison(predicate) for sign, predicate in _PREDICATES.items()},
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -213,6 +211,7 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "pow": power,
     "sigmoid": sigmoid,
     "times": times,
+    "where": where,
     "sqrt": lambda x: x.call("sqrt"),
     "sin": lambda x: _sine(x, 0),
     "cos": lambda x: _sine(x, 1),
@@ -221,4 +220,14 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "min": lambda a, b: a.call("minimum", b),
     "sign": lambda x: (x > 0).choose(1, (x < 0).choose(-1, x)),
     "if_less": lambda a, b, x, y: (a < b).choose(x, y),
+}
+# The other primitives are their formulas, some in a quicker form.
+FORMULAS = special.FORMULAS | {
+    "Phi": special.normal_cdf_beside_pdf,
+    "lgamma": _above_zero(special.lgamma_of_positive),
+    "gamma": _above_zero(special.gamma_of_positive),
+    **{
+        name: _above_zero(partial(special.polygamma_of_positive, n))
+        for n, name in enumerate(special.POLYGAMMAS)
+    },
 }

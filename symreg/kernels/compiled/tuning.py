@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from symreg.core.function_table import COMPARISONS
 from symreg.kernels.program import ONE, Op, Program, in_order, op
 
 _MOST_HOISTED = 4  # columns, so that memory does not grow with rows × parameters
-_ARITHMETIC = ("column", "add", "sub", "mul", "neg", "abs", "max", "min")
+_ARITHMETIC = ("column", "add", "sub", "mul", "neg", "abs", "max", "min", "where", *COMPARISONS)
 
 
 def for_speed(program: Program) -> Program:

@@ -115,6 +115,9 @@ class Vector:
     def equals(self, other: Operand) -> Vector:
         return self._with("fcmp oeq" if self.kind == REAL else "icmp eq", other, FLAG)
 
+    def compared(self, predicate: str, other: Operand) -> Vector:
+        return self._with(f"fcmp {predicate}", other, FLAG)
+
     def choose(self, if_so: Operand, otherwise: Operand) -> Vector:
         real = self.body.constant(0)
         return self._new(f"select {self}, {real.like(if_so)}, {real.like(otherwise)}", REAL)

@@ -1,9 +1,11 @@
 """Operations as the statements of a language with infix arithmetic."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 
+from symreg.core.function_table import COMPARISONS
+from symreg.kernels.primitives import Target, spelt
 from symreg.kernels.program import Op, in_order
 
 _SUM, _PRODUCT, _ATOM = range(3)
@@ -12,18 +14,14 @@ _LONGEST_EXPRESSION = 56
 
 
 class Listing:
-    """Operations as assignments before the rows, on each row, and after the sums are known.
-
-    `calls` has a template for each operation that is not written `prefix + name(arguments)`.
-    """
+    """Operations as assignments before the rows, on each row, and after the sums are known."""
 
     def __init__(
         self,
         outputs: Iterable[Op],
         parameters: Sequence[str],
         columns: Sequence[str],
-        calls: Mapping[str, str],
-        prefix: str = "",
+        target: Target,
         taken: Iterable[str] = (),
     ) -> None:
         outputs = list(outputs)
@@ -31,7 +29,7 @@ class Listing:
         self.rows: list[tuple[str, str]] = []
         self.sums: list[tuple[str, Sequence[Op]]] = []
         self.after: list[tuple[str, str]] = []
-        self._calls, self._prefix, self._taken = calls, prefix, set(taken)
+        self._target, self._taken = target, set(taken)
         self._numbers = {stem: count(1) for stem in ("c", "t", "sum", "u")}
         self._texts: dict[Op, tuple[str, int]] = {}
         steps = in_order(outputs)
@@ -86,10 +84,12 @@ class Listing:
             return f"-{self._operand(inner, _PRODUCT)}", _PRODUCT
         if step.name == "number":
             return repr(step.value), _ATOM
+        if step.name == "count":
+            return "(double)n" if self._target == "c" else "n", _ATOM
         args = list(map(self.text, step.args))
-        if step.name in self._calls:
-            return self._calls[step.name].format(*args), _ATOM
-        return f"{self._prefix}{step.name}({', '.join(args)})", _ATOM
+        if step.name == "where" and step.args[0].name in COMPARISONS and not args[0].isidentifier():
+            args[0] = f" {step.args[0].name} ".join(map(self.text, step.args[0].args))
+        return spelt(step.name, self._target, args), _ATOM
 
     def _infix(self, name: str, left: Op, right: Op) -> tuple[str, int]:
         sign, level = _INFIX[name]

@@ -4,31 +4,22 @@ import re
 
 from symreg.core.problem import Column, Problem
 from symreg.kernels.export import braces
+from symreg.kernels.export.helpers import helpers_for
 from symreg.kernels.export.listing import Listing
 from symreg.kernels.export.routines import Names, Routine, listed, routines
-from symreg.kernels.interpreter import FUNCTIONS
+from symreg.kernels.primitives import PRIMITIVES
 
-_CALLS = {
-    "abs": "fabs({0})",
-    "max": "larger({0}, {1})",
-    "min": "smaller({0}, {1})",
-    "if_less": "({0} < {1} ? {2} : {3})",
-    "count": "(double)n",
-    "nan": "NAN",
-}
 _WORDS = """
     alignas alignof asm auto bool break case char const constexpr continue default do double else
     enum extern false float for goto if inline int long nullptr register restrict return short
     signed sizeof static static_assert struct switch thread_local true typedef typeof union unsigned
     void volatile while linux unix size_t math_errhandling NAN NULL INFINITY MAXFLOAT PARAMETERS
-    fabs memset strcmp larger smaller indicator theta out n i
+    fabs tgamma memset strcmp larger smaller indicator theta out n i
 """
-_RESERVED = {*_WORDS.split(), *FUNCTIONS}
+_RESERVED = {*_WORDS.split(), *PRIMITIVES}
 _MACRO = re.compile(r"(M|FP|MATH|HUGE|LEVELS)_\w*")
 
 _HELPERS = {
-    "sigmoid": "static double sigmoid(double z) { return 1.0 / (1.0 + exp(-z)); }",
-    "sech2": "static double sech2(double z) { return pow(cosh(z), -2.0); }",
     "sign": "static double sign(double z) { return z > 0.0 ? 1.0 : z < 0.0 ? -1.0 : z; }",
     "max": "static double larger(double a, double b) { return a > b || isnan(a) ? a : b; }",
     "min": "static double smaller(double a, double b) { return a < b || isnan(a) ? a : b; }",
@@ -72,14 +63,19 @@ def c_source(problem: Problem) -> str:
         head += listed(declared, [*map(_string, levels), "NULL"], "};")
     renamed = [(name, source) for source, name in names.sources.items() if name != source]
     head += [f"// {name} is the column {_string(source)}." for name, source in renamed]
+    written = helpers_for(used, "c")
+    used = used.union(*(helper.used for helper in written))
     helpers = [helper for name, helper in _HELPERS.items() if name in used]
+    helpers += [
+        h.in_braces(f"static double {h.name}(double x)\n{{", "const double") for h in written
+    ]
     return "\n\n".join(["\n".join(head), *helpers, *functions]) + "\n"
 
 
 def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) -> str:
     outputs = [entry for _, entry in routine.entries]
     cells = braces.cells(problem, names)
-    code = Listing(outputs, names.parameters, cells, _CALLS, taken=names.taken)
+    code = Listing(outputs, names.parameters, cells, "c", names.taken)
     used |= code.used
     levels = dict(problem.levels)
 

@@ -3,39 +3,21 @@
 import json
 
 from symreg.core.problem import Column, Problem
-from symreg.kernels.compiled.elementary import ERF, ERFC
 from symreg.kernels.export import braces
+from symreg.kernels.export.helpers import helpers_for
 from symreg.kernels.export.listing import Listing
 from symreg.kernels.export.routines import Names, Routine, listed, routines
+from symreg.kernels.primitives import PRIMITIVES, is_written_out
 
-_CALLS = {
-    **{name: f"{name}({{0}})" for name in ("sigmoid", "sech2", "erf", "erfc")},
-    "times": "times({0}, {1})",
-    "if_less": "({0} < {1} ? {2} : {3})",
-    "count": "n",
-    "nan": "NaN",
-}
 _WORDS = """
     arguments await break case catch class const continue debugger default delete do else enum eval
     export extends false finally for function if implements import in instanceof interface let new
     null package private protected public return static super switch this throw true try typeof
     undefined var void while with yield Array Infinity Math NaN LEVELS PARAMETERS
-    indicator rowCount checkLength theta out n i
+    Number times indicator rowCount checkLength theta out n i
 """
-_RESERVED = {*_WORDS.split(), *_CALLS}
+_RESERVED = {*_WORDS.split(), *(name for name in PRIMITIVES if is_written_out(name, "js"))}
 
-_ERF = """
-function erf(x) {
-    if (!(Math.abs(x) < 1)) return Math.sign(x) * (1 - erfc(Math.abs(x)));
-    return x * ERF.reduce((sum, c) => sum * x * x + c);
-}
-
-function erfc(x) {
-    if (x < 0) return 2 - erfc(-x);
-    if (x > 28) return 0;
-    const t = (x - 4) / (x + 4);
-    return (Math.exp(-x * x) * ERFC.reduce((sum, c) => sum * t + c)) / (1 + 2 * x);
-}"""
 _HELPERS = {
     "parameter": """\
 function checkLength(theta) {
@@ -58,19 +40,9 @@ function indicator(value, levels, k) {
     if (place < 0) throw new RangeError(`${value} is not one of ${levels.join(", ")}`);
     return place === k ? 1 : 0;
 }""",
-    "sigmoid": "const sigmoid = (z) => 1 / (1 + Math.exp(-z));",
-    "sech2": "const sech2 = (z) => Math.cosh(z) ** -2;",
     "times": """\
 /** a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0. */
 const times = (a, b) => (a === 0 && Math.abs(b) === Infinity ? 0 : a * b);""",
-    "erf": "\n".join(
-        [
-            "// Chebyshev fits of erf(x)/x and of (1 + 2x)*exp(x*x)*erfc(x).",
-            *listed("const ERF = [", list(map(repr, ERF)), "];"),
-            *listed("const ERFC = [", list(map(repr, ERFC)), "];"),
-            _ERF,
-        ]
-    ),
 }
 
 
@@ -83,7 +55,6 @@ def js_source(problem: Problem) -> str:
     used = {"parameter"} | ({"column"} if problem.columns else set())
     used |= {"category"} if problem.levels else set()
     functions = [_function(routine, problem, names, used) for routine in routines(problem)]
-    used |= {"erf"} if "erfc" in used else set()
     usage = "theta holds the parameters in the order of PARAMETERS."
     if problem.columns:
         usage += " The second argument holds each column, as an array, under its name in the table."
@@ -95,13 +66,14 @@ def js_source(problem: Problem) -> str:
             head += listed(f"{names.sources[source]}: [", list(map(_string, levels)), "],", "    ")
         head.append("};")
     helpers = [helper for name, helper in _HELPERS.items() if name in used]
+    helpers += [h.in_braces(f"function {h.name}(x) {{", "const") for h in helpers_for(used, "js")]
     return "\n\n".join(["\n".join(head), *functions, *helpers]) + "\n"
 
 
 def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) -> str:
     outputs = [entry for _, entry in routine.entries]
     cells = braces.cells(problem, names)
-    code = Listing(outputs, names.parameters, cells, _CALLS, "Math.", names.taken)
+    code = Listing(outputs, names.parameters, cells, "js", names.taken)
     used |= code.used
 
     def indicator(column: Column) -> str:

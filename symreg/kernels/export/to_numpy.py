@@ -4,20 +4,12 @@ import json
 import keyword
 
 from symreg.core.problem import Problem
+from symreg.kernels.export.helpers import helpers_for
 from symreg.kernels.export.listing import Listing
 from symreg.kernels.export.routines import Names, Place, Routine, description, listed, routines
+from symreg.kernels.primitives import needs_scipy
+from symreg.kernels.program import in_order
 
-_CALLS = {
-    **{name: f"_{name}({{0}})" for name in ("sigmoid", "sech2", "erf", "erfc")},
-    "atan": "np.arctan({0})",
-    "pow": "np.power({0}, {1})",
-    "max": "np.maximum({0}, {1})",
-    "min": "np.minimum({0}, {1})",
-    "times": "_times({0}, {1})",
-    "if_less": "np.where({0} < {1}, {2}, {3})",
-    "count": "n",
-    "nan": "np.nan",
-}
 _RESERVED = {*keyword.kwlist, "np", "theta", "columns", "out", "n", "len", "float", "l", "I", "O"}
 _RESERVED |= {"LEVELS", "PARAMETERS"}
 
@@ -50,15 +42,6 @@ def _dot(a: Array, b: Array) -> np.float64:
     """On long columns a.dot(b) starts threads, which crawl on a busy machine."""
     return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)
 ''',
-    "sigmoid": """
-def _sigmoid(z: Array) -> Array:
-    return 1.0 / (1.0 + np.exp(-z))
-""",
-    "sech2": '''
-def _sech2(z: Array) -> Array:
-    """1 - tanh(z)**2, which keeps its digits in the tails."""
-    return np.square(1.0 / np.cosh(z))
-''',
     "times": '''
 def _times(a: Array, b: Array) -> Array:
     """a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0."""
@@ -67,8 +50,6 @@ def _times(a: Array, b: Array) -> Array:
         return np.where((a == 0.0) & np.isinf(b), 0.0, product)
     return product
 ''',
-    "erf": "_erf = np.vectorize(math.erf, otypes=[np.float64])",
-    "erfc": "_erfc = np.vectorize(math.erfc, otypes=[np.float64])",
 }
 _ABSENT = """
 def {name}(*args: object, **columns: object) -> NoReturn:
@@ -86,8 +67,11 @@ def _string(text: str) -> str:
 
 
 def numpy_source(problem: Problem) -> str:
-    names = Names(problem, _RESERVED.__contains__, ascii=False)
     found = routines(problem)
+    steps = in_order(entry for routine in found for _, entry in routine.entries)
+    scipy = any(needs_scipy(step.name) for step in steps)
+    reserved = _RESERVED | {"special"} if scipy else _RESERVED
+    names = Names(problem, reserved.__contains__, ascii=False)
     used = {"column"} if problem.columns else set()
     used |= {"category"} if problem.levels else set()
     functions = [_function(routine, problem, names, used) for routine in found]
@@ -96,10 +80,11 @@ def numpy_source(problem: Problem) -> str:
     if problem.columns:
         usage += " Pass each column by its name in the table, as in gradient(theta, **table)."
     opening = description(problem, lambda s: s.replace("\\", "\\\\").replace('"', '\\"'), usage)
-    standard = ["import math"] * bool(used & {"erf", "erfc", "times"})
+    standard = ["import math"] * ("times" in used)
     standard += ["from typing import NoReturn"] * bool(absent)
     head = ['"""' + "\n".join(opening), '"""', "", *standard, *[""] * bool(standard)]
-    head += ["import numpy as np", "from numpy.typing import ArrayLike, NDArray", ""]
+    head += ["import numpy as np", "from numpy.typing import ArrayLike, NDArray"]
+    head += [*["from scipy import special"] * scipy, ""]
     head += _tuple("PARAMETERS = ", problem.parameters, "")
     if problem.levels:
         head.append("LEVELS = {")
@@ -110,6 +95,7 @@ def numpy_source(problem: Problem) -> str:
     parts = ["\n".join(head), *functions]
     parts += [_ABSENT.format(name=name, reason=reason) for name, reason in absent.items()]
     parts += [helper for name, helper in _HELPERS.items() if name in used]
+    parts += [helper.in_python("Array") for helper in helpers_for(used, "numpy")]
     return "\n\n\n".join(part.strip() for part in parts) + "\n"
 
 
@@ -125,7 +111,7 @@ def _unpacked(targets: list[str], call: str, args: list[str]) -> list[str]:
 
 def _function(routine: Routine, problem: Problem, names: Names, used: set[str]) -> str:
     outputs = [entry for _, entry in routine.entries]
-    code = Listing(outputs, names.parameters, names.columns, _CALLS, "np.", names.taken)
+    code = Listing(outputs, names.parameters, names.columns, "numpy", names.taken)
     used |= code.used
     if "times" in used or any(len(factors) == 2 for _, factors in code.sums):
         used.add("dot")

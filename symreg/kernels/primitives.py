@@ -1,0 +1,57 @@
+"""The operations that a program may hold beside arithmetic, and how each target writes them."""
+
+from typing import Literal
+
+from symreg.core.errors import MathError
+from symreg.core.function_table import FUNCTIONS, Code
+from symreg.kernels.program import Op, in_order, op
+from symreg.kernels.special import FORMULAS, Term
+
+Target = Literal["numpy", "numba", "c", "js"]
+
+_CHOICE = "({0} < {1} ? {2} : {3})"
+# The grammar's functions bring their own. Only lowering and rewriting write the others.
+PRIMITIVES = {name: f.code for name, f in FUNCTIONS.items() if f.code} | {
+    "nan": Code("np.nan", "np.nan", "NAN", "NaN"),
+    "pow": Code("np.power", "np.power", "pow", "Math.pow"),
+    # if_less(a, b, x, y) is x if a < b, and else y.
+    "if_less": Code("np.where({0} < {1}, {2}, {3})", "({2} if {0} < {1} else {3})", *[_CHOICE] * 2),
+    # times(a, b) is a·b, where a = 0 prevails over an infinite b.
+    "times": Code("_times", "_times", "times", "times"),
+    "sech2": Code(),
+    "erfcx": Code("special.erfcx"),
+}
+
+
+def is_written_out(name: str, target: Target) -> bool:
+    """Whether a target lacks a primitive, and so is given its formula."""
+    return name in FORMULAS and getattr(PRIMITIVES[name], target) is None
+
+
+def spelt(name: str, target: Target, args: list[str]) -> str:
+    """A primitive's call. For one that is written out, it is the call of a helper."""
+    spelling = getattr(PRIMITIVES.get(name), target, None)
+    if is_written_out(name, target):
+        spelling = helper_name(name, target)
+    if spelling is None:
+        raise MathError(f"the function {name} cannot be computed in {target}.")
+    if "{" in spelling or not args:
+        return spelling.format(*args)
+    return f"{spelling}({', '.join(args)})"
+
+
+def needs_scipy(name: str) -> bool:
+    """Whether a primitive's NumPy form calls scipy.special, itself or through its formula."""
+    if is_written_out(name, "numpy"):
+        return any(needs_scipy(step.name) for step in in_order([formula(name)]))
+    return name in PRIMITIVES and str(PRIMITIVES[name].numpy).startswith("special.")
+
+
+def helper_name(name: str, target: Target) -> str:
+    """Python's helpers are private to their module."""
+    return name if target in ("c", "js") else f"_{name.lower()}"
+
+
+def formula(name: str) -> Op:
+    """A primitive in simpler ones, as a function of column 0."""
+    return FORMULAS[name](Term(op("column"))).op
