@@ -1,12 +1,11 @@
 """Descent on `sympy.lambdify` of the derived gradient, which shares nothing with the solvers."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.printing.numpy import NumPyPrinter
 
 from symreg.core import tree as t
 from symreg.core.functions import N, RowSum, standard
@@ -15,10 +14,18 @@ from symreg.core.symbolic import symbol
 
 Gradient = Callable[[np.ndarray], np.ndarray]
 
+_SPECIAL = {
+    sp.erf: "erf",
+    sp.erfc: "erfc",
+    sp.gamma: "gamma",
+    sp.loggamma: "gammaln",
+    sp.polygamma: "polygamma",
+}
+
 
 def lambdified(
     exprs: Sequence[sp.Expr], names: Sequence[t.Name], n: int
-) -> Callable[..., list[Any]]:
+) -> Callable[..., list[np.ndarray]]:
     """A NumPy function of the names, whose last axis runs over the n rows."""
     total = sp.Function("total")
     plain = {symbol(name): sp.Symbol(f"v{k}", real=True) for k, name in enumerate(names)}
@@ -27,11 +34,22 @@ def lambdified(
         "total": lambda terms: (terms + np.zeros(n)).sum(axis=-1, keepdims=True),
         # 0·log 0 is the derivative of x^b at x = 0, whose limit is 0.
         "log": lambda u: np.log(np.where(u == 0, np.finfo(float).tiny, u)),
-        "erf": np.vectorize(math.erf),
         "Heaviside": lambda u, middle=0.5: np.heaviside(u, middle),
     }
+    if any(expr.has(*_SPECIAL) for expr in exprs):
+        from scipy import special
+
+        own |= {kind.__name__: getattr(special, name) for kind, name in _SPECIAL.items()}
+    printer = NumPyPrinter(
+        {"fully_qualified_modules": False, "user_functions": {k: k for k in own}}
+    )
     return sp.lambdify(
-        list(plain.values()), exprs, [own, {"reduce": reduce}, np], cse=True, docstring_limit=0
+        list(plain.values()),
+        exprs,
+        [own, {"reduce": reduce}, np],
+        printer,
+        cse=True,
+        docstring_limit=0,
     )
 
 

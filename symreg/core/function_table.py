@@ -144,9 +144,9 @@ _RECORDS = (
     ),
     Function("trigamma", fn.Trigamma, partial(call, "tetragamma"), Code(), printed="ψ′"),
     Function(
-        "tetragamma", fn.Tetragamma, partial(call, "pentagamma"), Code(), printed="ψ″", typed=False
+        "tetragamma", fn.Tetragamma, partial(call, "pentagamma"), Code(), printed="ψ′′", typed=False
     ),
-    Function("pentagamma", fn.Pentagamma, None, Code(), printed="ψ‴", typed=False),
+    Function("pentagamma", fn.Pentagamma, None, Code(), printed="ψ′′′", typed=False),
     Function(
         "abs",
         fn.Absolute,
@@ -164,7 +164,14 @@ _RECORDS = (
         piecewise=True,
     ),
     Function("step", fn.UnitStep, _flat, piecewise=True, typed=False),
-    Function("relu", lambda z: fn.Larger(z, 0), partial(call, "step"), piecewise=True),
+    Function(
+        "relu",
+        lambda z: fn.Larger(z, 0),
+        partial(call, "step"),
+        aliases=("ReLU",),
+        printed="ReLU",
+        piecewise=True,
+    ),
     Function(
         "max",
         fn.Larger,

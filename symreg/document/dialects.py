@@ -34,7 +34,7 @@ class Dialect:
         return Box(rf"\mathbf{{{text}}}" if bold else text, 0.5 * len(text))
 
     def function(self, name: str) -> Box:
-        known = re.fullmatch("exp|log|ln|(sin|cos|tan)h?|arctan|min|max|det", name)
+        known = re.fullmatch("exp|log|ln|(sin|cos|tan)h?|arc(sin|cos|tan)|min|max|det", name)
         return Box(f"\\{name}" if known else latex_words(name), text_width(name) + 0.2)
 
     def mark(self, sign: str) -> Box:
@@ -73,6 +73,9 @@ class Dialect:
         """A power of something that may already have a subscript."""
         return self.scripts(base, None, sup)
 
+    def primed(self, base: Box, count: int) -> Box:
+        return Box(base.text.strip() + "'" * count, base.width + 0.3 * count)
+
     def big(self, sign: str, sub: Box, sup: Box | None) -> Box:
         head = self.scripts(Box({"Σ": r"\sum", "Π": r"\prod"}[sign], 1), sub, sup)
         return Box(head.text + " ", 1.85, TALL if sup else NESTED)
@@ -89,6 +92,11 @@ class Dialect:
         body = r" \\ ".join(" & ".join(cell.text.strip() for cell in row) for row in rows)
         size = 1 + sum(max(c.width for c in column) + 1 for column in zip(*rows, strict=True))
         return Box(rf"\begin{{pmatrix}} {body} \end{{pmatrix}}", size, TALL)
+
+    def cases(self, rows: list[list[Box]]) -> Box:
+        table = self.matrix(rows)
+        body = table.text.removeprefix(r"\begin{pmatrix}").removesuffix(r"\end{pmatrix}")
+        return replace(table, text=rf"\begin{{cases}}{body}\end{{cases}}")
 
 
 class MathML(Dialect):
@@ -146,6 +154,9 @@ class MathML(Dialect):
             return replace(base, text=f"<msubsup>{inner}<mrow>{sup.text}</mrow></msubsup>")
         return self.scripts(base, None, sup)
 
+    def primed(self, base: Box, count: int) -> Box:
+        return self.scripts(base, None, self.mark("′" * count))
+
     def big(self, sign: str, sub: Box, sup: Box | None) -> Box:
         head = Box(f"<mo>{'∑' if sign == 'Σ' else '∏'}</mo>", 1)
         text = _element("munderover" if sup else "msub", head, sub, sup)
@@ -158,10 +169,11 @@ class MathML(Dialect):
         return replace(super().root(inner), text=_element("msqrt", inner))
 
     def matrix(self, rows: list[list[Box]]) -> Box:
-        body = "".join(
-            "<mtr>" + "".join(_element("mtd", c) for c in row) + "</mtr>" for row in rows
-        )
-        text = f"<mrow><mo>(</mo><mtable>{body}</mtable><mo>)</mo></mrow>"
+        text = f"<mrow><mo>(</mo>{_table(rows)}<mo>)</mo></mrow>"
+        return replace(super().matrix(rows), text=text)
+
+    def cases(self, rows: list[list[Box]]) -> Box:
+        text = f'<mrow class="cases"><mo>{{</mo>{_table(rows)}</mrow>'
         return replace(super().matrix(rows), text=text)
 
 
@@ -170,6 +182,11 @@ _ACCENTS = {"hat": "ˆ", "bar": "¯", "tilde": "˜"}
 
 def _element(tag: str, *parts: Box | None) -> str:
     return f"<{tag}>{''.join(f'<mrow>{p.text}</mrow>' for p in parts if p)}</{tag}>"
+
+
+def _table(rows: list[list[Box]]) -> str:
+    lines = ("".join(_element("mtd", cell) for cell in row) for row in rows)
+    return f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>"
 
 
 _LOWERED = dict(zip("0123456789ijk,", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ,", strict=True))
@@ -238,6 +255,9 @@ class Unicode(Dialect):
         letter, bracket, rest = base.text.partition("_(")
         power = _script(sup, _RAISED, "^")
         return _cells(letter + power + bracket + rest if len(letter) == 1 else base.text + power)
+
+    def primed(self, base: Box, count: int) -> Box:
+        return _cells(base.text + "′" * count)
 
     def big(self, sign: str, sub: Box, sup: Box | None) -> Box:
         return _cells(sign + " ")

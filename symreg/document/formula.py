@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.function_table import FUNCTION_NAMES
+from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.lexicon import GREEK, LETTER, fold, split_name
 from symreg.core.notation import Notation
 from symreg.core.text import number_text
@@ -12,16 +12,15 @@ from symreg.document.dialects import THIN, Dialect
 from symreg.document.escapes import SCRIPT_LETTERS
 
 # OPEN is a product that ends in Σ, ∂ or a slash, which would swallow any factor written after it.
-SUM, OPEN, PRODUCT, POWER, ATOM = range(5)
+CASES, SUM, OPEN, PRODUCT, POWER, ATOM = range(6)
 
-_SQUARED_BEFORE_ARGUMENT = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-_SPELT = {"atan": "arctan", "trace": "tr"}
+_OPPOSITE = {"<": "≥", "≤": ">", ">": "≤", "≥": "<", "=": "≠", "≠": "="}
 _OPERATORS = frozenset("+-−*/^=<>")
 _FENCES = {"abs": "||", "norm": "‖‖"}
 
 
 def typeset(tree: t.Node, notation: Notation, dialect: Dialect, inline: bool = False) -> Run:
-    return _Setter(dialect, notation, notation.index, _has_free_row(tree), inline).run(tree)
+    return _Setter(dialect, notation, notation.index, _has_free_row(tree), inline).run(tree, CASES)
 
 
 def _has_free_row(tree: t.Node) -> bool:
@@ -40,6 +39,22 @@ def _edge(tree: t.Node, side: int) -> t.Node:
     return tree
 
 
+def _is_indicator(tree: t.Node) -> bool:
+    return isinstance(tree, t.Call) and tree.function in ("step", *COMPARISONS)
+
+
+def _condition(indicator: t.Node) -> t.Relation:
+    """What holds where a step or a comparison is 1."""
+    match indicator:
+        case t.Call("step", (t.Neg(arg),)):
+            return t.Relation(arg, t.node(0), "<")
+        case t.Call("step", (arg,)):
+            return t.Relation(arg, t.node(0), ">")
+        case t.Call(sign, (left, right)) if sign in COMPARISONS:
+            return t.Relation(left, right, FUNCTIONS[sign].printed)  # type: ignore[arg-type]
+    return t.Relation(indicator, t.node(0), "≠")
+
+
 def _gap(left: t.Node, right: t.Node, verbatim: frozenset[str]) -> str:
     """What stands between two factors: a dot where they would run together, else a space."""
 
@@ -49,7 +64,7 @@ def _gap(left: t.Node, right: t.Node, verbatim: frozenset[str]) -> str:
 
     before, after = _edge(left, -1), _edge(right, 0)
     numeric = not any(isinstance(p, t.Name | t.Count | t.Constant | t.Call) for p in t.walk(after))
-    if (numeric and not isinstance(after, t.Sum)) or getattr(after, "function", "") == "step":
+    if (numeric and not isinstance(after, t.Sum)) or _is_indicator(after):
         return "·"
     if isinstance(before, t.Num) and isinstance(after, t.Div):
         return "·"
@@ -83,7 +98,7 @@ class _Setter:
         return breakable(self.dialect.operator(sign), penalty)
 
     def listed(self, args: tuple[t.Node, ...]) -> Run:
-        runs = [[self.sign(",", 2), *self.run(arg)] for arg in args]
+        runs = [[self.sign(",", 2), *self.run(arg, CASES)] for arg in args]
         return [box for run in runs for box in run][1:]
 
     def set(self, tree: t.Node) -> tuple[Run, int]:
@@ -131,7 +146,7 @@ class _Setter:
                 cells = [self.small(e) for e in entries]
                 return [d.matrix([cells[k : k + size] for k in range(0, len(cells), size)])], ATOM
             case t.Relation(left, right, sign):
-                return [*self.run(left), self.sign(sign, 0), *self.run(right)], SUM
+                return [*self.run(left), self.sign(sign, 0), *self.run(right, CASES)], SUM
         raise TypeError(f"cannot typeset {tree}")
 
     def name(self, name: t.Name) -> tuple[Run, int]:
@@ -196,7 +211,8 @@ class _Setter:
     def power(self, base: t.Node, exponent: t.Node) -> Run:
         d, raised = self.dialect, self.small(exponent)
         whole = isinstance(exponent, t.Num) and exponent.value.denominator == 1
-        if isinstance(base, t.Call) and base.function in _SQUARED_BEFORE_ARGUMENT and whole:
+        record = FUNCTIONS.get(getattr(base, "function", ""))
+        if isinstance(base, t.Call) and record and record.trigonometric and whole:
             head = d.scripts(d.function(base.function), None, raised)
             return [head, *self.fenced(self.listed(base.args))]
         return self.raised(base, raised)
@@ -215,10 +231,10 @@ class _Setter:
             return [*self.run(arg, ATOM), d.mark("!")], POWER
         if function == "transpose":
             return self.raised(arg, d.mark("⊤")), POWER
-        if function == "step":
-            below = isinstance(arg, t.Neg) and t.Relation(arg.arg, t.node(0), "<")
-            test = self.run(below or t.Relation(arg, t.node(0), ">"))
-            return [d.number("1", bold=True), *self.fenced(test, "[]")], ATOM
+        if _is_indicator(tree):
+            return [d.number("1", bold=True), *self.fenced(self.run(_condition(tree)), "[]")], ATOM
+        if function == "where":
+            return self.cases(*tree.args)
         if function == "sqrt":
             inner = self.run(arg, SUM if d.roomy else ATOM)
             if not d.roomy:
@@ -235,12 +251,33 @@ class _Setter:
                 return [d.scripts(d.function("e"), None, power)], POWER
         if function in ("log10", "log2"):
             head = d.scripts(d.function("log"), d.number(function[3:]), None)
-        elif function not in (*FUNCTION_NAMES, *t.OPERATORS):
+        elif function not in (*FUNCTIONS, *t.OPERATORS):
             return self.set(t.Name(function, args=tree.args))
         else:
-            head = d.function(_SPELT.get(function, function))
+            head = self.function_name(function)
         args = self.fenced(self.listed(tree.args), "[]" if function == "E" else "()")
         return [head, *args], ATOM if function == "E" else POWER
+
+    def function_name(self, function: str) -> Box:
+        """Upright words and Greek letters, perhaps with primes: arctan, ln Γ, ψ′."""
+        d = self.dialect
+        printed = FUNCTIONS[function].printed if function in FUNCTIONS else ""
+        stem = (printed or {"trace": "tr"}.get(function, function)).rstrip("′")
+        words = [d.function(word) if word.isascii() else d.letter(word) for word in stem.split()]
+        head = join([box for word in words for box in (d.operator(" "), word)][1:])
+        return d.primed(head, printed.count("′")) if "′" in printed else head
+
+    def cases(self, test: t.Node, chosen: t.Node, otherwise: t.Node) -> tuple[Run, int]:
+        """Two lines behind a brace, or as typed where there is no room for them."""
+        d, holds = self.dialect, _condition(test)
+        if d.roomy and not self.inline:
+            fails = replace(holds, sign=_OPPOSITE[holds.sign])  # type: ignore[arg-type]
+            cell = replace(self, stacked=True)
+            lines = [(chosen, holds), (otherwise, fails)]
+            box = d.cases([[join(cell.run(part, CASES)) for part in line] for line in lines])
+            if box.width < 0.7 * d.line:
+                return [box], CASES
+        return [d.function("where"), *self.fenced(self.listed((holds, chosen, otherwise)))], POWER
 
     def over_rows(self, tree: t.Sum | t.Product) -> Run:
         d, index = self.dialect, self.index

@@ -1,6 +1,6 @@
 """The operations that a program may hold beside arithmetic, and how each target writes them."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from symreg.core.errors import MathError
 from symreg.core.function_table import FUNCTIONS, Code
@@ -8,6 +8,7 @@ from symreg.kernels.program import Op, in_order, op
 from symreg.kernels.special import FORMULAS, Term
 
 Target = Literal["numpy", "numba", "c", "js"]
+TARGETS: tuple[Target, ...] = get_args(Target)
 
 _CHOICE = "({0} < {1} ? {2} : {3})"
 # The grammar's functions bring their own. Only lowering and rewriting write the others.
