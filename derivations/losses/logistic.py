@@ -104,5 +104,5 @@ def _dot(a: Array, b: Array) -> np.float64:
     return a.dot(b) if len(a) <= 10_000 else np.einsum("i,i", a, b)
 
 
-def _sigmoid(z: Array) -> Array:
-    return 1.0 / (1.0 + np.exp(-z))
+def _sigmoid(x: Array) -> Array:
+    return 1.0 / (np.exp(-x) + 1.0)
