@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Larger, RowSum, Sigmoid, Smaller, UnitStep, real
+from symreg.core.functions import Larger, RowSum, Sigmoid, Smaller, UnitStep, real
 
 _FEW = 4
 
@@ -83,8 +83,7 @@ def as_squares(
         powers = [f.as_base_exp() for f in sp.Mul.make_args(expr)]
         if weight.is_negative or not all(e.is_Integer and e.is_even for _, e in powers):
             return None
-        signed = [(b.args[0] if isinstance(b, Absolute) else b, e) for b, e in powers]  # |r|² is r²
-        return Square(weight, sp.Mul(*(b ** (e / 2) for b, e in signed)).xreplace(parts))
+        return Square(weight, sp.Mul(*(b ** (e / 2) for b, e in powers)).xreplace(parts))
 
     terms = split(loss)
     sums = [(factor, rest) for factor, rest in terms if isinstance(rest, RowSum)]

@@ -187,6 +187,10 @@ class Absolute(Kinked):
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return Signum(self.args[0])
 
+    def _eval_power(self, exponent: sp.Expr) -> sp.Expr | None:
+        """|z|² = z²"""
+        return self.args[0] ** exponent if exponent.is_even else None
+
 
 class Signum(Kinked):
     standard = sp.sign
