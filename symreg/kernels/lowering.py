@@ -7,7 +7,7 @@ import sympy as sp
 
 from symreg.core import functions as fn
 from symreg.core.problem import Problem
-from symreg.core.symbolic import symbol
+from symreg.core.symbolic import NAMES, symbol
 from symreg.kernels.program import (
     ONE,
     ZERO,
@@ -25,13 +25,7 @@ from symreg.kernels.rewriting import forms
 from symreg.kernels.rewriting.edges import Rewriter
 from symreg.kernels.rewriting.limits import Limits
 
-_RENAMED = {
-    fn.Absolute: "abs",
-    fn.Signum: "sign",
-    fn.Larger: "max",
-    fn.Smaller: "min",
-    forms.IfLess: "if_less",
-}
+_RENAMED = NAMES | {forms.IfLess: "if_less"}
 _EVEN = ("abs", "cos", "cosh", "sech2")
 _ROUNDER = number(1.5 * 2**52)  # a float of this size has no fraction
 _MOST_FACTORS = 4  # a higher power is built by squaring
@@ -61,7 +55,8 @@ class Lowering:
         if not self._rewritten.logarithms:
             return slope
         rewritten = self._rewritten(slope)
-        return slope if rewritten.has(forms.Form, fn.Kinked) else rewritten
+        final = (forms.Form, fn.Kinked, fn.Expm1, fn.Log1p, fn.Erfc)
+        return slope if rewritten.has(*final) else rewritten
 
     def _lower(self, expr: sp.Expr) -> Op:
         if expr not in self._done:
@@ -181,6 +176,6 @@ def _call(name: str, *args: Op) -> Op:
         return divide(ONE, op("tan", *args))
     if name == "nearest":
         return op("sub", op("add", *args, _ROUNDER), _ROUNDER)
-    if name == "unitstep":
+    if name == "step":
         return multiply(number(0.5), add(ONE, op("sign", *args)))
     return op(name, unsigned(args[0])[1]) if name in _EVEN else op(name, *args)

@@ -114,10 +114,10 @@ def _within_domain(derivatives: list[Op], origin: Op) -> list[Op]:
 
 
 def _as_typed(origin: Op) -> list[Op]:
-    """The steps without the special side of any switch, whose domain may be smaller."""
+    """The steps that every row needs: none of a case, nor of the special side of a switch."""
     steps, needed = in_order([origin]), {origin}
     for step in reversed(steps):
-        if step in needed:
+        if step in needed and step.name != "where":
             needed.update(step.args[3:] if step.name == "if_less" else step.args)
     return [step for step in steps if step in needed]
 

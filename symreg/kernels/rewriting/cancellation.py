@@ -5,9 +5,9 @@ from math import comb
 
 import sympy as sp
 
-from symreg.core.functions import Sigmoid
+from symreg.core.functions import Erfc, Expm1, NormalCdf, Sigmoid
 from symreg.kernels.rewriting.exponentials import exponent_of
-from symreg.kernels.rewriting.forms import Erfc, Expm1, Sech2, is_one_plus, power
+from symreg.kernels.rewriting.forms import Sech2, is_one_plus, power
 
 # (c, i, j) stands for Πc·sigmoid(z)^i·sigmoid(-z)^j. Apart, the factors c are not multiplied out.
 Monomial = tuple[tuple[sp.Expr, ...], int, int]
@@ -32,6 +32,8 @@ def _complement(factor: sp.Expr) -> sp.Expr | None:
             return (1 - base) / (1 + factor)
         case Sigmoid(args=(z,)):
             return Sigmoid(-z)
+        case NormalCdf(args=(z,)):
+            return NormalCdf(-z)
         case sp.cos(args=(z,)):
             return 2 * sp.sin(z / 2) ** 2
         case sp.cosh(args=(z,)):

@@ -6,14 +6,12 @@ however a model was spelt.
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Sigmoid, varies
+from symreg.core.functions import Absolute, Expm1, Log1p, Sigmoid, varies
 from symreg.kernels.rewriting.cancellation import without_cancellation
 from symreg.kernels.rewriting.exponentials import bounded, log_of_exponentials, without_overflow
 from symreg.kernels.rewriting.forms import (
-    Expm1,
     IfLess,
     Log1mExp,
-    Log1p,
     Sech2,
     is_one_plus,
     merged,

@@ -12,8 +12,8 @@ from collections import defaultdict
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Larger, Sigmoid, Softplus, varies
-from symreg.kernels.rewriting.forms import Expm1, Log1p, Times, is_one_plus, power
+from symreg.core.functions import Absolute, Expm1, Larger, Log1p, Sigmoid, Softplus, varies
+from symreg.kernels.rewriting.forms import Times, is_one_plus, power
 
 Split = tuple[sp.Expr, sp.Expr]  # (A, a) stands for A·exp(a)
 

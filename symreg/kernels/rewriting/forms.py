@@ -13,24 +13,12 @@ class Form(RealFunction):
     """A function that only rewriting writes."""
 
 
-class Expm1(Form):
-    """exp(z) - 1"""
-
-
-class Log1p(Form):
-    """log(1 + u)"""
-
-
 class Log1mExp(Form):
     """log(1 - exp(z))"""
 
 
 class Sech2(Form):
     """1 - tanh(z)²"""
-
-
-class Erfc(Form):
-    """1 - erf(z)"""
 
 
 class Times(Form):

@@ -5,13 +5,23 @@ from functools import lru_cache, reduce
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, RowSum, Sigmoid, Signum, Softplus, UnitStep, varies
-from symreg.kernels.rewriting.forms import (
+from symreg.core.functions import (
+    Absolute,
     Erfc,
     Expm1,
+    Log1p,
+    NormalCdf,
+    NormalPdf,
+    RowSum,
+    Sigmoid,
+    Signum,
+    Softplus,
+    UnitStep,
+    varies,
+)
+from symreg.kernels.rewriting.forms import (
     IfLess,
     Log1mExp,
-    Log1p,
     Sech2,
     Times,
     merged,
@@ -133,7 +143,7 @@ def _outpaced(factor: sp.Expr) -> set[Growth]:
     if k.is_number and k < 0:
         return set()
     found = {(LOGARITHMIC, root) for root in _roots(base)}
-    if isinstance(base, sp.exp | Sigmoid | Sech2 | Erfc):
+    if isinstance(base, sp.exp | Sigmoid | Sech2 | Erfc | NormalCdf | NormalPdf):
         for rate, root in _growth(base.args[0]):
             found |= {(rate, root), (LOGARITHMIC, root)}
     return found | set(() if k.is_number else _growth(k))
