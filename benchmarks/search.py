@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import time
+import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -107,6 +110,47 @@ def generated(count: int, seed: int, families: Sequence[Family] = FAMILIES) -> I
         yield Generated(f"y = {text}", {"x": x, "y": clean + noise}, truth, float(noise @ noise))
 
 
+# Line shapes in u = (x - m)/s, with height a. Each # is the term's number.
+_GAUSS, _LORENTZ = "exp(-(x - m#)**2/(2*s#**2))", "1/(1 + ((x - m#)/s#)**2)"
+SHAPES = {
+    "Gaussian": f"a#*{_GAUSS}",
+    "Lorentzian": "a#*s#**2/((x - m#)**2 + s#**2)",
+    "pseudo-Voigt": f"a#*(f*{_LORENTZ} + (1 - f)*{_GAUSS})",
+    "sech²": "a#/cosh((x - m#)/s#)**2",
+    "Gaussian of one width": f"a#*{_GAUSS}".replace("s#", "s"),
+}
+BASELINES = ("", " + c", " + c + b*x", " + c*exp(-x/d)")
+
+
+def spectra(count: int, seed: int, sizes: Sequence[int] = range(2, 21)) -> Iterator[Generated]:
+    """Sums of separated peaks, or in one case of five of dips, in units from 10⁻³ to 10³.
+
+    Heights span a factor of 5 and widths one of 3. Neighbours stand 2.5 to 6 times the sum of their
+    widths apart. There are 30 to 80 rows to a peak, and the noise is 1% to 10% of the least height.
+    """
+    rng = np.random.default_rng(seed)
+    for k in range(count):
+        size, shape = sizes[k % len(sizes)], [*SHAPES.values()][k % len(SHAPES)]
+        across, up = 10 ** rng.uniform(-3, 3, 2)
+        widths = across * (rng.uniform(1, 3, size) if "s#" in shape else np.full(size, 2.0))
+        gaps = rng.uniform(2.5, 6, size + 1) * (np.r_[0, widths] + np.r_[widths, 0])
+        *centres, span = np.cumsum(gaps)
+        heights = up * rng.uniform(1, 5, size) * (-1 if rng.random() < 0.2 else 1)
+        baseline = BASELINES[rng.integers(len(BASELINES))]
+        origin = 0 if "d" in baseline else span * rng.uniform(0, 3)
+        values = {"f": rng.uniform(0.2, 0.8), "s": widths[0], "c": up * rng.uniform(1, 4)}
+        values |= {"b": up * rng.uniform(-2, 2) / span, "d": span * rng.uniform(0.2, 0.6)}
+        for j in range(size):
+            values |= {f"a{j}": heights[j], f"m{j}": origin + centres[j], f"s{j}": widths[j]}
+        text = " + ".join(shape.replace("#", str(j)) for j in range(size)) + baseline
+        truth = {name: values[name] for name in re.findall(r"\b[abcdfms]\d*\b", text)}
+        x = origin + np.linspace(0, span, size * rng.integers(30, 81))
+        noise = rng.normal(size=len(x)) * up * 10 ** rng.uniform(-2, -1)
+        with np.errstate(over="ignore"):
+            y = _value(text, truth | {"x": x}) + noise
+        yield Generated(f"y = {text}", {"x": x, "y": y}, truth, float(noise @ noise))
+
+
 def _value(text: str, values: dict) -> np.ndarray:
     names = {name: sp.Symbol(name) for name in values}
     return sp.lambdify(list(names.values()), sp.sympify(text, names))(*values.values())
@@ -127,6 +171,32 @@ def reaches(model: str, data: object, loss: float) -> tuple[bool, float]:
     except symreg.SymregError:
         reached = False
     return reached, time.perf_counter() - began
+
+
+def verdict(problem: Generated) -> tuple[str, float]:
+    """How a fit with no start values ends, and its seconds of processor time.
+
+    The problem has a minimum near its true parameters. So a fit that converges above their loss
+    has converged falsely, and any error is a false diagnosis.
+    """
+    began = time.process_time()
+    try:
+        with warnings.catch_warnings(action="ignore", category=symreg.NotConverged):
+            fit = symreg.fit(problem.model, problem.data)
+        ending = "reached" if fit.loss <= problem.loss else "falsely converged"
+        ending = ending if fit.converged else "not converged"
+    except symreg.SymregError:
+        ending = "falsely diagnosed"
+    return ending, time.process_time() - began
+
+
+def of_spectra(count: int = 200, seed: int = 2718) -> Result:
+    endings, seconds = zip(*map(verdict, spectra(count, seed)), strict=True)
+    counts = Counter(endings)
+    met = counts["reached"] >= 0.98 * count and set(counts) <= {"reached", "not converged"}
+    note = ", ".join(f"{number} {ending}" for ending, number in counts.most_common())
+    note += f"; median {np.median(seconds):.1f} s" + ", **missed**" * (not met)
+    return Result("Spectra of 2 to 20 peaks: the slowest fit", max(seconds), note=note)
 
 
 def tally(case: str, runs: list[tuple[bool, float]], needed: float) -> Result:
@@ -156,3 +226,4 @@ def run() -> Iterator[Result]:
     for case, families in (("Generated", FAMILIES), ("Generated, from fresh families", FRESH)):
         runs = [reaches(g.model, g.data, g.loss) for g in generated(200, 1, families)]
         yield tally(case, runs, 0.98 * len(runs))
+    yield of_spectra()

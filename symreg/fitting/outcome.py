@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -27,10 +28,17 @@ class Settings:
 
 @dataclass(frozen=True)
 class Rival:
-    """Another minimum that fits about as well as the one reported."""
+    """Another minimum that the reader should know of. Its `kind` says why.
+
+    close: it fits about as well.
+    twin: it makes the same predictions, with parameters that mean something else.
+    bounded: it is what becomes of a twin that breaks the bounds, when it is held to them.
+    mirror: it fits better, by dodging the bounds that hold the minimum nearest to the start.
+    """
 
     theta: np.ndarray
     loss: float
+    kind: Literal["close", "twin", "bounded", "mirror"] = "close"
 
 
 @dataclass(frozen=True, eq=False)

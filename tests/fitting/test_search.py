@@ -67,7 +67,7 @@ def test_an_exact_peak_is_recovered_with_a_positive_width_in_any_units(across, u
 def test_the_natural_one_of_equivalent_answers_is_given(model, data, expected):
     fit = symreg.fit(model, data)
     assert list(fit.theta) == pytest.approx(expected, rel=1e-10)
-    assert not fit.outcome.others
+    assert all(other.kind == "twin" for other in fit.outcome.others)
 
 
 def test_a_partial_start_says_which_term_is_which():

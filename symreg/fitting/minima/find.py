@@ -13,10 +13,15 @@ from symreg.fitting.minima.nearest import nearest_minimum
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding, Rival
 from symreg.fitting.search.basins import promising_starts
-from symreg.fitting.search.natural import natural
+from symreg.fitting.search.logarithmic import Logarithmic, astronomical
+from symreg.fitting.search.natural import Equivalents, has_symmetries, natural
+from symreg.fitting.tolerances import NOISE_MARGIN, SAME_LOSS
 
 _LARGE = 20_000  # rows
 _RIVALRY = 4  # in squared standard errors: what a test at 5% could not tell from the best
+_LISTED = 3  # other minima of one kind
+_SHORT_RUN = 200  # steps, for a minimum that is unlikely to be the one reported
+_SAME_PLACE = 1e-3  # relatively: two runs to a flat minimum, as that of x⁴, end this far apart
 
 
 def find_minimum(objective: Objective, start: Mapping[int, float], limit: int | None) -> Finding:
@@ -28,14 +33,47 @@ def find_minimum(objective: Objective, start: Mapping[int, float], limit: int | 
         return best_minimum(objective, start, limit)
     near = nearest_minimum(objective, objective.filled(start), limit)
     final = regression and not start and near.loss < math.inf
+    if not near.flaw and objective.bounded:
+        return _with_twins(objective, near, start, limit)
     if not near.flaw or near.steps == limit or final:
         return near
     best = best_minimum(objective, start, limit)
-    return best if best.loss <= near.loss + 1e-9 * abs(near.loss) else near
+    return best if best.loss <= near.loss + SAME_LOSS * abs(near.loss) else near
 
 
 def best_minimum(objective: Objective, hints: Mapping[int, float], limit: int | None) -> Finding:
     """Search for the lowest minimum, and for others that fit about as well."""
+    sample = objective.on_sample(_LARGE)
+    starts = _finalists(sample, promising_starts(sample, hints, objective.rows))
+    if by_logarithms := _by_logarithms(objective, starts[0], hints, limit):
+        return by_logarithms
+    found = _best_from(objective, starts, hints, limit)
+    if found.flaw and astronomical(found.theta) != astronomical(starts[0]):
+        return _by_logarithms(objective, found.theta, hints, limit) or found
+    return found
+
+
+def _by_logarithms(
+    objective: Objective, theta: np.ndarray, hints: Mapping[int, float], limit: int | None
+) -> Finding | None:
+    """Search again on the logarithms of theta's astronomical entries, if that gives a minimum."""
+    if not (objective.rows and (signs := astronomical(theta))):
+        return None
+    scale = Logarithmic(objective, signs)
+    sample, hints = scale.objective.on_sample(_LARGE), scale.hints(hints)
+    starts = _finalists(sample, promising_starts(sample, hints, objective.rows))
+    found = _best_from(scale.objective, starts, hints, _short(limit))
+    margin = objective.resolution(theta, found.loss)
+    return (
+        None
+        if found.flaw or objective.value(theta) + margin < found.loss
+        else scale.restored(found)
+    )
+
+
+def _best_from(
+    objective: Objective, starts: list[np.ndarray], hints: Mapping[int, float], limit: int | None
+) -> Finding:
     sample = objective.on_sample(_LARGE)
 
     def polished(start: np.ndarray, limit: int | None) -> Finding:
@@ -43,16 +81,51 @@ def best_minimum(objective: Objective, hints: Mapping[int, float], limit: int | 
         tidied = finding.theta if finding.flaw else natural(sample, finding.theta, hints)
         return finding if tidied is finding.theta else nearest_minimum(objective, tidied, limit)
 
-    first, *others = _finalists(sample, promising_starts(sample, hints, objective.rows))
-    found = [polished(first, limit)]
-    for start in others:
+    found = [polished(starts[0], limit)]
+    for start in starts[1:]:
         # A runner-up gets a short run, and a full one only if it takes a clear lead.
-        finding, best = polished(start, min(limit or 200, 200)), min(f.loss for f in found)
+        finding, best = polished(start, _short(limit)), min(f.loss for f in found)
         if not finding.flaw:
             found.append(finding)
         elif finding.loss + objective.resolution(finding.theta, finding.loss) < best:
             found.append(polished(finding.theta, limit))
-    return _best_of(objective, found) if len(found) > 1 else found[0]
+    lowest = _best_of(objective, found) if len(found) > 1 else found[0]
+    return lowest if lowest.flaw else _with_twins(objective, lowest, hints, limit)
+
+
+def _short(limit: int | None) -> int:
+    return min(limit or _SHORT_RUN, _SHORT_RUN)
+
+
+def _with_twins(
+    objective: Objective, best: Finding, hints: Mapping[int, float], limit: int | None
+) -> Finding:
+    """List a minimum's twins. The start values, or else custom, choose which of them leads."""
+    if not has_symmetries(objective):
+        return best
+    equivalents = Equivalents(objective.on_sample(_LARGE), best.theta, hints)
+    noise = NOISE_MARGIN * objective.local(best.theta).noise
+    twins = [best]
+    held: list[Finding] = []
+    for twin in equivalents.twins(_LISTED):
+        found = nearest_minimum(objective, objective.clip(twin), _short(limit))
+        if not found.flaw and equivalents.fits(objective.clip(twin)):
+            twins.append(found)
+        elif not found.flaw and not any(_alike(objective, found, f, noise) for f in (best, *held)):
+            held.append(found)
+    twins.sort(key=lambda finding: equivalents.preference(finding.theta))
+    # A fit that a bound holds is worse, so it leads only if it is nearer to the start values.
+    first = min([twins[0], *held], key=lambda f: equivalents.distance(f.theta))
+    others = [
+        *(
+            Rival(f.theta, f.loss, "twin" if first in twins else "mirror")
+            for f in twins
+            if f is not first
+        ),
+        *(Rival(f.theta, f.loss, "bounded") for f in held if f is not first),
+        *(o for o in best.others if not any(_alike(objective, o, f, noise) for f in held)),
+    ]
+    return replace(first, others=tuple(others))
 
 
 def _best_of(objective: Objective, found: list[Finding]) -> Finding:
@@ -61,7 +134,7 @@ def _best_of(objective: Objective, found: list[Finding]) -> Finding:
     minima = sorted((finding for finding in found if not finding.flaw), key=lambda f: f.loss)
     if not minima:
         return lowest
-    noise = 1e3 * objective.local(minima[0].theta).noise
+    noise = NOISE_MARGIN * objective.local(minima[0].theta).noise
     reach = lowest.loss + _RIVALRY * objective.resolution(lowest.theta, lowest.loss) + noise
     if not minima[0].loss <= reach:
         pairs = zip(objective.problem.parameters, minima[0].theta, strict=True)
@@ -75,7 +148,9 @@ def _best_of(objective: Objective, found: list[Finding]) -> Finding:
         seen = any(_alike(objective, finding, other, noise) for other in distinct)
         if finding.loss <= reach and not seen:
             distinct.append(finding)
-    return replace(distinct[0], others=tuple(Rival(f.theta, f.loss) for f in distinct[1:4]))
+    return replace(
+        distinct[0], others=tuple(Rival(f.theta, f.loss) for f in distinct[1 : 1 + _LISTED])
+    )
 
 
 def _finalists(sample: Objective, starts: list[np.ndarray]) -> list[np.ndarray]:
@@ -92,7 +167,7 @@ def _finalists(sample: Objective, starts: list[np.ndarray]) -> list[np.ndarray]:
     return [starts[k] for k in order if losses[k] <= reach]
 
 
-def _alike(objective: Objective, first: Finding, second: Finding, noise: float) -> bool:
+def _alike(objective: Objective, first: Finding | Rival, second: Finding, noise: float) -> bool:
     if objective.rows:
-        return abs(first.loss - second.loss) <= noise + 1e-9 * abs(first.loss)
-    return np.allclose(first.theta, second.theta, rtol=1e-3, atol=1e-4)
+        return abs(first.loss - second.loss) <= noise + SAME_LOSS * abs(first.loss)
+    return np.allclose(first.theta, second.theta, rtol=_SAME_PLACE, atol=_SAME_PLACE / 10)

@@ -19,8 +19,11 @@ from symreg.data import Block, Rows
 from symreg.fitting.objective import Objective
 from symreg.fitting.search import form
 from symreg.fitting.search.guesses import draw
-from symreg.fitting.search.natural import is_aliased
-from symreg.fitting.search.projection import Projection
+from symreg.fitting.search.natural import Equivalents, is_aliased
+from symreg.fitting.search.projection import PROGRESS, Projection, predictor_of
+from symreg.fitting.search.stepwise import stepwise
+from symreg.fitting.search.terms import like_terms
+from symreg.fitting.tolerances import HUGE
 
 _SAMPLE = 2000  # rows for the last rounds
 _FIRST_SAMPLE = 250
@@ -29,6 +32,11 @@ _AVERAGED = 1_000_000  # the most rows that are averaged to find one
 _BATCHES = 9  # in a round, each with its own choice of what to redraw
 _ROUNDS = 14
 _WORK = 1_500_000  # numbers in one evaluation, which bounds the time on wide models
+_SPECTRUM = 4000  # rows on which like terms are fitted one at a time
+_FEW_TERMS = 3  # so few may overlap in ways that only whole guesses untangle
+
+_SAME_BASIN = 1e-6  # a relative difference of scores that unfinished descents explain
+_LEFT_OUT = 1e-6  # the weight of a row outside a subset: not zero, lest the subset be singular
 
 
 class _Pool(NamedTuple):
@@ -53,9 +61,7 @@ def promising_starts(
         form.nonlinear_places(objective.problem),
     )
     block = objective.rows.sample(_SAMPLE)
-    thetas = (search.basins(block) if nonlinear else search.lines(block)).thetas[:6]
-    if nonlinear and len(objective.problem.input_columns) == 1 and table.count >= _NOISY:
-        thetas = np.vstack([search.faint_basins(table.sample(_AVERAGED), thetas), thetas])
+    thetas = search.nonlinear(block, table) if nonlinear else search.lines(block).thetas[:6]
     if own := [k for k in range(len(hinted)) if k not in linear + nonlinear]:
         thetas[:, own] = hinted[own]
         return [search.scattered(theta)[0] for theta in thetas]
@@ -78,10 +84,9 @@ class _Search:
         return min(2 + len(form.nonlinear_places(self.objective.problem)) + 2 * self.waves, 6)
 
     def on(self, block: Block, rows: np.ndarray | slice = slice(None)) -> Projection:
+        problem, lower, upper = self.objective.problem, self.objective.lower, self.objective.upper
         chosen = tuple(column[rows] for column in block)
-        return Projection(
-            self.objective.problem, chosen, self.objective.lower, self.objective.upper
-        )
+        return Projection(problem, predictor_of(problem), chosen, lower, upper)
 
     def scattered(self, known: np.ndarray) -> list[np.ndarray]:
         """Fill in parameters that have no data to give them a scale. Best first."""
@@ -104,16 +109,38 @@ class _Search:
         """For a linear model: all the rows, and small subsets, of which some miss the outliers."""
         problem, size, count = self.objective.problem, len(self.hinted), len(block[0])
         tries = 1 if problem.squares or problem.has_kinks or size > 10 else 40
-        weights = np.where(self.rng.random((tries, count)) < 2 * size / count, 1, 1e-6)
+        weights = np.where(self.rng.random((tries, count)) < 2 * size / count, 1, _LEFT_OUT)
         weights[0] = 1
         return _distinct(*self.on(block).improve(np.zeros((tries, size)), 20, weights))
 
-    def basins(self, block: Block) -> _Pool:
+    def nonlinear(self, block: Block, table: Rows) -> np.ndarray:
+        """The best few starts for a nonlinear model: term by term, by rounds, or both."""
+        problem, terms = self.objective.problem, like_terms(self.objective.problem)
+        seeds, patience = np.empty((0, len(self.hinted))), self.patience
+        if terms and (found := stepwise(self.objective, terms, self.spectrum(table), self.hinted)):
+            theta = Equivalents(self.objective, found.theta, {}).arranged(found.theta)
+            seeds = np.nan_to_num(theta[None], nan=1)
+            if terms.count > _FEW_TERMS and not self.objective.excludes(theta):
+                return seeds
+            if found.complete or terms.count > _FEW_TERMS:
+                patience = 2
+        thetas = self.basins(block, patience, seeds).thetas[:6]
+        if len(problem.input_columns) == 1 and table.count >= _NOISY:
+            thetas = np.vstack([self.faint_basins(table.sample(_AVERAGED), thetas), thetas])
+        return thetas
+
+    def spectrum(self, table: Rows) -> Block:
+        """Few enough rows to fit many terms on. Along one input, means keep what a sample loses."""
+        if table.count <= _SPECTRUM or self.waves or len(self.objective.problem.input_columns) > 1:
+            return table.sample(_SPECTRUM)
+        return _means(_ordered(table.sample(_AVERAGED)), _SPECTRUM)
+
+    def basins(self, block: Block, patience: int, seeds: np.ndarray) -> _Pool:
         count = len(block[0])
         if count < 1.5 * _FIRST_SAMPLE:
-            return self.evolve(self.on(block), block, self.patience)
+            return self.evolve(self.on(block), block, patience, seeds)
         few = np.sort(self.rng.choice(count, _FIRST_SAMPLE, replace=False))
-        found = self.evolve(self.on(block, few), block, self.patience).thetas
+        found = np.vstack([self.evolve(self.on(block, few), block, patience, seeds).thetas, seeds])
         if not self.waves:
             return self.evolve(self.on(block), block, 1, found)
         assert self.objective.rows
@@ -122,13 +149,12 @@ class _Search:
 
     def faint_basins(self, block: Block, known: np.ndarray) -> np.ndarray:
         """Search the means of neighbouring rows, which have less noise, for better than `known`."""
-        order = np.argsort(block[0], kind="stable")
-        ordered = tuple(column[order] for column in block)
+        ordered = _ordered(block)
         coarse, fine = (self.on(_means(ordered, size)) for size in (_FIRST_SAMPLE, _SAMPLE))
         found = self.evolve(coarse, coarse.block, self.patience).thetas
         pool = self.evolve(fine, fine.block, self.patience if self.waves else 1, found)
-        least = fine.improve(known, 15)[1].min() if len(known) else 1e300
-        return pool.thetas[pool.scores < least - 1e-4 * abs(least)][:3]
+        least = fine.improve(known, 15)[1].min() if len(known) else HUGE
+        return pool.thetas[pool.scores < least - PROGRESS * abs(least)][:3]
 
     def fast_waves(self, block: Block) -> np.ndarray:
         """Search a short stretch of the rows, where cycles are few, and widen it by degrees."""
@@ -161,7 +187,7 @@ class _Search:
                 scores[is_aliased(projection.problem, dense, thetas)] = np.inf
             best = pool.scores.min(initial=np.inf)
             pool = _distinct(np.vstack([thetas, pool.thetas[3:]]), np.r_[scores, pool.scores[3:]])
-            idle = 0 if scores.min() + 1e-4 * abs(scores.min()) < best else idle + 1
+            idle = 0 if scores.min() + PROGRESS * abs(scores.min()) < best else idle + 1
             if idle >= patience and len(pool.scores):
                 break
         return pool
@@ -189,6 +215,11 @@ class _Search:
         return guesses[np.arange(contests) * field + scores.reshape(contests, field).argmin(axis=1)]
 
 
+def _ordered(block: Block) -> Block:
+    order = np.argsort(block[0], kind="stable")
+    return tuple(column[order] for column in block)
+
+
 def _means(block: Block, size: int) -> Block:
     """The means of at most `size` runs of consecutive rows."""
     count = len(block[0])
@@ -198,5 +229,5 @@ def _means(block: Block, size: int) -> Block:
 
 def _distinct(thetas: np.ndarray, scores: np.ndarray) -> _Pool:
     order = np.argsort(scores, kind="stable")[: np.isfinite(scores).sum()]
-    new = np.diff(scores[order], prepend=-np.inf) > 1e-6 * abs(scores[order])
+    new = np.diff(scores[order], prepend=-np.inf) > _SAME_BASIN * abs(scores[order])
     return _Pool(thetas[order[new][:12]], scores[order[new][:12]])

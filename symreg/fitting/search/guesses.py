@@ -7,7 +7,7 @@ at some row, a sine has a resolvable number of cycles. Nothing depends on the un
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import sympy as sp
@@ -20,10 +20,19 @@ from symreg.fitting.search.form import PERIODIC
 
 
 def draw(
-    problem: Problem, block: Block, known: np.ndarray, cycles: float, rng: np.random.Generator
+    problem: Problem,
+    block: Block,
+    known: np.ndarray,
+    cycles: float,
+    rng: np.random.Generator,
+    anchors: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Fill in the NaN columns of `known`, which has a row for each guess."""
-    anchors = rng.integers(len(block[0]), size=(2, len(known)))
+    """Fill in the NaN columns of `known`, which has a row for each guess.
+
+    `anchors` has two row numbers for each guess: where its feature lies, and how far it reaches.
+    """
+    if anchors is None:
+        anchors = rng.integers(len(block[0]), size=(2, len(known)))
     guesses = _Guesses(
         problem, tuple(column[anchors] for column in block), cycles, rng, known.T.copy()
     )
@@ -45,6 +54,7 @@ class _Guesses:
     ) -> None:
         self.problem, self.anchors, self.cycles, self.rng = problem, anchors, cycles, rng
         self.theta, self.count = theta, theta.shape[1]
+        self.ones = np.ones(self.count)
         self.unset: set[sp.Symbol] = set()
 
     def chance(self, probability: float) -> np.ndarray:
@@ -79,7 +89,7 @@ class _Guesses:
             return self.scales(expr.base) and not varies(expr.exp)
         return expr in self.unset
 
-    def aim(self, expr: sp.Expr, goal: Any, exact: np.ndarray) -> None:
+    def aim(self, expr: sp.Expr, goal: np.ndarray, exact: np.ndarray) -> None:
         """Make an expression about as large as `goal` or, where `exact`, equal at an anchor."""
         if not self.is_open(expr):
             return
@@ -96,7 +106,7 @@ class _Guesses:
             self.aim_power(expr.base, expr.exp, goal, exact)
         elif isinstance(expr, sp.exp):
             terms = sp.Add.make_args(expr.args[0])
-            self.aim_sum(terms, 2.0, np.log(abs(goal)), exact | self.chance(0.5))
+            self.aim_sum(terms, 2 * self.ones, np.log(abs(goal)), exact | self.chance(0.5))
         elif isinstance(expr, sp.log) and not varies(expr):
             self.aim(expr.args[0], np.where(exact, np.exp(goal), 1), exact)
         elif isinstance(expr, PERIODIC):
@@ -104,11 +114,13 @@ class _Guesses:
             cycles = np.where(self.chance(0.3), share * self.cycles, (4 * self.cycles) ** share / 4)
             self.aim(expr.args[0], 2 * cycles, never)
         elif isinstance(expr, Larger | Smaller):
-            self.aim_sum((expr.args[0], -expr.args[1]), abs(goal), 0.0, never)
+            self.aim_sum((expr.args[0], -expr.args[1]), abs(goal), 0 * self.ones, never)
         else:
-            self.aim(expr.args[0], goal if isinstance(expr, Absolute) else 1.0, never)
+            self.aim(expr.args[0], goal if isinstance(expr, Absolute) else self.ones, never)
 
-    def aim_sum(self, terms: Any, size: Any, level: Any, exact: np.ndarray) -> None:
+    def aim_sum(
+        self, terms: Sequence[sp.Expr], size: np.ndarray, level: np.ndarray, exact: np.ndarray
+    ) -> None:
         """Match each term to those before it. A constant may bring the sum to `level` at a row."""
         waiting = [terms[k] for k in self.rng.permutation(len(terms)) if terms[k] != 0]
         done = sp.S.Zero
@@ -125,23 +137,23 @@ class _Guesses:
                 self.aim(term, np.where(cancel, level - beside, goal), cancel)
             done += term
 
-    def aim_product(self, factors: Any, goal: Any, exact: np.ndarray) -> None:
+    def aim_product(self, factors: Sequence[sp.Expr], goal: np.ndarray, exact: np.ndarray) -> None:
         """Factors with a scale of their own come first, and the last makes up the size."""
         waiting = [factor for factor in factors if self.is_open(factor)]
         while len(waiting) > 1:
             factor = min(waiting, key=lambda e: (self.scales(e), not varies(e), e.is_Symbol))
-            self.aim(factor, 1.0, self.chance(0))
+            self.aim(factor, self.ones, self.chance(0))
             waiting = [other for other in waiting if self.is_open(other)]
         for last in waiting:
             rest = sp.Mul(*(factor for factor in factors if factor != last))
             goal = goal / np.where(exact, self.value(rest)[0], self.size(rest))
-            self.aim(last, goal if self.scales(last) else 1.0, exact)
+            self.aim(last, goal if self.scales(last) else self.ones, exact)
 
-    def aim_power(self, base: sp.Expr, power: sp.Expr, goal: Any, exact: np.ndarray) -> None:
+    def aim_power(self, base: sp.Expr, power: sp.Expr, goal: np.ndarray, exact: np.ndarray) -> None:
         if varies(power) and not self.is_open(base):
             self.aim(sp.exp(power * sp.log(base), evaluate=False), goal, exact)
             return
-        self.aim(power, 1.0, self.chance(0))
+        self.aim(power, self.ones, self.chance(0))
         if varies(power):
             self.aim(base, np.exp(self.scatter() / self.size(power)), self.chance(1))
         else:

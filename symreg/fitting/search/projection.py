@@ -7,9 +7,10 @@ same gradient. Arrays have a row for each guess.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -22,77 +23,111 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.data import Block
 from symreg.fitting.search import form
+from symreg.fitting.tolerances import TERM_ROUNDING, TINY
 from symreg.kernels import evaluator
 
 _GIVEN = t.Name("`given`")
 
+PROGRESS = 1e-4  # a relative gain that shows a new basin, and not more steps in the old one
 
-class _Programs(NamedTuple):
-    basis: Any  # the model with its linear parameters at zero, and then their coefficients
-    jacobian: Any  # the model, and then its derivatives
-    assess: Any  # a row's loss and its weight, given the prediction
-    response: Any
+# Levenberg-Marquardt damping, on columns of unit length.
+_FIRST_DAMPING = 1e-2
+_UNDAMPED = 1e-7  # below this the step is Gauss and Newton's
+_STUCK = 1e5  # above this the step is too short to matter
+_SETTLED = 1e-7  # a relative gain too small to change the ranking of guesses
+_WEIGHT_CAP = 1e3  # times the median weight
+
+# Per-row values, given an array for each parameter.
+Program = Callable[[np.ndarray, Block], list[np.ndarray]]
+
+
+class Predictor(NamedTuple):
+    """A model as programs, with the places of its parameters."""
+
+    basis: Program  # the model with its linear parameters at zero, and then their coefficients
+    jacobian: Program  # the model, and then its derivatives
+    linear: list[int]
+    nonlinear: list[int]
+
+
+class _RowLoss(NamedTuple):
+    assess: Program  # a row's loss and its weight, given the prediction
+    response: Program
     reweighted: bool
 
 
 @lru_cache
-def _programs(problem: Problem) -> _Programs:
+def predictor_of(problem: Problem) -> Predictor:
     model, linear = problem.model, problem.analysis.linear_places
     derivatives = slopes(model, problem.symbols)
     offset = model.xreplace({problem.symbols[k]: sp.S.Zero for k in linear})
+    return Predictor(
+        evaluator([offset, *(derivatives[k] for k in linear)], problem),
+        evaluator([model, *derivatives], problem),
+        linear,
+        form.nonlinear_places(problem),
+    )
+
+
+@lru_cache
+def _row_loss(problem: Problem) -> _RowLoss:
     loss = problem.analysis.loss_of_prediction or (problem.target - P) ** 2
     if (weight := loss.diff(P, 2)).has(P) or not problem.squares:
         weight = calculus.without_idle_kinks(loss.diff(P)) / (P - problem.target)
     inputs = (column.name for column in problem.input_columns)
     given = replace(problem, theta=(_GIVEN,), objective=t.node(0), prediction=t.add(*inputs))
-    return _Programs(
-        evaluator([offset, *(derivatives[k] for k in linear)], problem),
-        evaluator([model, *derivatives], problem),
+    return _RowLoss(
         evaluator([e.xreplace({P: symbol(_GIVEN)}) for e in (loss, weight)], given),
-        evaluator([problem.target], problem),
+        evaluator([problem.target], given),
         weight.has(P),
     )
 
 
-def least_squares(design: np.ndarray, aim: np.ndarray, damping: Any = 0.0) -> np.ndarray:
+def least_squares(
+    design: np.ndarray, aim: np.ndarray, damping: np.ndarray | float = 0.0
+) -> np.ndarray:
     """Solve a stack of problems, each with a row of `design` for each unknown."""
     gram = design @ design.transpose(0, 2, 1)
     right = design @ aim[..., None]
     scale = np.sqrt(gram.diagonal(axis1=1, axis2=2))[..., None]
-    scale = np.where(scale > 1e-150, scale, np.inf)
+    scale = np.where(scale > TINY, scale, np.inf)
     gram = np.nan_to_num(gram / scale / scale.transpose(0, 2, 1), posinf=0, neginf=0)
-    gram += (np.asarray(damping)[..., None] + 1e-14) * np.eye(len(gram[0]))
+    gram += (np.asarray(damping)[..., None] + TERM_ROUNDING) * np.eye(len(gram[0]))
     return (np.linalg.solve(gram, right / scale) / scale)[..., 0]
 
 
 @dataclass(frozen=True, eq=False)
 class Projection:
+    """A predictor, which need not be the problem's own, under the problem's loss."""
+
     problem: Problem
+    predictor: Predictor
     block: Block
     lower: np.ndarray
     upper: np.ndarray
 
     @cached_property
     def response(self) -> np.ndarray:
-        return _programs(self.problem).response(self.lower, self.block)[0]
+        return _row_loss(self.problem).response(np.empty(0), self.block)[0]
+
+    @property
+    def reweighted(self) -> bool:
+        return _row_loss(self.problem).reweighted
 
     @cached_property
     def _first_roots(self) -> np.ndarray:
         """Roots of the weights before anything is known of the residuals."""
-        if _programs(self.problem).reweighted:
+        if self.reweighted:
             return np.ones(len(self.response))
-        return self._assess(self.response[None])[1][0]
-
-    def predict(self, theta: np.ndarray) -> np.ndarray:
-        return _programs(self.problem).jacobian(theta, self.block)[0]
+        return self.assess(self.response[None])[1][0]
 
     def matching(
-        self, thetas: np.ndarray, aim: np.ndarray, roots: Any = 1.0
+        self, thetas: np.ndarray, aim: np.ndarray, roots: np.ndarray | float = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """The guesses with their linear parameters fitted to `aim`, and their predictions."""
-        linear = self.problem.analysis.linear_places
+        linear = self.predictor.linear
         thetas = np.clip(thetas, self.lower, self.upper)
-        offset, *basis = self._at(_programs(self.problem).basis, thetas)
+        offset, *basis = self._at(self.predictor.basis, thetas)
         if not linear:
             return thetas, offset
         design = np.stack(basis, axis=1)
@@ -108,30 +143,32 @@ class Projection:
         thetas[:, linear] = solved
         return thetas, offset + (solved[:, None] @ design)[:, 0]
 
-    def project(self, thetas: np.ndarray, roots: Any = None) -> tuple[np.ndarray, ...]:
+    def project(
+        self, thetas: np.ndarray, roots: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
         """The completed guesses, their scores, and the roots of their rows' weights."""
         roots = self._first_roots if roots is None else roots
         thetas, predictions = self.matching(thetas, self.response, roots)
-        return thetas, *self._assess(predictions)
+        return thetas, *self.assess(predictions)
 
     def improve(
-        self, thetas: np.ndarray, steps: int, roots: Any = None
+        self, thetas: np.ndarray, steps: int, roots: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Levenberg-Marquardt steps on the nonlinear parameters. Gives guesses and scores."""
-        damped = np.isin(range(len(self.lower)), form.nonlinear_places(self.problem))
+        damped = np.isin(range(len(self.lower)), self.predictor.nonlinear)
         thetas, scores, roots = map(np.array, self.project(thetas, roots))
-        if _programs(self.problem).reweighted and (lost := scores == np.inf).any():
+        if self.reweighted and (lost := scores == np.inf).any():
             # Least squares may predict what the loss forbids. The mean response is allowed.
             level = np.full(len(self.response), self.response.mean())
             thetas[lost], predictions = self.matching(thetas[lost], level)
-            scores[lost], roots[lost] = self._assess(predictions)
-        damping = np.full(len(thetas), 1e-2)
+            scores[lost], roots[lost] = self.assess(predictions)
+        damping = np.full(len(thetas), _FIRST_DAMPING)
         live = np.flatnonzero(scores < np.inf)
         for _ in range(steps):
             if not len(live):
                 break
             at, weights = thetas[live], roots[live]
-            prediction, *derivatives = self._at(_programs(self.problem).jacobian, at)
+            prediction, *derivatives = self._at(self.predictor.jacobian, at)
             design = np.stack(derivatives, axis=1) * weights[:, None]
             residuals = (self.response - prediction) * weights
             if np.isfinite([self.lower, self.upper]).any():
@@ -145,19 +182,39 @@ class Projection:
             thetas[taken], scores[taken] = trial[better], trial_scores[better]
             roots[taken] = trial_roots[better]
             damping[live] *= np.where(better, 0.1, 7)
-            settled = (abs(gain) < 1e-7 * (residuals**2).sum(axis=1)) & (damping[live] < 1e-7)
-            live = live[~settled & (damping[live] < 1e5)]
+            slight = abs(gain) < _SETTLED * (residuals**2).sum(axis=1)
+            live = live[~(slight & (damping[live] < _UNDAMPED)) & (damping[live] < _STUCK)]
         return thetas, scores
 
-    def _assess(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        losses, weights = _programs(self.problem).assess([predictions], self.block)
-        if _programs(self.problem).reweighted:
+    def assess(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of predictions, and the roots of their rows' weights."""
+        losses, weights = _row_loss(self.problem).assess(predictions[None], self.block)
+        if self.reweighted:
             # A row that is fitted exactly has an infinite weight under an absolute loss.
             weights = np.nan_to_num(abs(weights), nan=np.inf)
-            weights = np.fmin(weights, 1e3 * np.median(weights, axis=1, keepdims=True))
+            weights = np.fmin(weights, _WEIGHT_CAP * np.median(weights, axis=1, keepdims=True))
             weights = np.nan_to_num(weights / weights.max(axis=1, keepdims=True), nan=1.0)
         scores = losses.sum(axis=1)
         return np.where(np.isfinite(scores), scores, np.inf), np.sqrt(weights)
 
-    def _at(self, program: Any, thetas: np.ndarray) -> list[np.ndarray]:
+    def _at(self, program: Program, thetas: np.ndarray) -> list[np.ndarray]:
         return program(thetas.T[..., None], self.block)
+
+
+@dataclass(frozen=True, eq=False)
+class Imitation(Projection):
+    """Least squares against given predictions, in place of the problem's loss and response."""
+
+    aim: np.ndarray
+
+    @cached_property
+    def response(self) -> np.ndarray:
+        return self.aim
+
+    @property
+    def reweighted(self) -> bool:
+        return False
+
+    def assess(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores = ((predictions - self.aim) ** 2).sum(axis=1)
+        return np.where(np.isfinite(scores), scores, np.inf), np.ones(predictions.shape)
