@@ -14,7 +14,7 @@ import sympy as sp
 
 from symreg.core import calculus
 from symreg.core.calculus import Affine, Square, Squares
-from symreg.core.distributions import NORMAL, UNIT
+from symreg.core.distributions import NORMAL
 from symreg.core.family import Family, Link, P, family_of, identity
 from symreg.core.functions import N, RowSum, RowSymbol, Sigmoid, Signum, UnitStep, varies
 from symreg.core.sums import constant_factor
@@ -146,7 +146,7 @@ class Analysis:
     def is_probability(self) -> bool:
         """Whether the loss needs the prediction to lie between 0 and 1."""
         if family := self.family:
-            return family.mean is identity and UNIT in family.distribution.arguments.values()
+            return family.mean is identity and family.is_of_shares
         loss = self.loss_of_prediction
         return loss is not None and loss.has(sp.log(P)) and loss.has(sp.log(1 - P))
 

@@ -14,7 +14,7 @@ import sympy as sp
 
 from symreg.core import functions as fn
 from symreg.core import tree as t
-from symreg.core.distributions import DISTRIBUTIONS, Distribution, value_of
+from symreg.core.distributions import DISTRIBUTIONS, UNIT, Distribution, value_of
 from symreg.core.sums import constant_factor
 from symreg.core.symbolic import symbol
 
@@ -73,10 +73,23 @@ class Family:
         return self.distribution.takes("phi")
 
     @property
+    def is_of_shares(self) -> bool:
+        """Whether the mean is a probability."""
+        return UNIT in self.distribution.arguments.values()
+
+    @property
     def whole_numbers(self) -> tuple[sp.Expr, ...]:
         """What must be whole on every row, if the data are to have the distribution."""
         ranges = {"y": self.distribution.support, **self.distribution.arguments}
         return tuple(self.at(name, P) for name, values in ranges.items() if values.whole)
+
+    @property
+    def not_negative(self) -> tuple[sp.Expr, ...]:
+        """And what must be at least zero: the distances to the ends of the support."""
+        support = self.distribution.support
+        gaps = [f"y - {support.low}"] if support.low else []
+        gaps += [f"{support.high} - y"] if support.high else []
+        return tuple(self.at(gap, P) for gap in gaps)
 
 
 def family_of(slope: sp.Expr, response: sp.Expr) -> Family | None:

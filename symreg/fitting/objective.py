@@ -6,18 +6,14 @@ import math
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
-from symreg.core.analysis import slopes
-from symreg.core.calculus import without_idle_kinks
-from symreg.core.family import P
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
-from symreg.fitting.matrices import columns, triangle
+from symreg.fitting import curvature
 from symreg.kernels import Bound, bind_block, kernel
 from symreg.kernels.bound import Order
 
@@ -126,10 +122,10 @@ class Objective:
 
     def root(self, here: Local) -> np.ndarray | None:
         """R with RᵀR the Hessian, by QR of the rows: it keeps the digits that squaring loses."""
-        exprs = _curvature_rows(self.problem, self.gauss_newton)
-        if not (self.rows and exprs):
+        chain = curvature.hessian(self.problem, self.gauss_newton)
+        if not (self.rows and chain):
             return None
-        factor = triangle(partial(columns, self.problem, exprs, here.theta), self.rows)
+        factor = chain.root(here.theta, self.rows)
         # The rows give the Hessian up to the loss's constant factor, which the trace tells.
         factor = factor * np.sqrt(here.hessian.trace() / (factor**2).sum())
         return factor if np.isfinite(factor).all() else None
@@ -148,20 +144,3 @@ class Objective:
         if not self.rows or self.count <= size:
             return self
         return replace(self, rows=from_block(self.rows.sample(size), self.rows.label))
-
-
-@lru_cache
-def _curvature_rows(problem: Problem, gauss_newton: bool) -> tuple[sp.Expr, ...]:
-    """One row of a matrix A for which AᵀA is a multiple of the Hessian, or nothing."""
-    if gauss_newton and problem.squares and not problem.squares.penalties:
-        rows = problem.squares.rows
-        jacobian = slopes(rows.root, problem.symbols)
-        return tuple(sp.sqrt(rows.weight) * slope for slope in jacobian)
-    loss, linear = problem.analysis.loss_of_prediction, problem.analysis.linear_predictor
-    if gauss_newton or loss is None or linear is None or problem.analysis.names_parameters:
-        return ()
-    z = sp.Dummy(real=True)
-    mean = problem.analysis.link(z)
-    slope = without_idle_kinks(loss.diff(P)).xreplace({P: mean}) * mean.diff(z)
-    bend = sp.factor_terms(sp.cancel(slope).diff(z)).xreplace({z: problem.analysis.predictor})
-    return tuple(sp.sqrt(bend) * coefficient for coefficient in linear.coefficients)

@@ -17,7 +17,6 @@ from symreg.data import Block, from_block
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
 from symreg.fitting.outcome import Outcome, Settings
-from symreg.fitting.row_loss import row_loss
 from symreg.fitting.solve import minimise
 
 
@@ -34,28 +33,31 @@ class Score:
 
 def _scored(problem: Problem, outcome: Outcome, block: Block) -> np.ndarray:
     """Each row's response, prediction and loss."""
-    loss = row_loss(problem)
-    summand = sp.S.Zero if loss.summand is None else loss.summand.xreplace({P: problem.model})
-    exprs = (problem.target, problem.model, loss.weight if loss.of_residual else summand)
+    analysis = problem.analysis
+    row_loss = (analysis.row_loss or sp.S.Zero).xreplace({P: problem.model})
+    charge = analysis.weight if analysis.squares_residual else row_loss
+    exprs = (problem.target, problem.model, charge)
     y, predicted, charged = columns(problem, exprs, outcome.theta, block).T
     if (precise := precise_terms(outcome, block)) is not None:
         predicted = precise[:, -1]
-    return np.array([y, predicted, charged * (y - predicted) ** 2 if loss.of_residual else charged])
+    if analysis.squares_residual:
+        charged = charged * (y - predicted) ** 2
+    return np.array([y, predicted, charged])
 
 
 @np.errstate(all="ignore")
 def score(problem: Problem, parts: Sequence[tuple[Outcome, Block]]) -> Score:
     """Pool the errors of each fit on its rows."""
-    loss = row_loss(problem)
+    analysis, row_loss = problem.analysis, problem.analysis.row_loss
     y, predicted, charged = np.hstack([_scored(problem, *part) for part in parts])
     mse = np.mean((y - predicted) ** 2)
-    has_loss = loss.of_residual or (loss.summand is not None and not loss.summand.has(N))
+    has_loss = analysis.squares_residual or (row_loss is not None and not row_loss.has(N))
     return Score(
         len(y),
         float(charged.mean()) if has_loss else None,
         float(np.sqrt(mse)),
         float(1 - mse / np.var(y)) if np.ptp(y) else None,
-        float(np.mean((predicted > 0.5) == (y > 0.5))) if loss.family == "bernoulli" else None,
+        float(np.mean((predicted > 0.5) == (y > 0.5))) if analysis.is_probability else None,
     )
 
 

@@ -10,26 +10,30 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import sympy as sp
 
-from symreg.core import calculus
 from symreg.core.analysis import slopes
 from symreg.core.errors import OptionError
-from symreg.core.family import P
-from symreg.core.functions import N, Sigmoid, Signum
+from symreg.core.family import Family
+from symreg.core.functions import Absolute, N, Signum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
+from symreg.fitting import curvature
+from symreg.fitting.curvature import Chain
 from symreg.fitting.inference.distributions import reach
 from symreg.fitting.matrices import OfBlock, column_sums, columns, sum_of, total, triangle
 from symreg.fitting.outcome import Outcome
-from symreg.fitting.row_loss import row_loss
 
-Z = sp.Dummy("z", real=True)
+NEARLY_WHOLE = 1e-12  # (k/m)·m is k only to rounding, and a share may be written to 15 digits
+SINGULAR = 1e15  # a condition number at which an inverse has no correct digit
+MOST_LEVERAGE = 0.99  # a row that alone fixes a parameter has a leverage of 1, and no score
+
+# The kinds of covariance under which the data have the loss's family, and so a likelihood.
+LIKELIHOODS = ("information", "binomial", "exposure")
 
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """With a factor, `kind` is classical, weighted, information, binomial or sandwich.
+    """With a factor, `kind` is classical, weighted, sandwich or one of `LIKELIHOODS`.
 
     Without one it is the reason: objective, saturated, singular, or one of `obstacle`'s.
     """
@@ -51,13 +55,14 @@ def checked_level(level: float) -> float:
 
 def obstacle(problem: Problem, outcome: Outcome) -> str | None:
     """What keeps the usual theory from applying to this result."""
-    loss = row_loss(problem)
+    analysis = problem.analysis
     reasons = {
         "unconverged": not outcome.converged,
-        "penalised": loss.penalised,
+        "penalised": analysis.penalty != 0,
         "bounded": bool(outcome.at_bounds),
         "edge": outcome.on_edge,
-        loss.family: loss.family in ("kinked", "compound"),
+        "compound": analysis.row_loss is None,
+        "kinked": not analysis.square and analysis.is_kinked,
     }
     return next((name for name, holds in reasons.items() if holds), None)
 
@@ -65,31 +70,38 @@ def obstacle(problem: Problem, outcome: Outcome) -> str | None:
 def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     if reason := obstacle(problem, outcome):
         return Uncertainty(reason)
-    loss, theta = row_loss(problem), outcome.theta
-    if loss.square:
+    family, theta = problem.analysis.family, outcome.theta
+    if problem.analysis.square:
         return least_squares(problem, rows, outcome)
-    counts = partial(columns, problem, (loss.events, loss.trials), theta)
     # Shares and rates have no such likelihood, though the same loss fits them.
-    if loss.family != "smooth" and not total(partial(_fractional, counts), rows):
-        kind = "information" if loss.trials == 1 else "binomial"
-        factor = inverse_information(problem, rows, theta)
+    if family and not family.has_dispersion and _in_support(problem, family, rows):
+        weighted = "binomial" if family.is_of_shares else "exposure"
+        kind, df = "information" if family.weight == 1 else weighted, None
+        factor = _inverse(curvature.information(problem).root(theta, rows))
     elif rows.count <= len(theta):
         return Uncertainty("saturated")
     else:
-        kind, factor = "sandwich", sandwich(problem, rows, theta)
-    df = rows.count - len(theta) if kind == "sandwich" else None
+        kind, df, factor = "sandwich", rows.count - len(theta), sandwich(problem, rows, theta)
     return Uncertainty("singular") if factor is None else Uncertainty(kind, factor, df)
 
 
-def _fractional(counts: OfBlock, block: Block) -> np.ndarray:
-    """How many of the numbers are not whole, beyond the rounding of (k/m)·m."""
-    values = counts(block)
-    return np.array(np.count_nonzero(abs(values - values.round()) > 1e-12 * abs(values)))
+def _in_support(problem: Problem, family: Family, rows: Rows) -> bool:
+    """Whether every row has values that the family's distribution can give."""
+    exprs = (*family.whole_numbers, *family.not_negative)
+    table = partial(columns, problem, exprs, np.zeros(len(problem.theta)))
+    return not total(partial(_outside_support, table, len(family.whole_numbers)), rows)
+
+
+def _outside_support(table: OfBlock, whole: int, block: Block) -> np.ndarray:
+    values = table(block)
+    counts = values[:, :whole]
+    fractional = abs(counts - counts.round()) > NEARLY_WHOLE * abs(counts)
+    return np.array(np.count_nonzero(fractional) + np.count_nonzero(values[:, whole:] < 0))
 
 
 def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     """s²(JᵀWJ)⁻¹, from a quadratic's sums or a QR factor of J. Rows of no weight do not count."""
-    square, theta = row_loss(problem).square, outcome.theta
+    square, theta = problem.analysis.square, outcome.theta
     assert square
     quadratic, n = outcome.quadratic, rows.count
     if quadratic:
@@ -106,108 +118,76 @@ def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty
     elif outcome.gram is not None:
         factor = np.linalg.inv(np.linalg.cholesky(outcome.gram)).T * np.sqrt(2 * outcome.loss)
     else:
-        terms = (*slopes(square.root, problem.symbols), square.root)
-        r = _weighted(problem, rows, theta, sp.sqrt(square.weight), terms)
-        if (factor := _inverse(r[:-1, :-1])) is None:
+        if (factor := _inverse(curvature.gauss_newton(problem, square).root(theta, rows))) is None:
             return Uncertainty("singular")
-        factor *= np.linalg.norm(r[:, -1])
+        factor *= np.sqrt(sum_of(problem, square.weight * square.root**2, theta, rows))
     kind, df = "classical" if square.weight == 1 else "weighted", n - len(theta)
     return Uncertainty(kind, factor / np.sqrt(df), df)
-
-
-def inverse_information(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
-    """(JᵀV⁻¹J)⁻¹, where V holds the variance of each response."""
-    z, mean = problem.analysis.predictor, problem.analysis.link(Z)
-    # 1 - sigmoid(z) rounds to zero long before sigmoid(-z) does.
-    rest = Sigmoid(-Z) if isinstance(mean, Sigmoid) else 1 - mean
-    slope = mean * rest if isinstance(mean, Sigmoid) else mean.diff(Z)
-    loss = row_loss(problem)
-    variance = mean * rest if loss.family == "bernoulli" else mean
-    weight = sp.sqrt(loss.trials * slope**2 / variance).xreplace({Z: z})
-    return _inverse(_weighted(problem, rows, theta, weight, slopes(z, problem.symbols)))
 
 
 def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
     """H⁻¹(Σ ssᵀ/(1 - h)²)H⁻¹, where s is the gradient of one row's loss, H the Hessian of their
     sum, and h the row's leverage. Without h, intervals from few rows are far too short."""
-    summand = row_loss(problem).summand
-    assert summand is not None
-    summand = summand.xreplace({N: rows.count})
-    z, mean = problem.analysis.predictor, problem.analysis.link(Z)
-    # One row's loss depends on θ through z, and through any parameter that the loss names.
-    direct = [p for p in problem.symbols if summand.has(p)]
-    slope = calculus.without_idle_kinks(summand.diff(P)) * mean.diff(Z).xreplace({mean: P})
-    if mean != Z and summand.has(sp.log):
-        slope = sp.cancel(slope)
-    first = [e.xreplace({P: mean}) for e in (slope, *(summand.diff(p) for p in direct))]
-    second = [e.diff(wrt) for e in first for wrt in (Z, *direct)]
-    jacobians = [slopes(index, problem.symbols) for index in (z, *direct)]
-
-    def table(exprs: list[sp.Expr]) -> OfBlock:
-        return partial(columns, problem, tuple(e.xreplace({Z: z}) for e in exprs), theta)
-
-    scores = [sp.Add(*map(sp.Mul, first, column)) for column in zip(*jacobians, strict=True)]
-    whiten = _inverse(triangle(table(scores), rows))
+    derivatives = curvature.row_derivatives(problem)
+    lines = (derivatives.first, *derivatives.second, *_influence(problem))
+    outer = tuple(tuple(entry.xreplace({N: rows.count}) for entry in line) for line in lines)
+    # In coordinates where Σ ssᵀ is the identity, H is well conditioned even on timestamps.
+    whiten = _inverse(Chain(problem, derivatives.predictors, outer[:1]).root(theta, rows))
     if whiten is None:
         return None
-    # In coordinates where Σ ssᵀ is the identity, H is well conditioned even on timestamps.
-    parts = table(second), table([e for jacobian in jacobians for e in jacobian])
-    hessian = total(partial(_curvature, *parts, whiten), rows)
+    whitened = _Whitened(Chain(problem, derivatives.predictors, outer), theta, whiten)
+    hessian, influence = total(whitened.curvatures, rows)
     if not problem.analysis.linear_predictor:
-        bends = [first[0] * e for part in jacobians[0] for e in slopes(part, problem.symbols)]
-        bend = column_sums(table(bends), rows).reshape(hessian.shape)
+        gradient = slopes(problem.analysis.predictor, problem.symbols)
+        bends = tuple(outer[0][0] * e for part in gradient for e in slopes(part, problem.symbols))
+        bend = column_sums(partial(columns, problem, bends, theta), rows).reshape(hessian.shape)
         hessian += whiten.T @ bend @ whiten
-    if (inverse := _inverse(hessian)) is None:
+    bread, levers = _inverse(hessian), _inverse(influence)
+    if bread is None or levers is None:
         return None
-    meat = triangle(partial(_left_out, table(scores), *parts, whiten, inverse), rows)
-    return whiten @ inverse @ meat.T
+    return whiten @ bread @ triangle(partial(whitened.left_out_scores, levers), rows).T
 
 
-def _turned(
-    second: OfBlock, jacobians: OfBlock, whiten: np.ndarray, block: Block
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each row J and CJ, where its Hessian is JᵀCJ."""
-    n = len(block[0])
-    turned = jacobians(block).reshape(n, -1, len(whiten)) @ whiten
-    return turned, second(block).reshape(n, turned.shape[1], -1) @ turned
+def _influence(problem: Problem) -> curvature.Matrix:
+    """The curvature of which a row's leverage is its share. Where some rows curve downwards,
+    another's share of the plain sum could pass 1."""
+    if problem.analysis.family:
+        return ((curvature.expected_curvature(problem),),)
+    second = curvature.row_derivatives(problem).second
+    return ((Absolute(second[0][0]),),) if len(second) == 1 else second
 
 
-def _left_out(
-    scores: OfBlock,
-    second: OfBlock,
-    jacobians: OfBlock,
-    whiten: np.ndarray,
-    inverse: np.ndarray,
-    block: Block,
-) -> np.ndarray:
-    """Each row's score as it would be had the fit not seen that row."""
-    turned, weighted = _turned(second, jacobians, whiten, block)
-    leverage = np.sum(turned @ inverse * weighted, axis=(1, 2))
-    # A row that alone fixes a parameter has h = 1 and no score.
-    return scores(block) @ whiten / (1 - np.minimum(leverage, 0.99))[:, None]
+@dataclass(frozen=True, eq=False)
+class _Whitened:
+    """The sandwich's chain, of a score, a curvature and an influence, in other coordinates."""
 
+    chain: Chain
+    theta: np.ndarray
+    whiten: np.ndarray
 
-def _curvature(second: OfBlock, jacobians: OfBlock, whiten: np.ndarray, block: Block) -> np.ndarray:
-    turned, weighted = _turned(second, jacobians, whiten, block)
-    return turned.reshape(-1, len(whiten)).T @ weighted.reshape(-1, len(whiten))
+    def _parts(self, block: Block) -> list[np.ndarray]:
+        outer, jacobian = self.chain.factors(self.theta, block)
+        jacobian = self.whiten.T @ jacobian
+        return [jacobian, *np.split(curvature.contract(outer, jacobian), [1, 1 + len(jacobian)])]
 
+    def curvatures(self, block: Block) -> np.ndarray:
+        """Σ JᵀCJ, for C the curvature and then the influence."""
+        jacobian, _, *products = self._parts(block)
+        return np.array([(jacobian @ part.transpose(0, 2, 1)).sum(axis=0) for part in products])
 
-def _weighted(
-    problem: Problem, rows: Rows, theta: np.ndarray, weight: sp.Expr, terms: tuple[sp.Expr, ...]
-) -> np.ndarray:
-    """The R of the matrix of `terms`, with each row multiplied by `weight`."""
-    return triangle(partial(_times_first, partial(columns, problem, (weight, *terms), theta)), rows)
-
-
-def _times_first(table: OfBlock, block: Block) -> np.ndarray:
-    values = table(block)
-    # A row whose variance rounds to zero, far out on a probit, carries no information.
-    return values[:, 1:] * np.nan_to_num(values[:, :1], posinf=0)
+    def left_out_scores(self, inverse_influence: np.ndarray, block: Block) -> np.ndarray:
+        """Each row's score as it would be had the fit not seen that row."""
+        jacobian, (scores,), _, influence = self._parts(block)
+        leverage = np.sum(inverse_influence @ jacobian * influence, axis=(0, 1))
+        return (scores / (1 - np.minimum(leverage, MOST_LEVERAGE))).T
 
 
 def _inverse(matrix: np.ndarray) -> np.ndarray | None:
     """None if, in any units, the matrix is singular to rounding."""
     lengths = np.abs(matrix).max(axis=0)
-    if not (np.isfinite(matrix).all() and lengths.all()) or np.linalg.cond(matrix / lengths) > 1e15:
+    if (
+        not (np.isfinite(matrix).all() and lengths.all())
+        or np.linalg.cond(matrix / lengths) > SINGULAR
+    ):
         return None
     return np.linalg.inv(matrix)

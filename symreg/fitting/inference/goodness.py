@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import sympy as sp
 
-from symreg.core.functions import Sigmoid, Softplus
+from symreg.core.distributions import REAL
+from symreg.core.family import Family
 from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
-from symreg.data import Block, Rows
-from symreg.fitting.inference.covariance import obstacle
+from symreg.data import Rows
+from symreg.fitting.inference.covariance import LIKELIHOODS, obstacle
 from symreg.fitting.inference.distributions import chi_squared_tail, f_tail, two_sided
-from symreg.fitting.matrices import OfBlock, columns, sum_of, total
+from symreg.fitting.matrices import column_sums, columns, sum_of
 from symreg.fitting.outcome import Outcome
-from symreg.fitting.row_loss import row_loss
 from symreg.kernels.quadratic.double_double import rounded
-from symreg.kernels.quadratic.elimination import eliminate
+from symreg.kernels.quadratic.elimination import constant_combination
 from symreg.kernels.quadratic.sums import Sums, described, variables
 
 Measures = dict[str, float]
@@ -50,6 +49,7 @@ class Statistics:
     residual_sd: float | None = None
     r_squared: float | None = None
     adj_r_squared: float | None = None
+    r_squared_against: Literal["mean", "zero"] | None = None
     df_model: int | None = None
     df_resid: int | None = None
     f_statistic: float | None = None
@@ -61,27 +61,40 @@ class Statistics:
     mcfadden_r_squared: float | None = None
     lr_statistic: float | None = None
     lr_p_value: float | None = None
+    deviance: float | None = None
+    dispersion: float | None = None  # Pearson's χ² over `df_resid`; the family says that it is 1
+    dispersion_p_value: float | None = None  # on either side of 1
 
 
 def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Statistics:
     """A quadratic loss needs no more than its sums. `kind` is that of the covariance."""
-    loss, theta, found = row_loss(problem), outcome.theta, {}
-    if outcome.quadratic and loss.square:
+    analysis, family, theta = problem.analysis, problem.analysis.family, outcome.theta
+    if outcome.quadratic and analysis.square:
         sums = outcome.quadratic.sums
     else:
-        sums = Sums.of(problem, loss.weight, described(problem), rows.reduce)
+        sums = Sums.of(problem, analysis.weight, described(problem), rows.reduce)
+    # Plain residuals say little of counts, of waiting times, or of a square of something else.
+    is_additive = not analysis.square and (not family or family.distribution.support == REAL)
+    found: Measures = {}
+    against_zero = False
     with np.errstate(all="ignore"):
-        if kind in ("information", "binomial"):
-            found = likelihood(problem, rows, theta)
-        elif loss.of_residual or loss.family in ("smooth", "kinked", "compound"):
-            at_minimum = loss.of_residual and not obstacle(problem, outcome)
-            found = explained(problem, sums, residual_squares(problem, rows, outcome), at_minimum)
+        if family and kind in LIKELIHOODS:
+            found = likelihood(problem, family, rows, theta)
+        elif analysis.squares_residual and not obstacle(problem, outcome):
+            sse = residual_squares(problem, rows, outcome)
+            found, against_zero = least_squares(problem, rows, sums, sse)
+        elif analysis.squares_residual or is_additive:
+            sse = residual_squares(problem, rows, outcome)
+            found = {"sse": sse, "r_squared": 1 - sse / sums.centred([problem.target])[0, 0]}
+        defined = {key: np.asarray(v).item() for key, v in found.items() if _defined(key, v)}
+        if "r_squared" in defined:
+            defined["r_squared_against"] = "zero" if against_zero else "mean"
         ends = zip(sums.moments.lowest.tolist(), sums.moments.highest.tolist(), strict=True)
         return Statistics(
             dict(zip(problem.input_columns, ends, strict=False)),
             correlation(problem, sums),
             standardised(problem, sums, theta),
-            **{key: np.asarray(v).item() for key, v in found.items() if _defined(key, v)},
+            **defined,
         )
 
 
@@ -118,91 +131,83 @@ def standardised(problem: Problem, sums: Sums, theta: np.ndarray) -> dict[str, f
 
 
 def residual_squares(problem: Problem, rows: Rows, outcome: Outcome) -> np.float64:
-    if (quadratic := outcome.quadratic) and row_loss(problem).of_residual:
+    if (quadratic := outcome.quadratic) and problem.analysis.squares_residual:
         # Before it is rounded, the closed form leaves exactly nothing of an exact fit.
         exact = outcome.method == "closed-form"
         theta = quadratic.minimum if exact else [*map(Fraction, outcome.theta)]
         return np.float64(quadratic.squares(theta))
-    summand = row_loss(problem).weight * (problem.target - problem.model) ** 2
+    summand = problem.analysis.weight * (problem.target - problem.model) ** 2
     return sum_of(problem, summand, outcome.theta, rows)
 
 
-def explained(problem: Problem, sums: Sums, sse: float, least_squares: bool) -> Measures:
-    """SSE and R², and for a minimum of plain or weighted least squares all that follows from them.
+def least_squares(problem: Problem, rows: Rows, sums: Sums, sse: float) -> tuple[Measures, bool]:
+    """All that follows from the least SSE, and whether R² is measured against zero.
 
-    As NIST does, least squares without a constant is measured against zero and not the mean.
+    As in NIST's tables it is, if the model is linear with no constant. An offset or a pinned
+    parameter may stand for the constant, so with either it is measured against the mean.
     """
-    n, size = sums.moments.weighted, len(problem.theta)
-    spread = sums.centred([problem.target])[0, 0]
-    if not least_squares:
-        return {"sse": sse, "r_squared": 1 - sse / spread}
-    constant, found = True, {}
-    if problem.linear:
-        constant = _spans_constant(problem.linear.coefficients, sums)
-        rest = [problem.target - problem.linear.offset]
+    n, size, linear = sums.moments.weighted, len(problem.theta), problem.linear
+    total, against_zero, found = sums.centred([problem.target])[0, 0], False, {}
+    if linear:
+        constant = has_constant(problem, rows, sums)
+        rest = [problem.target - linear.offset]
         null = (sums.centred(rest) if constant else rounded(sums.table(rest, rest)))[0, 0]
-        spread = spread if constant else null
+        if against_zero := not (constant or problem.fixed or linear.offset != 0):
+            total = null
         if size > constant and n > size:
             f = max(null - sse, 0) / (size - constant) / (sse / (n - size))
             tail = float(f_tail(f, size - constant, n - size))
             found = {"df_model": size - constant, "f_statistic": f, "f_p_value": tail}
-    found |= {"sse": sse, "r_squared": 1 - sse / spread}
+    found |= {"sse": sse, "r_squared": 1 - sse / total}
     if n > size:
         found |= {"df_resid": n - size, "residual_sd": np.sqrt(sse / (n - size))}
-        found["adj_r_squared"] = 1 - sse / spread * (n - constant) / (n - size)
-        gaussian = (sums.moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
-        found |= _criteria(gaussian, n, size)
-    return found
+        found["adj_r_squared"] = 1 - sse / total * (n if against_zero else n - 1) / (n - size)
+    if n > size and problem.analysis.family:
+        # The normal log-density at the likeliest variance, SSE/n, needs no pass over the rows.
+        greatest = (sums.moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
+        found |= _criteria(greatest, n, size)
+    return found, against_zero
 
 
-def _spans_constant(terms: Sequence[sp.Expr], sums: Sums) -> bool:
-    """Whether some combination of the terms is 1, as a full set of indicators is."""
-    if not sums.centred(terms).diagonal().all():
+def has_constant(problem: Problem, rows: Rows, sums: Sums | None = None) -> bool:
+    """Whether a linear model's terms, or else its predictor's, can add up to 1 on every row."""
+    affine = problem.linear or problem.analysis.linear_predictor
+    assert affine
+    if any(term.is_number and term != 0 for term in affine.coefficients):
         return True
-    with_one = (*terms, sp.S.One, sp.S.One)
-    return eliminate(sums.table(with_one, with_one), with_one).flat is not None
+    sums = sums or Sums.of(problem, sp.S.One, affine.coefficients, rows.reduce)
+    return constant_combination(sums, affine.coefficients) is not None
 
 
-def likelihood(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
-    """The binomial or Poisson log-likelihood, and its test against a constant."""
-    loss, z = row_loss(problem), problem.analysis.predictor
-    binomial, mean, rest = loss.family == "bernoulli", problem.model, 1 - problem.model
-    if isinstance(mean, Sigmoid):
-        mean, rest = sp.exp(-Softplus(-z)), sp.exp(-Softplus(z))
-    table = partial(columns, problem, (loss.events, loss.trials, mean, rest), theta)
-    fitted, fixed, events, trials = total(partial(_likelihood_sums, table, binomial), rows)
+def likelihood(problem: Problem, family: Family, rows: Rows, theta: np.ndarray) -> Measures:
+    """The family's log-likelihood, its deviance and dispersion, and its test against a constant."""
+    mean, observed, weight = family.mean(problem.model), family.observed, family.weight
+    pearson = (observed - mean) ** 2 / family.variance(mean)
+    terms = (*map(family.log_density, (mean, observed)), pearson, weight * observed, weight)
+    fitted, saturated, chi_squared, events, exposure = column_sums(
+        partial(columns, problem, terms, theta), rows
+    )
     n, size = rows.count, len(theta)
-    found = {"df_resid": n - size, **_criteria(fitted + fixed, n, size)}
+    found = {"df_resid": n - size, "deviance": np.maximum(2 * (saturated - fitted), 0)}
+    found |= _criteria(fitted, n, size)
+    # A single trial's variance is fixed by its mean, whatever the data.
+    if n > size and not (family.is_of_shares and exposure <= n) and np.isfinite(chi_squared):
+        above = chi_squared_tail(chi_squared, n - size)
+        found["dispersion"] = chi_squared / (n - size)
+        found["dispersion_p_value"] = 2 * min(above, 1 - above)
     affine = problem.analysis.linear_predictor
-    if affine and affine.offset.is_number and any(c.is_number for c in affine.coefficients):
-        others = _x_log(trials - events, 1 - events / trials) if binomial else -events
-        null = _x_log(events, events / trials) + others + fixed
-        found |= {"null_log_likelihood": null, "mcfadden_r_squared": 1 - (fitted + fixed) / null}
+    if affine and affine.offset.is_number and has_constant(problem, rows):
+        # The likeliest constant is the weighted mean. The first parameter carries it in.
+        constant = family.log_density(problem.symbols[0])
+        null = sum_of(problem, constant, np.full(size, events / exposure), rows)
+        found["null_log_likelihood"] = null
+        if family.distribution.support.whole:  # a density's logarithm changes with the units
+            found["mcfadden_r_squared"] = 1 - fitted / null
         if size > 1:
-            ratio = max(2 * (fitted + fixed - null), 0)
+            ratio = max(2 * (fitted - null), 0)
             tail = chi_squared_tail(ratio, size - 1)
             found |= {"df_model": size - 1, "lr_statistic": ratio, "lr_p_value": tail}
     return found
-
-
-def _likelihood_sums(table: OfBlock, binomial: bool, block: Block) -> np.ndarray:
-    """The log-likelihood's part that depends on θ and its fixed part, the events and the trials."""
-    events, trials, mean, rest = table(block).T
-    fitted = _x_log(events, mean) + (_x_log(trials - events, rest) if binomial else -mean)
-    fixed = -_log_factorials(events)
-    if binomial:
-        fixed += _log_factorials(trials) - _log_factorials(trials - events)
-    return np.array([fitted.sum(), fixed, events.sum(), trials.sum()])
-
-
-def _log_factorials(counts: np.ndarray) -> float:
-    """Σ log k!"""
-    distinct = zip(*np.unique(counts, return_counts=True), strict=True)
-    return sum(times * math.lgamma(count + 1) for count, times in distinct)
-
-
-def _x_log(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return x * np.log(np.where(x == 0, 1, y))
 
 
 def _criteria(log_likelihood: float, n: float, size: int) -> Measures:

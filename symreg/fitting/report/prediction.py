@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Number
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from symreg.core.analysis import slopes
 from symreg.core.errors import DataError, OptionError, quote, suggestion
 from symreg.core.functions import Sigmoid
 from symreg.core.problem import Column, Problem
@@ -19,13 +18,11 @@ from symreg.data import Block, open_table
 from symreg.document import Printable, opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
+from symreg.fitting.curvature import delta_method
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
+from symreg.fitting.report.estimates import Estimates
 from symreg.fitting.report.numbers import figure, interval, jsonable, percent, resolving
-from symreg.fitting.row_loss import row_loss
-
-if TYPE_CHECKING:
-    from symreg.fitting.report.result import Fit
 
 Interval = tuple[np.ndarray, np.ndarray]
 Band = tuple[np.ndarray, Interval | None, Interval | None]
@@ -113,31 +110,30 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
             notes.append(say("predict.more", count=f"{len(self) - SHOWN_ROWS:,}"))
         if flagged:
             notes.append(say("predict.beyond"))
-        if self.confidence and not self.prediction and row_loss(self.problem).of_residual:
+        if self.confidence and not self.prediction and self.problem.analysis.squares_residual:
             notes.append(say("predict.weight"))
         if notes:
             yield Paragraph(tuple(notes))
 
 
-def band(fit: Fit, block: Block, level: float) -> Band:
+def band(fit: Estimates, block: Block, level: float) -> Band:
     """The mean and its intervals, by the delta method. `block` holds the inputs, and may go on
     with the problem's other columns, which a weighted prediction interval needs.
     """
-    problem, theta, found, loss = fit.problem, fit.theta, fit.uncertainty, row_loss(fit.problem)
-    precise = precise_terms(fit.outcome, block) if loss.square else None
+    problem, theta, found, analysis = fit.problem, fit.theta, fit.uncertainty, fit.problem.analysis
+    precise = precise_terms(fit.outcome, block) if analysis.square else None
     mean = (columns(problem, (problem.model,), theta, block) if precise is None else precise)[:, -1]
     if found.factor is None:
         return mean, None, None
     # An interval made inside the link stays within the range of a probability or a rate.
-    z = problem.model if loss.square else problem.analysis.predictor
+    z = problem.model if analysis.square else analysis.predictor
     reach = found.quantile(level)
     with np.errstate(all="ignore"):
         if precise is None:
-            table = columns(problem, (z, *slopes(z, problem.symbols)), theta, block)
-            centre, spread = table[:, 0], table[:, 1:] @ found.factor
+            centre = mean if z == problem.model else columns(problem, (z,), theta, block)[:, 0]
+            error = delta_method(problem, z, theta, found.factor, block)
         else:
-            centre, spread = mean, precise[:, :-1] * found.factor.diagonal()
-        error = np.linalg.norm(spread, axis=1)
+            centre, error = mean, np.linalg.norm(precise[:, :-1] * found.factor.diagonal(), axis=1)
         low, high = centre - reach * error, centre + reach * error
         if z != problem.model:
             ends = np.array([low, high])
@@ -148,18 +144,18 @@ def band(fit: Fit, block: Block, level: float) -> Band:
         sigma = fit.statistics.residual_sd
         if sigma is None or not _has_weight(problem, problem.columns[: len(block)]):
             return mean, (low, high), None
-        weight = columns(problem, (loss.weight,), theta, block)[:, 0]
+        weight = columns(problem, (analysis.weight,), theta, block)[:, 0]
         width = reach * np.hypot(error, sigma / np.sqrt(weight))
     return mean, (low, high), (mean - width, mean + width)
 
 
 def _has_weight(problem: Problem, given: tuple[Column, ...]) -> bool:
     """Whether these columns give a new row's weight. Its response is not among what is known."""
-    needed = row_loss(problem).weight.free_symbols
+    needed = problem.analysis.weight.free_symbols
     return needed <= {symbol(column.name) for column in given} - problem.target.free_symbols
 
 
-def predict(fit: Fit, data: Any, level: float, reading: dict[str, Any]) -> Prediction:
+def predict(fit: Estimates, data: Any, level: float, reading: dict[str, Any]) -> Prediction:
     """At the rows of `data`, which is opened with the options `reading`, or at those fitted."""
     problem = fit.problem
     if fit.rows is None:
@@ -180,7 +176,7 @@ def predict(fit: Fit, data: Any, level: float, reading: dict[str, Any]) -> Predi
 
 def _used(problem: Problem) -> list[Column]:
     """The inputs, and the columns of the weight."""
-    weight = row_loss(problem).weight.free_symbols - problem.target.free_symbols
+    weight = problem.analysis.weight.free_symbols - problem.target.free_symbols
     return [c for c in problem.columns if c in problem.input_columns or symbol(c.name) in weight]
 
 

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from symreg.document import opening
 from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
 from symreg.fitting.inference.goodness import Correlation, Statistics
+from symreg.fitting.report.estimates import Estimates
 from symreg.fitting.report.numbers import figure, interval, percent, resolving
-
-if TYPE_CHECKING:
-    from symreg.fitting.report.result import Fit
+from symreg.fitting.report.prediction import Prediction
 
 MATRIX_UP_TO = 6  # variables; of more, only the correlations with the response are shown
 MEASURES = (
     *("sse", "residual_sd", "r_squared", "adj_r_squared", "mcfadden_r_squared"),
-    *("log_likelihood", "aic", "bic"),
+    *("log_likelihood", "aic", "bic", "deviance", "dispersion"),
 )
+# A dispersion is remarked on if it is beyond chance, and moves the errors by a fifth or more.
+BEYOND_CHANCE, NOTABLE_DISPERSION = 0.001, 1.5
+SMALLEST_P = 1e-300  # near the end of the floats, where a tail has no digits left
 
 
-def summary(fit: Fit, lang: str) -> Document:
+def summary(fit: Estimates, predictions: Prediction | None, lang: str) -> Document:
     problem, found = fit.problem, fit.statistics
     blocks: list[Block] = [
         opening.reading(problem, fit.n if fit.rows else None, fit.dropped),
@@ -31,14 +32,15 @@ def summary(fit: Fit, lang: str) -> Document:
     if fit.rows:
         kind, df = fit.uncertainty.kind, fit.uncertainty.df
         blocks.append(Paragraph((say(f"fit.kind.{kind}", df=f"{df or 0:,}"),)))
+        blocks += _dispersion(found)
     blocks += [*_rivals(fit), *_goodness(found), *_correlation(found.correlation), *_scores(fit)]
-    if fit.predictions is not None:
-        blocks += [Heading(say("predict.heading")), *fit.predictions.blocks()]
+    if predictions is not None:
+        blocks += [Heading(say("predict.heading")), *predictions.blocks()]
     title = say("fit.title" if fit.rows else "fit.minimum", model=opening.equation(problem))
     return Document(title, tuple(blocks), opening.notation(problem), lang)
 
 
-def _outcome(fit: Fit) -> Iterator[Inline]:
+def _outcome(fit: Estimates) -> Iterator[Inline]:
     outcome = fit.outcome
     yield say("fit.method", name=say(f"fit.methods.{fit.method}"))
     if outcome.rate is not None:
@@ -57,7 +59,7 @@ def _outcome(fit: Fit) -> Iterator[Inline]:
         yield say("fit.unconverged")
 
 
-def _estimates(fit: Fit) -> Table:
+def _estimates(fit: Estimates) -> Table:
     def column(values: Mapping[str, float] | None, digits: int) -> dict[str, str]:
         return {key: figure(value, digits) for key, value in (values or {}).items()}
 
@@ -82,10 +84,18 @@ def _estimates(fit: Fit) -> Table:
 
 
 def _p_value(p: float) -> str:
-    return "<1e-300" if p < 1e-300 else figure(p, 3)
+    return f"<{SMALLEST_P:g}" if p < SMALLEST_P else figure(p, 3)
 
 
-def _rivals(fit: Fit) -> Iterator[Block]:
+def _dispersion(found: Statistics) -> Iterator[Block]:
+    ratio, p = found.dispersion, found.dispersion_p_value
+    if not ratio or p is None or p > BEYOND_CHANCE or max(ratio, 1 / ratio) < NOTABLE_DISPERSION:
+        return
+    key = "fit.overdispersed" if ratio > 1 else "fit.underdispersed"
+    yield Paragraph((say(key, ratio=figure(ratio, 3), factor=figure(ratio**0.5, 3)),))
+
+
+def _rivals(fit: Estimates) -> Iterator[Block]:
     if others := fit.outcome.others:
         yield Paragraph((say("fit.others"),))
         rows = tuple(tuple(map(figure, (*other.theta, other.loss))) for other in others)
@@ -93,7 +103,8 @@ def _rivals(fit: Fit) -> Iterator[Block]:
 
 
 def _goodness(found: Statistics) -> Iterator[Block]:
-    values = {key: getattr(found, key) for key in MEASURES}
+    label = "_against_zero" if found.r_squared_against == "zero" else ""
+    values = {key + label * key.endswith("r_squared"): getattr(found, key) for key in MEASURES}
     rows = [(say(f"fit.measure.{k}"), figure(v), "") for k, v in values.items() if v is not None]
     tests = {
         "f": (found.f_statistic, found.f_p_value),
@@ -127,7 +138,7 @@ def _correlation(found: Correlation | None) -> Iterator[Block]:
     yield Paragraph((say("fit.correlation_test", response=response, df=f"{found.df:,}"),))
 
 
-def _scores(fit: Fit) -> Iterator[Block]:
+def _scores(fit: Estimates) -> Iterator[Block]:
     if not fit.scores:
         return
     measures = [

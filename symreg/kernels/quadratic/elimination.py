@@ -21,11 +21,13 @@ from symreg.kernels.quadratic.double_double import (
     shortened,
     zeros,
 )
-from symreg.kernels.quadratic.sums import Form
+from symreg.kernels.quadratic.sums import Form, Sums
 
 # A pivot is the squared length of what earlier terms leave of a term. Of the squared length of
 # those that cancelled, a file written with 15 digits leaves this share of an exact dependence.
 ROUNDING = 1e-29
+SPANNED = 1e-24  # of Σ1², what is left if shares written to 12 digits add up to 1
+INVOLVED = 1e-9  # a term with less of a dependence than this is in it only by rounding
 LONGEST = 1200  # bits: fractions grow with each pivot, and longer ones are rounded
 
 
@@ -55,7 +57,7 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
         direction = np.concatenate([-column[:k], [1.0], np.zeros(size - k - 1)])
         shares = np.abs(direction) * lengths[:size]
         share = abs(column[k]) / (shares @ shares or 1)
-        involved = (shares > 1e-9 * shares.max()) | (np.arange(size) == k)
+        involved = (shares > INVOLVED * shares.max()) | (np.arange(size) == k)
         if share <= noise(form) or (
             share <= ROUNDING and not _powers_of_one_column([*compress(terms, involved)])
         ):
@@ -75,6 +77,15 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
     idle = np.flatnonzero(np.abs(rounded(solution)) * lengths[:size] < noise(form) * lengths[size])
     solution[idle] = zeros(form, len(idle))
     return Elimination(solution, remainder, factor, inverse, flat, exact, weakest, work)
+
+
+def constant_combination(sums: Sums, terms: Form) -> np.ndarray | None:
+    """The multiples of the terms that add up to 1 on every row, if any do: an intercept's term,
+    a column of ones, or the indicators of all the levels of a category."""
+    with_one = (*terms, sp.S.One)
+    solved = eliminate(sums.table(with_one, with_one), with_one)
+    size = rounded(sums.table([sp.S.One], [sp.S.One]))[0, 0]
+    return -rounded(solved.solution) if solved.remainder <= SPANNED * size else None
 
 
 def _powers_of_one_column(terms: list[sp.Expr]) -> bool:

@@ -1,0 +1,102 @@
+"""The estimates, with their errors, tests and intervals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from symreg.core.problem import Column, Problem
+from symreg.data import Rows
+from symreg.fitting.inference.covariance import Uncertainty, uncertainty
+from symreg.fitting.inference.distributions import two_sided
+from symreg.fitting.inference.goodness import Statistics, statistics
+from symreg.fitting.outcome import Outcome
+from symreg.fitting.validation import Score
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates:
+    """The numbers of a fit. Its statistics are worked out on first use."""
+
+    problem: Problem
+    rows: Rows | None
+    outcome: Outcome
+    dropped: int = 0  # rows left out for a missing value
+    scores: dict[str, Score] = field(default_factory=dict)  # by part of a split or of the folds
+    level: float = 0.95
+    lang: str = "en"
+
+    @property
+    def theta(self) -> np.ndarray:
+        return self.outcome.theta
+
+    @property
+    def params(self) -> dict[str, float]:
+        return self._keyed(self.theta)
+
+    @property
+    def loss(self) -> float:
+        return float(self.outcome.loss)
+
+    @property
+    def n(self) -> int:
+        return self.rows.count if self.rows else 0
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.outcome.converged)
+
+    @property
+    def method(self) -> str:
+        return self.outcome.method
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        if self.rows is None:
+            return Uncertainty("objective")
+        return uncertainty(self.problem, self.rows, self.outcome)
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        if self.rows is None:
+            return Statistics()
+        return statistics(self.problem, self.rows, self.outcome, self.uncertainty.kind)
+
+    @property
+    def ranges(self) -> dict[Column, tuple[float, float]]:
+        """The lowest and the highest value of each input."""
+        return self.statistics.ranges
+
+    @property
+    def covariance(self) -> np.ndarray | None:
+        factor = self.uncertainty.factor
+        with np.errstate(over="ignore"):
+            return None if factor is None else factor @ factor.T
+
+    @property
+    def stderr(self) -> dict[str, float] | None:
+        """None where no covariance is valid; `uncertainty.kind` says why."""
+        factor = self.uncertainty.factor
+        return None if factor is None else self._keyed(np.hypot.reduce(np.abs(factor), axis=1))
+
+    @property
+    def test_values(self) -> dict[str, float] | None:
+        """Each estimate over its standard error: t for least squares, and otherwise z."""
+        with np.errstate(all="ignore"):
+            return self.stderr and self._keyed(self.theta / [*self.stderr.values()])
+
+    @property
+    def p_values(self) -> dict[str, float] | None:
+        tests = self.test_values
+        return tests and self._keyed(two_sided([*tests.values()], self.uncertainty.df))
+
+    def conf_int(self, level: float | None = None) -> dict[str, tuple[float, float]] | None:
+        if (errors := self.stderr) is None:
+            return None
+        reach = self.uncertainty.quantile(self.level if level is None else level)
+        return {k: (v - reach * errors[k], v + reach * errors[k]) for k, v in self.params.items()}
+
+    def _keyed(self, values: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.problem.parameters, values.tolist(), strict=True))
