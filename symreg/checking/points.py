@@ -13,7 +13,6 @@ import numpy as np
 from mpmath import MPContext, workdps
 
 from symreg.core import tree as t
-from symreg.core.losses import named_in, parse_loss
 from symreg.core.problem import Problem
 from symreg.core.steps import Scope, Verdict
 from symreg.core.text import to_text
@@ -63,10 +62,6 @@ def close(a: Number, b: Number, tolerance: float = 1e-20) -> bool:
     return bool(abs(a - b) <= tolerance * (abs(a) + abs(b)) + 1e-35)
 
 
-def is_binary(problem: Problem) -> bool:
-    return bool(problem.loss_text) and "bce" in named_in(parse_loss(problem.loss_text))
-
-
 def generated(problem: Problem, *trees: t.Node, rows: int = 3, step: int = 1) -> Iterator[Point]:
     """Points where the loss and the trees are defined, with `rows`, `rows + step`... rows.
 
@@ -75,7 +70,7 @@ def generated(problem: Problem, *trees: t.Node, rows: int = 3, step: int = 1) ->
     """
     parts = t.walk(problem.written_out)
     scales = sorted({float(p.value) for p in parts if isinstance(p, t.Num) and p.value} | {1.0})
-    found = 0
+    found, is_binary = 0, problem.analysis.is_binary
     for attempt in range(ATTEMPTS):
         chance = random.Random(attempt)
 
@@ -87,7 +82,7 @@ def generated(problem: Problem, *trees: t.Node, rows: int = 3, step: int = 1) ->
             return [scale * chance.choice(signs) * chance.uniform(0.3, 1.9) for _ in range(count)]
 
         point = _drawn(problem, trees, rows + step * (found % 3), draw, chance)
-        if isinstance(problem.response, t.Name) and problem.prediction and not is_binary(problem):
+        if isinstance(problem.response, t.Name) and problem.prediction and not is_binary:
             noise = [chance.choice(scales) * chance.gauss(0, 1) for _ in range(point.n)]
             near = [float(point(problem.prediction, k)) + e for k, e in enumerate(noise)]
             point = point.moved({problem.response: near}) if attempt % 3 != 2 else point
@@ -111,7 +106,7 @@ def _drawn(
     names = t.names(*(column.name for column in problem.columns), problem.written_out, *trees)
     values = {k: draw(k, n if k.row else 1) for k in names}
     labels = [column.name for column in problem.columns if column.level is not None]
-    if is_binary(problem) and isinstance(problem.response, t.Name):
+    if problem.analysis.is_binary and isinstance(problem.response, t.Name):
         labels.append(problem.response)
     for name in labels:
         values[name] = chance.sample([0, 1] * (n // 2 + 1), n)
@@ -119,12 +114,12 @@ def _drawn(
 
 
 def compare(left: t.Node, right: t.Node, problem: Problem) -> Verdict:
-    """Whether two formulas are the same function. Under `bce` the response is 0 or 1."""
+    """Whether two formulas are the same function. A binary response is only 0 or 1."""
     points = generated(problem, left, right)
     if not all(close(point(left), point(right)) for point in islice(points, 1)):
         return "false"
     verdict = equal(left, right, _SCOPE)
-    if verdict == "false" and is_binary(problem):
+    if verdict == "false" and problem.analysis.is_binary:
         agreements = [close(point(left), point(right)) for point in islice(points, 20)]
         return "tested" if agreements and all(agreements) else "false"
     return verdict

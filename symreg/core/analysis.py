@@ -14,7 +14,7 @@ import sympy as sp
 
 from symreg.core import calculus
 from symreg.core.calculus import Affine, Square, Squares
-from symreg.core.distributions import NORMAL
+from symreg.core.distributions import BERNOULLI, NORMAL
 from symreg.core.family import Family, Link, P, family_of, identity
 from symreg.core.functions import N, RowSum, RowSymbol, Sigmoid, Signum, UnitStep, varies
 from symreg.core.sums import constant_factor
@@ -149,6 +149,11 @@ class Analysis:
             return family.mean is identity and family.is_of_shares
         loss = self.loss_of_prediction
         return loss is not None and loss.has(sp.log(P)) and loss.has(sp.log(1 - P))
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the loss is meant for a response of 0 or 1, even with its classes weighted."""
+        return self.family.distribution is BERNOULLI if self.family else self.is_probability
 
     # Least squares.
 

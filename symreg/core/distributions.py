@@ -44,15 +44,13 @@ class Distribution:
 
 @cache
 def tree_of(formula: str) -> t.Node:
-    return parse_expression(formula, "distribution", calls=("lgamma",))
+    return parse_expression(formula, "distribution")
 
 
 def value_of(formula: str, values: Mapping[str, sp.Expr]) -> sp.Expr:
     """One of a distribution's formulas, with these expressions for its names."""
 
     def known(node: t.Node) -> sp.Expr | None:
-        if isinstance(node, t.Call) and node.function == "lgamma":
-            return sp.loggamma(to_sympy(node.args[0], known))
         return {"pi": sp.pi, **values}[node.text] if isinstance(node, t.Name) else None
 
     return to_sympy(tree_of(formula), known)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import sympy as sp
 
@@ -92,6 +92,7 @@ class Family:
         return tuple(self.at(gap, P) for gap in gaps)
 
 
+@lru_cache
 def family_of(slope: sp.Expr, response: sp.Expr) -> Family | None:
     """The family of a row's loss, given its derivative by P, which must hold no parameter."""
     powers = (power.exp for power in slope.atoms(sp.Pow) if power.exp.is_Integer)

@@ -35,7 +35,7 @@ class Chain:
     skips_undefined: bool = False  # whether a row whose factor is not finite counts for nothing
 
     def factors(self, theta: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The values of `outer` and of the Jacobian, with the rows of the data along a last axis."""
+        """The values of `outer` and of the Jacobian, with the data's rows along a last axis."""
         size, first = len(self.predictors), len(self.outer) * len(self.predictors)
         jacobian = (slopes(predictor, self.problem.symbols) for predictor in self.predictors)
         entries = tuple(entry for line in (*self.outer, *jacobian) for entry in line)

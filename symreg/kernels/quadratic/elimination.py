@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import compress
 
@@ -9,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symreg.core.errors import quote
+from symreg.core.functions import varies
 from symreg.core.problem import Problem
 from symreg.core.sums import constant_factor
 from symreg.core.symbolic import from_sympy, name_of
@@ -86,6 +88,16 @@ def constant_combination(sums: Sums, terms: Form) -> np.ndarray | None:
     solved = eliminate(sums.table(with_one, with_one), with_one)
     size = rounded(sums.table([sp.S.One], [sp.S.One]))[0, 0]
     return -rounded(solved.solution) if solved.remainder <= SPANNED * size else None
+
+
+def intercept_among(problem: Problem, terms: Form, sums: Callable[[], Sums]) -> int | None:
+    """The model's intercept, or else the place of a term that the data show to be constant."""
+    k = problem.analysis.intercept
+    if k is not None and terms[k] != 0 and not varies(terms[k]):
+        return k
+    multiples = constant_combination(sums(), terms)
+    places = [] if multiples is None else np.flatnonzero(multiples).tolist()
+    return places[0] if len(places) == 1 else None
 
 
 def _powers_of_one_column(terms: list[sp.Expr]) -> bool:

@@ -22,10 +22,18 @@ from symreg.kernels.quadratic.double_double import (
     rounded,
     zeros,
 )
-from symreg.kernels.quadratic.elimination import Elimination, eliminate, undetermined
+from symreg.kernels.quadratic.elimination import (
+    Elimination,
+    eliminate,
+    intercept_among,
+    undetermined,
+)
 from symreg.kernels.quadratic.features import precise_evaluator
 from symreg.kernels.quadratic.moments import OUT_OF_RANGE, Reduce
 from symreg.kernels.quadratic.sums import Form, Sums, reduction
+
+# A pivot is a square: at this share a term keeps six of double-double's 32 digits.
+CANCELLED = 1e-52
 
 
 def reduce_quadratic(
@@ -139,7 +147,7 @@ class Quadratic:
         """
         linear, size = self.problem.linear, len(self.form)
         assert linear
-        if self.solved.weakest < 1e-52:
+        if self.solved.weakest < CANCELLED:
             raise MathError(
                 "the terms cancel too far to predict from. Subtract its mean from the column."
             )
@@ -153,10 +161,7 @@ class Quadratic:
     @cached_property
     def intercept(self) -> int | None:
         """The place of a parameter whose term is the same on every row, and not zero."""
-        terms = self.root[:-1]
-        nonzero = rounded(self.sums.table([sp.S.One], terms))[0] != 0
-        constant = self.sums.centred(terms).diagonal() == 0
-        return next(map(int, np.flatnonzero(nonzero & constant)), None)
+        return intercept_among(self.problem, self.root[:-1], lambda: self.sums)
 
     def standardised(self) -> Standardised:
         """Centre each term, if there is an intercept, and scale it to unit curvature."""

@@ -13,7 +13,7 @@ from symreg.checking.notes.naming.customs import (
 from symreg.checking.notes.naming.meaning import interpret
 from symreg.checking.notes.naming.spelling import Key
 from symreg.checking.notes.naming.vocabulary import Vocabulary
-from symreg.checking.points import compare, is_binary, is_multiple
+from symreg.checking.points import compare, is_multiple
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
 from symreg.core.symbolic import from_sympy
@@ -64,7 +64,7 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
     if sigma and len(sigma.formals) == 1 and Key("sigma") in vocabulary.abbreviations:
         sigmoid = t.call("sigmoid", interpret(sigma.formals[0], vocabulary))
         body = unfold(vocabulary.abbreviations[Key("sigma")])
-        if is_binary(problem) and compare(body, unfold(sigmoid), problem) == "false":
+        if problem.analysis.is_binary and compare(body, unfold(sigmoid), problem) == "false":
             correct(Key("sigma"), sigmoid, "unusual")
     # Whatever adds up to the right loss is right, such as a residual with its weight inside.
     vouching = [scalars[key] for key in losses if is_loss(key)]
