@@ -29,8 +29,8 @@ class Design:
     levels: dict[str, tuple[str, ...]]
 
 
-def read_formula(parsed: Formula, link: str | None, roles: Roles) -> Problem:
-    """The problem that a formula states, still without its loss."""
+def read_formula(parsed: Formula, roles: Roles) -> Problem:
+    """The problem that a formula states, still without its loss and its link."""
     if roles.params is not None:
         raise OptionError("a formula names its own coefficients, so it takes no --params.")
     response = read_response(_arithmetic(parsed.response), roles)
@@ -49,7 +49,7 @@ def read_formula(parsed: Formula, link: str | None, roles: Roles) -> Problem:
         tuple(free.values()),
         t.node(0),
         response,
-        t.call(link, t.add(*terms)) if link else t.add(*terms),
+        t.add(*terms),
         tuple(design.indicators.values()),
         levels=tuple(design.levels.items()),
         fixed=tuple((k, dict(roles.values)[fold(k)]) for k in design.basis if k not in free),

@@ -32,18 +32,6 @@ def parse_loss(text: str) -> t.Node:
     return tree
 
 
-def named_in(loss: t.Node) -> set[str]:
-    """The named losses that a typed loss mentions."""
-    words = (n.function if isinstance(n, t.Call) else getattr(n, "text", "") for n in t.walk(loss))
-    return set(words) & set(NAMED)
-
-
-def link_of(text: str) -> str | None:
-    """The function that a formula's terms stand inside, under this loss."""
-    named = named_in(parse_loss(text))
-    return "sigmoid" if "bce" in named else "exp" if "poisson" in named else None
-
-
 def read_loss(text: str, model: Problem, roles: Roles) -> t.Node:
     """The loss of a model, with the named losses written out and every name settled."""
     assert model.response

@@ -15,7 +15,8 @@ from symreg.core.formula import read_formula
 from symreg.core.grammar import Equation, Formula, sides
 from symreg.core.lexicon import fold
 from symreg.core.limits import MAX_PARAMETERS, check_powers, check_size
-from symreg.core.losses import link_of, parse_loss, read_loss
+from symreg.core.links import check_response, with_link
+from symreg.core.losses import parse_loss, read_loss
 from symreg.core.problem import PREDICTION, RESIDUAL, Column, Problem, Schema
 from symreg.core.roles import Roles, check_reading, glued, with_exponentials
 from symreg.core.statements import named, parse_model, written_out
@@ -105,7 +106,7 @@ def _objective(tree: t.Node, loss: str | None, roles: Roles) -> Problem:
 
 def _regression(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
     if isinstance(parsed, Formula):
-        labelled, draft = roles, read_formula(parsed, link_of(loss), roles)
+        labelled, draft = roles, read_formula(parsed, roles)
     else:
         labelled = with_labelled_inputs(parsed, roles)
         draft = read_equation(parsed, labelled)
@@ -127,7 +128,9 @@ def _regression(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
         loss_text=loss,
         columns=tuple(indicators.get(n) or Column(n, roles.source(n.text)) for n in data),
     )
-    return _finish(problem, roles, t.names(*sides(parsed), parse_loss(loss)))
+    problem = _finish(problem, roles, t.names(*sides(parsed), parse_loss(loss)))
+    check_response(problem)
+    return with_link(problem) if isinstance(parsed, Formula) else problem
 
 
 def _finish(problem: Problem, roles: Roles, typed: Iterable[t.Name]) -> Problem:

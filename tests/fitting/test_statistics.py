@@ -166,8 +166,8 @@ def test_a_loss_with_a_parameter_of_its_own_has_the_sandwich_of_its_full_hessian
         tangent = (theta[0] + a * x * (theta[1] - k)) * np.exp(k * x)
         return theta[2] + (data["y"][row] - tangent) ** 2 * np.exp(-theta[2])
 
-    own = (approx_hess(fit.theta, on_the_tangent, args=(row,)) for row in range(fit.n))
-    leverage = np.array([np.trace(bread @ hessian) for hessian in own])
+    own = [approx_hess(fit.theta, on_the_tangent, args=(row,)) for row in range(fit.n)]
+    leverage = np.array([np.trace(np.linalg.solve(sum(own), hessian)) for hessian in own])
     scores = approx_fprime(fit.theta, charges, centered=True) / (1 - leverage[:, None])
     assert fit.covariance == pytest.approx(bread @ scores.T @ scores @ bread, rel=1e-4)
 

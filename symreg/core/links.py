@@ -1,0 +1,61 @@
+"""What a loss's family asks of a model: a link for a formula, and a response that it can count."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from symreg.core import functions as fn
+from symreg.core import tree as t
+from symreg.core.distributions import POISSON
+from symreg.core.errors import ModelError, quote
+from symreg.core.family import identity
+from symreg.core.losses import parse_loss
+from symreg.core.problem import Problem
+from symreg.core.symbolic import from_sympy, to_sympy
+from symreg.core.text import to_text
+
+
+def with_link(problem: Problem) -> Problem:
+    """A formula's problem, with its terms inside the function that the loss calls for."""
+    assert problem.prediction
+    link = _link(problem)
+    return replace(problem, prediction=t.call(link, problem.prediction)) if link else problem
+
+
+def _link(problem: Problem) -> str | None:
+    analysis = problem.analysis
+    if family := analysis.family:
+        # A loss of logits, or one that types the terms out, has its link within it already.
+        is_of_mean = family.mean is identity and analysis.loss_of_prediction is not None
+        return family.distribution.link if is_of_mean else None
+    # A blend, such as poisson + mse, has no family, but still needs the prediction in range.
+    words = {name.text for name in t.names(parse_loss(problem.loss_text))}
+    if analysis.is_probability or "bce" in words:
+        return "sigmoid"
+    return "exp" if "poisson" in words else None
+
+
+def check_response(problem: Problem) -> None:
+    """Refuse a logit, a logarithm or a rate on the left, where the loss wants what was counted."""
+    if problem.target.is_Symbol or not (family := problem.analysis.family):
+        return
+    assert problem.response
+    distribution, response = family.distribution, quote(to_text(problem.response))
+    if distribution.link and distribution.support.whole and family.observed.has(sp.log):
+        inverse = fn.standard(to_sympy(t.call(distribution.link, problem.response)))
+        counted = sp.cancel(inverse)
+        left = "y" if counted.has(sp.log) else to_text(from_sympy(counted))
+        raise ModelError(
+            f"this loss is for a {distribution.name} response, and {response} cannot be one. "
+            f"Put the link on the right, as in {quote(f'{left} = {distribution.link}(a + b*x)')}, "
+            f"or leave it to a formula, as in {quote(f'{left} ~ x')}."
+        )
+    count, exposure = sp.fraction(family.observed)
+    if distribution is POISSON and family.weight == 1 and fn.varies(count) and fn.varies(exposure):
+        top, bottom = (to_text(from_sympy(part)) for part in (count, exposure))
+        bottom = f"({bottom})" if exposure.is_Add else bottom
+        raise ModelError(
+            f"the response {response} is a rate, and this loss would ignore its exposure. Make "
+            f"the exposure an offset, as in {quote(f'{top} = {bottom}*exp(a + b*x)')}, or a weight, "
+            f"with the loss sum({quote(bottom)[1:-1]}*(prediction - response*log(prediction)))."
+        )
