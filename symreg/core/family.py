@@ -6,6 +6,7 @@ derivatives are in a positive ratio that does not depend on it. That ratio is wh
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -14,7 +15,7 @@ import sympy as sp
 
 from symreg.core import functions as fn
 from symreg.core import tree as t
-from symreg.core.distributions import DISTRIBUTIONS, UNIT, Distribution, value_of
+from symreg.core.distributions import BERNOULLI, DISTRIBUTIONS, UNIT, Distribution, value_of
 from symreg.core.sums import constant_factor
 from symreg.core.symbolic import symbol
 
@@ -24,6 +25,7 @@ P = symbol(t.Name("`prediction`", row=True))
 Link = Callable[[sp.Expr], sp.Expr]
 
 _MEAN, _OBSERVED = sp.Dummy("mean", positive=True), sp.Dummy("observed", real=True)
+_APART = 1e-9  # values of 15 digits that differ by more than this do not differ by rounding
 _HIGHEST_POWER = 4  # no density needs more, and cancelling a high power takes minutes
 
 
@@ -104,7 +106,16 @@ def family_of(slope: sp.Expr, response: sp.Expr) -> Family | None:
         for observed in _observations(slope, prediction, response):
             if found := _match(slope, mean, observed, response):
                 return found
-    return None
+    return _bernoulli_on_its_support(slope, response)
+
+
+def _bernoulli_on_its_support(slope: sp.Expr, response: sp.Expr) -> Family | None:
+    """log(y·p + (1 - y)·(1 - p)) is the log-density too, since y can only be 0 or 1."""
+    if not response.is_Symbol:
+        return None
+    at_zero, at_one = (slope.xreplace({response: y}) for y in (sp.S.Zero, sp.S.One))
+    found = _match((1 - response) * at_zero + response * at_one, identity, response, response)
+    return found if found and found.distribution is BERNOULLI else None
 
 
 def _has_exponentials(slope: sp.Expr) -> bool:
@@ -153,7 +164,7 @@ def _constant_ratio(top: sp.Expr, bottom: sp.Expr, prediction: sp.Expr) -> sp.Ex
         return None
     ratios = set()
     for side in _sides(top / bottom):
-        if (ratio := _in_mean(side, prediction)).has(_MEAN):
+        if (ratio := _in_mean(side, prediction)).has(_MEAN, sp.nan, sp.zoo):
             return None
         ratios.add(ratio)
     return ratios.pop() if len(ratios) == 1 and 0 not in ratios else None
@@ -163,8 +174,8 @@ def _differs_at_two_points(expr: sp.Expr, prediction: sp.Expr) -> bool:
     others = sorted(expr.free_symbols - {P}, key=str)
     row = {name: sp.Rational(k, 7) for k, name in enumerate(others, 2)}
     means = (prediction.xreplace({_MEAN: sp.Rational(1, k)}) for k in (3, 5))
-    first, second = (expr.xreplace(row | {P: value}) for value in means)
-    return bool(first.is_Rational and second.is_Rational and first != second)
+    first, second = (fn.standard(expr.xreplace(row | {P: at})).evalf() for at in means)
+    return first.is_Float and second.is_Float and not math.isclose(first, second, rel_tol=_APART)
 
 
 def _in_mean(expr: sp.Expr, prediction: sp.Expr) -> sp.Expr:

@@ -18,8 +18,10 @@ from symreg.core.text import to_text
 def with_link(problem: Problem) -> Problem:
     """A formula's problem, with its terms inside the function that the loss calls for."""
     assert problem.prediction
-    link = _link(problem)
-    return replace(problem, prediction=t.call(link, problem.prediction)) if link else problem
+    if (link := _link(problem)) is None:
+        return problem
+    stated = problem.stated and t.call(link, problem.stated)
+    return replace(problem, prediction=t.call(link, problem.prediction), stated=stated)
 
 
 def _link(problem: Problem) -> str | None:
@@ -54,8 +56,9 @@ def check_response(problem: Problem) -> None:
     if distribution is POISSON and family.weight == 1 and fn.varies(count) and fn.varies(exposure):
         top, bottom = (to_text(from_sympy(part)) for part in (count, exposure))
         bottom = f"({bottom})" if exposure.is_Add else bottom
+        weighted = f"sum({bottom}*(prediction - response*log(prediction)))"
         raise ModelError(
-            f"the response {response} is a rate, and this loss would ignore its exposure. Make "
-            f"the exposure an offset, as in {quote(f'{top} = {bottom}*exp(a + b*x)')}, or a weight, "
-            f"with the loss sum({quote(bottom)[1:-1]}*(prediction - response*log(prediction)))."
+            f"the response {response} is a rate, and this loss would ignore its exposure. Make the "
+            f"exposure an offset, as in {quote(f'{top} = {bottom}*exp(a + b*x)')}, or weight the "
+            f"rows by it, with the loss {quote(weighted)}."
         )

@@ -70,16 +70,10 @@ class RowDerivatives:
 
 @lru_cache
 def row_derivatives(problem: Problem) -> RowDerivatives:
-    """Up to a positive factor. A family's are taken from its density, however that was typed."""
-    analysis, family = problem.analysis, problem.analysis.family
-    if family:
-        loss, predictors = -family.log_density(P), {Z: analysis.predictor}
-        slope, mean = loss.diff(P), family.mean(analysis.link(Z))
-    else:
-        loss, predictors = analysis.row_loss, analysis.predictors
-        slope, mean = analysis.row_slope, analysis.link(Z)
+    analysis = problem.analysis
+    loss, predictors, mean = analysis.row_loss, analysis.predictors, analysis.link(Z)
     assert loss is not None
-    slope *= _rise(mean)
+    slope = analysis.row_slope * _rise(mean)
     if mean != Z and loss.has(sp.log):  # the link's slope cancels the logarithm's denominator
         slope = sp.cancel(slope)
     first = [e.xreplace({P: mean}) for e in (slope, *(loss.diff(p) for p in [*predictors][1:]))]

@@ -151,10 +151,12 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
 def _influence(problem: Problem) -> curvature.Matrix:
     """The curvature of which a row's leverage is its share. Where some rows curve downwards,
     another's share of the plain sum could pass 1."""
+    second = curvature.row_derivatives(problem).second
+    if len(second) > 1:
+        return second
     if problem.analysis.family:
         return ((curvature.expected_curvature(problem),),)
-    second = curvature.row_derivatives(problem).second
-    return ((Absolute(second[0][0]),),) if len(second) == 1 else second
+    return ((Absolute(second[0][0]),),)
 
 
 @dataclass(frozen=True, eq=False)
