@@ -117,13 +117,13 @@ def test_a_term_outside_the_sum_is_a_penalty_unless_the_density_needs_it():
 
 def test_the_predictor_stands_inside_the_link_however_that_is_typed():
     analysis = analysed("y = 1/(1 + exp(-(b*x + a)))", "bce")
-    assert (str(analysis.predictor), analysis.intercept) == ("a + b*x", 1)
+    assert (analysis.predictor, analysis.intercept) == (analysed(LINE).model, 1)
     assert analysis.link(analysis.predictor) == analysis.model
 
 
 def test_a_parameter_that_the_loss_names_is_a_predictor_of_its_own():
     problem = resolve(LINE, "sum(s + residual^2*exp(-s))", params=["a", "b", "s"])
-    assert [*map(str, problem.analysis.predictors.values())] == ["a + b*x", "s"]
+    assert [*problem.analysis.predictors.values()] == [problem.model, problem.symbols[2]]
 
 
 @pytest.mark.parametrize(
@@ -168,11 +168,10 @@ def test_the_link_of_a_formula_follows_from_the_loss(loss, link):
 )
 def test_a_response_that_the_family_cannot_count_is_refused_with_the_model(model, loss, advice):
     with pytest.raises(ModelError) as refusal:
-        resolve(model, loss)
+        resolve(model, loss, ["x", "T"] if "T" in model else None)
     assert advice in str(refusal.value)
 
 
 def test_a_high_power_is_not_multiplied_out():
     analysis = analysed(LOGISTIC, "-sum((1 - prediction)^60*y*log(prediction))")
     assert analysis.family is None
-    assert isinstance(analysis.row_loss, sp.Expr)

@@ -15,7 +15,7 @@ FIVE = {"x": [1, 2, 3, 4, 5], "y": [1, 3, 2, 5, 4]}
 @pytest.mark.parametrize("loss", ["sum(log(mu) + x/mu)", "n*log(mu) + sum(x)/mu"])
 def test_an_exponential_likelihood_has_the_exponentials_error(loss):
     x = [1, 2, 3, 4, 10]
-    fit = symreg.fit("x = mu", {"x": x}, loss=loss)
+    fit = symreg.fit("x = mu", {"x": x}, loss=loss, params="mu")
     assert fit.stderr["mu"] == pytest.approx(4 / np.sqrt(5))
     assert fit.statistics.log_likelihood == pytest.approx(stats.expon.logpdf(x, scale=4).sum())
 
@@ -127,7 +127,7 @@ def test_a_full_set_of_indicators_is_a_constant_under_a_likelihood_too(data):
     assert full.statistics.lr_statistic == pytest.approx(usual.statistics.lr_statistic)
 
 
-@pytest.mark.parametrize(("b", "expected"), [(-10, -9.6), (0, 1 - (55 - 53**2 / 55) / 10)])
+@pytest.mark.parametrize(("b", "expected"), [(-10, 1 - (855 - 203**2 / 55) / 10), (0, 1 - (55 - 53**2 / 55) / 10)])
 def test_pinning_a_parameter_cannot_raise_r_squared(b, expected):
     found = symreg.fit("y = m*x + b", FIVE, set={"b": b}).statistics
     assert (found.r_squared, found.r_squared_against) == (pytest.approx(expected), "mean")
