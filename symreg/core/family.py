@@ -98,7 +98,7 @@ class Family:
 def family_of(slope: sp.Expr, response: sp.Expr) -> Family | None:
     """The family of a row's loss, given its derivative by P, which must hold no parameter."""
     powers = (power.exp for power in slope.atoms(sp.Pow) if power.exp.is_Integer)
-    if slope == 0 or any(abs(exponent) > _HIGHEST_POWER for exponent in powers):
+    if slope == 0 or any(abs(k) > _HIGHEST_POWER for k in powers) or not _sides(slope):
         return None
     for mean, prediction in _PREDICTION_AT_MEAN.items():
         if prediction.has(sp.log) and not _has_exponentials(slope):
