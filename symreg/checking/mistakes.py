@@ -10,7 +10,8 @@ import sympy as sp
 
 from symreg.checking.points import MP, Number, Point, close, shown
 from symreg.core import tree as t
-from symreg.core.functions import N, RowSum, varies
+from symreg.core.functions import RowSum
+from symreg.core.sums import sum_by_terms
 from symreg.core.symbolic import from_sympy, to_sympy
 from symreg.document.blocks import Phrase, say
 
@@ -234,11 +235,7 @@ def _multiplied_out(tree: t.Node) -> t.Node:
 
     def split(body: sp.Expr) -> sp.Expr:
         squares = all(not p.exp.is_Integer or p.exp <= 2 for p in body.atoms(sp.Pow))
-        terms = []
-        for term in sp.Add.make_args(sp.expand(body, deep=False, multinomial=squares)):
-            moving = sp.Mul(*(factor for factor in sp.Mul.make_args(term) if varies(factor)))
-            terms.append(term / moving * (N if moving == 1 else RowSum(moving)))
-        return sp.Add(*terms)
+        return sum_by_terms(sp.expand(body, deep=False, multinomial=squares))
 
     if not is_short(tree, 80):
         return tree

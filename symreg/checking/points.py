@@ -25,6 +25,10 @@ MP = MPContext()
 MP.dps = 150
 ATTEMPTS = 120
 _SCOPE = Scope()
+_AGREE = 1e-20  # closer than any float, and far above the rounding of MP's digits
+_ZERO = 1e-35  # what is left of terms that cancel
+_FLOAT_ROUNDING = 1e-14  # a float this close to a short fraction is that fraction
+_LARGEST = 1e300  # near the end of the floats
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,8 @@ def point_on(problem: Problem, theta: Iterable[Number], block: Sequence[Any]) ->
     return Point(values, len(block[0]) if block else 1)
 
 
-def close(a: Number, b: Number, tolerance: float = 1e-20) -> bool:
-    return bool(abs(a - b) <= tolerance * (abs(a) + abs(b)) + 1e-35)
+def close(a: Number, b: Number, tolerance: float = _AGREE) -> bool:
+    return bool(abs(a - b) <= tolerance * (abs(a) + abs(b)) + _ZERO)
 
 
 def generated(problem: Problem, *trees: t.Node, rows: int = 3, step: int = 1) -> Iterator[Point]:
@@ -150,9 +154,9 @@ def small_points(problem: Problem, *trees: t.Node, fewest: int = 2) -> Iterator[
             yield point
 
 
-def shown(value: Number, tolerance: float = 1e-14, digits: int = 6) -> t.Node:
+def shown(value: Number, tolerance: float = _FLOAT_ROUNDING, digits: int = 6) -> t.Node:
     """A short fraction where there is one, and otherwise a decimal."""
-    if not abs(value) < 1e300:
+    if not abs(value) < _LARGEST:
         return t.Name("NaN" if value != value else "∞" if value > 0 else "−∞")
     ratio = Fraction(float(value)).limit_denominator(200)
     if close(float(ratio), value, tolerance) and abs(ratio) < 10**6:

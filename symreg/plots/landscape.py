@@ -13,6 +13,7 @@ from symreg.plots.scene import HOPELESS_CONDITION, Scene, until
 
 _GRID = 61
 _JOINED = 25
+_ARRIVED = 1e-3  # of its whole way: less than a pixel from the end
 
 
 def window(scene: Scene, run: Outcome | None = None) -> np.ndarray:
@@ -53,7 +54,7 @@ def _run(scene: Scene, kind: str) -> Outcome:
         run = scene.descend(scene.rate, _affordable(scene, steps))
         assert run.path is not None
         gaps = abs(run.path - (run.theta if run.converged else scene.fit.theta))
-        arrived = np.logical_and.accumulate((gaps <= 1e-3 * gaps.max(axis=0)).all(axis=1)[::-1])
+        arrived = np.logical_and.accumulate((gaps <= _ARRIVED * gaps.max(axis=0)).all(axis=1)[::-1])
         if arrived.any():
             return until(run, np.asarray(run.recorded)[-arrived.sum()])
     return run

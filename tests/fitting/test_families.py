@@ -127,7 +127,9 @@ def test_a_full_set_of_indicators_is_a_constant_under_a_likelihood_too(data):
     assert full.statistics.lr_statistic == pytest.approx(usual.statistics.lr_statistic)
 
 
-@pytest.mark.parametrize(("b", "expected"), [(-10, 1 - (855 - 203**2 / 55) / 10), (0, 1 - (55 - 53**2 / 55) / 10)])
+@pytest.mark.parametrize(
+    ("b", "expected"), [(-10, 1 - (855 - 203**2 / 55) / 10), (0, 1 - (55 - 53**2 / 55) / 10)]
+)
 def test_pinning_a_parameter_cannot_raise_r_squared(b, expected):
     found = symreg.fit("y = m*x + b", FIVE, set={"b": b}).statistics
     assert (found.r_squared, found.r_squared_against) == (pytest.approx(expected), "mean")

@@ -6,13 +6,16 @@ import math
 from functools import lru_cache
 from itertools import count
 from statistics import NormalDist
-from typing import Any
 
 import mpmath
 import numpy as np
+from numpy.typing import ArrayLike
+
+_LAST_STEP = 1e-9  # Newton's method squares the error, so after such a step only rounding is left
+_ROUNDING = 1e-15  # what one term of the continued fraction may add to its relative error
 
 
-def two_sided(statistic: Any, df: int | None) -> np.ndarray:
+def two_sided(statistic: ArrayLike, df: int | None) -> np.ndarray:
     """P(|T| > |statistic|), for Student's t or, with no `df`, the standard normal."""
     if df is None:
         return np.vectorize(math.erfc)(np.abs(statistic) / math.sqrt(2))
@@ -29,7 +32,7 @@ def reach(level: float, df: int | None) -> float:
         density = math.exp(-(df + 1) / 2 * math.log1p(q * q / df) - _log_beta(df / 2, 0.5))
         step = (float(two_sided(q, df)) - (1 - level)) * math.sqrt(df) / (2 * density)
         q += step
-        if step <= 1e-9 * q:
+        if step <= _LAST_STEP * q:
             break
     return q
 
@@ -39,7 +42,7 @@ def chi_squared_tail(value: float, df: int) -> float:
 
 
 @np.errstate(all="ignore")
-def f_tail(value: Any, top: int, bottom: int) -> np.ndarray:
+def f_tail(value: ArrayLike, top: int, bottom: int) -> np.ndarray:
     """P(F > value), which is the incomplete beta function Iₓ(a, b) at x = 1/(1 + ratio)."""
     ratio, a, b = np.asarray(value, float) * top / bottom, bottom / 2, top / 2
     x, rest = 1 / (1 + ratio), 1 / (1 + 1 / ratio)
@@ -60,7 +63,7 @@ def _fraction(x: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
             term = d * x / (a + 2 * m)
             above, below = 1 + term / above, 1 / (1 + term * below)
             value = value * above * below
-        if not np.any(np.abs(value / before - 1) > 1e-15 * m):
+        if not np.any(np.abs(value / before - 1) > _ROUNDING * m):
             break
     return value
 

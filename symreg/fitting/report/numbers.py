@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+FLOAT_DIGITS = 15  # that a float is sure to keep
+
 
 def figure(value: float, digits: int = 6) -> str:
     """To so many significant digits, and never with fewer than its whole part has."""
@@ -13,7 +15,7 @@ def figure(value: float, digits: int = 6) -> str:
         return "–"
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    if 10**digits <= abs(value) < 1e15:
+    if 10**digits <= abs(value) < 10**FLOAT_DIGITS:
         return f"{value:.0f}"
     mantissa, _, exponent = f"{value + 0:.{digits}g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
@@ -24,7 +26,7 @@ def resolving(value: float, width: float, digits: int) -> str:
     needed = (
         math.log10(abs(value)) - math.log10(width) + 2 if 0 < width < abs(value) < math.inf else 0
     )
-    return figure(value, min(max(digits, math.ceil(needed)), 15))
+    return figure(value, min(max(digits, math.ceil(needed)), FLOAT_DIGITS))
 
 
 def interval(low: float, high: float, digits: int) -> str:

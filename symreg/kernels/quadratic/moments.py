@@ -28,6 +28,7 @@ from symreg.kernels.quadratic.features import leaves, precise_evaluator, precise
 
 Reduce = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
 
+LARGEST = 1e140  # the sums of such numbers' squares, and their low parts, are still floats
 OUT_OF_RANGE = "the squares of the data overflow or underflow. Put the columns in other units."
 EXACT_FEATURES = 40
 EXACT_WORK = 2e12  # rows times the square of their length in bits: about a second
@@ -68,7 +69,7 @@ def moments(
     squares = found.gram.high.diagonal()
     largest = np.maximum(found.highest, -found.lowest)
     sizes = np.concatenate([np.sqrt(np.abs(squares)), largest])
-    if not np.all((sizes == 0) | ((sizes > 1e-140) & (sizes < 1e140))):
+    if not np.all((sizes == 0) | ((sizes > 1 / LARGEST) & (sizes < LARGEST))):
         raise DataError(OUT_OF_RANGE)
     if exact is None or len(features) > EXACT_FEATURES:
         return found
