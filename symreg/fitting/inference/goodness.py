@@ -12,6 +12,7 @@ import sympy as sp
 
 from symreg.core.distributions import REAL
 from symreg.core.family import Family
+from symreg.core.functions import Larger
 from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
@@ -25,6 +26,8 @@ from symreg.kernels.quadratic.elimination import constant_combination
 from symreg.kernels.quadratic.sums import Sums, described, variables
 
 Measures = dict[str, float]
+
+_NEAR_ZERO = sp.Rational(1, 10**300)  # any float with a finite logarithm would do
 
 
 @dataclass(frozen=True)
@@ -183,7 +186,9 @@ def likelihood(problem: Problem, family: Family, rows: Rows, theta: np.ndarray) 
     """The family's log-likelihood, its deviance and dispersion, and its test against a constant."""
     mean, observed, weight = family.mean(problem.model), family.observed, family.weight
     pearson = (observed - mean) ** 2 / family.variance(mean)
-    terms = (*map(family.log_density, (mean, observed)), pearson, weight * observed, weight)
+    # A row fitted exactly may hold 0·log(0), which is 0.
+    exact = family.log_density(observed).replace(sp.log, lambda u: sp.log(Larger(u, _NEAR_ZERO)))
+    terms = (family.log_density(mean), exact, pearson, weight * observed, weight)
     fitted, saturated, chi_squared, events, exposure = column_sums(
         partial(columns, problem, terms, theta), rows
     )
