@@ -99,8 +99,7 @@ class Analysis:
         whole = _as_one_sum(self.outline) if penalty != 0 else None
         for summand, rest in ((row, penalty), (whole, sp.S.Zero)):
             if summand is not None and not (loss := self._in_prediction(summand)).has(*self.theta):
-                slope = _slope(sp.expand_log(loss, force=True))
-                if family := family_of(slope, self.response):
+                if family := family_of(_slope(_logs_apart(loss)), self.response):
                     return Parts(summand, rest, family)
         return Parts(row, penalty)
 
@@ -215,6 +214,12 @@ def slopes(expr: sp.Expr, theta: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, ...]:
 @lru_cache
 def _slope(row_loss: sp.Expr) -> sp.Expr:
     return calculus.without_idle_kinks(row_loss.diff(P))
+
+
+def _logs_apart(loss: sp.Expr) -> sp.Expr:
+    """log(pʸ·q) = y·log(p) + log(q), wherever the logarithm holds the prediction."""
+    logs = (log for log in loss.atoms(sp.log) if log.has(P))
+    return loss.xreplace({log: sp.expand_log(log, force=True) for log in logs})
 
 
 def _jointly_linear(exprs: Sequence[sp.Expr], theta: tuple[sp.Symbol, ...]) -> list[int]:

@@ -30,6 +30,7 @@ SPELLINGS = {
     ],
     "Laplace": [
         (LINE, "mae"),
+        ("log(y/x) = a + b*x", "mae"),
         (LINE, "sum(sqrt(residual^2))"),
         (LINE, "sum(max(residual, -residual))"),
         (LINE, "sum(abs(a + b*x - y)/w)"),

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symreg.core.distributions import REAL
 from symreg.core.family import Family
-from symreg.core.functions import Larger
+from symreg.core.functions import Larger, Signum
 from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
@@ -188,11 +188,10 @@ def likelihood(problem: Problem, family: Family, rows: Rows, theta: np.ndarray) 
     pearson = (observed - mean) ** 2 / family.variance(mean)
     # A row fitted exactly may hold 0·log(0), which is 0.
     exact = family.log_density(observed).replace(sp.log, lambda u: sp.log(Larger(u, _NEAR_ZERO)))
-    terms = (family.log_density(mean), exact, pearson, weight * observed, weight)
-    fitted, saturated, chi_squared, events, exposure = column_sums(
-        partial(columns, problem, terms, theta), rows
-    )
-    n, size = rows.count, len(theta)
+    terms = (family.log_density(mean), exact, pearson, weight * observed, weight, Signum(weight))
+    sums = column_sums(partial(columns, problem, terms, theta), rows)
+    fitted, saturated, chi_squared, events, exposure, weighted_rows = sums
+    n, size = int(weighted_rows), len(theta)
     found = {"df_resid": n - size, "deviance": np.maximum(2 * (saturated - fitted), 0)}
     found |= _criteria(fitted, n, size)
     # A single trial's variance is fixed by its mean, whatever the data.
