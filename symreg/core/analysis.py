@@ -98,9 +98,8 @@ class Analysis:
         # What looks like a penalty may be part of the density, as in n*log(mu) + sum(x)/mu.
         whole = _as_one_sum(self.outline) if penalty != 0 else None
         for summand, rest in ((row, penalty), (whole, sp.S.Zero)):
-            if summand is not None and not (loss := self._in_prediction(summand)).has(*self.theta):
-                if family := family_of(_slope(_logs_apart(loss)), self.response):
-                    return Parts(summand, rest, family)
+            if summand is not None and (family := self._family_of(summand)):
+                return Parts(summand, rest, family)
         return Parts(row, penalty)
 
     @property
@@ -189,6 +188,12 @@ class Analysis:
     @cached_property
     def _response_columns(self) -> set[sp.Symbol]:
         return set(self.response.free_symbols - self.model.free_symbols)
+
+    def _family_of(self, row: sp.Expr) -> Family | None:
+        loss = self._in_prediction(row)
+        return (
+            None if loss.has(*self.theta) else family_of(_slope(_logs_apart(loss)), self.response)
+        )
 
     def _in_prediction(self, row: sp.Expr) -> sp.Expr:
         """A row's loss with P for the model, or for its predictor, wherever that is typed out."""
