@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
 
 from symreg.api.model import Model, Options, prepare
@@ -15,7 +15,9 @@ from symreg.core.problem import Problem
 from symreg.core.steps import Step
 from symreg.core.text import to_text
 from symreg.deriving import outline, setting
-from symreg.deriving.context import Context, Detail, Estimate, readers_names
+from symreg.deriving.context import Context, Detail, readers_names
+from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.spelling import Spelling
 from symreg.deriving.topics import TOPICS
 from symreg.document import Printable, latex, render
 from symreg.document.blocks import Block, Document, Heading, say
@@ -31,6 +33,7 @@ class Derivation(Printable):
     """A model's derivation. Expressions are text in the model grammar."""
 
     context: Context
+    minimum: Minimum
     blocks: tuple[Block, ...]
     evidence: tuple[Block, ...] = ()  # with data: how well the methods agree, and figures
     lang: str = "en"
@@ -62,13 +65,13 @@ class Derivation(Printable):
     @cached_property
     def gradient(self) -> dict[str, str]:
         problem = self.context.problem
-        found = (step.statement.right for step in self.context.gradient.values())
+        found = (step.statement.right for step in self.minimum.gradient.values())
         return dict(zip(problem.parameters, map(self._text, found), strict=True))
 
     @cached_property
     def solution(self) -> dict[str, str] | None:
         """Each estimate in terms of the data alone, where there is a formula in scalars."""
-        problem, formulas = self.context.problem, self.context.solution
+        problem, formulas = self.context.problem, self.minimum.solution
         if not formulas:
             return None
         found = (t.substitute(formulas[name], formulas) for name in problem.theta)
@@ -123,12 +126,16 @@ def derive(
     problem, rows = prepare(model, data, **options)
     letters = {"loss": loss_name, "count": count_name, "index": index_name, "style": index_style}
     chosen = choose_notation(readers_names(problem), notation, **letters)
+    if "correlation" in topics and problem.linear:
+        chosen = replace(chosen, residual="e")  # r is the correlation
     fit = None if rows is None or problem.constants else _fit(problem, rows)
-    descend = partial(_descend, problem, rows)
-    context = Context(problem, chosen, cast(Detail, detail), rows, _estimate(fit), descend)
-    blocks = tuple(outline.sections(context, topics))
-    evidence = _evidence(fit, lang, topics) if fit and fit.converged else ()
-    return Derivation(context, blocks, evidence, lang)
+    fit = fit if fit and fit.converged else None
+    spelling = Spelling(readers_names(problem))
+    page = outline.write(
+        Context(problem, chosen, spelling, cast(Detail, detail), rows, fit), topics
+    )
+    evidence = _evidence(fit, lang, topics) if fit else ()
+    return Derivation(page.context, page.minimum, page.blocks, evidence, lang)
 
 
 def _require(option: str, given: str, known: tuple[str, ...]) -> None:
@@ -141,27 +148,6 @@ def _fit(problem: Problem, rows: Rows | None) -> Fit:
     from symreg.fitting import Settings, fit_problem
 
     return fit_problem(problem, rows, Settings())
-
-
-def _estimate(fit: Fit | None) -> Estimate:
-    """The fitted parameters, as fractions where they are exact."""
-    if fit is None or not fit.converged:
-        return {}
-    quadratic = fit.outcome.quadratic
-    exact = quadratic and quadratic.is_exact and quadratic.minimum
-    return dict(zip(fit.problem.theta, exact or fit.theta.tolist(), strict=True))
-
-
-def _descend(
-    problem: Problem, rows: Rows | None, start: list[float], rate: float, steps: int
-) -> dict[int, list[float]]:
-    from symreg.fitting import Settings, minimise
-
-    settings = Settings("gd", dict(enumerate(start)), rate=rate, max_steps=steps)
-    run = minimise(problem, rows, settings)
-    assert run.recorded is not None
-    assert run.path is not None
-    return dict(zip(run.recorded.tolist(), run.path.tolist(), strict=True))
 
 
 def _evidence(fit: Fit, lang: str, topics: tuple[str, ...]) -> tuple[Block, ...]:

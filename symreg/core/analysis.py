@@ -58,6 +58,17 @@ class Analysis:
         return calculus.as_affine(self.predictor, self.theta) if self.model != 0 else None
 
     @cached_property
+    def single_index(self) -> Affine | None:
+        """The linear function of the parameters of which the prediction is any function at all."""
+        inner = self.model
+        while not (affine := calculus.as_affine(inner, self.theta)):
+            moving = [arg for arg in inner.args if arg.has(*self.theta)]
+            if len(moving) != 1:
+                return None
+            inner = moving[0]
+        return affine
+
+    @cached_property
     def predictors(self) -> dict[sp.Symbol, sp.Expr]:
         """All through which a row's loss depends on θ: Z, and each parameter that it names."""
         named = self.row_loss.free_symbols if self.row_loss is not None else ()

@@ -1,20 +1,18 @@
 """Eliminate an intercept, which leaves equations in sums about the means."""
 
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.limits import MAX_PARAMETERS
 from symreg.core.steps import Step
-from symreg.deriving.claims import ONE, follows, ref, text
+from symreg.deriving.claims import ONE, Section, bar, follows, ref, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, split, total
 from symreg.deriving.system import Equations, System, combination
-from symreg.document.blocks import Block, Display, say
+from symreg.document.blocks import Display, say
 
 _SHORT = re.compile(r"\w{1,8}")
-_RESPONSE = MAX_PARAMETERS  # its place, after every column
 
 
 @dataclass(frozen=True)
@@ -28,25 +26,13 @@ def short_name(context: Context, column: t.Node) -> t.Name:
     """A column's own name if it can stand in a subscript, and otherwise a new one."""
     if isinstance(column, t.Name) and column.row and _SHORT.fullmatch(column.text):
         return column
-    name = context.fresh("u", "v", "w", "z", f"u{len(context.definitions)}", row=True)
-    context.define(name, column)
-    return name
+    return context.fresh("u", "v", "w", "z", of=column, row=True)
 
 
-def mean(context: Context, system: System, column: t.Name) -> t.Name:
-    """ū = Σ wu / Σ w"""
-    name = replace(column, row=False, accent="bar")
-    weighted = system.moment(column) / system.moment(ONE)
-    context.define(name, t.mean(column) if system.weight == ONE else weighted)
-    return name
-
-
-def spread(context: Context, system: System, u: t.Name, v: t.Name) -> t.Name:
+def centred_sum(context: Context, system: System, u: t.Name, v: t.Name) -> t.Relation:
     """S_uv = Σ w(u - ū)(v - v̄)"""
     name = context.fresh("S", "C", sub=(_subscript(u), _subscript(v)))
-    deviations = (column - mean(context, system, column) for column in (u, v))
-    context.define(name, t.Sum(product(system.weight, *deviations)))
-    return name
+    return t.Relation(name, system.weighted(u - bar(u), v - bar(v)))
 
 
 def _subscript(column: t.Name) -> t.Node:
@@ -55,53 +41,56 @@ def _subscript(column: t.Name) -> t.Node:
     return t.node(int(numbered[1])) if numbered else replace(column, row=False)
 
 
-def eliminate(
-    context: Context, system: System, normal: Equations
-) -> Generator[Block, None, Centred]:
+def eliminate(context: Context, system: System, normal: Equations) -> Section[Centred]:
     """Solve the intercept's equation, put that into each other one, and centre their sums."""
-    b, size = system.theta.index(system.intercept), system.moment(ONE)
-    places = [k for k in range(len(system.theta)) if k != b]
-    slopes, known = tuple(system.theta[k] for k in places), set(context.definitions)
+    b, y, size = system.theta.index(system.intercept), len(system.theta), system.moment(ONE)
+    others = [k for k in range(y) if k != b]  # the response is numbered y, after every column
+    slopes = tuple(system.theta[k] for k in others)
     # In a - k*x the column is x, and the -1 stays outside every sum.
-    number = {k: t.node(split(system.basis[k])[0]) for k in places} | {_RESPONSE: ONE}
-    column = {k: short_name(context, product(system.basis[k] / number[k])) for k in places}
-    column[_RESPONSE] = short_name(context, system.target)
-    bar = {k: product(number[k], mean(context, system, column[k])) for k in column}
-
-    def pair(j: int, k: int) -> tuple[t.Name, t.Name]:
-        return column[min(j, k)], column[max(j, k)]
+    number = {k: t.node(split(system.basis[k])[0]) for k in others} | {y: ONE}
+    meaning = {k: product(system.basis[k] / number[k]) for k in others} | {y: system.target}
+    column = {k: short_name(context, tree) for k, tree in meaning.items()}
+    mean = {k: product(number[k], bar(column[k])) for k in column}
+    sums = {
+        (j, k): centred_sum(context, system, column[j], column[k])
+        for j, k in [*((j, k) for j in others for k in others if j <= k), *((j, y) for j in others)]
+    }
+    definitions = context.new(
+        *map(t.Relation, column.values(), meaning.values()),
+        *map(system.mean, column.values()),
+        *sums.values(),
+    )
 
     def penalty(j: int, k: int) -> t.Node:
-        return system.pull(k) if j == _RESPONSE else system.ridge(j, k)
+        return system.penalty_right_side(j) if k == y else system.penalty_coefficient(j, k)
 
     def uncentred(j: int, k: int) -> t.Node:
-        moment = product(number[j], number[k], system.moment(*pair(j, k)))
-        return total(moment, product(-size, bar[min(j, k)], bar[max(j, k)]), penalty(j, k))
+        moment = product(number[j], number[k], system.moment(column[j], column[k]))
+        return total(moment, product(-size, mean[j], mean[k]), penalty(j, k))
 
     def centred(j: int, k: int) -> t.Node:
-        return total(
-            product(number[j], number[k], spread(context, system, *pair(j, k))), penalty(j, k)
-        )
+        return total(product(number[j], number[k], sums[j, k].left), penalty(j, k))
+
+    def row(entry: Callable[[int, int], t.Node], k: int) -> tuple[t.Node, ...]:
+        return tuple(entry(min(j, k), max(j, k)) for j in others)
 
     def equation(entry: Callable[[int, int], t.Node], k: int) -> t.Relation:
-        return t.Relation(combination(slopes, [entry(j, k) for j in places]), entry(_RESPONSE, k))
+        return t.Relation(combination(slopes, row(entry, k)), entry(k, y))
 
-    matrix = tuple(tuple(centred(j, k) for j in places) for k in places)
-    right = tuple(centred(_RESPONSE, k) for k in places)
     yield text(say("derive.solve.means" if system.weight == ONE else "derive.solve.weighted_means"))
-    yield Display(tuple(context.definition(n) for n in context.definitions if n not in known))
-
-    rest = total(bar[_RESPONSE], *(product(-system.theta[k], bar[k]) for k in places))
+    yield Display(definitions)
+    rest = total(mean[y], *(product(-system.theta[k], mean[k]) for k in others))
     first, statement = normal.steps[b], t.Relation(system.theta[b], rest)
     intercept = follows(statement, [(1 / size, first)], "divide", ref(first), size, nonzero=[size])
     intercept = replace(intercept, label="intercept")
     lines = [intercept]
-    for k in places:
-        premises = (ONE, normal.steps[k]), (product(-size, bar[k]), intercept)
+    for k in others:
+        premises = (ONE, normal.steps[k]), (product(-size, mean[k]), intercept)
         about = ref(intercept), ref(normal.steps[k])
         put = follows(equation(uncentred, k), premises, "put_into", *about)
-        label = f"centred{k}" if len(places) > 1 else ""
+        label = f"centred{k}" if len(others) > 1 else ""
         lines += [put, follows(equation(centred, k), [(1, put)], "centre", label=label)]
-    yield context.steps(*lines)
-    equations = Equations(slopes, matrix, right, tuple(lines[2::2]))
-    return Centred(equations, intercept, tuple(column[k] for k in places))
+    yield context.define(*definitions).steps(*lines)
+    matrix, right = tuple(row(centred, k) for k in others), tuple(centred(k, y) for k in others)
+    equations = Equations(slopes, matrix, right, tuple(lines[2::2]), definitions)
+    return Centred(equations, intercept, tuple(column[k] for k in others))

@@ -1,14 +1,32 @@
 """Short ways to write a step of each kind, and the prose between steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from symreg.core import tree as t
 from symreg.core.steps import Consequence, Given, Identity, Ref, Sign, Step
-from symreg.document.blocks import Inline, Paragraph, Series
+from symreg.document.blocks import Block, Inline, Paragraph, Series
 
-About = t.Node | Ref
+T = TypeVar("T")
+Section = Generator[Block, None, T]  # it yields what is shown, and returns what it established
+Gradient = Mapping[t.Name, Step]  # for each parameter, the last line of the loss's derivative
+About = t.Node | Ref  # fills a slot in a rule's wording
+Equality = tuple[t.Node, str, *tuple[About, ...]]  # a right side, its rule, and what that is about
+
 ZERO, ONE = t.node(0), t.node(1)
+
+
+def hat(name: t.Name) -> t.Name:
+    return replace(name, accent="hat")
+
+
+def bar(column: t.Name) -> t.Name:
+    return replace(column, row=False, accent="bar")
+
+
+def sqrt(tree: t.Node) -> t.Node:
+    return t.call("sqrt", tree)
 
 
 def identity(left: t.Node, right: t.Node, rule: str, *about: About, label: str = "") -> Step:
@@ -50,6 +68,15 @@ def under(step: Step, *working: Step) -> Step:
 def labelled(steps: Sequence[Step], label: str) -> list[Step]:
     """The same lines, with the last one numbered."""
     return [*steps[:-1], replace(steps[-1], label=label)]
+
+
+def chain(left: t.Node, *lines: Equality, label: str = "") -> list[Step]:
+    """left = a = b = ..., with the last line numbered if there is a label."""
+    return labelled([identity(left, *line) for line in lines], label)
+
+
+def solution_of(steps: Iterable[Step]) -> dict[t.Node, t.Node]:
+    return {step.statement.left: step.statement.right for step in steps}
 
 
 def ref(step: Step) -> Ref:

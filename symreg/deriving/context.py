@@ -1,31 +1,35 @@
-"""What one derivation has named and established so far, and its door to the checker."""
+"""What a section of a derivation is given: the problem, and the names and facts that it may use."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from symreg.core import tree as t
 from symreg.core.notation import Notation, free_letter, stem
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.steps import Claim, Identity, Scope, Step
 from symreg.deriving.claims import under
-from symreg.deriving.numbers import Number, evaluate
 from symreg.deriving.spelling import Spelling
 from symreg.document.blocks import Display, Steps
 from symreg.proof import judge, prove
 
 if TYPE_CHECKING:
     from symreg.data import Rows
-    from symreg.deriving.design import Design
-    from symreg.deriving.system import System
+    from symreg.fitting import Fit
 
 Detail = Literal["full", "normal", "results"]
-Estimate = Mapping[t.Name, Number]
-# A real run of plain descent, from a start at a rate for so many steps: the iterates by step.
-Descend = Callable[[list[float], float, int], dict[int, list[float]]]
+
+
+class NameFields(TypedDict, total=False):
+    row: bool
+    accent: Literal["hat", "star"]
+    sub: tuple[t.Node, ...]
+    shape: tuple[t.Node, t.Node]
+    args: tuple[t.Node, ...]
 
 
 def readers_names(problem: Problem) -> tuple[t.Name, ...]:
@@ -37,68 +41,58 @@ def readers_names(problem: Problem) -> tuple[t.Name, ...]:
     return tuple(name for name in found if name not in (RESIDUAL, PREDICTION))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Context:
+    """A section that defines a name gets a new context, and no other section sees the name.
+
+    The whole page shares only its `letters`, lest one have two meanings, and its `record`, which
+    no section reads.
+    """
+
     problem: Problem
-    notation: Notation = field(default_factory=Notation)
+    notation: Notation
+    spelling: Spelling
     detail: Detail = "normal"
     rows: Rows | None = None
-    estimate: Estimate = field(default_factory=dict)  # the fitted parameters
-    descend: Descend | None = None
-
-    definitions: dict[Any, t.Node] = field(default_factory=dict)
-    positive: tuple[t.Node, ...] = ()
-    record: list[Step] = field(default_factory=list)  # every step so far, with its verdict
-
+    fit: Fit | None = None  # to those rows, if it converged
+    scope: Scope = field(default_factory=Scope)
     residual: t.Node = RESIDUAL  # these two as they are shown
     prediction: t.Node = PREDICTION
-    gradient: dict[t.Name, Step] = field(default_factory=dict)
-    solution: dict[t.Name, t.Node] = field(default_factory=dict)
-    system: System | None = None
-    design: Design | None = None
-
-    def __post_init__(self) -> None:
-        ours = (self.notation.loss, self.notation.count, self.notation.index)
-        self._taken = {*map(stem, ours), *(stem(n.text) for n in readers_names(self.problem))}
-        self._letters: dict[tuple[str, ...], str] = {}
-        self._introduced: set[str] = set()
-        self._scope = Scope()
-        self.spelling = Spelling(readers_names(self.problem))
+    letters: dict[Hashable, str] = field(default_factory=dict)  # ours, by what each is for
+    record: list[Step] = field(default_factory=list)  # every step, with its verdict
 
     @property
     def loss(self) -> t.Name:
         return t.Name(self.notation.loss)
 
-    def fresh(self, *choices: str, **fields: Any) -> t.Name:
-        """A name that is no one else's. The same choices give the same letter again."""
-        key = (*choices, "row" if fields.get("row") else "")
-        if key not in self._letters:
-            self._letters[key] = free_letter(choices, self._taken)
-            self._taken.add(stem(self._letters[key]))
-        return t.Name(self._letters[key], **fields)
-
-    def borrowed(self, *choices: str, **fields: Any) -> t.Name:
-        """A name for one section, whose letter a later one may take: the R of QR, and of R²."""
-        return t.Name(free_letter(choices, self._taken), **fields)
-
-    def first_time(self, subject: str) -> bool:
-        """Whether the reader has yet to be told of something that several sections use."""
-        new = subject not in self._introduced
-        self._introduced.add(subject)
-        return new
-
-    def define(self, name: t.Name, tree: t.Node) -> t.Relation:
-        self.definitions[name] = tree
-        return self.definition(name)
+    @cached_property
+    def definitions(self) -> Mapping[t.Node, t.Node]:
+        return dict(self.scope.definitions)
 
     def definition(self, name: t.Node) -> t.Relation:
         return t.Relation(name, self.definitions[name])
 
-    def assume_positive(self, *trees: t.Node) -> None:
-        self.positive = t.unique((*self.positive, *trees))
+    def within(self, scope: Scope) -> Context:
+        return replace(self, scope=scope)
+
+    def define(self, *definitions: t.Relation) -> Context:
+        new = {name: d.right for d in definitions if isinstance(name := d.left, t.Name)}
+        merged = dict(self.scope.definitions) | new
+        return self.within(replace(self.scope, definitions=tuple(merged.items())))
+
+    def assume_positive(self, *trees: t.Node) -> Context:
+        return self.within(replace(self.scope, positive=t.unique((*self.scope.positive, *trees))))
+
+    def assume_noise(self, error: t.Name, variance: t.Node) -> Context:
+        return self.within(replace(self.scope, noise=(*self.scope.noise, (error, variance))))
+
+    def new(self, *definitions: t.Relation) -> tuple[t.Relation, ...]:
+        """Those of these definitions that the reader has yet to see. x = x defines nothing."""
+        unseen = (d for d in definitions if d.left != d.right and d.left not in self.definitions)
+        return t.unique(unseen)
 
     def unfolded(self, tree: t.Node) -> t.Node:
-        """With every name of ours written out."""
+        """With every defined name written out."""
         used = (name for name in t.names(tree) if name in self.definitions)
         return t.substitute(tree, {name: self.unfolded(self.definitions[name]) for name in used})
 
@@ -106,48 +100,49 @@ class Context:
         """Whether a tree changes with the parameters."""
         return not set(self.problem.theta).isdisjoint(t.names(self.unfolded(tree)))
 
-    def hat(self, name: t.Name) -> t.Name:
-        """A parameter at the minimum."""
+    def unused_letter(self, *choices: str) -> str:
+        """The first choice that is neither the reader's nor ours. A later section may take it."""
+        notation, readers = self.notation, (name.text for name in readers_names(self.problem))
+        taken = (notation.loss, notation.count, notation.index, *readers, *self.letters.values())
+        return free_letter(choices, set(map(stem, taken)))
+
+    def fresh(
+        self, *choices: str, of: t.Node | None = None, **fields: Unpack[NameFields]
+    ) -> t.Name:
+        """A name that is no one else's. The same choices `of` one tree give one letter."""
+        key = (choices, of, fields.get("row", False))
+        if key not in self.letters:
+            self.letters[key] = self.unused_letter(*choices)
+        return t.Name(self.letters[key], **fields)
+
+    def optimal(self, name: t.Name) -> t.Name:
+        """A parameter at the minimum: θ̂ where there are data, and otherwise θ*."""
         return replace(name, accent="hat" if self.problem.columns else "star")
 
-    def hatted(self, tree: t.Node, unknowns: Iterable[t.Name] = ()) -> t.Node:
-        return t.substitute(tree, {name: self.hat(name) for name in unknowns or self.problem.theta})
+    def at_minimum(self, tree: t.Node, unknowns: Iterable[t.Name] = ()) -> t.Node:
+        return t.substitute(tree, {p: self.optimal(p) for p in unknowns or self.problem.theta})
 
-    def value(self, tree: t.Node) -> Number:
-        """The value on the data, at the estimate, of a tree that does not vary by row."""
-        return evaluate(self.unfolded(tree), self.problem, self.rows, self.estimate)
+    def holds(self, claim: Claim) -> bool:
+        return judge(claim, self.scope) in ("proved", "tested")
 
-    @property
-    def scope(self) -> Scope:
-        current = Scope(tuple(self.definitions.items()), self.positive)
-        if current != self._scope:
-            self._scope = current
-        return self._scope
-
-    def holds(self, claim: Claim, scope: Scope | None = None) -> bool:
-        return judge(claim, scope or self.scope) in ("proved", "tested")
-
-    def check(self, *steps: Step, scope: Scope | None = None) -> list[Step]:
-        """Have steps judged, and record them."""
-        scope = scope or self.scope
-        judged = [prove(step, scope) for step in steps]
-        self.record += judged
+    def check(self, *steps: Step) -> list[Step]:
+        """Have steps judged, and record them. A false one stops the derivation."""
+        judged = [prove(step, self.scope) for step in steps]
+        self.record.extend(judged)
         return judged
 
-    def steps(self, *steps: Step, scope: Scope | None = None) -> Steps:
+    def steps(self, *steps: Step) -> Steps:
         """Checked lines, in as much detail as was asked for."""
-        shown = _results(steps) if self.detail == "results" else steps
-        return Steps(tuple(self.check(*shown, scope=scope)))
+        return Steps(tuple(self.check(*(_results(steps) if self.detail == "results" else steps))))
 
-    def solved(self, steps: Iterable[Step]) -> None:
-        """Keep the closed form that these steps give."""
-        formulas = (step.statement for step in steps)
-        self.solution = {f.left: f.right for f in formulas if isinstance(f.left, t.Name)}
+    def boxed(self, *steps: Step) -> Display:
+        return Display(tuple(step.statement for step in self.check(*steps)), boxed=True)
 
-    def result(self, *steps: Step) -> Display:
-        """Checked lines that give the estimates, in a box."""
+    def boxed_estimates(self, *steps: Step) -> Display:
+        """As `boxed`, with each unknown that the steps solve for marked as optimal."""
         solved = t.names(*(step.statement.left for step in steps))
-        return Display(tuple(self.hatted(s.statement, solved) for s in self.check(*steps)), True)
+        formulas = (self.at_minimum(step.statement, solved) for step in self.check(*steps))
+        return Display(tuple(formulas), boxed=True)
 
 
 def _results(steps: tuple[Step, ...]) -> list[Step]:

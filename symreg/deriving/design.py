@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
@@ -13,12 +13,14 @@ from symreg.core.steps import identity as unit
 from symreg.deriving.claims import (
     ONE,
     ZERO,
+    Section,
     abridged,
     follows,
     identity,
     not_negative,
     ref,
     text,
+    under,
     vanishing,
 )
 from symreg.deriving.context import Context
@@ -55,6 +57,7 @@ class Design:
     strength: t.Node | None = None  # λ
     D: t.Name | None = None
     d: t.Name | None = None
+    definitions: tuple[t.Relation, ...] = ()  # of these names
 
     @property
     def residual(self) -> t.Node:
@@ -110,56 +113,47 @@ def parameter_vector(context: Context, theta: Sequence[t.Name]) -> t.Name:
     stems = {stem(name.text) for name in theta}
     own = len(stems) == 1 and len(theta) > 1 and len(letter := stems.pop()) == 1
     name = t.Name(letter) if own else context.fresh("beta", "theta")
-    name = replace(name, shape=(t.node(len(theta)), ONE))
-    context.define(name, t.Matrix(tuple(theta), 1))
-    return name
+    return replace(name, shape=(t.node(len(theta)), ONE))
 
 
 def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
     """A value on each row as one bold letter: its own, if it has one."""
     own = entry.text if isinstance(entry, t.Name) else ""
     letter = own if len(GREEK.get(own, own)) == 1 else context.fresh(*choices).text
-    name = t.Name(letter, shape=(t.COUNT, ONE))
-    context.define(name, entry)
-    return name
+    return t.Name(letter, shape=(t.COUNT, ONE))
 
 
-def introduce(context: Context, system: System) -> Generator[Block, None, Design]:
-    """Name the matrices, unless that has been done."""
-    if context.design:
-        return context.design
+def introduce(context: Context, system: System) -> Section[Design]:
+    """Name the matrices, and define the loss as a function of β."""
     width = len(system.theta)
     X = context.fresh("X", "A", shape=(t.COUNT, t.node(width)))
-    context.define(X, t.Matrix(system.basis, width))
-    y = row_vector(context, system.target, "y", "z")
-    design = Design(X, y, parameter_vector(context, system.theta), system.scale)
-    down, row = t.Dots("down"), abridged(system.basis, 5)
-    shown = [
-        t.Relation(y, typical(system.target)),
-        t.Relation(design.beta, column(system.theta)),
-    ]
+    y, beta = row_vector(context, system.target, "y", "z"), parameter_vector(context, system.theta)
+    meanings = t.Matrix(system.basis, width), system.target, t.Matrix(system.theta, 1)
+    definitions = list(map(t.Relation, (X, y, beta), meanings))
+    design, row = Design(X, y, beta, system.scale), abridged(system.basis, 5)
+    shown = [t.Relation(y, typical(system.target)), t.Relation(beta, column(system.theta))]
     if sum(size(entry) + len(getattr(entry, "text", "")) // 4 for entry in row) <= _WIDEST_ROW:
-        edge = [down] * len(row)
+        edge = [t.Dots("down")] * len(row)
         shown.insert(0, t.Relation(X, t.Matrix((*edge, *row, *edge), len(row))))
         yield text(say("derive.matrix.stack"))
     else:
-        row = abridged(system.basis, 12)
         yield text(say("derive.matrix.typical_row", X=X, index=t.Name(context.notation.index)))
-        yield Display((t.call("tuple", *row),))
+        yield Display((t.call("tuple", *abridged(system.basis, 12)),))
         yield text(say("derive.matrix.and_vectors"))
     yield Display(tuple(shown))
     if system.weight != ONE:
         W = context.fresh("W", "V", shape=(t.COUNT, t.COUNT))
-        context.define(W, t.call("diag", row_vector(context, system.weight, "w", "v")))
+        w = row_vector(context, system.weight, "w", "v")
+        definitions += [t.Relation(w, system.weight), t.Relation(W, t.call("diag", w))]
         yield text(say("derive.matrix.weights", W=W, weight=system.weight))
         design = replace(design, W=W)
     if system.penalties:
         design = yield from _penalty(context, system, design)
-    context.design = design
-    return design
+    loss = t.Relation(loss_of(context, design), design.loss)
+    return replace(design, definitions=(*definitions, *design.definitions, loss))
 
 
-def _penalty(context: Context, system: System, design: Design) -> Generator[Block, None, Design]:
+def _penalty(context: Context, system: System, design: Design) -> Section[Design]:
     """Write the penalties as λ‖Dβ - d‖², with a row of D for each."""
     weights = t.unique(p.weight for p in system.penalties)
     strength = weights[0] if len(weights) == 1 else ONE
@@ -171,14 +165,14 @@ def _penalty(context: Context, system: System, design: Design) -> Generator[Bloc
     design, shown = replace(design, strength=strength), []
     if rows != [[t.node(int(j == k)) for k in range(width)] for j in range(width)]:
         D = context.fresh("D", "G", shape=(t.node(height), t.node(width)))
-        design = replace(design, D=D)
-        definition = context.define(D, t.Matrix(tuple(e for row in rows for e in row), width))
+        definition = t.Relation(D, t.Matrix(tuple(e for row in rows for e in row), width))
+        design = replace(design, D=D, definitions=(definition,))
         if width <= _WIDEST_PENALTY:
             shown.append(definition)
     if set(centres) != {ZERO}:
         d = context.fresh("d", "g", shape=(t.node(height), ONE))
-        design = replace(design, d=d)
-        context.define(d, t.Matrix(tuple(centres), 1))
+        definition = t.Relation(d, t.Matrix(tuple(centres), 1))
+        design = replace(design, d=d, definitions=(*design.definitions, definition))
         shown.append(t.Relation(d, column(centres)))
     penalty = times(product(system.scale, strength), squared_norm(design.excess))
     key = "derive.matrix.penalty_rows" if design.D else "derive.matrix.penalty"
@@ -188,12 +182,15 @@ def _penalty(context: Context, system: System, design: Design) -> Generator[Bloc
     return design
 
 
-def matrix_loss(context: Context, beta: t.Name, form: t.Node) -> Step:
-    """L(β) = form, which is checked against the sum over the rows."""
-    loss = replace(context.loss, args=(beta,))
-    context.define(loss, form)
-    same = identity(context.loss, form, "in_matrices")
-    return replace(same, claim=identity(loss, form, "").claim, substeps=(same,))
+def loss_of(context: Context, design: Design) -> t.Name:
+    """L(β)"""
+    return replace(context.loss, args=(design.beta,))
+
+
+def matrix_loss(context: Context, design: Design) -> Step:
+    """L(β) in matrices, which is checked against the sum over the rows."""
+    loss = identity(loss_of(context, design), design.loss, "in_matrices")
+    return under(loss, identity(context.loss, design.loss, "in_matrices"))
 
 
 def solve(context: Context, design: Design, gradient: Step) -> Iterator[Block]:
@@ -212,32 +209,29 @@ def solve(context: Context, design: Design, gradient: Step) -> Iterator[Block]:
     yield context.steps(normal)
     key = "invertible_penalised" if design.strength else "invertible"
     yield text(say(f"derive.matrix.{key}", X=design.X, gram=design.gram))
-    yield context.result(follows(solved, [(inverse, normal)], "solve", nonzero=[design.gram]))
+    yield context.boxed_estimates(
+        follows(solved, [(inverse, normal)], "solve", nonzero=[design.gram])
+    )
 
 
-def stacked_gradient(context: Context, design: Design) -> list[Step]:
+def stacked_gradient(context: Context, design: Design) -> Section[Step]:
     """The loss in matrices, and the derivatives already found as one vector."""
-    loss = matrix_loss(context, design.beta, design.loss)
-    gradient = t.Partial(loss.statement.left, (design.beta,))
-    return [loss, identity(gradient, design.gradient, "stack", label="stacked")]
+    left = t.Partial(loss_of(context, design), (design.beta,))
+    gradient = identity(left, design.gradient, "stack", label="stacked")
+    yield context.steps(matrix_loss(context, design), gradient)
+    return gradient
 
 
-def sections(context: Context, system: System) -> Iterator[Block]:
-    yield Heading(say("derive.matrix.heading"))
-    design = yield from introduce(context, system)
-    loss, gradient = stacked_gradient(context, design)
-    yield context.steps(loss, gradient)
-    yield Heading(say("derive.solve.heading"))
-    yield from solve(context, design, gradient)
-    yield Heading(say("derive.minimum.heading"))
-    yield from _minimum(context, design)
+def hessian_name(context: Context) -> t.Name:
+    size = t.node(len(context.problem.theta))
+    return context.fresh("H", "K", shape=(size, size))
 
 
-def hessian_of(context: Context, gradient: t.Partial) -> t.Name:
-    """H, defined as the derivative of a gradient."""
-    name = context.fresh("H", "K", shape=(t.node(len(context.problem.theta)),) * 2)
-    context.define(name, t.Partial(gradient.body, gradient.wrt * 2))
-    return name
+def hessian(context: Context) -> t.Relation:
+    """H, defined as the matrix of second derivatives."""
+    theta = context.problem.theta
+    entries = tuple(t.Partial(context.loss, (u, v)) for u in theta for v in theta)
+    return t.Relation(hessian_name(context), t.Matrix(entries, len(theta)))
 
 
 def direction(context: Context) -> t.Name:
@@ -245,13 +239,21 @@ def direction(context: Context) -> t.Name:
     return context.fresh("v", "d", "a", shape=(t.node(len(context.problem.theta)), ONE))
 
 
-def _minimum(context: Context, design: Design) -> Iterator[Block]:
-    loss, twice = replace(context.loss, args=(design.beta,)), product(2, design.scale)
-    hessian, v = hessian_of(context, t.Partial(loss, (design.beta,))), direction(context)
+def sections(context: Context, system: System) -> Section[Design]:
+    yield Heading(say("derive.matrix.heading"))
+    design = yield from introduce(context, system)
+    context = context.define(*design.definitions)
+    gradient = yield from stacked_gradient(context, design)
+    yield Heading(say("derive.solve.heading"))
+    yield from solve(context, design, gradient)
+    yield Heading(say("derive.minimum.heading"))
+    H, v, twice = hessian_name(context), direction(context), product(2, design.scale)
+    context = context.define(t.Relation(H, t.Partial(loss_of(context, design), (design.beta,) * 2)))
     fit = design.weighted_square(design.X * v)
     squares = design.with_penalty(fit, squared_norm(times(design.D, v)))
     yield context.steps(
-        identity(hessian, times(twice, design.gram), "again"),
-        not_negative(t.mul(transpose(v), hessian, v), times(twice, squares)),
+        identity(H, times(twice, design.gram), "again"),
+        not_negative(t.mul(transpose(v), H, v), times(twice, squares)),
     )
     yield text(say("derive.minimum.squares", vector=v, loss=context.loss))
+    return design

@@ -21,32 +21,34 @@ _LETTERS = {
 }
 _LONG_IF_BURIED, _LONG_FUNCTION, _LONG_PART = 5, 10, 24  # in nodes
 
+Definitions = dict[t.Node, t.Node]
 
-def name_everything(context: Context) -> None:
+
+def name_everything(context: Context) -> Context:
     """Define the loss, and under it each name that it is written with."""
-    problem, objective = context.problem, context.problem.objective
-    context.spelling.learn(objective)
+    problem, spelling, objective = context.problem, context.spelling, context.problem.objective
+    names: Definitions = {}  # each comes after those that it uses
+    spelling.learn(objective)
     if problem.response is not None and problem.prediction is not None:
-        context.spelling.learn(t.Relation(problem.response, problem.prediction))
-        context.prediction = _name_prediction(context, problem.prediction)
-        context.residual = problem.response - context.prediction
-        error = context.prediction - problem.response
+        spelling.learn(t.Relation(problem.response, problem.prediction))
+        prediction = _name_prediction(context, problem.prediction, names)
+        residual, error = problem.response - prediction, prediction - problem.response
         if problem.label:
             # Those who write h(x) square h(x) - y, and give it no name.
             objective = t.substitute(objective, {RESIDUAL**2: error**2})
         elif RESIDUAL in t.names(objective):
             name = context.fresh(context.notation.residual, "r", "e", "d", row=True)
-            context.residual = context.define(name, context.residual).left
-        shown = {RESIDUAL: context.residual, PREDICTION: context.prediction}
-        objective = _name_repeats(context, t.substitute(objective, shown))
-        terms = t.terms_of(objective)
+            names[name], residual = residual, name
+        shown = {RESIDUAL: residual, PREDICTION: prediction}
+        terms = t.terms_of(_name_repeats(context, t.substitute(objective, shown), names))
         objective = t.add(*(product(term) if _scales_a_sum(term) else term for term in terms))
-        context.spelling.learn(error)
-    context.define(context.loss, objective)
-    for tree in context.definitions.values():
-        context.spelling.learn(tree)
-    parts = (name for name in context.definitions if name != context.loss)
-    context.spelling.order += reversed(list(parts))
+        spelling.learn(error)
+        context = replace(context, residual=residual, prediction=prediction)
+    for tree in (*names.values(), objective):
+        spelling.learn(tree)
+    context = context.define(*map(t.Relation, names, names.values()))
+    spelling.learn_names({name: context.unfolded(name) for name in t.names(*names)})
+    return context.define(t.Relation(context.loss, objective))
 
 
 def _scales_a_sum(term: t.Node) -> bool:
@@ -54,7 +56,7 @@ def _scales_a_sum(term: t.Node) -> bool:
     return any(isinstance(base, t.Sum) and k == 1 for base, k in split(term)[1].items())
 
 
-def _name_prediction(context: Context, tree: t.Node) -> t.Node:
+def _name_prediction(context: Context, tree: t.Node, names: Definitions) -> t.Node:
     problem = context.problem
     if problem.linear and not problem.label and PREDICTION not in t.names(problem.objective):
         return tree
@@ -66,15 +68,16 @@ def _name_prediction(context: Context, tree: t.Node) -> t.Node:
     elif isinstance(problem.model, sp.exp) and not problem.squares:
         letters = ("mu", "f")
     if not problem.linear:
-        tree = _name_parts(context, tree)
+        tree = _name_parts(context, tree, names)
     if isinstance(problem.label, t.Call):
         name = t.Name(problem.label.function, row=True, args=problem.label.args)
     else:
         name = context.fresh(*letters, row=True)
-    return context.define(name, tree).left
+    names[name] = tree
+    return name
 
 
-def _name_parts(context: Context, model: t.Node) -> t.Node:
+def _name_parts(context: Context, model: t.Node, names: Definitions) -> t.Node:
     """Name a model's parts from the inside out, so that no line of its derivative is long."""
     theta = set(context.problem.theta)
     drafts: dict[t.Node, tuple[str, t.Name]] = {}  # letters wait until each kind has been counted
@@ -99,7 +102,7 @@ def _name_parts(context: Context, model: t.Node) -> t.Node:
     for k, (part, (kind, draft)) in enumerate(drafts.items()):
         number = (t.node(kinds[: k + 1].count(kind)),) if kinds.count(kind) > 1 else ()
         name = replace(context.fresh(*_LETTERS[kind], row=True), row=draft.row, sub=number)
-        final[draft] = context.define(name, t.substitute(part, final)).left
+        names[name], final[draft] = t.substitute(part, final), name
     return t.substitute(outline, final)
 
 
@@ -127,7 +130,7 @@ def _kind(
     return "part" if size(part) > _LONG_PART and not is_term else None
 
 
-def _name_repeats(context: Context, objective: t.Node) -> t.Node:
+def _name_repeats(context: Context, objective: t.Node, names: Definitions) -> t.Node:
     """Name the largest function of the rows that a loss holds twice."""
     calls = Counter(part for part in t.walk(objective) if isinstance(part, t.Call))
     repeats = [call for call, times in calls.items() if times > 1 and t.varies(call)]
@@ -135,4 +138,5 @@ def _name_repeats(context: Context, objective: t.Node) -> t.Node:
     if longest is None or size(longest) < 4:
         return objective
     name = context.fresh(*_LETTERS["repeated"], row=True)
-    return t.substitute(objective, {longest: context.define(name, longest).left})
+    names[name] = longest
+    return t.substitute(objective, {longest: name})

@@ -1,4 +1,4 @@
-"""Formulas evaluated on the data, exactly where that is cheap, and numbers as they are shown."""
+"""Numbers on the page: the fit's own, and the sums of a worked example, as fractions if short."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from symreg.core import tree as t
 from symreg.core.functions import N, RowSum, standard
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol, to_sympy
+from symreg.deriving.context import Context
 
 if TYPE_CHECKING:
-    from symreg.data import Block, Rows
+    from symreg.data import Block
 
 Number = Fraction | float
 
@@ -61,30 +62,44 @@ def stated(left: t.Node, value: Number) -> t.Relation:
     return t.Relation(left, number(value), "=" if exact else "≈")
 
 
-def evaluate(
-    tree: t.Node, problem: Problem, rows: Rows | None, estimate: Mapping[t.Name, Number]
-) -> Number:
-    """The value of a tree that holds only columns (inside sums) and parameters."""
-    values = {symbol(name): sp.sympify(value, strict=True) for name, value in estimate.items()}
-    expr = to_sympy(tree).xreplace(values)
-    if rows:
-        expr = expr.xreplace({N: sp.Integer(rows.count)})
-        expr = expr.replace(RowSum, lambda body: _total(body, problem, rows))
-    return Fraction(expr.p, expr.q) if expr.is_Rational else float(standard(expr))
+def estimates(context: Context) -> dict[t.Name, Number]:
+    """The fitted parameters, as fractions where they are exact."""
+    if context.fit is None:
+        return {}
+    quadratic = context.fit.outcome.quadratic
+    exact = quadratic and quadratic.is_exact and quadratic.minimum
+    return dict(zip(context.problem.theta, exact or context.fit.theta.tolist(), strict=True))
 
 
-def _total(body: sp.Expr, problem: Problem, rows: Rows) -> sp.Expr:
-    symbols = [symbol(column.name) for column in problem.columns]
+def worked_out(context: Context, tree: t.Node, fitted: float | None = None) -> Number:
+    """The value of a tree on the data, at the estimates, as a fraction where that is cheap.
+
+    Otherwise it is `fitted`, the fit's own number for it. Only a sum that no fit reports, such as
+    Σx², is added up here in floating point.
+    """
+    at = {symbol(name): sp.sympify(v, strict=True) for name, v in estimates(context).items()}
+    count = {N: sp.Integer(context.rows.count)} if context.rows else {}
+    expr = to_sympy(context.unfolded(tree)).xreplace(at | count)
+    expr = expr.replace(RowSum, lambda body: _exact_sum(context, body))
+    if expr.is_Rational:
+        return Fraction(expr.p, expr.q)
+    if fitted is not None:
+        return fitted
+    return float(standard(expr.replace(RowSum, lambda body: _float_sum(context, body))))
+
+
+def _exact_sum(context: Context, body: sp.Expr) -> sp.Expr:
+    """The sum as a fraction, or left as it is."""
+    rows, symbols = context.rows, [symbol(column.name) for column in context.problem.columns]
+    assert rows
     cheap = rows.count * sp.count_ops(body) <= _MOST_EXACT_OPERATIONS
-    numbers = body.atoms(sp.Float, sp.NumberSymbol, sp.Function)
+    inexact = body.atoms(sp.Float, sp.NumberSymbol, sp.Function)
     few = rows.count <= _MOST_DENOMINATORS
     whole = all(power.exp.is_Integer and (few or power.exp > 0) for power in body.atoms(sp.Pow))
-    if cheap and whole and not numbers and (exact := rows.exact()):
-        each = (
-            _exactly(body, dict(zip(symbols, row, strict=True))) for row in zip(*exact, strict=True)
-        )
-        return sp.Rational(sum(each))
-    return sp.Float(rows.reduce(partial(_block_total, body, problem), operator.add))
+    if not (cheap and whole and not inexact and (columns := rows.exact())):
+        return RowSum(body)
+    table = (dict(zip(symbols, row, strict=True)) for row in zip(*columns, strict=True))
+    return sp.Rational(sum(_exactly(body, row) for row in table))
 
 
 def _exactly(polynomial: sp.Expr, row: Mapping[sp.Symbol, Fraction]) -> Fraction:
@@ -96,7 +111,12 @@ def _exactly(polynomial: sp.Expr, row: Mapping[sp.Symbol, Fraction]) -> Fraction
     return reduce(combine, (_exactly(arg, row) for arg in polynomial.args))
 
 
-def _block_total(body: sp.Expr, problem: Problem, block: Block) -> float:
+def _float_sum(context: Context, body: sp.Expr) -> sp.Float:
+    assert context.rows
+    return sp.Float(context.rows.reduce(partial(_block_sum, body, context.problem), operator.add))
+
+
+def _block_sum(body: sp.Expr, problem: Problem, block: Block) -> float:
     from symreg.kernels import evaluator
 
     exact = body.xreplace({f: sp.Rational(f) for f in body.atoms(sp.Float)})

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from symreg.core import tree as t
+from symreg.core.errors import ModelError
+from symreg.core.functions import N
 from symreg.core.losses import NAMED
 from symreg.core.problem import Problem
-from symreg.deriving.claims import ONE, ZERO, abridged, series, text
+from symreg.deriving.claims import ONE, ZERO, abridged, identity, series, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import split
 from symreg.document import opening, unicode
@@ -39,6 +41,27 @@ def elided(tree: t.Node) -> t.Node:
     return t.map_children(tree, elided)
 
 
+def with_assumptions(context: Context) -> Context:
+    """Positive is what multiplies each square, or in another loss each constant, such as δ."""
+    problem = context.problem
+    if squares := problem.squares:
+        penalties = (squares.scale * penalty.weight for penalty in squares.penalties)
+        for factor in (squares.rows.weight, squares.scale, *penalties):
+            number, rest = factor.subs(N, 1).as_coeff_Mul()
+            if rest.free_symbols:
+                positive = context.spelling.tree(rest if number > 0 else -rest)
+                context = context.assume_positive(positive)
+    elif problem.columns:
+        context = context.assume_positive(*problem.constants)
+    # No step can be checked of a loss that does not even equal itself.
+    if not context.holds(identity(context.loss, context.loss, "definition").claim):
+        raise ModelError(
+            "the model has no real value on any interval, so it cannot be differentiated. Look for "
+            "a root, power or logarithm of a negative number; for (-1)^x, write cos(pi*x)."
+        )
+    return context
+
+
 def sections(context: Context) -> Iterator[Block]:
     problem, rows = context.problem, context.rows
     yield opening.reading(problem, *((rows.count, rows.dropped) if rows else ()))
@@ -54,10 +77,10 @@ def sections(context: Context) -> Iterator[Block]:
         used = (name for name in t.names(line.right) if name in context.definitions)
         lines += [found for found in map(context.definition, used) if found not in lines]
     yield Display(tuple(map(elided, lines)))
-    assumed = series(map(_condition, context.positive))
+    assumed = series(map(_condition, context.scope.positive))
     yield text(
         say("derive.noise", noise=problem.noise) if problem.noise else None,
-        say("derive.assume", conditions=assumed) if context.positive else None,
+        say("derive.assume", conditions=assumed) if context.scope.positive else None,
         say("derive.legend", count=t.COUNT) if problem.columns else say("derive.legend_bare"),
     )
     if problem.levels:

@@ -17,52 +17,58 @@ class Spelling:
     """The brackets and function calls that the reader has seen, found again by their value."""
 
     def __init__(self, order: Sequence[t.Name] = ()) -> None:
-        self.order = list(order)
-        self._boxes: dict[t.Node, t.Name] = {}  # a symbol in place of a tree, which SymPy leaves be
+        self._order = list(order)
+        self._placeholders: dict[t.Node, t.Name] = {}
         self._by_value: dict[sp.Expr, sp.Expr] = {}
         self._brackets: dict[sp.Expr, t.Node] = {}
         self._names: dict[t.Node, t.Node] = {}
 
     def learn(self, tree: t.Node) -> None:
         for part in t.walk(tree):
-            if isinstance(part, t.Add) and (value := self._boxed(part)).is_Add:
+            if isinstance(part, t.Add) and (value := self._rational(part)).is_Add:
                 self._brackets.setdefault(value, part)
             elif _is_opaque(part):
-                self._by_value.setdefault(to_sympy(part), self._box(part))
+                self._by_value.setdefault(to_sympy(part), self._placeholder(part))
 
     def learn_names(self, meanings: Mapping[t.Name, t.Node]) -> None:
         """Have these names stand for their meanings in every answer."""
+        self._order += reversed(list(meanings))
         for name, tree in meanings.items():
             self._names[tree], value = name, to_sympy(tree)
             self._by_value |= {-value: -symbol(name)} if value.is_Add else {}
             self._by_value[value] = symbol(name)
 
-    def _box(self, tree: t.Node) -> sp.Expr:
-        return symbol(self._boxes.setdefault(tree, t.Name(f"`{len(self._boxes)}`", t.varies(tree))))
+    def _placeholder(self, tree: t.Node) -> sp.Expr:
+        return symbol(
+            self._placeholders.setdefault(
+                tree, t.Name(f"`{len(self._placeholders)}`", t.varies(tree))
+            )
+        )
 
-    def _boxed(self, tree: t.Node, shut: Container[t.Node] = ()) -> sp.Expr:
+    def _rational(self, tree: t.Node, whole: Container[t.Node] = ()) -> sp.Expr:
         """A tree as a rational function of its names and of whatever else it holds."""
         return to_sympy(
-            tree, lambda part: self._box(part) if part in shut or _is_opaque(part) else None
+            tree,
+            lambda part: self._placeholder(part) if part in whole or _is_opaque(part) else None,
         )
 
     def tree(self, expr: sp.Expr) -> t.Node:
         expr = sp.sympify(expr, strict=True).xreplace(self._by_value)
         seen = {
-            part: sign * self._box(self._brackets[sign * part])
+            part: sign * self._placeholder(self._brackets[sign * part])
             for part in expr.atoms(sp.Add)
             for sign in (-1, 1)
             if sign * part in self._brackets
         }
-        plain = from_sympy(expr.xreplace(seen), self.order)
-        opened = t.substitute(plain, {box: tree for tree, box in self._boxes.items()})
+        plain = from_sympy(expr.xreplace(seen), self._order)
+        opened = t.substitute(plain, {name: tree for tree, name in self._placeholders.items()})
         return arranged(t.substitute(opened, self._names))
 
     def factored(self, tree: t.Node) -> t.Node:
         """Over a common denominator, with or without opening the reader's brackets."""
         if size(tree) > _LARGEST_FACTORED:
             return tree
-        forms = t.unique((self._boxed(tree, self._typed(tree)), self._boxed(tree)))
+        forms = t.unique((self._rational(tree, self._typed(tree)), self._rational(tree)))
         return min((self.tree(sp.factor(form)) for form in forms), key=size)
 
     def simplest(self, tree: t.Node) -> t.Node:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.calculus import as_affine
 from symreg.core.steps import Step
 from symreg.core.symbolic import symbol
-from symreg.deriving.claims import ONE, ZERO, follows, ref, vanishing
+from symreg.deriving.claims import ONE, ZERO, Gradient, bar, follows, ref, vanishing
 from symreg.deriving.context import Context
 from symreg.deriving.layout import arranged, join, product, split, summed, total
 
 
 @dataclass(frozen=True)
-class Penalty:
+class QuadraticPenalty:
     """weight·(Σ row[k]·theta[k] - centre)²"""
 
     weight: t.Node
@@ -32,36 +32,41 @@ class System:
     target: t.Node
     weight: t.Node
     scale: t.Node
-    penalties: tuple[Penalty, ...]
+    penalties: tuple[QuadraticPenalty, ...] = ()
+    intercept: t.Name | None = None  # if it has a column of ones, and no penalty
 
-    @property
-    def plain(self) -> bool:
-        return self.weight == ONE and not self.penalties
-
-    @property
-    def intercept(self) -> t.Name | None:
-        """The parameter that stands alone, unless it is penalised."""
-        ones = (k for k, column in enumerate(self.basis) if column == ONE)
-        return next((self.theta[k] for k in ones if self.ridge(k, k) == ZERO), None)
+    def predictor(self, *columns: t.Node) -> t.Node:
+        """Σ parameter·column, with these columns in place of the basis."""
+        return total(*map(product, self.theta, columns or self.basis))
 
     def moment(self, *columns: t.Node) -> t.Node:
         """Σ weight·u·v"""
         number, powers = split(arranged(product(*columns)))
         return summed(product(self.weight, join(number, powers)))
 
-    def ridge(self, j: int, k: int) -> t.Node:
+    def weighted(self, *factors: t.Node) -> t.Node:
+        """The same, with the factors left as they are given."""
+        return t.Sum(product(self.weight, *factors))
+
+    def mean(self, column: t.Name) -> t.Relation:
+        """ū = Σ wu / Σ w"""
+        weighted = self.moment(column) / self.moment(ONE)
+        return t.Relation(bar(column), t.mean(column) if self.weight == ONE else weighted)
+
+    def penalty_coefficient(self, j: int, k: int) -> t.Node:
         """What the penalties add to the coefficient of theta[j] in the k-th equation."""
         return total(*(product(p.weight, p.row[j], p.row[k]) for p in self.penalties))
 
-    def pull(self, k: int) -> t.Node:
+    def penalty_right_side(self, k: int) -> t.Node:
         """What they add to its right side."""
         return total(*(product(p.weight, p.row[k], p.centre) for p in self.penalties))
 
     def coefficient(self, j: int, k: int) -> t.Node:
-        return total(self.moment(self.basis[min(j, k)], self.basis[max(j, k)]), self.ridge(j, k))
+        moment = self.moment(self.basis[min(j, k)], self.basis[max(j, k)])
+        return total(moment, self.penalty_coefficient(j, k))
 
     def right_side(self, k: int) -> t.Node:
-        return total(self.moment(self.basis[k], self.target), self.pull(k))
+        return total(self.moment(self.basis[k], self.target), self.penalty_right_side(k))
 
 
 @dataclass(frozen=True)
@@ -72,15 +77,16 @@ class Equations:
     matrix: tuple[tuple[t.Node, ...], ...]
     right: tuple[t.Node, ...]
     steps: tuple[Step, ...]
+    definitions: tuple[t.Relation, ...] = ()  # of the names that stand for sums
 
 
-def normal_equations(context: Context, system: System) -> Equations:
-    places = range(len(system.theta))
-    matrix = tuple(tuple(system.coefficient(j, k) for j in places) for k in places)
-    right = tuple(map(system.right_side, places))
+def normal_equations(system: System, gradient: Gradient) -> Equations:
+    indices = range(len(system.theta))
+    matrix = tuple(tuple(system.coefficient(j, k) for j in indices) for k in indices)
+    right = tuple(map(system.right_side, indices))
     steps = []
     for k, name in enumerate(system.theta):
-        derivative = context.gradient[name]
+        derivative = gradient[name]
         statement = t.Relation(combination(system.theta, matrix[k]), right[k])
         premise = product(1 / (2 * system.scale)), vanishing(derivative)
         why = ("from", ref(derivative)) if derivative.label else ("simplify",)
@@ -96,20 +102,6 @@ def combination(unknowns: Sequence[t.Node], coefficients: Sequence[t.Node]) -> t
     return total(*(product(c, u) if c == t.COUNT else product(u, c) for u, c in pairs))
 
 
-def linear_parameters(context: Context) -> tuple[t.Name, ...]:
-    """As many parameters as can be taken, in order, with a sum of squares still linear in them."""
-    problem = context.problem
-    if problem.is_quadratic or not problem.squares:
-        return problem.theta if problem.squares else ()
-    roots = [square.root for square in (problem.squares.rows, *problem.squares.penalties)]
-    found: list[t.Name] = []
-    for name in problem.theta:
-        trial = [symbol(p) for p in (*found, name)]
-        if roots[0].has(trial[-1]) and all(as_affine(root, trial) for root in roots):
-            found.append(name)
-    return tuple(found)
-
-
 def system_in(context: Context, theta: tuple[t.Name, ...]) -> System:
     """The loss as least squares in these parameters, with any others held still."""
     squares, spell = context.problem.squares, context.spelling.tree
@@ -119,11 +111,19 @@ def system_in(context: Context, theta: tuple[t.Name, ...]) -> System:
     assert rows
     sign = -1 if rows.offset.coeff(context.problem.target).is_negative else 1
     penalties = tuple(
-        Penalty(spell(square.weight), tuple(map(spell, root.coefficients)), spell(-root.offset))
+        QuadraticPenalty(
+            spell(square.weight), tuple(map(spell, root.coefficients)), spell(-root.offset)
+        )
         for square, root in zip(squares.penalties, others, strict=True)
         if root and any(root.coefficients)
     )
     penalties = tuple(sorted(penalties, key=lambda p: [entry == ZERO for entry in p.row]))
     basis = tuple(spell(-sign * c) for c in rows.coefficients)
     weight, scale = spell(squares.rows.weight), spell(squares.scale)
-    return System(theta, basis, spell(sign * rows.offset), weight, scale, penalties)
+    system = System(theta, basis, spell(sign * rows.offset), weight, scale, penalties)
+    place = context.problem.analysis.intercept
+    if place is None or (name := context.problem.theta[place]) not in theta:
+        return system
+    k = theta.index(name)
+    alone = basis[k] == ONE and system.penalty_coefficient(k, k) == ZERO
+    return replace(system, intercept=name) if alone else system

@@ -1,13 +1,24 @@
 """The gradient: the model's derivatives, then the loss's by the chain rule."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.functions import Kinked, Sigmoid
 from symreg.core.steps import Identity, Step
 from symreg.core.symbolic import from_sympy
-from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, ref, text, under
+from symreg.deriving.claims import (
+    ONE,
+    ZERO,
+    Gradient,
+    Section,
+    given,
+    identity,
+    labelled,
+    ref,
+    text,
+    under,
+)
 from symreg.deriving.context import Context
 from symreg.deriving.gradient import corners
 from symreg.deriving.gradient.chains import (
@@ -35,18 +46,20 @@ from symreg.document.blocks import Block, Heading, say
 _MOST_LISTED = 12  # parameters; of more, the first few and the last stand for all
 
 
-def sections(context: Context) -> Iterator[Block]:
-    model: dict[t.Name, Step] = {}
+def sections(context: Context) -> Section[Gradient]:
+    model: Gradient = {}
     nonlinear = context.problem.prediction is not None and context.problem.linear is None
+    kinked_model = nonlinear and context.problem.model.has(Kinked)
     if nonlinear:
         yield Heading(say("derive.model.heading"))
-        if context.problem.model.has(Kinked):
+        if kinked_model:
             yield from corners.sections(context)
         yield from _sigmoid(context)
-        yield from _model(context, model)
+        model = yield from _model(context)
     yield Heading(say("derive.loss.heading" if nonlinear else "derive.differentiate"))
-    yield from corners.sections(context)
-    yield from _loss(context, model)
+    if not kinked_model:
+        yield from corners.sections(context)
+    return (yield from _loss(context, model))
 
 
 def _listed(context: Context) -> tuple[t.Name, ...]:
@@ -76,10 +89,10 @@ def _sigmoid(context: Context) -> Iterator[Block]:
     yield text(say("derive.model.then"))
 
 
-def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
+def _model(context: Context) -> Section[Gradient]:
     """The derivative of the prediction in each parameter. A repeated pattern takes one line."""
     patterns: dict[tuple[str, ...], Step] = {}
-    lines, listed = [], _listed(context)
+    lines, found, listed = [], {}, _listed(context)
     for k, wrt in enumerate(context.problem.theta):
         if not derivative_in(context, wrt).moves(context.prediction):
             continue
@@ -97,6 +110,7 @@ def _model(context: Context, found: dict[t.Name, Step]) -> Iterator[Block]:
     powers = (p for p in t.walk(context.unfolded(context.prediction)) if isinstance(p, t.Pow))
     if any(t.names(power.base) and context.moves(power.exponent) for power in powers):
         yield text(say("derive.model.zero_base"))
+    return found
 
 
 def _model_pattern(steps: Sequence[Step]) -> tuple[str, ...]:
@@ -107,11 +121,11 @@ def _model_pattern(steps: Sequence[Step]) -> tuple[str, ...]:
     return (*pattern(steps), *sorted(functions))
 
 
-def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
+def _loss(context: Context, model: Gradient) -> Section[Gradient]:
     """Each derivative of the loss: in full if it takes a new rule, and otherwise in one line."""
     problem, listed = context.problem, _listed(context)
     seen: set[str] = set()
-    worked, alike, unlisted = [], [], []
+    gradient, worked, alike, unlisted = {}, [], [], []
     for k, wrt in enumerate(problem.theta):
         chain = _loss_chain(context, wrt, model.get(wrt))
         *working, last = labelled(condensed(context, chain.steps), f"gradient{k}")
@@ -128,7 +142,7 @@ def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
             last = replace(last, substeps=(compiled,), label="")
             unlisted.append(last)
         seen.update(pattern(chain.steps))
-        context.gradient[wrt] = last
+        gradient[wrt] = last
     yield context.steps(*worked)
     if alike:
         yield text(say("derive.same_way"))
@@ -136,6 +150,7 @@ def _loss(context: Context, model: Mapping[t.Name, Step]) -> Iterator[Block]:
     if unlisted:
         context.check(*unlisted)
         yield text(say("derive.unlisted", count=str(len(unlisted))))
+    return gradient
 
 
 def _loss_chain(context: Context, wrt: t.Name, model: Step | None) -> Chain:

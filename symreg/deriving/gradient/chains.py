@@ -35,7 +35,7 @@ class Chain:
 
 def derivative_in(context: Context, wrt: t.Name) -> Derivative:
     moving = {wrt}
-    for name, tree in context.definitions.items():
+    for name, tree in context.scope.definitions:
         if not moving.isdisjoint(names_in(tree)):
             moving.add(name)
     return Derivative(wrt, frozenset(moving))

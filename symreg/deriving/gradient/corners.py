@@ -13,7 +13,7 @@ from symreg.document.blocks import Block, Phrase, say
 def sections(context: Context) -> Iterator[Block]:
     parts = (part for tree in context.definitions.values() for part in t.walk(tree))
     corners = [part for part in parts if isinstance(part, t.Call) and _bends(context, part)]
-    if not corners or not context.first_time("corners"):
+    if not corners:
         return
     places = t.unique(_place(context, corner) for corner in corners)
     where = say("derive.corner.where", places=series(places, 4))

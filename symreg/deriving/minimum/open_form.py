@@ -8,38 +8,35 @@ from symreg.core.steps import Step
 from symreg.core.symbolic import FUNCTIONS
 from symreg.deriving import design
 from symreg.deriving.centring import short_name
-from symreg.deriving.claims import abridged, given, identity, ref, series, text
+from symreg.deriving.claims import Gradient, Section, abridged, given, identity, ref, series, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, total
 from symreg.deriving.minimum import closed_form
-from symreg.deriving.system import System, linear_parameters, normal_equations, system_in
+from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.system import System, normal_equations, system_in
 from symreg.document.blocks import Block, Heading, Phrase, Series, say
 
 
-def sections(context: Context) -> Iterator[Block]:
+def sections(context: Context, gradient: Gradient) -> Section[Minimum]:
     yield Heading(say("derive.zero.heading"))
-    yield text(*_obstacles(context))
-    linear = linear_parameters(context)
+    yield text(*_obstacles(context, gradient))
+    linear = tuple(context.problem.theta[k] for k in context.problem.analysis.quadratic_places)
     if linear and not closed_form.is_singular(context, system := system_in(context, linear)):
-        yield from _linear_part(context, system)
+        yield from _linear_part(context, system, gradient)
     yield Heading(say("derive.descend.heading"))
-    yield from batch_rule(context)
+    yield from batch_rule(context, gradient)
+    return Minimum(gradient, by_descent=True)
 
 
-def batch_rule(context: Context) -> Iterator[Block]:
-    if context.first_time("batch rule"):
-        key = "derive.descend.rule" if context.problem.theta[1:] else "derive.descend.rule_one"
-        yield text(say(key, rate=learning_rate(context)))
-        yield context.steps(*(_update(context, *pair) for pair in shown_derivatives(context)))
+def batch_rule(context: Context, gradient: Gradient) -> Iterator[Block]:
+    key = "derive.descend.rule" if context.problem.theta[1:] else "derive.descend.rule_one"
+    yield text(say(key, rate=learning_rate(context)))
+    yield context.steps(*(_update(context, p, step) for p, step in gradient.items() if step.label))
 
 
 def learning_rate(context: Context) -> t.Name:
     usual = ("alpha", "eta") if context.notation.style == "superscript" else ("eta", "alpha")
     return context.fresh(*usual, "gamma")
-
-
-def shown_derivatives(context: Context) -> list[tuple[t.Name, Step]]:
-    return [(name, step) for name, step in context.gradient.items() if step.label]
 
 
 def _update(context: Context, name: t.Name, derivative: Step) -> Step:
@@ -50,10 +47,10 @@ def _update(context: Context, name: t.Name, derivative: Step) -> Step:
     return replace(given(t.Relation(name, moved, "←"), "update"), substeps=(same,))
 
 
-def _obstacles(context: Context) -> Iterator[Phrase]:
+def _obstacles(context: Context, derivatives: Gradient) -> Iterator[Phrase]:
     """Each way in which the equations are not linear, with the parameters that it concerns."""
     problem = context.problem
-    gradient = t.add(*(step.statement.right for step in context.gradient.values()))
+    gradient = t.add(*(step.statement.right for step in derivatives.values()))
     source = context.prediction if problem.columns and not problem.linear else gradient
     places: dict[str, list[t.Name]] = {}
     unplaced = set(problem.theta)
@@ -96,23 +93,24 @@ def _is_plain(column: t.Node) -> bool:
     return isinstance(bare, t.Name) or not t.names(bare)
 
 
-def _linear_part(context: Context, system: System) -> Iterator[Block]:
+def _linear_part(context: Context, system: System, gradient: Gradient) -> Iterator[Block]:
     others = [name for name in context.problem.theta if name not in system.theta]
     yield text(say("derive.open.linear", linear=series(system.theta), others=series(others)))
     if len(system.theta) <= 1 + bool(system.intercept):
-        known = set(context.definitions)
         columns = (*system.basis, system.target)
-        *basis, target = (u if _is_plain(u) else short_name(context, u) for u in columns)
-        system = replace(system, basis=tuple(basis), target=target)
-        if named := [context.definition(n) for n in context.definitions if n not in known]:
+        names = tuple(u if _is_plain(u) else short_name(context, u) for u in columns)
+        if named := context.new(*map(t.Relation, names, columns)):
             yield text(say("derive.open.with", names=series(named)))
-        normal = normal_equations(context, system)
+        context, system = (
+            context.define(*named),
+            replace(system, basis=names[:-1], target=names[-1]),
+        )
+        normal = normal_equations(system, gradient)
         yield context.steps(*normal.steps)
-        results, _ = yield from closed_form.solve(context, system, normal)
-        yield context.result(*results)
+        yield from closed_form.solve(context, system, normal)
     else:
         matrices = yield from design.introduce(context, system)
-        loss, gradient = design.stacked_gradient(context, matrices)
-        yield context.steps(loss, gradient)
-        yield from design.solve(context, matrices, gradient)
+        context = context.define(*matrices.definitions)
+        stacked = yield from design.stacked_gradient(context, matrices)
+        yield from design.solve(context, matrices, stacked)
     yield text(say("derive.open.search", others=series(abridged(others, 8))))

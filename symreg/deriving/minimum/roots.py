@@ -6,12 +6,12 @@ import sympy as sp
 
 from symreg.core.calculus import as_affine
 
-Point = dict[sp.Symbol, sp.Expr]
+Root = dict[sp.Symbol, sp.Expr]
 
 _MOST_ROOTS = 9  # complex ones included; elimination takes time exponential in the degree
 
 
-def real_roots(equations: Sequence[sp.Expr], unknowns: Sequence[sp.Symbol]) -> list[Point] | None:
+def real_roots(equations: Sequence[sp.Expr], unknowns: Sequence[sp.Symbol]) -> list[Root] | None:
     equations = [_without_exponential_factors(equation) for equation in equations]
     calls = sp.Tuple(*equations).atoms(sp.Function)
     if len(calls) == len(unknowns) == 1:
@@ -36,7 +36,7 @@ def _without_exponential_factors(equation: sp.Expr) -> sp.Expr:
     return sp.Mul(*(f for f in factors if not (isinstance(f, sp.exp) and f.exp.is_polynomial())))
 
 
-def _of_one_call(equation: sp.Expr, call: sp.Expr, x: sp.Symbol) -> list[Point] | None:
+def _of_one_call(equation: sp.Expr, call: sp.Expr, x: sp.Symbol) -> list[Root] | None:
     """a·exp(cx + d) + b = 0, and likewise with log."""
     held = sp.Dummy()
     outer = equation.xreplace({call: held})
@@ -48,12 +48,12 @@ def _of_one_call(equation: sp.Expr, call: sp.Expr, x: sp.Symbol) -> list[Point] 
 
 def _of_polynomials(
     polynomials: Sequence[sp.Expr], unknowns: Sequence[sp.Symbol]
-) -> list[Point] | None:
+) -> list[Root] | None:
     """Eliminate down to one unknown, and work back up, while no factor is above a quadratic."""
     basis = sp.groebner(polynomials, *unknowns, order="lex")
     if not basis.is_zero_dimensional:
         return [] if basis.exprs == [1] else None
-    points: list[Point] = [{}]
+    points: list[Root] = [{}]
     for x in reversed(unknowns):
         extended = []
         for point in points:

@@ -1,39 +1,53 @@
 """Stationary points of other objectives than least squares, where algebra can find them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.calculus import as_affine
-from symreg.core.functions import N, RowSum, varies
-from symreg.core.steps import Scope, Step
+from symreg.core.functions import RowSum
+from symreg.core.steps import Identity, Step
+from symreg.core.sums import sum_by_terms
 from symreg.core.symbolic import symbol, to_sympy
-from symreg.deriving.claims import ZERO, follows, identity, ref, text, vanishing
+from symreg.deriving import design
+from symreg.deriving.claims import (
+    ZERO,
+    Gradient,
+    Section,
+    follows,
+    identity,
+    ref,
+    solution_of,
+    text,
+    vanishing,
+)
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product
-from symreg.deriving.minimum.closed_form import hessian_name
-from symreg.deriving.minimum.roots import Point, real_roots
-from symreg.document.blocks import Block, Heading, say
+from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.minimum.roots import Root, real_roots
+from symreg.document.blocks import Heading, Steps, say
 
 _MOST_IN_SYMBOLS, _MOST_IN_NUMBERS = 3, 8  # unknowns
 
 
-def sections(context: Context) -> Iterator[Block]:
+def sections(context: Context, gradient: Gradient) -> Section[Minimum | None]:
     """Nothing at all, if the points cannot be written down."""
     problem = context.problem
     numeric = not problem.columns and not problem.constants
     if len(problem.theta) > (_MOST_IN_NUMBERS if numeric else _MOST_IN_SYMBOLS):
-        return
+        return None
     rows = [as_affine(_separated(g, problem.symbols), problem.symbols) for g in problem.gradient]
     if all(rows):
         hessian = sp.Matrix([row.coefficients for row in rows if row])
         if (det := sp.factor(hessian.det(method="berkowitz"))) != 0:
-            yield from _one_point(context, hessian, sp.Matrix([r.offset for r in rows if r]), det)
-            return
-    if numeric and (points := real_roots(problem.gradient, problem.symbols)) is not None:
-        yield from _several_points(context, [p for p in points if problem.loss.xreplace(p).is_real])
+            at_zero = sp.Matrix([row.offset for row in rows if row])
+            return (yield from _one_point(context, gradient, hessian, at_zero, det))
+    if numeric and (roots := real_roots(problem.gradient, problem.symbols)) is not None:
+        points = [root for root in roots if problem.loss.xreplace(root).is_real]
+        return (yield from _several_points(context, gradient, points))
+    return None
 
 
 def _separated(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> sp.Expr:
@@ -42,21 +56,18 @@ def _separated(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> sp.Expr:
     def split(body: sp.Expr) -> sp.Expr:
         if not as_affine(body, theta):
             return RowSum(body)
-        rows = [s for s in body.free_symbols if varies(s)]
-        terms = sp.Add.make_args(sp.expand(body) if body.is_polynomial() else body)
-        pairs = (term.as_independent(*rows, as_Add=False) for term in terms)
-        return sp.Add(*(c * (N if u == 1 else RowSum(u)) for c, u in pairs))
+        return sum_by_terms(sp.expand(body) if body.is_polynomial() else body)
 
     return expr.replace(RowSum, split)
 
 
 def _one_point(
-    context: Context, hessian: sp.Matrix, at_zero: sp.Matrix, det: sp.Expr
-) -> Iterator[Block]:
+    context: Context, gradient: Gradient, hessian: sp.Matrix, at_zero: sp.Matrix, det: sp.Expr
+) -> Section[Minimum]:
     """The gradient is hessian·θ + at_zero."""
     problem, spell = context.problem, context.spelling.tree
     inverse = hessian.adjugate(method="berkowitz") / det if hessian.free_symbols else hessian.inv()
-    equations = [_set_to_zero(step, step.statement.right) for step in context.gradient.values()]
+    equations = [_set_to_zero(step, step.statement.right) for step in gradient.values()]
     results = []
     for k, name in enumerate(problem.theta):
         value = spell(sp.factor(-inverse.row(k).dot(at_zero)))
@@ -66,21 +77,21 @@ def _one_point(
     yield context.steps(*equations)
     key = "derive.zero.linear" if det.is_number else "derive.zero.linear_if"
     yield text(say(key, condition=t.Relation(spell(det), ZERO, "≠")))
-    yield context.result(*results)
+    yield context.boxed_estimates(*results)
     yield Heading(say("derive.curvature.heading"))
-    yield context.steps(_second_derivatives(context, hessian))
+    yield _hessian_steps(context, hessian)
     kind = _kind(hessian)
     yield text(say(f"derive.curvature.constant_{kind}", loss=context.loss))
-    if kind in ("minimum", "unknown"):
-        context.solved(results)
+    solution = solution_of(results) if kind in ("minimum", "unknown") else {}
     if kind == "minimum" and not problem.columns:
-        least = t.substitute(problem.objective, context.solution)
-        there = replace(context.loss, args=tuple(map(context.hat, problem.theta)))
+        least = t.substitute(problem.objective, solution)
+        there = replace(context.loss, args=tuple(map(context.optimal, problem.theta)))
         value = t.Relation(least, spell(sp.factor(to_sympy(least))))
-        step, scope = identity(there, value, "numbers"), Scope(((there, least),))
+        step, context = identity(there, value, "numbers"), context.define(t.Relation(there, least))
         # As typed, it may be undefined at that very point, as (1/x)^-2 is.
-        if context.holds(step.claim, scope):
-            yield context.steps(step, scope=scope)
+        if context.holds(step.claim):
+            yield context.steps(step)
+    return Minimum(gradient, solution)
 
 
 def _set_to_zero(derivative: Step, form: t.Node) -> Step:
@@ -95,11 +106,17 @@ def _numbers_last(tree: t.Node) -> t.Node:
     return t.map_children(tree, _numbers_last)
 
 
-def _second_derivatives(context: Context, hessian: sp.Matrix) -> Step:
+def _curvature(context: Context, hessian: sp.Matrix) -> t.Relation:
+    """∂²L/∂θ² = ..., or with more unknowns H = ..."""
     entries = tuple(_numbers_last(context.spelling.tree(entry)) for entry in hessian)
     if len(entries) == 1:
-        return identity(t.Partial(context.loss, context.problem.theta * 2), entries[0], "again")
-    return identity(hessian_name(context), t.Matrix(entries, hessian.cols), "again")
+        return t.Relation(t.Partial(context.loss, context.problem.theta * 2), entries[0])
+    return t.Relation(design.hessian_name(context), t.Matrix(entries, hessian.cols))
+
+
+def _hessian_steps(context: Context, hessian: sp.Matrix) -> Steps:
+    step = Step(Identity(_curvature(context, hessian)), "again")
+    return (context.define(design.hessian(context)) if hessian.cols > 1 else context).steps(step)
 
 
 def _kind(hessian: sp.Matrix) -> str:
@@ -113,11 +130,13 @@ def _kind(hessian: sp.Matrix) -> str:
     return "flat" if sp.expand(hessian.det()) == 0 else "saddle"
 
 
-def _several_points(context: Context, points: Sequence[Point]) -> Iterator[Block]:
+def _several_points(
+    context: Context, gradient: Gradient, points: Sequence[Root]
+) -> Section[Minimum]:
     problem, spell = context.problem, context.spelling.tree
     yield Heading(say("derive.zero.heading"))
     equations = []
-    for step, derivative in zip(context.gradient.values(), problem.gradient, strict=True):
+    for step, derivative in zip(gradient.values(), problem.gradient, strict=True):
         factored = sp.factor(derivative)
         splits = factored.as_coeff_Mul()[1].is_Mul
         form = _numbers_last(spell(factored)) if splits else step.statement.right
@@ -125,21 +144,22 @@ def _several_points(context: Context, points: Sequence[Point]) -> Iterator[Block
     yield context.steps(*equations)
     if not points:
         yield text(say("derive.zero.nowhere", loss=context.loss))
-        return
+        return Minimum(gradient)
     yield text(say("derive.zero.points"))
-    yield context.steps(_second_derivatives(context, problem.hessian))
+    yield _hessian_steps(context, problem.hessian)
     for point in points:
-        values = {name: _exact(context, point[symbol(name)]) for name in problem.theta}
+        values: dict[t.Node, t.Node] = {
+            name: _exact(context, point[symbol(name)]) for name in problem.theta
+        }
         sides = (t.substitute(equation.statement.left, values) for equation in equations)
         context.check(*(identity(side, ZERO, "numbers") for side in sides))
         hessian = problem.hessian.xreplace(point).applyfunc(sp.simplify)
         kind = _kind(hessian)
         place = t.Relation(_coordinates(*values), _coordinates(*values.values()))
         height = t.Relation(context.loss, _exact(context, problem.loss.xreplace(point)))
-        curvature = _second_derivatives(context, hessian).statement
+        curvature = _curvature(context, hessian)
         yield text(say(f"derive.curvature.{kind}", place=place, curvature=curvature, height=height))
-        if len(points) == 1 and kind == "minimum":
-            context.solution = values
+    return Minimum(gradient, values if len(points) == 1 and kind == "minimum" else {})
 
 
 def _exact(context: Context, number: sp.Expr) -> t.Node:

@@ -1,6 +1,6 @@
 """Gradient descent: its update rules, and on a quadratic loss exactly how fast it goes."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
@@ -8,40 +8,43 @@ from symreg.core.calculus import as_affine
 from symreg.core.steps import Recurrence, Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import ONE, ZERO, follows, given, identity, ref, text
+from symreg.deriving.claims import ONE, ZERO, Gradient, Section, follows, given, identity, ref, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, rewrite, sums_in, total
-from symreg.deriving.minimum.closed_form import hessian_name
-from symreg.deriving.minimum.open_form import batch_rule, learning_rate, shown_derivatives
+from symreg.deriving.minimum.open_form import batch_rule, learning_rate
+from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Block, Display, Heading, say
 
 
-def sections(context: Context) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
     problem = context.problem
-    batch = list(batch_rule(context))
-    yield Heading(say("descent_topic.heading" if batch else "descent_topic.more"))
-    yield from batch
+    yield Heading(say("descent_topic.more" if minimum.by_descent else "descent_topic.heading"))
+    if not minimum.by_descent:
+        yield from batch_rule(context, minimum.gradient)
     if problem.columns:
-        yield from _stochastic(context)
-    bowl = not problem.columns and all(as_affine(g, problem.symbols) for g in problem.gradient)
-    if not (context.system or (bowl and context.solution)):
+        yield from _stochastic(context, minimum.gradient)
+    quadratic = not problem.columns and all(as_affine(g, problem.symbols) for g in problem.gradient)
+    if not (minimum.system or (quadratic and minimum.solution)):
         yield text(say("descent_topic.not_quadratic"))
         return
     yield Heading(say("descent_topic.path.heading"))
-    theta, hessian = yield from _about_the_minimum(context)
+    theta, hessian = yield from _about_the_minimum(context, minimum)
+    context = context.within(Scope())  # what follows holds for any symmetric H
     yield from _iterates(context, theta, hessian)
     yield Heading(say("descent_topic.rate.heading"))
     extremes = yield from (_rates if theta.shape else _one_rate)(context, hessian)
-    if context.estimate or not (problem.columns or problem.constants):
+    if context.fit or not (problem.columns or problem.constants):
         from symreg.deriving.topics.descent_run import sections as on_the_data
 
-        yield from on_the_data(context, *extremes)
+        yield from on_the_data(context, minimum, *extremes)
 
 
-def _stochastic(context: Context) -> Iterator[Block]:
+def _stochastic(context: Context, gradient: Gradient) -> Iterator[Block]:
     """Each sum is estimated by n times one of its terms."""
     rate, updates, means = learning_rate(context), [], []
-    for name, step in shown_derivatives(context):
+    for name, step in gradient.items():
+        if not step.label:  # it was not shown
+            continue
         sums = sums_in(step.statement.right)
         estimate = rewrite(step.statement.right, {s: product(t.COUNT, s.body) for s in sums})
         means.append(identity(t.mean(estimate), step.statement.left, "by", ref(step)))
@@ -57,28 +60,35 @@ def _stochastic(context: Context) -> Iterator[Block]:
     yield context.steps(means[0])
 
 
-def _about_the_minimum(context: Context) -> Generator[Block, None, tuple[t.Name, t.Name]]:
+def _about_the_minimum(context: Context, minimum: Minimum) -> Section[tuple[t.Name, t.Name]]:
     """∇L = H(θ - θ̂). With one parameter, θ and H are scalars."""
-    unknowns, design, loss = context.problem.theta, context.design, context.loss
-    best = [t.substitute(context.solution.get(p, p), context.solution) for p in unknowns]
+    unknowns, design, loss = context.problem.theta, minimum.design, context.loss
+    best = [t.substitute(minimum.solution.get(p, p), minimum.solution) for p in unknowns]
     if len(unknowns) == 1:
         theta, hessian = unknowns[0], context.fresh("H", "K")
-        meanings = {hessian: t.Partial(loss, unknowns * 2), context.hat(theta): best[0]}
+        meanings: dict[t.Node, t.Node] = {
+            hessian: t.Partial(loss, unknowns * 2),
+            context.optimal(theta): best[0],
+        }
         yield text(say("descent_topic.path.scalar", H=t.Relation(hessian, meanings[hessian])))
     elif design:
-        theta, loss = design.beta, replace(loss, args=(design.beta,))
-        hessian = context.fresh("H", "K", shape=(t.node(len(unknowns)),) * 2)
+        theta, loss = design.beta, matrices.loss_of(context, design)
+        hessian = matrices.hessian_name(context)
         curvature = matrices.times(product(2, design.scale), design.gram)
-        meanings = {hessian: curvature, context.hat(theta): design.gram**-1 * design.right}
+        meanings = {hessian: curvature, context.optimal(theta): design.gram**-1 * design.right}
         yield text(say("descent_topic.path.design", H=t.Relation(hessian, curvature)))
     else:
-        theta, hessian = matrices.parameter_vector(context, unknowns), hessian_name(context)
-        meanings = {context.hat(theta): t.Matrix(tuple(best), 1)}
+        theta, hessian = (
+            matrices.parameter_vector(context, unknowns),
+            matrices.hessian_name(context),
+        )
+        context = context.define(matrices.hessian(context))
+        meanings = {theta: t.Matrix(unknowns, 1), context.optimal(theta): t.Matrix(tuple(best), 1)}
         stacked = t.Relation(theta, matrices.transpose(t.call("tuple", *unknowns)))
         yield text(say("descent_topic.path.vector", theta=stacked, H=hessian))
-    scope = replace(context.scope, definitions=(*context.scope.definitions, *meanings.items()))
-    slope = hessian * (theta - context.hat(theta))
-    yield context.steps(identity(t.Partial(loss, (theta,)), slope, "zero_at_minimum"), scope=scope)
+    context = context.define(*map(t.Relation, meanings, meanings.values()))
+    slope = hessian * (theta - context.optimal(theta))
+    yield context.steps(identity(t.Partial(loss, (theta,)), slope, "zero_at_minimum"))
     return theta, hessian
 
 
@@ -89,7 +99,7 @@ def _contraction(context: Context, hessian: t.Name) -> t.Node:
 
 def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Iterator[Block]:
     k = context.fresh("k", "t", "j")
-    best, factor = context.hat(theta), _contraction(context, hessian)
+    best, factor = context.optimal(theta), _contraction(context, hessian)
     now, then, start = (replace(theta, sup=(step,)) for step in (k, k + 1, ZERO))
     moved = now - t.mul(learning_rate(context), hessian, now - best)
     update = given(t.Relation(then, moved), "update")
@@ -98,39 +108,37 @@ def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Iterator[Bloc
     closed = t.Relation(now, best + factor**k * (start - best))
     induction = Step(Recurrence(closed, k, start, now, moved), "induction", (k,))
     yield text(say("descent_topic.path.steps", now=now, k=k))
-    yield context.steps(update, error, induction, scope=Scope())
+    yield context.steps(update, error, induction)
 
 
-def _one_rate(context: Context, hessian: t.Name) -> Generator[Block, None, tuple[t.Name, t.Name]]:
+def _one_rate(context: Context, hessian: t.Name) -> Section[tuple[t.Name, t.Name]]:
     rate, factor = learning_rate(context), _contraction(context, hessian)
     yield text(say("descent_topic.rate.scalar", factor=factor))
     yield Display((t.Relation(ZERO, t.Relation(rate, 2 / hessian, "<"), "<"),), boxed=True)
     best, limit = t.Relation(rate, 1 / hessian), t.Relation(rate, 2 / hessian)
     ends = (t.substitute(factor, {rate: choice.right}) for choice in (best, limit))
-    context.check(*map(identity, ends, (ZERO, t.node(-1)), ["simplify"] * 2), scope=Scope())
+    context.check(*map(identity, ends, (ZERO, t.node(-1)), ["simplify"] * 2))
     yield text(say("descent_topic.rate.scalar_ends", best=best, limit=limit))
     return hessian, hessian
 
 
-def _rates(context: Context, hessian: t.Name) -> Generator[Block, None, tuple[t.Name, t.Name]]:
+def _rates(context: Context, hessian: t.Name) -> Section[tuple[t.Name, t.Name]]:
     """Along an eigenvector a step is a multiplication by 1 - ηλ."""
     rate, value = learning_rate(context), context.fresh("lambda", "mu", "nu")
     v = matrices.direction(context)
     low, high = (replace(value, sub=(t.Name(end),)) for end in ("min", "max"))
-    best, scope = replace(rate, accent="star"), Scope(positive=(low, high))
+    best, context = replace(rate, accent="star"), context.assume_positive(low, high)
     eigen = given(t.Relation(hessian * v, value * v), "definition")
     scaled = t.Relation(_contraction(context, hessian) * v, (1 - rate * value) * v)
     yield text(say("descent_topic.rate.eigen", H=hessian, low=low, high=high))
-    yield context.steps(eigen, follows(scaled, [(-rate, eigen)], "expand"), scope=scope)
+    yield context.steps(eigen, follows(scaled, [(-rate, eigen)], "expand"))
     yield text(say("descent_topic.rate.stable", factor=1 - rate * value, high=high))
     stable = given(t.Relation(ZERO, t.Relation(rate, 2 / high, "<"), "<"), "spectral")
-    yield Display((context.check(stable)[0].statement,), boxed=True)
+    yield context.boxed(stable)
     balance = given(t.Relation(1 - best * low, -(1 - best * high)), "definition")
     solved = follows(t.Relation(best, 2 / (low + high)), [(-1 / (low + high), balance)], "solve")
     shrinks = t.Relation(1 - best * low, (high - low) / (high + low))
     yield text(say("descent_topic.rate.balance", low=low, high=high))
-    yield context.steps(
-        balance, solved, follows(shrinks, [(-low, solved)], "simplify"), scope=scope
-    )
+    yield context.steps(balance, solved, follows(shrinks, [(-low, solved)], "simplify"))
     yield text(say("descent_topic.rate.slow", high=high, low=low))
     return low, high

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -11,17 +12,21 @@ from symreg.core import tree as t
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context
 from symreg.deriving.minimum.open_form import learning_rate
-from symreg.deriving.numbers import DIGITS, Number, stated
+from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.numbers import DIGITS, Number, stated, worked_out
 from symreg.document.blocks import Block, Display, Heading, Table, say
+from symreg.fitting import Settings, minimise
 
 _ARRIVED = 1e-4  # of the first distance from the minimum
 _LONGEST_RUN, _GLIMPSE = 100_000, 1000  # steps
 _WORST_CONDITION = 1e10  # beyond it, floating point no longer gives six digits of λmin
+_ON_PATH = 1e-6  # of that distance: rounding moves a run less than the digits that are shown
+_ROUNDING = 1e-13  # relative: what an eigenvalue of a well-conditioned matrix may be off by
 _MOST_COLUMNS = 2
 
 
 @dataclass(frozen=True)
-class Prediction:
+class PredictedPath:
     """θ̂ + (I - ηH)ᵏ(θ⁰ - θ̂), along the eigenvectors of H."""
 
     best: np.ndarray
@@ -46,13 +51,13 @@ class Prediction:
         return bisect_left(range(10**14), True, key=lambda step: self.arrived(self.at(step)))
 
 
-def sections(context: Context, low: t.Name, high: t.Name) -> Iterator[Block]:
-    hessian, best = _bowl(context)
+def sections(context: Context, minimum: Minimum, low: t.Name, high: t.Name) -> Iterator[Block]:
+    hessian, best = _hessian_and_minimum(context, minimum)
     values, vectors = np.linalg.eigh(hessian)
     resolved = values[0] * _WORST_CONDITION > values[-1]
     rate = 2 / (values[0] + values[-1]) if resolved else 1 / values[-1]
     start = np.zeros(len(best)) if best.any() else np.ones(len(best))
-    prediction = Prediction(best, start, values, vectors, float(rate))
+    prediction = PredictedPath(best, start, values, vectors, float(rate))
     symbol = learning_rate(context)
     facts = {high: values[-1], 2 / high: 2 / values[-1]}
     if resolved:
@@ -74,27 +79,29 @@ def sections(context: Context, low: t.Name, high: t.Name) -> Iterator[Block]:
 def _tidy(value: float) -> Number:
     """A short decimal where only rounding has kept it from being one."""
     short = Fraction(f"{value:.4g}")
-    return short if abs(float(short) - value) <= 1e-13 * abs(value) else float(value)
+    return short if abs(float(short) - value) <= _ROUNDING * abs(value) else float(value)
 
 
-def _bowl(context: Context) -> tuple[np.ndarray, np.ndarray]:
-    """The Hessian and the minimum."""
-    problem = context.problem
-    if context.rows is None:
-        best = [context.value(context.solution[name]) for name in problem.theta]
-        return np.array(problem.hessian, dtype=float), np.array(best, dtype=float)
-    from symreg.kernels.quadratic import reduce_quadratic
-
-    hessian = reduce_quadratic(problem, context.rows.reduce).hessian()
-    return hessian, np.array(list(context.estimate.values()), dtype=float)
+def _hessian_and_minimum(context: Context, minimum: Minimum) -> tuple[np.ndarray, np.ndarray]:
+    if (fit := context.fit) and fit.outcome.quadratic:
+        return fit.outcome.quadratic.hessian(), fit.theta
+    best = [worked_out(context, minimum.solution[name]) for name in context.problem.theta]
+    return np.array(context.problem.hessian, dtype=float), np.array(best, dtype=float)
 
 
-def _compared(context: Context, prediction: Prediction, steps: int) -> Iterator[Block]:
-    def run(length: int) -> dict[int, np.ndarray]:
-        assert context.descend
-        path = context.descend(prediction.start.tolist(), prediction.rate, length) if length else {}
-        return {0: prediction.start} | {step: np.array(point) for step, point in path.items()}
+def descend(context: Context, start: np.ndarray, rate: float, steps: int) -> dict[int, np.ndarray]:
+    """A real run of plain descent: the iterates, by step."""
+    if not steps:
+        return {0: start}
+    settings = Settings("gd", dict(enumerate(start.tolist())), rate=rate, max_steps=steps)
+    run = minimise(context.problem, context.rows, settings)
+    assert run.recorded is not None
+    assert run.path is not None
+    return dict(zip(run.recorded.tolist(), run.path, strict=True))
 
+
+def _compared(context: Context, prediction: PredictedPath, steps: int) -> Iterator[Block]:
+    run = partial(descend, context, prediction.start, prediction.rate)
     path = run(steps if steps <= _LONGEST_RUN else _GLIMPSE)
     recorded = sorted(path)
     wanted = (0, 1, 2, *(10**k for k in range(1, 5)), recorded[-1])
@@ -110,7 +117,7 @@ def _compared(context: Context, prediction: Prediction, steps: int) -> Iterator[
 
     yield Table(header, tuple((f"{step:,}", *cells(step)) for step in listed))
     gap = max(prediction.distance(point, prediction.at(step)) for step, point in path.items())
-    verdicts = [say("descent_topic.run.follows" if gap <= 1e-6 else "descent_topic.run.strays")]
+    verdicts = [say("descent_topic.run.follows" if gap <= _ON_PATH else "descent_topic.run.strays")]
     if steps <= _LONGEST_RUN:
         before = run(steps - 1)
         on_time = prediction.arrived(path[max(path)]) and not prediction.arrived(

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 from symreg.core import tree as t
 from symreg.core.symbolic import to_sympy
-from symreg.deriving.claims import ONE, identity, ref, text
+from symreg.deriving.claims import ONE, Gradient, identity, ref, text
 from symreg.deriving.context import Context
 from symreg.deriving.gradient.chains import (
     Chain,
@@ -15,13 +15,14 @@ from symreg.deriving.gradient.chains import (
     differentiate,
 )
 from symreg.deriving.layout import arranged, product, rewrite, summed, sums_in, total
+from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.setting import elided
 from symreg.document.blocks import Block, Heading, say
 
 _MOST_MULTIPLIED_OUT = 3  # parameters
 
 
-def sections(context: Context) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
     problem, y = context.problem, context.problem.response
     yield Heading(say("expand.heading"))
     sums = sums_in(context.definitions[context.loss])
@@ -29,9 +30,9 @@ def sections(context: Context) -> Iterator[Block]:
     if y is None or not found:
         yield text(say("expand.no_square"))
     elif problem.linear and problem.is_quadratic and len(problem.theta) <= _MOST_MULTIPLIED_OUT:
-        yield from _as_polynomial(context, y, *found[0])
+        yield from _as_polynomial(context, minimum.gradient, y, *found[0])
     else:
-        yield from _in_the_prediction(context, y, *found[0])
+        yield from _in_the_prediction(context, minimum.gradient, y, *found[0])
 
 
 def _weight(context: Context, summand: t.Node) -> t.Node | None:
@@ -48,7 +49,9 @@ def _binomial(weight: t.Node, y: t.Node, f: t.Node) -> t.Node:
     return t.Sum(product(weight, y**2 - 2 * y * f + f**2))
 
 
-def _as_polynomial(context: Context, y: t.Node, whole: t.Sum, weight: t.Node) -> Iterator[Block]:
+def _as_polynomial(
+    context: Context, gradient: Gradient, y: t.Node, whole: t.Sum, weight: t.Node
+) -> Iterator[Block]:
     """A linear model's loss is a polynomial in the parameters, with sums as its coefficients."""
     problem, spell, loss = context.problem, context.spelling.tree, context.loss
     assert problem.linear
@@ -74,7 +77,7 @@ def _as_polynomial(context: Context, y: t.Node, whole: t.Sum, weight: t.Node) ->
     yield text(say("expand.first", loss=loss))
     yield context.steps(identity(loss, squared, "binomial"), identity(loss, expanded, "split"))
     lines = []
-    for name, step in context.gradient.items():
+    for name, step in gradient.items():
         left, known = step.statement.left, step.statement.right
         termwise = differentiate(context, expanded, name).steps
         worked = next(s for s in reversed(termwise) if s.rule != "simplify").statement.right
@@ -88,14 +91,15 @@ def _as_polynomial(context: Context, y: t.Node, whole: t.Sum, weight: t.Node) ->
 
 
 def _in_the_prediction(
-    context: Context, y: t.Node, whole: t.Sum, weight: t.Node
+    context: Context, gradient: Gradient, y: t.Node, whole: t.Sum, weight: t.Node
 ) -> Iterator[Block]:
     """Any model: expand as far as the prediction, and differentiate that."""
     f = context.prediction
     if not isinstance(f, t.Name):
         f = context.fresh("f", "g", row=True)
-        yield text(say("expand.name", definition=elided(context.define(f, context.prediction))))
-    wrt, step = next(iter(context.gradient.items()))
+        context = context.define(t.Relation(f, context.prediction))
+        yield text(say("expand.name", definition=elided(context.definition(f))))
+    wrt, step = next(iter(gradient.items()))
     expanded = rewrite(context.definitions[context.loss], {whole: _binomial(weight, y, f)})
     chain = Chain(step.statement.left, t.Partial(expanded, (wrt,)))
     apply_rules(context, chain, derivative_in(context, wrt), keep=[f, context.residual])

@@ -1,37 +1,38 @@
 """Least squares differentiated in matrices, and solved by QR."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import follows, given, identity, text
+from symreg.deriving.claims import Section, follows, given, identity, text
 from symreg.deriving.context import Context
 from symreg.deriving.design import Design, squared_norm, times, transpose
+from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.topics import link
 from symreg.document.blocks import Block, Heading, say
 
 
-def sections(context: Context) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
     yield Heading(say("matrix.heading"))
-    if context.system:
-        solved = context.design is not None
-        design = yield from matrices.introduce(context, context.system)
-        gradient = yield from _gradient(context, design)
-        if not solved:
-            yield from matrices.solve(context, design, gradient)
-        yield Heading(say("matrix.qr.heading"))
-        yield from _qr(context, design)
-    else:
-        yield from link.sections(context)
+    if not minimum.system:
+        yield from link.sections(context, minimum.gradient)
+        return
+    design = minimum.design or (yield from matrices.introduce(context, minimum.system))
+    context = context.define(*design.definitions)
+    gradient = yield from _gradient(context, design)
+    if not minimum.design:
+        yield from matrices.solve(context, design, gradient)
+    yield Heading(say("matrix.qr.heading"))
+    yield from _qr(context, design)
 
 
-def _gradient(context: Context, design: Design) -> Generator[Block, None, Step]:
+def _gradient(context: Context, design: Design) -> Section[Step]:
     """Multiply the loss out, and differentiate its linear and its quadratic term."""
     beta, scale = design.beta, design.scale
-    loss = matrices.matrix_loss(context, beta, design.loss)
+    loss = matrices.matrix_loss(context, design)
     constant = times(transpose(design.y), design.W, design.y)
     if design.d:
         constant = design.with_penalty(constant, transpose(design.d), design.d)
@@ -59,8 +60,8 @@ def _qr(context: Context, design: Design) -> Iterator[Block]:
         X, y = replace(X, accent="tilde"), replace(y, accent="tilde")
         key = "both" if design.W and design.strength else "weights" if design.W else "penalty"
         yield text(say(f"matrix.qr.{key}", X=X, y=y, loss=squared_norm(y - X * beta)))
-    Q = context.borrowed("Q", "U", shape=(height, width))
-    R = context.borrowed("R", "T", shape=(width, width))
+    Q = t.Name(context.unused_letter("Q", "U"), shape=(height, width))
+    R = t.Name(context.unused_letter("R", "T"), shape=(width, width))
     orthonormal = t.Relation(transpose(Q) * Q, unit(width))
     normal = t.Relation(t.mul(transpose(X), X, beta), transpose(X) * y)
     Rt, Qt = transpose(R), transpose(Q)
@@ -75,6 +76,6 @@ def _qr(context: Context, design: Design) -> Iterator[Block]:
     )
     last = follows(t.Relation(R * beta, Qt * y), [(Rt**-1, short)], "remove", Rt, nonzero=[Rt])
     yield text(say("matrix.qr.why", gram=transpose(X) * X, X=X, Q=Q, R=R, orthonormal=orthonormal))
-    scope = Scope(((X, Q * R),), orthonormal=(Q,))
-    yield context.steps(given(normal, "stationary"), put, short, last, scope=scope)
+    context = context.within(Scope(((X, Q * R),), orthonormal=(Q,)))
+    yield context.steps(given(normal, "stationary"), put, short, last)
     yield text(say("matrix.qr.back", R=R))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import symreg
-from symreg.api import derive as api
+from symreg.deriving.topics import descent_run
 
 LINE = "y = m*x + b"
 A = {"x": [1, 2, 4, 7], "y": [3, 4, 9, 14]}
@@ -59,9 +59,9 @@ def test_the_predicted_step_count_is_that_of_a_plain_loop():
 
 
 def test_a_run_that_strays_is_reported(monkeypatch):
-    real = api._descend
+    real = descent_run.descend
     monkeypatch.setattr(
-        api, "_descend", lambda p, r, start, rate, k: real(p, r, start, rate / 2, k)
+        descent_run, "descend", lambda c, start, rate, k: real(c, start, rate / 2, k)
     )
     page = prose(LINE, A, topic="descent")
     assert "does not keep to the predicted path" in page

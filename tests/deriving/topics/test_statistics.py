@@ -167,8 +167,7 @@ def test_the_log_likelihoods_are_those_of_scipy():
     found, mean = at_maximum("y = sigmoid(m*x + b)", "bce", data | {"y": counts % 2})
     assert found["ℓ"] == pytest.approx(stats.bernoulli.logpmf(counts % 2, mean).sum())
     found, mean = at_maximum("y = exp(m*x + b)", "poisson", data)
-    rest = stats.poisson.logpmf(counts, mean) - stats.poisson.logpmf(counts, 1) - 1
-    assert found["ℓ + Σ log(yᵢ!)"] == pytest.approx(rest.sum())
+    assert found["ℓ"] == pytest.approx(stats.poisson.logpmf(counts, mean).sum())
 
 
 @pytest.mark.parametrize(

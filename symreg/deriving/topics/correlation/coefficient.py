@@ -5,27 +5,30 @@ from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Ref
-from symreg.deriving import centring
-from symreg.deriving.claims import ONE, ZERO, follows, given, identity, ref, text
+from symreg.deriving.centring import centred_sum
+from symreg.deriving.claims import (
+    ONE,
+    ZERO,
+    bar,
+    chain,
+    follows,
+    given,
+    hat,
+    identity,
+    ref,
+    sqrt,
+    text,
+)
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, total
 from symreg.deriving.system import System
-from symreg.deriving.topics.correlation.variation import Split
-from symreg.deriving.topics.estimates import (
-    boxed,
-    chain,
-    deviation,
-    hat,
-    residual_at_estimate,
-    root,
-    student,
-    t_ratio,
-)
+from symreg.deriving.topics.correlation.variation import SumsOfSquares
+from symreg.deriving.topics.statistics import fitted_residual, residual_sd, student, t_statistic
 from symreg.document.blocks import Block, Display, Heading, Steps, say
 
 
 @dataclass(frozen=True)
-class Line:
+class StraightLine:
     """y = factor·m·x + level·b"""
 
     x: t.Name
@@ -40,32 +43,36 @@ class Line:
         return product(self.factor, hat(self.m))
 
 
-def sections(context: Context, system: System, line: Line, split: Split) -> Iterator[Block]:
+def sections(
+    context: Context, system: System, line: StraightLine, sums: SumsOfSquares
+) -> Iterator[Block]:
     x, y, slope, r = line.x, line.y, line.slope, coefficient(context)
-    known = set(context.definitions)
-    sxx, sxy, syy = (centring.spread(context, system, *pair) for pair in ((x, x), (x, y), (y, y)))
-    x_bar, y_bar = (centring.mean(context, system, column) for column in (x, y))
+    centred = [centred_sum(context, system, *pair) for pair in ((x, x), (x, y), (y, y))]
+    (sxx, sxy, syy), x_bar, y_bar = (definition.left for definition in centred), bar(x), bar(y)
     yield Heading(say("correlation.r.heading"))
-    if unmet := [context.definition(name) for name in (x_bar, sxx, sxy) if name not in known]:
+    if unmet := context.new(system.mean(x), *centred[:2]):
         yield text(say("correlation.r.sums"))
-        yield Display(tuple(unmet))
-    level = product(total(y_bar, product(-slope, x_bar)), 1 / line.level)
-    through_means = context.define(hat(line.b), level)
-    context.define(hat(line.m), product(sxy / sxx, 1 / line.factor))
-    context.assume_positive(sxx, syy)
+        yield Display(unmet)
+    through_means = t.Relation(
+        hat(line.b), product(total(y_bar, product(-slope, x_bar)), 1 / line.level)
+    )
+    estimate = t.Relation(hat(line.m), product(sxy / sxx, 1 / line.factor))
+    definition = t.Relation(r, sxy / sqrt(sxx * syy))
+    context = context.define(system.mean(x), *centred, through_means, estimate, definition)
+    context = context.assume_positive(sxx, syy)
     x, y = (replace(column, row=False) for column in (x, y))
-    yield text(say("correlation.r.define", syy=t.Relation(syy, split.total), x=x, y=y))
-    yield context.steps(given(context.define(r, sxy / root(sxx * syy)), "definition"))
-    yield text(say("correlation.r.square", share=split.share))
+    yield text(say("correlation.r.define", syy=t.Relation(syy, sums.total), x=x, y=y))
+    yield context.steps(given(definition, "definition"))
+    yield text(say("correlation.r.square", share=sums.r_squared))
     yield context.steps(
         identity(hat(line.y) - y_bar, product(slope, line.x - x_bar), "since", through_means),
         *chain(
-            split.explained,
+            sums.explained,
             (product(slope, slope, sxx), "square_and_sum"),
-            (sxy**2 / sxx, "since", context.definition(hat(line.m))),
+            (sxy**2 / sxx, "since", estimate),
         ),
         *chain(
-            split.share,
+            sums.r_squared,
             (sxy**2 / (sxx * syy), "divide_by", syy),
             (r**2, "from_definition", r),
             label="r squared",
@@ -75,37 +82,35 @@ def sections(context: Context, system: System, line: Line, split: Split) -> Iter
 
     s_x, s_y = (context.fresh("s", "u", sub=(column,)) for column in (x, y))
     size = t.COUNT - 1 if system.weight == ONE else system.moment(ONE)
-    context.assume_positive(size)
+    deviations = t.Relation(s_x, sqrt(sxx / size)), t.Relation(s_y, sqrt(syy / size))
+    context = context.define(*deviations).assume_positive(size)
     yield Heading(say("correlation.slope.heading"))
     yield text(say("correlation.slope." + ("deviations" if system.weight == ONE else "weighted")))
-    yield Display((context.define(s_x, root(sxx / size)), context.define(s_y, root(syy / size))))
+    yield Display(deviations)
     yield text(say("correlation.slope.so"))
     yield context.steps(
         *chain(
             slope,
             (sxy / sxx, "the_estimate"),
-            (sxy / root(sxx * syy) * root(syy / sxx), "multiply_and_divide", root(syy)),
+            (sxy / sqrt(sxx * syy) * sqrt(syy / sxx), "multiply_and_divide", sqrt(syy)),
             (r * (s_y / s_x), "cancels", size),
         )
     )
     yield text(say("correlation.slope.units", r=r, x=x, s_x=s_x))
-    yield from _test(context, system, line, sxx, split)
+    yield from _test(context, system, line, sxx, sums)
 
 
-def multiple(context: Context, system: System, y: t.Name, split: Split) -> Iterator[Block]:
+def multiple(context: Context, system: System, y: t.Name, sums: SumsOfSquares) -> Iterator[Block]:
     """R is the correlation of the responses with the fitted values."""
-    y_bar, ssr = centring.mean(context, system, y), split.explained
-    residual = residual_at_estimate(context)
-    together = t.Sum(product(system.weight, y - y_bar, hat(y) - y_bar))
-    model = context.definitions.pop(hat(y))  # as for the split, it need not be multiplied out
-    step = follows(t.Relation(together, ssr), [(ONE / 2, split.step)], "cross_vanishes")
-    (letter,) = t.names(split.share)
-    yield text(say("correlation.multiple.cross", share=split.share))
-    cross = t.Sum(product(system.weight, hat(y) - y_bar, residual))
+    y_bar, ssr, residual = bar(y), sums.explained, fitted_residual(context)
+    together = system.weighted(y - y_bar, hat(y) - y_bar)
+    step = follows(t.Relation(together, ssr), [(ONE / 2, sums.step)], "cross_vanishes")
+    (letter,) = t.names(sums.r_squared)
+    yield text(say("correlation.multiple.cross", share=sums.r_squared))
+    cross = system.weighted(hat(y) - y_bar, residual)
     yield context.steps(identity(together, ssr + cross, "from_definition", residual), step)
-    correlation = t.Relation(ssr / root(split.total * ssr), letter)
+    correlation = t.Relation(ssr / sqrt(sums.total * ssr), letter)
     yield text(say("correlation.multiple.so", correlation=correlation))
-    context.define(hat(y), model)
 
 
 def coefficient(context: Context) -> t.Name:
@@ -113,13 +118,18 @@ def coefficient(context: Context) -> t.Name:
 
 
 def _test(
-    context: Context, system: System, line: Line, sxx: t.Name, split: Split
+    context: Context, system: System, line: StraightLine, sxx: t.Node, sums: SumsOfSquares
 ) -> Iterator[Block]:
-    r, s, ratio, slope = coefficient(context), deviation(context), t_ratio(context), line.slope
-    freedom, sse, sst, unexplained = t.COUNT - 2, split.left, split.total, 1 - r**2
-    context.assume_positive(freedom, unexplained)
-    context.define(s, root(sse / freedom))
-    statistic = context.define(ratio, slope / (s / root(sxx))).right
+    r, s, ratio, slope = (
+        coefficient(context),
+        residual_sd(context),
+        t_statistic(context),
+        line.slope,
+    )
+    freedom, sse, sst, unexplained = t.COUNT - 2, sums.residual, sums.total, 1 - r**2
+    statistic = slope / (s / sqrt(sxx))
+    context = context.define(t.Relation(s, sqrt(sse / freedom)), t.Relation(ratio, statistic))
+    context = context.assume_positive(freedom, unexplained)
     distributed = t.Relation(statistic, student(context, freedom), "∼")
     null, variance = t.Relation(line.m, ZERO), t.Relation(s**2, sse / freedom)
     yield Heading(say("correlation.test.heading", r=r))
@@ -129,20 +139,20 @@ def _test(
     )
     yield context.steps(given(t.Relation(ratio, distributed), "student"))
     yield text(say("correlation.test.in_r", r=r))
-    top = identity(product(slope, root(sxx)), r * root(sst), "from_definition", r, label="top")
-    why = "by_both", ref(split.step), Ref("r squared")
+    top = identity(product(slope, sqrt(sxx)), r * sqrt(sst), "from_definition", r, label="top")
+    why = "by_both", ref(sums.step), Ref("r squared")
     bottom = identity(sse, unexplained * sst, *why, label="bottom")
     lines = context.steps(top, bottom).steps
-    context.define(sse, bottom.statement.right)  # just proved, and simpler under a root
-    replaced = r * root(sst) * root(freedom) / root(unexplained * sst)
+    context = context.define(bottom.statement)  # just proved, and simpler under a root
+    replaced = r * sqrt(sst) * sqrt(freedom) / sqrt(unexplained * sst)
     lines += context.steps(
         *chain(
             ratio,
-            (product(slope, root(sxx), root(freedom)) / root(sse), "from_definition", s),
+            (product(slope, sqrt(sxx), sqrt(freedom)) / sqrt(sse), "from_definition", s),
             (replaced, "by_both", ref(top), ref(bottom)),
         )
     ).steps
     yield Steps(lines)
-    yield text(say("correlation.test.cancel", root=root(sst)))
-    yield boxed(context, identity(ratio, r * root(freedom) / root(unexplained), "cancel"))
+    yield text(say("correlation.test.cancel", root=sqrt(sst)))
+    yield context.boxed(identity(ratio, r * sqrt(freedom) / sqrt(unexplained), "cancel"))
     yield text(say("correlation.test.freedom", freedom=freedom, other=t.COUNT - 1))

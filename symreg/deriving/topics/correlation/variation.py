@@ -1,33 +1,45 @@
 """SST = SSR + SSE, from the normal equations."""
 
-from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Identity, Step
-from symreg.deriving import centring
-from symreg.deriving.claims import ONE, ZERO, follows, given, ref, text
+from symreg.deriving.claims import (
+    ONE,
+    ZERO,
+    Section,
+    bar,
+    chain,
+    follows,
+    given,
+    hat,
+    ref,
+    sqrt,
+    text,
+)
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, total
 from symreg.deriving.setting import elided
 from symreg.deriving.system import System
-from symreg.deriving.topics.estimates import chain, hat, predictor, residual_at_estimate, root
-from symreg.document.blocks import Block, Display, say
+from symreg.deriving.topics.statistics import fitted_residual
+from symreg.document.blocks import Display, say
 
 _MOST_LISTED = 4  # normal equations
 _SUMS = ("SST", "TSS"), ("SSR", "ESS"), ("SSE", "RSS")
 
 
 @dataclass(frozen=True)
-class Split:
+class SumsOfSquares:
     """SST = SSR + SSE"""
 
     total: t.Name
     explained: t.Name
-    left: t.Name
-    share: t.Node  # R²
+    residual: t.Name
+    r_squared: t.Node
     step: Step
     centred: bool  # about the mean, and not about zero
+    definitions: tuple[t.Relation, ...]  # of the sums, whatever the fitted values are
+    fitted: t.Relation  # ŷ = the model at the estimates
 
 
 def _constant_terms(context: Context, system: System) -> dict[int, t.Node]:
@@ -35,9 +47,8 @@ def _constant_terms(context: Context, system: System) -> dict[int, t.Node]:
 
     They are an intercept's column, the indicators of all the levels of a category, or x and 1 - x.
     """
-    for k, column in enumerate(system.basis):
-        if not t.varies(column):
-            return {k: product(1 / column)}
+    if (k := context.problem.analysis.intercept) is not None:
+        return {k: product(1 / system.basis[k])}
     for source, levels in context.problem.levels:
         indicators = {c.name for c in context.problem.columns if c.source == source and c.level}
         places = [k for k, column in enumerate(system.basis) if column in indicators]
@@ -47,33 +58,29 @@ def _constant_terms(context: Context, system: System) -> dict[int, t.Node]:
     return dict.fromkeys(range(len(system.basis)), ONE) if shares else {}
 
 
-def _weighted(system: System, *factors: t.Node) -> t.Node:
-    return t.Sum(product(system.weight, *factors))
-
-
-def split_variation(context: Context, system: System, y: t.Name) -> Generator[Block, None, Split]:
-    fitted, residual = hat(y), residual_at_estimate(context)
-    model = context.define(fitted, context.hatted(predictor(system)))
+def split_variation(context: Context, system: System, y: t.Name) -> Section[SumsOfSquares]:
+    fitted, residual = hat(y), fitted_residual(context)
+    model = t.Relation(fitted, context.at_minimum(system.predictor()))
+    context = context.define(difference := t.Relation(residual, y - fitted))
     yield text(say("correlation.fitted"))
-    yield Display((elided(model), context.define(residual, y - fitted)))
-    level, against_fit = yield from _orthogonality(context, system, fitted, residual)
+    yield Display((elided(model), difference))
+    # Only this needs the model. The rest holds for any fitted values that are orthogonal so.
+    level, against_fit = yield from _orthogonality(context.define(model), system, fitted, residual)
 
-    known = set(context.definitions)
-    centre = -centring.mean(context, system, y) if level else ZERO
+    centre = -bar(y) if level else ZERO
     explained = total(fitted, centre)
     sst, ssr, sse = (context.fresh(*names) for names in _SUMS)
-    for name, deviation in ((sst, total(y, centre)), (ssr, explained), (sse, residual)):
-        context.define(name, _weighted(system, deviation**2))
+    squares = (system.weighted(u**2) for u in (total(y, centre), explained, residual))
+    sums = context.new(*[system.mean(y)] * bool(level), *map(t.Relation, (sst, ssr, sse), squares))
+    context = context.define(*sums)
     yield text(say("correlation.sums" if level else "correlation.sums_about_zero"))
-    yield Display(tuple(context.definition(n) for n in context.definitions if n not in known))
+    yield Display(sums)
     yield text(say("correlation.split"))
-    # The split holds whatever the fitted values are, so the model need not be multiplied out.
-    del context.definitions[fitted]
     premises = [(t.node(2), against_fit), *([(2 * centre, level)] if level else [])]
     why = ("by_both", ref(level), ref(against_fit)) if level else ("by", ref(against_fit))
     step = follows(t.Relation(sst, ssr + sse), premises, *why, label="split")
-    two_parts = _weighted(system, t.Add((explained, residual)) ** 2)
-    squared = ssr + 2 * _weighted(system, explained, residual) + sse
+    two_parts = system.weighted(t.Add((explained, residual)) ** 2)
+    squared = ssr + 2 * system.weighted(explained, residual) + sse
     yield context.steps(
         *chain(sst, (two_parts, "from_definition", residual), (squared, "expand")), step
     )
@@ -84,14 +91,13 @@ def split_variation(context: Context, system: System, y: t.Name) -> Generator[Bl
     yield text(say("correlation.share", sst=sst))
     yield context.steps(share, follows(rest, premises, "by", ref(step), nonzero=[sst]))
     yield text(say("correlation.between", share=letter**2))
-    context.define(letter, root(ssr / sst))
-    context.define(fitted, model.right)
-    return Split(sst, ssr, sse, letter**2, step, bool(level))
+    definitions = difference, *sums, t.Relation(letter, sqrt(ssr / sst))
+    return SumsOfSquares(sst, ssr, sse, letter**2, step, bool(level), definitions, model)
 
 
 def _orthogonality(
     context: Context, system: System, fitted: t.Name, residual: t.Name
-) -> Generator[Block, None, tuple[Step | None, Step]]:
+) -> Section[tuple[Step | None, Step]]:
     """The steps that say Σ residual = 0, if there is an intercept, and Σ fitted·residual = 0."""
     normal = _normal_equations(context, system, residual)
     listed, hidden = normal[:_MOST_LISTED], normal[_MOST_LISTED:]
@@ -99,7 +105,7 @@ def _orthogonality(
     if constant := _constant_terms(context, system):
         whole = total(*(product(c, system.basis[k]) for k, c in constant.items()))
         # The data, and not algebra, make the indicators add up to 1.
-        adds_up = t.Relation(_weighted(system, whole, residual), _weighted(system, residual))
+        adds_up = t.Relation(system.weighted(whole, residual), system.weighted(residual))
         premises = [(-ONE, adds_up), *((c, normal[k].statement) for k, c in constant.items())]
         why = (
             ("columns_add_up",)
@@ -110,7 +116,7 @@ def _orthogonality(
         listed = [level if s.about == level.about else s for s in listed]
         listed += [level] * (level not in listed)
     against_fit = follows(
-        t.Relation(_weighted(system, fitted, residual), ZERO),
+        t.Relation(system.weighted(fitted, residual), ZERO),
         zip(map(hat, system.theta), normal, strict=True),
         "times_estimates" if normal[1:] else "times_estimate",
         label="against fit",
@@ -122,10 +128,13 @@ def _orthogonality(
 
 def _normal_equations(context: Context, system: System, residual: t.Name) -> list[Step]:
     """Σ w·column·residual = 0, since each derivative of the loss is zero at the estimate."""
-    loss, factor = context.hatted(context.unfolded(context.loss)), product(-1 / (2 * system.scale))
+    loss, factor = (
+        context.at_minimum(context.unfolded(context.loss)),
+        product(-1 / (2 * system.scale)),
+    )
     return [
         follows(
-            t.Relation(_weighted(system, column, residual), ZERO),
+            t.Relation(system.weighted(column, residual), ZERO),
             [(factor, t.Relation(t.Partial(loss, (hat(name),)), ZERO))],
             "normal_for",
             name,

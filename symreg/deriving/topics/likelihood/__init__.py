@@ -1,147 +1,163 @@
 """The loss as a negative log-likelihood: the distribution under which its minimum is likeliest."""
 
-from collections.abc import Generator, Iterator
+import math
+from collections.abc import Iterator
 
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.core.functions import RowSum, RowSymbol
+from symreg.core.distributions import GAMMA, LAPLACE, Distribution
 from symreg.core.steps import Identity, Ref, Sign, Step
-from symreg.deriving.claims import ONE, ZERO, follows, given, identity, ref, series, text, vanishing
-from symreg.deriving.context import Context
-from symreg.deriving.layout import product, total
-from symreg.deriving.numbers import equals, stated
-from symreg.deriving.topics.estimates import (
-    aside,
+from symreg.core.sums import constant_factor
+from symreg.deriving.claims import (
+    ONE,
+    ZERO,
+    Section,
     chain,
-    counted,
+    follows,
+    given,
     hat,
-    obstacle,
-    residual_at_estimate,
-    weights_hold_response,
+    identity,
+    ref,
+    series,
+    text,
+    vanishing,
 )
-from symreg.deriving.topics.likelihood.families import FAMILIES, Family, Row, log
+from symreg.deriving.context import Context
+from symreg.deriving.layout import product, split, summed, total
+from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.numbers import equals, stated, worked_out
+from symreg.deriving.topics.likelihood.density import Density, density
+from symreg.deriving.topics.statistics import fitted_residual, weights_hold_response
 from symreg.document.blocks import Block, Display, Heading, say
 
 LIKELIHOOD, ELL = t.Name("ℒ"), t.Name("ℓ")
 IN_LOSS = Ref("log-likelihood")
 
 
-def sections(context: Context) -> Iterator[Block]:
-    context, problem = aside(context), context.problem
+def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
+    problem, family = context.problem, context.problem.analysis.family
     yield Heading(say("likelihood.heading"))
-    reason = "weights" if weights_hold_response(context) else obstacle(context)
-    if problem.response is None or reason == "weights":
-        yield text(say(f"likelihood.not.{reason}"))
+    if family is None or problem.analysis.penalty != 0:
+        reason = "weights" if weights_hold_response(problem) else "loss"
+        reason = "penalty" if problem.analysis.penalty != 0 else reason
+        yield text(say(f"likelihood.not.{reason if problem.columns else 'bare'}"))
         return
-    weight = context.spelling.tree(problem.squares.rows.weight) if problem.squares else ONE
-    scales = context.fresh("sigma", "nu"), context.fresh("tau", "kappa")
-    row = Row(problem.response, context.prediction, context.residual, weight, *scales)
-    multiple = _multiple(context)
-    for family in (make(row) for make in FAMILIES):
-        if context.holds(Identity(t.Relation(t.Sum(family.cost), multiple * context.loss))):
-            context.assume_positive(*family.positive)
-            yield from _sections(context, family, row, product(multiple, 1 / family.divisor))
-            return
-    outside = problem.loss.xreplace(dict.fromkeys(problem.sums, sp.S.Zero))
-    yield text(say("likelihood.not." + ("penalty" if outside.has(*problem.symbols) else "loss")))
+    record, scale, dispersion = family.distribution, None, ONE
+    if family.has_dispersion:
+        scale = context.fresh("tau", "kappa") if record is LAPLACE else context.fresh("sigma", "nu")
+        dispersion = scale if record is LAPLACE else scale**2
+    row, multiple = density(context, family, dispersion), _multiple(context)
+    is_multiple = Identity(t.Relation(t.Sum(row.cost), multiple * context.loss))
+    if record is GAMMA or not context.holds(is_multiple):
+        yield text(say("likelihood.not.multiple", distribution=record.name))
+        return
+    factor = product(multiple, 1 / row.divisor)  # ℓ is a constant less factor·L
+    context = context.assume_positive(*[scale] if scale else row.positive)
+    context = yield from _log_likelihood(context, record, row, factor)
+    yield from _maximum(context, minimum, row, factor, scale)
+    yield from _on_data(context, row, multiple, scale)
 
 
 def _multiple(context: Context) -> t.Node:
     """What undoes a loss's constant factor: n for a mean, 2n for half of one."""
     problem = context.problem
-    if problem.squares:
-        return context.spelling.tree(1 / problem.squares.scale)
-    factor, rest = problem.loss.as_independent(RowSum, as_Add=False)
-    if isinstance(rest, RowSum):
-        moving = (*problem.symbols, *rest.atoms(RowSymbol))
-        factor *= sp.factor_terms(rest.args[0]).as_independent(*moving, as_Add=False)[0]
-    size = -factor if factor.is_negative else factor
-    return context.spelling.tree(1 / size) if size.is_positive else ONE
+    first, *others = (whole for whole in problem.sums if whole.has(*problem.symbols))
+    inside = constant_factor(sp.factor_terms(first.args[0]))[0]
+    factor = problem.loss.xreplace({first: inside} | dict.fromkeys(others, 0))
+    return context.spelling.tree(1 / (-factor if factor.is_negative else factor)) if factor else ONE
 
 
-def _sections(context: Context, family: Family, row: Row, factor: t.Node) -> Iterator[Block]:
-    """The log-likelihood is a constant less `factor` times the loss."""
-    yield from _log_likelihood(context, family, row, factor)
-    names = {"loss": context.loss, "log": ELL, "scale": family.scale or ""}
+def _maximum(
+    context: Context, minimum: Minimum, row: Density, factor: t.Node, scale: t.Name | None
+) -> Iterator[Block]:
+    names = {"loss": context.loss, "log": ELL, "scale": scale or ""}
     first, last = context.problem.theta[0], context.problem.theta[-1]
     second = t.Partial(context.loss, (first, last))
     curvature = identity(t.Partial(ELL, (first, last)), -product(factor, second), "by", IN_LOSS)
-    where = say("likelihood.maximum." + ("linear" if context.system else "local"), **names)
-    if not family.scale:
+    where = say("likelihood.maximum." + ("linear" if minimum.system else "local"), **names)
+    if not scale:
         yield Heading(say("likelihood.maximum.heading"))
         yield text(say("likelihood.maximum.multiple", **names))
         yield context.steps(curvature)
         yield text(where)
     else:
-        slope, solved = yield from _likeliest_scale(context, family, family.scale)
+        slope, solved = yield from _likeliest_scale(context, minimum, row, scale)
         yield Heading(say("likelihood.maximum.heading"))
         yield text(say("likelihood.maximum.scale", **names))
-        yield context.steps(*_along_scale(family, family.scale, solved))
-        if family.name == "laplace":
+        yield context.steps(*_along_scale(row, scale, solved))
+        if context.problem.analysis.is_kinked:
             yield text(say("likelihood.maximum.corners", **names))
         else:
             yield text(say("likelihood.maximum.mixed", **names))
-            yield context.steps(*_across(context, family.scale, factor, slope), curvature)
+            yield context.steps(*_across(context, scale, factor, slope), curvature)
             yield text(say("likelihood.maximum.blocks", **names), where)
-    if context.rows and context.estimate:
-        yield from _on_data(context, family, row.weight)
 
 
-def _log_likelihood(context: Context, family: Family, row: Row, factor: t.Node) -> Iterator[Block]:
-    letters = ("p", "f") if family.scale else ("P", "Pr")
-    density, loss = context.fresh(*letters, row=True, args=(row.y,)), context.loss
-    shown = {"y": row.y, "mean": row.mean, "residual": row.residual, "scale": row.tau}
-    variance = product(row.sigma**2, 1 / row.weight)
-    yield text(say(f"likelihood.{family.name}", variance=variance, **shown))
-    assumed = given(context.define(density, family.density), "assumption", label="density")
+def _log_likelihood(
+    context: Context, record: Distribution, row: Density, factor: t.Node
+) -> Section[Context]:
+    name, letters = record.name.lower(), ("P", "Pr") if record.support.whole else ("p", "f")
+    p, loss = context.fresh(*letters, row=True, args=(row.arguments["y"],)), context.loss
+    assumed = given(t.Relation(p, row.formula), "assumption", label="density")
+    joint = given(t.Relation(LIKELIHOOD, t.Product(p)), "independence")
+    logarithm = t.Relation(ELL, t.call("log", LIKELIHOOD))
+    context = context.define(assumed.statement, joint.statement, logarithm)
+    yield text(
+        say(f"likelihood.{name}", residual=context.residual, variance=row.variance, **row.arguments)
+    )
     yield context.steps(assumed)
-    logarithm = context.define(ELL, log(LIKELIHOOD))
     yield text(say("likelihood.product", likelihood=LIKELIHOOD, log=logarithm))
-    split = total(family.constant, -product(1 / family.divisor, t.Sum(family.cost)))
-    in_loss = total(family.constant, -(loss if factor == ONE else factor * loss))
+    apart = total(row.constant, -product(1 / row.divisor, t.Sum(row.cost)))
+    in_loss = total(row.constant, -(loss if factor == ONE else factor * loss))
     yield context.steps(
-        given(context.define(LIKELIHOOD, t.Product(density)), "independence"),
+        joint,
         *chain(
             ELL,
-            (t.Sum(log(density)), "log_of_product"),
-            (t.Sum(family.log_density), "by", ref(assumed)),
-            *[(split, "split_sum")] * (family.constant != ZERO),
+            (t.Sum(t.call("log", p)), "log_of_product"),
+            (t.Sum(row.logarithm), "by", ref(assumed)),
+            *[(apart, "split_sum")] * (row.constant != ZERO),
             (in_loss, "from_definition", loss),
             label=IN_LOSS.label,
         ),
     )
-    key = "likelihood.is_loss" if family.constant == ZERO else "likelihood.only_loss"
+    key = "likelihood.is_loss" if row.constant == ZERO else "likelihood.only_loss"
     only = say(key, parameters=series(context.problem.theta), loss=loss, log=ELL)
-    yield text(only, say(f"likelihood.so.{family.name}"))
+    yield text(only, say(f"likelihood.so.{name}"))
+    return context
+
+
+def _degree(row: Density, scale: t.Name) -> int:
+    """The k of a divisor k·scale^k."""
+    return int(split(row.divisor)[1][scale])
 
 
 def _likeliest_scale(
-    context: Context, family: Family, scale: t.Name
-) -> Generator[Block, None, tuple[Step, Step]]:
-    n, next_power = t.COUNT, scale ** (family.degree + 1)
+    context: Context, minimum: Minimum, row: Density, scale: t.Name
+) -> Section[tuple[Step, Step]]:
+    n, next_power = t.COUNT, scale ** (_degree(row, scale) + 1)
     yield Heading(say("likelihood.scale.heading"))
     yield text(say("likelihood.scale.differentiate", scale=scale))
-    derivative = -(n / scale) + 1 / next_power * t.Sum(family.cost)
+    derivative = -(n / scale) + 1 / next_power * t.Sum(row.cost)
     slope = identity(t.Partial(ELL, (scale,)), derivative, "by", IN_LOSS, label="by scale")
-    statement = t.Relation(product(scale**family.degree), t.mean(family.cost))
+    statement = t.Relation(product(scale ** _degree(row, scale)), t.mean(row.cost))
     premise = -next_power / n, vanishing(slope)
     solved = follows(statement, [premise], "set_to_zero", ref(slope), label="scale")
     yield context.steps(slope, solved)
-    residual = residual_at_estimate(context)
+    residual = fitted_residual(context)
     hats = {scale: hat(scale), context.residual: residual}
     yield text(say("likelihood.scale.estimate", residual=residual))
     yield Display((t.substitute(statement, hats),), boxed=True)
-    if context.system:
-        yield text(say("likelihood.scale.biased", count=n, freedom=n - len(context.system.theta)))
+    if minimum.system:
+        yield text(say("likelihood.scale.biased", count=n, freedom=n - len(minimum.system.theta)))
     return slope, solved
 
 
-def _along_scale(family: Family, scale: t.Name, solved: Step) -> list[Step]:
-    n, k, second = t.COUNT, family.degree, t.Partial(ELL, (scale, scale))
+def _along_scale(row: Density, scale: t.Name, solved: Step) -> list[Step]:
+    n, k, second = t.COUNT, _degree(row, scale), t.Partial(ELL, (scale, scale))
     factor, size = (k + 1) / scale ** (k + 2), product(k * n / scale**2)
     return [
-        identity(second, n / scale**2 - factor * t.Sum(family.cost), "again"),
+        identity(second, n / scale**2 - factor * t.Sum(row.cost), "again"),
         follows(t.Relation(second, -size), [(factor * n, solved)], "by", ref(solved)),
         Step(Sign(t.Relation(-size, ZERO, "<"), size), "positive", (scale,)),
     ]
@@ -156,22 +172,21 @@ def _across(context: Context, sigma: t.Name, factor: t.Node, slope: Step) -> lis
     ]
 
 
-def _on_data(context: Context, family: Family, weight: t.Node) -> Iterator[Block]:
-    cost, count, facts = context.value(t.Sum(family.cost)), counted(context, weight), []
-    if count < context.value(t.COUNT):
-        yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
-    if family.scale:
-        spread = cost / count
-        facts.append(equals(product(hat(family.scale) ** family.degree), spread))
-        if spread:  # a perfect fit has no greatest likelihood
-            values = {
-                family.scale: t.decimal(spread) ** (ONE / family.degree),
-                t.COUNT: t.node(count),
-                log(weight): log(weight + (1 - t.call("sign", weight))),  # 0 on a row of no weight
-            }
-            rest = context.value(t.substitute(family.constant, values))
-            facts.append(stated(ELL, rest - cost / (family.degree * spread)))
-    else:
-        facts.append(stated(total(ELL, product(-family.constant)), -cost))
-    yield text(say("likelihood.data"))
-    yield Display(tuple(facts))
+def _on_data(
+    context: Context, row: Density, multiple: t.Node, scale: t.Name | None
+) -> Iterator[Block]:
+    if (fit := context.fit) is None:
+        return
+    facts, weight = [], context.spelling.tree(context.problem.analysis.weight)
+    if scale:
+        count = round(worked_out(context, summed(ONE if weight == ONE else t.call("sign", weight))))
+        if count < fit.n:
+            yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
+        cost = worked_out(context, multiple) * worked_out(context, context.loss, fit.loss)
+        facts.append(equals(product(hat(scale) ** _degree(row, scale)), cost / count))
+    # A perfect fit has no greatest likelihood, and data outside the support have none at all.
+    if (greatest := fit.statistics.log_likelihood) is not None and math.isfinite(greatest):
+        facts.append(stated(ELL, greatest))
+    if facts:
+        yield text(say("likelihood.data"))
+        yield Display(tuple(facts))

@@ -6,37 +6,40 @@ from dataclasses import replace
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context
 from symreg.deriving.design import introduce
-from symreg.deriving.topics.estimates import aside, named, obstacle, slopes, weights_hold_response
-from symreg.deriving.topics.uncertainty import in_matrices, in_scalars, intervals
+from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.topics.statistics import (
+    name_column,
+    weights_hold_response,
+    why_not_least_squares,
+)
+from symreg.deriving.topics.uncertainty import in_matrices, in_scalars, intervals, on_data
 from symreg.deriving.topics.uncertainty.sampling import Sampling
 from symreg.document.blocks import Block, Heading, say
 
 
-def sections(context: Context) -> Iterator[Block]:
-    system = context.system
-    reason = "weights" if weights_hold_response(context) else obstacle(context)
+def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
+    problem, system = context.problem, minimum.system
+    reason = (
+        "weights" if weights_hold_response(problem) else why_not_least_squares(problem, minimum)
+    )
+    yield Heading(say("uncertainty.heading" if reason else "uncertainty.unbiased.heading"))
     if system is None or reason not in (None, "penalty"):
-        yield Heading(say("uncertainty.heading"))
         yield text(say(f"uncertainty.not.{reason}"))
         return
-    context = aside(context)
-    yield Heading(say("uncertainty.heading" if reason else "uncertainty.unbiased.heading"))
-    if len(inputs := slopes(system, system.intercept)) == 1 and not reason:
-        ((slope, column),) = inputs
-        x = yield from named(context, column)
-        sampling = Sampling(context, system, (yield from named(context, system.target)))
-        found = yield from in_scalars.sections(
-            in_scalars.Line(sampling, slope, system.intercept, x)
-        )
+    slopes = [k for k, name in enumerate(system.theta) if name != system.intercept]
+    if len(slopes) == 1 and not reason:
+        context, x = yield from name_column(context, system.basis[slopes[0]])
+        context, y = yield from name_column(context, system.target)
+        line = in_scalars.OneSlope(context, system, y, system.theta[slopes[0]], x)
+        variances = yield from in_scalars.sections(line)
     else:
-        design = yield from introduce(context, system)
-        sampling = Sampling(context, system, replace(design.y, shape=None))
+        design = minimum.design or (yield from introduce(context, system))
+        sampling = Sampling(
+            context.define(*design.definitions), system, replace(design.y, shape=None)
+        )
         if reason:
             yield from in_matrices.penalised(sampling, design)
             return
-        found = yield from in_matrices.sections(sampling, design)
-    yield from intervals.sections(sampling, found)
-    if context.rows and context.estimate:
-        from symreg.deriving.topics.uncertainty import on_data  # it alone needs NumPy
-
-        yield from on_data.sections(sampling, context.rows)
+        variances = yield from in_matrices.sections(sampling, design)
+    yield from intervals.sections(variances)
+    yield from on_data.sections(variances.sampling)

@@ -1,37 +1,36 @@
 """The mean and variance of a vector of estimates."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import steps
 from symreg.core import tree as t
 from symreg.core.steps import Ref
-from symreg.deriving.claims import given, identity, text
+from symreg.deriving.claims import Section, chain, given, hat, identity, sqrt, text
 from symreg.deriving.design import Design, times, transpose
-from symreg.deriving.topics.estimates import chain, hat, residual_at_estimate, root
-from symreg.deriving.topics.uncertainty.sampling import Sampling, Spreads, expected, variance
+from symreg.deriving.topics.statistics import fitted_residual
+from symreg.deriving.topics.uncertainty.sampling import Sampling, Variances, expected, variance
 from symreg.document.blocks import Block, Heading, say
 
 MODEL, ERROR, VARIANCE, TRACE = map(Ref, ("model", "estimate error", "estimate variance", "trace"))
 ROWS = steps.identity(t.COUNT)
 
 
-def _model(sampling: Sampling, design: Design) -> Generator[Block, None, t.Name]:
-    """State y = Xβ + ε, and return ε."""
+def _model(sampling: Sampling, design: Design) -> Section[tuple[Sampling, t.Name]]:
+    """State y = Xβ + ε, and return the sampling under it, with ε."""
     error = replace(sampling.error, row=False, shape=design.y.shape)
     spread = sampling.sigma**2 * (design.W**-1 if design.W else ROWS)
-    yield from sampling.assume(design.y, design.X * design.beta, error, spread)
-    sampling.context.define(hat(design.beta), design.gram**-1 * design.right)
-    return error
+    sampling = yield from sampling.assume(design.y, design.X * design.beta, error, spread)
+    return sampling.define(t.Relation(hat(design.beta), design.gram**-1 * design.right)), error
 
 
-def sections(sampling: Sampling, design: Design) -> Generator[Block, None, Spreads]:
-    error = yield from _model(sampling, design)
+def sections(sampling: Sampling, design: Design) -> Section[Variances]:
+    sampling, error = yield from _model(sampling, design)
     context, beta = sampling.context, design.beta
     square, inverse = sampling.sigma**2, design.gram**-1
     solver = times(inverse, transpose(design.X), design.W)
     yield text(say("uncertainty.unbiased.split"))
-    yield sampling.steps(
+    yield context.steps(
         *chain(
             hat(beta),
             (solver * design.y, "the_estimate"),
@@ -48,7 +47,7 @@ def sections(sampling: Sampling, design: Design) -> Generator[Block, None, Sprea
     fixed = context.fresh("B", "G", shape=(t.node(len(sampling.system.theta)), t.COUNT))
     rule = _rule(sampling, variance(fixed * error), fixed * variance(error) * transpose(fixed))
     yield text(say("uncertainty.variance.matrix", matrix=fixed, rule=rule, error=ERROR))
-    yield sampling.steps(
+    yield context.steps(
         *chain(
             variance(hat(beta)),
             (times(solver, variance(error), design.W, design.X, inverse), "by", ERROR),
@@ -63,29 +62,33 @@ def sections(sampling: Sampling, design: Design) -> Generator[Block, None, Sprea
     yield text(say("uncertainty.variance.diagonal", variance=square * entry, **shown))
     yield Heading(say("uncertainty.freedom.heading", s=sampling.s**2, freedom=sampling.freedom))
     yield from _residuals(sampling, design, error, solver)
-    return _at_new_point(sampling, design, [(parameter, root(entry))])
+    return _at_new_point(sampling, design, [(parameter, sqrt(entry))])
 
 
 def _at_new_point(
     sampling: Sampling, design: Design, spreads: list[tuple[t.Name, t.Node]]
-) -> Spreads:
+) -> Variances:
     beta, square, inverse = design.beta, sampling.sigma**2, design.gram**-1
     x_new = sampling.at_new(t.Name(design.X.text.lower(), shape=beta.shape))
     row, prediction = transpose(x_new), sampling.prediction
-    miss = chain(
-        prediction - sampling.true_mean, (row * (hat(beta) - beta), "subtract"), label="miss"
+    error = chain(
+        prediction - sampling.true_mean,
+        (row * (hat(beta) - beta), "subtract"),
+        label="prediction error",
     )
     spread = chain(
         variance(prediction),
-        (row * variance(hat(beta)) * x_new, "by", Ref("miss")),
+        (row * variance(hat(beta)) * x_new, "by", Ref("prediction error")),
         (square * row * inverse * x_new, "by", VARIANCE),
     )
-    return Spreads(spreads, x_new, row * beta, row * hat(beta), miss, spread, row * inverse * x_new)
+    return Variances(
+        sampling, spreads, x_new, row * beta, row * hat(beta), error, spread, row * inverse * x_new
+    )
 
 
 def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
     """A general fact that a sentence quotes, checked like any step."""
-    (step,) = sampling.context.check(identity(left, right, "linearity"), scope=sampling.scope)
+    (step,) = sampling.context.check(identity(left, right, "linearity"))
     return step.statement
 
 
@@ -93,19 +96,24 @@ def _residuals(
     sampling: Sampling, design: Design, error: t.Name, solver: t.Node
 ) -> Iterator[Block]:
     context, sse, square, W = sampling.context, sampling.sse, sampling.sigma**2, design.W
-    residual = replace(residual_at_estimate(context), row=False, shape=error.shape)
+    residual = replace(fitted_residual(context), row=False, shape=error.shape)
     projection = context.fresh("P", "G", shape=ROWS.shape)
     rest, count = ROWS - projection, t.node(len(sampling.system.theta))
     fit = design.X * hat(design.beta)
-    context.define(residual, design.y - fit)
-    sum_of_squares = context.define(sse, times(transpose(residual), W, residual))
+    sum_of_squares = t.Relation(sse, times(transpose(residual), W, residual))
+    sampling = sampling.define(
+        t.Relation(residual, design.y - fit),
+        sum_of_squares,
+        t.Relation(projection, design.X * solver),
+    )
+    context = sampling.context
     yield text(
         say("uncertainty.freedom.residuals", variance=square, sse=sum_of_squares),
         say("uncertainty.freedom.projection", projection=projection, y=design.y, fit=fit),
     )
     twice, once = times(transpose(projection), W, projection), times(W, projection)
-    yield sampling.steps(
-        given(context.define(projection, design.X * solver), "definition"),
+    yield context.steps(
+        given(context.definition(projection), "definition"),
         identity(twice, once, "inverse_cancels", label="twice"),
         *chain(
             t.call("trace", projection),
@@ -133,7 +141,7 @@ def _residuals(
         (sampling.freedom * square, "by", TRACE),
         label="mean sse",
     )
-    yield sampling.steps(
+    yield context.steps(
         *chain(
             sse,
             (times(transpose(error), transpose(rest), W, rest, error), "by", Ref("residual")),
@@ -146,25 +154,26 @@ def _residuals(
 
 def penalised(sampling: Sampling, design: Design) -> Iterator[Block]:
     """A penalty buys a smaller variance with a bias, and the intervals no longer hold."""
-    error = yield from _model(sampling, design)
+    sampling, error = yield from _model(sampling, design)
     context, beta = sampling.context, design.beta
     assert beta.shape
     gram = context.fresh("A", "G", shape=(beta.shape[0],) * 2)
     data, inverse = times(transpose(design.X), design.W), gram**-1
-    pull = times(design.strength, inverse, design.D and transpose(design.D), design.excess)
-    yield text(say("uncertainty.penalty.write", gram=context.define(gram, design.gram)))
+    bias = times(design.strength, inverse, design.D and transpose(design.D), design.excess)
+    context = context.define(t.Relation(gram, design.gram))
+    yield text(say("uncertainty.penalty.write", gram=context.definition(gram)))
     estimate = inverse * design.right
     penalty = t.terms_of(design.gram)[-1]
     unpenalised = t.Relation(data * design.X, gram - penalty)
-    yield sampling.steps(
+    yield context.steps(
         *chain(
             hat(beta),
             (estimate, "the_estimate"),
             (t.substitute(estimate, {design.y: design.X * beta + error}), "by", MODEL),
-            (beta - pull + inverse * data * error, "since", unpenalised),
+            (beta - bias + inverse * data * error, "since", unpenalised),
             label=ERROR.label,
         ),
-        identity(expected(hat(beta)), beta - pull, "mean_zero"),
+        identity(expected(hat(beta)), beta - bias, "mean_zero"),
         *chain(
             variance(hat(beta)),
             (times(inverse, data, variance(error), design.W, design.X, inverse), "by", ERROR),

@@ -1,24 +1,30 @@
 """The mean and variance of the estimates of one slope, with an intercept or without."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from symreg.core import tree as t
 from symreg.core.steps import Ref
-from symreg.deriving import centring
-from symreg.deriving.claims import ONE, ZERO, given, identity, ref, text
-from symreg.deriving.layout import product, total
-from symreg.deriving.topics.estimates import (
-    Working,
+from symreg.deriving.centring import centred_sum
+from symreg.deriving.claims import (
+    ONE,
+    ZERO,
+    Equality,
+    Section,
+    bar,
     chain,
+    given,
     hat,
-    predictor,
-    residual_at_estimate,
-    root,
+    identity,
+    ref,
+    sqrt,
+    text,
 )
+from symreg.deriving.layout import product, total
+from symreg.deriving.topics.statistics import fitted_residual
 from symreg.deriving.topics.uncertainty.sampling import (
     Sampling,
-    Spreads,
+    Variances,
     covariance,
     expected,
     variance,
@@ -32,73 +38,72 @@ VAR_SLOPE, VAR_MEAN, UNCORRELATED = map(Ref, ("slope variance", "mean variance",
 
 
 @dataclass(frozen=True)
-class Line:
-    """The names of one slope's algebra. Through the origin, x is measured from zero."""
+class OneSlope(Sampling):
+    """y = m·x + b, or without an intercept y = m·x, in which x is measured from zero."""
 
-    sampling: Sampling
     m: t.Name
-    b: t.Name | None
     x: t.Name
 
-    def mean(self, column: t.Name) -> t.Name:
-        return centring.mean(self.sampling.context, self.sampling.system, column)
-
-    def centred(self, column: t.Name, value: t.Name | None = None) -> t.Node:
-        return (value or column) - self.mean(column) if self.b else value or column
-
-    def weighted(self, *factors: t.Node) -> t.Node:
-        return t.Sum(product(self.sampling.system.weight, *factors))
-
-    def spread(self, column: t.Name) -> t.Node:
-        """S_xx or S_xy"""
-        if not self.b:
-            return self.weighted(self.x, column)
-        return centring.spread(self.sampling.context, self.sampling.system, self.x, column)
-
-    def at(self, x: t.Node) -> t.Node:
-        """m·x + b"""
-        system = self.sampling.system
-        return predictor(system, tuple(x if name == self.m else ONE for name in system.theta))
-
-    def by(self, always: Ref, with_intercept: Ref) -> Working:
-        """The reason for a line, which cites a second equation if there is an intercept."""
-        return ("by_both", always, with_intercept) if self.b else ("by", always)
+    @property
+    def b(self) -> t.Name | None:
+        return self.system.intercept
 
     @property
     def c(self) -> t.Name:
-        return self.sampling.context.fresh("c", "k", "a", row=True)
+        """The weight of each response in the slope's estimate."""
+        return self.context.fresh("c", "k", "a", row=True)
 
     @property
-    def slip(self) -> t.Node:
-        return hat(self.m) - self.m
+    def sxx(self) -> t.Node:
+        return self.sum_with_x(self.x)
 
-    @property
-    def size(self) -> t.Node:
-        return self.sampling.system.moment(ONE)
+    def sum_with_x(self, column: t.Name) -> t.Node:
+        if not self.b:
+            return self.system.weighted(self.x, column)
+        return centred_sum(self.context, self.system, self.x, column).left
+
+    def centred(self, column: t.Name, value: t.Name | None = None) -> t.Node:
+        return (value or column) - bar(column) if self.b else value or column
+
+    def at(self, x: t.Node) -> t.Node:
+        """m·x + b"""
+        return self.system.predictor(*(x if name == self.m else ONE for name in self.system.theta))
+
+    def by(self, always: Ref, with_intercept: Ref) -> tuple[str, *tuple[Ref, ...]]:
+        """The reason for a line, which cites a second equation if there is an intercept."""
+        return ("by_both", always, with_intercept) if self.b else ("by", always)
 
 
-def sections(line: Line) -> Generator[Block, None, Spreads]:
-    sampling = line.sampling
-    yield from sampling.assume(sampling.y, line.at(line.x), sampling.error, sampling.error_variance)
+def sections(line: OneSlope) -> Section[Variances]:
+    system, m, b, x, y = line.system, line.m, line.b, line.x, line.y
+    line = yield from line.assume(
+        y, line.at(x), line.error, product(line.sigma**2, 1 / system.weight)
+    )
+    if b:
+        sums = (centred_sum(line.context, system, x, column) for column in (x, y))
+        intercept = t.Relation(hat(b), bar(y) - hat(m) * bar(x))
+        line = line.define(*map(system.mean, (x, y, line.error)), *sums, intercept)
+    line = line.define(
+        t.Relation(hat(m), line.sum_with_x(y) / line.sxx),
+        t.Relation(line.c, product(system.weight, line.centred(x)) / line.sxx),
+    )
     yield from _slope(line)
-    if line.b:
-        yield from _intercept(line, line.b)
+    if b:
+        yield from _intercept(line, b)
     yield text(say("uncertainty.unbiased.so"))
     yield Heading(say("uncertainty.variance.heading"))
     spreads = yield from _variances(line)
-    yield Heading(say("uncertainty.freedom.heading", s=sampling.s**2, freedom=sampling.freedom))
+    yield Heading(say("uncertainty.freedom.heading", s=line.s**2, freedom=line.freedom))
     yield from _residuals(line)
     return _at_new_point(line, spreads)
 
 
-def _slope(line: Line) -> Iterator[Block]:
-    sampling, m, b, x, c = line.sampling, line.m, line.b, line.x, line.c
-    context, y, error, sxx = sampling.context, sampling.y, sampling.error, line.spread(x)
-    context.define(hat(m), line.spread(y) / sxx)
-    definition = context.define(c, product(sampling.system.weight, line.centred(x)) / sxx)
+def _slope(line: OneSlope) -> Iterator[Block]:
+    context, m, b, x, y, c = line.context, line.m, line.b, line.x, line.y, line.c
+    error, sxx = line.error, line.sxx
     yield text(say("uncertainty.unbiased.weights", estimate=hat(m)))
     facts = [identity(t.Sum(c * x), ONE, "from_definition", c, label=SUM_CX.label)]
-    about: list[Working] = [(t.Sum(c * y), "from_definition", c)]
+    about: list[Equality] = [(t.Sum(c * y), "from_definition", c)]
     if b:
         facts = [
             identity(t.Sum(c), ZERO, "deviations_cancel", label=SUM_C.label),
@@ -110,10 +115,10 @@ def _slope(line: Line) -> Iterator[Block]:
             ),
         ]
         about = [(t.Sum(c * line.centred(y)), "from_definition", c), (t.Sum(c * y), "by", SUM_C)]
-    yield sampling.steps(given(definition, "definition"), *facts)
+    yield line.context.steps(given(context.definition(c), "definition"), *facts)
     yield text(say("uncertainty.unbiased.split"))
     split = total(m * t.Sum(c * x), b * t.Sum(c) if b else ZERO, t.Sum(c * error))
-    yield sampling.steps(
+    yield line.context.steps(
         *chain(
             hat(m),
             (context.definitions[hat(m)], "the_estimate"),
@@ -126,17 +131,15 @@ def _slope(line: Line) -> Iterator[Block]:
     )
 
 
-def _intercept(line: Line, b: t.Name) -> Iterator[Block]:
-    sampling, m = line.sampling, line.m
-    x_bar, y_bar, error_bar = map(line.mean, (line.x, sampling.y, sampling.error))
-    sampling.context.define(hat(b), estimate := y_bar - hat(m) * x_bar)
-    yield text(say("uncertainty.unbiased.intercept", mean=sampling.context.definition(error_bar)))
-    yield sampling.steps(
+def _intercept(line: OneSlope, b: t.Name) -> Iterator[Block]:
+    m, x_bar, error_bar = line.m, bar(line.x), bar(line.error)
+    yield text(say("uncertainty.unbiased.intercept", mean=line.context.definition(error_bar)))
+    yield line.context.steps(
         *chain(
             hat(b),
-            (estimate, "the_estimate"),
+            (line.context.definitions[hat(b)], "the_estimate"),
             (t.Add((line.at(x_bar) + error_bar, -(hat(m) * x_bar))), "average", MODEL),
-            (b + error_bar - line.slip * x_bar, "collect"),
+            (b + error_bar - (hat(m) - m) * x_bar, "collect"),
             label=INTERCEPT.label,
         ),
         *chain(
@@ -147,29 +150,33 @@ def _intercept(line: Line, b: t.Name) -> Iterator[Block]:
     )
 
 
-def _variances(line: Line) -> Generator[Block, None, list[tuple[t.Name, t.Node]]]:
-    sampling, m, b, c, sxx = line.sampling, line.m, line.b, line.c, line.spread(line.x)
-    error, weight, square = sampling.error, sampling.system.weight, sampling.sigma**2
+def _variances(line: OneSlope) -> Section[list[tuple[t.Name, t.Node]]]:
+    m, b, c, sxx = line.m, line.b, line.c, line.sxx
+    error, weight, square = line.error, line.system.weight, line.sigma**2
     yield text(say("uncertainty.variance.rule", constant=m, slope=SLOPE))
-    yield sampling.steps(
+    yield line.context.steps(
         *chain(
             variance(hat(m)),
             (t.Sum(c**2 * variance(error)), "independent_errors"),
             (square * t.Sum(product(c**2 / weight)), "by_assumption"),
-            (square * (line.weighted(line.centred(line.x) ** 2) / sxx**2), "from_definition", c),
+            (
+                square * (line.system.weighted(line.centred(line.x) ** 2) / sxx**2),
+                "from_definition",
+                c,
+            ),
             (square / sxx, "cancel"),
             label=VAR_SLOPE.label,
         )
     )
     yield text(say("uncertainty.variance.spread" if b else "uncertainty.variance.far", x=line.x))
     if not b:
-        return [(m, 1 / root(sxx))]
-    x_bar, error_bar, size = line.mean(line.x), line.mean(error), line.size
+        return [(m, 1 / sqrt(sxx))]
+    x_bar, error_bar, size = bar(line.x), bar(error), line.system.moment(ONE)
     factor = 1 / size + x_bar**2 / sxx
     yield text(
         say("uncertainty.variance.intercept", intercept=INTERCEPT, mean=error_bar, slope=hat(m))
     )
-    yield sampling.steps(
+    yield line.context.steps(
         *chain(
             variance(error_bar),
             ((1 / size**2) * t.Sum(product(weight, weight, variance(error))), "independent_errors"),
@@ -189,66 +196,83 @@ def _variances(line: Line) -> Generator[Block, None, list[tuple[t.Name, t.Node]]
             (square * factor, "by_both", VAR_SLOPE, VAR_MEAN),
         ),
     )
-    return [(m, 1 / root(sxx)), (b, root(factor))]
+    return [(m, 1 / sqrt(sxx)), (b, sqrt(factor))]
 
 
-def _residuals(line: Line) -> Iterator[Block]:
-    sampling, context, slip, b = line.sampling, line.sampling.context, line.slip, line.b
-    error, sse, square = sampling.error, sampling.sse, sampling.sigma**2
-    dx, de, sxx = line.centred(line.x), line.centred(error), line.spread(line.x)
-    residual = residual_at_estimate(context)
-    context.define(residual, observed := sampling.y - context.hatted(line.at(line.x)))
-    sum_of_squares = context.define(sse, line.weighted(residual**2))
+def _residuals(line: OneSlope) -> Iterator[Block]:
+    slope_error, b = hat(line.m) - line.m, line.b
+    error, sse, square = line.error, line.sse, line.sigma**2
+    dx, de, sxx = line.centred(line.x), line.centred(error), line.sxx
+    residual, observed = (
+        fitted_residual(line.context),
+        line.y - line.context.at_minimum(line.at(line.x)),
+    )
+    sum_of_squares = t.Relation(sse, line.system.weighted(residual**2))
+    line = line.define(t.Relation(residual, observed), sum_of_squares)
     yield text(say("uncertainty.freedom.residuals", variance=square, sse=sum_of_squares))
-    in_errors = t.Add((de, -(slip * dx))), *line.by(MODEL, INTERCEPT)
-    yield sampling.steps(*chain(residual, (observed, "definition"), in_errors))
+    in_errors = t.Add((de, -(slope_error * dx))), *line.by(MODEL, INTERCEPT)
+    yield line.context.steps(*chain(residual, (observed, "definition"), in_errors))
 
-    cross, whole, tilt = line.weighted(dx, de), line.weighted(de**2), slip**2 * sxx
+    cross, whole, by_slope = (
+        line.system.weighted(dx, de),
+        line.system.weighted(de**2),
+        slope_error**2 * sxx,
+    )
     known = chain(
         cross,
         (product(sxx, t.Sum(line.c * de)), "from_definition", line.c),
         *[(sxx * t.Sum(line.c * error), "by", SUM_C)] * bool(b),
-        (slip * sxx, "by", SLOPE),
+        (slope_error * sxx, "by", SLOPE),
         label="cross",
     )
-    lines = [(whole - t.mul(2, slip, cross) + tilt, "expand"), (whole - tilt, "by", ref(known[-1]))]
+    lines = [
+        (whole - t.mul(2, slope_error, cross) + by_slope, "expand"),
+        (whole - by_slope, "by", ref(known[-1])),
+    ]
     absorbed = [-(sxx * variance(hat(line.m)))]
     if b:
-        error_bar = line.mean(error)
-        lines.append((line.weighted(error**2) - line.size * error_bar**2 - tilt, "uncentre"))
-        absorbed.insert(0, -(line.size * variance(error_bar)))
+        error_bar = bar(error)
+        lines.append(
+            (
+                line.system.weighted(error**2) - line.system.moment(ONE) * error_bar**2 - by_slope,
+                "uncentre",
+            )
+        )
+        absorbed.insert(0, -(line.system.moment(ONE) * variance(error_bar)))
     yield text(say("uncertainty.freedom.squares"))
-    yield sampling.steps(*known, *chain(sse, *lines))
+    yield line.context.steps(*known, *chain(sse, *lines))
 
     mean_sse = chain(
         expected(sse),
-        (t.add(line.weighted(variance(error)), *absorbed), "linearity"),
+        (t.add(line.system.weighted(variance(error)), *absorbed), "linearity"),
         (t.add(t.COUNT * square, *[-square] * len(absorbed)), *line.by(VAR_SLOPE, VAR_MEAN)),
-        (sampling.freedom * square, "collect"),
+        (line.freedom * square, "collect"),
         label="mean sse",
     )
     yield text(say("uncertainty.freedom.mean"))
-    yield sampling.steps(*mean_sse)
-    yield from sampling.estimate_variance(mean_sse[-1])
+    yield line.context.steps(*mean_sse)
+    yield from line.estimate_variance(mean_sse[-1])
 
 
-def _at_new_point(line: Line, spreads: list[tuple[t.Name, t.Node]]) -> Spreads:
-    sampling, x_new = line.sampling, line.sampling.at_new(line.x)
-    distance, tilt = line.centred(line.x, x_new), line.slip * x_new
-    leverage, parts = distance**2 / line.spread(line.x), distance**2 * variance(hat(line.m))
-    lines: list[Working] = [(tilt, "subtract")]
+def _at_new_point(line: OneSlope, spreads: list[tuple[t.Name, t.Node]]) -> Variances:
+    x_new, slope_error = line.at_new(line.x), hat(line.m) - line.m
+    distance, by_slope = line.centred(line.x, x_new), slope_error * x_new
+    leverage, parts = distance**2 / line.sxx, distance**2 * variance(hat(line.m))
+    lines: list[Equality] = [(by_slope, "subtract")]
     if line.b:
-        error_bar = line.mean(sampling.error)
-        leverage, parts = 1 / line.size + leverage, variance(error_bar) + parts
+        error_bar = bar(line.error)
+        leverage, parts = 1 / line.system.moment(ONE) + leverage, variance(error_bar) + parts
         lines = [
-            (t.Add((hat(line.b) - line.b, tilt)), "subtract"),
-            (error_bar + line.slip * distance, "by", INTERCEPT),
+            (t.Add((hat(line.b) - line.b, by_slope)), "subtract"),
+            (error_bar + slope_error * distance, "by", INTERCEPT),
         ]
-    miss = chain(sampling.prediction - sampling.true_mean, *lines, label="miss")
+    error_steps = chain(line.prediction - line.true_mean, *lines, label="prediction error")
     spread = chain(
-        variance(sampling.prediction),
-        (parts, *line.by(ref(miss[-1]), UNCORRELATED)),
-        (sampling.sigma**2 * leverage, *line.by(VAR_SLOPE, VAR_MEAN)),
+        variance(line.prediction),
+        (parts, *line.by(ref(error_steps[-1]), UNCORRELATED)),
+        (line.sigma**2 * leverage, *line.by(VAR_SLOPE, VAR_MEAN)),
     )
     truth = line.at(x_new)
-    return Spreads(spreads, x_new, truth, sampling.context.hatted(truth), miss, spread, leverage)
+    return Variances(
+        line, spreads, x_new, truth, line.context.at_minimum(truth), error_steps, spread, leverage
+    )

@@ -6,33 +6,35 @@ from functools import partial
 
 from symreg.core import tree as t
 from symreg.core.steps import Ref, Scope
-from symreg.deriving.claims import ONE, ZERO, given, identity, labelled, text
+from symreg.deriving.claims import ONE, ZERO, chain, given, hat, identity, labelled, sqrt, text
 from symreg.deriving.layout import product
-from symreg.deriving.topics.estimates import chain, critical, hat, root, student, t_ratio
+from symreg.deriving.topics.statistics import critical_value, student, t_statistic
 from symreg.deriving.topics.uncertainty.sampling import (
+    LEVEL,
     Sampling,
-    Spreads,
+    Variances,
     covariance,
     expected,
     variance,
 )
 from symreg.document.blocks import Block, Display, Heading, Inline, Steps, say
 
-LEVEL = 0.95
-MEAN_MISS, LEVERAGE = Ref("mean miss"), Ref("leverage")
+MEAN_ERROR, LEVERAGE = Ref("mean error"), Ref("leverage")
 
 
-def sections(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
+def sections(variances: Variances) -> Iterator[Block]:
+    sampling = variances.sampling
+    sampling = sampling.define(
+        t.Relation(sampling.true_mean, variances.truth),
+        t.Relation(sampling.prediction, variances.prediction),
+        t.Relation(sampling.leverage, variances.leverage),
+    )
     yield Heading(say("uncertainty.confidence.heading"))
-    yield from _parameters(sampling, spreads)
+    yield from _parameters(sampling, variances)
     yield Heading(say("uncertainty.mean.heading"))
-    yield from _mean_response(sampling, spreads)
+    yield from _mean_response(sampling, variances)
     yield Heading(say("uncertainty.prediction.heading"))
-    yield from _new_observation(sampling, spreads)
-
-
-def leverage(sampling: Sampling) -> t.Name:
-    return sampling.at_new(sampling.context.fresh("h", "k", "g"))
+    yield from _new_observation(sampling, variances)
 
 
 def _scaled(scale: t.Node, spread: t.Node) -> t.Node:
@@ -40,7 +42,7 @@ def _scaled(scale: t.Node, spread: t.Node) -> t.Node:
 
 
 def _interval(sampling: Sampling, centre: t.Node, spread: t.Node) -> Display:
-    margin = critical(sampling.context) * _scaled(sampling.s, spread)
+    margin = critical_value(sampling.context) * _scaled(sampling.s, spread)
     return Display((t.Relation(centre, margin, "±"),), boxed=True)
 
 
@@ -56,20 +58,19 @@ def _pivot(
 ) -> Pivot:
     """The distribution of an error, which is the difference of an unknown and its estimate."""
     context, sigma, s = sampling.context, sampling.sigma, sampling.s
-    z, ratio = _z(sampling), t_ratio(context)
+    z, ratio = _z(sampling), t_statistic(context)
     standard, studentised = error / _scaled(sigma, spread), error / _scaled(s, spread)
     # That σ cancels has nothing to do with what the names stand for.
-    scope = Scope(((z, standard), (ratio, studentised)), (sigma, s))
+    context = context.within(Scope(((z, standard), (ratio, studentised)), (sigma, s)))
     normal = t.Relation(standard, t.Name("𝒩", args=(ZERO, ONE)), "∼")
-    first = context.steps(given(t.Relation(z, normal), "normal_combination"), scope=scope)
+    first = context.steps(given(t.Relation(z, normal), "normal_combination"))
     second = context.steps(
-        *chain(ratio, (studentised, "definition"), (z / root(s**2 / sigma**2), "both_by", sigma)),
+        *chain(ratio, (studentised, "definition"), (z / sqrt(s**2 / sigma**2), "both_by", sigma)),
         given(t.Relation(ratio, student(context, sampling.freedom), "∼"), "student"),
-        scope=scope,
     )
     margin = _scaled(ratio * s, spread)
     sides = unknown, estimate - margin if error == estimate - unknown else estimate + margin
-    (solved,) = context.check(identity(*sides, "solve"), scope=scope)
+    (solved,) = context.check(identity(*sides, "solve"))
     return Pivot(first, second, solved.statement)
 
 
@@ -79,14 +80,14 @@ def _z(sampling: Sampling) -> t.Name:
 
 def _letters(sampling: Sampling) -> dict[str, Inline]:
     """What fills the sentences that lead to an interval."""
-    t_star = critical(sampling.context)
-    ratios = {"z": _z(sampling), "ratio": t_ratio(sampling.context)}
+    t_star = critical_value(sampling.context)
+    ratios = {"z": _z(sampling), "ratio": t_statistic(sampling.context)}
     limits: dict[str, Inline] = {"critical": t_star, "lowest": -t_star, "level": f"{LEVEL:.0%}"}
     return {"sigma": sampling.sigma, "s": sampling.s, "count": t.COUNT, **ratios, **limits}
 
 
-def _parameters(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
-    (first, spread), *others = spreads.parameters
+def _parameters(sampling: Sampling, variances: Variances) -> Iterator[Block]:
+    (first, spread), *others = variances.parameters
     error, freedom, s, sigma = hat(first) - first, sampling.freedom, sampling.s, sampling.sigma
     chi = t.Relation(freedom * s**2 / sigma**2, t.Name("chi", sub=(freedom,)) ** 2, "∼")
     pivot = _pivot(sampling, first, hat(first), error, spread)
@@ -94,7 +95,7 @@ def _parameters(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
     yield text(says("uncertainty.confidence.normal", error=error))
     yield pivot.normal
     yield text(says("uncertainty.confidence.unknown"))
-    yield sampling.steps(given(chi, "chi_squared"))
+    yield sampling.context.steps(given(chi, "chi_squared"))
     yield text(
         says("uncertainty.confidence.student", spread=_scaled(s, spread), estimate=hat(first)),
         says("uncertainty.confidence.ratio", share=s**2 / sigma**2),
@@ -107,18 +108,18 @@ def _parameters(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
         yield _interval(sampling, hat(name), spread)
 
 
-def _mean_response(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
+def _mean_response(sampling: Sampling, variances: Variances) -> Iterator[Block]:
     context, truth, prediction = sampling.context, sampling.true_mean, sampling.prediction
-    h, kind = leverage(sampling), "row" if spreads.inputs.shape else "input"
-    defined = context.define(truth, spreads.truth), context.define(prediction, spreads.prediction)
+    h, kind = sampling.leverage, "row" if variances.inputs.shape else "input"
+    defined = context.definition(truth), context.definition(prediction)
     yield text(
-        say(f"uncertainty.mean.{kind}", inputs=spreads.inputs),
+        say(f"uncertainty.mean.{kind}", inputs=variances.inputs),
         say("uncertainty.mean.point", truth=defined[0], prediction=defined[1]),
     )
-    yield sampling.steps(
-        *spreads.miss,
-        identity(expected(prediction - truth), ZERO, "unbiased", label=MEAN_MISS.label),
-        *labelled(spreads.variance, LEVERAGE.label),
+    yield context.steps(
+        *variances.error,
+        identity(expected(prediction - truth), ZERO, "unbiased", label=MEAN_ERROR.label),
+        *labelled(variances.variance, LEVERAGE.label),
     )
     # Under weights a point's leverage is this factor times its weight.
     plain = sampling.system.weight == ONE
@@ -126,17 +127,20 @@ def _mean_response(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
         say("uncertainty.mean.factor", variance=sampling.sigma**2 * h, factor=h),
         say("uncertainty.mean.leverage") if plain else None,
     )
-    yield Display((context.define(h, spreads.leverage),))
+    yield Display((context.definition(h),))
     yield text(say("uncertainty.mean.so", truth=truth, **_letters(sampling)))
-    yield _interval(sampling, prediction, root(h))
+    yield _interval(sampling, prediction, sqrt(h))
 
 
-def _new_observation(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
-    square, h, own = sampling.sigma**2, leverage(sampling), product(1 / sampling.new_weight)
+def _new_observation(sampling: Sampling, variances: Variances) -> Iterator[Block]:
+    square, h, own = sampling.sigma**2, sampling.leverage, product(1 / sampling.new_weight)
     truth, prediction = sampling.true_mean, sampling.prediction
     y, error = sampling.at_new(sampling.y), sampling.at_new(sampling.error)
-    sampling.noise[error] = own_variance = product(square, own)
-    observation, miss = sampling.context.define(y, truth + error), y - prediction
+    own_variance, observation = product(square, own), t.Relation(y, truth + error)
+    context, difference = (
+        sampling.context.define(observation).assume_noise(error, own_variance),
+        y - prediction,
+    )
     says = partial(say, error=error, prediction=prediction, truth=truth, **_letters(sampling))
     yield text(
         says("uncertainty.prediction.new", observation=observation, variance=own_variance),
@@ -144,26 +148,28 @@ def _new_observation(sampling: Sampling, spreads: Spreads) -> Iterator[Block]:
     )
     yield text(says("uncertainty.prediction.parts"))
     written_out, parts = t.Add((truth + error, -prediction)), error - (prediction - truth)
-    yield sampling.steps(*chain(miss, (written_out, "from_definition", y), (parts, "regroup")))
+    yield context.steps(*chain(difference, (written_out, "from_definition", y), (parts, "regroup")))
     yield text(says("uncertainty.prediction.mean"))
     means = expected(error) - expected(prediction - truth)
-    yield sampling.steps(*chain(expected(miss), (means, "linearity"), (ZERO, "by", MEAN_MISS)))
+    yield context.steps(
+        *chain(expected(difference), (means, "linearity"), (ZERO, "by", MEAN_ERROR))
+    )
     yield text(says("uncertainty.prediction.variance"))
     both = variance(error) + variance(prediction)
-    yield sampling.steps(
+    yield context.steps(
         *chain(
-            variance(miss),
+            variance(difference),
             (both - 2 * covariance(error, prediction), "variance_of_difference"),
             (both, "independent_errors"),
             (own_variance + square * h, "by", LEVERAGE),
             (square * (own + h), "collect"),
         )
     )
-    pivot = _pivot(sampling, y, prediction, miss, root(own + h))
+    pivot = _pivot(sampling, y, prediction, difference, sqrt(own + h))
     yield text(says("uncertainty.prediction.normal"))
     yield pivot.normal
     yield text(says("uncertainty.prediction.student"))
     yield pivot.student
     yield text(says("uncertainty.prediction.solve", solved=pivot.solved, y=y))
-    yield _interval(sampling, prediction, root(own + spreads.leverage))
+    yield _interval(sampling, prediction, sqrt(own + variances.leverage))
     yield text(says("uncertainty.prediction.compare", own=own, leverage=h))

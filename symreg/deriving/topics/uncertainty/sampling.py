@@ -1,17 +1,18 @@
 """The data as one draw from the model: true parameters, fixed inputs and random errors."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import Self
 
 from symreg.core import tree as t
-from symreg.core.steps import Scope, Step
-from symreg.deriving.claims import ONE, ZERO, given, ref, text
+from symreg.core.steps import Step
+from symreg.deriving.claims import ONE, ZERO, Section, given, hat, identity, ref, sqrt, text
 from symreg.deriving.context import Context
-from symreg.deriving.layout import product
 from symreg.deriving.system import System
-from symreg.deriving.topics.estimates import boxed, chain, deviation, hat, root
-from symreg.document.blocks import Block, Steps, say
+from symreg.deriving.topics.statistics import residual_sd
+from symreg.document.blocks import Block, say
+
+LEVEL = 0.95
 
 
 def expected(tree: t.Node) -> t.Node:
@@ -27,36 +28,22 @@ def covariance(a: t.Node, b: t.Node) -> t.Node:
 
 
 @dataclass(frozen=True)
-class Spreads:
-    """What the intervals are built from. Each spread is a standard deviation divided by σ."""
-
-    parameters: Sequence[tuple[t.Name, t.Node]]
-    inputs: t.Name  # those of the new point
-    truth: t.Node  # the mean response there
-    prediction: t.Node
-    miss: Sequence[Step]  # they end by writing the prediction's error in terms of the errors
-    variance: Sequence[Step]  # they end at σ²·leverage
-    leverage: t.Node
-
-
-@dataclass
 class Sampling:
     context: Context
     system: System
     y: t.Name
-    noise: dict[t.Name, t.Node] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def error(self) -> t.Name:
         return self.context.problem.noise or self.context.fresh("epsilon", "xi", row=True)
 
-    @cached_property
+    @property
     def sigma(self) -> t.Name:
         return self.context.fresh("sigma", "nu")
 
     @property
     def s(self) -> t.Name:
-        return deviation(self.context)
+        return residual_sd(self.context)
 
     @property
     def sse(self) -> t.Name:
@@ -67,11 +54,6 @@ class Sampling:
         return t.COUNT - len(self.system.theta)
 
     @property
-    def error_variance(self) -> t.Node:
-        """σ², or σ²/w on a row of weight w."""
-        return product(self.sigma**2, 1 / self.system.weight)
-
-    @cached_property
     def new(self) -> t.Node:
         """The subscript of a new point: 0, unless the inputs are numbered themselves."""
         numbered = any(c.name.text[-1].isdigit() for c in self.context.problem.columns)
@@ -94,31 +76,45 @@ class Sampling:
         return hat(self.at_new(self.y))
 
     @property
-    def scope(self) -> Scope:
-        return replace(self.context.scope, noise=tuple(self.noise.items()))
+    def leverage(self) -> t.Name:
+        return self.at_new(self.context.fresh("h", "k", "g"))
 
-    def steps(self, *steps: Step) -> Steps:
-        return self.context.steps(*steps, scope=self.scope)
+    def define(self, *definitions: t.Relation) -> Self:
+        return replace(self, context=self.context.define(*definitions))
 
     def assume(
         self, response: t.Name, mean: t.Node, error: t.Name, spread: t.Node
-    ) -> Iterator[Block]:
+    ) -> Section[Self]:
         """response = mean + error, where the errors have mean zero and this variance."""
-        self.noise[error] = spread
-        model = given(self.context.define(response, mean + error), "assumption", label="model")
-        weighted = self.system.weight != ONE
+        model, weighted = t.Relation(response, mean + error), self.system.weight != ONE
+        context = self.context.define(model).assume_noise(error, spread)
         yield text(say("uncertainty.model"), say("uncertainty.weighted") if weighted else None)
-        yield self.steps(
-            model,
+        yield context.steps(
+            given(model, "assumption", label="model"),
             given(t.Relation(expected(error), ZERO), "assumption"),
             given(t.Relation(variance(error), spread), "assumption"),
         )
+        return replace(self, context=context)
 
     def estimate_variance(self, mean_sse: Step) -> Iterator[Block]:
         """From E[SSE] = (n - p)σ² to s²."""
-        s, sizes = self.s, {"count": t.COUNT, "freedom": self.freedom}
-        self.context.define(s, root(self.sse / self.freedom))
-        yield text(say("uncertainty.freedom.so", variance=self.sigma**2, **sizes))
-        (squared,) = chain(s**2, (self.sse / self.freedom, "definition"))
-        (unbiased,) = chain(expected(s**2), (self.sigma**2, "from", ref(mean_sse)))
-        yield boxed(self.context, squared, unbiased, scope=self.scope)
+        s, square, freedom = self.s, self.sigma**2, self.freedom
+        yield text(say("uncertainty.freedom.so", variance=square, count=t.COUNT, freedom=freedom))
+        yield self.context.define(t.Relation(s, sqrt(self.sse / freedom))).boxed(
+            identity(s**2, self.sse / freedom, "definition"),
+            identity(expected(s**2), square, "from", ref(mean_sse)),
+        )
+
+
+@dataclass(frozen=True)
+class Variances:
+    """What the intervals are built from."""
+
+    sampling: Sampling  # with the model assumed, and the estimates defined
+    parameters: Sequence[tuple[t.Name, t.Node]]  # each with its standard deviation over σ
+    inputs: t.Name  # those of the new point
+    truth: t.Node  # the mean response there
+    prediction: t.Node
+    error: Sequence[Step]  # they end by writing the prediction's error in terms of the errors
+    variance: Sequence[Step]  # they end at σ²·leverage
+    leverage: t.Node
