@@ -53,7 +53,7 @@ def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
         yield text(say("likelihood.not.multiple", distribution=record.name))
         return
     factor = product(multiple, 1 / row.divisor)  # ℓ is a constant less factor·L
-    context = context.assume_positive(*[scale] if scale else row.positive)
+    context = context.assume_positive(*filter(None, [scale]), *row.positive)
     context = yield from _log_likelihood(context, record, row, factor)
     yield from _maximum(context, minimum, row, factor, scale)
     yield from _on_data(context, row, multiple, scale)

@@ -47,7 +47,7 @@ def density(context: Context, family: Family, dispersion: t.Node) -> Density:
     ranges = record.arguments.items()
     positive = [arguments[k] for k, values in ranges if values in (POSITIVE, UNIT)]
     positive += [1 - arguments[k] for k, values in ranges if values == UNIT]
-    variance, formula = _filled(record.variance, arguments), _exponential(filled)
+    variance, formula = _filled(record.variance, arguments), _exponential(filled, weight)
     return Density(
         arguments, tuple(positive), variance, formula, total(*terms), constant, cost, divisor
     )
@@ -80,14 +80,14 @@ def _with_weight_apart(term: t.Node, weight: t.Node) -> list[t.Node]:
     return [product(weight, term, 1 / weight)]
 
 
-def _exponential(logarithm: t.Node) -> t.Node:
+def _exponential(logarithm: t.Node, weight: t.Node) -> t.Node:
     """The exponential of a sum, in which each term c·log(u) becomes a factor u^c."""
-    above, below, exponent = [], [], []
+    above, below, exponent = list[t.Node](), list[t.Node](), []
     for term in t.terms_of(logarithm):
         number, powers = split(term)
         logs = [u for u in powers if isinstance(u, t.Call) and u.function == "log"]
         if len(logs) != 1 or powers.pop(logs[0]) != 1:
-            exponent.append(product(term))
+            exponent.append(product(weight, term, 1 / weight))
             continue
         (base,), power = logs[0].args, join(abs(number), powers)
         factor = (

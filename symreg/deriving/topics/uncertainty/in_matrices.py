@@ -97,7 +97,7 @@ def _residuals(
 ) -> Iterator[Block]:
     context, sse, square, W = sampling.context, sampling.sse, sampling.sigma**2, design.W
     residual = replace(fitted_residual(context), row=False, shape=error.shape)
-    projection = context.fresh("P", "G", shape=ROWS.shape)
+    projection = context.fresh("P", "G", shape=(t.COUNT, t.COUNT))
     rest, count = ROWS - projection, t.node(len(sampling.system.theta))
     fit = design.X * hat(design.beta)
     sum_of_squares = t.Relation(sse, times(transpose(residual), W, residual))
@@ -129,7 +129,7 @@ def _residuals(
             label="residual",
         ),
     )
-    m = context.fresh("M", "N", shape=ROWS.shape)
+    m = context.fresh("M", "N", shape=(t.COUNT, t.COUNT))
     rule = _rule(
         sampling, expected(transpose(error) * m * error), t.call("trace", m * variance(error))
     )

@@ -225,7 +225,7 @@ def _residuals(line: OneSlope) -> Iterator[Block]:
         (slope_error * sxx, "by", SLOPE),
         label="cross",
     )
-    lines = [
+    lines: list[Equality] = [
         (whole - t.mul(2, slope_error, cross) + by_slope, "expand"),
         (whole - by_slope, "by", ref(known[-1])),
     ]

@@ -10,7 +10,8 @@ from symreg.deriving.topics.statistics import critical_value
 from symreg.deriving.topics.uncertainty.sampling import LEVEL, Sampling
 from symreg.document.blocks import Block, Display, Heading, Inline, Table, say
 
-_COLUMNS = "", *(say(f"uncertainty.data.{key}") for key in ("estimate", "error", "lower", "upper"))
+_KEYS = ("estimate", "error", "lower", "upper")
+_HEADER: tuple[Inline, ...] = ("", *(say(f"uncertainty.data.{key}") for key in _KEYS))
 
 
 def _row(name: Inline, *values: float) -> tuple[Inline, ...]:
@@ -35,7 +36,7 @@ def sections(sampling: Sampling) -> Iterator[Block]:
     yield Display(tuple(map(stated, names, (sse, s, t_star))))
     yield text(say("uncertainty.data.parameters", level=f"{LEVEL:.0%}"))
     keyed = zip(problem.theta, problem.parameters, strict=True)
-    yield Table(_COLUMNS, tuple(_row(p, fit.params[k], errors[k], *limits[k]) for p, k in keyed))
+    yield Table(_HEADER, tuple(_row(p, fit.params[k], errors[k], *limits[k]) for p, k in keyed))
 
     row = fit.rows.sample(1)
     (centre,), confidence, prediction = fit.band(row, LEVEL)
@@ -59,4 +60,4 @@ def sections(sampling: Sampling) -> Iterator[Block]:
     mean = say("uncertainty.data.mean", name=sampling.true_mean)
     new = say("uncertainty.data.new", name=sampling.at_new(sampling.y))
     rows = _row(mean, centre, mean_error, *ends[0]), _row(new, centre, new_error, *ends[1])
-    yield Table(_COLUMNS, rows)
+    yield Table(_HEADER, rows)
