@@ -37,7 +37,7 @@ def readers_names(problem: Problem) -> tuple[t.Name, ...]:
     label = t.Name(problem.label.function) if isinstance(problem.label, t.Call) else None
     typed = (problem.response, problem.prediction, problem.objective, problem.noise, label)
     pinned = (t.Name(text) for text, _ in problem.fixed)
-    found = t.names(*filter(None, typed), *pinned)
+    found = t.names(*filter(None, typed), *pinned, *(name for name, _ in problem.definitions))
     return tuple(name for name in found if name not in (RESIDUAL, PREDICTION))
 
 

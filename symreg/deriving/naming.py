@@ -7,7 +7,7 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
-from symreg.core.problem import PREDICTION, RESIDUAL
+from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.deriving.context import Context
 from symreg.deriving.layout import product, size, split
 
@@ -24,14 +24,24 @@ _LONG_IF_BURIED, _LONG_FUNCTION, _LONG_PART = 5, 10, 24  # in nodes
 Definitions = dict[t.Node, t.Node]
 
 
+def as_typed(problem: Problem) -> t.Node:
+    """The prediction in its defined names. In `p = sigmoid(z); y = p` it is what p stands for."""
+    tree = problem.stated or problem.prediction or problem.objective
+    return next((meaning for name, meaning in problem.definitions if name == tree), tree)
+
+
 def name_everything(context: Context) -> Context:
     """Define the loss, and under it each name that it is written with."""
     problem, spelling, objective = context.problem, context.spelling, context.problem.objective
-    names: Definitions = {}  # each comes after those that it uses
+    stated = context.define(*(t.Relation(*pair) for pair in problem.definitions))
+    names: Definitions = dict(stated.definitions)  # each comes after those that it uses
+    if problem.prediction is None:
+        objective = problem.stated or objective
     spelling.learn(objective)
+    spelling.learn_names({name: stated.unfolded(name) for name, _ in problem.definitions})
     if problem.response is not None and problem.prediction is not None:
         spelling.learn(t.Relation(problem.response, problem.prediction))
-        prediction = _name_prediction(context, problem.prediction, names)
+        prediction, names = _name_prediction(stated)
         residual, error = problem.response - prediction, prediction - problem.response
         if problem.label:
             # Those who write h(x) square h(x) - y, and give it no name.
@@ -56,54 +66,58 @@ def _scales_a_sum(term: t.Node) -> bool:
     return any(isinstance(base, t.Sum) and k == 1 for base, k in split(term)[1].items())
 
 
-def _name_prediction(context: Context, tree: t.Node, names: Definitions) -> t.Node:
-    problem = context.problem
+def _name_prediction(context: Context) -> tuple[t.Node, Definitions]:
+    """The prediction as it is shown, and the reader's definitions with ours among them."""
+    problem, names, tree = context.problem, dict(context.definitions), as_typed(context.problem)
     if problem.linear and not problem.label and PREDICTION not in t.names(problem.objective):
-        return tree
+        return problem.stated or tree, names
     letters: tuple[str, ...] = ("f", "g")
-    if isinstance(problem.model, Sigmoid):
+    if problem.analysis.link is Sigmoid:
         letters = ("p", "q", "f")
         if not (isinstance(tree, t.Call) and tree.function == "sigmoid"):
-            tree = t.call("sigmoid", context.spelling.tree(problem.model.args[0]))
-    elif isinstance(problem.model, sp.exp) and not problem.squares:
+            tree = t.call("sigmoid", context.spelling.tree(problem.analysis.predictor))
+    elif problem.analysis.link is sp.exp and not problem.squares:
         letters = ("mu", "f")
-    if not problem.linear:
-        tree = _name_parts(context, tree, names)
+    # Our own letter is chosen last, since the parts have more need of a particular one.
+    own = problem.stated if problem.stated in names else PREDICTION
+    names[own] = tree
+    names = names if problem.linear else _name_parts(context, names)
+    if own != PREDICTION:
+        return own, names
     if isinstance(problem.label, t.Call):
         name = t.Name(problem.label.function, row=True, args=problem.label.args)
     else:
         name = context.fresh(*letters, row=True)
-    names[name] = tree
-    return name
+    names[name] = names.pop(PREDICTION)
+    return name, names
 
 
-def _name_parts(context: Context, model: t.Node, names: Definitions) -> t.Node:
-    """Name a model's parts from the inside out, so that no line of its derivative is long."""
-    theta = set(context.problem.theta)
+def _name_parts(context: Context, definitions: Definitions) -> Definitions:
+    """Name parts from the inside out, so that no line of a derivative is long."""
+    moving = {*context.problem.theta, *filter(context.moves, t.names(*definitions))}
     drafts: dict[t.Node, tuple[str, t.Name]] = {}  # letters wait until each kind has been counted
+    outline: Definitions = {}
 
-    def outlined(tree: t.Node, buried: bool) -> t.Node:
-        def is_buried(child: t.Node) -> bool:
-            below = isinstance(tree, t.Div) and child == tree.bottom
-            return buried or below or isinstance(tree, t.Call)
-
+    def outlined(tree: t.Node, outermost: bool, buried: bool) -> t.Node:
         def named(child: t.Node) -> t.Node:
-            part = outlined(child, is_buried(child))
-            kind = _kind(part, tree, theta, tree is model, is_buried(child))
-            if kind:
-                drafts.setdefault(part, (kind, t.Name(f"`part {len(drafts)}`", t.varies(part))))
+            below = isinstance(tree, t.Div) and child == tree.bottom
+            inside = buried or below or isinstance(tree, t.Call)
+            part = outlined(child, False, inside)
+            if part not in drafts and (kind := _kind(part, tree, moving, outermost, inside)):
+                drafts[part] = kind, t.Name(f"`part {len(drafts)}`", t.varies(part))
+                outline[drafts[part][1]] = part
             return drafts[part][1] if part in drafts else part
 
         return t.map_children(tree, named)
 
-    outline = outlined(model, buried=False)
+    for name, tree in definitions.items():
+        outline[name] = outlined(tree, outermost=True, buried=False)
     kinds = [kind for kind, _ in drafts.values()]
-    final: dict[t.Node, t.Node] = {}
-    for k, (part, (kind, draft)) in enumerate(drafts.items()):
+    final: Definitions = {}
+    for k, (kind, draft) in enumerate(drafts.values()):
         number = (t.node(kinds[: k + 1].count(kind)),) if kinds.count(kind) > 1 else ()
-        name = replace(context.fresh(*_LETTERS[kind], row=True), row=draft.row, sub=number)
-        names[name], final[draft] = t.substitute(part, final), name
-    return t.substitute(outline, final)
+        final[draft] = replace(context.fresh(*_LETTERS[kind], row=True), row=draft.row, sub=number)
+    return {final.get(name, name): t.substitute(tree, final) for name, tree in outline.items()}
 
 
 def _kind(

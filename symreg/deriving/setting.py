@@ -10,6 +10,7 @@ from symreg.core.problem import Problem
 from symreg.deriving.claims import ONE, ZERO, abridged, identity, series, text
 from symreg.deriving.context import Context
 from symreg.deriving.layout import split
+from symreg.deriving.naming import as_typed
 from symreg.document import opening, unicode
 from symreg.document.blocks import Block, Display, Heading, Inline, Phrase, say
 
@@ -19,9 +20,9 @@ _MOST_TERMS = 24
 
 def title(problem: Problem) -> Phrase:
     if problem.response is None or problem.prediction is None:
-        short = len(unicode(problem.objective)) <= _LONGEST_TITLE
-        return say("derive.title.bare", model=problem.objective if short else say("derive.it"))
-    right = t.add(problem.prediction, *filter(None, [problem.noise]))
+        short = len(unicode(as_typed(problem))) <= _LONGEST_TITLE
+        return say("derive.title.bare", model=as_typed(problem) if short else say("derive.it"))
+    right = t.add(as_typed(problem), *filter(None, [problem.noise]))
     model: Inline = opening.plain(t.Relation(problem.label or problem.response, right))
     if len(unicode(opening.plain(right))) > _LONGEST_TITLE:
         model = say("derive.model_of", response=opening.plain(problem.response))

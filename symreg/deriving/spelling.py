@@ -32,9 +32,11 @@ class Spelling:
 
     def learn_names(self, meanings: Mapping[t.Name, t.Node]) -> None:
         """Have these names stand for their meanings in every answer."""
-        self._order += reversed(list(meanings))
+        self._order += (name for name in reversed(list(meanings)) if name not in self._order)
         for name, tree in meanings.items():
-            self._names[tree], value = name, to_sympy(tree)
+            if (value := to_sympy(tree)).is_Atom:  # after k = 2, not every 2 is a k
+                continue
+            self._names[tree] = name
             self._by_value |= {-value: -symbol(name)} if value.is_Add else {}
             self._by_value[value] = symbol(name)
 

@@ -1,35 +1,25 @@
 """The gradient: the model's derivatives, then the loss's by the chain rule."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.functions import Kinked, Sigmoid
-from symreg.core.steps import Identity, Step
+from symreg.core.functions import Kinked
+from symreg.core.steps import Identity
 from symreg.core.symbolic import from_sympy
-from symreg.deriving.claims import (
-    ONE,
-    ZERO,
-    Gradient,
-    Section,
-    given,
-    identity,
-    labelled,
-    ref,
-    text,
-    under,
-)
+from symreg.deriving.claims import ONE, ZERO, Gradient, Section, identity, labelled, text, under
 from symreg.deriving.context import Context
-from symreg.deriving.gradient import corners
+from symreg.deriving.gradient import corners, model
 from symreg.deriving.gradient.chains import (
     Chain,
+    Derivatives,
     apply_rules,
     condensed,
     derivative_in,
     differentiate,
+    fill_in,
     linear_slopes,
+    listed_parameters,
     pattern,
-    reason,
 )
 from symreg.deriving.layout import (
     arranged,
@@ -41,93 +31,31 @@ from symreg.deriving.layout import (
     sums_in,
     total,
 )
-from symreg.document.blocks import Block, Heading, say
-
-_MOST_LISTED = 12  # parameters; of more, the first few and the last stand for all
+from symreg.document.blocks import Heading, say
 
 
 def sections(context: Context) -> Section[Gradient]:
-    model: Gradient = {}
+    known: Derivatives = {}
     nonlinear = context.problem.prediction is not None and context.problem.linear is None
     kinked_model = nonlinear and context.problem.model.has(Kinked)
     if nonlinear:
         yield Heading(say("derive.model.heading"))
         if kinked_model:
             yield from corners.sections(context)
-        yield from _sigmoid(context)
-        model = yield from _model(context)
+        known = yield from model.sections(context)
     yield Heading(say("derive.loss.heading" if nonlinear else "derive.differentiate"))
     if not kinked_model:
         yield from corners.sections(context)
-    return (yield from _loss(context, model))
+    return (yield from _loss(context, known))
 
 
-def _listed(context: Context) -> tuple[t.Name, ...]:
-    theta = context.problem.theta
-    few = len(theta) <= _MOST_LISTED or context.detail == "full"
-    return theta if few else (*theta[:3], theta[-1])
-
-
-def _sigmoid(context: Context) -> Iterator[Block]:
-    """Recognise a sigmoid however it was typed, and derive its slope once."""
-    if not context.problem.model.has(Sigmoid):
-        return
-    typed, shown = context.problem.prediction, context.definitions[context.prediction]
-    u = context.fresh("u", "s", "t")
-    sigmoid, meaning = t.call("sigmoid", u), 1 / (1 + t.call("exp", -u))
-    slope = differentiate(context, meaning, u)
-    slope.then(sigmoid * (1 - sigmoid), "by_definition")
-    left = t.Partial(sigmoid, (u,))
-    lines = [replace(s, claim=Identity(t.Relation(left, s.statement.right))) for s in slope.steps]
-    yield text(say("derive.model.sigmoid"))
-    yield context.steps(
-        given(t.Relation(sigmoid, meaning), "definition"), *condensed(context, lines)
-    )
-    if typed and typed != context.unfolded(shown):
-        yield text(say("derive.model.recognised"))
-        yield context.steps(identity(typed, shown, "by_definition"))
-    yield text(say("derive.model.then"))
-
-
-def _model(context: Context) -> Section[Gradient]:
-    """The derivative of the prediction in each parameter. A repeated pattern takes one line."""
-    patterns: dict[tuple[str, ...], Step] = {}
-    lines, found, listed = [], {}, _listed(context)
-    for k, wrt in enumerate(context.problem.theta):
-        if not derivative_in(context, wrt).moves(context.prediction):
-            continue
-        chain = differentiate(context, context.prediction, wrt)
-        steps = labelled(condensed(context, chain.steps), f"model{k}")
-        first = patterns.setdefault(_model_pattern(steps), steps[-1])
-        if first != steps[-1] and len(steps) > 1 and context.detail != "full":
-            steps = [under(replace(steps[-1], rule="as", about=(ref(first),)), *steps[:-1])]
-        if wrt in listed or first == steps[-1]:
-            lines += steps
-            found[wrt] = steps[-1]
-        else:
-            found[wrt] = replace(steps[-1], label="")
-    yield context.steps(*lines)
-    powers = (p for p in t.walk(context.unfolded(context.prediction)) if isinstance(p, t.Pow))
-    if any(t.names(power.base) and context.moves(power.exponent) for power in powers):
-        yield text(say("derive.model.zero_base"))
-    return found
-
-
-def _model_pattern(steps: Sequence[Step]) -> tuple[str, ...]:
-    """A derivative repeats another if it takes the same rules, and ends in the same functions."""
-    if len(steps) == 1:
-        return ("one line", *pattern(steps))
-    functions = {part.function for part in t.walk(steps[-1].statement) if isinstance(part, t.Call)}
-    return (*pattern(steps), *sorted(functions))
-
-
-def _loss(context: Context, model: Gradient) -> Section[Gradient]:
+def _loss(context: Context, known: Derivatives) -> Section[Gradient]:
     """Each derivative of the loss: in full if it takes a new rule, and otherwise in one line."""
-    problem, listed = context.problem, _listed(context)
+    problem, listed = context.problem, listed_parameters(context)
     seen: set[str] = set()
     gradient, worked, alike, unlisted = {}, [], [], []
     for k, wrt in enumerate(problem.theta):
-        chain = _loss_chain(context, wrt, model.get(wrt))
+        chain = _loss_chain(context, wrt, known)
         *working, last = labelled(condensed(context, chain.steps), f"gradient{k}")
         # Writing out every gradient of a wide model would take time in the square of its width.
         spell = from_sympy if wrt in listed else context.spelling.tree
@@ -153,7 +81,7 @@ def _loss(context: Context, model: Gradient) -> Section[Gradient]:
     return gradient
 
 
-def _loss_chain(context: Context, wrt: t.Name, model: Step | None) -> Chain:
+def _loss_chain(context: Context, wrt: t.Name, known: Derivatives) -> Chain:
     """∂L/∂wrt from the outside in: the loss, the residual, and last the model's own derivative."""
     if not context.problem.columns:
         return differentiate(context, context.loss, wrt)
@@ -167,25 +95,15 @@ def _loss_chain(context: Context, wrt: t.Name, model: Step | None) -> Chain:
     apply_rules(context, chain, d, keep=[*inner, *parts])
     for name in parts:  # such as Huber's clipped residual
         _collect(context, chain)
-        _drop_if_idle(context, chain, d(name))
-    apply_rules(context, chain, d, keep=inner if model else ())
+        _drop_if_zero(context, chain, d(name))
+    apply_rules(context, chain, d, keep=inner if d(prediction) in known else ())
     if len(inner) == 2 and d(residual) in chain.pending:
         through = rewrite(chain.current, {d(residual): -d(prediction)}, summed)
         chain.then(through, "since", context.definition(residual))
     _collect(context, chain)
-    _fill_in(context, chain, linear_slopes(context, chain, d), model)
+    values, rule, about = fill_in(chain, linear_slopes(context, chain, d), known)
+    chain.then(rewrite(chain.current, values, lambda body: _finished(context, body)), rule, *about)
     return chain
-
-
-def _fill_in(
-    context: Context, chain: Chain, slopes: dict[t.Node, t.Node], model: Step | None
-) -> None:
-    """End a chain with the derivatives that can be read off, and the model's."""
-    rule, about = reason(slopes) if slopes else ("simplify", ())
-    if model and model.statement.left in chain.pending:
-        slopes = slopes | {model.statement.left: model.statement.right}
-        rule, about = ("by", (ref(model),)) if model.label else ("simplify", ())
-    chain.then(rewrite(chain.current, slopes, lambda body: _finished(context, body)), rule, *about)
 
 
 def _slopes(body: t.Node) -> dict[t.Node, t.Node]:
@@ -213,7 +131,7 @@ def _collect(context: Context, chain: Chain) -> None:
     chain.then(rewrite(start, collected | combined), "denominator")
 
 
-def _drop_if_idle(context: Context, chain: Chain, partial: t.Node) -> None:
+def _drop_if_zero(context: Context, chain: Chain, partial: t.Node) -> None:
     """Drop a piecewise part's derivative if on each piece either it or its coefficient is zero."""
     each = (_slopes(whole.body) for whole in sums_in(chain.current))
     slopes = [found[partial] for found in each if partial in found]

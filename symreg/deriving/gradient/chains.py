@@ -5,14 +5,17 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Step
-from symreg.deriving.claims import About, identity, under
+from symreg.deriving.claims import About, identity, ref, solution_of, under
 from symreg.deriving.context import Context
 from symreg.deriving.gradient.rules import Derivative, apply_rule, linear_rule
 from symreg.deriving.layout import arranged, names_in, rewrite, size
 
 _LINEARITY = ("term_by_term", "sum", "constant_term", "constant_factor")
-_FILLING_IN = ("linear", "linear_parts", "since", "by", "simplify")
+_FILLING_IN = ("linear", "linear_parts", "since", "by", "by_both", "by_earlier", "simplify")
 _LONGEST_REASON = 16  # in nodes
+_MOST_LISTED = 12  # parameters; of more, the first few and the last stand for all
+
+Derivatives = Mapping[t.Node, Step]  # the line that gave each, by its left side
 
 
 class Chain:
@@ -31,6 +34,12 @@ class Chain:
     @property
     def pending(self) -> tuple[t.Partial, ...]:
         return t.unique(part for part in t.walk(self.current) if isinstance(part, t.Partial))
+
+
+def listed_parameters(context: Context) -> tuple[t.Name, ...]:
+    theta = context.problem.theta
+    few = len(theta) <= _MOST_LISTED or context.detail == "full"
+    return theta if few else (*theta[:3], theta[-1])
 
 
 def derivative_in(context: Context, wrt: t.Name) -> Derivative:
@@ -73,26 +82,36 @@ def linear_slopes(context: Context, chain: Chain, d: Derivative) -> dict[t.Node,
     return {partial: slope for partial, slope in slopes if slope is not None}
 
 
-def reason(slopes: Mapping[t.Node, t.Node]) -> tuple[str, tuple[About, ...]]:
-    """Why the last derivatives could be filled in: by one short equation, if there is one."""
+def fill_in(
+    chain: Chain, slopes: Mapping[t.Node, t.Node], known: Derivatives
+) -> tuple[dict[t.Node, t.Node], str, tuple[About, ...]]:
+    """The values of the derivatives that are left, and the rule and facts by which they follow."""
+    cited = [known[partial] for partial in chain.pending if partial in known]
+    values = {**slopes, **solution_of(cited)}
+    if cited and len(cited) <= 2 and all(step.label for step in cited):
+        return values, "by" if len(cited) == 1 else "by_both", tuple(map(ref, cited))
+    if cited or not slopes:
+        return values, "by_earlier" if cited[2:] else "simplify", ()
     facts = [t.Relation(*pair) for pair in slopes.items()]
     if len(facts) == 1 and size(facts[0]) <= _LONGEST_REASON:
-        return "since", (facts[0],)
-    return "linear_parts", ()
+        return values, "since", (facts[0],)
+    return values, "linear_parts", ()
 
 
-def differentiate(context: Context, tree: t.Node, wrt: t.Name) -> Chain:
+def differentiate(
+    context: Context, tree: t.Node, wrt: t.Name, known: Derivatives | None = None
+) -> Chain:
     """∂tree/∂wrt, worked out to its simplest form."""
-    d = derivative_in(context, wrt)
+    d, known = derivative_in(context, wrt), known or {}
     chain = Chain(t.Partial(tree, (wrt,)))
     if (slope := slope_of(context, tree, d)) is not None:
         chain.then(arranged(slope), "linear", wrt)
         return chain
-    apply_rules(context, chain, d)
-    slopes = linear_slopes(context, chain, d)
-    filled = arranged(rewrite(chain.current, slopes))
-    # With nothing to fill in, the last line is only put in order.
-    rule, about = reason(slopes) if slopes else (chain.steps.pop().rule, ())
+    apply_rules(context, chain, d, keep=[name for name in context.definitions if d(name) in known])
+    values, rule, about = fill_in(chain, linear_slopes(context, chain, d), known)
+    filled = arranged(rewrite(chain.current, values))
+    if not values:  # the last line is only put in order
+        rule = chain.steps.pop().rule
     chain.current = chain.left
     chain.then(filled, rule, *about)
     chain.then(arranged(context.spelling.simplest(filled)), "simplify")

@@ -151,7 +151,7 @@ def _several_points(
         values: dict[t.Node, t.Node] = {
             name: _exact(context, point[symbol(name)]) for name in problem.theta
         }
-        sides = (t.substitute(equation.statement.left, values) for equation in equations)
+        sides = (t.substitute(context.unfolded(e.statement.left), values) for e in equations)
         context.check(*(identity(side, ZERO, "numbers") for side in sides))
         hessian = problem.hessian.xreplace(point).applyfunc(sp.simplify)
         kind = _kind(hessian)

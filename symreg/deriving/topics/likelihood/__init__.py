@@ -177,15 +177,21 @@ def _on_data(
 ) -> Iterator[Block]:
     if (fit := context.fit) is None:
         return
-    facts, weight = [], context.spelling.tree(context.problem.analysis.weight)
+    facts, greatest = [], fit.statistics.log_likelihood
     if scale:
-        count = round(worked_out(context, summed(ONE if weight == ONE else t.call("sign", weight))))
+        count, k = (
+            round(worked_out(context, summed(t.call("sign", row.weight)))),
+            _degree(row, scale),
+        )
         if count < fit.n:
             yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
         cost = worked_out(context, multiple) * worked_out(context, context.loss, fit.loss)
-        facts.append(equals(product(hat(scale) ** _degree(row, scale)), cost / count))
+        facts.append(equals(product(hat(scale) ** k), cost / count))
+        if greatest is None and cost and count == fit.n:  # a fit with corners reports none
+            constant = t.substitute(row.constant, {scale: t.decimal(cost / count) ** (ONE / k)})
+            greatest = worked_out(context, constant - t.COUNT / k)
     # A perfect fit has no greatest likelihood, and data outside the support have none at all.
-    if (greatest := fit.statistics.log_likelihood) is not None and math.isfinite(greatest):
+    if greatest is not None and math.isfinite(greatest):
         facts.append(stated(ELL, greatest))
     if facts:
         yield text(say("likelihood.data"))

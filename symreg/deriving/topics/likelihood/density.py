@@ -19,6 +19,7 @@ class Density:
 
     arguments: Mapping[str, t.Node]  # the distribution's, with `y` for what is observed
     positive: tuple[t.Node, ...]
+    weight: t.Node
     variance: t.Node
     formula: t.Node
     logarithm: t.Node
@@ -47,9 +48,17 @@ def density(context: Context, family: Family, dispersion: t.Node) -> Density:
     ranges = record.arguments.items()
     positive = [arguments[k] for k, values in ranges if values in (POSITIVE, UNIT)]
     positive += [1 - arguments[k] for k, values in ranges if values == UNIT]
-    variance, formula = _filled(record.variance, arguments), _exponential(filled, weight)
+    variance, formula = _filled(record.variance, arguments), _exponential(terms)
     return Density(
-        arguments, tuple(positive), variance, formula, total(*terms), constant, cost, divisor
+        arguments,
+        tuple(positive),
+        weight,
+        variance,
+        formula,
+        total(*terms),
+        constant,
+        cost,
+        divisor,
     )
 
 
@@ -80,14 +89,14 @@ def _with_weight_apart(term: t.Node, weight: t.Node) -> list[t.Node]:
     return [product(weight, term, 1 / weight)]
 
 
-def _exponential(logarithm: t.Node, weight: t.Node) -> t.Node:
+def _exponential(terms: list[t.Node]) -> t.Node:
     """The exponential of a sum, in which each term c·log(u) becomes a factor u^c."""
     above, below, exponent = list[t.Node](), list[t.Node](), []
-    for term in t.terms_of(logarithm):
+    for term in terms:
         number, powers = split(term)
         logs = [u for u in powers if isinstance(u, t.Call) and u.function == "log"]
         if len(logs) != 1 or powers.pop(logs[0]) != 1:
-            exponent.append(product(weight, term, 1 / weight))
+            exponent.append(term)
             continue
         (base,), power = logs[0].args, join(abs(number), powers)
         factor = (
@@ -99,6 +108,8 @@ def _exponential(logarithm: t.Node, weight: t.Node) -> t.Node:
         )
         (above if number > 0 else below).append(factor)
     rest = [t.call("exp", total(*exponent))] if exponent else []
-    if not above:
-        return t.mul(1 / t.mul(*below), *rest)
-    return t.mul(*above, *rest) / t.mul(*below) if below else t.mul(*above, *rest)
+    if not below:
+        return t.mul(*above, *rest)
+    if any(map(t.varies, below)):
+        return t.mul(*above, *rest) / t.mul(*below)
+    return t.mul(t.mul(*above) / t.mul(*below), *rest)  # a normalising constant stands in front

@@ -231,14 +231,11 @@ def _residuals(line: OneSlope) -> Iterator[Block]:
     ]
     absorbed = [-(sxx * variance(hat(line.m)))]
     if b:
-        error_bar = bar(error)
+        size = line.system.moment(ONE)
         lines.append(
-            (
-                line.system.weighted(error**2) - line.system.moment(ONE) * error_bar**2 - by_slope,
-                "uncentre",
-            )
+            (line.system.weighted(error**2) - size * bar(error) ** 2 - by_slope, "uncentre")
         )
-        absorbed.insert(0, -(line.system.moment(ONE) * variance(error_bar)))
+        absorbed.insert(0, -(size * variance(bar(error))))
     yield text(say("uncertainty.freedom.squares"))
     yield line.context.steps(*known, *chain(sse, *lines))
 
