@@ -6,7 +6,7 @@ from itertools import chain, islice
 from symreg.checking.mistakes import Target, diagnose, flipped_sign
 from symreg.checking.notes.naming.meaning import interpret
 from symreg.checking.notes.naming.vocabulary import Vocabulary
-from symreg.checking.notes.reading.plain import parse_plain
+from symreg.checking.notes.reading.grammar import parse_plain
 from symreg.checking.points import compare, counterexample, generated, small_points
 from symreg.checking.report import Finding
 from symreg.core import tree as t

@@ -108,8 +108,9 @@ class Reader:
         self.text, self.what = unicodedata.normalize("NFC", text), what
         pieces = re.split("(`[^`]*`)", self.text)
         typed = "".join(p if p.startswith("`") else p.translate(_SIGNS) for p in pieces)
+        self.calls = (*SPELLINGS, *calls)
         try:
-            self.parsed = _parser().parse(typed)
+            self.parsed = self.parse(typed)
         except UnexpectedInput as error:
             at = error.pos_in_stream or 0
             if getattr(getattr(error, "token", None), "type", "") == "$END":
@@ -117,10 +118,13 @@ class Reader:
             hint = " Write abs(...)." if self.text[at] == "|" and "~" not in typed else ""
             self.refuse(at, f"{quote(self.text[at])} is not expected here.{hint}")
         self.formula = self.parsed.data == "formula"
-        self.calls = (*SPELLINGS, *calls, *(("I", *CATEGORY) if self.formula else ()))
+        self.calls += ("I", *CATEGORY) if self.formula else ()
         self.depth = 0
         if self.formula and any(re.search(r"[\[{]", piece) for piece in pieces[::2]):
             self.refuse(typed.index("~"), "a formula's brackets are round.")
+
+    def parse(self, text: str) -> Tree:
+        return _parser().parse(text)
 
     def refuse(self, at: int, why: str) -> NoReturn:
         where = f"the {self.what} {quote(self.text)} at position {at + 1}"

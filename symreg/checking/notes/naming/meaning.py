@@ -14,7 +14,9 @@ from symreg.checking.notes.naming.vocabulary import Vocabulary
 from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Loose, Ranged, Unread
 from symreg.core import tree as t
 from symreg.core.errors import quote
+from symreg.core.function_table import SPELLINGS, applied
 from symreg.core.grammar import Bare
+from symreg.core.lexicon import LETTER
 from symreg.core.limits import MAX_DEPTH
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
 
@@ -144,6 +146,8 @@ class _Reader:
         if not definition and not vocabulary.is_own(name):
             if key.text in _SIGMOIDS and len(args) == 1:
                 return [t.call("sigmoid", self.read(args[0]))]
+            if len(args) == 1 and (value := self.lettered_function(name, args[0])):
+                return [value]
             if statistic := self.statistic(key.text.lower(), args):
                 return [statistic]
         hypothesis = name.text == "H" and not (definition or vocabulary.is_own(name))
@@ -159,6 +163,17 @@ class _Reader:
         if len(args) > 1:
             raise Unread(f"{quote(name.text)} is not a function.")
         return [head, self.read(args[0])]
+
+    def lettered_function(self, name: t.Name, arg: t.Node) -> t.Node | None:
+        """Φ(u) or Γ(u). But gamma(u) is a learning rate times u, unless the model calls gamma."""
+        if name.text not in SPELLINGS or not LETTER.fullmatch(name.text):
+            return None
+        parts = t.walk(self.vocabulary.problem.written_out)
+        if is_rate(name) and not any(
+            isinstance(u, t.Call) and u.function == name.text for u in parts
+        ):
+            return None
+        return applied(name.text, self.read(arg))
 
     def is_ornament(self, name: t.Name, args: tuple[t.Node, ...]) -> bool:
         """Whether the bracket only shows what a name depends on, as in h(x), J(θ) and r_i(m, b)."""
