@@ -227,6 +227,13 @@ def normal(rng, mean, x):
         ("y = m*x + b", "sum(residual^2/x^2)", 6, lambda x: x + 1, lambda r, y, x: r.normal(y, x)),
         ("y = exp(m*x + b)", "sse", 8, lambda x: np.exp(x + 1), normal),
         ("y = exp(m*x + b)", "poisson", 50, lambda x: np.exp(x + 1), lambda r, y, x: r.poisson(y)),
+        (
+            "y = exp(m*x + b)",
+            "sum(y/prediction + log(prediction))",
+            50,
+            lambda x: np.exp(x + 1),
+            lambda r, y, x: r.exponential(y),
+        ),
         ("y = m*x + b", "huber(1)", 200, lambda x: x + 1, lambda r, y, x: y + r.laplace(0, x)),
     ],
 )
