@@ -22,6 +22,7 @@ from symreg.kernels.quadratic.sums import form_of
 
 EXACT_VALUES = 5000  # reading more numbers than this as fractions is slow
 DIGITS = 6  # a floating-point method with fewer correct digits has not converged
+_WEAK = 1e-10  # a squared pivot this small costs the terms five digits
 
 
 def quadratic_of(problem: Problem, rows: Rows) -> Quadratic:
@@ -55,7 +56,7 @@ def precise_terms(outcome: Outcome, block: Block) -> np.ndarray | None:
     if outcome.method != "closed-form" or not (quadratic and quadratic.problem.linear):
         return None
     with np.errstate(all="ignore"):
-        return quadratic.orthogonalised(block) if quadratic.solved.weakest < 1e-10 else None
+        return quadratic.orthogonalised(block) if quadratic.solved.weakest < _WEAK else None
 
 
 def by_inverse(problem: Problem, rows: Rows) -> np.ndarray:

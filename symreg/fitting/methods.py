@@ -6,7 +6,7 @@ import math
 
 from symreg.core.errors import OptionError, quote, suggestion
 from symreg.core.problem import Problem
-from symreg.fitting.minima.piecewise import pieces
+from symreg.fitting.minima.piecewise import hinges
 from symreg.fitting.outcome import Settings
 
 DIRECT = ("closed-form", "inverse", "qr")
@@ -35,7 +35,7 @@ def _default(problem: Problem, settings: Settings) -> str:
     if problem.is_quadratic and not settings.bounds:
         return "closed-form"
     inner = problem.unwrapped
-    return "lm" if inner.squares else "lp" if pieces(inner) else "newton"
+    return "lm" if inner.squares else "lp" if hinges(inner) else "newton"
 
 
 def _check_loss(method: str, problem: Problem, settings: Settings) -> None:
@@ -46,7 +46,7 @@ def _check_loss(method: str, problem: Problem, settings: Settings) -> None:
         )
     if method == "lm" and not problem.unwrapped.squares:
         raise OptionError("lm needs a loss that is a sum of squares over data. Use newton.")
-    if method == "lp" and not pieces(problem.unwrapped):
+    if method == "lp" and not hinges(problem.unwrapped):
         raise OptionError(
             "lp needs a loss such as mae, and a model linear in its parameters. Use newton."
         )

@@ -7,15 +7,20 @@ import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
 from symreg.fitting import curvature
+from symreg.fitting.tolerances import HUGE, LOSS_ROUNDING, TERM_ROUNDING
 from symreg.kernels import Bound, bind_block, kernel
 from symreg.kernels.bound import Order
+
+_CERTAIN = 1e-13  # a classifier's loss when every class is certain, but for rounding
+# A bare objective has no data to give it a scale, so its terms are taken to be of order one.
+_BARE_NOISE = 1e-24
+_BARE_RESOLUTION = 1e-8  # nor has it standard errors: eight digits of its value stand for one
 
 
 class Local:
@@ -36,8 +41,8 @@ class Local:
         defined = math.isfinite(value + gradient.dot(gradient) + self.size)
         self.value = float(value) if defined else math.inf
         # A change in the loss that may be nothing but rounding.
-        level, blur = (abs(value), 1e-14 * self.size) if defined else (0, 0)
-        self.noise = 1e-12 * level + blur * (math.sqrt(level) + blur) + negligible
+        level, blur = (abs(value), TERM_ROUNDING * self.size) if defined else (0, 0)
+        self.noise = LOSS_ROUNDING * level + blur * (math.sqrt(level) + blur) + negligible
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +65,7 @@ class Objective:
     def bottom(self) -> float:
         """A loss below this is on its way to no minimum, as when every class is certain."""
         free = not (self.gauss_newton or self.bounded or self.problem.analysis.names_parameters)
-        return 1e-13 if free and self.problem.analysis.is_probability else -1e100
+        return _CERTAIN if free and self.problem.analysis.is_probability else -HUGE
 
     def is_bounded(self, k: int | None) -> bool:
         return k is not None and bool(np.isfinite([self.lower[k], self.upper[k]]).any())
@@ -97,7 +102,7 @@ class Objective:
             self.problem, self.rows.load() if self.rows else (), compiled=eager or None
         )
 
-    def derivatives(self, theta: np.ndarray, order: Order) -> tuple[Any, ...]:
+    def _derivatives(self, theta: np.ndarray, order: Order) -> tuple[np.ndarray, ...]:
         if self._bound:
             return self._bound.derivatives(theta, order)
         assert self.rows
@@ -106,19 +111,27 @@ class Objective:
         return streamed.finish(theta, sums, self.count, order)
 
     def value(self, theta: np.ndarray) -> float:
-        value = float(self.derivatives(theta, 0)[0])
+        value = float(self._derivatives(theta, 0)[0])
         return math.inf if math.isnan(value) else value
+
+    def gradient(self, theta: np.ndarray) -> np.ndarray:
+        return self._derivatives(theta, 1)[1]
 
     def local(self, theta: np.ndarray) -> Local:
         order: Order = "gauss-newton" if self.gauss_newton else 2
-        value, gradient, hessian = self.derivatives(theta, order)
+        value, gradient, hessian = self._derivatives(theta, order)
         if self.bounded:
             # A slope may be infinite on a bound, as that of a square root is at zero.
             pressed = self.blocks(theta, -gradient) & np.isinf(gradient)
             gradient[pressed] = hessian[pressed] = hessian[:, pressed] = 0
-        if not (self.gauss_newton or np.isfinite(hessian).all()):
-            value = math.inf
-        return Local(theta, value, gradient, hessian, 0 if self.rows else 1e-24)
+        loss = float(value) if self.gauss_newton or np.isfinite(hessian).all() else math.inf
+        here = Local(theta, loss, gradient, hessian, 0 if self.rows else _BARE_NOISE)
+        if self.rows and here.noise > abs(loss) > 0 and self.problem.has_kinks:
+            # The estimate takes the loss to be quadratic, but a kink may lie within rounding.
+            nudged = theta * (1 + TERM_ROUNDING * np.eye(len(theta)))
+            measured = sum(abs(self.value(point) - loss) for point in nudged)
+            here.noise = min(here.noise, measured + LOSS_ROUNDING * abs(loss))
+        return here
 
     def root(self, here: Local) -> np.ndarray | None:
         """R with RᵀR the Hessian, by QR of the rows: it keeps the digits that squaring loses."""
@@ -133,7 +146,7 @@ class Objective:
     def resolution(self, theta: np.ndarray, loss: float) -> float:
         """About what the loss gains one standard error away from a minimum."""
         if not self.rows:
-            return 1e-8 * abs(loss)
+            return _BARE_RESOLUTION * abs(loss)
         if not self.problem.squares:
             perfect = replace(self.problem, prediction=self.problem.response)
             excess = loss - replace(self, problem=perfect).value(theta)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from symreg.fitting.methods import DESCENT, DIRECT, choose_method
 from symreg.fitting.minima.domain import check_rows
 from symreg.fitting.minima.find import find_minimum
 from symreg.fitting.minima.piecewise import least_corner
+from symreg.fitting.minima.wild import despite_wild_values
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Outcome, Rival, Settings
 
@@ -30,16 +32,18 @@ def minimise(
     if rows and method in DIRECT:
         return solve_directly(problem, rows, method)
     lower, upper = _bounds(problem, settings)
+    settings = replace(settings, method=method)
+    if method in DESCENT:
+        from symreg.fitting.descent.run import run_descent
+
+        objective = Objective(problem, rows, lower, upper, bool(problem.squares))
+        solve = partial(run_descent, settings=settings, validation=validation)
+    else:
+        objective = Objective(problem.unwrapped, rows, lower, upper, method == "lm")
+        solve = partial(_solve, method=method, settings=settings)
     # Overflow and 0/0 are everyday events on the way, and count as an infinite loss.
     with np.errstate(all="ignore"):
-        if method in DESCENT:
-            from symreg.fitting.descent.run import run_descent
-
-            objective = Objective(problem, rows, lower, upper, bool(problem.squares))
-            outcome = run_descent(objective, replace(settings, method=method), validation)
-        else:
-            objective = Objective(problem.unwrapped, rows, lower, upper, method == "lm")
-            outcome = _as_typed(problem, objective, _solve(objective, method, settings))
+        outcome = _as_typed(problem, objective, despite_wild_values(solve, objective, settings))
     if not settings.bounds:
         return outcome
     held = (outcome.theta <= lower) | (outcome.theta >= upper)

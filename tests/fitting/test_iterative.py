@@ -242,7 +242,7 @@ def test_a_start_on_a_saddle_is_left():
         (LOGISTIC, table(1.0 * (X > 5)), "bce", "separated"),
         (LOGISTIC, table([0, 0, 0, 1, 1, 1], [1, 2, 3, 3, 4, 5]), "bce", "separated"),
         ("y = (1 + erf((x - m)/s))/2", table(1.0 * (X > 5)), "bce", "separated"),
-        (LINE, table(CLASSES), "bce", "leave the range 0 to 1"),
+        ("y = m*x", table(CLASSES, X - 5), "bce", "leave the range 0 to 1"),
         (LOGISTIC, table([0, 1, 2], [1, 2, 3]), "bce", 'row 3 .*"y" is 2.*between 0 and 1'),
         ("y = exp(w*x)", table([0, -1, 2], [1, 2, 3]), "poisson", "row 2 .*not be negative"),
         ("y = exp(w*x + b)", table(0 * X), "poisson", "at infinity"),

@@ -12,14 +12,18 @@ import numpy as np
 Gradient = Callable[[np.ndarray, np.ndarray, np.ndarray, int, np.ndarray], None]
 
 # The rows of a descent's state. The last three are Adam's averages and its ε.
-THETA, LOWER, UPPER, SLOPE, AVERAGE, SQUARES, LEAST = range(7)
+THETA, LOWER, UPPER, SLOPE, AVERAGE, SQUARES, EPSILON = range(7)
+
+ADAM_EPSILON = 1e-8  # as published: it keeps a step finite where the gradient has been zero
+NORMAL = 1e-300  # added to what decays for ever, to keep it out of the slow subnormal numbers
 
 
 def initial_state(theta: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    return np.vstack([theta, lower, upper, np.zeros((3, len(theta))), np.full(len(theta), 1e-8)])
+    zeros, epsilon = np.zeros((3, len(theta))), np.full(len(theta), ADAM_EPSILON)
+    return np.vstack([theta, lower, upper, zeros, epsilon])
 
 
-class Pace(NamedTuple):
+class Schedule(NamedTuple):
     """The step is rate/(1 + decay·t), taken as if each term were centred and scaled."""
 
     rate: float
@@ -32,8 +36,8 @@ class Pace(NamedTuple):
         return (gradient - self.mean * gradient[self.intercept]) * self.scale
 
 
-def plain(rate: float, size: int) -> Pace:
-    return Pace(float(rate), 0.0, np.ones(size), np.zeros(size), 0)
+def plain(rate: float, size: int) -> Schedule:
+    return Schedule(float(rate), 0.0, np.ones(size), np.zeros(size), 0)
 
 
 def descending(gradient: Gradient) -> Callable[..., int]:
@@ -44,7 +48,7 @@ def descending(gradient: Gradient) -> Callable[..., int]:
         order: np.ndarray,
         batch: int,
         state: np.ndarray,
-        pace: Pace,
+        schedule: Schedule,
         adam: bool,
         taken: int,
         stride: int,
@@ -55,8 +59,8 @@ def descending(gradient: Gradient) -> Callable[..., int]:
         Steps take `batch` rows of `order` in turn. Returns the last step that moved theta.
         """
         theta, lower, upper, slope = state[THETA], state[LOWER], state[UPPER], state[SLOPE]
-        average, squares, least = state[AVERAGE], state[SQUARES], state[LEAST]
-        rate, decay, scale, mean, intercept = pace
+        average, squares, epsilon = state[AVERAGE], state[SQUARES], state[EPSILON]
+        rate, decay, scale, mean, intercept = schedule
         size, count, first, moving = len(theta), len(order), 0, 0
         forget, forget_squares = 0.9**taken, 0.999**taken
         textbook = not adam
@@ -76,14 +80,13 @@ def descending(gradient: Gradient) -> Callable[..., int]:
                         theta[k] = value
                     continue
                 level, shift = slope[intercept], 0.0
-                # The 1e-300 keeps these out of the slow subnormal numbers.
-                forget, forget_squares = 0.9 * forget + 1e-300, 0.999 * forget_squares + 1e-300
+                forget, forget_squares = 0.9 * forget + NORMAL, 0.999 * forget_squares + NORMAL
                 for k in range(size):
                     push = (slope[k] - mean[k] * level) * scale[k]
                     if adam:
                         average[k] += 0.1 * (push - average[k])
                         squares[k] += 0.001 * (push * push - squares[k])
-                        spread = np.sqrt(squares[k] / (1 - forget_squares)) + least[k]
+                        spread = np.sqrt(squares[k] / (1 - forget_squares)) + epsilon[k]
                         push = average[k] / ((1 - forget) * spread)
                     value = min(max(theta[k] - length * scale[k] * push, lower[k]), upper[k])
                     shift += mean[k] * (value - theta[k])

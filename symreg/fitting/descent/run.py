@@ -9,93 +9,121 @@ import numpy as np
 
 from symreg.core.errors import MathError, printable
 from symreg.data import Bar, Block
-from symreg.fitting.descent.walkers import QuadraticWalker, RowWalker, Walker
+from symreg.fitting.descent.optimisers import Optimiser, QuadraticOptimiser, RowOptimiser
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Diverged, Finding, Outcome, Settings
+from symreg.fitting.tolerances import LOSS_ROUNDING, NOISE_MARGIN
 from symreg.kernels import bind_block
 
 _EVERY_STEP = 256  # steps that are recorded one by one
+_SHORTEST_ROUND = 16  # steps between looks at the run
+_SIX_DIGITS = 1e-6  # how near a parameter must come to the minimum,
+_UNFELT = 1e-9  # or, if it is near zero, its effect as a share of the fitted values
+_LOSS_DIGITS = 1e-8  # and how near the loss must come
+_STATISTICAL = 0.1  # in squared standard errors: a third of one is lost in the sampling error
+_EXPLODED = 1e6  # times the first loss: no descent that has risen so far comes back
+_OVERFLOW = 1e300  # a loss beyond this is not recorded, since nothing could be computed from it
+_OVER_THE_EDGE = (
+    "the minimum is on the edge of the loss's domain, which descent steps over. "
+    "Give that edge with --bounds, or omit --method and --rate."
+)
+_ASTRAY = (
+    "no minimum was found: descent went where the loss has none. "
+    "Give other --start values, or omit --method and --rate."
+)
 
 
 @dataclass(frozen=True, eq=False)
-class _Goal:
+class _Target:
     """A checked minimum, and how near to it counts as there. It steers nothing."""
 
     minimum: Finding
-    slack: float  # in the loss
-    tolerance: np.ndarray | float = math.inf  # in each parameter
+    tolerance: np.ndarray | float = 0  # in each parameter
+    slack: float = 0  # in the loss, together with `tolerance`
+    statistical: float = 0  # in the loss alone, for noisy steps, which never settle
 
     def is_reached(self, theta: np.ndarray, loss: float, share: float = 1) -> bool:
+        excess = abs(loss - self.minimum.loss)
         near = (abs(theta - self.minimum.theta) <= share * self.tolerance).all()
-        return bool(near and abs(loss - self.minimum.loss) <= share * self.slack)
+        reached = excess < share * self.statistical or (near and excess <= share * self.slack)
+        return bool(reached and not self.minimum.flaw)
 
 
 def run_descent(objective: Objective, settings: Settings, validation: Block | None) -> Outcome:
     problem = objective.problem
     reduced = settings.method == "gd" and problem.is_quadratic
-    walker = QuadraticWalker(objective, settings) if reduced else RowWalker(objective, settings)
-    [first] = walker.values(walker.theta[None])
+    optimiser = (
+        QuadraticOptimiser(objective, settings) if reduced else RowOptimiser(objective, settings)
+    )
+    [first] = optimiser.values(optimiser.theta[None])
     if not math.isfinite(first):
         raise MathError("the loss is undefined where descent starts. Give other --start values.")
-    goal = _goal(walker, walker.theta, first)
-    if goal.minimum.hopeless and problem.analysis.linear_predictor:
-        raise MathError(goal.minimum.flaw)
+    target = _target(optimiser, optimiser.theta, first)
+    if target.minimum.hopeless and problem.analysis.linear_predictor:
+        raise MathError(target.minimum.flaw)
 
-    outcome, exploded = _walk(walker, settings, goal, first)
+    outcome, exploded = _iterate(optimiser, settings, target, first)
     if validation is not None and outcome.path is not None:
         losses = list(map(bind_block(problem, validation).value, outcome.path))
         outcome = replace(outcome, validation_history=np.array(losses))
-    unstable = (settings.rate or 0) > (outcome.stable_rate or math.inf) * (1 + 1e-12)
+    if target.minimum.on_edge and not target.is_reached(outcome.theta, outcome.loss):
+        return replace(outcome, reason=_OVER_THE_EDGE)
+    unstable = (settings.rate or 0) > (outcome.stable_rate or math.inf) * (1 + LOSS_ROUNDING)
     if exploded or (unstable and outcome.loss > first):
         raise Diverged(_divergence(outcome, unstable), outcome)
-    if not (reduced or goal.is_reached(outcome.theta, outcome.loss)):
+    if isinstance(optimiser, RowOptimiser) and not target.is_reached(outcome.theta, outcome.loss):
         # Descent may have made for another minimum than the one nearest to its start.
-        goal = _goal(walker, outcome.theta, first)
-        if goal.minimum.hopeless:
-            raise Diverged(goal.minimum.flaw, outcome)
-    if goal.is_reached(outcome.theta, outcome.loss):
-        return replace(outcome, converged=True)
-    reason = goal.minimum.flaw or _shortfall(outcome, goal.minimum.theta, walker, settings)
+        target = _target(optimiser, outcome.theta, first)
+        if target.minimum.hopeless:
+            # That is true of where descent went. It is true of the problem if a search agrees.
+            best = optimiser.best_minimum({})
+            raise Diverged(best.flaw if best.hopeless else _ASTRAY, outcome)
+    if target.is_reached(outcome.theta, outcome.loss):
+        return replace(outcome, converged=True, on_edge=target.minimum.on_edge)
+    reason = target.minimum.flaw or _shortfall(outcome, target.minimum.theta, optimiser, settings)
     return replace(outcome, reason=reason)
 
 
-def _goal(walker: Walker, theta: np.ndarray, first: float) -> _Goal:
-    minimum = walker.minimum_near(theta)
+def _target(optimiser: Optimiser, theta: np.ndarray, first: float) -> _Target:
+    minimum = optimiser.minimum_near(theta)
     if minimum.flaw:
-        return _Goal(minimum, -1)
-    fall = abs(first - minimum.loss)
-    there = walker.local(minimum.theta)
-    rounding = 1e-12 * fall + 1e3 * there.noise
-    if walker.noisy:
-        # Noisy steps never settle, so ask for a third of a standard error.
-        resolution = walker.objective.resolution(minimum.theta, minimum.loss)
-        return _Goal(minimum, 0.1 * resolution + rounding)
-    slack = 1e-8 * abs(minimum.loss) + rounding
-    floor = 1e-9 * (there.size + math.sqrt(fall)) / there.scale
-    return _Goal(minimum, slack, np.fmax(1e-6 * abs(minimum.theta), floor))
+        return _Target(minimum)
+    fall, there = abs(first - minimum.loss), optimiser.local(minimum.theta)
+    slack = _LOSS_DIGITS * abs(minimum.loss) + LOSS_ROUNDING * fall + NOISE_MARGIN * there.noise
+    if optimiser.objective.problem.has_steps:
+        slack += _UNFELT * fall  # from a kink the loss rises as the distance, not as its square
+    floor = _UNFELT * (there.size + math.sqrt(fall)) / there.scale
+    tolerance = np.fmax(_SIX_DIGITS * abs(minimum.theta), floor)
+    if not optimiser.noisy:
+        return _Target(minimum, tolerance, slack)
+    statistical = _STATISTICAL * optimiser.objective.resolution(minimum.theta, minimum.loss)
+    # Where the loss cannot resolve a standard error, only the parameters can show arrival.
+    return _Target(minimum, tolerance, slack, statistical * (statistical > there.noise))
 
 
-def _walk(walker: Walker, settings: Settings, goal: _Goal, first: float) -> tuple[Outcome, bool]:
-    """Run in legs, recording ever more thinly. Also says whether the loss exploded."""
-    path, history, recorded = [walker.theta], [first], [0]
-    ceiling = first + 1e6 * (abs(first) + abs(goal.minimum.loss))
-    cap = settings.max_steps and math.ceil(settings.max_steps / walker.steps_per_epoch)
-    limit = min(filter(None, (settings.epochs, cap)), default=walker.default_epochs)
+def _iterate(
+    optimiser: Optimiser, settings: Settings, target: _Target, first: float
+) -> tuple[Outcome, bool]:
+    """Run in rounds, recording ever more thinly. Also says whether the loss exploded."""
+    path, history, recorded = [optimiser.theta], [first], [0]
+    ceiling = first + _EXPLODED * (abs(first) + abs(target.minimum.loss))
+    cap = settings.max_steps and math.ceil(settings.max_steps / optimiser.steps_per_epoch)
+    limit = min(filter(None, (settings.epochs, cap)), default=optimiser.default_epochs)
     done, arrivals, exploded = 0, 0, False
     with Bar("Descending", limit) as bar:
-        # One more leg after arriving wins the remaining digits.
+        # One more round after arriving wins the remaining digits.
         while done < limit and arrivals < 2 and not exploded:
-            stride, count = _leg(walker, done, limit)
-            points, moving = walker.advance(stride, count)
+            stride, count = _round(optimiser, done, limit)
+            points, moving = optimiser.advance(stride, count)
             if settings.epochs:
                 moving = stride * count
             points = points[: math.ceil(moving / stride)]
-            losses = walker.values(points)
-            if losses and not settings.rate and walker.reconsider([history[-1], *losses]):
+            losses = optimiser.values(points)
+            if losses and not settings.rate and optimiser.adapt_rate([history[-1], *losses]):
                 continue
             done += stride * count
             bar.advance(stride * count)
-            kept = int(np.cumprod(np.abs(losses) < 1e300).sum())
+            kept = int(np.cumprod(np.abs(losses) < _OVERFLOW).sum())
             path.extend(points[:kept])
             history.extend(losses[:kept])
             recorded += [recorded[-1] + min(stride * k, moving) for k in range(1, kept + 1)]
@@ -103,28 +131,29 @@ def _walk(walker: Walker, settings: Settings, goal: _Goal, first: float) -> tupl
             if moving < stride * count:
                 break
             if not settings.epochs:
-                arrivals = arrivals + 1 if goal.is_reached(path[-1], history[-1], 0.01) else 0
+                arrivals = arrivals + 1 if target.is_reached(path[-1], history[-1], 0.01) else 0
     outcome = Outcome(
         path[-1],
         history[-1],
         converged=False,
         method=settings.method or "gd",
-        steps=recorded[-1] * walker.steps_per_epoch,
+        steps=recorded[-1] * optimiser.steps_per_epoch,
         path=np.array(path),
         history=np.array(history),
         recorded=np.array(recorded),
-        rate=walker.rate,
-        stable_rate=None if goal.minimum.flaw else walker.stable_rate(goal.minimum.theta),
-        quadratic=walker.quadratic,
+        rate=optimiser.rate,
+        stable_rate=None if target.minimum.flaw else optimiser.stable_rate(target.minimum.theta),
+        quadratic=optimiser.quadratic,
+        started_beside=optimiser.started_beside,
     )
     return outcome, exploded
 
 
-def _leg(walker: Walker, done: int, limit: int) -> tuple[int, int]:
+def _round(optimiser: Optimiser, done: int, limit: int) -> tuple[int, int]:
     """The epochs between records, and how many records. On whole batches an epoch is a step."""
-    if walker.stochastic:
+    if optimiser.stochastic:
         return min(1 + limit // 10_001, limit - done), 1
-    length = min(max(walker.shortest_leg, min(done, limit // 8)), limit - done, walker.longest_leg)
+    length = min(max(_SHORTEST_ROUND, min(done, limit // 8)), limit - done, optimiser.longest_round)
     if done < _EVERY_STEP:
         return 1, min(length, _EVERY_STEP)
     stride = 1 + length // 32
@@ -140,18 +169,20 @@ def _divergence(outcome: Outcome, unstable: bool) -> str:
     return f"descent diverged at rate {outcome.rate:.6g}. {advice} omit --rate to have one derived."
 
 
-def _shortfall(outcome: Outcome, minimum: np.ndarray, walker: Walker, settings: Settings) -> str:
-    unit, option = ("epoch", "--epochs") if walker.stochastic else ("step", "--max-steps")
+def _shortfall(
+    outcome: Outcome, minimum: np.ndarray, optimiser: Optimiser, settings: Settings
+) -> str:
+    unit, option = ("epoch", "--epochs") if optimiser.stochastic else ("step", "--max-steps")
     k = np.nan_to_num(abs(outcome.theta - minimum) / (abs(minimum) + abs(outcome.theta))).argmax()
-    count = outcome.steps // walker.steps_per_epoch
+    count = outcome.steps // optimiser.steps_per_epoch
     state = (
         f"after {count:,} {unit}{'s' * (count != 1)}, "
-        f"{printable(walker.objective.problem.parameters[k])} is {outcome.theta[k]:.7g}, "
+        f"{printable(optimiser.objective.problem.parameters[k])} is {outcome.theta[k]:.7g}, "
         f"and at the minimum it is {minimum[k]:.7g}."
     )
     if settings.rate is None:
         return f"{state} Raise {option}, or omit --method."
-    if outcome.stable_rate and settings.rate >= outcome.stable_rate * (1 - 1e-12):
+    if outcome.stable_rate and settings.rate >= outcome.stable_rate * (1 - LOSS_ROUNDING):
         return f"{state} Descent oscillates unless the rate is below {outcome.stable_rate:.5g}."
-    change = ", change the rate" * walker.noisy
+    change = ", change the rate" * optimiser.noisy
     return f"{state} Raise {option}{change}, or omit --rate to have one derived."

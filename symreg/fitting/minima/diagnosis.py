@@ -1,74 +1,31 @@
-"""Whether a point is a minimum and, if it is not, what is wrong with the problem."""
+"""What is wrong where a run ended in doubt. A cause is named only when it has been confirmed."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
 from symreg.core.errors import quote
 from symreg.fitting.minima.domain import redundant_parameters, why_undefined
+from symreg.fitting.minima.optimality import suspects
+from symreg.fitting.minima.profiles import Trend, is_made_up, runs_away, trends
 from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
+from symreg.fitting.tolerances import HUGE, NOISE_MARGIN
 from symreg.kernels import bind_block
 
 _SEPARATED = (
     "the classes are separated, so the loss has no minimum{}. "
     "Add a penalty to the loss, or give --bounds."
 )
-
-
-def suspects(objective: Objective, run: Run) -> list[int]:
-    """The parameters that the local model does not vouch for. With none, this is a minimum."""
-    here, model = run.here, run.model
-    if model is None:
-        return list(range(len(here.theta)))
-    if not len(model.curvature):
-        return []
-    scale, extent = here.scale, abs(here.theta)
-    size = here.size + math.sqrt(abs(here.value) + here.noise)
-
-    def ranked(change: np.ndarray) -> list[int]:
-        """Those that take part in a change, the most changed first."""
-        effect = abs(change) * np.where(scale > 0, scale, 1)
-        places = np.flatnonzero(effect >= 1e-3 * effect.max()).tolist()
-        return sorted(places, key=lambda k: -abs(change[k]) / (extent[k] or 1))
-
-    weakest = model.axes[:, 0]
-    if model.curvature[0] < 100 * model.floor:
-        return ranked(abs(model.axes[:, model.curvature < 100 * model.floor]).max(axis=1))
-    # Towards a minimum at infinity the gradient vanishes, but Newton's step does not.
-    change = abs(model.axes @ model.newton)
-    if not run.stationary or ((change > 1e-6 * extent) & (change * scale > 1e-9 * size)).any():
-        return ranked(change)
-    if model.curvature[0] < 1e-8 and not _bends(objective, run, weakest, model.curvature[0]):
-        return ranked(weakest)
-    # A parameter with next to no effect may simply be zero, or may have run off to a plateau.
-    faint = scale * extent <= 1e-3 * math.sqrt(abs(here.value)) + 1e-8 * size
-    return [
-        k
-        for k in np.flatnonzero(faint).tolist()
-        if model.axes[k].any()
-        and not _bends(objective, run, 1.0 * (np.arange(len(scale)) == k), scale[k] ** 2)
-    ]
-
-
-def _bends(objective: Objective, run: Run, direction: np.ndarray, curvature: float) -> bool:
-    """Whether the loss really rises on both sides as its curvature says it will."""
-    here = run.here
-    rise = 1e-7 * abs(here.value) + 1e3 * here.noise
-    step = direction * np.sqrt(2 * rise / curvature)
-    beside = [p for p in (here.theta + step, here.theta - step) if not objective.excludes(p)]
-    return bool(beside) and all(
-        rise / 4 < objective.value(p) - here.value < 4 * rise for p in beside
-    )
+_SEARCHABLE = 3  # nonlinear parameters: the search covers so few too densely to miss a basin
 
 
 def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
-    """Name what is wrong, by following the loss as each doubtful parameter grows and shrinks."""
+    """Follow the profile of each doubtful parameter. If all rise, this is a minimum after all."""
     here, names = run.here, objective.problem.parameters
     refusal = partial(run.finding, hopeless=True)
     if flaw := _of_classifier(objective, here.theta):
@@ -77,32 +34,59 @@ def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
         return refusal(why_undefined(objective, here.theta))
     if redundant := redundant_parameters(objective):
         return refusal(undetermined([names[k] for k in redundant]))
-    for k in doubtful[:3]:
-        outwards, inwards = _profile(objective, run, k)
-        if outwards <= 0 < inwards or outwards < 0 or here.value < objective.bottom:
-            edge = (objective.upper if here.theta[k] > 0 else objective.lower)[k]
-            if math.isfinite(edge) and objective.lower[k] < objective.upper[k]:
-                return _at_bound(objective.holding(k, edge), run, k)
-            if run.exhausted and not _runs_away(objective, run, k):
-                break
+    lowest = _is_lowest(objective, run)
+    if run.exhausted and not (lowest or objective.bounded):
+        return run.finding(out_of_steps(run.steps))
+    for k in doubtful:
+        outwards, inwards = trends(objective, run, k)
+        if outwards is inwards is Trend.RISES:
+            continue
+        escaping = outwards is Trend.FALLS or (
+            outwards is not Trend.RISES and inwards is Trend.RISES
+        )
+        bound = (objective.upper if here.theta[k] > 0 else objective.lower)[k]
+        if escaping and math.isfinite(bound) and objective.lower[k] < objective.upper[k]:
+            return _at_bound(objective.holding(k, bound), run, k)
+        if not lowest:
+            return _not_found(objective, run, k)
+        if (escaping or here.value < objective.bottom) and runs_away(objective, run, k):
             return refusal(_at_infinity(objective, here.theta, k))
-        if outwards == inwards == 0 and len(doubtful) > 1 and _is_plain_logistic(objective):
-            return refusal(_SEPARATED.format(""))  # with no term redundant, nothing else is flat
-        if outwards == inwards == 0:
-            return refusal(undetermined([names[j] for j in sorted(doubtful)]))
-        if inwards <= 0 and not run.exhausted:
+        if outwards is inwards is Trend.LEVEL:
+            if len(doubtful) > 1 and _is_plain_logistic(objective):
+                return refusal(_SEPARATED.format(""))  # with no redundancy, nothing else is flat
+            if is_made_up(objective, run, k):
+                return refusal(undetermined([names[j] for j in sorted(doubtful)]))
+        if outwards is Trend.RISES and inwards is not Trend.UNKNOWN and not run.exhausted:
             return refusal(
                 f"no minimum was found: the loss levels off or falls as {quote(names[k])} shrinks "
                 f"from {here.theta[k]:.3g}. Give it a limit with --bounds, or use another model."
             )
-    else:
-        if run.stationary:
-            return run.finding()
+        return _not_found(objective, run, k)
+    if run.stationary and not run.exhausted:
+        return run.finding()
+    return _not_found(objective, run, doubtful[0])
+
+
+def _is_lowest(objective: Objective, run: Run) -> bool:
+    """Whether the loss is nowhere lower, so that what is true here is true of the problem.
+
+    Otherwise a term that has drifted out of the data's range would be blamed on the model.
+    """
+    problem, here = objective.problem, run.here
+    exact = abs(here.value) <= NOISE_MARGIN * here.noise
+    if exact or here.value < objective.bottom or problem.analysis.linear_predictor:
+        return True
+    nonlinear = len(here.theta) - len(problem.analysis.linear_places)
+    return not objective.rows or nonlinear <= _SEARCHABLE
+
+
+def _not_found(objective: Objective, run: Run, k: int) -> Finding:
     if run.exhausted:
         return run.finding(out_of_steps(run.steps))
+    name = quote(objective.problem.parameters[k])
     return run.finding(
-        "no step lowers the loss, yet its gradient is not zero: the loss may jump or end here. "
-        f"Give {quote(names[doubtful[0]])} a limit with --bounds, or try other --start values."
+        f"no minimum was found: the run ended with {name} at {run.here.theta[k]:.3g}, where the "
+        "loss could not be shown to be least. Try other --start values, or give --bounds."
     )
 
 
@@ -130,52 +114,12 @@ def _is_plain_logistic(objective: Objective) -> bool:
     return objective.bottom > 0 and bool(objective.problem.analysis.linear_predictor)
 
 
-def _profile(objective: Objective, run: Run, k: int) -> tuple[int, int]:
-    """Whether the least loss rises (1), stays or falls (-1) as a parameter grows, and shrinks."""
-    at = run.here.theta[k]
-    # With no data there are no units, so 1 is an ordinary size.
-    if abs(at) <= (0 if objective.rows else 1e-4):
-        side = np.array([0.01, 1])
-        return _trend(objective, run, k, side), _trend(objective, run, k, -side)
-    shares = [0.9, 0.5, 0.1, 1e-2, 1e-4, 1e-8 if objective.rows else min(1e-4, 1 / abs(at))]
-    inwards = _trend(objective, run, k, at * np.array(shares))
-    return _trend(objective, run, k, [1.1 * at, 1.5 * at]), inwards
-
-
-def _trend(objective: Objective, run: Run, k: int, values: Iterable[float]) -> int:
-    """Which way the loss first departs, as a parameter is led on and the others follow."""
-    here, theta = run.here, run.here.theta
-    tolerance = 1e3 * here.noise + (1e-11 * here.size) ** 2
-    for value in values:
-        allowed = min(max(value, objective.lower[k]), objective.upper[k])
-        # From a plateau the others cannot find their way, so also try them moved in proportion.
-        starts = (theta, theta * (allowed / (theta[k] or allowed)))
-        runs = (trust_region(objective.holding(k, allowed), start, 40) for start in starts)
-        reached = min((run.here for run in runs), key=lambda there: there.value)
-        if abs(reached.value - here.value) > tolerance:
-            return 1 if reached.value > here.value else -1
-        theta = reached.theta
-    return 0
-
-
-def _runs_away(objective: Objective, run: Run, k: int) -> bool:
-    """Whether a parameter that was still moving can go on to grow thirtyfold at no cost."""
-    here = run.here
-    for _ in range(5):
-        further = 2 * here.theta[k]
-        reached = trust_region(objective.holding(k, further), here.theta, 100).here
-        if reached.value > here.value + 1e3 * here.noise:
-            return False
-        here = reached
-    return True
-
-
 def _at_infinity(objective: Objective, theta: np.ndarray, k: int) -> str:
     name = quote(objective.problem.parameters[k])
     limit = f"{name} goes to {'-' if theta[k] < 0 else '+'}infinity"
     if objective.problem.analysis.is_probability:
         return _SEPARATED.format(f": it falls for ever as {limit}")
-    if objective.rows and abs(theta[k]) > 1e100:
+    if objective.rows and abs(theta[k]) > HUGE:
         return (
             f"the loss falls until {name} is too large to compute with. Give it a limit with "
             "--bounds or, if the input is far from zero, subtract a round number from the input."

@@ -18,6 +18,11 @@ from symreg.data import Block, Rows
 from symreg.fitting.matrices import columns
 from symreg.fitting.objective import Objective
 from symreg.fitting.search.guesses import draw
+from symreg.fitting.tolerances import DEPENDENT, INVOLVED, TINY
+
+# Terms that merely overlap have singular values of every size. A true dependence leaves a gap,
+# from rounding up to at least this.
+_INDEPENDENT = 1e-9
 
 
 def check_rows(problem: Problem, rows: Rows) -> None:
@@ -57,14 +62,15 @@ def redundant_parameters(objective: Objective) -> list[int]:
     involved = []
     for theta in guesses:
         jacobian = columns(problem, derivatives, theta, block)
-        jacobian /= np.maximum(np.linalg.norm(jacobian, axis=0), 1e-300)
+        jacobian /= np.maximum(np.linalg.norm(jacobian, axis=0), TINY)
         if np.isfinite(jacobian).all():
             _, singular, axes = np.linalg.svd(np.linalg.qr(jacobian, mode="r"))
-            if singular[-1] > 1e-13:
+            if singular[-1] > DEPENDENT:
                 return []
             # One with no effect on this sample may have some on other rows. Its profile will tell.
-            flat = abs(axes[singular <= 1e-13]).max(axis=0) > 1e-6
-            involved.append(flat & jacobian.any(axis=0))
+            flat = abs(axes[singular <= DEPENDENT]).max(axis=0) > INVOLVED
+            if not ((singular > DEPENDENT) & (singular < _INDEPENDENT)).any():
+                involved.append(flat & jacobian.any(axis=0))
     return np.flatnonzero(np.mean(involved, axis=0) > 0.7).tolist() if involved else []
 
 

@@ -7,27 +7,58 @@ from dataclasses import replace
 
 import numpy as np
 
-from symreg.fitting.minima.diagnosis import diagnose, out_of_steps, suspects
+from symreg.fitting.minima.diagnosis import diagnose, out_of_steps
+from symreg.fitting.minima.edge import is_near_edge, minimum_on_edge
+from symreg.fitting.minima.optimality import suspects
 from symreg.fitting.minima.smoothing import through_kinks
-from symreg.fitting.minima.trust import trust_region
+from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
+from symreg.fitting.tolerances import SAME_LOSS, WELL_CONDITIONED
 
 _LARGE = 20_000  # rows
+_STEPS = 2000  # the cap on a run, unless the user gives one or the table is large
 
 
 def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None = None) -> Finding:
     """Go downhill from theta. `limit` is the user's cap on the steps."""
-    large = objective.count > _LARGE
-    # Where the gradient jumps, a few steps are all that Newton's method is good for.
-    jumpy = not objective.gauss_newton and objective.problem.has_steps
+    large, jumpy = objective.count > _LARGE, _is_jumpy(objective)
     if large and limit is None and not jumpy:
         theta = _head_start(objective, theta)
-    budget = limit or (300 if large else 2000)
+    budget = limit or (300 if large else _STEPS)
     run = trust_region(objective, theta, min(budget, 10) if jumpy else budget)
+    # Against an edge the quadratic model is no guide, even where it seems to vouch for the point.
+    blocked = run.met_undefined or not run.stationary
+    if blocked and (held := _held_by_edge(objective, run.finding(), limit)):
+        return held
+    found = _concluded(objective, run, theta, limit, budget)
+    moved = found.flaw and found.theta is not run.here.theta
+    return (_held_by_edge(objective, found, limit) if moved else None) or found
+
+
+def _is_jumpy(objective: Objective) -> bool:
+    """Where the gradient jumps, a few steps are all that Newton's method is good for."""
+    return not objective.gauss_newton and objective.problem.has_steps
+
+
+def _held_by_edge(objective: Objective, stop: Finding, limit: int | None) -> Finding | None:
+    """The minimum on the edge of the domain, if that edge is what stopped a run."""
+    if stop.steps == limit or not is_near_edge(objective, stop.theta):
+        return None
+    held = minimum_on_edge(objective, stop.theta, limit - stop.steps if limit else _STEPS)
+    if held and held.loss <= stop.loss + SAME_LOSS * abs(stop.loss):
+        return replace(held, steps=stop.steps + held.steps)
+    return None
+
+
+def _concluded(
+    objective: Objective, run: Run, theta: np.ndarray, limit: int | None, budget: int
+) -> Finding:
+    """What a run from theta has found, with a second attempt by other means if it is in doubt."""
     doubtful = suspects(objective, run)
     if run.model and not doubtful:
-        sound = objective.gauss_newton and not objective.bounded and run.model.curvature[0] > 1e-4
+        free = objective.gauss_newton and not objective.bounded
+        sound = free and run.model.curvature[0] > WELL_CONDITIONED
         return replace(run.finding(), gram=run.here.hessian) if sound else run.finding()
     if run.model and objective.gauss_newton and not run.exhausted:
         # JᵀJ cannot see a saddle, nor the curvature that large residuals add.
@@ -42,7 +73,7 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
         # The run has crept onto a kink, where the start still shows how wide to make it.
         start = run.here.theta if objective.gauss_newton or not theta.all() else theta
         found = through_kinks(objective, start, 4 if objective.gauss_newton else 1, left)
-        if jumpy or not found.flaw:
+        if _is_jumpy(objective) or not found.flaw:
             return replace(found, steps=run.steps + found.steps)
     return diagnose(objective, run, doubtful)
 
@@ -50,7 +81,7 @@ def nearest_minimum(objective: Objective, theta: np.ndarray, limit: int | None =
 def _head_start(objective: Objective, theta: np.ndarray) -> np.ndarray:
     """Walk the long way on a sample, which leaves a few passes over all the rows."""
     sample = objective.on_sample(_LARGE // 5)
-    run = trust_region(sample, theta, 2000)
+    run = trust_region(sample, theta, _STEPS)
     # A start that the sample cannot clearly better may already be better than the sample's.
     margin = 10 * len(theta) * sample.resolution(run.here.theta, run.here.value)
     better = sample.value(theta) > run.here.value + margin and not suspects(sample, run)

@@ -22,24 +22,32 @@ from symreg.fitting.matrices import columns
 from symreg.fitting.minima.diagnosis import undetermined
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
+from symreg.fitting.tolerances import DEPENDENT, INVOLVED
 
 _AT_ONCE = 4000  # terms
+# The linear program is scaled so that its numbers are near one, and these are in its units.
+_FEASIBLE = 1e-9  # what the solver is asked for, and so how near a kink counts as on it
+_CLOSED = 1e-8  # the duality gap that so feasible a solution may leave, for each unit of loss
+_ROUNDING = 1e-12  # of a term or a parameter, after the change of basis
+_INFEASIBLE = 2  # linprog's status. An infeasible dual proves that the loss falls without limit
 
 
-class Piece(NamedTuple):
+class Hinge(NamedTuple):
+    """One term of the loss, max(low·u, high·u)."""
+
     on_rows: bool
     exprs: tuple[sp.Expr, ...]  # low, high, b, and then a
 
 
 @lru_cache
-def pieces(problem: Problem) -> tuple[Piece, ...]:
-    """The loss as a sum of pieces, or nothing if it has another form."""
+def hinges(problem: Problem) -> tuple[Hinge, ...]:
+    """The loss as a sum of hinges, or nothing if it has another form."""
     theta = problem.symbols
 
-    def split(expr: sp.Expr, weight: sp.Expr, on_rows: bool) -> Iterator[Piece | None]:
-        def piece(u: sp.Expr, low: sp.Expr, high: sp.Expr) -> Piece | None:
+    def split(expr: sp.Expr, weight: sp.Expr, on_rows: bool) -> Iterator[Hinge | None]:
+        def hinge(u: sp.Expr, low: sp.Expr, high: sp.Expr) -> Hinge | None:
             line = None if u.has(RowSum) else calculus.as_affine(u, theta)
-            return Piece(on_rows, (low, high, line.offset, *line.coefficients)) if line else None
+            return Hinge(on_rows, (low, high, line.offset, *line.coefficients)) if line else None
 
         factor, rest = expr.as_independent(*theta, as_Add=False)
         weight = weight * factor
@@ -53,12 +61,12 @@ def pieces(problem: Problem) -> tuple[Piece, ...]:
         elif weight.has(RowSum) or (isinstance(rest, Absolute | Larger) and weight.is_negative):
             yield None
         elif isinstance(rest, Absolute):
-            yield piece(rest.args[0], -weight, weight)
+            yield hinge(rest.args[0], -weight, weight)
         elif isinstance(rest, Larger):
-            yield piece(rest.args[1], weight, weight)
-            yield piece(rest.args[0] - rest.args[1], sp.S.Zero, weight)
+            yield hinge(rest.args[1], weight, weight)
+            yield hinge(rest.args[0] - rest.args[1], sp.S.Zero, weight)
         else:
-            yield piece(rest, weight, weight)
+            yield hinge(rest, weight, weight)
 
     if not (problem.linear and problem.has_steps):
         return ()
@@ -71,7 +79,7 @@ def least_corner(objective: Objective) -> Finding:
     assert objective.rows
     problem, block = objective.problem, objective.rows.load()
     origin = np.zeros(len(problem.theta))
-    tables = [(columns(problem, p.exprs, origin, block), p.on_rows) for p in pieces(problem)]
+    tables = [(columns(problem, p.exprs, origin, block), p.on_rows) for p in hinges(problem)]
     table = np.vstack([terms if on_rows else terms[:1] for terms, on_rows in tables])
     if not np.isfinite(table).all() or (table[:, 0] > table[:, 1]).any():
         raise MathError("the loss is undefined, or has a negative weight, on some row.")
@@ -83,8 +91,8 @@ def least_corner(objective: Objective) -> Finding:
     norms = np.linalg.norm(a, axis=0)
     norms[norms == 0] = 1
     _, singular, axes = np.linalg.svd(np.linalg.qr(a / norms, mode="r"))
-    if len(singular) < len(norms) or not singular[-1] > 1e-13:
-        flat = [k for k, part in zip(problem.parameters, axes[-1], strict=True) if abs(part) > 1e-6]
+    if len(singular) < len(norms) or not singular[-1] > DEPENDENT:
+        flat = [problem.parameters[k] for k in np.flatnonzero(abs(axes[-1]) > INVOLVED)]
         raise MathError(undetermined(flat))
     basis = axes.T / singular / norms[:, None] * np.sqrt(len(b))
     centre = -basis @ (b @ (a @ basis)) / len(b)
@@ -99,16 +107,16 @@ def least_corner(objective: Objective) -> Finding:
 
     # Put the vertex exactly on the kinks and bounds that define it.
     u = terms[:, 2] + terms[:, 3:] @ z
-    if (on := abs(u) < 1e-9).sum() >= len(theta):
+    if (on := abs(u) < _FEASIBLE).sum() >= len(theta):
         theta -= np.linalg.lstsq(a[on] / norms, b[on] + a[on] @ theta)[0] / norms
     for edge in (objective.lower, objective.upper, 0):
         theta = np.where(
-            abs(theta - edge) < 1e-12 * unit * np.linalg.norm(basis, axis=1), edge, theta
+            abs(theta - edge) < _ROUNDING * unit * np.linalg.norm(basis, axis=1), edge, theta
         )
     theta = objective.clip(theta)
     slopes = np.where(u > 0, terms[:, 1], terms[:, 0])
     gap = (slopes - dual[len(limits) :]) @ u
-    flaw = "" if gap <= 1e-8 * (abs(u).sum() + 1) else "the linear program left a duality gap."
+    flaw = "" if gap <= _CLOSED * (abs(u).sum() + 1) else "the linear program left a duality gap."
     return Finding(theta, objective.value(theta), 1, flaw)
 
 
@@ -143,7 +151,7 @@ def _solve_in_bands(
         if solved := _solve(terms[near], pull + dual @ terms[:, 3:]):
             z, dual[near] = solved
             moved = terms[:, 2] + terms[:, 3:] @ z
-            if not np.where(u > 0, moved < -1e-12, moved > 1e-12)[~near].any():
+            if not np.where(u > 0, moved < -_ROUNDING, moved > _ROUNDING)[~near].any():
                 return z, dual
         elif near.all():
             return None
@@ -155,11 +163,13 @@ def _solve(terms: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     from scipy.optimize import linprog
 
     options = {
-        "primal_feasibility_tolerance": 1e-9,
-        "dual_feasibility_tolerance": 1e-9,
+        "primal_feasibility_tolerance": _FEASIBLE,
+        "dual_feasibility_tolerance": _FEASIBLE,
         "presolve": False,
     }
     result = linprog(
         -terms[:, 2], A_eq=terms[:, 3:].T, b_eq=-pull, bounds=terms[:, :2], options=options
     )
+    if not (result.success or result.status == _INFEASIBLE):
+        raise MathError("no minimum was found by the linear program. Try --method newton.")
     return (result.eqlin.marginals, result.x) if result.success else None

@@ -6,9 +6,10 @@ weighs each kink's two slopes by u/√(u² + μ²), so where it vanishes zero is
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from dataclasses import replace
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -17,38 +18,49 @@ from symreg.core import tree as t
 from symreg.core.functions import RowSum, varies
 from symreg.core.problem import PREDICTION, RESIDUAL, is_norm
 from symreg.core.symbolic import to_sympy
-from symreg.fitting.minima.diagnosis import diagnose, suspects
-from symreg.fitting.minima.trust import Run, trust_region
+from symreg.fitting.minima.continuation import MU, limit_point, stages
+from symreg.fitting.minima.diagnosis import diagnose
+from symreg.fitting.minima.optimality import suspects
+from symreg.fitting.minima.trust import Run
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
+from symreg.fitting.tolerances import HUGE, NOISE_MARGIN, SAME_LOSS
 from symreg.kernels import evaluator
 
-_MU = t.Name("`mu`")
+_NARROWEST = 1e-6  # as a share of its terms: a kink then ends no narrower than their rounding
 
 
-def smoothed(objective: Objective, theta: np.ndarray, average: Callable = np.median) -> Objective:
-    """The loss with μ as a last parameter. At μ = 1, a kink is as wide as its argument at theta."""
+class Smoothed(NamedTuple):
+    family: Objective  # at μ = 1 a kink is as wide as the median size of its argument,
+    spread: int  # and at μ = 10^spread no narrower than the mean size
+
+
+def smoothed(objective: Objective, theta: np.ndarray, barrier: t.Node | None = None) -> Smoothed:
+    """The loss, and any barrier, with μ as a last parameter. Kinks are measured at theta."""
     problem = objective.problem
     block = objective.rows.sample(1000) if objective.rows else ()
     here = objective.local(theta)
     reach = np.nan_to_num(np.sqrt(abs(here.value)) / here.scale, posinf=0) if block else 1
-    parts = {}
+    parts, spreads = {}, [0]
     if problem.response and problem.prediction:
         parts = {RESIDUAL: problem.response - problem.prediction, PREDICTION: problem.prediction}
 
     def width(tree: t.Node) -> t.Node:
         argument = to_sympy(t.substitute(tree, parts))
         if argument.has(RowSum):
-            return _MU
+            return MU
         terms = np.array(evaluator(sp.Add.make_args(argument), problem)(theta, block))
-        # No narrower in the end than the rounding of its terms.
-        typical = max(average(abs(terms.sum(axis=0))), 1e-6 * np.median(abs(terms).sum(axis=0)))
+        sizes = abs(terms.sum(axis=0))
+        least = _NARROWEST * max(np.median(abs(terms).sum(axis=0)), np.mean(sizes))
+        typical = max(np.median(sizes), least)
         if not varies(argument):
             # A penalty's parameter may sit on its kink, so ask how far the rest would move it.
             [moved] = evaluator([argument], problem)(theta + reach, block)
             typical = max(typical, np.median(abs(moved - terms.sum(axis=0))) / 100)
-        power = round(np.log10(typical)) if 1e-100 < typical < 1e100 else 0
-        return t.Num(Fraction(10) ** power) * _MU
+        if not 1 / HUGE < typical < HUGE:
+            return MU
+        spreads.append(int(np.log10(max(np.mean(sizes) / typical, 1))))
+        return t.Num(Fraction(10) ** round(np.log10(typical))) * MU
 
     def smooth(tree: t.Node) -> t.Node:
         inner = t.map_children(tree, smooth)
@@ -64,64 +76,43 @@ def smoothed(objective: Objective, theta: np.ndarray, average: Callable = np.med
 
     wider = replace(
         problem,
-        parameters=(*problem.parameters, _MU.text),
-        theta=(*problem.theta, _MU),
-        objective=smooth(problem.objective),
+        parameters=(*problem.parameters, MU.text),
+        theta=(*problem.theta, MU),
+        objective=smooth(problem.objective + barrier if barrier else problem.objective),
         prediction=problem.prediction and smooth(problem.prediction),
     )
-    return Objective(wider, objective.rows, np.r_[objective.lower, 1], np.r_[objective.upper, 1])
+    lower, upper = np.r_[objective.lower, 1], np.r_[objective.upper, 1]
+    return Smoothed(Objective(wider, objective.rows, lower, upper), max(spreads))
 
 
 def through_kinks(objective: Objective, theta: np.ndarray, first: int, limit: int) -> Finding:
-    """Widths are medians, which outliers do not spoil. But where most rows sit on a kink those
-    are next to nothing and a true minimum looks flat, so a linear model gets a second look."""
-    found = _narrowing(objective, smoothed(objective, theta), theta, first, limit)
-    if found.hopeless and objective.problem.linear:
-        again = _narrowing(objective, smoothed(objective, theta, np.mean), theta, first, limit)
-        # The wider kinks may only confirm the point, since an outlier can make them far too wide.
-        if not again.flaw and abs(again.loss - found.loss) <= 1e-12 * abs(found.loss):
-            return again
-    return found
+    """Follow the minimum as kinks narrow from 10^-first of their mean to far below their median.
 
-
-def _narrowing(
-    objective: Objective, family: Objective, theta: np.ndarray, first: int, limit: int
-) -> Finding:
-    """Follow the minimum from μ = 10^-first to 10^-8, and extrapolate it to zero."""
-    size = len(theta)
-    point, steps, extent = np.r_[theta, 1], 0, abs(theta)
-    doubt: Finding | None = None
-    for level in range(first, 9):
-        member = family.holding(size, mu := 10.0**-level)
-        run = trust_region(member, point, limit - steps)
-        steps += run.steps
+    The median ignores outliers, and the mean ignores the rows that already sit on a kink.
+    """
+    family, spread = smoothed(objective, theta)
+    runs: list[Run] = []
+    for member, run in stages(family, theta, first - spread, limit):
+        runs.append(run)
         # Near the limit every direction but the kinks' looks flat, so judge while they are wide.
-        if run.exhausted or run.model is None or level == first + 1:
-            if doubtful := [k for k in suspects(member, run) if k < size]:
-                doubt = diagnose(member, run._replace(steps=steps), doubtful)
-            if run.exhausted or (doubt and doubt.hopeless):
-                break
-        following = family.holding(size, mu / 10)
-        point = min(
-            map(following.clip, (run.here.theta, _ahead(run, mu / 10))), key=following.value
-        )
-        extent = np.maximum(extent, abs(point[:size]))
+        failed = run.exhausted or run.model is None
+        if (failed or len(runs) == 2) and (verdict := _judged(member, run)).flaw:
+            break
     else:
-        assert run.model
-        stationary = run.model.decrement <= 1e-9 * abs(run.here.value) + 1e3 * run.here.noise
-        doubt = None if stationary else diagnose(member, run, suspects(member, run))
-    limit_point = objective.clip(_ahead(run, 0)[:size]) if run.model else theta
-    snapped = objective.clip(np.where(abs(limit_point) < 1e-7 * extent, 0, limit_point))
-    candidates = [snapped, limit_point, run.here.theta[:size]]
-    losses = [objective.value(candidate) for candidate in candidates]
-    best = int(np.argmax([loss <= min(losses) + 1e-13 * abs(loss) for loss in losses]))
-    flaw, hopeless = (doubt.flaw, doubt.hopeless) if doubt else ("", False)
-    return Finding(candidates[best], losses[best], steps, flaw, hopeless)
+        if not _is_settled(run) and math.isclose(
+            run.here.value, runs[-2].here.value, rel_tol=SAME_LOSS
+        ):
+            runs.pop()  # the last kinks were as narrow as rounding, and changed nothing
+        verdict = run.finding() if _is_settled(runs[-1]) else _judged(member, run)
+    best = limit_point(objective, theta, runs)
+    return Finding(best, objective.value(best), run.steps, verdict.flaw, verdict.hopeless)
 
 
-def _ahead(run: Run, mu: float) -> np.ndarray:
-    """Where the minimum will be at another μ, by its tangent dθ/dμ = -H⁻¹·∂g/∂μ."""
+def _is_settled(run: Run) -> bool:
     assert run.model
-    here, model = run.here, run.model
-    tangent = model.axes @ model.with_slope(here.hessian[-1] @ model.axes).newton
-    return np.r_[(here.theta + tangent * (mu - here.theta[-1]))[:-1], mu]
+    return run.model.remainder <= SAME_LOSS * abs(run.here.value) + NOISE_MARGIN * run.here.noise
+
+
+def _judged(member: Objective, run: Run) -> Finding:
+    doubtful = [k for k in suspects(member, run) if k < len(member.lower) - 1]
+    return diagnose(member, run, doubtful) if doubtful else run.finding()

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from symreg.fitting.descent.loop import Pace, plain
+from symreg.fitting.descent.loop import Schedule, plain
 from symreg.fitting.minima.smoothing import smoothed
 from symreg.fitting.objective import Local, Objective
+
+_CANCELLED = 1e-8  # centring a curvature down to this share has cost it half its digits
 
 
 def curvature(objective: Objective, theta: np.ndarray) -> Local:
     """The local model. Kinks have no curvature to read, so they are first rounded off."""
     if objective.gauss_newton or not objective.problem.has_kinks:
         return objective.local(theta)
-    wide = smoothed(objective, theta).local(np.r_[theta, 1])
+    wide = smoothed(objective, theta).family.local(np.r_[theta, 1])
     return Local(theta, wide.value, wide.gradient[:-1], wide.hessian[:-1, :-1])
 
 
@@ -25,7 +27,7 @@ def sharpness(hessian: np.ndarray, batch: float = np.inf) -> float:
     return float(spectrum.max() + spectrum.sum() / batch)
 
 
-def derived_pace(objective: Objective, here: Local, batch: int, noisy: bool) -> Pace:
+def derived_schedule(objective: Objective, here: Local, batch: int, noisy: bool) -> Schedule:
     """Centre and scale each term, and take the rate that the curvature then allows."""
     size, hessian = len(here.theta), here.hessian
     if here.value == np.inf:
@@ -37,7 +39,7 @@ def derived_pace(objective: Objective, here: Local, batch: int, noisy: bool) -> 
         mean = np.where(np.arange(size) == b, 0, hessian[b] / hessian[b, b])
         transform[b] -= mean
     centred = transform.T @ hessian @ transform
-    cancelled = (abs(centred.diagonal()) < 1e-8 * hessian.diagonal()).any()
+    cancelled = (abs(centred.diagonal()) < _CANCELLED * hessian.diagonal()).any()
     if cancelled and (root := objective.root(here)) is not None:
         centred = (root @ transform).T @ (root @ transform)
     spread = np.sqrt(abs(centred.diagonal()))
@@ -46,4 +48,4 @@ def derived_pace(objective: Objective, here: Local, batch: int, noisy: bool) -> 
     rate = 1 / (sharpness(centred, batch / 2 if batch < objective.count else np.inf) or 1)
     # Noisy steps must shrink as 1/t, yet no sooner than the gentlest direction is crossed.
     decay = rate * abs(np.linalg.eigvalsh(centred)).min() / 4 if noisy else 0
-    return Pace(float(rate), float(decay), scale, mean, b or 0)
+    return Schedule(float(rate), float(decay), scale, mean, b or 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,25 +12,31 @@ import numpy as np
 
 from symreg.core.functions import N
 from symreg.fitting.descent import loop
-from symreg.fitting.descent.pace import curvature, derived_pace, sharpness
+from symreg.fitting.descent.schedule import curvature, derived_schedule, sharpness
 from symreg.fitting.linear import quadratic_of
 from symreg.fitting.minima.domain import check_rows
-from symreg.fitting.minima.find import best_minimum, nearest_minimum
+from symreg.fitting.minima.find import best_minimum
+from symreg.fitting.minima.nearest import nearest_minimum
 from symreg.fitting.objective import Local, Objective
 from symreg.fitting.outcome import Finding, Settings
+from symreg.fitting.tolerances import LOSS_ROUNDING
 from symreg.kernels import kernel
 from symreg.kernels.quadratic import Quadratic
 
 _RUNS = 16_384  # a larger table is reshuffled in runs of rows
 _BATCH = {"sgd": 1, "adam": 32}
 _LARGE = 100_000  # rows: a job of this size is not hurt by compiling
+_LEAST_BACKOFF = 1e-12  # if so small a share of the derived rate fails, the rate is not at fault
+# The best rate is 2/(most + least curvature). Counting the least as no less than this share of the
+# most keeps the steepest direction from oscillating for ever.
+_LEAST_SHARE = 1e-3
 
 
-class QuadraticWalker:
+class QuadraticOptimiser:
     """After one pass over the rows, a step costs the same at any n."""
 
-    stochastic = noisy = False
-    steps_per_epoch, longest_leg = 1, sys.maxsize
+    stochastic = noisy = started_beside = False
+    steps_per_epoch, longest_round = 1, sys.maxsize
 
     def __init__(self, objective: Objective, settings: Settings) -> None:
         assert objective.rows
@@ -47,15 +54,13 @@ class QuadraticWalker:
             self._transform, hessian = np.diag(scale), hessian * np.outer(scale, scale)
             slope = quadratic.grad(np.zeros(size)) * scale
         least, most = np.linalg.eigvalsh(hessian)[[0, -1]]
-        self.rate = settings.rate or float(2 / (most + max(least, 1e-3 * most)))
+        self.rate = settings.rate or float(2 / (most + max(least, _LEAST_SHARE * most)))
         self.default_epochs = 100_000 if settings.rate else max(100_000, 10**9 // (size + 8) ** 2)
         self._table = np.ascontiguousarray(np.column_stack([hessian, slope]))
         bounds = np.array([objective.lower, objective.upper]) / self._transform.diagonal()
         self._state = loop.initial_state(np.linalg.solve(self._transform, self.theta), *bounds)
-        self._pace = loop.plain(self.rate, size)
+        self._schedule = loop.plain(self.rate, size)
         self._work = 0
-        # A large table's loop is compiled, and a look at the run costs as much as 4,000 steps.
-        self.shortest_leg = 4096 if objective.count >= _LARGE else 16
 
     def values(self, points: np.ndarray) -> list[float]:
         distances = (points - self._least) @ self.quadratic.solved.factor.T
@@ -80,22 +85,23 @@ class QuadraticWalker:
         descend = (loop.compiled if heavy else loop.descending)(loop.quadratic_gradient)
         path = np.empty((records, size))
         moving = descend(
-            self._table, np.arange(1), 1, self._state, self._pace, False, 0, stride, path
+            self._table, np.arange(1), 1, self._state, self._schedule, False, 0, stride, path
         )
         points = path @ self._transform.T
         for row, edge in ((loop.LOWER, self.objective.lower), (loop.UPPER, self.objective.upper)):
             points = np.where(path == self._state[row], edge, points)  # exactly, not to rounding
         return points, moving
 
-    def reconsider(self, losses: list[float]) -> bool:
+    def adapt_rate(self, losses: list[float]) -> bool:
         return False
 
 
-class RowWalker:
+class RowOptimiser:
     """Every step reads rows: all of them, or a batch."""
 
     quadratic: Quadratic | None = None
-    shortest_leg, longest_leg = 16, sys.maxsize  # steps between looks at the curvature
+    started_beside = False
+    longest_round = sys.maxsize  # steps between looks at the curvature
 
     def __init__(self, objective: Objective, settings: Settings) -> None:
         problem, rows, count = objective.problem, objective.rows, objective.count
@@ -112,7 +118,7 @@ class RowWalker:
         else:
             self.default_epochs = min(max(10**9 // count, 1000), 10_000 if settings.rate else 10**5)
         self._block = rows.load() if rows and (self.stochastic or rows.in_memory) else ()
-        self._rng, self._taken, self._caution = np.random.default_rng(settings.seed), 0, 1.0
+        self._rng, self._taken, self._backoff = np.random.default_rng(settings.seed), 0, 1.0
         self.theta = self._start(settings)
         self._state = self._previous = loop.initial_state(
             self.theta, objective.lower, objective.upper
@@ -120,10 +126,10 @@ class RowWalker:
         # The textbook steps on the batch's own loss, which is a sum over it if the loss is a sum.
         self._share = 1 if self._adam or problem.loss.has(N) else self._batch / count
         if settings.rate:
-            self._pace = loop.plain(settings.rate * self._share, len(self.theta))
+            self._schedule = loop.plain(settings.rate * self._share, len(self.theta))
         else:
-            self._derive_pace()
-        self.rate = settings.rate or self._pace.rate
+            self._derive_schedule()
+        self.rate = settings.rate or self._schedule.rate
 
     def _start(self, settings: Settings) -> np.ndarray:
         """Zero, or for a nonlinear model with no rate, a little way up from the best minimum."""
@@ -133,8 +139,8 @@ class RowWalker:
         simple = objective.problem.analysis.linear_predictor or not objective.rows
         if simple and (here := objective.local(start)).value < math.inf and here.gradient.any():
             return start
-        best = best_minimum(self._unwrapped, settings.start, None).theta
-        there = curvature(objective, best)
+        best = self.best_minimum(settings.start).theta
+        there, self.started_beside = curvature(objective, best), True
         aside = np.fmin(np.sqrt(abs(there.value) / (10 * len(best))) / there.scale, abs(best) / 10)
         return objective.filled(dict(enumerate(best + aside)) | dict(settings.start))
 
@@ -170,6 +176,9 @@ class RowWalker:
         found = nearest_minimum(self._unwrapped, theta)
         return replace(found, loss=self.objective.value(found.theta))
 
+    def best_minimum(self, hints: Mapping[int, float]) -> Finding:
+        return best_minimum(self._unwrapped, hints, None)
+
     def stable_rate(self, theta: np.ndarray) -> float | None:
         """From the curvature at a minimum. Adam and kinks have no such limit."""
         if self._adam or self.objective.problem.has_steps:
@@ -190,9 +199,9 @@ class RowWalker:
 
     def _run(self, order: np.ndarray, stride: int, path: np.ndarray) -> int:
         taken, self._taken = self._taken, self._taken + stride * len(path)
-        pace = self._pace._replace(rate=self._pace.rate * self._caution)
+        schedule = self._schedule._replace(rate=self._schedule.rate * self._backoff)
         batch = min(self._batch, len(order))
-        arguments = (order, batch, self._state, pace, self._adam, taken, stride, path)
+        arguments = (order, batch, self._state, schedule, self._adam, taken, stride, path)
         # Compile once the interpreter has cost about as much as compiling will. A whole large
         # table is better left to the kernels, which are compiled already.
         if self._block and self._taken > 10_000 and self._batch < _RUNS:
@@ -209,39 +218,40 @@ class RowWalker:
             sums = streamed.sums(theta, list(self._table[rows].T), 1)
             out[:] = streamed.finish(theta, sums * (n / len(rows)), n, 1)[1]
         else:
-            out[:] = self.objective.derivatives(theta, 1)[1]
+            out[:] = self.objective.gradient(theta)
 
-    def _derive_pace(self) -> None:
+    def _derive_schedule(self) -> None:
         here = curvature(self.objective, self._state[loop.THETA])
-        pace = derived_pace(self.objective, here, self._batch, self.noisy)
+        schedule = derived_schedule(self.objective, here, self._batch, self.noisy)
         if self._adam:
             # Adam divides by the gradient's size. Multiplying it back gives the rate derived.
-            sizes = abs(pace.scaled(here.gradient))
+            sizes = abs(schedule.scaled(here.gradient))
             if self._state[loop.SQUARES].any():
                 sizes = np.sqrt(self._state[loop.SQUARES] / (1 - 0.999**self._taken))
             typical = float(np.sqrt(np.mean(sizes**2)))
-            pace = pace._replace(rate=pace.rate * typical)
-            self._state[loop.LEAST] = 1e-8 * typical + 1e-300
-        self._pace = pace
+            schedule = schedule._replace(rate=schedule.rate * typical)
+            self._state[loop.EPSILON] = loop.ADAM_EPSILON * typical + loop.NORMAL
+        self._schedule = schedule
 
-    def reconsider(self, losses: list[float]) -> bool:
-        """Adjust a derived rate after a leg with these losses. Returns whether it was undone."""
+    def adapt_rate(self, losses: list[float]) -> bool:
+        """Adjust a derived rate after a round with these losses. Returns whether it was undone."""
         steady = not (self.noisy or self._adam)
         rise = np.diff(losses).max() if steady else losses[-1] - losses[0]
-        if not rise <= abs(losses[0]) * (1e-12 if steady else 1) and self._caution > 1e-12:
+        allowed = abs(losses[0]) * (LOSS_ROUNDING if steady else 1)
+        if not rise <= allowed and self._backoff > _LEAST_BACKOFF:
             self._state = self._previous
             # The curvature may only have changed on the way, so first try a single step.
-            if not steady or self.longest_leg == 1:
-                self._caution *= 0.7
+            if not steady or self.longest_round == 1:
+                self._backoff *= 0.7
             if steady:
-                self.longest_leg = 1
+                self.longest_round = 1
             return True
-        self.longest_leg = min(2 * self.longest_leg, sys.maxsize)
+        self.longest_round = min(2 * self.longest_round, sys.maxsize)
         if steady:
-            self._caution = min(1.2 * self._caution, 1)
+            self._backoff = min(1.2 * self._backoff, 1)
         if self._adam or not self.objective.problem.is_quadratic:
-            self._derive_pace()
+            self._derive_schedule()
         return False
 
 
-Walker = QuadraticWalker | RowWalker
+Optimiser = QuadraticOptimiser | RowOptimiser
