@@ -65,7 +65,9 @@ class Objective:
     def bottom(self) -> float:
         """A loss below this is on its way to no minimum, as when every class is certain."""
         free = not (self.gauss_newton or self.bounded or self.problem.analysis.names_parameters)
-        return _CERTAIN if free and self.problem.analysis.is_probability else -HUGE
+        # A linear model reaches certainty at a finite point, on the edge of the domain.
+        squashed = free and self.problem.analysis.is_probability and not self.problem.linear
+        return _CERTAIN if squashed else -HUGE
 
     def is_bounded(self, k: int | None) -> bool:
         return k is not None and bool(np.isfinite([self.lower[k], self.upper[k]]).any())

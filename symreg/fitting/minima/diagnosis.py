@@ -105,7 +105,7 @@ def _of_classifier(objective: Objective, theta: np.ndarray) -> str:
     if not (objective.rows and problem.analysis.is_probability):
         return ""
     shares = bind_block(problem, objective.rows.sample(2000)).predict(theta)
-    if problem.linear or (shares < 0).any() or (shares > 1).any():
+    if (shares < 0).any() or (shares > 1).any():
         return "the predictions leave the range 0 to 1. Put the model in sigmoid(...)."
     return _SEPARATED.format("") if objective.value(theta) < objective.bottom else ""
 

@@ -20,7 +20,7 @@ from symreg.fitting.minima.smoothing import smoothed
 from symreg.fitting.minima.trust import Run
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
-from symreg.fitting.tolerances import LOSS_ROUNDING, TINY
+from symreg.fitting.tolerances import TINY
 
 _NEED_A_POSITIVE = ("log", "ln", "log10", "log2", "sqrt")
 _NEAR = 1e-4  # relative to a parameter: a run that the edge has stopped is far nearer than this
@@ -36,8 +36,13 @@ def is_near_edge(objective: Objective, theta: np.ndarray) -> bool:
     return math.inf in _losses_beside(objective, theta)
 
 
+def _sizes(theta: np.ndarray) -> np.ndarray:
+    """The size of each parameter, with a floor for one that has crept up to an edge at zero."""
+    return np.maximum(abs(theta), _NEAR * (abs(theta).max() + _NEAR))
+
+
 def _losses_beside(objective: Objective, theta: np.ndarray) -> list[float]:
-    moves = _NEAR * np.diag(np.maximum(abs(theta), _NEAR * (abs(theta).max() + _NEAR)))
+    moves = _NEAR * np.diag(_sizes(theta))
     return [objective.value(objective.clip(point)) for point in (*theta + moves, *theta - moves)]
 
 
@@ -80,7 +85,7 @@ def _inside(family: Objective, theta: np.ndarray) -> np.ndarray:
     """A point clear of the edge. On the edge the barrier is too steep for Newton's method."""
     member = family.holding(len(theta), mu := 10.0**-_FIRST_LEVEL)
     point = np.r_[theta, mu]
-    sizes = np.r_[np.maximum(abs(theta), abs(theta).max() * LOSS_ROUNDING or 1), 0]
+    sizes = np.r_[_sizes(theta), 0]
     moves = [sign * np.diag(sizes)[k] for k in range(len(theta)) for sign in (1, -1)]
     for _ in range(2):
         for move in moves:
