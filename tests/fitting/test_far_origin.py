@@ -46,9 +46,11 @@ def test_logistic_growth_on_calendar_years_fits(model):
         return capacity / (1 + np.exp(-rate * (x - middle)))
 
     y = logistic(X, 100, 0.3, 2008) + NOISE
-    found, _ = curve_fit(logistic, X, y, [100, 0.3, 2008])
+    found, covariance = curve_fit(logistic, X, y, [100, 0.3, 2008])
     fit = symreg.fit(model, {"x": X, "y": y})
     assert [fit.params["K"], fit.params["r"]] == pytest.approx(found[:2], rel=1e-6)
+    errors = np.sqrt(covariance.diagonal())
+    assert [fit.stderr["K"], fit.stderr["r"]] == pytest.approx(errors[:2], rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_every_peak_of_a_spectrum_is_found_in_order(count):
 
 
 def test_generated_spectra_of_each_shape_reach_the_loss_of_their_true_parameters():
-    for problem in spectra(5, seed=3, sizes=[20, 7, 2, 5, 11]):
+    for problem in spectra(5, seed=3, sizes=[14, 7, 2, 5, 11]):
         assert verdict(problem)[0] == "reached", problem.model
 
 

@@ -6,7 +6,7 @@ digits as gᵀ(FFᵀ)g would.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,7 @@ from symreg.fitting.curvature import Chain
 from symreg.fitting.inference.distributions import reach
 from symreg.fitting.matrices import OfBlock, column_sums, columns, sum_of, total, triangle
 from symreg.fitting.outcome import Outcome
+from symreg.fitting.search.logarithmic import astronomical, in_logarithms
 
 NEARLY_WHOLE = 1e-12  # (k/m)·m is k only to rounding, and a share may be written to 15 digits
 SINGULAR = 1e15  # a condition number at which an inverse has no correct digit
@@ -70,6 +71,18 @@ def obstacle(problem: Problem, outcome: Outcome) -> str | None:
 def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     if reason := obstacle(problem, outcome):
         return Uncertainty(reason)
+    found, signs = _by_loss(problem, rows, outcome), astronomical(outcome.theta)
+    if found.kind != "singular" or not signs:
+        return found
+    # The slopes may only have overflowed. Those by log|θ| do not, and dθ = θ·d log|θ|.
+    far = np.isin(range(len(outcome.theta)), list(signs))
+    theta = np.log(abs(outcome.theta), out=outcome.theta.copy(), where=far)
+    found = _by_loss(in_logarithms(problem, signs), rows, replace(outcome, theta=theta))
+    stretch = np.where(far, outcome.theta, 1)[:, None]
+    return found if found.factor is None else replace(found, factor=stretch * found.factor)
+
+
+def _by_loss(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     family, theta = problem.analysis.family, outcome.theta
     if problem.analysis.square:
         return least_squares(problem, rows, outcome)

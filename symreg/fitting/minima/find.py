@@ -109,9 +109,13 @@ def _with_twins(
     held: list[Finding] = []
     for twin in equivalents.twins(_LISTED):
         found = nearest_minimum(objective, objective.clip(twin), _short(limit))
-        if not found.flaw and equivalents.fits(objective.clip(twin)):
+        if found.flaw:
+            continue
+        on_bound = ((found.theta == objective.lower) | (found.theta == objective.upper)).any()
+        new = not any(_alike(objective, found, other, noise) for other in (best, *held))
+        if equivalents.fits(objective.clip(twin)):
             twins.append(found)
-        elif not found.flaw and not any(_alike(objective, found, f, noise) for f in (best, *held)):
+        elif on_bound and new and found.loss > best.loss:
             held.append(found)
     twins.sort(key=lambda finding: equivalents.preference(finding.theta))
     # A fit that a bound holds is worse, so it leads only if it is nearer to the start values.

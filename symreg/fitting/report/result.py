@@ -57,7 +57,8 @@ class Fit(Estimates, Printable):
             "started_beside_minimum": outcome.started_beside,
             "on_edge": outcome.on_edge,
             "other_minima": [
-                {"params": self._keyed(other.theta), "loss": other.loss} for other in outcome.others
+                {"params": self._keyed(other.theta), "loss": other.loss, "kind": other.kind}
+                for other in outcome.others
             ],
             "covariance_kind": self.uncertainty.kind,
             "covariance": self.covariance,

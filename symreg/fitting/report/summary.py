@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 
 from symreg.document import opening
 from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
@@ -96,10 +97,16 @@ def _dispersion(found: Statistics) -> Iterator[Block]:
 
 
 def _rivals(fit: Estimates) -> Iterator[Block]:
-    if others := fit.outcome.others:
-        yield Paragraph((say("fit.others"),))
-        rows = tuple(tuple(map(figure, (*other.theta, other.loss))) for other in others)
-        yield Table((*fit.problem.parameters, say("fit.loss_column")), rows)
+    """The other minima of each kind, a column for each, by the parameters in which they differ."""
+    for kind, group in groupby(fit.outcome.others, key=lambda other: other.kind):
+        minima = [(fit.theta, fit.loss), *((other.theta, other.loss) for other in group)]
+        values = ([figure(theta[k]) for theta, _ in minima] for k in range(len(fit.theta)))
+        named = zip(fit.problem.parameters, values, strict=True)
+        rows: list[tuple[Inline, ...]] = [(name, *row) for name, row in named if len(set(row)) > 1]
+        rows.append((say("fit.loss_column"), *(figure(loss) for _, loss in minima)))
+        titles = [say("fit.others.other")] * (len(minima) - 1)
+        yield Paragraph((say(f"fit.others.{kind}"),))
+        yield Table(("", say("fit.others.this"), *titles), tuple(rows))
 
 
 def _goodness(found: Statistics) -> Iterator[Block]:

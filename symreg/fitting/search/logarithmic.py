@@ -18,6 +18,7 @@ import sympy as sp
 from symreg.core import tree as t
 from symreg.core.errors import printable, quote
 from symreg.core.functions import varies
+from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
@@ -32,6 +33,15 @@ def astronomical(theta: np.ndarray) -> dict[int, int]:
     return {k: 1 if theta[k] > 0 else -1 for k in np.flatnonzero(far).tolist()}
 
 
+def in_logarithms(problem: Problem, signs: Mapping[int, int]) -> Problem:
+    """The problem with sign·exp(θ) in the place of some parameters θ."""
+    assert problem.prediction
+    written = {problem.theta[k]: s * t.Call("exp", (problem.theta[k],)) for k, s in signs.items()}
+    model = _merged(to_sympy(t.substitute(problem.prediction, written)))
+    loss = t.substitute(problem.objective, written)
+    return replace(problem, prediction=from_sympy(model), objective=loss)
+
+
 @dataclass(frozen=True, eq=False)
 class Logarithmic:
     """A loss in which some parameters θ are written as sign·exp(α)."""
@@ -41,16 +51,11 @@ class Logarithmic:
 
     @cached_property
     def objective(self) -> Objective:
-        problem, lower, upper = self.plain.problem, self.plain.lower.copy(), self.plain.upper.copy()
-        assert problem.prediction
-        written: dict[t.Node, t.Node] = {}
+        lower, upper = self.plain.lower.copy(), self.plain.upper.copy()
         for k, sign in self.signs.items():
-            written[problem.theta[k]] = sign * t.Call("exp", (problem.theta[k],))
             ends = np.sort([sign * lower[k], sign * upper[k]])
             lower[k], upper[k] = np.log(np.maximum(ends, 0))
-        model = _merged(to_sympy(t.substitute(problem.prediction, written)))
-        loss = t.substitute(problem.objective, written)
-        problem = replace(problem, prediction=from_sympy(model), objective=loss)
+        problem = in_logarithms(self.plain.problem, self.signs)
         return replace(self.plain, problem=problem, lower=lower, upper=upper)
 
     def hints(self, hints: Mapping[int, float]) -> dict[int, float]:
