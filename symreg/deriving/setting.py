@@ -23,9 +23,9 @@ def title(problem: Problem) -> Phrase:
         short = len(unicode(as_typed(problem))) <= _LONGEST_TITLE
         return say("derive.title.bare", model=as_typed(problem) if short else say("derive.it"))
     right = t.add(as_typed(problem), *filter(None, [problem.noise]))
-    model: Inline = opening.plain(t.Relation(problem.label or problem.response, right))
-    if len(unicode(opening.plain(right))) > _LONGEST_TITLE:
-        model = say("derive.model_of", response=opening.plain(problem.response))
+    model: Inline = opening.without_indices(t.Relation(problem.label or problem.response, right))
+    if len(unicode(opening.without_indices(right))) > _LONGEST_TITLE:
+        model = say("derive.model_of", response=opening.without_indices(problem.response))
     kind = problem.loss_text.partition("(")[0]
     if squares := problem.squares:
         weighted = "weighted" if squares.rows.weight.free_symbols else "squares"

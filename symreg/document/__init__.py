@@ -1,4 +1,4 @@
-"""Neutral blocks, printed in each format and language."""
+"""Documents, printed as text, LaTeX, Markdown or HTML, in each language."""
 
 from symreg.core.notation import Notation
 from symreg.core.tree import Node

@@ -1,14 +1,17 @@
-"""A document as neutral blocks, which each format prints in each language."""
+"""A document as blocks that belong to no format and no language."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 from symreg.core.notation import Notation
 from symreg.core.steps import Ref, Step
 from symreg.core.tree import Node
+
+if TYPE_CHECKING:
+    import matplotlib.figure
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Series:
-    """a, b and c"""
+    """A list in prose: a, b and c."""
 
     items: tuple[Inline, ...]
 
@@ -72,7 +75,7 @@ class Figure:
     """A picture, drawn only when a format shows it."""
 
     name: str  # a safe part of a file name
-    draw: Callable[[], Any]  # returns a matplotlib Figure
+    draw: Callable[[], matplotlib.figure.Figure]
     caption: Inline
 
 

@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 FLAT, NESTED, FRACTION, TALL = range(4)  # heights, which choose the size of a bracket
+BRACKET_PENALTY = 3  # added to a break for each bracket around it
+EMPTY_LINE_PENALTY = 8  # added in proportion to the part of the line that a break leaves empty
 
 
 @dataclass(frozen=True)
 class Box:
+    """Typeset text that is never broken, with its size, as in TeX."""
+
     text: str
     width: float  # in ems, or in terminal cells
     height: int = FLAT
@@ -15,7 +19,7 @@ class Box:
     stacked: tuple[str, ...] = ()  # in a terminal, a matrix drawn over several lines
 
 
-Run = list[Box]
+Run = list[Box]  # a formula, or a part of one
 
 
 def width(run: Iterable[Box]) -> float:
@@ -33,20 +37,22 @@ def breakable(box: Box, penalty: int) -> Box:
 
 def deeper(run: Run) -> Run:
     """The same run inside brackets, where a break is harder to read."""
-    return [box if box.penalty is None else breakable(box, box.penalty + 3) for box in run]
+    return [
+        box if box.penalty is None else breakable(box, box.penalty + BRACKET_PENALTY) for box in run
+    ]
 
 
 def lines(run: Run, limit: float) -> list[Run]:
     """Break at the cheapest place that leaves each line reasonably full."""
     found: list[Run] = []
-    start, used, places = 0, 0.0, []
+    start, used, breaks = 0, 0.0, []
     for k, box in enumerate(run):
         if box.penalty is not None and k > start:
-            places.append((box.penalty + 8 * (1 - used / limit), k))
+            breaks.append((box.penalty + EMPTY_LINE_PENALTY * (1 - used / limit), k))
         used += box.width
-        while used > limit and places:
-            cut = min(places)[1]
+        while used > limit and breaks:
+            cut = min(breaks)[1]
             found.append(run[start:cut])
             start, used = cut, width(run[cut : k + 1])
-            places = [place for place in places if place[1] > cut]
+            breaks = [candidate for candidate in breaks if candidate[1] > cut]
     return [*found, run[start:]]

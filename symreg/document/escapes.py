@@ -1,4 +1,4 @@
-"""Text that stays text in LaTeX and in Markdown."""
+"""Escaping, so that a user's text is never read as LaTeX or Markdown."""
 
 import re
 import unicodedata
@@ -39,7 +39,7 @@ def latex_symbol(char: str) -> str:
     return rf"\text{{[U+{ord(char):04X}]}}"  # pdfLaTeX would stop at it, or drop it
 
 
-def _alternate(text: str) -> list[str]:
+def _split_symbols(text: str) -> list[str]:
     """Runs of symbols and of ordinary text in turn, symbols first."""
 
     def in_font(match: re.Match[str]) -> str:
@@ -56,7 +56,7 @@ def latex_words(text: str) -> str:
         return rf"\mathrm{{{text}}}"
     parts = [
         rf"\text{{{run}}}" if k % 2 else "".join(f"{{{latex_symbol(c).strip()}}}" for c in run)
-        for k, run in enumerate(_alternate(text))
+        for k, run in enumerate(_split_symbols(text))
     ]
     return parts[1] if len(parts) == 3 and not parts[0] + parts[2] else f"{{{''.join(parts)}}}"
 
@@ -65,7 +65,7 @@ def latex_text(text: str) -> str:
     def symbol(char: str) -> str:
         return "\\" + char if char in "_&%#${}" else rf"\ensuremath{{{latex_symbol(char).strip()}}}"
 
-    runs = _alternate(text)
+    runs = _split_symbols(text)
     joined = "".join(run if k % 2 else "".join(map(symbol, run)) for k, run in enumerate(runs))
     # Two hyphens are a dash, and a bracket or a star after \\ would be its argument.
     return re.sub(r"-(?=-)|^[\[*]", lambda m: f"{{{m[0]}}}", joined)

@@ -1,4 +1,4 @@
-"""Writing files, without harming those that are there."""
+"""Writing files atomically, so that a failure leaves the old file as it was."""
 
 import errno
 import io
@@ -7,15 +7,18 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from symreg.core.errors import OptionError, quote
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 StrPath = str | os.PathLike[str]
 
 
 @contextmanager
-def _reported(path: StrPath) -> Iterator[None]:
+def _as_option_error(path: StrPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -25,7 +28,7 @@ def _reported(path: StrPath) -> Iterator[None]:
 def require_writable(path: StrPath) -> None:
     """Refuse before the work. Renaming a draft over a read-only file would succeed."""
     target = Path(os.path.realpath(path))
-    with _reported(path):
+    with _as_option_error(path):
         if not target.parent.is_dir():
             raise OSError(errno.ENOENT, "its folder does not exist")
         if target.is_dir():
@@ -37,7 +40,7 @@ def require_writable(path: StrPath) -> None:
 def write_file(path: StrPath, content: str | bytes, make_folder: bool = False) -> None:
     """Write all of it, or leave an existing file as it was."""
     given, data = Path(path), content.encode() if isinstance(content, str) else content
-    with _reported(path):
+    with _as_option_error(path):
         if make_folder:
             given.parent.mkdir(exist_ok=True)
         # A device or a pipe must be written to, not replaced.
@@ -57,7 +60,7 @@ def write_file(path: StrPath, content: str | bytes, make_folder: bool = False) -
             draft.unlink(missing_ok=True)
 
 
-def picture(figure: Any, kind: str) -> bytes:
+def picture(figure: "Figure", kind: str) -> bytes:
     """A matplotlib figure as the bytes of a file."""
     stream = io.BytesIO()
     figure.savefig(stream, format=kind, dpi=150)

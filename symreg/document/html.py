@@ -15,30 +15,36 @@ from symreg.document.dialects import LATEX, MATHML
 from symreg.document.terminal import phrase
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
+_UNBROKEN_WIDTH = 14  # ems of a formula that the browser must keep on one line
+
 
 def _asset(name: str) -> str:
     return files("symreg.document").joinpath("assets", name).read_text("utf-8")
 
 
-def _maths(run: Run, display: bool = True) -> str:
+def _math_elements(run: Run, display: bool = True) -> str:
     """One element for each stretch that must stay together, so that the browser can wrap."""
     style = ' displaystyle="true"' if display else ""
-    return "".join(f"<math{style}>{join(part).text}</math>" for part in lines(run, 14) if part)
+    return "".join(
+        f"<math{style}>{join(part).text}</math>" for part in lines(run, _UNBROKEN_WIDTH) if part
+    )
 
 
-def _data(value: object) -> str:
+def _script_json(value: object) -> str:
     """JSON that cannot end the element around it."""
     return json.dumps(value, ensure_ascii=False).replace("<", "\\u003c")
 
 
 class Cell(Writer):
+    """HTML with no scripts, for a notebook."""
+
     dialect = MATHML
 
     def escape(self, text: str) -> str:
         return escape(printable(text))
 
     def math(self, tree: t.Node) -> str:
-        return _maths(self.run(tree, inline=True), display=False)
+        return _math_elements(self.boxes(tree, inline=True), display=False)
 
     def heading(self, number: int, title: str) -> str:
         return f"<h2>{number}&emsp;{title}</h2>"
@@ -46,12 +52,13 @@ class Cell(Writer):
     def paragraph(self, text: str) -> str:
         return f"<p>{text}</p>"
 
-    def copier(self, tree: t.Node) -> str:
+    def copy_button(self, tree: t.Node) -> str:
         return ""
 
     def display(self, block: b.Display) -> str:
         parts = "".join(
-            f"<span>{_maths(self.run(f))}{self.copier(f)}</span>" for f in block.formulas
+            f"<span>{_math_elements(self.boxes(f))}{self.copy_button(f)}</span>"
+            for f in block.formulas
         )
         return f'<div class="display{" boxed" * block.boxed}">{parts}</div>'
 
@@ -60,14 +67,20 @@ class Cell(Writer):
 
     def chain(self, steps: Sequence[Step]) -> str:
         rows = []
-        for line in self.split(steps):
+        for line in self.split_steps(steps):
             step = line.step
             verdict = self.inline(b.say(f"page.verdict.{step.verdict}")) if step.verdict else ""
             mark = f'<span class="verdict {step.verdict}" title="{verdict}">'
             mark += f"{MARKS[step.verdict] or verdict}</span>"
             number = f'<span class="number">{self.numbers.get(step.label, "")}</span>'
-            why = f"{self.inline(self.reason(step))} {mark}{number}{self.copier(step.statement)}"
-            cells = {"left": _maths(line.left), "right": _maths(line.right), "why": why}
+            why = (
+                f"{self.inline(self.reason(step))} {mark}{number}{self.copy_button(step.statement)}"
+            )
+            cells = {
+                "left": _math_elements(line.left),
+                "right": _math_elements(line.right),
+                "why": why,
+            }
             rows += [f'<div class="{kind}">{cell}</div>' for kind, cell in cells.items()]
             if step.substeps:
                 summary = f"<summary>{self.inline(b.say('page.substeps'))}</summary>"
@@ -97,8 +110,10 @@ class Cell(Writer):
 
 
 class Page(Cell):
-    def copier(self, tree: t.Node) -> str:
-        source = escape(join(self.run(tree, dialect=LATEX)).text.strip())
+    """A whole page, which adds the buttons that copy LaTeX, and the playground."""
+
+    def copy_button(self, tree: t.Node) -> str:
+        source = escape(join(self.boxes(tree, dialect=LATEX)).text.strip())
         hint = self.inline(b.say("page.copy"))
         return f'<button class="copy" data-latex="{source}" title="{hint}">TeX</button>'
 
@@ -106,7 +121,7 @@ class Page(Cell):
         prefix = "playground."
         words = catalogue(self.document.lang).items()
         words_used = {k.removeprefix(prefix): text for k, text in words if k.startswith(prefix)}
-        settings = _data(block.settings() | {"words": words_used})
+        settings = _script_json(block.settings() | {"words": words_used})
         return (
             f'<div class="playground"><script type="application/json">{settings}</script></div>\n'
             f'<script type="module">{_asset("playground.js")}</script>'

@@ -8,14 +8,14 @@ from symreg.document.escapes import latex_words, markdown_text
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
 _ROW_END = " \\\\\n"
-_LONGEST = 4500  # GitHub's MathJax gives up on a formula of more than 5,120 characters
+_MAX_FORMULA = 4500  # GitHub's MathJax gives up on a formula of more than 5,120 characters
 
 
 def _fences(rows: list[str], boxed: bool = False) -> str:
     """Aligned rows, in as few formulas as will render."""
     groups: list[list[str]] = []
     for row in rows:
-        if not groups or len(_ROW_END.join([*groups[-1], row])) > _LONGEST:
+        if not groups or len(_ROW_END.join([*groups[-1], row])) > _MAX_FORMULA:
             groups.append([])
         groups[-1].append(row)
     aligned = (f"\\begin{{aligned}}\n{_ROW_END.join(group)}\n\\end{{aligned}}" for group in groups)
@@ -37,12 +37,12 @@ class Markdown(Writer):
         return f"## {number}. {title}"
 
     def display(self, block: b.Display) -> str:
-        rows = [join(row).text.strip() for row in self.packed(block, self.dialect.line)]
+        rows = [join(row).text.strip() for row in self.display_lines(block, self.dialect.line)]
         if rows[1:]:
             return _fences([f"& {row}" for row in rows], block.boxed)
         return _fence(rows[0], block.boxed)
 
-    def why(self, step: Step) -> str:
+    def annotation(self, step: Step) -> str:
         margin = _Margin(self.document)
         margin.numbers = self.numbers
         mark = MARKS[step.verdict].replace("✓", r"\checkmark")
@@ -53,10 +53,10 @@ class Markdown(Writer):
         groups = (
             [
                 f"{join(left).text.strip()} &{join(right).text.strip()}"
-                + (self.why(step) if step else "")
+                + (self.annotation(step) if step else "")
                 for left, right, step in group
             ]
-            for group in self.aligned(block.steps, 0.8 * self.dialect.line)
+            for group in self.align_steps(block.steps, 0.8 * self.dialect.line)
         )
         return "\n\n".join(map(_fences, groups))
 

@@ -5,19 +5,21 @@ from symreg.core.notation import Notation, choose_notation, free_letter, stem
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.document.blocks import Display, Inline, Paragraph, Series, say
 
+MAX_LISTED = 12  # the middle of a longer list or sum is left out
 
-def plain(tree: t.Node) -> t.Node:
+
+def without_indices(tree: t.Node) -> t.Node:
     """A formula without its row indices, as the user typed it."""
     rows = {name: t.Name(name.text) for name in t.names(tree) if name.row}
     return t.substitute(tree, rows)
 
 
 def brief(items: list[Inline]) -> Series:
-    return Series(tuple(items if len(items) <= 12 else [*items[:3], "…", items[-1]]))
+    return Series(tuple(items if len(items) <= MAX_LISTED else [*items[:3], "…", items[-1]]))
 
 
 def _shortened(tree: t.Node) -> t.Node:
-    if isinstance(tree, t.Add) and len(tree.terms) > 12:
+    if isinstance(tree, t.Add) and len(tree.terms) > MAX_LISTED:
         tree = t.Add((*tree.terms[:3], t.Dots(), tree.terms[-1]))
     return t.map_children(tree, _shortened)
 
@@ -25,7 +27,7 @@ def _shortened(tree: t.Node) -> t.Node:
 def equation(problem: Problem) -> t.Node:
     """The model in one line, with the middle of a very long sum left out."""
     model = problem.statements[-1]
-    return plain(_shortened(model)) if problem.response else model
+    return without_indices(_shortened(model)) if problem.response else model
 
 
 def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) -> Paragraph:

@@ -12,12 +12,14 @@ from symreg.document.boxes import Box, Run, join, lines, width
 from symreg.document.dialects import UNICODE
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
-_GLUE = "\u00a0"  # stands for a space in a short formula, until the lines have been broken
+_NO_BREAK_SPACE = (
+    "\u00a0"  # stands for a space in a short formula, until the lines have been broken
+)
 
 
 def phrase(item: b.Inline, lang: str = "en") -> str:
     """Prose as plain text, for a figure's label or a message."""
-    return Terminal(b.Document("", (), lang=lang)).inline(item).replace(_GLUE, " ")
+    return Terminal(b.Document("", (), lang=lang)).inline(item).replace(_NO_BREAK_SPACE, " ")
 
 
 def _pad(text: str, size: float, right: bool = False) -> str:
@@ -25,7 +27,7 @@ def _pad(text: str, size: float, right: bool = False) -> str:
     return gap + text if right else text + gap
 
 
-def _drawn(run: Run) -> tuple[list[str], int]:
+def _text_lines(run: Run) -> tuple[list[str], int]:
     """The lines of a formula, with its matrices stacked, and which of them is the main one."""
     height = max((len(box.stacked) for box in run), default=0) or 1
     main = (height - 1) // 2
@@ -49,7 +51,7 @@ class Terminal(Writer):
 
     def math(self, tree: t.Node) -> str:
         text = self.text(tree)
-        return text.replace(" ", _GLUE) if cell_len(text) < self.limit / 2 else text
+        return text.replace(" ", _NO_BREAK_SPACE) if cell_len(text) < self.limit / 2 else text
 
     def heading(self, number: int, title: str) -> str:
         return f"{number}. {title}\n" + "─" * min(cell_len(f"{number}. {title}"), self.limit)
@@ -61,7 +63,11 @@ class Terminal(Writer):
         return "\n".join(join(line).text.rstrip() for line in lines(run, self.limit))
 
     def display(self, block: b.Display) -> str:
-        rows = [line for row in self.packed(block, self.limit - 6) for line in _drawn(row)[0]]
+        rows = [
+            line
+            for row in self.display_lines(block, self.limit - 6)
+            for line in _text_lines(row)[0]
+        ]
         if block.boxed:
             size = max(map(cell_len, rows))
             rule = "─" * (size + 2)
@@ -70,13 +76,13 @@ class Terminal(Writer):
 
     def steps(self, block: b.Steps) -> str:
         rows = []
-        for group in self.aligned(block.steps, self.limit - 2):
+        for group in self.align_steps(block.steps, self.limit - 2):
             size = max(width(left) for left, _, _ in group)
             for left, right, step in group:
                 note = self.inline(self.reason(step)) + " " + MARKS[step.verdict] if step else ""
                 number = self.numbers.get(step.label, "") if step else ""
                 margin = " " * int(2 + size - width(left))
-                drawn, main = _drawn([Box(margin, len(margin)), *left, *right])
+                drawn, main = _text_lines([Box(margin, len(margin)), *left, *right])
                 note = f"{note.strip()}  {number}".strip()
                 rows += [(text, note if k == main else "") for k, text in enumerate(drawn)]
         fitting = [cell_len(text) for text, note in rows if cell_len(text + note) + 4 <= self.limit]
@@ -97,4 +103,7 @@ class Terminal(Writer):
 
     def page(self, title: str, parts: list[str]) -> str:
         rule = "═" * min(cell_len(title), self.limit)
-        return "\n\n".join([f"{self.paragraph(title)}\n{rule}", *parts]).replace(_GLUE, " ") + "\n"
+        return (
+            "\n\n".join([f"{self.paragraph(title)}\n{rule}", *parts]).replace(_NO_BREAK_SPACE, " ")
+            + "\n"
+        )

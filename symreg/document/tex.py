@@ -23,7 +23,7 @@ _SETUP = r"""\allowdisplaybreaks \sloppy \setcounter{MaxMatrixCols}{30}
 \def\why#1#2{\tag*{{\small #1}\makebox[2.2em][r]{#2}}}"""
 
 
-def _fitted(run: Run, room: float) -> str:
+def _shrunk_to_fit(run: Run, room: float) -> str:
     """Shrink what cannot be broken, such as a wide matrix, to the room that there is."""
     text = join(run).text.strip()
     if width(run) <= room:
@@ -36,13 +36,13 @@ class Fragment(Writer):
         return latex_text(text)
 
     def math(self, tree: t.Node) -> str:
-        run = self.run(tree, inline=True)
+        run = self.boxes(tree, inline=True)
         if width(run) < self.dialect.line / 2:
             return f"${join(run).text.strip()}$"
         gaps = [box.text + r"\allowbreak " * (box.penalty is not None) for box in run]
         return f"${''.join(gaps).strip()}$"
 
-    def measure(self, item: b.Inline) -> float:
+    def text_width(self, item: b.Inline) -> float:
         plain = Terminal(self.document)
         plain.numbers = self.numbers
         return text_width(plain.inline(item))
@@ -52,26 +52,27 @@ class Fragment(Writer):
 
     def display(self, block: b.Display) -> str:
         room = self.dialect.line - block.boxed
-        rows = [_fitted(row, room) for row in self.packed(block, room)]
+        rows = [_shrunk_to_fit(row, room) for row in self.display_lines(block, room)]
         body = " \\\\\n".join(f"& {row}" for row in rows)
         if rows[1:] and not block.boxed:
             return f"\\begin{{align*}}\n{body}\n\\end{{align*}}"
         body = f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}" if rows[1:] else rows[0]
         return rf"\[ \boxed{{{body}}} \]" if block.boxed else rf"\[ {body} \]"
 
-    def why(self, step: Step) -> str:
+    def annotation(self, step: Step) -> str:
         mark = latex_text(MARKS[step.verdict]).replace(r"\ensuremath{\checkmark}", r"\checkmark")
         reason = f"{self.inline(self.reason(step))} {mark}".strip()
-        if self.measure(self.reason(step)) > self.dialect.line - 5:
+        if self.text_width(self.reason(step)) > self.dialect.line - 5:
             reason = rf"\parbox[t]{{0.8\linewidth}}{{\raggedleft {reason}}}"
         return rf" \why{{{reason}}}{{{self.numbers.get(step.label, '')}}}"
 
     def steps(self, block: b.Steps) -> str:
         groups = []
-        for group in self.aligned(block.steps, self.dialect.line):
+        for group in self.align_steps(block.steps, self.dialect.line):
             room = self.dialect.line - max(width(left) for left, _, _ in group)
             rows = [
-                f"{join(left).text.strip()} &{_fitted(right, room)}{self.why(step) if step else ''}"
+                f"{join(left).text.strip()} &{_shrunk_to_fit(right, room)}"
+                + (self.annotation(step) if step else "")
                 for left, right, step in group
             ]
             groups.append("\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}")
@@ -79,7 +80,7 @@ class Fragment(Writer):
 
     def table(self, block: b.Table) -> str:
         columns = zip(block.header, *block.rows, strict=True)
-        sizes = [max(map(self.measure, column)) + 1.1 for column in columns]
+        sizes = [max(map(self.text_width, column)) + 1.1 for column in columns]
         spec = ["r" if right else "l" for right in numeric_columns(block)]
         longest, excess = sizes.index(max(sizes)), sum(sizes) - self.dialect.line
         if 0 < excess < sizes[longest] - 12:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from string import Formatter
+from typing import NamedTuple
 
 from symreg.core import tree as t
 from symreg.core.errors import SymregError, printable
@@ -18,6 +19,10 @@ from symreg.document.formula import typeset
 
 MARKS = {"proved": "✓", "tested": "(✓)", "given": "", "false": "✗", None: ""}
 
+AT_RELATION = 0  # the penalty of a break before = or <
+AT_FIRST_RELATION = -3  # cheaper, where a long left side gets lines of its own
+IN_PRODUCT = 3
+
 Store = Callable[[b.Figure], str]  # keeps a figure somewhere, and returns its address
 
 
@@ -26,7 +31,7 @@ def steps_in(blocks: Sequence[b.Block]) -> list[Step]:
 
 
 @dataclass(frozen=True)
-class Line:
+class SplitStep:
     """A step split at its first sign. `left` is empty where it continues the line above."""
 
     step: Step
@@ -34,8 +39,18 @@ class Line:
     right: Run
 
 
+class AlignedRow(NamedTuple):
+    """One printed line of a step, on each side of the alignment point."""
+
+    left: Run
+    right: Run
+    step: Step | None  # on the step's last line, which carries its reason
+
+
 @dataclass
 class Writer(ABC):
+    """A format. Each subclass says how it prints text, maths and each kind of block."""
+
     document: b.Document
     store: Store | None = None  # without one, figures are left out
     sections: int = 0
@@ -121,69 +136,79 @@ class Writer(ABC):
     def reason(self, step: Step) -> b.Phrase:
         return b.Phrase(f"rule.{step.rule}", {str(k): part for k, part in enumerate(step.about)})
 
-    def run(self, tree: t.Node, inline: bool = False, dialect: Dialect | None = None) -> Run:
+    def boxes(self, tree: t.Node, inline: bool = False, dialect: Dialect | None = None) -> Run:
         return typeset(tree, self.document.notation, dialect or self.dialect, inline)
 
     def text(self, tree: t.Node, inline: bool = False) -> str:
-        return join(self.run(tree, inline)).text.strip()
+        return join(self.boxes(tree, inline)).text.strip()
 
-    def broken(self, run: Run, limit: float) -> list[Run]:
+    def break_lines(self, run: Run, limit: float) -> list[Run]:
         """Lines that fit. One that starts in the middle of a product says so with a sign."""
         gaps = [self.dialect.operator(gap).text for gap in (" ", THIN, "·")]
-        times = breakable(self.dialect.operator("×"), 3)
+        times = breakable(self.dialect.operator("×"), IN_PRODUCT)
         parts = lines(run, limit)
         return [[times, *part[1:]] if part[0].text in gaps else part for part in parts]
 
-    def split(self, steps: Sequence[Step]) -> list[Line]:
-        found: list[Line] = []
+    def split_steps(self, steps: Sequence[Step]) -> list[SplitStep]:
+        found: list[SplitStep] = []
         for step in steps:
-            run, statement = self.run(step.statement), step.statement
-            cut = next(k for k, box in enumerate(run) if box.penalty == 0)
+            run, statement = self.boxes(step.statement), step.statement
+            cut = next(k for k, box in enumerate(run) if box.penalty == AT_RELATION)
             above = found[-1].step.statement if found else None
-            follows = above and above.sign == "=" and statement.sign not in "←∼"
-            chained = above and follows and not isinstance(above.right, t.Relation)
-            repeated = above and chained and statement.left in (above.left, above.right)
-            found.append(Line(step, [] if repeated else run[:cut], run[cut:]))
+            repeated = above is not None and _continues(statement, above)
+            found.append(SplitStep(step, [] if repeated else run[:cut], run[cut:]))
         return found
 
-    def aligned(
-        self, steps: Sequence[Step], limit: float
-    ) -> Iterator[list[tuple[Run, Run, Step | None]]]:
-        """Groups of rows that share an alignment: left part, right part, and the step that ends."""
-        group: list[tuple[Run, Run, Step | None]] = []
-        lefts = rights = 0.0
-        for line in self.split(steps):
+    def align_steps(self, steps: Sequence[Step], limit: float) -> Iterator[list[AlignedRow]]:
+        """The steps' lines, in groups that can share an alignment point within the width."""
+        group: list[AlignedRow] = []
+        left_width = right_width = 0.0  # the group's widest
+        overhang = limit / 20  # room for the indent of a continued line
+        for line in self.split_steps(steps):
             left, right = line.left, line.right
             if width(left) > limit / 2 and width(left + right) > limit:
-                left, right = [], [*left, breakable(right[0], -3), *right[1:]]
-            room = limit - (width(left) if line.left else lefts)
+                left, right = [], [*left, breakable(right[0], AT_FIRST_RELATION), *right[1:]]
+            room = limit - (width(left) if line.left else left_width)
             broken = (
                 [right]
                 if width(right) <= room
-                else self.broken(right, max(room, limit / 4) - limit / 20)
+                else self.break_lines(right, max(room, limit / 4) - overhang)
             )
-            needs = max(map(width, broken)) + (limit / 20 if broken[1:] else 0)
-            if line.left and group and max(lefts, width(left)) + max(rights, needs) > limit:
+            needed = max(map(width, broken)) + (overhang if broken[1:] else 0)
+            if (
+                line.left
+                and group
+                and max(left_width, width(left)) + max(right_width, needed) > limit
+            ):
                 yield group
-                group, lefts, rights = [], 0.0, 0.0
-            lefts, rights = max(lefts, width(left)), max(rights, needs)
+                group, left_width, right_width = [], 0.0, 0.0
+            left_width, right_width = max(left_width, width(left)), max(right_width, needed)
             for k, part in enumerate(broken):
                 ends = line.step if k == len(broken) - 1 else None
-                indent = [self.dialect.indent] if k and part[0].penalty not in (0, -3) else []
-                group.append(([] if k else left, indent + part, ends))
+                continues = k and part[0].penalty not in (AT_RELATION, AT_FIRST_RELATION)
+                indent = [self.dialect.indent] if continues else []
+                group.append(AlignedRow([] if k else left, indent + part, ends))
         yield group
 
-    def packed(self, block: b.Display, limit: float) -> list[Run]:
+    def display_lines(self, block: b.Display, limit: float) -> list[Run]:
         """The lines of a display: formulas side by side while they fit."""
         rows: list[Run] = []
         for k, formula in enumerate(block.formulas):
-            run = self.run(formula)
+            run = self.boxes(formula)
             if k and width(rows[-1]) + width(run) + 2 * self.dialect.indent.width < limit:
                 rows[-1] += [self.dialect.mark(","), self.dialect.indent, *run]
             else:
-                first, *rest = self.broken(run, limit - self.dialect.indent.width)
+                first, *rest = self.break_lines(run, limit - self.dialect.indent.width)
                 rows += [first, *([self.dialect.indent, *part] for part in rest)]
         return rows
+
+
+def _continues(statement: t.Relation, above: t.Relation) -> bool:
+    """Whether a line starts from a side of the equation above, and so needed no left side."""
+    is_equation = above.sign == "=" and not isinstance(above.right, t.Relation)
+    return (
+        is_equation and statement.sign not in "←∼" and statement.left in (above.left, above.right)
+    )
 
 
 def numeric_columns(table: b.Table) -> list[bool]:

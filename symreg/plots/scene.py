@@ -15,7 +15,7 @@ from symreg.core.tree import Name
 from symreg.data import Block, Rows
 from symreg.document import phrase, unicode
 from symreg.document.blocks import Inline, say
-from symreg.document.opening import notation, plain
+from symreg.document.opening import notation, without_indices
 from symreg.fitting import Fit, Outcome, Settings, fit_problem, minimise
 from symreg.fitting.outcome import Diverged
 from symreg.kernels import Bound, bind_block, evaluator, kernel
@@ -188,7 +188,7 @@ class Scene:
         return (
             printable(tree.text)
             if isinstance(tree, Name)
-            else unicode(plain(tree)).replace("`", "")
+            else unicode(without_indices(tree)).replace("`", "")
         )
 
     def parameter(self, k: int) -> str:

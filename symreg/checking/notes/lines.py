@@ -6,8 +6,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from symreg.checking.notes.judging.argument import Argument
-from symreg.checking.notes.naming.customs import Customs
-from symreg.checking.notes.naming.habits import standardised
+from symreg.checking.notes.naming.conventions import Conventions
+from symreg.checking.notes.naming.normalising import normalised
 from symreg.checking.notes.naming.vocabulary import Vocabulary
 from symreg.checking.notes.reading.pages import has_formulas, read_page
 from symreg.checking.notes.reading.plain import plain_derivatives, read_lines
@@ -21,8 +21,8 @@ from symreg.document.blocks import Block, Paragraph, say
 MAX_BYTES = 300_000
 
 # Of several claims on one line, the line's verdict is that of the first in this order.
-_TELLING = ["wrong", "unread", "unchecked", "carried", "given", "data", "stationary", "tested"]
-_TELLING += ["proved", "model", "defines"]
+_PRECEDENCE = ["wrong", "unread", "unchecked", "carried", "given", "data", "stationary", "tested"]
+_PRECEDENCE += ["proved", "model", "defines"]
 
 
 def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str]) -> list[Finding]:
@@ -34,16 +34,18 @@ def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str
 
 
 def check_text(problem: Problem, rows: Rows | None, text: str, markdown: bool) -> list[Finding]:
-    chains = standardised(read_chains(problem, text, markdown), Customs(problem))
+    chains = normalised(read_chains(problem, text, markdown), Conventions(problem))
     argument, by_line = Argument(Vocabulary(problem, chains), rows), defaultdict(list)
     for chain in chains:
         for finding in argument.follow(chain):
             by_line[finding.line or 0].append(finding)
-    return [min(by_line[k], key=lambda found: _TELLING.index(found.kind)) for k in sorted(by_line)]
+    return [
+        min(by_line[k], key=lambda found: _PRECEDENCE.index(found.kind)) for k in sorted(by_line)
+    ]
 
 
 def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Chain]:
-    words = Customs(problem).words
+    words = Conventions(problem).words
     if not has_formulas(text):
         return read_lines(text, words)
     chains = read_page(text, words, markdown or "```" in text)

@@ -230,7 +230,7 @@ def test_one_row_s_loss_and_residual_are_not_the_loss_and_the_correlation():
         (r"${\bar {y}}={\frac {1}{n}}\sum _{i}{\bigl (}{\hat {y}}_{i}+e_{i}{\bigr )}$", "proved"),
     ],
 )
-def test_a_claim_about_a_customary_name_does_not_pass_as_its_definition(line, kind):
+def test_a_claim_about_a_conventional_name_does_not_pass_as_its_definition(line, kind):
     assert kinds(line) == {1: kind}
 
 

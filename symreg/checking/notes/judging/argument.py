@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from symreg.checking.notes.judging.definitions import misdefined
 from symreg.checking.notes.judging.links import ZERO, Judge, Link, has_derivative, verdict
-from symreg.checking.notes.judging.standards import misdefined
-from symreg.checking.notes.naming.customs import LOSS
+from symreg.checking.notes.naming.conventions import LOSS
 from symreg.checking.notes.naming.families import instances
 from symreg.checking.notes.naming.matrices import UNSUPPORTED
 from symreg.checking.notes.naming.meaning import interpret
-from symreg.checking.notes.naming.spelling import INDICES, is_rate, readings, squeezed
+from symreg.checking.notes.naming.spelling import INDICES, canonical, is_rate, readings
 from symreg.checking.notes.naming.vocabulary import Definition, Vocabulary
 from symreg.checking.notes.reading.syntax import ARGMIN, Chain, Side, Unread
 from symreg.checking.points import compare, is_multiple
@@ -25,6 +25,8 @@ from symreg.data import Rows
 
 
 class Argument:
+    """Decides what each link claims (a definition, the model, an update), and has it judged."""
+
     def __init__(self, vocabulary: Vocabulary, rows: Rows | None) -> None:
         self.vocabulary, self.problem = vocabulary, vocabulary.problem
         self.judge = Judge(vocabulary, rows)
@@ -73,7 +75,7 @@ class Argument:
             yield self.judge(Link(LOSS, LOSS, side.tree, side.line), "not_the_loss")
 
     def links(self, chain: Chain, sides: list[Side]) -> Iterator[Finding]:
-        """Each side is compared with the head, so that a line after a slip may be right again."""
+        """Each side is compared with the head, so a line after a mistake may be right again."""
         head = previous = None
         zeroed = any(side.tree == ZERO for side in sides)
         rounded = any(side.sign == "≈" for side in sides)
@@ -103,7 +105,7 @@ class Argument:
             return verdict("unread", line, "undefined", name=free[0])
         if is_multiple(tree, problem.written_out, problem):
             return verdict("model", line, "loss")
-        for name, slope in zip(problem.theta, self.judge.worlds.gradient, strict=True):
+        for name, slope in zip(problem.theta, self.judge.hypotheses.gradient, strict=True):
             if (proof := compare(tree, slope, problem)) != "false":
                 return verdict(proof, line, "slope", name=name)
         return verdict("unchecked", line, "alone")
@@ -135,7 +137,7 @@ class Argument:
             return self.judge(link, self.misdefined[name], free=formals)
         texts = {formal.text for formal in written.formals}
         for free in self.vocabulary.unknown(self.vocabulary.unfold(name)):
-            if not (free.text in texts or squeezed(free.text) in GREEK or is_rate(free)):
+            if not (free.text in texts or canonical(free.text) in GREEK or is_rate(free)):
                 return verdict("unread", link.line, "undefined", name=free)
         if name == self.judge.loss:
             return verdict("model", link.line, "loss")

@@ -4,7 +4,7 @@ from itertools import chain, islice
 
 from symreg.checking.formulas import gradient_target, slips_in
 from symreg.checking.mistakes import Target, diagnose, flipped_sign, is_short
-from symreg.checking.notes.judging.solutions import Worlds
+from symreg.checking.notes.judging.hypotheses import Hypotheses
 from symreg.checking.points import (
     close,
     compare,
@@ -19,7 +19,8 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, to_sympy
 from symreg.document.blocks import Phrase, say
 
-LONGEST_SHOWN = 150  # nodes
+MAX_SHOWN = 150  # nodes
+VISIBLE_DIFFERENCE = 1e-3  # the two sides of a counterexample must differ in their printed digits
 
 
 def target_of(tree: t.Node, problem: Problem) -> Target:
@@ -39,7 +40,7 @@ def why_unequal(left: t.Node, right: t.Node, problem: Problem, because: str = ""
     target = target_of(left, problem)
     said = [say(f"check.line.{because}")] * bool(because) + slips_in(right, target, problem)
     said = said or [say("check.line.unequal")]
-    if (because or target.truth != left) and is_short(target.truth, LONGEST_SHOWN):
+    if (because or target.truth != left) and is_short(target.truth, MAX_SHOWN):
         said.append(say("check.should_be", formula=target.truth))
     if names := t.names(left, right):
         points = chain(
@@ -49,15 +50,15 @@ def why_unequal(left: t.Node, right: t.Node, problem: Problem, because: str = ""
     return said
 
 
-def why_unimplied(left: t.Node, right: t.Node, worlds: Worlds) -> list[Phrase]:
+def why_unimplied(left: t.Node, right: t.Node, hypotheses: Hypotheses) -> list[Phrase]:
     """For an equation that was meant to hold at the minimum."""
-    points = worlds.stationary
+    points = hypotheses.stationary
     mistakes = flipped_sign(right, left, points) or diagnose(
         Target(left), points, [p(right) for p in points]
     )
     said = [say("check.line.not_implied"), *mistakes]
-    for point in worlds.small_minima():
-        if not close(a := point(left), b := point(right), 1e-3):
-            where = described(point, t.names(worlds.problem.written_out))
+    for point in hypotheses.small_minima():
+        if not close(a := point(left), b := point(right), VISIBLE_DIFFERENCE):
+            where = described(point, t.names(hypotheses.problem.written_out))
             return [*said, say("check.line.at_minimum", point=where, left=shown(a), right=shown(b))]
     return said

@@ -1,7 +1,7 @@
-"""The verdict on one sign of a derivation.
+"""The verdict on one link of a chain: two sides and the sign between them.
 
 An equation is right if it is an identity, or holds wherever the gradient is zero. A wrong one is
-believed from then on, beside the truth, so that what follows from it is not reported again.
+assumed from then on, beside the truth, so that what follows from it is not reported again.
 """
 
 from __future__ import annotations
@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from symreg.checking.notes.judging.explanations import why_unequal, why_unimplied
-from symreg.checking.notes.judging.numbers import Numbers, has_figures
-from symreg.checking.notes.judging.solutions import Worlds
-from symreg.checking.notes.naming.customs import LOSS
+from symreg.checking.notes.judging.hypotheses import Hypotheses
+from symreg.checking.notes.judging.numbers import NumericJudge, has_data_values
+from symreg.checking.notes.naming.conventions import LOSS
 from symreg.checking.notes.naming.vocabulary import Vocabulary
 from symreg.checking.points import close, compare, generated, is_multiple
 from symreg.checking.report import Finding
@@ -51,19 +51,21 @@ def has_derivative(tree: t.Node) -> bool:
 
 
 class Judge:
+    """Judges links in order, and remembers the mistakes so far."""
+
     def __init__(self, vocabulary: Vocabulary, rows: Rows | None) -> None:
         self.vocabulary, self.problem = vocabulary, vocabulary.problem
         self.loss: t.Node = LOSS  # under the writer's name for it
-        self.beliefs: dict[t.Node, t.Node] = {}
-        self.slip = 0  # the line of the latest
+        self.assumptions: dict[t.Node, t.Node] = {}
+        self.last_mistake = 0  # its line, or 0
         self.solving = False  # some line has used that the gradient is zero
-        self.worlds = Worlds(self.problem)
-        self.numbers = Numbers(self.worlds, rows)
+        self.hypotheses = Hypotheses(self.problem)
+        self.numbers = NumericJudge(self.hypotheses, rows)
 
-    def believe(self, left: t.Node, right: t.Node, line: int) -> None:
+    def assume(self, left: t.Node, right: t.Node, line: int) -> None:
         if t.names(left) and left not in self.problem.theta:
-            self.beliefs[left] = right
-        self.slip = line
+            self.assumptions[left] = right
+        self.last_mistake = line
 
     def __call__(self, link: Link, because: str = "", free: Collection[t.Name] = ()) -> Finding:
         """`because` says why a link that must be an identity is wrong, if it is.
@@ -86,14 +88,14 @@ class Judge:
     def consequence(self, link: Link, left: t.Node, right: t.Node) -> Finding:
         """The verdict on an equation that is no identity."""
         exact = self.needs_identity(link, left, right)
-        holds = False if exact else self.worlds.is_stationary(left, right)
+        holds = False if exact else self.hypotheses.is_stationary(left, right)
         if holds:
             self.solving = True
             return verdict("stationary", link.line)
         if self.is_carried(link, exact):
-            self.believe(link.left, link.right, self.slip)
-            return verdict("carried", link.line, line=str(self.slip))
-        numeric = self.problem.columns and has_figures(link.left, link.right)
+            self.assume(link.left, link.right, self.last_mistake)
+            return verdict("carried", link.line, line=str(self.last_mistake))
+        numeric = self.problem.columns and has_data_values(link.left, link.right)
         found = self.numbers.judge(left, right, exact, link.rounded) if numeric else None
         if isinstance(found, str):
             return verdict("unchecked" if found == "needs_data" else found, link.line, found)
@@ -104,7 +106,7 @@ class Judge:
             return wrong(link.line, found)
         solves = not exact and not set(self.problem.theta).isdisjoint(t.names(left, right))
         if solves and (link.zeroed or not self.is_rewriting(left, right)):
-            return wrong(link.line, *why_unimplied(left, right, self.worlds))
+            return wrong(link.line, *why_unimplied(left, right, self.hypotheses))
         return wrong(link.line, *why_unequal(left, right, self.problem))
 
     def needs_identity(self, link: Link, left: t.Node, right: t.Node) -> bool:
@@ -117,7 +119,7 @@ class Judge:
             return True
         if link.previous != link.left and not (link.zeroed or self.solving):
             return True
-        vanish = (self.worlds.is_stationary(side, ZERO) for side in (left, right))
+        vanish = (self.hypotheses.is_stationary(side, ZERO) for side in (left, right))
         return not link.zeroed and bool(self.problem.columns) and all(vanish)
 
     def is_rewriting(self, left: t.Node, right: t.Node) -> bool:
@@ -127,32 +129,34 @@ class Judge:
         )
 
     def is_carried(self, link: Link, exact: bool) -> bool:
-        if not self.slip:
+        if not self.last_mistake:
             return False
-        unfold, beliefs = self.vocabulary.unfold, self.beliefs
+        unfold, assumptions = self.vocabulary.unfold, self.assumptions
         lefts = (link.left, link.previous)
         pairs = [
-            (unfold(u, held), unfold(link.right, held)) for u in lefts for held in ({}, beliefs)
+            (unfold(u, held), unfold(link.right, held)) for u in lefts for held in ({}, assumptions)
         ]
         if any(compare(u, v, self.problem) != "false" for u, v in t.unique(pairs)[1:]):
             return True
-        return not exact and any(self.worlds.follows_from_slips(*pair) for pair in t.unique(pairs))
+        return not exact and any(
+            self.hypotheses.follows_from_mistakes(*pair) for pair in t.unique(pairs)
+        )
 
     def record(self, link: Link, exact: bool) -> None:
         unfold = self.vocabulary.unfold
         if not exact:
-            self.worlds.suppose(unfold(link.left) - unfold(link.right))
-        self.believe(link.left, link.right, link.line)
+            self.hypotheses.suppose(unfold(link.left) - unfold(link.right))
+        self.assume(link.left, link.right, link.line)
         self.suppose_gradient()
 
     def suppose_gradient(self) -> None:
-        """The writer's own gradient, slips and all, is what they go on to set to zero."""
-        differentiated = (part.body for part in self.beliefs if isinstance(part, t.Partial))
+        """Add the writer's own gradient, mistakes included, set to zero, as a hypothesis."""
+        differentiated = (part.body for part in self.assumptions if isinstance(part, t.Partial))
         for loss in t.unique([self.loss, *differentiated]):
             slopes = [t.Partial(loss, (name,)) for name in self.problem.theta]
-            believed = [self.vocabulary.unfold(slope, self.beliefs) for slope in slopes]
-            if believed != list(map(self.vocabulary.unfold, slopes)):
-                self.worlds.add(believed)
+            assumed = [self.vocabulary.unfold(slope, self.assumptions) for slope in slopes]
+            if assumed != list(map(self.vocabulary.unfold, slopes)):
+                self.hypotheses.add(assumed)
 
     def other_relation(self, link: Link, left: t.Node, right: t.Node) -> Finding:
         """An inequality, or a proportion."""
@@ -169,6 +173,6 @@ class Judge:
         gaps = [a - b for a, b in ((p(left), p(right)) for p in points) if not close(a, b)]
         if all(_ORDERS[link.sign](gap, 0) for gap in gaps or [0]):
             return verdict("tested", link.line)
-        if self.slip and self.vocabulary.unfold(link.left, self.beliefs) != left:
-            return verdict("carried", link.line, line=str(self.slip))
+        if self.last_mistake and self.vocabulary.unfold(link.left, self.assumptions) != left:
+            return verdict("carried", link.line, line=str(self.last_mistake))
         return wrong(link.line, say("check.line.not_always"))

@@ -2,7 +2,7 @@
 
 import re
 
-from symreg.checking.notes.naming.spelling import squeezed
+from symreg.checking.notes.naming.spelling import canonical
 from symreg.checking.notes.reading.syntax import Ranged
 from symreg.core import tree as t
 from symreg.core.problem import Problem
@@ -12,7 +12,7 @@ def _families(problem: Problem) -> dict[str, dict[int, t.Name]]:
     """The numbered parameters, by their stem: θ for θ₀ and θ₁."""
     found: dict[str, dict[int, t.Name]] = {}
     for name in problem.theta:
-        if parts := re.fullmatch(r"(\D+)(\d+)", squeezed(name.text)):
+        if parts := re.fullmatch(r"(\D+)(\d+)", canonical(name.text)):
             found.setdefault(parts[1], {})[int(parts[2])] = name
     return found
 
@@ -22,7 +22,7 @@ def instances(trees: list[t.Node], problem: Problem) -> list[dict[str, int]]:
     for part in (part for tree in trees for part in _outside_ranges(tree)):
         for name in (part, *getattr(part, "wrt", ()), getattr(part, "name", None)):
             stem, _, index = getattr(name, "text", "").partition("_")
-            if index in ("j", "k") and (family := _families(problem).get(squeezed(stem))):
+            if index in ("j", "k") and (family := _families(problem).get(canonical(stem))):
                 return [{index: number} for number in family]
     return [{}]
 

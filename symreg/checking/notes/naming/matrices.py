@@ -2,7 +2,6 @@
 
 import operator
 from functools import reduce
-from typing import Any
 
 import sympy as sp
 
@@ -18,7 +17,7 @@ def multiplied_out(tree: t.Node) -> t.Node:
     """A scalar with no matrix in it, or one matrix of such scalars."""
     scalars: dict[t.Node, t.Name] = {}
 
-    def value(part: t.Node) -> Any:
+    def value(part: t.Node) -> sp.Expr | sp.Matrix:
         if not any(map(_is_matrix_notation, t.walk(part))):
             return symbol(scalars.setdefault(part, t.Name(f"`{len(scalars)}`")))
         args = [value(child) for child in t.children(part)]

@@ -6,21 +6,21 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from symreg.checking.notes.naming.customs import LOSS, spread
+from symreg.checking.notes.naming.conventions import LOSS, centred_products
 from symreg.checking.notes.naming.families import instances, with_dot_products
 from symreg.checking.notes.naming.matrices import multiplied_out
 from symreg.checking.notes.naming.spelling import Key, defined_key, is_rate, readings
 from symreg.checking.notes.naming.vocabulary import Vocabulary
-from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Loose, Ranged, Unread
+from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Ranged, Unbracketed, Unread
+from symreg.core import function_table
 from symreg.core import tree as t
 from symreg.core.errors import quote
-from symreg.core.function_table import SPELLINGS, applied
 from symreg.core.grammar import Bare
 from symreg.core.lexicon import LETTER
 from symreg.core.limits import MAX_DEPTH
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
 
-HIGHEST_ORDER = 3
+MAX_ORDER = 3
 
 _VECTORS = ("theta", "beta", "w", "x", "X", "∇")  # names for all parameters, or all inputs, at once
 _SIGMOIDS = ("sigma", "g", "expit")
@@ -28,11 +28,11 @@ _SIGMOIDS = ("sigma", "g", "expit")
 
 def interpret(tree: t.Node, vocabulary: Vocabulary, numbers: Mapping[str, int] = {}) -> t.Node:
     """`numbers` gives values to subscripts, such as the j of θ_j."""
-    return multiplied_out(_Reader(vocabulary, numbers).read(tree))
+    return multiplied_out(_Interpreter(vocabulary, numbers).read(tree))
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _Interpreter:
     vocabulary: Vocabulary
     numbers: Mapping[str, int] = field(default_factory=dict)
     index: str = ""  # of the innermost sum
@@ -46,12 +46,12 @@ class _Reader:
         """More than one where what looked like a single thing is a product: mx, or m(x + 1)."""
         match tree:
             case t.Name():
-                return [self.name(piece) for piece in self.vocabulary.pieces(tree)]
+                return [self.name(factor) for factor in self.vocabulary.split_product(tree)]
             case Applied(name, args):
-                *before, last = self.vocabulary.pieces(name)
+                *before, last = self.vocabulary.split_product(name)
                 return [*map(self.name, before), *self.applied(last, args)]
             case t.Pow(t.Name() as base, exponent):
-                *before, last = self.vocabulary.pieces(base)
+                *before, last = self.vocabulary.split_product(base)
                 return [*map(self.name, before), self.power(last, self.read(exponent))]
             case t.Pow(base, exponent):
                 read = self.factors(base) if isinstance(base, Applied) else [self.read(base)]
@@ -60,7 +60,7 @@ class _Reader:
             case t.Div(top, Applied() as bottom):
                 divisor, *after = self.factors(bottom)
                 return [self.read(top) / divisor, *after]
-            case Loose(function, body):
+            case Unbracketed(function, body):
                 argument, *after = self.factors(body)
                 return [t.call(function, argument), *after]
             case t.Mul(parts):
@@ -89,7 +89,7 @@ class _Reader:
             body = self.name(replace(name, text=name.text[:-1]))
             return t.Partial(body, self.vocabulary.problem.theta)
         options = readings(name, self.numbers)
-        for source in (self.vocabulary.of_model, self.written, self.customary):
+        for source in (self.vocabulary.of_model, self.written, self.conventional):
             for key, index in options:
                 if (found := source(key, index)) is None:
                     continue
@@ -109,7 +109,7 @@ class _Reader:
             if isinstance(side.tree, Unread):
                 raise Unread(f"it needs {quote(written.text)}, from line {side.line}.")
             body = multiplied_out(
-                _Reader(vocabulary, defining=(*self.defining, key)).read(side.tree)
+                _Interpreter(vocabulary, defining=(*self.defining, key)).read(side.tree)
             )
             body = t.call("sqrt", body) if vocabulary.written[key].squared else body
             vocabulary.abbreviations[key] = _abbreviation(written, t.varies(body))
@@ -119,9 +119,9 @@ class _Reader:
             return body
         return name if name.row or not index or not t.names(body) else None
 
-    def customary(self, key: Key, index: str) -> t.Node | None:
+    def conventional(self, key: Key, index: str) -> t.Node | None:
         vocabulary = self.vocabulary
-        body = vocabulary.customary(key, index)
+        body = vocabulary.conventional(key, index)
         if body is None and self.numbers and (number := re.fullmatch(r"x(\d+)", key.text)):
             inputs = [t.node(1), *(column.name for column in vocabulary.problem.input_columns)]
             return inputs[int(number[1])] if int(number[1]) < len(inputs) else None
@@ -156,7 +156,7 @@ class _Reader:
             raise Unread(f"the function {quote(name.text)} is not defined.")
         if formals and name not in t.names(*args):
             return [self.at(head, [self.name(formal) for formal in formals], args)]
-        if head in vocabulary.meanings and self.is_ornament(name, args):
+        if head in vocabulary.meanings and self.lists_dependencies(name, args):
             return [head]
         if vocabulary.meanings.get(head) == LOSS:
             return [self.at(head, list(vocabulary.order), args)]
@@ -166,22 +166,22 @@ class _Reader:
 
     def lettered_function(self, name: t.Name, arg: t.Node) -> t.Node | None:
         """Φ(u) or Γ(u). But gamma(u) is a learning rate times u, unless the model calls gamma."""
-        if name.text not in SPELLINGS or not LETTER.fullmatch(name.text):
+        if name.text not in function_table.SPELLINGS or not LETTER.fullmatch(name.text):
             return None
         parts = t.walk(self.vocabulary.problem.written_out)
         if is_rate(name) and not any(
             isinstance(u, t.Call) and u.function == name.text for u in parts
         ):
             return None
-        return applied(name.text, self.read(arg))
+        return function_table.applied(name.text, self.read(arg))
 
-    def is_ornament(self, name: t.Name, args: tuple[t.Node, ...]) -> bool:
+    def lists_dependencies(self, name: t.Name, args: tuple[t.Node, ...]) -> bool:
         """Whether the bracket only shows what a name depends on, as in h(x), J(θ) and r_i(m, b)."""
         vocabulary, problem = self.vocabulary, self.vocabulary.problem
         if t.names(*args) != args:
             return False
         meant = {self.name(arg) for arg in t.names(*args)}
-        usual = vocabulary.customary(defined_key(name))
+        usual = vocabulary.conventional(defined_key(name))
         predicts = name.text == "H" or (usual is not None and usual == problem.prediction)
         vector = all(arg.text in _VECTORS for arg in t.names(*args)) and vocabulary.unknown(
             t.add(*meant)
@@ -223,7 +223,7 @@ class _Reader:
             return t.mean(values[0])
         if not all(value in self.vocabulary.columns.values() for value in values):
             raise Unread("the variance of an estimate or of an error is not checked.")
-        return spread(values[0], values[-1]) / t.COUNT
+        return centred_products(values[0], values[-1]) / t.COUNT
 
     def ranged(self, tree: Ranged) -> t.Node:
         numbered = instances([tree.body], self.vocabulary.problem)
@@ -255,8 +255,8 @@ class _Reader:
                 entries = [t.Partial(u, (variable,)) for u in entries]
             else:
                 raise Unread(f"{quote(written.text)} is not a parameter.")
-        if _order(vocabulary.unfold(entries[0])) > HIGHEST_ORDER:
-            raise Unread(f"derivatives are read up to order {HIGHEST_ORDER}.")
+        if _order(vocabulary.unfold(entries[0])) > MAX_ORDER:
+            raise Unread(f"derivatives are read up to order {MAX_ORDER}.")
         width = len(entries) // len(vocabulary.order)
         return t.Matrix(tuple(entries), width) if entries[1:] else entries[0]
 

@@ -19,18 +19,19 @@ _ACCENTED = {
 
 
 class Key(NamedTuple):
-    """A name with its spelling taken away."""
+    """A name in the form that all its spellings share."""
 
     text: str
     accent: str = ""
 
 
-def squeezed(text: str) -> str:
+def canonical(text: str) -> str:
+    """Greek letters spelt out, and no underscores: θ₀ and theta_0 are both theta0."""
     return fold(text).translate(_SPELT)
 
 
 def is_rate(name: t.Name) -> bool:
-    return squeezed(name.text) in ("alpha", "eta", "gamma", "lr", "rate", "learningrate")
+    return canonical(name.text) in ("alpha", "eta", "gamma", "lr", "rate", "learningrate")
 
 
 def readings(name: t.Name, numbers: Mapping[str, int]) -> list[tuple[Key, str]]:
@@ -51,12 +52,12 @@ def readings(name: t.Name, numbers: Mapping[str, int]) -> list[tuple[Key, str]]:
         stem, _, below = text.partition("_")
         if re.fullmatch("[ijkl,_]+", below):
             below = "".join(str(numbers.get(letter, letter)) for letter in below)
-        options.append((Key(squeezed(stem + below), accent), ""))
+        options.append((Key(canonical(stem + below), accent), ""))
         for index, rest in ((below[-1:], below[:-1]), (below[:1], below[1:])):
             if index in INDICES:
-                options.append((Key(squeezed(stem + rest), accent), index))
+                options.append((Key(canonical(stem + rest), accent), index))
         if not below and len(stem) == 2 and stem[1] == "i":
-            options.append((Key(squeezed(stem[0]), accent), "i"))
+            options.append((Key(canonical(stem[0]), accent), "i"))
     return options
 
 
@@ -64,4 +65,4 @@ def defined_key(name: t.Name) -> Key:
     """The key under which a definition of this name is kept: r for r_i, and ŷ for y_hat."""
     indexed = re.search(r"_i$|_i[,\d]|[,\d]i$", name.text)
     options = [key for key, index in readings(name, {}) if bool(index) == bool(indexed)]
-    return options[-1] if options else Key(squeezed(name.text), name.accent)
+    return options[-1] if options else Key(canonical(name.text), name.accent)

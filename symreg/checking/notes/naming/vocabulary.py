@@ -1,4 +1,4 @@
-"""The writer's abbreviations, laid over the model's names and the customary ones."""
+"""Every name of the notes: the model's, the conventional ones, and the writer's definitions."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symreg.checking.notes.naming.customs import COUNTS, LOSS, LOSSES, Customs
-from symreg.checking.notes.naming.spelling import INDICES, Key, defined_key, readings, squeezed
+from symreg.checking.notes.naming.conventions import COUNTS, LOSS, LOSSES, Conventions
+from symreg.checking.notes.naming.spelling import INDICES, Key, canonical, defined_key, readings
 from symreg.checking.notes.reading.syntax import Applied, Chain, Ranged, Side, Unread, parts_of
 from symreg.core import tree as t
 from symreg.core.errors import quote
@@ -28,7 +28,7 @@ class Definition:
     squared: bool = False  # it is the name's square that is defined
 
 
-class Vocabulary(Customs):
+class Vocabulary(Conventions):
     def __init__(self, problem: Problem, chains: Sequence[Chain] = ()) -> None:
         super().__init__(problem)
         self.written: dict[Key, Definition] = {}
@@ -38,7 +38,7 @@ class Vocabulary(Customs):
         self.unindexed = {*LOSSES, *(getattr(head, "text", "") for head in heads)}
         self.variables: set[str] = set()  # such as the σ of ∂ℓ/∂σ, which σ = ... only solves for
         for derivative in (part for part in parts_of(chains) if isinstance(part, t.Partial)):
-            self.variables |= {squeezed(name.text) for name in derivative.wrt} & set(GREEK)
+            self.variables |= {canonical(name.text) for name in derivative.wrt} & set(GREEK)
             match derivative.body:
                 case (t.Name() as name) | Applied(name) if not name.text.endswith("_i"):
                     self.differentiated.add(defined_key(name))
@@ -68,25 +68,25 @@ class Vocabulary(Customs):
             case _:
                 return
         self.written[self.key(found.name)] = found
-        listed = t.names(*(self.own.get(squeezed(name.text), name) for name in found.formals))
+        listed = t.names(*(self.own.get(canonical(name.text), name) for name in found.formals))
         if set(listed) == set(self.order):
             self.order = listed  # L(b, m)
 
     def _is_new(self, name: t.Name) -> bool:
         taken = name.text in (*INDICES, *self.variables, "mean") or name.text.endswith("'")
-        return not (taken or self.knows(name) or self.pieces(name)[1:])
+        return not (taken or self.knows(name) or self.split_product(name)[1:])
 
     def _may_define(self, name: t.Name, body: Side, formals: tuple[t.Node, ...] = ()) -> bool:
-        """A customary name may be redefined, unless the line is more likely a claim about it."""
+        """A conventional name may be redefined, unless the line is more likely a claim about it."""
         key = self.key(name)
-        usual = self.customary(key)
+        usual = self.conventional(key)
         if key in self.written or self.is_own(name) or isinstance(usual, t.Count | t.Partial):
             return False
         if usual is None:
             return self._is_new(name) or key != defined_key(name)
         if usual in self.columns.values() and isinstance(body.tree, t.Node):
             # Y = β₀ + β₁X + ε states the model, where Y = log y is a new name.
-            used = {self.own.get(squeezed(name.text)) for name in t.names(body.tree)}
+            used = {self.own.get(canonical(name.text)) for name in t.names(body.tree)}
             return used.isdisjoint(self.problem.theta)
         if key.text == "H":  # the Hessian, unless it is the hypothesis H(x)
             return any(formal.text.startswith("x") for formal in t.names(*formals))
@@ -96,50 +96,54 @@ class Vocabulary(Customs):
 
     def knows(self, name: t.Name) -> bool:
         return any(
-            key in self.written or self.of_model(key, index) or self.customary(key, index)
+            key in self.written or self.of_model(key, index) or self.conventional(key, index)
             for key, index in readings(name, {})
         )
 
-    def pieces(self, name: t.Name) -> list[t.Name]:
+    def split_product(self, name: t.Name) -> list[t.Name]:
         """The names that a run of letters such as mx_i stands for."""
         stem = name.text.partition("_")[0]
         if type(name) is t.Name or len(stem) > 12 or self.knows(name):
             return [name]
         for cut in reversed(range(1, len(stem))):
-            if squeezed(first := stem[:cut]) in self.own or first in COUNTS:
-                rest = self.pieces(type(name)(name.text[cut:]))
+            if canonical(first := stem[:cut]) in self.own or first in COUNTS:
+                rest = self.split_product(type(name)(name.text[cut:]))
                 if self.knows(rest[0]) or rest[0].text == "e":
                     return [t.Name(first), *rest]
         return [name]
 
     def unfold(
-        self, tree: t.Node, beliefs: Mapping[t.Node, t.Node] = {}, keep: Collection[t.Node] = ()
+        self, tree: t.Node, assumptions: Mapping[t.Node, t.Node] = {}, keep: Collection[t.Node] = ()
     ) -> t.Node:
-        """With no abbreviation but those to `keep`. `beliefs` override what is so."""
+        """Write out each abbreviation but those to `keep`. `assumptions` override meanings."""
         budget = MAX_NODES
 
-        def visit(part: t.Node, beliefs: Mapping[t.Node, t.Node]) -> t.Node:
+        def visit(part: t.Node, assumptions: Mapping[t.Node, t.Node]) -> t.Node:
             nonlocal budget
             if (budget := budget - 1) < 0:
                 raise Unread("it is too long once its abbreviations are written out.")
             if part in keep:
                 return part
-            if beliefs and part in beliefs:
-                return visit(beliefs[part], {k: v for k, v in beliefs.items() if k != part})
+            if assumptions and part in assumptions:
+                return visit(assumptions[part], {k: v for k, v in assumptions.items() if k != part})
             if isinstance(part, t.Name):
-                return visit(self.meanings[part], beliefs) if part in self.meanings else part
+                return visit(self.meanings[part], assumptions) if part in self.meanings else part
             if isinstance(part, t.Partial) and (part.wrt[0].row or part.wrt[0] in self.meanings):
-                slope = self._through(part.body, part.wrt[0], beliefs, keep)
-                return t.substitute(slope, {part.wrt[0]: visit(part.wrt[0], beliefs)})
-            return t.map_children(part, lambda child: visit(child, beliefs))
+                slope = self._by_intermediate(part.body, part.wrt[0], assumptions, keep)
+                return t.substitute(slope, {part.wrt[0]: visit(part.wrt[0], assumptions)})
+            return t.map_children(part, lambda child: visit(child, assumptions))
 
-        return visit(tree, beliefs)
+        return visit(tree, assumptions)
 
-    def _through(
-        self, body: t.Node, link: t.Name, beliefs: Mapping[t.Node, t.Node], keep: Collection[t.Node]
+    def _by_intermediate(
+        self,
+        body: t.Node,
+        link: t.Name,
+        assumptions: Mapping[t.Node, t.Node],
+        keep: Collection[t.Node],
     ) -> t.Node:
-        """A derivative by a link of the chain rule, such as ∂L/∂ŷ_i, which moves one row alone."""
-        trees = self.unfold(link, beliefs), self.unfold(body, beliefs, keep=[link, *keep])
+        """A derivative by an intermediate value, such as ∂L/∂ŷ_i, which changes one row alone."""
+        trees = self.unfold(link, assumptions), self.unfold(body, assumptions, keep=[link, *keep])
         meaning, whole = (to_sympy(tree).replace(Sigmoid, Sigmoid.standard) for tree in trees)
         u = symbol(link)
         expr = whole.subs(meaning, u) if link.row or not whole.has(u) else whole

@@ -3,9 +3,16 @@
 import re
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Literal
 
-from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Loose, Ranged, Unread, grouped
+from symreg.checking.notes.reading.syntax import (
+    ARGMIN,
+    Applied,
+    Ranged,
+    Unbracketed,
+    Unread,
+    grouped,
+)
 from symreg.checking.notes.reading.tokens import Stream, Token, spelt
 from symreg.core import tree as t
 from symreg.core.errors import quote
@@ -33,7 +40,11 @@ _BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\lbrack": r"\rbrack"}
 _BARS = {"|": "|", r"\vert": r"\vert", r"\lvert": r"\rvert"}
 _TIMES = ("*", r"\cdot", r"\times", r"\ast")
 _ENDS = {"", "+", "-", ",", ";", "&", "\\\\", r"\rvert", r"\over", *_BRACKETS.values()}
-_ACCENTS: dict[str, Any] = {r"\hat": "hat", r"\widehat": "hat", r"\vec": ""}
+_ACCENTS: dict[str, Literal["", "hat", "bar", "tilde"]] = {
+    r"\hat": "hat",
+    r"\widehat": "hat",
+    r"\vec": "",
+}
 _ACCENTS |= {r"\bar": "bar", r"\overline": "bar", r"\tilde": "tilde", r"\widetilde": "tilde"}
 _FUNCTIONS = {"det": "det"} | {
     word: name
@@ -280,7 +291,7 @@ class _Parser(Stream):
                 raise Unread(f"{function} has the wrong number of arguments.")
             tree = t.Call(function, args)
         elif function.startswith(("log", "ln", "det")):
-            tree = Loose(function, self.power())
+            tree = Unbracketed(function, self.power())
         else:
             factors = [self.power()]  # sin 2ωx
             while self.peek().isalpha() or self.peek()[1:] in _LETTERS:

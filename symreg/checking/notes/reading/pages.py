@@ -25,13 +25,13 @@ _OPERATORS = {"+", "-", "*", r"\times", r"\cdot"}
 
 
 @dataclass
-class Piece:
-    """What stands between two separators."""
+class Segment:
+    """The tokens of a formula between two separators, such as commas, arrows or row ends."""
 
     tokens: list[Token]
     opens_row: bool
     aside: bool  # a remark beside a line, which the next line does not continue
-    spaced: bool = False  # only space parts it from the piece before, and no words follow
+    spaced: bool = False  # only space parts it from the segment before, and no words follow
 
     @property
     def relates(self) -> bool:
@@ -46,9 +46,9 @@ def read_page(text: str, words: Collection[str], markdown: bool) -> list[Chain]:
     """Every chain of a document. `words` are the model's names, which `\\text` may hold."""
     text = _without_code(text) if markdown else re.sub(r"(?<!\\)((?:\\\\)*)%.*", r"\1", text)
     text = re.sub(r"(?<!\$)\$ += +\$(?!\$)", " = ", text)  # $a$ = $b$
-    page = Page(words)
-    page.scan(_with_environments(expanded(tokenise(text))))
-    return page.chains
+    collector = ChainCollector(words)
+    collector.scan(_with_environments(expanded(tokenise(text))))
+    return collector.chains
 
 
 def _without_code(text: str) -> str:
@@ -80,7 +80,9 @@ def _with_environments(stream: Stream) -> Stream:
     return done
 
 
-class Page:
+class ChainCollector:
+    """Collects chains, and joins a line that opens with a sign to the chain before it."""
+
     def __init__(self, words: Collection[str]) -> None:
         self.words = words
         self.chains: list[Chain] = []
@@ -101,21 +103,21 @@ class Page:
             if closer:
                 try:
                     self.formula(_closed(prose, closer), closer in ("$", r"\)"), aside)
-                except Unread as trouble:
-                    self.chains.append(Chain([Side(token.line, "", trouble)]))
+                except Unread as error:
+                    self.chains.append(Chain([Side(token.line, "", error)]))
 
     def formula(self, tokens: Iterable[Token], inline: bool, aside: bool = False) -> None:
         if self.depth > MAX_DEPTH:
             raise Unread("it is nested too deeply.")
         remarks: list[list[Token]] = []
-        pieces = _joined(_pieces(cleaned(Stream(tokens), self.words, remarks)))
+        segments = _joined(_segments(cleaned(Stream(tokens), self.words, remarks)))
         self.depth += 1
         try:
-            for piece in pieces:
-                if _is_parenthesis(piece.tokens):
-                    self.formula(piece.tokens[1:-1], inline=True, aside=True)
-                elif piece.relates or (piece.opens_row and not inline):
-                    self.add(_sides(piece.tokens), inline, aside or piece.aside)
+            for segment in segments:
+                if _is_parenthesis(segment.tokens):
+                    self.formula(segment.tokens[1:-1], inline=True, aside=True)
+                elif segment.relates or (segment.opens_row and not inline):
+                    self.add(_sides(segment.tokens), inline, aside or segment.aside)
             for remark in remarks:
                 self.scan(Stream(remark), aside=True)
         finally:
@@ -151,8 +153,8 @@ def _closed(prose: Stream, closer: str) -> list[Token]:
     raise Unread(f"the formula that starts here has no closing {closer}.")
 
 
-def _pieces(tokens: Iterable[Token]) -> list[Piece]:
-    pieces = [Piece([], True, False)]
+def _segments(tokens: Iterable[Token]) -> list[Segment]:
+    segments = [Segment([], True, False)]
     depth = matrices = cells = 0
     row: list[Token] = []
     for token in tokens:
@@ -160,12 +162,12 @@ def _pieces(tokens: Iterable[Token]) -> list[Piece]:
         if found := MATRIX.fullmatch(text):
             matrices += 1 if found[1] == "begin" else -1
         depth += (text in _OPENERS) - (text in _CLOSERS)
-        last = pieces[-1]
+        last = segments[-1]
         if matrices > 0 or text not in {ROW, "&", PROSE, ",", ";", *_SPACES, *_ARROWS}:
             last.tokens.append(token)
             row.append(token)
         elif text == ROW:
-            pieces.append(Piece([], True, False))
+            segments.append(Segment([], True, False))
             cells, row = 0, []
         elif depth > 0:
             last.tokens += [token] * (text in (",", ";", PROSE))
@@ -173,41 +175,41 @@ def _pieces(tokens: Iterable[Token]) -> list[Piece]:
             remark = bool(row) and (last.aside or text in ("&", PROSE))
             spaced = text in _SPACES and bool(last.tokens or last.spaced)
             last.spaced &= text != PROSE
-            pieces.append(Piece([], not row, remark, spaced))
-    return pieces
+            segments.append(Segment([], not row, remark, spaced))
+    return segments
 
 
-def _joined(pieces: list[Piece]) -> list[Piece]:
+def _joined(segments: list[Segment]) -> list[Segment]:
     """Put together the parts of an expression that was broken over lines."""
-    whole: list[Piece] = []
-    for piece in pieces:
-        while piece.tokens and piece.tokens[-1].text in (".", ":"):
-            piece.tokens.pop()
-        if not piece.tokens:
+    whole: list[Segment] = []
+    for segment in segments:
+        while segment.tokens and segment.tokens[-1].text in (".", ":"):
+            segment.tokens.pop()
+        if not segment.tokens:
             continue
         main = next((p for p in reversed(whole) if not p.aside), None)
-        if main and _continues(main, piece):
-            main.tokens += piece.tokens
+        if main and _continues(main, segment):
+            main.tokens += segment.tokens
         else:
-            whole.append(piece)
+            whole.append(segment)
     return whole
 
 
-def _continues(before: Piece, piece: Piece) -> bool:
-    first, last = piece.tokens[0].text, before.tokens[-1].text
+def _continues(before: Segment, segment: Segment) -> bool:
+    first, last = segment.tokens[0].text, before.tokens[-1].text
     if last in _OPERATORS or last in SIGNS:
         if last == first and first != "-":
             before.tokens.pop()  # some repeat the sign on both sides of a break
         return True
-    if piece.aside:
+    if segment.aside:
         return False
     if first in SIGNS:
         return not before.relates
-    if piece.spaced and not piece.relates and (first.isalnum() or first in _FACTORS):
-        return not any(token.text == r"\in" for token in piece.tokens)
-    depth = sum((token.text in _CLOSERS) - (token.text in _OPENERS) for token in piece.tokens)
+    if segment.spaced and not segment.relates and (first.isalnum() or first in _FACTORS):
+        return not any(token.text == r"\in" for token in segment.tokens)
+    depth = sum((token.text in _CLOSERS) - (token.text in _OPENERS) for token in segment.tokens)
     return depth > 0 or (
-        first in _OPERATORS and not (first == "-" and piece.relates and before.relates)
+        first in _OPERATORS and not (first == "-" and segment.relates and before.relates)
     )
 
 
@@ -250,5 +252,5 @@ def _read(tokens: list[Token]) -> Node | Unread:
         tokens = tokens[:-3]
     try:
         return parse_latex(tokens)
-    except Unread as trouble:
-        return trouble
+    except Unread as error:
+        return error

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from symreg.checking.notes.reading.grammar import DERIVATIVE, parse_side
-from symreg.checking.notes.reading.pages import Page
+from symreg.checking.notes.reading.pages import ChainCollector
 from symreg.checking.notes.reading.syntax import Chain, Side, Unread, grouped
 from symreg.checking.notes.reading.tokens import tokenise
 from symreg.core import tree as t
@@ -33,17 +33,17 @@ _SYMBOLS = re.compile("[Σ∑∏|∇ᵢ]")
 
 def read_lines(text: str, words: Collection[str]) -> list[Chain]:
     """Every chain of a file with a formula on each line. `words` are the model's names."""
-    page = Page(words)
+    collector = ChainCollector(words)
     for number, line in _logical_lines(text):
         statements = [_sides(parts, number, words) for parts in _statements(line)]
         unread = any(isinstance(side.tree, Unread) for sides in statements for side in sides)
         # Among typeset symbols, people also write as in LaTeX: |r|, log p, 1/2n.
         if _LATEX.search(line) or (unread and _SYMBOLS.search(line)):
-            _add_latex(page, line, number)
+            _add_latex(collector, line, number)
         else:
             for sides in statements:
-                page.add(sides, inline=False)
-    return page.chains
+                collector.add(sides, inline=False)
+    return collector.chains
 
 
 def plain_derivatives(text: str, typeset: Collection[int]) -> str:
@@ -119,10 +119,10 @@ def _read(text: str, words: Collection[str]) -> t.Node | Unread:
         return Unread(str(error))
 
 
-def _add_latex(page: Page, line: str, number: int) -> None:
+def _add_latex(collector: ChainCollector, line: str, number: int) -> None:
     line = re.sub(r"^(\w+) *([-+])=(.*)", r"\1 = \1 \2 (\3)", line)
     line = re.sub(r"(?<![\\\w])sum_", "Σ_", line.replace("**", "^"))
     try:
-        page.formula(tokenise(line, number), inline=False)
-    except Unread as trouble:
-        page.add([Side(number, "", trouble)], inline=False)
+        collector.formula(tokenise(line, number), inline=False)
+    except Unread as error:
+        collector.add([Side(number, "", error)], inline=False)

@@ -23,7 +23,7 @@ class Applied(t.Node):
 
 
 @dataclass(frozen=True)
-class Loose(t.Node):
+class Unbracketed(t.Node):
     """A function with no bracket, as in log x, which takes only the first factor after it."""
 
     function: str

@@ -107,8 +107,8 @@ def expanded(tokens: Iterable[Token]) -> Stream:
                 pending.push(body)
             else:
                 done.append(token)
-        except Unread as trouble:
-            raise OptionError(f"cannot read the macro on line {token.line}: {trouble}") from None
+        except Unread as error:
+            raise OptionError(f"cannot read the macro on line {token.line}: {error}") from None
     return done
 
 

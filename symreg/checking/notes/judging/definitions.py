@@ -1,9 +1,9 @@
-"""Names that promise a meaning. To define L as something other than the loss is a slip."""
+"""Checking the definitions of conventional names: L must be the loss, and r the residual."""
 
 from __future__ import annotations
 
 from symreg.checking.notes.judging.links import Judge
-from symreg.checking.notes.naming.customs import (
+from symreg.checking.notes.naming.conventions import (
     LOSS,
     LOSSES,
     OFTEN_PREDICTIONS,
@@ -22,19 +22,20 @@ _LOGS = ("ell", "l", "ll", "LL", "loglik")
 
 
 def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
-    """Give each such name its promised meaning, and return them with the key of what to say.
+    """The conventional names that are defined wrongly, each with the key of its explanation.
 
-    What the writer put becomes a belief, from which their later lines may follow.
+    Each gets its conventional meaning back. What the writer put becomes an assumption, so that
+    the later lines which follow from it are not reported again.
     """
     problem, unfold = vocabulary.problem, vocabulary.unfold
     found: dict[t.Node, str] = {}
 
     def correct(key: Key, meaning: t.Node, because: str) -> None:
         name = vocabulary.abbreviations[key]
-        if judge.worlds.is_stationary(unfold(name), unfold(meaning)):
+        if judge.hypotheses.is_stationary(unfold(name), unfold(meaning)):
             because = ""  # ȳ = m x̄ + b is no definition, but it is true at the minimum
         else:
-            judge.believe(name, vocabulary.meanings[name], vocabulary.written[key].body.line)
+            judge.assume(name, vocabulary.meanings[name], vocabulary.written[key].body.line)
         vocabulary.meanings[name], found[name] = meaning, because
 
     def is_loss(key: Key) -> bool:
@@ -57,7 +58,7 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
     losses = [
         key
         for key, name in scalars.items()
-        if vocabulary.customary(key) == LOSS and not name.row and not is_likelihood(key)
+        if vocabulary.conventional(key) == LOSS and not name.row and not is_likelihood(key)
         if not problem.columns or any(isinstance(part, t.Sum) for part in t.walk(unfold(name)))
     ]
     sigma = vocabulary.written.get(Key("sigma"))
@@ -67,16 +68,18 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
         if problem.analysis.is_binary and compare(body, unfold(sigmoid), problem) == "false":
             correct(Key("sigma"), sigmoid, "unusual")
     # Whatever adds up to the right loss is right, such as a residual with its weight inside.
-    vouching = [scalars[key] for key in losses if is_loss(key)]
+    right_losses = [scalars[key] for key in losses if is_loss(key)]
     for key, name in scalars.items():
-        if key in losses or any(name in t.names(unfold(loss, keep=[name])) for loss in vouching):
+        if key in losses or any(
+            name in t.names(unfold(loss, keep=[name])) for loss in right_losses
+        ):
             continue
-        promised = _promised(vocabulary, key, unfold(name))
-        if promised and all(compare(unfold(name), u, problem) == "false" for u in promised):
+        allowed = _allowed_meanings(vocabulary, key, unfold(name))
+        if allowed and all(compare(unfold(name), u, problem) == "false" for u in allowed):
             correct(
                 key,
-                promised[0],
-                "not_the_model" if promised[0] == problem.prediction else "unusual",
+                allowed[0],
+                "not_the_model" if allowed[0] == problem.prediction else "unusual",
             )
     right = next(filter(is_loss, losses), None)
     if losses and not right:
@@ -85,9 +88,9 @@ def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
     return found
 
 
-def _promised(vocabulary: Vocabulary, key: Key, body: t.Node) -> list[t.Node]:
+def _allowed_meanings(vocabulary: Vocabulary, key: Key, body: t.Node) -> list[t.Node]:
     """The meanings that a name defined as `body` may have, or none if it is free."""
-    problem, usual, used = vocabulary.problem, vocabulary.customary(key), set(t.names(body))
+    problem, usual, used = vocabulary.problem, vocabulary.conventional(key), set(t.names(body))
     if key == Key("z") and isinstance(problem.model, Sigmoid) and used >= set(problem.theta):
         score = from_sympy(problem.model.args[0])
         return [score, -score]

@@ -1,9 +1,8 @@
-"""Points at which equations hold, where whatever follows from them must hold too."""
+"""Whether a line follows from a set of equations, tested at numerical solutions of the set."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, product
-from typing import Any
 
 import numpy as np
 
@@ -16,16 +15,20 @@ from symreg.core.symbolic import to_sympy
 
 System = tuple[t.Node, ...]  # trees that are all zero
 
-MOST_WORLDS = 10
-STEPS = 40
-SETTLED = 1e-40
+MAX_HYPOTHESES = 10
+NEWTON_STEPS = 40
+REFINING_STEPS = 8
+DIFFERENCE_STEP = 1e-5  # relative; near the cube root of the rounding, as central differences need
+JACOBIAN_ACCURACY = 1e-10  # of those differences; smaller singular values and steps are noise
+NEAR_ROOT = 1e-3  # a larger residual means that the steps stalled away from a root
+AT_ROOT = 1e-40  # below what `close` takes for zero, so the residual never decides a verdict
 
 
-def solved(system: System, start: Point, unknowns: Sequence[t.Name]) -> Point | None:
-    """A point near `start` at which every tree is zero, by Newton's shortest steps.
+def find_root(system: System, start: Point, unknowns: Sequence[t.Name]) -> Point | None:
+    """A point near `start` at which every tree is zero, by Newton's method with least-norm steps.
 
-    With the responses among the unknowns there is always one nearby, whatever the model. The steps
-    are found in floating point, and the last few correct gaps measured in high precision.
+    With the responses among the unknowns there is always one nearby, whatever the model. The
+    steps are found in floating point, and the last few correct residuals found in high precision.
     """
     function = _function(system, tuple(start.values), start.n)
     cuts = np.cumsum([len(start.values[name]) for name in unknowns])
@@ -37,41 +40,44 @@ def solved(system: System, start: Point, unknowns: Sequence[t.Name]) -> Point | 
 
     here = np.hstack([start.values[name] for name in unknowns]).astype(float)
     with np.errstate(all="ignore"):
-        for _ in range(STEPS):
-            nudges = np.diag(1e-5 * (abs(here) + 0.01))
+        for _ in range(NEWTON_STEPS):
+            nudges = np.diag(DIFFERENCE_STEP * (abs(here) + 0.01))
             jacobian = (gaps(here + nudges) - gaps(here - nudges)).T / (2 * nudges.diagonal())
             if not (np.isfinite(jacobian).all() and np.isfinite(gap := gaps(here[None])[0]).all()):
                 return None
-            step = np.linalg.lstsq(jacobian, gap, rcond=1e-10)[0]
+            step = np.linalg.lstsq(jacobian, gap, rcond=JACOBIAN_ACCURACY)[0]
             here = here - step
-            if abs(step).max() <= 1e-10 * abs(here).max():
+            if abs(step).max() <= JACOBIAN_ACCURACY * abs(here).max():
                 break
         else:
             return None
     precise = np.array([MP.mpf(value) for value in here.tolist()])
-    for _ in range(8):
+    for _ in range(REFINING_STEPS):
         point = start.moved(
             dict(zip(unknowns, map(list, np.split(precise, cuts[:-1])), strict=True))
         )
         gap = np.array([float(point(tree)) for tree in system])
-        if not SETTLED < abs(gap).max() < 1e-3:
-            return point if abs(gap).max() <= SETTLED else None
-        precise = precise - np.linalg.lstsq(jacobian, gap, rcond=1e-10)[0]
+        if not AT_ROOT < abs(gap).max() < NEAR_ROOT:
+            return point if abs(gap).max() <= AT_ROOT else None
+        precise = precise - np.linalg.lstsq(jacobian, gap, rcond=JACOBIAN_ACCURACY)[0]
     return None
 
 
 @lru_cache(maxsize=16)
-def _function(system: System, names: tuple[t.Name, ...], n: int) -> Callable[..., list[Any]]:
+def _function(system: System, names: tuple[t.Name, ...], n: int) -> Callable[..., list[np.ndarray]]:
     return lambdified([to_sympy(tree) for tree in system], names, n)
 
 
-class Worlds:
-    """The gradient set to zero, and the systems that a writer's slips put in its place."""
+class Hypotheses:
+    """Sets of equations under which a line may hold.
+
+    One is the gradient set to zero. The others follow from the writer's earlier mistakes.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.gradient = tuple(gradient_entry(problem, k) for k in range(len(problem.theta)))
-        self.slipped: list[System] = []
+        self.mistaken: list[System] = []
         self._found: dict[tuple[System, int], list[Point]] = {}
 
     def points(self, system: System, rows: int = 0) -> list[Point]:
@@ -81,7 +87,9 @@ class Worlds:
             inputs = rows or any(theta.isdisjoint(t.names(tree)) for tree in system)
             free = [c.name for c in problem.columns if inputs or c not in problem.input_columns]
             starts = generated(problem, *system, rows=rows or len(theta) + 2, step=not rows)
-            tried = (solved(system, start, [*problem.theta, *free]) for start in islice(starts, 8))
+            tried = (
+                find_root(system, start, [*problem.theta, *free]) for start in islice(starts, 8)
+            )
             self._found[system, rows] = list(islice(filter(None, tried), 3 if free else 8))
         return self._found[system, rows]
 
@@ -102,26 +110,29 @@ class Worlds:
             return any(is_multiple(gap, slope, self.problem) for gap, slope in gaps) or None
         return found
 
-    def follows_from_slips(self, left: t.Node, right: t.Node) -> bool:
-        return any(self.holds(system, left, right) for system in self.slipped)
+    def follows_from_mistakes(self, left: t.Node, right: t.Node) -> bool:
+        return any(self.holds(system, left, right) for system in self.mistaken)
 
     def add(self, system: Sequence[t.Node]) -> None:
         if not any(map(t.varies, system)):
-            self.slipped = list(t.unique([tuple(system), *self.slipped]))[:MOST_WORLDS]
+            self.mistaken = list(t.unique([tuple(system), *self.mistaken]))[:MAX_HYPOTHESES]
 
-    def suppose(self, gap: t.Node) -> None:
-        """A wrong equation replaces one of those before it. One about the data joins them."""
-        for system in [self.gradient, *self.slipped[:2]]:
-            if set(self.problem.theta).isdisjoint(t.names(gap)):
-                self.add([*system, gap])
+    def suppose(self, difference: t.Node) -> None:
+        """Take a wrong equation, difference = 0, in place of each equation in turn.
+
+        One with no parameter in it is about the data, and is added to them instead.
+        """
+        for system in [self.gradient, *self.mistaken[:2]]:
+            if set(self.problem.theta).isdisjoint(t.names(difference)):
+                self.add([*system, difference])
                 continue
-            for k in range(min(len(self.gradient), MOST_WORLDS)):
-                self.add([*system[:k], gap, *system[k + 1 :]])
+            for k in range(min(len(self.gradient), MAX_HYPOTHESES)):
+                self.add([*system[:k], difference, *system[k + 1 :]])
 
     def small_minima(self) -> Iterator[Point]:
         """Minima that can be checked on paper."""
         problem = self.problem
         if problem.is_quadratic and len(problem.theta) <= 3:
             for start in islice(small_points(problem, fewest=len(problem.theta) + 1), 10):
-                if point := solved(self.gradient, start, problem.theta):
+                if point := find_root(self.gradient, start, problem.theta):
                     yield point

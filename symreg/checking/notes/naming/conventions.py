@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from symreg.checking.notes.naming.spelling import Key, readings, squeezed
+from symreg.checking.notes.naming.spelling import Key, canonical, readings
 from symreg.core import tree as t
 from symreg.core.problem import Problem
 
@@ -22,26 +22,28 @@ def is_residual(key: Key) -> bool:
     return (key.text in RESIDUALS and key.accent in ("", "hat")) or key == ("u", "hat")
 
 
-def spread(u: t.Node, v: t.Node) -> t.Node:
+def centred_products(u: t.Node, v: t.Node) -> t.Node:
     """Σ (u - ū)(v - v̄)"""
     return t.Sum((u - t.mean(u)) * (v - t.mean(v)))
 
 
-class Customs:
+class Conventions:
+    """The meaning of a name before the notes define any."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.words = {name.text for name in t.names(problem.written_out)}
         keyed = zip(problem.parameters, problem.theta, strict=True)
-        self.own: dict[str, t.Node] = {squeezed(k): t.decimal(v) for k, v in problem.fixed}
-        self.own |= {squeezed(key): name for key, name in keyed}
-        self.own |= {squeezed(name.text): name for name in t.names(problem.written_out)}
+        self.own: dict[str, t.Node] = {canonical(k): t.decimal(v) for k, v in problem.fixed}
+        self.own |= {canonical(key): name for key, name in keyed}
+        self.own |= {canonical(name.text): name for name in t.names(problem.written_out)}
         self.order = problem.theta  # of the entries of a gradient or a Hessian
-        self.differentiated: set[Key] = set()  # an undefined name that is must be the loss
+        self.differentiated: set[Key] = set()  # a differentiated name is the loss, unless defined
 
     @cached_property
     def columns(self) -> dict[str, t.Name]:
         """The data by name. X and Y will do for x and y, and y for any response."""
-        found = {squeezed(column.name.text): column.name for column in self.problem.columns}
+        found = {canonical(column.name.text): column.name for column in self.problem.columns}
         spare = {key.swapcase(): name for key, name in found.items() if len(key) == 1}
         if isinstance(self.problem.response, t.Name):
             spare["y"] = self.problem.response
@@ -65,7 +67,7 @@ class Customs:
         own = set(self.own.values())
         return [name for name in t.names(tree) if name not in own]
 
-    def customary(self, key: Key, index: str = "") -> t.Node | None:
+    def conventional(self, key: Key, index: str = "") -> t.Node | None:
         column = self.columns.get(key.text)
         if key.accent == "bar":
             return column and t.mean(column)
@@ -90,7 +92,7 @@ class Customs:
             case ("SSE" | "RSS", ""):
                 return t.Sum(residual**2)
             case ("SST" | "TSS", ""):
-                return spread(response, response)
+                return centred_products(response, response)
             case ("MSE", ""):
                 return t.mean(residual**2)
         return None
@@ -112,5 +114,5 @@ class Customs:
         pair = text.lstrip("S") if text.startswith("S") else ""
         for cut in range(1, len(pair)):
             if (u := self.columns.get(pair[:cut])) and (v := self.columns.get(pair[cut:])):
-                return spread(u, v)
+                return centred_products(u, v)
         return t.COUNT if text in COUNTS else None
