@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from symreg.core.problem import Problem
-from symreg.kernels import bind_block
+from symreg.kernels import bind_block, evaluator
 
 EPSILON = float(np.finfo(float).eps)
 MARGIN = 100  # for the constants that the error bounds leave out
 STOPPING = 1e-10  # an iteration may stop this far from its limit, relative to the fitted values
+ZERO = 1e-12  # a parameter with no more than this share of the fitted values is zero, rounded
+WILD = 1e3  # a residual this many times the size of the data sets no scale for the other rows
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Conditioning:
     def scale(self) -> np.ndarray:
         """What errors are relative to: the parameter, or if it is zero the size it might have."""
         natural = (self.size or 1.0) / self.lengths
-        return np.where(abs(self.theta) > 1e-12 * natural, abs(self.theta), natural)
+        return np.where(abs(self.theta) > ZERO * natural, abs(self.theta), natural)
 
     @property
     def aside(self) -> np.ndarray:
@@ -57,7 +59,8 @@ def conditioning(problem: Problem, block: Sequence[np.ndarray], theta: np.ndarra
     if problem.squares:
         design, residual = bound.jacobian(theta), np.linalg.norm(bound.residuals(theta))
     else:
-        design, residual = _root(bound.hessian(theta), theta), np.sqrt(abs(bound.value(theta)))
+        design = _root(bound.hessian(theta), theta)
+        residual = np.sqrt(ordinary_loss(problem, block, theta))
     lengths = np.linalg.norm(design, axis=0)
     lengths[lengths == 0] = 1
     _, values, turn = np.linalg.svd(design / lengths, full_matrices=False)
@@ -75,6 +78,16 @@ def conditioning(problem: Problem, block: Sequence[np.ndarray], theta: np.ndarra
         centred=float(np.linalg.cond(centred / np.where(spreads, spreads, 1))),
         raw=float(values[0] / values[-1]),
     )
+
+
+def ordinary_loss(problem: Problem, block: Sequence[np.ndarray], theta: np.ndarray) -> float:
+    """The size of the loss without any wild rows, beside which every error would look small."""
+    if problem.response:
+        response, fitted = evaluator([problem.target, problem.model], problem)(theta, block)
+        sizes = np.sort(abs(response) + abs(fitted))
+        typical = sizes[(len(sizes) - 1 + np.count_nonzero(sizes == 0)) // 2]
+        block = [column[~(abs(response - fitted) > WILD * typical)] for column in block]
+    return abs(bind_block(problem, block).value(theta))
 
 
 def _root(hessian: np.ndarray, theta: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from symreg.core.symbolic import symbol
 
 Gradient = Callable[[np.ndarray], np.ndarray]
 
+_NODES = 32  # of the midpoint rule
+
 _SPECIAL = {
     sp.erf: "erf",
     sp.erfc: "erfc",
@@ -88,6 +90,28 @@ def descend(gradient: Gradient, theta: np.ndarray, units: np.ndarray) -> np.ndar
             if idle > len(theta) + 2:
                 break
     return theta
+
+
+def rise(gradient: Gradient, start: np.ndarray, end: np.ndarray) -> float:
+    """L(end) - L(start), as the integral of the gradient. A huge constant in L cannot hide it."""
+    shares = (np.arange(_NODES) + 0.5) / _NODES
+    with np.errstate(all="ignore"):
+        return float(np.mean([gradient(start + s * (end - start)) @ (end - start) for s in shares]))
+
+
+def by_simplex(
+    loss: Callable[[np.ndarray], float], theta: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    """Nelder and Mead's search around theta. It needs no gradient, and keeps to the domain."""
+    from scipy.optimize import minimize
+
+    def defined(point: np.ndarray) -> float:
+        return float(np.nan_to_num(loss(point), nan=np.inf, posinf=np.inf))
+
+    inwards = [min(theta + step, theta - step, key=defined) for step in np.diag(steps)]
+    options = {"initial_simplex": [theta, *inwards], "xatol": 0, "fatol": 0}
+    with np.errstate(all="ignore"):
+        return np.asarray(minimize(defined, theta, method="Nelder-Mead", options=options).x)
 
 
 def _line_search(

@@ -9,21 +9,22 @@ import numpy as np
 
 from symreg.checking import stream
 from symreg.checking.cases import generated_cases
-from symreg.checking.conditioning import Conditioning, conditioning
-from symreg.checking.descent import descend, gradient_on
+from symreg.checking.conditioning import Conditioning, conditioning, ordinary_loss
+from symreg.checking.descent import by_simplex, descend, gradient_on, rise
 from symreg.checking.differences import compare_derivatives
 from symreg.checking.report import Finding, Report, paragraphs
 from symreg.checking.table import FEWEST_DIGITS, MOST_DIGITS, Comparison, finding_of, table
 from symreg.core.errors import MathError
-from symreg.core.functions import Signum
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows, from_block
 from symreg.document import blocks as b
-from symreg.fitting import Settings, linear, minimise
+from symreg.fitting import Outcome, Settings, linear, minimise
 from symreg.kernels import bind_block
 
 SAMPLE = 5000
 MOST_WORK = 4e9  # multiplications that descent may be given: a few seconds
+SAME_AT_CORNER = 1e-7  # of the loss: descent zigzags across a corner, and gets no nearer
+STOPPED_SHORT = 1e-9  # if descent ends higher by this share of the loss, the fault is its own
 
 
 def agreement(problem: Problem, rows: Rows | None) -> Report:
@@ -44,7 +45,7 @@ def agreement(problem: Problem, rows: Rows | None) -> Report:
         fit = minimise(problem, rows, Settings())
         if fit.converged:
             reference = _reference("fitted", fit.theta)
-            solutions = [_from_nearby(problem, rows, block or (), fit.theta)]
+            solutions = [_from_nearby(problem, rows, block or (), fit)]
         else:
             faults.append(
                 Finding(False, "unconfirmed", (b.say("check.table.unfitted", why=fit.reason),))
@@ -129,27 +130,29 @@ def _by_descent(problem: Problem, rows: Rows, limits: Conditioning) -> Compariso
     return Comparison("gd", outcome.theta, limits.errors(outcome.theta), allowed)
 
 
-def _from_nearby(
-    problem: Problem, rows: Rows | None, block: Block, fitted: np.ndarray
-) -> Comparison:
+def _from_nearby(problem: Problem, rows: Rows | None, block: Block, fit: Outcome) -> Comparison:
     """Descent from beside the fitted minimum: from afar it may rightly find another."""
-    best = fitted
-    if rows and len(block[0]) < rows.count:
-        best = minimise(problem, from_block(block), Settings(start=dict(enumerate(best)))).theta
-    limits = conditioning(problem, block, best)
-    theta = descend(gradient_on(problem, block), best + limits.aside, limits.units * 0.1)
+    sampled = bool(rows and len(block[0]) < rows.count)
+    if sampled:
+        fit = minimise(problem, from_block(block), Settings(start=dict(enumerate(fit.theta))))
+    best, gradient = fit.theta, gradient_on(problem, block)
+    limits, size = conditioning(problem, block, best), ordinary_loss(problem, block, best) or 1.0
+    if fit.on_edge:
+        # The gradient does not vanish on an edge, and descent would step over it.
+        loss = bind_block(problem, block).value
+        theta = by_simplex(loss, best, limits.aside)
+        excess = (loss(theta) - loss(best)) / size
+    else:
+        theta = descend(gradient, best + limits.aside, limits.units * 0.1)
+        excess = rise(gradient, best, theta) / size
     allowed = limits.allowed(limits.raw, iterative=True)
-    found = Comparison(
-        "near", theta if best is fitted else None, limits.errors(theta), allowed, True
-    )
-    loss = bind_block(problem, block).value
-    excess = (loss(theta) - loss(best)) / (abs(loss(best)) or 1.0)
-    if any(entry.has(Signum) for entry in problem.gradient) and found.verdict != "agrees":
+    found = Comparison("near", None if sampled else theta, limits.errors(theta), allowed, True)
+    if fit.on_edge or (problem.has_steps and found.verdict != "agrees"):
         # A loss with corners may be least on a whole face, so only its value can agree.
-        errors = np.full(len(best), abs(excess))
-        found = replace(found, method="corner", errors=errors, allowed=np.full(len(best), 1e-7))
-    if excess > 1e-9 and found.digits.min() >= FEWEST_DIGITS:
-        found = replace(found, allowed=np.ones(len(best)))  # it only stopped short
+        errors, allowed = np.full(len(best), abs(excess)), np.full(len(best), SAME_AT_CORNER)
+        found = replace(found, method="corner", errors=errors, allowed=allowed)
+    if excess > STOPPED_SHORT and found.digits.min() >= FEWEST_DIGITS:
+        found = replace(found, allowed=np.ones(len(best)))
     return found
 
 

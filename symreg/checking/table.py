@@ -12,6 +12,7 @@ from symreg.document import blocks as b
 FEWEST_DIGITS = 4
 MOST_DIGITS = 15
 SIDE_BY_SIDE = 3  # with more parameters than this, each has a row of the table
+_ROUND_UP = 1e-9  # so that an error of exactly 10⁻ⁿ has n digits, however log10 rounds
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Comparison:
     @property
     def digits(self) -> np.ndarray:
         errors = np.clip(np.nan_to_num(self.errors, nan=1), 10.0**-MOST_DIGITS, 1)
-        return np.floor(1e-9 - np.log10(errors)).astype(int)
+        return np.floor(_ROUND_UP - np.log10(errors)).astype(int)
 
     @property
     def verdict(self) -> str:

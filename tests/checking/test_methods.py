@@ -15,6 +15,8 @@ from symreg.kernels import quadratic
 
 A = {"x": [1, 2, 4, 7], "y": [3, 4, 9, 14]}
 DECAY = {"x": np.arange(12.0), "y": 5 * np.exp(-0.3 * np.arange(12)) + 0.05 * np.sin(np.arange(12))}
+WILD = {"x": range(1, 8), "y": [3, 5, 7, 9.9e37, 11, 13, 15]}
+EDGE = {"x": range(6), "y": [0, 0, 1, 4, 5, 9]}
 
 
 def verdicts(report):
@@ -78,6 +80,18 @@ def test_an_iteration_that_stops_short_fails(monkeypatch, model, data, method, n
     assert disagreeing(symreg.check(model, data)) == {name}
 
 
+@pytest.mark.parametrize("wrong", [[0, 0], [2, 1.2], [1.3, 0]])
+@pytest.mark.parametrize(("data", "loss"), [(WILD, "mae"), (WILD, "huber(1)"), (EDGE, "poisson")])
+def test_a_wrong_fit_fails_beside_a_wild_value_or_an_edge(monkeypatch, data, loss, wrong):
+    sound = methods.minimise
+    monkeypatch.setattr(
+        methods, "minimise", lambda *args: replace(sound(*args), theta=np.array(wrong, float))
+    )
+    report = symreg.check("y = m*x + b", data, loss=loss)
+    assert not report
+    assert any(name.startswith("Descent from nearby") for name in disagreeing(report))
+
+
 def test_a_broken_hessian_fails():
     problem, rows = prepare("y = a*exp(-broken*x)", DECAY)
     truth = differences.bind_block
@@ -127,6 +141,9 @@ def test_the_tolerance_grows_with_the_condition_number():
         ("y = m*x + b", A, "sse + 3*m^2"),
         ("y = m*x + b", {"x": [0, 1, 2, 3, 4], "y": [1, 3, 5, 7, 40]}, "mae"),
         ("y = m*x + b", DECAY, "huber(0.5)"),
+        ("y = m*x + b", WILD, "mae"),
+        ("y = m*x + b", WILD, "huber(1)"),
+        ("y = m*x + b", EDGE, "poisson"),
         ("y = a*x^b", {"x": [0, 1, 4, 9], "y": [0, 3, 24, 81]}, None),
         ("y = a*x*log(x) + b", {"x": [0, 1, 2, 3], "y": [1, 2, 3, 7]}, None),
         ("y = a*exp(-k/x)", {"x": [0, 1, 2, 3, 4], "y": [0, 1, 3, 4, 5]}, None),

@@ -38,7 +38,7 @@ def test_every_iterative_method_fits_timestamps(method):
     data = {"x": 1_700_000_000 + np.arange(5), "y": [1, 3, 5, 7, 9]}
     fit = symreg.fit(LINE, data, method=method)
     assert fit.converged
-    tolerance = 1e-4 if method in ("sgd", "adam") else 1e-14
+    tolerance = 1e-7 if method in ("sgd", "adam") else 1e-14
     assert fit.theta == pytest.approx([2, -3_399_999_999], rel=tolerance)
 
 

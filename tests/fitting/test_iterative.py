@@ -89,9 +89,14 @@ def test_mae_on_a_line_is_exact():
     assert [*fit.theta, fit.loss] == pytest.approx([2, 1, 31 / 5], rel=1e-15)
 
 
-@settings(max_examples=25)
-@given(st.lists(st.integers(-20, 20), min_size=3, max_size=9), st.sampled_from(["lp", "newton"]))
+@settings(max_examples=60)
+@given(
+    st.lists(st.integers(-1, 1) | st.integers(-20, 20), min_size=3, max_size=9),
+    st.sampled_from(["newton", "lp"]),
+)
 @example([0, 0, 2], "newton")
+@example([6, 5, 5, 5], "newton")
+@example([1, 2, 0], "newton")
 @example([0, 0, -3, 0, 0, 1], "newton")
 def test_mae_is_that_of_the_best_line_through_two_points(y, method):
     x, y = np.arange(len(y)), np.array(y)

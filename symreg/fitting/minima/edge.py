@@ -29,11 +29,12 @@ _FEWEST_STAGES = 4  # under a root, later ones may be nearer to the edge than fl
 _BEYOND = 1e-3  # how far past its end the path is extended, as a share of its length
 
 
-def is_near_edge(objective: Objective, theta: np.ndarray) -> bool:
-    """Whether the loss is defined at theta, and not at some point very near it."""
-    if not _limits(objective.problem) or not math.isfinite(objective.value(theta)):
-        return False
-    return math.inf in _losses_beside(objective, theta)
+def _beside_edge(objective: Objective, theta: np.ndarray) -> np.ndarray | None:
+    """A point at or near theta where the loss is defined, if near theta it also is not."""
+    points = [theta, *_neighbours(objective, theta)]
+    losses = np.array([objective.value(point) for point in points])
+    defined = np.isfinite(losses)
+    return points[defined.argmax()] if defined.any() and math.inf in losses else None
 
 
 def _sizes(theta: np.ndarray) -> np.ndarray:
@@ -41,14 +42,17 @@ def _sizes(theta: np.ndarray) -> np.ndarray:
     return np.maximum(abs(theta), _NEAR * (abs(theta).max() + _NEAR))
 
 
-def _losses_beside(objective: Objective, theta: np.ndarray) -> list[float]:
+def _neighbours(objective: Objective, theta: np.ndarray) -> list[np.ndarray]:
     moves = _NEAR * np.diag(_sizes(theta))
-    return [objective.value(objective.clip(point)) for point in (*theta + moves, *theta - moves)]
+    return [objective.clip(point) for point in (*theta + moves, *theta - moves)]
 
 
-def minimum_on_edge(objective: Objective, theta: np.ndarray, limit: int) -> Finding | None:
-    """The minimum that the barrier leads to from theta, if it leads to one."""
-    limits, weight = _limits(objective.problem), _weight(objective, theta)
+def minimum_on_edge(objective: Objective, stop: np.ndarray, limit: int) -> Finding | None:
+    """The minimum that the barrier leads to, if a run has come to a stop against an edge."""
+    limits = _limits(objective.problem)
+    if not limits or (theta := _beside_edge(objective, stop)) is None:
+        return None
+    weight = _weight(objective, theta)
     logs = (t.call("log", u) for u in limits)
     barrier = t.add(*(t.Sum(log) if _varies(log) else log for log in logs))
     family = smoothed(objective, theta, -(t.decimal(weight, 1) * MU * barrier)).family
@@ -65,6 +69,8 @@ def minimum_on_edge(objective: Objective, theta: np.ndarray, limit: int) -> Find
     if objective.value(before[:-1]) - objective.value(last[:-1]) > 2 * gap + runs[0].here.noise:
         return None
     best = limit_point(objective, theta, runs)
+    if objective.value(best) > objective.value(theta) + gap:
+        return None  # the barrier has led to another basin
     beyond = objective.clip(best + _BEYOND * (best - first[:-1]))
     on_edge = objective.value(beyond) == math.inf
     return Finding(best, objective.value(best), runs[-1].steps, on_edge=on_edge)
@@ -75,7 +81,8 @@ def _weight(objective: Objective, theta: np.ndarray) -> float:
     loss = objective.value(theta)
     weight = objective.resolution(theta, loss) if objective.rows else abs(loss) + 1
     # An exact fit has no standard errors, so a small move must serve in their place.
-    rises = [beside - loss for beside in _losses_beside(objective, theta) if beside < math.inf]
+    losses = map(objective.value, _neighbours(objective, theta))
+    rises = [beside - loss for beside in losses if beside < math.inf]
     if (rise := max(rises, default=0)) * _NEAR > abs(loss):
         weight = max(weight, rise)
     return 10.0 ** round(math.log10(max(weight, TINY)))

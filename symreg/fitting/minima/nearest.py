@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from symreg.fitting.minima.diagnosis import diagnose, out_of_steps
-from symreg.fitting.minima.edge import is_near_edge, minimum_on_edge
+from symreg.fitting.minima.edge import minimum_on_edge
 from symreg.fitting.minima.optimality import suspects
 from symreg.fitting.minima.smoothing import through_kinks
 from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
-from symreg.fitting.tolerances import SAME_LOSS, WELL_CONDITIONED
+from symreg.fitting.tolerances import WELL_CONDITIONED
 
 _LARGE = 20_000  # rows
 _STEPS = 2000  # the cap on a run, unless the user gives one or the table is large
@@ -43,12 +43,10 @@ def _is_jumpy(objective: Objective) -> bool:
 
 def _held_by_edge(objective: Objective, stop: Finding, limit: int | None) -> Finding | None:
     """The minimum on the edge of the domain, if that edge is what stopped a run."""
-    if stop.steps == limit or not is_near_edge(objective, stop.theta):
+    if stop.steps == limit:
         return None
     held = minimum_on_edge(objective, stop.theta, limit - stop.steps if limit else _STEPS)
-    if held and held.loss <= stop.loss + SAME_LOSS * abs(stop.loss):
-        return replace(held, steps=stop.steps + held.steps)
-    return None
+    return held and replace(held, steps=stop.steps + held.steps)
 
 
 def _concluded(
