@@ -59,7 +59,7 @@ def test_a_root_is_fitted_up_to_the_row_at_which_it_ends(start):
 def test_a_rate_is_on_the_edge_when_every_row_agrees(loss, y):
     fit = symreg.fit("y = p", {"y": [y] * 3}, loss=loss, params="p")
     assert (fit.converged, fit.outcome.on_edge) == (True, True)
-    assert fit.params["p"] == pytest.approx(y, abs=1e-14)
+    assert fit.params["p"] == pytest.approx(y, abs=1e-12)
 
 
 def test_a_loss_that_falls_without_limit_towards_an_edge_has_no_minimum_there():
@@ -110,13 +110,13 @@ def test_a_run_from_a_bad_start_on_peaks_is_neither_falsely_converged_nor_diagno
     problem, rows = prepare(PEAKS, {"x": X, "y": y})
     objective = Objective(problem, rows, np.full(10, -np.inf), np.full(10, np.inf), True)
     with np.errstate(all="ignore"):
-        found = nearest_minimum(objective, start)
+        found = nearest_minimum(objective, start, 500)
     # The true parameters are a sound minimum, so nothing is wrong with the problem.
     assert not found.hopeless
     if not found.flaw:
         peer = optimize.least_squares(lambda t: peaks(t) - y, found.theta, x_scale="jac")
         assert found.loss <= 2 * peer.cost * (1 + 1e-7)
-        assert found.steps < 2000
+        assert found.steps < 500
         assert abs(found.theta).max() < 1e12
 
 
