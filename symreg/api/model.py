@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import sympy as sp
 
@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     encoding: str | None
     decimal: str | None
     scheduler: str | None
+    summary_rows: Literal["drop", "keep"] | None
 
 
 @dataclass(frozen=True, init=False)
@@ -133,6 +134,8 @@ def prepare(
     elif own:
         own["set"] = dict(model.values) | dict(_values(own.get("set")))
         model = Model(model.text, **(model._options() | own))
+    if (summary_rows := given.pop("summary_rows", None)) not in (None, "drop", "keep"):
+        raise OptionError(f"--summary-rows takes drop or keep, not {quote(str(summary_rows))}.")
     if data is None:
         return model.resolve(), None
     from symreg.data import open_table
@@ -142,9 +145,11 @@ def prepare(
         problem = model.resolve(table.glimpse())
     except SymregError:  # the first rows may lack a level that the model needs
         problem = model.resolve(table)
+    if summary_rows == "drop":
+        table = table.without_summary_rows(problem.columns)
     if problem.levels:  # a level that occurs only in dropped rows gets no coefficient
         problem = model.resolve(table.complete(problem.columns))
-    return problem, table.select(problem.columns)
+    return problem, table.select(problem.columns, refuse_summary_rows=summary_rows is None)
 
 
 @lru_cache(maxsize=128)

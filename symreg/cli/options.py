@@ -47,6 +47,11 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--sheet", help="The sheet of a workbook."),
         click.option("--encoding", help="The encoding of a text file (default utf-8)."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."),
+        click.option(
+            "--summary-rows",
+            type=click.Choice(["drop", "keep"]),
+            help="What to do with totals, subtotals and means among the rows (default: refuse).",
+        ),
         click.option("--scheduler", metavar="ADDRESS", help="Read the files on a Dask cluster."),
     ]
 

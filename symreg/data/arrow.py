@@ -3,11 +3,9 @@
 `to_numpy`, `pa.array` and every scalar argument import pandas, so columns are read from buffers.
 """
 
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from symreg.core.errors import DataError, printable
-from symreg.data.batch import TAIL, Batch, Cells, Coded, Record, Wanted, encode, places, tidy
+from symreg.data.batch import Batch, Cells, Coded, Wanted, encode, places, tidy
 
 _BATCH = 2**19  # values read at a time
 _SPAN = 2**22  # rows that make a task for a worker
@@ -36,13 +34,6 @@ def arrow_cells(column: Any) -> Cells:
         return _coded(column.dictionary_encode())
     except pa.ArrowNotImplementedError:
         return Coded(*encode(None if cell is None else str(cell) for cell in column.to_pylist()))
-
-
-def last_cells(column: Any) -> list[Any]:
-    """The last few values, of the kinds that a row of totals holds."""
-    end = column.slice(max(len(column) - TAIL, 0))
-    plain = any(word in str(column.type) for word in ("string", "int", "float", "double"))
-    return end.to_pylist() if plain and not column.type.num_fields else [None] * len(end)
 
 
 def _values(column: Any) -> np.ndarray:
@@ -74,39 +65,16 @@ class Parquet:
     groups: range
     before: int  # rows in earlier groups
     size: int
-    final: bool  # they end the file
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
         found, row = places(self, wanted), self.before + 1
-        whole = replace(
-            self, groups=range(self.groups.stop), before=0, size=self.before + self.size
-        )
         with _opened(self.path, self.label) as file:
             stored = {name: file.schema_arrow.names[k] for name, k in found.items()}
-            for batch in _read(file, self.groups, list(stored.values())):
+            size, names = _BATCH // max(len(stored), 1), list(stored.values())
+            for batch in file.iter_batches(size, list(self.groups), names, use_threads=False):
                 columns = {name: arrow_cells(batch[key]) for name, key in stored.items()}
                 rows = range(row, row := row + len(batch))
-                yield Batch(self.label, rows, columns, lambda: self._labels, whole)
-
-    @cached_property
-    def _labels(self) -> list[Record]:
-        """The text on the file's last rows, by which a row of totals is known."""
-        with _opened(self.path, self.label) as file:
-            text = [field.name for field in file.schema_arrow if _is_text(field.type)]
-            last: deque[Record] = deque(maxlen=TAIL)
-            for batch in _read(file, self.groups[-1:], text) if text and self.final else ():
-                end = batch.slice(max(len(batch) - TAIL, 0)).to_pylist()
-                last.extend([(tidy(name), cell) for name, cell in row.items()] for row in end)
-        return list(last)
-
-
-def _read(file: Any, groups: range, names: list[str]) -> Iterator[Any]:
-    size = _BATCH // max(len(names), 1)
-    return file.iter_batches(size, list(groups), names, use_threads=False)
-
-
-def _is_text(kind: Any) -> bool:
-    return "string" in str(kind) and not kind.num_fields
+                yield Batch(self.label, rows, columns)
 
 
 def parquet(path: Path, label: str) -> list[Parquet]:
@@ -116,11 +84,11 @@ def parquet(path: Path, label: str) -> list[Parquet]:
         sizes = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
     parts, first, before, size = [], 0, 0, 0
     for stop, more in enumerate(sizes, 1):
-        size, final = size + more, stop == len(sizes)
-        if size >= _SPAN or final:
-            parts.append(Parquet(path, label, names, range(first, stop), before, size, final))
+        size += more
+        if size >= _SPAN or stop == len(sizes):
+            parts.append(Parquet(path, label, names, range(first, stop), before, size))
             first, before, size = stop, before + size, 0
-    return parts or [Parquet(path, label, names, range(0), 0, 0, False)]
+    return parts or [Parquet(path, label, names, range(0), 0, 0)]
 
 
 @contextmanager

@@ -1,11 +1,11 @@
 """What every kind of table is read into: batches of raw columns, and their numbers."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from symreg.core.errors import DataError, quote, suggestion
 from symreg.core.lexicon import fold
 from symreg.data import cells
 
-TAIL = 10  # how many last rows are looked at for a total
+
+class Place(NamedTuple):
+    label: str  # of the file
+    row: int
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,6 @@ class Coded:
 
 
 Cells = np.ndarray | Coded  # an array holds numbers or booleans, with NaN for a missing value
-Record = Sequence[tuple[str, object]]  # a row's cells, each with its column's name or ""
 
 
 def encode(column: Iterable[object]) -> tuple[list[Any], np.ndarray]:
@@ -54,8 +56,13 @@ class Batch:
     label: str
     rows: range | np.ndarray  # each row's number, as the user would count it
     columns: Mapping[str, Cells]
-    tail: Callable[[], Sequence[Record]] = tuple  # the last rows in full, where they are at hand
-    whole: "Part | None" = None  # the file, if the batch comes from a part that is less than it
+
+    def only(self, mask: np.ndarray) -> "Batch":
+        columns = {
+            name: replace(c, codes=c.codes[mask]) if isinstance(c, Coded) else c[mask]
+            for name, c in self.columns.items()
+        }
+        return Batch(self.label, np.asarray(self.rows)[mask], columns)
 
     def error(self, k: int, name: str, problem: str) -> DataError:
         return DataError(f"{self.label}, row {self.rows[k]}, column {quote(name)}: {problem}")

@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -20,7 +19,7 @@ import numpy as np
 
 from symreg.core.errors import DataError, OptionError, quote
 from symreg.data import cells
-from symreg.data.batch import Batch, Cells, Coded, Record, Wanted, places
+from symreg.data.batch import Batch, Cells, Coded, Wanted, places
 from symreg.data.grid import (
     MAX_TITLE_ROWS,
     decimal_marks,
@@ -28,13 +27,11 @@ from symreg.data.grid import (
     grid_batch,
     header_names,
     is_blank,
-    records,
 )
 
 _SEPARATORS = (",", "\t", ";", "|", " ")
 _FIRST_CHUNK = 2**17  # characters; a file that ends within it is not worth importing Arrow for
 _CHUNK = 2**22
-_TAIL = 20_000  # characters in which to look for a row of totals
 _END = "\0"  # a last row of our own, which an open quote would swallow
 
 
@@ -143,21 +140,15 @@ class Delimited:
         if not columns:
             return None
         empty = np.logical_and.reduce([_is_empty(column) for column in columns.values()])
-        rows: range | np.ndarray = range(row, row + len(empty))
+        batch = Batch(self.label, range(row, row + len(empty)), columns)
         if '"' in chunk and chunk.count("\n", 0, -1) + 1 != len(empty):
             return None
         if empty.any():
             lines = chunk.split("\n")
             filled, padding = ~empty, f' \t"{self.separator}'
             filled[empty] = [bool(lines[k].strip(padding)) for k in np.flatnonzero(empty)]
-            rows = row + np.flatnonzero(filled)
-            columns = {name: _only(column, filled) for name, column in columns.items()}
-        end = chunk[chunk.rfind("\n", 0, -_TAIL) + 1 :]
-        return Batch(self.label, rows, columns, partial(self._tail, end)), len(empty)
-
-    def _tail(self, end: str) -> list[Record]:
-        lines = _split(end, self.separator)
-        return records(self, [line for line in lines if not is_blank(line)])
+            batch = batch.only(filled)
+        return batch, len(empty)
 
 
 def delimited(text: Text, mentions: Collection[str], decimal: str | None) -> Delimited:
@@ -262,7 +253,3 @@ def _is_empty(column: Cells) -> np.ndarray:
     if isinstance(column, Coded):
         return np.array([not (cell or "").strip() for cell in column.values])[column.codes]
     return np.isnan(column)
-
-
-def _only(column: Cells, rows: np.ndarray) -> Cells:
-    return replace(column, codes=column.codes[rows]) if isinstance(column, Coded) else column[rows]

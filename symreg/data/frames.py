@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, ValuesView
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from symreg.core.errors import DataError, quote
-from symreg.data.batch import TAIL, Batch, Cells, Coded, Record, Wanted, encode, places, tidy
+from symreg.data.batch import Batch, Cells, Coded, Wanted, encode, places, tidy
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,6 @@ class Frame:
     names: tuple[str, ...]
     size: int
     column: Callable[[int], Any]  # by position, so that unused columns are never converted
-    index: Any = None  # pandas' labels of the rows
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
         columns = {n: _cells(n, self.column(k)) for n, k in places(self, wanted).items()}
@@ -29,19 +27,14 @@ class Frame:
                 f"and {quote(long)} has {sizes[long]:,}."
             )
         size = max(sizes.values(), default=self.size)
-        yield Batch(self.label, range(1, size + 1), columns, partial(self._tail, size))
-
-    def _tail(self, size: int) -> list[Record]:
-        named = [("", self.index), *((n, self.column(k)) for k, n in enumerate(self.names))]
-        ends = [(name, _last(values)) for name, values in named if _length(values) == size]
-        return [[(name, end[k]) for name, end in ends] for k in range(min(size, TAIL))]
+        yield Batch(self.label, range(1, size + 1), columns)
 
 
 def frame(data: Any, label: str = "the data") -> Frame:
     library = _library(data)
     if library == "pandas" and hasattr(data, "columns"):
-        names = tuple(map(tidy, data.columns))
-        return Frame(label, names, len(data), lambda k: data.iloc[:, k], data.index)
+        names = ("", *map(tidy, data.columns))  # the index may label a row of totals
+        return Frame(label, names, len(data), lambda k: data.iloc[:, k - 1] if k else data.index)
     if library == "polars" and hasattr(data, "lazy"):
         data = data.lazy().collect()
         return Frame(label, tuple(map(tidy, data.columns)), len(data), data.to_series)
@@ -73,15 +66,6 @@ def _length(values: Any) -> int | None:
         return len(values)
     is_column = _library(values) or isinstance(values, np.ndarray)
     return len(values) if is_column and len(getattr(values, "shape", "1")) == 1 else None
-
-
-def _last(values: Any) -> list[Any]:
-    end = getattr(values, "iloc", values)[-TAIL:]
-    if _library(end) != "pyarrow":
-        return list(end)
-    from symreg.data.arrow import last_cells
-
-    return last_cells(end)
 
 
 def _cells(name: str, values: Any) -> Cells:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from symreg.core.errors import DataError
 from symreg.core.lexicon import fold
 from symreg.data import cells
-from symreg.data.batch import TAIL, Batch, Coded, Part, Record, encode, tidy
+from symreg.data.batch import Batch, Coded, Part, encode, tidy
 
 Line = Sequence[Any]
 Numbered = Sequence[tuple[int, Line]]
@@ -119,11 +118,7 @@ def grid_batch(
         for name, j in places.items()
     }
     rows = np.array([k for k, _ in kept], dtype=int)
-    return Batch(part.label, rows, columns, partial(records, part, [r for _, r in kept[-TAIL:]]))
-
-
-def records(part: Part, lines: Sequence[Line]) -> list[Record]:
-    return [list(zip(part.names, line, strict=False)) for line in lines[-TAIL:]]
+    return Batch(part.label, rows, columns)
 
 
 def _refuse_spills(part: Part, lines: Numbered, last_used: int) -> None:

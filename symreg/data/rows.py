@@ -15,6 +15,8 @@ from symreg.core import tree as t
 from symreg.core.errors import DataError, quote
 from symreg.core.problem import Column
 from symreg.data.batch import Batch, Part
+from symreg.data.outline import Outline
+from symreg.data.screening import Screen
 from symreg.data.selection import Block, Piece, Selection
 from symreg.data.source import Source
 
@@ -120,8 +122,9 @@ def from_block(block: Sequence[np.ndarray], label: str = "the data") -> Rows:
 class Streamed(Rows):
     in_memory = False
 
-    def __init__(self, source: Source, selection: Selection) -> None:
+    def __init__(self, source: Source, selection: Selection, screen: Screen | None) -> None:
         self.label, self._source, self._selection = source.label, source, selection
+        self._screen = screen  # the first pass also looks for summary rows
         self._counts: tuple[int, int] | None = None
         self._drawn: tuple[int, Block] = (-1, ())  # the largest sample so far, with its tickets
 
@@ -165,9 +168,12 @@ class Streamed(Rows):
         return _join(self.reduce(_listed, operator.add))
 
     def _pass(self, summarise: Callable[[Block, int], S], merge: Callable[[S, S], S]) -> S:
-        job = partial(_summarise_part, self._selection, summarise, merge)
+        job = partial(_summarise_part, self._selection, bool(self._screen), summarise, merge)
         total = self._source.fold(self._selection.wanted, job, partial(_add, merge))
         _require_rows(self.label, self._selection, total.count, total.dropped)
+        if self._screen:
+            self._screen.refuse(total.outlines)
+            self._screen = None
         self._counts = total.count, total.dropped
         return total.summary
 
@@ -177,16 +183,19 @@ class _Tally:
     count: int = 0
     dropped: int = 0
     summary: Any = None  # only if there are rows
+    outlines: Sequence[Outline] = ()
 
 
 def _add(merge: Callable[[S, S], S], left: _Tally, right: _Tally) -> _Tally:
     summaries = [tally.summary for tally in (left, right) if tally.count]
     summary = reduce(merge, summaries) if summaries else None
-    return _Tally(left.count + right.count, left.dropped + right.dropped, summary)
+    outlines = (*left.outlines, *right.outlines)
+    return _Tally(left.count + right.count, left.dropped + right.dropped, summary, outlines)
 
 
 def _summarise_part(
     selection: Selection,
+    outlined: bool,
     summarise: Callable[[Block, int], S],
     merge: Callable[[S, S], S],
     part: Part,
@@ -195,6 +204,8 @@ def _summarise_part(
     total, step = _Tally(), _BLOCK // max(len(selection.columns), 1)
     for piece in selection.pieces(part):
         rows = piece.batch.rows
+        if outlined:
+            total = _add(merge, total, _Tally(outlines=piece.outlines()))
         for start in range(0, len(rows), step):
             span = slice(start, start + step)
             size = len(rows[span])

@@ -1,8 +1,8 @@
 """From batches of raw cells to blocks of the numbers that a model uses."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
@@ -13,9 +13,11 @@ from symreg.core.errors import quote, suggestion
 from symreg.core.problem import Column
 from symreg.data.batch import Batch, Coded, Part, Wanted
 from symreg.data.categories import as_coded, identity, level_of
-from symreg.data.totals import refuse_total
+from symreg.data.outline import Outline, outline
 
 Block = tuple[np.ndarray, ...]  # one C-contiguous float64 array for each column
+
+_OUTLINED = 4  # columns, which are plenty to tell a summary row by
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Piece:
             values = np.array([v == level for v in coded.values], float)[coded.codes[span]]
         return values if self.kept is None else values[self.kept[span]]
 
+    def outlines(self, whole: bool = False) -> list[Outline]:
+        """One outline, of the last few columns of numbers, unless there are none."""
+        columns = list(self.numbers.values())[-_OUTLINED:]
+        return [outline(self.batch, columns, self.kept, whole)] if columns else []
+
     def fractions(self, column: Column) -> list[Fraction]:
         """The decimals that were written, or else the shortest that round to the floats."""
         floats = self.values(column).tolist()
@@ -57,6 +64,7 @@ class Piece:
 class Selection:
     columns: tuple[Column, ...]
     levels: tuple[tuple[str, tuple[str, ...]], ...] = ()  # the only ones that are allowed
+    without: Mapping[str, Sequence[int]] = field(default_factory=dict)  # each file's summary rows
 
     @property
     def wanted(self) -> Wanted:
@@ -65,12 +73,11 @@ class Selection:
         return Wanted(tuple(numbers), tuple(categories))
 
     def pieces(self, part: Part) -> Iterator[Piece]:
-        last = None
         for batch in part.batches(self.wanted):
+            if unwanted := self.without.get(batch.label):
+                batch = batch.only(~np.isin(batch.rows, unwanted))
             if len(batch.rows):
-                yield (last := self._checked(batch))
-        if last:
-            refuse_total(part, last.batch, last.numbers)
+                yield self._checked(batch)
 
     def _checked(self, batch: Batch) -> Piece:
         wanted = self.wanted

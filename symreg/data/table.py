@@ -2,8 +2,9 @@
 
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from itertools import islice
 
@@ -17,11 +18,14 @@ from symreg.data.categories import (
     holds_categories,
     refuse_lookalikes,
 )
+from symreg.data.outline import Outline
 from symreg.data.rows import Held, Rows, Streamed
+from symreg.data.screening import Screen
 from symreg.data.selection import Piece, Selection
 from symreg.data.source import Source
 
 MAX_HELD = 2**23  # numbers; files that would give more are streamed
+_MAX_SEARCHED = 10**6  # rows that are gathered to find every summary row among them
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
 
 
@@ -30,6 +34,7 @@ class Table:
     source: Source
     known: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the levels found so far
     hasty: bool = False
+    without: Mapping[str, Sequence[int]] = field(default_factory=dict)  # each file's summary rows
 
     @property
     def label(self) -> str:
@@ -56,25 +61,52 @@ class Table:
 
     def glimpse(self) -> "Table":
         """This table with only its first batch's levels: enough to learn which columns are used."""
-        return Table(self.source, hasty=True)
+        return replace(self, known={}, hasty=True)
 
     def complete(self, columns: Sequence[Column]) -> "Table":
         """This table without the levels that occur only in rows that lack one of these columns."""
-        selection = Selection(tuple(columns))
+        selection = Selection(tuple(columns), without=self.without)
         found = self.source.fold(selection.wanted, partial(_kept_levels, selection), combine)
-        return Table(self.source, self.known | {name: c.levels() for name, c in found.items()})
+        return replace(self, known=self.known | {name: c.levels() for name, c in found.items()})
+
+    def without_summary_rows(self, columns: Sequence[Column]) -> "Table":
+        """This table without the rows that sum up others in these columns."""
+        selection = Selection(tuple(columns))
+        screen = Screen(self.source, selection.wanted)
+
+        def read(whole: bool) -> list[Outline]:
+            job = partial(_outlines, selection, whole)
+            return self.source.fold(selection.wanted, job, operator.add)
+
+        found = screen.find(outlines := read(whole=False))
+        size = sum(outline.counts.sum(0).max() for outline in outlines)
+        # An outline shows a total, but only some of many subtotals, and no median.
+        if found and sum(map(len, outlines)) < size <= _MAX_SEARCHED:
+            found = screen.find(read(whole=True))
+        without = defaultdict(list)
+        for label, row in found:
+            without[label].append(row)
+        return replace(self, without=dict(without))
 
     def select(
         self,
         columns: Sequence[Column],
         levels: Iterable[tuple[str, tuple[str, ...]]] | Mapping[str, tuple[str, ...]] = (),
+        refuse_summary_rows: bool = False,
     ) -> Rows:
         """The rows that lack none of these columns. A category outside `levels` is refused."""
-        selection = Selection(tuple(columns), tuple(dict(levels).items()))
+        selection = Selection(tuple(columns), tuple(dict(levels).items()), self.without)
+        screen = Screen(self.source, selection.wanted) if refuse_summary_rows else None
         if not self.source.fits(MAX_HELD // max(len(columns), 1)):
-            return Streamed(self.source, selection)
+            return Streamed(self.source, selection, screen)
         pieces = self.source.fold(selection.wanted, partial(_pieces, selection), operator.add)
+        if screen:
+            screen.refuse([outline for piece in pieces for outline in piece.outlines()])
         return Held(self.label, selection, pieces)
+
+
+def _outlines(selection: Selection, whole: bool, part: Part) -> list[Outline]:
+    return [outline for piece in selection.pieces(part) for outline in piece.outlines(whole)]
 
 
 def _pieces(selection: Selection, part: Part) -> list[Piece]:

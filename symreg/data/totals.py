@@ -1,108 +1,112 @@
-"""Notice a row at the foot of a table that sums up the others."""
+"""Find the rows that sum up others: totals, subtotals, means and the like.
+
+A row is suspected if it equals a statistic of a group of rows. It is a summary if the odds against
+that coincidence are long, as they are not in 1, 2, 3. Odds are powers of ten.
+"""
 
 import math
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from decimal import Decimal
+from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 import numpy as np
 
-from symreg.core.errors import DataError, quote
-from symreg.data import cells
-from symreg.data.batch import Batch, Part, Record, Wanted
-from symreg.data.categories import as_coded
+from symreg.data.coincidence import STATISTICS, agrees, in_every_column, matches, odds, statistics
+from symreg.data.outline import Outline
 
-_SUMMARY = re.compile(
-    r"\b((sub)?tota(l|ls|le|al|ux)|sum(me|ma|a)?|somme|gesamt\w*|insgesamt|all|overall|итого"
-    r"|mean|average|avg|mittelwert|moyenne|합\s*계|총\s*계|총합|소계|계|전체|평균|合計|合计|总计|平均)\b",
-    re.IGNORECASE,
-)
-_SMALL = 1000  # rows; in a longer table a sum dwarfs the values above it
+Suspects = tuple[float, list[int]]  # the odds, and the rows' places
 
-
-def refuse_total(part: Part, last: Batch, used: Mapping[str, np.ndarray]) -> None:
-    """Look at the end of the last batch, whose numbers are `used`. Only a suspect costs a pass."""
-    part, tail = last.whole or part, last.tail()
-    for row, record in zip(reversed(last.rows), reversed(tail), strict=False):
-        labels = [(name, str(cell).strip()) for name, cell in record if cells.is_word(cell)]
-        if familiar := [label for label in labels if _SUMMARY.search(label[1])]:
-            labels, found = familiar, _is_summary(part, row, record, used)
-        else:
-            found = bool(labels) and row == last.rows[-1] and _is_sum(part, row, used)
-        for name, text in labels if found else ():
-            if not name or part.names.count(name) > 1 or _occurs_once(part, name, text):
-                raise DataError(
-                    f"{part.label}, row {row}: {quote(text)} sums up the rows above it, "
-                    "so it is not an observation. Delete that row."
-                )
+_CONVINCING = 4  # and what a label such as "Total" adds, to numbers that match
+_PLAUSIBLE = 2  # enough beside a subtotal; the cost of an unexplained row in a foot
+_USUAL = 1  # the odds that totals have for standing at an end
+_FEW = 4  # rows, as in 0, 1, 2, 3
+_TOWERING = 4  # times any other value
+_FOOT = 10  # the most rows of statistics that stand together
 
 
-def _is_summary(part: Part, row: int, record: Record, used: Mapping[str, np.ndarray]) -> bool:
-    """Under a word such as "Total": one column holds the sum, or all that are used the mean."""
-    numeric = (name for name, cell in record if name and cells.is_number(cell))
-    feet = {name: _foot(part, name, row) for name in (*used, *numeric)}
-    means = [feet[name].is_mean() for name in used if not math.isnan(feet[name].value)]
-    # Where there are subtotals, the rows above add up to twice the total.
-    sums = (foot.is_sum(times) for foot in feet.values() for times in (1, 2))
-    return any(sums) or (bool(means) and all(means))
+@np.errstate(all="ignore")
+def summary_rows(table: Outline, count_labels: Callable[[Outline], int]) -> np.ndarray:
+    """A mask of the summaries. The surest go first, since a grand total leaves out subtotals."""
+    found = np.zeros(len(table), bool)
+    while len(left := np.flatnonzero(~found)) > 2:
+        best = (float(_CONVINCING), list[int]())
+        for order in (left, left[::-1]):  # a summary stands below its group, or above it
+            rest = table[order]
+            for score, places in (*_feet(rest), *_subtotals(rest), *_strays(rest)):
+                score += _CONVINCING * count_labels(rest[np.array(places)])
+                best = max(best, (score, order[places].tolist()), key=lambda s: (s[0], len(s[1])))
+        if not best[1]:
+            break
+        found[best[1]] = True
+    return found
 
 
-def _is_sum(part: Part, row: int, used: Mapping[str, np.ndarray]) -> bool:
-    """Under any other label chance must be ruled out: the doses 0, 10, 20, 30, 60 add up too."""
-    for name, values in used.items():
-        end = np.nan_to_num(abs(values[-_SMALL:]))
-        if end[-1] > 3 * end[:-1].max(initial=0) and _foot(part, name, row).is_sum():
-            return True
-    few = part.size <= _SMALL and len(used) > 1
-    return few and all(_foot(part, name, row).is_exact_sum() for name in used)
+def _explain(rows: Outline, group: Outline) -> list[float | None]:
+    """For each row, the odds if it is a statistic of the group that no earlier row gave."""
+    values = statistics(group, np.array([len(group)]))
+    hits, scores = matches(rows, values), list[float | None]()
+    for k in range(len(rows)):
+        j = hits[:, k].argmax()
+        scores.append(
+            odds(rows[k : k + 1], group, STATISTICS[j], values[j, 0]) if hits[j, k] else None
+        )
+        hits[j] &= not hits[j, k]
+    return scores
 
 
-@dataclass(frozen=True)
-class _Foot:
-    """A column's value on one row, and the sum and the count of its values above that row."""
-
-    value: float = math.nan
-    total: float = 0.0
-    count: int = 0
-
-    def is_sum(self, times: int = 1) -> bool:
-        """Allowing for the rounding of every value."""
-        return self._is_near(self.total / times, math.sqrt(self.count) / times)
-
-    def is_mean(self) -> bool:
-        return self._is_near(self.total / max(self.count, 1), 0.5)
-
-    def is_exact_sum(self) -> bool:
-        # Among 1, 2, 3, 6 or a few noughts and ones it happens by chance.
-        enough = self.count > 3 and abs(self.value) > 1
-        return enough and math.isclose(self.value, self.total, rel_tol=1e-6)
-
-    def _is_near(self, summary: float, digits: float) -> bool:
-        if self.count < 2 or not abs(self.value) > 0:
-            return False
-        last_digit = 10.0 ** min(int(Decimal(repr(self.value)).normalize().as_tuple().exponent), 0)
-        return math.isclose(self.value, summary, rel_tol=0.005, abs_tol=digits * last_digit)
+def _feet(table: Outline) -> Iterator[Suspects]:
+    """Last rows that are statistics of all the rest."""
+    ends = np.arange(max(len(table) - _FOOT, 2), len(table))
+    for end in ends[matches(table[ends], statistics(table, ends)).any(0)]:
+        scores = _explain(table[end:], table[:end])
+        places = [k for k, score in enumerate(scores, end) if score is not None]
+        if places:
+            yield sum(-_PLAUSIBLE if score is None else score for score in scores), places
 
 
-def _foot(part: Part, name: str, row: int) -> _Foot:
-    value, total, count = math.nan, 0.0, 0
-    try:
-        for batch in part.batches(Wanted((name,))):
-            values, rows = batch.numbers(name), np.asarray(batch.rows)
-            above = values[(rows < row) & np.isfinite(values)]
-            total, count = total + float(np.einsum("i->", above)), count + len(above)
-            value = next(iter(values[rows == row].tolist()), value)
-    except DataError:  # in a column that the model does not use
-        return _Foot()
-    return _Foot(value, total, count)
+def _subtotals(table: Outline) -> Iterator[Suspects]:
+    """Groups that follow one another, each closed by its sum or its mean, and perhaps more."""
+    score, start, size, places, seen = 0.0, 0, 0, list[int](), set()
+    while score > -_CONVINCING and (span := _group(table, start) or _group(table, start + 1)):
+        first, *more = _explain(table[span.stop : span.stop + _FOOT], table[span])
+        if (values := table.values[span.stop].tobytes()) not in seen:  # a repeat is no news
+            seen.add(values)
+            score += first or 0
+        if size != (size := span.stop - span.start):
+            score -= 2 * math.log10(size + 1)  # the group might have ended elsewhere
+        start = span.stop + 1
+        more = [*takewhile(lambda odds: odds and odds > _PLAUSIBLE, more)]
+        if more and not _group(table, start):
+            start += len(more)
+        places += range(span.stop, start)
+    if places:
+        yield score, places
 
 
-def _occurs_once(part: Part, name: str, text: str) -> bool:
-    """Otherwise it is a category, as "average" is beside "good" and "poor"."""
-    count = 0
-    for batch in part.batches(Wanted(categories=(name,))):
-        column = as_coded(batch.columns[name])
-        codes = [k for k, cell in enumerate(column.values) if str(cell).strip() == text]
-        count += int(np.isin(column.codes, codes).sum())
-    return count == 1
+def _group(table: Outline, start: int) -> slice | None:
+    """The rows from `start` up to one that is their sum, or else their mean."""
+    for length in (16**k for k in range(1, math.ceil(math.log(len(table) + 1, 16)) + 1)):
+        near = table[start : start + length]
+        sums, counts, rows = near.sums.cumsum(0)[:-1], near.counts.cumsum(0)[:-1], near[1:]
+        for agreement in (agrees(rows, sums, counts), agrees(rows, sums / counts)):
+            if len(ends := np.flatnonzero(in_every_column(rows, agreement))):
+                return slice(start, start + 1 + int(ends[-1]))
+    return None
+
+
+def _strays(table: Outline) -> Iterator[Suspects]:
+    """A sum or a mean of all the other rows, wherever sorting has put it."""
+    sums, counts = table.sums.sum(0) - table.sums, table.counts.sum(0) - table.counts
+    summed = agrees(table, sums, counts) & (table.rows > 0)[:, None]
+    total = in_every_column(table, summed)
+    mean = in_every_column(table, agrees(table, sums / counts)) & ~total
+    # Beside rates or years only one column may be a sum. It must then dwarf the rest.
+    sizes = np.nan_to_num(abs(table.values))
+    towering = (summed & (sizes > _TOWERING * np.sort(sizes, 0)[-2])).any(1)
+    for k in np.flatnonzero(total | mean | towering)[-_FOOT:]:
+        hit = sums[k] / counts[k] if mean[k] else np.where(summed[k], sums[k], np.nan)
+        others = table[np.arange(len(table)) != k]
+        score = odds(table[k : k + 1], others, "mean" if mean[k] else "sum", hit)
+        is_last = k == len(table) - 1
+        yield score + (_USUAL * total[k] if is_last else -math.log10(len(table))), [k]
+    if summed[-1].any() and len(table) > _FEW:
+        yield 0, [len(table) - 1]  # only a label can tell

@@ -1,72 +1,158 @@
 import io
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 
-from symreg.core.errors import DataError
+from benchmarks.summary_rows import HONEST, observations, with_summaries
+from symreg.api.model import prepare
+from symreg.core.errors import DataError, OptionError
+from symreg.data.source import Local
 
-BODY = "shop,x,y,staff\nA,1,3,2\nB,2,4,2\nC,4,9,3\nD,7,14,5\n"
+BODY = "shop,x,y\nA,1,3\nB,2,4\nC,4,9\nD,7,14\n"
 
 
 @pytest.mark.parametrize(
-    ("foot", "label"),
+    ("foot", "rows"),
     [
-        ("Total,14,30,12", "Total"),
-        ("합계,14,30,", "합계"),
-        ("Yhteensä,14,30,12", "Yhteensä"),
-        ("Grand total,,30,", "Grand total"),
-        ("Total,3.1,6.2,12", "Total"),
-        ("Average,3.5,7.5,3", "Average"),
-        ("Mean,4,8,", "Mean"),
-        ("Sum,14,30,\nSD,3,5,\nMin,1,3,\nMax,7,14,\nMedian,3,6.5,\nN,4,4,", "Sum"),
-        ("Total,14,30,12\nSD,2.6,5.1,1.4\n\nSource: the tills", "Total"),
+        ("Total,14,30", "row 6"),
+        (",14,30", "row 6"),
+        ("Yhteensä,14,30", "row 6"),
+        ("Total,2.5,30", "row 6"),
+        ("평균,3.5,7.5", "row 6"),
+        ("Mean,4,8", "row 6"),
+        ("Total,,30\nAverage,3.5,7.5", "row 7"),
+        ("Sum,14,30\nSD,3,5\nMin,1,3\nMax,7,14\nMedian,3,6.5\nN,4,4", "rows 6, 7, 8, 9, 10, 11"),
+        ("Total,14,30\nSD,2.6,5.1\n\nSource: the tills", "rows 6, 7"),
     ],
 )
-def test_a_row_of_totals_is_refused_by_name(foot, label, write, read):
-    with pytest.raises(DataError, match=f'row 6: "{label}" sums up'):
-        read(write(BODY + foot))
+def test_summary_rows_are_refused_by_number_or_dropped_or_kept(foot, rows, write, read):
+    path = write(BODY + foot)
+    with pytest.raises(DataError, match=f"t.csv, {rows}: .*--summary-rows drop"):
+        read(path)
+    assert read(path, summary_rows="drop") == [[1, 2, 4, 7], [3, 4, 9, 14]]
+    assert len(read(path, summary_rows="keep")[0]) == 4 + len(rows.split(","))
 
 
-def test_a_row_of_totals_is_refused_in_a_frame_its_index_and_parquet(read, tmp_path):
-    frame = pd.read_csv(io.StringIO(BODY + "Total,14,30,12"))
+@pytest.mark.parametrize(
+    "foot", ["Total,5,11", "E,14,29", "average,3,7\naverage,3.4,7.4", "All Saints,5,11", "E,7,14"]
+)
+def test_a_last_row_that_sums_up_nothing_is_fitted_whatever_its_label(foot, write, read):
+    assert read(write(BODY + foot))[0][4] == float(foot.split(",")[1])
+
+
+def test_a_label_decides_where_the_numbers_may_be_chance(read, tmp_path):
+    frame = pd.read_csv(io.StringIO("shop,x,y\nA,1,2\nB,2,4\nTotal,3,6"))
     frame.to_parquet(tmp_path / "t.parquet")
     for data in (frame, frame.set_index("shop"), frame.to_dict("list"), tmp_path / "t.parquet"):
-        with pytest.raises(DataError, match='row 5: "Total"'):
+        with pytest.raises(DataError, match="row 3:"):
             read(data)
+    assert read(frame.replace("Total", "C")) == [[1, 2, 3], [2, 4, 6]]
 
 
-def test_a_row_of_totals_is_refused_in_a_stream(streaming, write, read):
-    with pytest.raises(DataError, match='row 502: "Total"'):
-        read(write("shop,x,y\n" + "A,1,2\n" * 500 + "Total,500,1000\n"))
-
-
-@pytest.mark.parametrize("label", ["Total", "World"])
 @pytest.mark.parametrize("size", [12, 3000])
-def test_a_rounded_sum_in_one_column_is_refused_under_any_label(
-    label, size, streaming, read, tmp_path
+def test_a_rounded_sum_in_one_column_is_refused(size, read):
+    y = np.random.default_rng(0).uniform(10, 20, size)
+    with pytest.raises(DataError, match=f"row {size + 1}:"):
+        read({"x": np.arange(size + 1), "y": np.round([*y, y.sum()], 1)})
+
+
+def test_a_total_includes_rows_that_are_left_out_and_is_no_level(write):
+    path = write("g,x,y\na,1,12.1\nb,,13.9\na,4,18.2\nb,5,19.8\nb,7,24.1\nSum,17,88.1\n")
+    problem, rows = prepare("y ~ x + g", path, summary_rows="drop")
+    assert (problem.levels, rows.count, rows.dropped) == ((("g", ("a", "b")),), 4, 1)
+
+
+def test_the_option_takes_only_drop_or_keep(read):
+    with pytest.raises(OptionError, match="drop or keep"):
+        read({"x": [1], "y": [1]}, summary_rows="yes")
+
+
+@pytest.fixture(scope="module")
+def long():
+    rng = np.random.default_rng(3)
+    x = rng.uniform(1, 9, 9000).round(2)
+    return np.column_stack([x, (2 * x + 10 + rng.normal(size=9000)).round(2)])
+
+
+def subtotalled(rows, size):
+    return [block for group in np.split(rows, len(rows) // size) for block in (group, group.sum(0))]
+
+
+LAYOUTS = {
+    "total last": lambda r: [r, r.sum(0)],
+    "total first": lambda r: [r.sum(0), r],
+    "total in the middle": lambda r: [r[:4000], r.sum(0), r[4000:]],
+    "statistics": lambda r: [r, r.mean(0).round(4), np.median(r, 0), r.std(0, ddof=1).round(4)],
+    "no mean": lambda r: [r, np.median(r, 0), r.min(0), r.max(0), r.std(0, ddof=1).round(4)],
+    "subtotals of 30": lambda r: subtotalled(r, 30),
+    "subtotals of 1500, and a total": lambda r: [*subtotalled(r, 1500), r.sum(0)],
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_a_long_table_is_screened_in_memory_in_a_stream_and_on_dask(
+    layout, long, read, tmp_path, monkeypatch
 ):
-    y = np.random.default_rng(0).uniform(1, 2, size)
-    names = [*map("r{}".format, range(size)), label]
-    frame = pd.DataFrame({"name": names, "x": np.arange(size + 1), "y": [*y, y.sum()]}).round(1)
-    frame.to_parquet(tmp_path / "t.parquet", row_group_size=500)
-    frame.to_csv(tmp_path / "t.csv")
-    for data in (frame, tmp_path / "t.parquet", tmp_path / "t.csv"):
-        with pytest.raises(DataError, match=f'"{label}" sums up'):
+    frame = pd.DataFrame(np.vstack(layout(long)), columns=["x", "y"])
+    frame.to_parquet(tmp_path / "t.parquet", row_group_size=3000)
+    monkeypatch.setattr("symreg.data.table.MAX_HELD", 0)
+    monkeypatch.setattr("symreg.data.arrow._SPAN", 3000)
+    for data in (frame, tmp_path / "t.parquet", dd.from_pandas(frame, npartitions=3)):
+        with pytest.raises(DataError, match="sum up other rows"):
             read(data)
+        assert read(data, summary_rows="drop") == long.T.tolist()
 
 
-def test_doses_that_double_are_no_total(read):
-    doses = {"tube": list("ABCDEFGHIJKL"), "x": 2 ** np.arange(12), "y": np.arange(12)}
-    assert len(read(doses)[0]) == 12
+def test_each_file_may_have_its_own_total(long, read, tmp_path):
+    for k, rows in enumerate(np.split(long[:30], 3)):
+        table = np.vstack([rows, rows.sum(0)])
+        np.savetxt(tmp_path / f"{k}.dat", table, "%.2f", header="x y")
+    with pytest.raises(DataError, match=r"0\.dat, row 12:"):
+        read(tmp_path)
+    assert read(tmp_path, summary_rows="drop") == long[:30].T.tolist()
+
+
+def test_screening_a_stream_costs_no_pass(long, tmp_path, monkeypatch):
+    passes, fold = [], Local.fold
+    monkeypatch.setattr(Local, "fold", lambda *args: passes.append(1) or fold(*args))
+    monkeypatch.setattr("symreg.data.table.MAX_HELD", 0)
+    np.savetxt(tmp_path / "t.dat", np.vstack([long, long + 1]), "%.2f", header="x y")
+    assert (prepare("y ~ x", tmp_path / "t.dat")[1].count, len(passes)) == (18_000, 1)
 
 
 @pytest.mark.parametrize(
-    "foot",
+    ("x", "y"),
     [
-        *("Total,5,11,4", "E,14,29,12", "average,3,7,1\naverage,3.4,7.4,1", ",14,30,12"),
-        "All Saints,5,11,3",
+        ([1, 2, 3], [2, 4, 6]),
+        ([1, 2, 3], [1, 4, 5]),
+        ([1, 2, 3] * 20, [2.1, 3.9, 6.0] * 20),
+        ([0, 1, 2, 3], [1, 3, 5, 9]),
+        ([0, 10, 20, 30, 60], [0, 0.101, 0.199, 0.302, 0.602]),
+        ([150, 200, 150, 200, 175], [39.3, 40.9, 40.0, 41.8, 40.5]),
+        (2 ** np.arange(12), 3 * 2 ** np.arange(12)),
+        (np.linspace(-3, 3, 21), 2.345 + np.linspace(-3, 3, 21) ** 3),
+        ([1, 2, 3, 5, 8, 13, 21, 34, 55], [2, 3, 5, 8, 13, 21, 34, 55, 89]),
     ],
 )
-def test_a_last_row_that_is_no_labelled_total_is_fitted(foot, write, read):
-    assert read(write(BODY + foot))[0][4] == float(foot.split(",")[1])
+def test_series_and_centre_points_are_observations(x, y, read):
+    assert len(read({"x": x, "y": y})[0]) == len(x)
+
+
+@pytest.mark.parametrize("make", HONEST)
+def test_honest_tables_lose_no_row(make):
+    rng = np.random.default_rng(5)
+    tables = [make(rng) for _ in range(60)]
+    assert [len(observations(table)) for table in tables] == [len(table) for table in tables]
+
+
+def test_nearly_all_unlabelled_totals_are_dropped_exactly():
+    rng = np.random.default_rng(5)
+    outcomes = [
+        np.array_equal(observations(np.vstack(blocks)), rows)
+        for _ in range(20)
+        for kind, rows, blocks in with_summaries(rng)
+        if "total" in kind
+    ]
+    assert np.mean(outcomes) >= 0.95

@@ -1,0 +1,94 @@
+"""Whether a row equals a statistic of a group of rows, and the odds against that by chance.
+
+Odds are powers of ten, so those of several columns or rows add up.
+"""
+
+import math
+
+import numpy as np
+
+from symreg.data.outline import Outline
+
+_ROUNDING = 0.72  # times √n last digits: 2.5 standard deviations of n rounding errors
+_MOST_ROUNDING = 0.02  # as a share of a sum; 1 + 2 is not 4, however it was rounded
+_CLEAR = 1.5  # times its precision, by which a value is clearly off a trend
+_RANKS = {"min": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "max": 1}
+_MOST_FOR_A_COPY = 3.5  # an observation may be repeated, so one copy never convinces
+STATISTICS = ("sum", "mean", *_RANKS, "range", "count", "variance", "sd", "population sd", "se")
+
+
+def statistics(table: Outline, ends: np.ndarray) -> np.ndarray:
+    """The `STATISTICS` of each column, over the rows before each end: statistic × end × column."""
+    n, total = table.counts.cumsum(0)[ends - 1], table.sums.cumsum(0)[ends - 1]
+    mean = total / n
+    origin = mean[0]  # squares about 0 would cancel
+    squares = np.nancumsum((table.values - origin) ** 2, 0)[ends - 1] - n * (mean - origin) ** 2
+    ranked = np.full((len(ends), *table.values.shape), np.nan)
+    for k, end in enumerate(ends):
+        ranked[k, :end] = np.sort(table.values[:end], 0)
+    places = ((table.counts > 0).cumsum(0)[ends - 1, None] - 1) * np.c_[list(_RANKS.values())]
+    low, high = (np.take_along_axis(ranked, f(places).astype(int), 1) for f in (np.floor, np.ceil))
+    ranks = (low + places % 1 * (high - low)).swapaxes(0, 1)
+    variance = squares / (n - 1)
+    deviations = np.sqrt([variance, squares / n, variance / n])
+    found = np.array([total, mean, *ranks, ranks[-1] - ranks[0], n, variance, *deviations])
+    found[2:, ends < 3] = np.nan  # nobody describes two rows
+    return found
+
+
+def matches(rows: Outline, statistics: np.ndarray) -> np.ndarray:
+    """Whether each row is each statistic: statistic × row."""
+    terms = np.zeros_like(statistics)
+    terms[0] = np.nan_to_num(abs(statistics[0] / statistics[1]))
+    return in_every_column(rows, agrees(rows, statistics, terms))
+
+
+def agrees(rows: Outline, statistic: np.ndarray, terms: np.ndarray | int = 0) -> np.ndarray:
+    """Which values are the statistic, rounded. A sum's `terms` may each have been rounded too."""
+    drift = _ROUNDING * np.sqrt(terms) * np.minimum(rows.digits.min(0, initial=1), 1)
+    slack = np.minimum(rows.digits, 1) / 2 + np.minimum(drift, _MOST_ROUNDING * abs(rows.values))
+    return abs(rows.values - statistic) <= slack * (1 + np.finfo(np.float32).eps)
+
+
+def in_every_column(rows: Outline, agreement: np.ndarray) -> np.ndarray:
+    """Which rows agree wherever they have a value."""
+    complete = (agreement | (rows.counts == 0)).all(-1)
+    return complete & agreement.any(-1) & (rows.rows > 0)
+
+
+def odds(row: Outline, group: Outline, name: str, statistic: np.ndarray) -> float:
+    """Each column's room for other values, over the precision with which it hits the statistic."""
+    value, others = row.values[0], group.values
+    repeats = (others == value).sum(0)
+    if repeats.all():
+        return min(math.log10(len(group) / repeats.max()), _MOST_FOR_A_COPY) * (name in _RANKS)
+    width = np.maximum(2 * abs(value - statistic), np.minimum(row.digits[0], group.digits.min(0)))
+    room = _off_trend(value, others)
+    if name == "sum":
+        # Doses such as 1, 2, 3 and 25, 50, 100 carry on a series; a total leaps out of it.
+        sizes = np.nan_to_num(abs(others))
+        largest = sizes.max(0)
+        second = (sizes * (sizes < largest)).max(0)
+        for following in (2 * largest - second, largest**2 / second):
+            room = np.fmin(room, abs(abs(value) - following))
+        leaps = group.counts.sum(0) * (value / largest) ** 2
+        oddity = leaps[(room > _CLEAR * width) & (abs(value) > largest)].prod()
+    else:
+        # The centre point of a design is the mean of the others, and was meant to be.
+        middle = (np.fmin.reduce(others) + np.fmax.reduce(others)) / 2
+        room = np.where(np.isclose(middle, statistic), 0, np.fmin(room, abs(value)))
+        has_more_digits = (room > _CLEAR * width) & (row.digits[0] < group.digits.min(0))
+        oddity = len(group) if has_more_digits.any() else 1
+    return float(np.log10(np.fmax(room / width, 1)[repeats == 0]).sum() + np.log10(oddity))
+
+
+def _off_trend(value: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How far each value is, or might well be, from what the columns before it predict."""
+    centre = np.nansum(others, axis=0) / (~np.isnan(others)).sum(0)
+    table, row = np.nan_to_num(others - centre), np.nan_to_num(value - centre)
+    room = np.zeros(len(row))
+    for k in range(len(row)):
+        slopes = np.linalg.lstsq(table[:, :k], table[:, k])[0]
+        scatter = np.std(table[:, k] - table[:, :k] @ slopes)
+        room[k] = max(scatter, abs(row[k] - row[:k] @ slopes))
+    return room

@@ -1,0 +1,106 @@
+"""A table in outline: the rows that may sum up others, and the means of the runs between them.
+
+A short batch is its own outline. That of a long one is small, so a stream gathers them as it goes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from symreg.data.batch import Batch, Place
+
+SHORT = 2000  # rows that are kept whole
+_EDGE = 40  # rows kept at each end of a longer batch, and as many again of its spikes
+_SPIKE = 16  # times a typical value; the sums of fewer rows show among the first ones
+_SIGNIFICANT = 6  # digits that survive float32 and printf's %g
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Each array has an entry for each row or run, and the first three a column for each column."""
+
+    values: np.ndarray  # NaN where missing
+    counts: np.ndarray  # how many values each is the mean of
+    digits: np.ndarray  # the place of its last digit: 0.1 for 12.3, and 10 for 120
+    rows: np.ndarray  # as the user counts them; 0 for a run
+    files: np.ndarray
+    used: np.ndarray  # it lacks nothing that the model needs
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: slice | np.ndarray) -> "Outline":
+        return Outline(*(field[index] for field in vars(self).values()))
+
+    @property
+    def sums(self) -> np.ndarray:
+        return np.where(self.counts, self.values, 0) * self.counts
+
+    @property
+    def places(self) -> list[Place]:
+        return list(map(Place, self.files, self.rows.tolist()))
+
+    @staticmethod
+    def join(parts: Sequence["Outline"]) -> "Outline":
+        return Outline(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+
+@np.errstate(all="ignore")
+def outline(
+    batch: Batch, columns: Sequence[np.ndarray], kept: np.ndarray | None, whole: bool = False
+) -> Outline:
+    size = len(batch.rows)
+    if whole or size <= SHORT:
+        starts = np.arange(size)
+    else:
+        notable = np.concatenate([np.r_[:_EDGE, size - _EDGE : size], *map(_extremes, columns)])
+        starts = np.union1d(notable, notable + 1)[:-1]
+    lengths = np.diff(starts, append=size)
+    means, counts = zip(*(_means(column, starts, lengths) for column in columns), strict=True)
+    values, rows = np.column_stack(means), batch.rows
+    numbers = rows.start + starts if isinstance(rows, range) else rows[starts]
+    return Outline(
+        values,
+        np.column_stack(counts),
+        np.where(lengths[:, None] == 1, _last_digits(values), np.inf),
+        np.where(lengths == 1, numbers, 0),
+        np.array([batch.label], object).repeat(len(starts)),
+        np.ones(len(starts), bool) if kept is None else kept[starts],
+    )
+
+
+def _extremes(column: np.ndarray) -> np.ndarray:
+    """Between the edges: the least value, the greatest, and the first and last spikes."""
+    inner = column[_EDGE:-_EDGE]
+    if np.isnan(inner[highest := inner.argmax()]):
+        return _extremes(np.nan_to_num(column))
+    ends = np.array([inner.argmin(), highest])
+    peak, typical = abs(inner[ends]).max(), abs(inner[:_EDGE]).mean()
+    if peak > _SPIKE * typical:
+        spikes = np.flatnonzero(abs(inner) > np.sqrt(peak * typical))
+        ends = np.concatenate([ends, spikes[:_EDGE], spikes[-_EDGE:]])
+    return ends + _EDGE
+
+
+def _means(
+    column: np.ndarray, starts: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the count of each run's values."""
+    sums, counts = np.add.reduceat(column, starts), lengths
+    if np.isnan(sums).any():
+        given = ~np.isnan(column)
+        sums = np.add.reduceat(np.where(given, column, 0), starts)
+        counts = np.add.reduceat(given, starts, dtype=int)
+    return sums / counts, counts
+
+
+def _last_digits(values: np.ndarray) -> np.ndarray:
+    """Infinite for 0 and for a missing value, which show no digits."""
+    first = 10 ** np.floor(np.log10(abs(values)))
+    digits = first / 10 ** (_SIGNIFICANT - 1)
+    for shift in reversed(range(_SIGNIFICANT - 1)):
+        place = first / 10**shift
+        rounded = np.rint(values / place) * place
+        digits = np.where(abs(rounded - values) < first / 10**_SIGNIFICANT, place, digits)
+    return np.where(digits > 0, digits, np.inf)
