@@ -6,6 +6,7 @@ that coincidence are long, as they are not in 1, 2, 3. Odds are powers of ten.
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -31,7 +32,8 @@ def summary_rows(table: Outline, count_labels: Callable[[Outline], int]) -> np.n
         best = (float(_CONVINCING), list[int]())
         for order in (left, left[::-1]):  # a summary stands below its group, or above it
             rest = table[order]
-            for score, places in (*_feet(rest), *_subtotals(rest), *_strays(rest)):
+            groups = (*_subtotals(rest, "sum"), *_subtotals(rest, "mean"))
+            for score, places in (*_feet(rest), *groups, *_strays(rest)):
                 score += _CONVINCING * count_labels(rest[np.array(places)])
                 best = max(best, (score, order[places].tolist()), key=lambda s: (s[0], len(s[1])))
         if not best[1]:
@@ -63,10 +65,11 @@ def _feet(table: Outline) -> Iterator[Suspects]:
             yield sum(-_PLAUSIBLE if score is None else score for score in scores), places
 
 
-def _subtotals(table: Outline) -> Iterator[Suspects]:
+def _subtotals(table: Outline, name: str) -> Iterator[Suspects]:
     """Groups that follow one another, each closed by its sum or its mean, and perhaps more."""
+    group = partial(_group, table, name)
     score, start, size, places, seen = 0.0, 0, 0, list[int](), set()
-    while score > -_CONVINCING and (span := _group(table, start) or _group(table, start + 1)):
+    while score > -_CONVINCING and (span := group(start) or group(start + 1)):
         first, *more = _explain(table[span.stop : span.stop + _FOOT], table[span])
         if (values := table.values[span.stop].tobytes()) not in seen:  # a repeat is no news
             seen.add(values)
@@ -75,21 +78,21 @@ def _subtotals(table: Outline) -> Iterator[Suspects]:
             score -= 2 * math.log10(size + 1)  # the group might have ended elsewhere
         start = span.stop + 1
         more = [*takewhile(lambda odds: odds and odds > _PLAUSIBLE, more)]
-        if more and not _group(table, start):
+        if more and not group(start):
             start += len(more)
         places += range(span.stop, start)
     if places:
         yield score, places
 
 
-def _group(table: Outline, start: int) -> slice | None:
-    """The rows from `start` up to one that is their sum, or else their mean."""
+def _group(table: Outline, name: str, start: int) -> slice | None:
+    """The rows from `start` up to one that is their sum, or their mean."""
     for length in (16**k for k in range(1, math.ceil(math.log(len(table) + 1, 16)) + 1)):
         near = table[start : start + length]
         sums, counts, rows = near.sums.cumsum(0)[:-1], near.counts.cumsum(0)[:-1], near[1:]
-        for agreement in (agrees(rows, sums, counts), agrees(rows, sums / counts)):
-            if len(ends := np.flatnonzero(in_every_column(rows, agreement))):
-                return slice(start, start + 1 + int(ends[-1]))
+        agreement = agrees(rows, sums, counts) if name == "sum" else agrees(rows, sums / counts)
+        if len(ends := np.flatnonzero(in_every_column(rows, agreement))):
+            return slice(start, start + 1 + int(ends[-1]))
     return None
 
 

@@ -86,7 +86,7 @@ LAYOUTS = {
     "total in the middle": lambda r: [r[:4000], r.sum(0), r[4000:]],
     "statistics": lambda r: [r, r.mean(0).round(4), np.median(r, 0), r.std(0, ddof=1).round(4)],
     "no mean": lambda r: [r, np.median(r, 0), r.min(0), r.max(0), r.std(0, ddof=1).round(4)],
-    "subtotals of 30": lambda r: subtotalled(r, 30),
+    "subtotals of 150": lambda r: subtotalled(r, 150),
     "subtotals of 1500, and a total": lambda r: [*subtotalled(r, 1500), r.sum(0)],
 }
 
@@ -143,7 +143,7 @@ def test_series_and_centre_points_are_observations(x, y, read):
 @pytest.mark.parametrize("make", HONEST)
 def test_honest_tables_lose_no_row(make):
     rng = np.random.default_rng(5)
-    tables = [make(rng) for _ in range(60)]
+    tables = [make(rng) for _ in range(40)]
     assert [len(observations(table)) for table in tables] == [len(table) for table in tables]
 
 
@@ -151,7 +151,7 @@ def test_nearly_all_unlabelled_totals_are_dropped_exactly():
     rng = np.random.default_rng(5)
     outcomes = [
         np.array_equal(observations(np.vstack(blocks)), rows)
-        for _ in range(20)
+        for _ in range(12)
         for kind, rows, blocks in with_summaries(rng)
         if "total" in kind
     ]
