@@ -61,7 +61,7 @@ def odds(row: Outline, group: Outline, name: str, statistic: np.ndarray) -> floa
     value, others = row.values[0], group.values
     repeats = (others == value).sum(0)
     if repeats.all():
-        rarity = group.counts.sum(0).max() if repeats.max() == 1 else len(group) / repeats.max()
+        rarity = group.counts.sum(0).max() if repeats.min() == 1 else len(group) / repeats.max()
         return min(math.log10(rarity), _MOST_FOR_A_COPY) * (name in _RANKS)
     width = np.maximum(2 * abs(value - statistic), np.minimum(row.digits[0], group.digits.min(0)))
     room = _off_trend(value, others)
