@@ -32,7 +32,7 @@ def lambdified(
     total = sp.Function("total")
     plain = {symbol(name): sp.Symbol(f"v{k}", real=True) for k, name in enumerate(names)}
     exprs = [standard(expr.xreplace(plain | {N: sp.S(n)})).replace(RowSum, total) for expr in exprs]
-    own = {
+    own: dict[str, Callable[..., np.ndarray]] = {
         "total": lambda terms: (terms + np.zeros(n)).sum(axis=-1, keepdims=True),
         # 0·log 0 is the derivative of x^b at x = 0, whose limit is 0.
         "log": lambda u: np.log(np.where(u == 0, np.finfo(float).tiny, u)),

@@ -139,7 +139,8 @@ def cases_rule(tree: t.Node, d: Derivative) -> t.Node | None:
     """Each case is differentiated on its own range."""
     match tree:
         case t.Call("where", (test, u, v)):
-            return t.call("where", test, d(u), d(v)) if d.moves(u + v) else t.node(0)
+            slopes = [linear_rule(branch, d) or d(branch) for branch in (u, v)]
+            return slopes[0] if slopes[0] == slopes[1] else t.call("where", test, *slopes)
     return None
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 
-from symreg.core.functions import Absolute, Larger, Smaller, varies
+from symreg.core.functions import Absolute, Comparison, Larger, Smaller, Where, varies
 from symreg.core.problem import Problem
 from symreg.data import Block
 from symreg.fitting.matrices import cached_evaluator
@@ -113,7 +113,12 @@ class _Guesses:
             share = self.rng.random(self.count)
             cycles = np.where(self.chance(0.3), share * self.cycles, (4 * self.cycles) ** share / 4)
             self.aim(expr.args[0], 2 * cycles, never)
-        elif isinstance(expr, Larger | Smaller):
+        elif isinstance(expr, Where):
+            test, *branches = expr.args
+            self.aim(test, self.ones, never)
+            for branch in branches:
+                self.aim(branch, goal, never)
+        elif isinstance(expr, Larger | Smaller | Comparison):
             self.aim_sum((expr.args[0], -expr.args[1]), abs(goal), 0 * self.ones, never)
         else:
             self.aim(expr.args[0], goal if isinstance(expr, Absolute) else self.ones, never)

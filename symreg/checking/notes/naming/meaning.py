@@ -15,6 +15,7 @@ from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Ranged, Unbrac
 from symreg.core import function_table
 from symreg.core import tree as t
 from symreg.core.errors import quote
+from symreg.core.functions import Comparison
 from symreg.core.grammar import Bare
 from symreg.core.lexicon import LETTER
 from symreg.core.limits import MAX_DEPTH
@@ -67,6 +68,8 @@ class _Interpreter:
                 return [u for part in with_dot_products(parts) for u in self.factors(part)]
             case t.Add((only,)):
                 return [self.read(only)]
+            case t.Call(">", (u, v)) if not self.vocabulary.problem.loss.has(Comparison):
+                return [t.call("step", self.read(u) - self.read(v))]  # the slope of a corner
             case Ranged():
                 return [self.ranged(tree)]
             case t.Partial(body, wrt):

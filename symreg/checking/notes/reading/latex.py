@@ -16,7 +16,7 @@ from symreg.checking.notes.reading.syntax import (
 from symreg.checking.notes.reading.tokens import Stream, Token, spelt
 from symreg.core import tree as t
 from symreg.core.errors import quote
-from symreg.core.function_table import FUNCTION_NAMES, FUNCTIONS
+from symreg.core.function_table import COMPARISONS, FUNCTION_NAMES, FUNCTIONS
 from symreg.core.grammar import Bare
 from symreg.core.lexicon import GREEK, LETTER
 from symreg.core.limits import MAX_DEPTH, MAX_DIGITS
@@ -50,8 +50,9 @@ _FUNCTIONS = {"det": "det"} | {
     word: name
     for name in FUNCTION_NAMES
     for word in (name, *FUNCTIONS[name].aliases)
-    if not LETTER.fullmatch(word)  # \gamma is a letter
+    if name != "where" and not LETTER.fullmatch(word)  # \gamma is a letter
 }
+_COMPARISONS = {FUNCTIONS[name].printed: name for name in COMPARISONS}
 _LETTERS = {*GREEK, "ell", "varepsilon", "vartheta", "varphi"}
 _PARTIAL = r"\partial"
 
@@ -193,13 +194,19 @@ class _Parser(Stream):
             order, wrt = self.order(), self.group() if self.take("_") else Bare("∇")
             return self.derivative(None, *[wrt] * max(order, self.order()))
         if text == "`step`" and self.take("["):  # the indicator 1[u > v]
-            inside = self.inner(self.until("]", "["))
-            return t.call("step", self.inner(inside.until(">")).whole() - grouped(inside.whole()))
+            return self.indicator(self.until("]", "["))
         if text.startswith(r"\begin{"):
             return self.matrix(text)
         if text in (r"\pi", "π") and self.peek() != "_":
             return t.PI
         return self.named(token)
+
+    def indicator(self, tokens: list[Token]) -> t.Node:
+        for k, token in enumerate(tokens):
+            if comparison := _COMPARISONS.get(SIGNS.get(token.text, "")):
+                sides = (self.inner(side).whole() for side in (tokens[:k], tokens[k + 1 :]))
+                return t.call(comparison, *sides)
+        raise Unread("an indicator holds no comparison.")
 
     def number(self) -> t.Node:
         digits = self.popleft().text
