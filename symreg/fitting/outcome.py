@@ -11,6 +11,8 @@ import numpy as np
 from symreg.core.errors import MathError
 from symreg.kernels.quadratic import Quadratic
 
+Kind = Literal["close", "twin", "bounded", "mirror"]
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -38,7 +40,7 @@ class Rival:
 
     theta: np.ndarray
     loss: float
-    kind: Literal["close", "twin", "bounded", "mirror"] = "close"
+    kind: Kind = "close"
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import numpy as np
 from symreg.core.errors import printable
 from symreg.fitting.minima.nearest import nearest_minimum
 from symreg.fitting.objective import Objective
-from symreg.fitting.outcome import Finding, Rival
+from symreg.fitting.outcome import Finding, Kind, Rival
 from symreg.fitting.search.basins import promising_starts
 from symreg.fitting.search.logarithmic import Logarithmic, astronomical
 from symreg.fitting.search.natural import Equivalents, has_symmetries, natural
@@ -33,7 +33,7 @@ def find_minimum(objective: Objective, start: Mapping[int, float], limit: int | 
         return best_minimum(objective, start, limit)
     near = nearest_minimum(objective, objective.filled(start), limit)
     final = regression and not start and near.loss < math.inf
-    if not near.flaw and objective.bounded:
+    if not near.flaw and objective.bounded and not regression:
         return _with_twins(objective, near, start, limit)
     if not near.flaw or near.steps == limit or final:
         return near
@@ -63,12 +63,9 @@ def _by_logarithms(
     sample, hints = scale.objective.on_sample(_LARGE), scale.hints(hints)
     starts = _finalists(sample, promising_starts(sample, hints, objective.rows))
     found = _best_from(scale.objective, starts, hints, _short(limit))
-    margin = objective.resolution(theta, found.loss)
-    return (
-        None
-        if found.flaw or objective.value(theta) + margin < found.loss
-        else scale.restored(found)
-    )
+    if found.flaw or found.loss > objective.value(theta) + objective.resolution(theta, found.loss):
+        return None
+    return scale.restored(found)
 
 
 def _best_from(
@@ -120,12 +117,9 @@ def _with_twins(
     twins.sort(key=lambda finding: equivalents.preference(finding.theta))
     # A fit that a bound holds is worse, so it leads only if it is nearer to the start values.
     first = min([twins[0], *held], key=lambda f: equivalents.distance(f.theta))
+    kind: Kind = "twin" if first in twins else "mirror"
     others = [
-        *(
-            Rival(f.theta, f.loss, "twin" if first in twins else "mirror")
-            for f in twins
-            if f is not first
-        ),
+        *(Rival(f.theta, f.loss, kind) for f in twins if f is not first),
         *(Rival(f.theta, f.loss, "bounded") for f in held if f is not first),
         *(o for o in best.others if not any(_alike(objective, o, f, noise) for f in held)),
     ]

@@ -175,17 +175,10 @@ class Equivalents:
 
         lower, upper = self.objective.lower[own, None], self.objective.upper[own, None]
         broken = np.not_equal(values.T.clip(lower, upper), values.T).sum(axis=1)
-        away = [
-            [
-                sum(
-                    self._distance(k, v)
-                    for k, v in zip(places, row, strict=True)
-                    if k in self.hints
-                )
-                for row in values
-            ]
-            for places in own
-        ]
+        away = np.zeros((len(own), len(own)))
+        for (term, role), k in np.ndenumerate(own):
+            if k in self.hints:
+                away[term] += [self._distance(k, value) for value in values[:, role]]
         ranks = np.arange(len(own)) / len(own)
         disorder = np.subtract.outer(ranks, ranks) ** 2 / 10**_DIGITS
         return linear_sum_assignment(own.size * broken + away + disorder)[1]
@@ -205,11 +198,12 @@ class Equivalents:
             moves = list(islice(self._moves(point), _MOST_MOVES))
             moved, same = self._matched(np.array([move.made(point) for move in moves]))
             for k in sorted(np.flatnonzero(same), key=lambda k: self.preference(moved[k])):
-                # After one move, the linear parameters that suited another are out of date.
-                trial = (
-                    moved[k] if point is before else self._matched(moves[k].made(point)[None])[0][0]
-                )
-                if is_better(trial := trial if as_twin else self.objective.clip(trial)):
+                trial = moved[k]
+                if point is not before:  # an earlier move has been made, which this one must keep
+                    [trial], _ = self._matched(moves[k].made(point)[None])
+                if not as_twin:
+                    trial = self.objective.clip(trial)
+                if is_better(trial):
                     point = trial
             ordered = self.arranged(point)
             if ordered is not point and not self.objective.excludes(ordered) and self.fits(ordered):
