@@ -18,7 +18,7 @@ from symreg.fitting.minima.find import find_minimum
 from symreg.fitting.minima.piecewise import least_corner
 from symreg.fitting.minima.wild import despite_wild_values
 from symreg.fitting.objective import Objective
-from symreg.fitting.outcome import Outcome, Rival, Settings
+from symreg.fitting.outcome import Outcome, Settings
 
 
 def minimise(
@@ -88,7 +88,7 @@ def _as_typed(problem: Problem, objective: Objective, outcome: Outcome) -> Outco
     typed = replace(objective, problem=problem)
     if not math.isfinite(loss := typed.value(outcome.theta)):
         raise MathError("the loss is not finite where its inner part is least. Minimise that part.")
-    others = tuple(Rival(other.theta, typed.value(other.theta)) for other in outcome.others)
+    others = tuple(replace(other, loss=typed.value(other.theta)) for other in outcome.others)
     return replace(outcome, loss=loss, others=others, gram=None, quadratic=None)
 
 

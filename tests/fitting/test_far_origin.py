@@ -64,3 +64,8 @@ def test_logistic_growth_on_calendar_years_fits(model):
 def test_an_amplitude_beyond_floating_point_is_refused_with_the_way_out(model, rate, advice):
     with pytest.raises(symreg.SymregError, match=advice):
         symreg.fit(model, {"x": X, "y": np.exp(rate * (X - 1990))})
+
+
+def test_descent_on_calendar_years_is_refused_with_the_way_out():
+    with pytest.raises(symreg.SymregError, match=r'"a" is too far from 1.*shift it'):
+        symreg.fit("y = a*exp(k*x)", YEARS, method="gd")

@@ -80,6 +80,10 @@ def test_a_start_chooses_the_fit_that_a_bound_holds_over_its_better_mirror_image
     assert [kind for kind, _ in others(fit)] == ["mirror"]
 
 
+def test_the_kind_of_a_twin_outlasts_a_function_around_the_loss():
+    assert others(symreg.fit(ORAL, PLASMA, loss="sqrt(mse)")) == [("twin", SLOW)]
+
+
 def test_a_bound_that_rules_out_the_twin_leaves_one_answer():
     assert not symreg.fit(HILL, DOSES, bounds={"h": (0, None)}).outcome.others
 

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from symreg.core.errors import MathError, quote
 from symreg.core.functions import N
 from symreg.fitting.descent import loop
 from symreg.fitting.descent.schedule import curvature, derived_schedule, sharpness
@@ -19,6 +20,7 @@ from symreg.fitting.minima.find import best_minimum
 from symreg.fitting.minima.nearest import nearest_minimum
 from symreg.fitting.objective import Local, Objective
 from symreg.fitting.outcome import Finding, Settings
+from symreg.fitting.search.logarithmic import astronomical
 from symreg.fitting.tolerances import LOSS_ROUNDING
 from symreg.kernels import kernel
 from symreg.kernels.quadratic import Quadratic
@@ -141,6 +143,11 @@ class RowOptimiser:
             return start
         best = self.best_minimum(settings.start).theta
         there, self.started_beside = curvature(objective, best), True
+        if there.value == math.inf and objective.rows and (far := astronomical(best)):
+            raise MathError(
+                f"{quote(objective.problem.parameters[min(far)])} is too far from 1 for descent to "
+                "compute with. Omit --method or, if an input is far from zero, shift it."
+            )
         aside = np.fmin(np.sqrt(abs(there.value) / (10 * len(best))) / there.scale, abs(best) / 10)
         return objective.filled(dict(enumerate(best + aside)) | dict(settings.start))
 
