@@ -191,7 +191,9 @@ def _by_mean(slope: sp.Expr, prediction: sp.Expr) -> sp.Expr:
 
 def _sides(expr: sp.Expr) -> list[sp.Expr]:
     """The expression on each side of its kink in P. With several kinks, it has no two sides."""
-    kinks = sorted((k for k in expr.atoms(fn.Kinked) if k.has(P)), key=sp.default_sort_key)
+    # A choice between cases is a kink only through its test, which is among these.
+    found = (k for k in expr.atoms(fn.Kinked) if k.has(P) and not isinstance(k, fn.Where))
+    kinks = sorted(found, key=sp.default_sort_key)
     if not kinks:
         return [expr]
     switches = [kink.args[0] - sp.Add(*kink.args[1:]) for kink in kinks]

@@ -15,7 +15,7 @@ from symreg.core import tree as t
 from symreg.core.analysis import Analysis
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.family import P
-from symreg.core.functions import RowSum, Signum, UnitStep, real
+from symreg.core.functions import Absolute, Larger, RowSum, Signum, Smaller, UnitStep, real
 from symreg.core.lexicon import fold
 from symreg.core.statements import Definitions
 from symreg.core.symbolic import name_of, symbol, to_sympy
@@ -185,8 +185,9 @@ class Problem:
 
     @cached_property
     def has_kinks(self) -> bool:
-        calls = (part for part in t.walk(self.written_out) if isinstance(part, t.Call))
-        return any(call.function in ("abs", "max", "min") or is_norm(call) for call in calls)
+        return self.loss.has(Absolute, Larger, Smaller) or any(
+            map(is_norm, t.walk(self.written_out))
+        )
 
     @cached_property
     def has_steps(self) -> bool:

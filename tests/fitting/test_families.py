@@ -142,3 +142,9 @@ def test_r_squared_with_no_intercept_is_labelled_as_measured_against_zero():
     assert fit.to_json()["r_squared_against"] == "zero"
     assert "R², measured against 0" in str(fit)
     assert "against 0" not in str(symreg.fit("y ~ x", FIVE))
+
+
+@pytest.mark.parametrize("row", ["sqrt(residual^2)", "relu(residual) + relu(-residual)"])
+def test_absolute_errors_have_one_minimum_however_they_are_typed(data, row):
+    fit, plain = (symreg.fit("y ~ x", data, loss=f"mean({r})") for r in (row, "abs(residual)"))
+    assert (fit.uncertainty.kind, fit.loss) == ("kinked", pytest.approx(plain.loss, rel=1e-12))
