@@ -164,6 +164,20 @@ class Analysis:
         """Whether the loss is meant for a response of 0 or 1, even with its classes weighted."""
         return self.family.distribution is BERNOULLI if self.family else self.is_probability
 
+    @cached_property
+    def response_limits(self) -> tuple[sp.Expr, ...]:
+        """What must not be negative on any row: one entry for each end of the response's range."""
+        if self.family:
+            return self.family.not_negative
+        if (loss := self.loss_of_prediction) is None:
+            return ()
+        # c·log(p) falls without limit at p = 0 if c > 0, unless the rest of the loss rises there.
+        logs = {log: sp.Dummy() for log in (sp.log(P), sp.log(1 - P)) if loss.has(log)}
+        plain = loss.xreplace(logs)
+        factors = sp.Tuple(*(-plain.diff(held) for held in logs.values()))
+        is_simple = plain.is_polynomial(P, *logs.values()) and not factors.has(P, *logs.values())
+        return tuple(factors) if is_simple else ()
+
     # Least squares.
 
     @cached_property

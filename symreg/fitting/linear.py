@@ -13,12 +13,13 @@ from symreg.core.errors import MathError
 from symreg.core.functions import N, RowSum
 from symreg.core.problem import Problem
 from symreg.core.sums import constant_factor
-from symreg.data import Block, Rows
+from symreg.data import Block, Rows, from_block
 from symreg.fitting.matrices import OfBlock, columns, gram, stacked, sum_of, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.kernels.quadratic import Quadratic, reduce_quadratic
 from symreg.kernels.quadratic.double_double import rounded
-from symreg.kernels.quadratic.sums import form_of
+from symreg.kernels.quadratic.elimination import intercept_among
+from symreg.kernels.quadratic.sums import Sums, form_of
 
 EXACT_VALUES = 5000  # reading more numbers than this as fractions is slow
 DIGITS = 6  # a floating-point method with fewer correct digits has not converged
@@ -94,11 +95,11 @@ def _standardised(problem: Problem, rows: Rows) -> tuple[OfBlock, np.ndarray]:
     exprs = (constant_factor(weight)[1], *form_of(root, problem))
     exprs = tuple(expr.xreplace({N: rows.count}) for expr in exprs)
     table = partial(columns, problem, exprs, np.zeros(len(problem.theta)))
-    sample = table(rows.sample(2000))[:, 1:]
-    constant = np.flatnonzero((sample == sample[0]).all(axis=0)[:-1] & (sample[0, :-1] != 0))
-    intercept, shift = 0, np.zeros(sample.shape[1])
-    if len(constant):
-        intercept = constant[0]
+    block, terms = rows.sample(2000), exprs[1:-1]
+    sample, reduce = table(block)[:, 1:], from_block(block).reduce
+    constant = intercept_among(problem, terms, lambda: Sums.of(problem, sp.S.One, terms, reduce))
+    intercept, shift = constant or 0, np.zeros(sample.shape[1])
+    if constant is not None:
         shift = sample.mean(axis=0) / sample[0, intercept]
         shift[intercept] = 0
     size = np.abs(sample - np.outer(sample[:, intercept], shift)).max(axis=0)

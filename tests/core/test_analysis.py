@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,7 +13,7 @@ BINOMIAL = "-sum(dead*log(prediction) + (total - dead)*log(1 - prediction))"
 
 
 def analysed(model, loss="sse"):
-    inputs = [name for name in ("x", "w", "dead", "total") if name in f"{model} {loss}"]
+    inputs = set(re.findall(r"\b(?:x|w|dead|total)\b", f"{model} {loss}"))
     return resolve(model, loss, inputs).analysis
 
 

@@ -6,6 +6,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import symreg
+from symreg.core.errors import MathError
 
 BINOMIAL = "-sum(dead*log(prediction) + (total - dead)*log(1 - prediction))"
 EXPONENTIAL = "sum(y/prediction + log(prediction))"
@@ -148,3 +149,17 @@ def test_r_squared_with_no_intercept_is_labelled_as_measured_against_zero():
 def test_absolute_errors_have_one_minimum_however_they_are_typed(data, row):
     fit, plain = (symreg.fit("y ~ x", data, loss=f"mean({r})") for r in (row, "abs(residual)"))
     assert (fit.uncertainty.kind, fit.loss) == ("kinked", pytest.approx(plain.loss, rel=1e-12))
+
+
+@pytest.mark.parametrize(
+    ("loss", "y", "demand"),
+    [
+        ("sum(softplus(prediction) - y*prediction)", 2, "between 0 and 1"),
+        ("-sum(5*y*log(prediction) + (1 - y)*log(1 - prediction))", 2, "between 0 and 1"),
+        ("sum(exp(prediction) - y*prediction)", -1, "not be negative"),
+        (EXPONENTIAL, -1, "not be negative"),
+    ],
+)
+def test_a_response_outside_the_family_is_named_by_row_however_the_loss_is_typed(loss, y, demand):
+    with pytest.raises(MathError, match=f"row 3.*{demand}"):
+        symreg.fit("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [0, 1, y, 0, 1]}, loss=loss)

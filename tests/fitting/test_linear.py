@@ -159,3 +159,11 @@ def test_noise_in_the_sums_is_not_taken_for_a_significant_slope():
 def test_columns_whose_squares_cannot_be_held_are_refused(scale):
     with pytest.raises(symreg.DataError, match="other units"):
         symreg.fit("y = m*x + b", A | {"y": np.multiply(A["y"], scale)})
+
+
+@pytest.mark.parametrize("method", ["qr", "inverse", "gd"])
+def test_a_column_of_ones_centres_the_others_as_an_intercept_does(method):
+    data = {"x": 1.7e9 + np.arange(6), "one": [1] * 6, "y": [1, 3, 5, 7, 9, 11]}
+    fit = symreg.fit("y = m*x + b*one", data, method=method)
+    assert fit.converged
+    assert fit.theta == pytest.approx([2, 1 - 3.4e9], rel=1e-6)

@@ -87,7 +87,7 @@ def _by_loss(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     if problem.analysis.square:
         return least_squares(problem, rows, outcome)
     # Shares and rates have no such likelihood, though the same loss fits them.
-    if family and not family.has_dispersion and _in_support(problem, family, rows):
+    if family and not family.has_dispersion and _has_whole_counts(problem, family, rows):
         weighted = "binomial" if family.is_of_shares else "exposure"
         kind, df = "information" if family.weight == 1 else weighted, None
         factor = _inverse(curvature.information(problem).root(theta, rows))
@@ -98,18 +98,15 @@ def _by_loss(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     return Uncertainty("singular") if factor is None else Uncertainty(kind, factor, df)
 
 
-def _in_support(problem: Problem, family: Family, rows: Rows) -> bool:
-    """Whether every row has values that the family's distribution can give."""
-    exprs = (*family.whole_numbers, *family.not_negative)
-    table = partial(columns, problem, exprs, np.zeros(len(problem.theta)))
-    return not total(partial(_outside_support, table, len(family.whole_numbers)), rows)
+def _has_whole_counts(problem: Problem, family: Family, rows: Rows) -> bool:
+    counts = partial(columns, problem, family.whole_numbers, np.zeros(len(problem.theta)))
+    return not (family.whole_numbers and total(partial(_fractional, counts), rows))
 
 
-def _outside_support(table: OfBlock, whole: int, block: Block) -> np.ndarray:
-    values = table(block)
-    counts = values[:, :whole]
-    fractional = abs(counts - counts.round()) > NEARLY_WHOLE * abs(counts)
-    return np.array(np.count_nonzero(fractional) + np.count_nonzero(values[:, whole:] < 0))
+def _fractional(counts: OfBlock, block: Block) -> np.ndarray:
+    """How many of the numbers are not whole."""
+    values = counts(block)
+    return np.array(np.count_nonzero(abs(values - values.round()) > NEARLY_WHOLE * abs(values)))
 
 
 def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:

@@ -9,7 +9,6 @@ import sympy as sp
 
 from symreg.core.analysis import slopes
 from symreg.core.errors import MathError, quote
-from symreg.core.family import P
 from symreg.core.functions import Absolute, Kinked, Smaller, varies
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
@@ -84,19 +83,11 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
         conditions.append((Absolute(problem.target), f"{outside}: it is no number. Drop the row."))
     if problem.squares and varies(weight := problem.squares.rows.weight):
         conditions.append((weight, "the weight is negative or no number. Correct or drop the row."))
-    loss = problem.analysis.loss_of_prediction
-    if loss is None or problem.squares:
-        return conditions
-    # c·log(p) falls without limit at p = 0 if c > 0, unless the rest of the loss rises there.
-    logs = {log: sp.Dummy() for log in (sp.log(P), sp.log(1 - P)) if loss.has(log)}
-    plain = loss.xreplace(logs)
-    if plain.is_polynomial(P, *logs.values()):
+    if limits := problem.analysis.response_limits:
         demand = "it must not be negative. Use another loss"
-        if problem.analysis.is_probability:
+        if len(limits) > 1:
             demand = "it must lie between 0 and 1. Recode it, or use another loss"
-        factors = [-plain.diff(held) for held in logs.values()]
-        if factors and not sp.Tuple(*factors).has(P, *logs.values()):
-            conditions.append((reduce(Smaller, factors), f"{outside}: {demand}."))
+        conditions.append((reduce(Smaller, limits), f"{outside}: {demand}."))
     return conditions
 
 

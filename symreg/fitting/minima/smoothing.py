@@ -67,6 +67,8 @@ def smoothed(objective: Objective, theta: np.ndarray, barrier: t.Node | None = N
         match tree, inner:
             case t.Call("abs", (u,)), t.Call(_, (v,)):
                 return t.call("sqrt", v**2 + width(u) ** 2)
+            case t.Call("relu", (u,)), _:
+                return smooth(t.call("max", u, 0))
             case _, t.Call(_, (v,)) if is_norm(tree):
                 return t.call("sqrt", v + width(tree) ** 2)
             case t.Call("max" | "min", (a, b)), t.Call(function, (c, d)):
