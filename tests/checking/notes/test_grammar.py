@@ -47,6 +47,7 @@ TREES = {
     "L(m; b)": Applied(L, (m, b)),
     "Σxᵢyᵢ² + b": total(x_i * y_i**2) + b,
     "2/n Σ_i x[i] y^(i)": 2 / n * total(x_i * y_i, "i"),
+    "Σ(xⁱ + y⁽ⁱ⁾)": total(x_i + y_i),
     "mΣx_iy_i": m * total(x_i * y_i),
     "sum_i (u + v)^2": total((u + v) ** 2, "i"),
     "sum_i(u + v)^2": t.Sum(u + v) ** 2,

@@ -20,7 +20,7 @@ _LETTER = rf"[^\W\d_{SUPERSCRIPTS}₀-₉]"
 _STEM = rf"{_LETTER}(?:{_LETTER}|[0-9_]|\.(?={_LETTER})){{0,80}}?"  # bounded, to lex in linear time
 _ACCENTED = rf"(?:[ŷȳ]|{_LETTER}[\u0302\u0304\u0305])"  # a letter under a hat or a bar
 _SUBSCRIPT = "[₀-₉ᵢⱼₖₓ][₀-₉ₐ-ₜᵢ-ᵥⱼ]*"
-_ROW_INDEX = r"\[i\]|\^\(i\)|\^i\b|⁽ⁱ⁾"
+_ROW_INDEX = r"\[i\]|\^\(i\)|\^i\b|⁽ⁱ⁾|ⁱ"
 _SCRIPT = rf"(?:{_SUBSCRIPT}|{_ROW_INDEX}|_[ijk](?:\b|(?={_LETTER}_[ijk])))"
 _ACCENTED_NAME = rf"{_ACCENTED}(?:{_SCRIPT}|_[^\W{SUPERSCRIPTS}]+|\d+|i\b)?"
 # A script or an accent ends a name, so that xᵢyᵢ² and nx̄ȳ are products.
