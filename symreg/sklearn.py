@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
-from symreg.api.fit import fit
-from symreg.api.model import Model, mentions
+from symreg.api.fit import Bound, fit
+from symreg.api.model import Model, Names, Values, mentions
 from symreg.core import tree as t
-from symreg.core.errors import DataError, ModelError
+from symreg.core.errors import DataError, MathError, ModelError
 from symreg.core.function_table import FUNCTION_NAMES
 from symreg.core.grammar import Equation, Formula
+from symreg.core.lexicon import fold
 from symreg.core.statements import parse_model
+from symreg.data.batch import tidy
+from symreg.data.table import UNNAMED
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -41,22 +45,23 @@ class Regressor(RegressorMixin, BaseEstimator):
         model: str | Model = "y ~ .",
         loss: str | None = None,
         *,
-        inputs: Any = None,
-        params: Any = None,
-        set: Any = None,
+        inputs: Names = None,
+        params: Names = None,
+        set: Values = None,
         method: str | None = None,
-        start: Any = None,
-        bounds: Any = None,
+        start: Mapping[str, float] | Sequence[float] | None = None,
+        bounds: Mapping[str, Bound] | None = None,
         rate: float | None = None,
         max_steps: int | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         seed: int = 0,
+        summary_rows: Literal["drop", "keep"] | None = None,
     ) -> None:
         self.model, self.loss, self.inputs, self.params, self.set = model, loss, inputs, params, set
         self.method, self.start, self.bounds, self.seed = method, start, bounds, seed
         self.rate, self.max_steps, self.epochs = rate, max_steps, epochs
-        self.batch_size = batch_size
+        self.batch_size, self.summary_rows = batch_size, summary_rows
 
     def fit(self, X: Any, y: Any) -> Regressor:
         options = self.get_params()
@@ -65,11 +70,21 @@ class Regressor(RegressorMixin, BaseEstimator):
         y = column_or_1d(check_array(column_or_1d(y, warn=True), ensure_2d=False, input_name="y"))
         check_consistent_length(X, y)
         X = self._checked(X, reset=True)
-        self.columns_ = self._names(model)
+        given = self._names(model)
+        self.columns_ = _apart(given, _response(model))
         if not hasattr(self, "feature_names_in_"):
             options["inputs"] = None  # they named the columns, of which the model may use some
-        self.result_ = fit(model, self._table(X) | {_response(model): y}, **options)
-        self.params_ = self.result_.params
+        table = self._table(X) | {_response(model): y}
+        try:
+            self.result_ = fit(model, table, **options)
+        except MathError as error:
+            if len(y) > 1:
+                raise
+            raise ValueError(f"X has 1 sample: {error}") from None  # as scikit-learn words it
+        own = {
+            new: old for new, old in zip(self.columns_, given, strict=True) if old != "Intercept"
+        }
+        self.params_ = {own.get(key, key): value for key, value in self.result_.params.items()}
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -94,6 +109,17 @@ class Regressor(RegressorMixin, BaseEstimator):
         if _has_names(X):
             return {name: X[key] for name, key in zip(self.columns_, X.columns, strict=True)}
         return dict(zip(self.columns_, X.T, strict=True))
+
+
+def _apart(names: Sequence[str], response: str) -> tuple[str, ...]:
+    """Names under which each feature is a column of its own: y beside the response y is y_."""
+    taken, found = {fold(response), "Intercept"}, []
+    for name in map(tidy, names):
+        while fold(name) in taken or UNNAMED.fullmatch(name):
+            name += "_"
+        taken.add(fold(name))
+        found.append(name)
+    return tuple(found)
 
 
 def _has_names(X: Any) -> bool:

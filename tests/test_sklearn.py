@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import symreg
 from symreg.sklearn import Regressor
@@ -54,3 +55,18 @@ def test_without_scikit_learn_the_import_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.base", None)
     with pytest.raises(ImportError, match=r"Install symreg-derive\[sklearn\]"):
         runpy.run_path(symreg.sklearn.__file__)
+
+
+@pytest.mark.parametrize("name", ["y", "Unnamed: 0", "Intercept", " x", "pi"])
+def test_no_feature_is_lost_to_its_name(name):
+    frame = pd.DataFrame({"x": X[:, 0], name: X[:, 1], "z": X[:, 0] ** 2})
+    ours, theirs = Regressor().fit(frame, Y), LinearRegression().fit(frame, Y)
+    assert list(ours.params_.values()) == pytest.approx([theirs.intercept_, *theirs.coef_])
+    assert ours.predict(frame) == pytest.approx(theirs.predict(frame))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_the_regressor_passes_the_checks_of_scikit_learn():
+    results = check_estimator(Regressor(), on_fail=None)
+    assert len(results) > 40
+    assert [r["check_name"] for r in results if r["status"] == "failed"] == []

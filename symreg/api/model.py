@@ -144,12 +144,15 @@ def prepare(
     try:
         problem = model.resolve(table.glimpse())
     except SymregError:  # the first rows may lack a level that the model needs
-        problem = model.resolve(table)
+        with table.blaming_encoding():
+            problem = model.resolve(table)
     if summary_rows == "drop":
         table = table.without_summary_rows(problem.columns)
     if problem.levels:  # a level that occurs only in dropped rows gets no coefficient
         problem = model.resolve(table.complete(problem.columns))
-    return problem, table.select(problem.columns, refuse_summary_rows=summary_rows is None)
+    return problem, table.select(
+        problem.columns, problem.levels, refuse_summary_rows=summary_rows is None
+    )
 
 
 @lru_cache(maxsize=128)

@@ -58,6 +58,6 @@ def main() -> None:
     # Importing SymPy makes so many lasting objects that collecting them is a tenth of a short run.
     gc.set_threshold(500_000)
     try:
-        symreg(prog_name="symreg")
+        symreg(prog_name="symreg", windows_expand_args=False)  # a * is ours to read
     finally:
         gc.freeze()

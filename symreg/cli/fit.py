@@ -18,9 +18,9 @@ def _points(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> An
     if len(given) == 1 and os.path.exists(given[0]):
         return given[0]
     if not any("=" in text for text in given):
-        values = [_value(item) for text in given for item in text.split(",")]
-        return values if all(isinstance(value, float) for value in values) else given[0]
-    columns: dict[str, list[float | str]] = {}
+        values = [item.strip() for text in given for item in text.split(",")]
+        return values if all(map(_is_number, values)) else given[0]
+    columns: dict[str, list[str]] = {}
     for text in given:
         pairs = [item.partition("=") for item in re.split(r",(?=[^,]*=)", text)]
         point = {name.strip().strip("`"): values.split(",") for name, _, values in pairs}
@@ -31,15 +31,16 @@ def _points(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> An
                 f"not {quote(text)}."
             )
         for name, items in point.items():
-            columns.setdefault(name, []).extend([*map(_value, items)] * (size // len(items)))
+            columns.setdefault(name, []).extend([*map(str.strip, items)] * (size // len(items)))
     return columns
 
 
-def _value(text: str) -> float | str:
+def _is_number(text: str) -> bool:
     try:
-        return float(text)
+        float(text)
     except ValueError:
-        return text.strip()
+        return False
+    return True
 
 
 @click.command()

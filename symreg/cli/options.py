@@ -45,7 +45,7 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
             help="Give a constant its value, or pin a parameter.",
         ),
         click.option("--sheet", help="The sheet of a workbook."),
-        click.option("--encoding", help="The encoding of a text file (default utf-8)."),
+        click.option("--encoding", help="Of a text file with no byte-order mark (default utf-8)."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."),
         click.option(
             "--summary-rows",

@@ -14,12 +14,13 @@ import pyarrow as pa
 
 from symreg.core.errors import DataError, printable
 from symreg.data.batch import Batch, Cells, Coded, Wanted, encode, places, tidy
+from symreg.data.categories import as_coded
 
 _BATCH = 2**19  # values read at a time
 _SPAN = 2**22  # rows that make a task for a worker
 
 
-def arrow_cells(column: Any) -> Cells:
+def arrow_cells(column: pa.Array | pa.ChunkedArray) -> Cells:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     kind = column.type
@@ -36,19 +37,19 @@ def arrow_cells(column: Any) -> Cells:
         return Coded(*encode(None if cell is None else str(cell) for cell in column.to_pylist()))
 
 
-def _values(column: Any) -> np.ndarray:
+def _values(column: pa.Array) -> np.ndarray:
     letter = "f" if pa.types.is_floating(column.type) else str(column.type)[0]
     dtype = np.dtype(f"{letter}{column.type.byte_width}")
     data = column.buffers()[1] or b""
     return np.frombuffer(data, dtype, len(column), column.offset * dtype.itemsize)
 
 
-def _valid(column: Any) -> np.ndarray:
+def _valid(column: pa.Array) -> np.ndarray:
     bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
     return bits[column.offset : column.offset + len(column)].view(bool)
 
 
-def _coded(column: Any) -> Coded:
+def _coded(column: pa.Array) -> Coded:
     codes = _values(column.indices).astype(np.intp) + 1
     if column.indices.null_count:
         codes[~_valid(column.indices)] = 0
@@ -70,11 +71,23 @@ class Parquet:
         found, row = places(self, wanted), self.before + 1
         with _opened(self.path, self.label) as file:
             stored = {name: file.schema_arrow.names[k] for name, k in found.items()}
+            described = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
+            typed = {c["field_name"] for c in described if c["pandas_type"] == "categorical"}
             size, names = _BATCH // max(len(stored), 1), list(stored.values())
             for batch in file.iter_batches(size, list(self.groups), names, use_threads=False):
-                columns = {name: arrow_cells(batch[key]) for name, key in stored.items()}
+                columns = {name: _stored(batch[key], key in typed) for name, key in stored.items()}
                 rows = range(row, row := row + len(batch))
                 yield Batch(self.label, rows, columns)
+
+
+def _stored(column: pa.Array, is_categorical: bool) -> Cells:
+    """A pandas `Categorical` keeps its order in the file's dictionary, if its levels are text."""
+    found = arrow_cells(column)
+    return (
+        replace(as_coded(found), categorical=True, ordered=isinstance(found, Coded))
+        if is_categorical
+        else found
+    )
 
 
 def parquet(path: Path, label: str) -> list[Parquet]:

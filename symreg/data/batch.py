@@ -1,6 +1,7 @@
 """What every kind of table is read into: batches of raw columns, and their numbers."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -13,10 +14,39 @@ from symreg.core.errors import DataError, quote, suggestion
 from symreg.core.lexicon import fold
 from symreg.data import cells
 
+# Missing among numbers, as Arrow too reads them. Among categories "None" and "Nan" may be levels.
+_NO_NUMBER = re.compile(r"\s*(None|[-+]?(?i:nan)(\(\w*\))?)\s*")
+
 
 class Place(NamedTuple):
     label: str  # of the file
     row: int
+
+
+class Example(NamedTuple):
+    """A cell that shows a unit in which its column is written."""
+
+    name: str
+    unit: str  # a currency sign, % or ""
+    text: str
+    place: Place
+
+
+def refuse_mixed_units(examples: Iterable[Example]) -> None:
+    """A currency sign may be left off, but 16 beside 12% may be 16% or 1600%."""
+    seen: dict[str, dict[str, Example]] = {}
+    for example in examples:
+        units = seen.setdefault(example.name, {})
+        for other in units.values():
+            pair = {example.unit, other.unit}
+            if len(pair) > 1 and ("%" in pair or "" not in pair):
+                (label, row), there = example.place, other.place.label
+                raise DataError(
+                    f"{label}, row {row}, column {quote(example.name)}: {quote(example.text)} is "
+                    f"not in the unit of {quote(other.text)}{f' in {there}' * (there != label)}. "
+                    "Write them alike."
+                )
+        units.setdefault(example.unit, example)
 
 
 @dataclass(frozen=True)
@@ -67,15 +97,26 @@ class Batch:
     def error(self, k: int, name: str, problem: str) -> DataError:
         return DataError(f"{self.label}, row {self.rows[k]}, column {quote(name)}: {problem}")
 
-    def numbers(self, name: str) -> np.ndarray:
-        """A column as float64, with NaN where a value is missing."""
+    def numbers(self, name: str) -> tuple[np.ndarray, list[Example]]:
+        """A column as float64, with NaN where a value is missing; and a cell in each unit."""
         column = self.columns[name]
         if isinstance(column, np.ndarray):
-            return np.require(column, np.float64, ["C", "A", "E"])
-        return np.array([_float(value) for value in self.exact(name, column)])[column.codes]
+            values = np.require(column, np.float64, ["C", "A", "E"])
+            k = 0 if abs(values[0]) > 0 else int(np.argmax(abs(values) > 0))
+            shown = [("", f"{values[k]:g}", k)] if abs(values[k]) > 0 else []
+        else:
+            exact, units = self.exact(name, column)
+            values = np.array([_float(value) for value in exact])[column.codes]
+            shown = [
+                (unit, str(column.values[code]).strip(), int(np.argmax(column.codes == code)))
+                for unit, code in units.items()
+            ]
+        return values, [
+            Example(name, u, text, Place(self.label, self.rows[k])) for u, text, k in shown
+        ]
 
-    def exact(self, name: str, column: Coded) -> list[Any]:
-        """The number that each distinct cell stands for, with the digits that it was given."""
+    def exact(self, name: str, column: Coded) -> tuple[list[Any], dict[str, int]]:
+        """Each distinct cell's number, with the digits that it was given; and each unit's first."""
         present = np.flatnonzero(np.bincount(column.codes, minlength=1)).tolist()
         found: list[Any] = [math.nan] * len(column.values)
         given = {k: cell for k in present if not _lacks_number(cell := column.values[k])}
@@ -85,17 +126,15 @@ class Batch:
         for k, cell in given.items():
             if isinstance(cell, Real | Decimal):
                 found[k] = cell
+                if cell:  # 0 is the same in any unit
+                    units.setdefault("", k)
             elif isinstance(cell, str) and (n := cells.read_number(cell.strip(), column.decimal)):
                 found[k] = n.text
                 if n.unit or float(n.text):
                     units.setdefault(n.unit, k)
             else:
                 raise self._refusal(name, column, k, _why_not(cell, name, column.decimal))
-        if len(units) > 1 and ("%" in units or len(units.keys() - {""}) > 1):
-            first, *_, other = units.values()
-            problem = f"is not in the unit of {quote(column.values[first])}. Write them alike."
-            raise self._refusal(name, column, other, problem)
-        return found
+        return found, units
 
     def _refusal(self, name: str, column: Coded, code: int, problem: str) -> DataError:
         k = int(np.argmax(column.codes == code))
@@ -138,13 +177,14 @@ def places(part: Part, wanted: Wanted) -> dict[str, int]:
             raise DataError(
                 f"{part.label} has {len(matches)} columns named {quote(name)}. Rename all but one."
             )
+        if "\ufffd" in name:
+            raise DataError(f"{part.label} has a column named {quote(name)}. {cells.ENCODINGS}")
         found[name] = matches[0]
     return found
 
 
 def _lacks_number(cell: object) -> bool:
-    # Among categories "None" is often a level: no garage, no treatment.
-    return cells.is_missing(cell) or (isinstance(cell, str) and cell.strip() == "None")
+    return cells.is_missing(cell) or (isinstance(cell, str) and bool(_NO_NUMBER.fullmatch(cell)))
 
 
 def _float(value: Any) -> float:
@@ -155,6 +195,8 @@ def _float(value: Any) -> float:
 
 
 def _why_not(cell: object, name: str, decimal: str | None) -> str:
+    if "\ufffd" in str(cell):
+        return f"holds a byte that is no text. {cells.ENCODINGS}"
     if cells.is_number(cell):
         if decimal is None:
             return 'may have a decimal mark or a thousands mark. Give --decimal "." or ",".'

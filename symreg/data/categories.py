@@ -1,7 +1,8 @@
 """Whether a column holds categories, and what its levels are called."""
 
+import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
@@ -26,7 +27,7 @@ def holds_categories(column: Cells) -> bool | None:
     counts = np.bincount(column.codes, minlength=1)
     given = (k for k in np.flatnonzero(counts).tolist() if not cells.is_missing(column.values[k]))
     votes = [
-        (-1 if cells.is_measurement(str(column.values[k])) else 1, counts[k])
+        (-1 if cells.is_measurement(column.values[k]) else 1, counts[k])
         for k in islice(given, _VOTERS)
     ]
     margins = sum(vote for vote, _ in votes), sum(vote * rows for vote, rows in votes)
@@ -41,7 +42,7 @@ def as_coded(column: Cells) -> Coded:
 
 
 def level_of(cell: object, column: Coded) -> str | None:
-    """What statsmodels would call a cell's level; None if it is missing."""
+    """A cell's level, as it is written; None if it is missing."""
     if not isinstance(cell, str):
         return None if cells.is_missing(cell) else str(cell)
     text = unicodedata.normalize("NFC", cell.strip())
@@ -52,11 +53,24 @@ def level_of(cell: object, column: Coded) -> str | None:
     number = cells.read_number(text, column.decimal)
     if number is None or number.unit:
         return cells.TRUTH.get(text.lower(), text)
-    return str(int(number.text) if _is_whole(number.text) else float(number.text))
+    return number.text
 
 
-def identity(level: str) -> str | Decimal:
-    """The form in which levels are compared: 2 and 2.0 are one level."""
+def as_levels(column: Coded, levels: Sequence[str]) -> Coded:
+    """With each cell as the level that it spells, or else the one whose value it has."""
+    by_spelling = {_spelling(level): level for level in levels}
+    by_value = {_value(level): level for level in levels}
+    written = (level_of(cell, column) for cell in column.values)
+    found = [x and by_spelling.get(_spelling(x), by_value.get(_value(x), x)) for x in written]
+    return Coded(found, column.codes)
+
+
+def _spelling(level: str) -> str:
+    """2 and 2.0 are one level, as programs write whole numbers both ways. 1.1 and 1.10 are two."""
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", level)
+
+
+def _value(level: str) -> str | Decimal:
     number = cells.read_number(level, ".")
     return Decimal(level) if number and number.text == level else level
 
@@ -86,6 +100,11 @@ class Census:
     order: tuple[str | None, ...] = ()
 
     def __post_init__(self) -> None:
+        if garbled := [level for level in self.seen if "\ufffd" in level]:
+            raise DataError(
+                f"the column {quote(self.name)} has the level {quote(min(garbled))}, which holds "
+                f"a byte that is no text. {cells.ENCODINGS}"
+            )
         if len(self.seen) > MAX_LEVELS:
             raise DataError(
                 f"the column {quote(self.name)} has more than {MAX_LEVELS} different values, too "
@@ -100,11 +119,14 @@ class Census:
     def levels(self) -> tuple[str, ...]:
         if self.order:
             return tuple(dict.fromkeys(x for x in self.order if x and x in self.seen))
-        distinct = {identity(level): level for level in sorted(self.seen)}
-        if any(isinstance(key, str) for key in distinct):
-            return tuple(distinct.values())
-        whole = all(map(_is_whole, self.seen))
-        return tuple(distinct[key] if whole else str(float(key)) for key in sorted(distinct))
+        spelt = sorted({_spelling(level): level for level in sorted(self.seen)}.values())
+        numbers = [value for value in map(_value, spelt) if isinstance(value, Decimal)]
+        if len(numbers) < len(spelt):
+            return tuple(spelt)
+        if len(set(map(float, numbers))) < len(spelt):
+            return tuple(sorted(spelt, key=Decimal))
+        kind = int if all(map(_is_whole, self.seen)) else float  # as statsmodels would key them
+        return tuple(str(kind(number)) for number in sorted(numbers))
 
 
 def census(name: str, column: Coded, kept: np.ndarray | None) -> Census:

@@ -8,7 +8,11 @@ from itertools import islice
 from numbers import Real
 from typing import NamedTuple
 
-MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>", ".")
+MISSING = (
+    *("", "NA", "N/A", "n/a", "na", "null", "NULL", "#N/A", "<NA>", "."),
+    *("NaN", "nan", "NAN", "-NaN", "-nan", "-NAN", "-nan(ind)"),
+)
+ENCODINGS = "Name its encoding with --encoding: Excel saves cp1252 (Western) or cp949 (Korean)."
 TRUTH = {"true": "True", "false": "False"}
 
 # Typographic dashes and full-width forms. NFKC would do more, and make 10² into 102.
@@ -20,6 +24,8 @@ _DRESSED = re.compile(
 )
 _DATE = re.compile(
     r"\d{1,4}([-/.]) ?\w{1,9}\1 ?\d{1,4}\.?([ T].*)?|\d{4}-\d\d|\d\d?:\d\d(:[\d.]+)?( ?[AP]M)?"
+    r"|-?(\d+( days?,? \+?|[.:d-] ?))?\d+:\d\d(:[\d.]+)?|-?\d+ days?|(\d+ ?[dhms] ?){2,}"
+    r"|P(\d+D)?T([\d.]+[HMS])+"
     r"|\d\d? [A-Z][a-z]+ \d{4}|[A-Z][a-z]+ \d\d?, \d{4}"
 )
 _QUANTITY = re.compile(r"[-+<>~]? ?\d[\d.,]* ?(?!(st|nd|rd|th)$)[^\d\s+-]{0,8}")
@@ -76,6 +82,11 @@ def is_missing(cell: object) -> bool:
     return str(cell) in ("None", "nan", "NaN", "NaT", "<NA>", "--")
 
 
+def is_garbled(text: str) -> bool:
+    """Whether it holds a byte that the file's encoding could not read."""
+    return "\ufffd" in text or "\0" in text
+
+
 def is_word(cell: object) -> bool:
     return isinstance(cell, str) and not is_missing(cell) and not is_number(cell)
 
@@ -88,7 +99,8 @@ def is_date(cell: object) -> bool:
 
 def is_measurement(cell: object) -> bool:
     """Whether a cell is meant as an amount, readable or not: 12, "12 kg", "<0.5", a date."""
-    return is_number(cell) or is_date(cell) or bool(_QUANTITY.fullmatch(str(cell).strip()))
+    text = str(cell).strip()
+    return is_date(cell) or is_number(text) or is_date(text) or bool(_QUANTITY.fullmatch(text))
 
 
 def marks_shown(cells: Iterable[object]) -> list[str]:

@@ -11,6 +11,7 @@ from symreg.data.outline import Outline
 
 _ROUNDING = 0.72  # times √n last digits: 2.5 standard deviations of n rounding errors
 _MOST_ROUNDING = 0.02  # as a share of a sum; 1 + 2 is not 4, however it was rounded
+_SLIP = 0.002  # up to this share, a statistic of the unrounded data may be a last digit off
 _CLEAR = 1.5  # times its precision, by which a value is clearly off a trend
 _RANKS = {"min": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "max": 1}
 _MOST_FOR_A_COPY = 3.5  # an observation may be repeated, so one copy never convinces
@@ -47,6 +48,7 @@ def agrees(rows: Outline, statistic: np.ndarray, terms: np.ndarray | int = 0) ->
     """Which values are the statistic, rounded. A sum's `terms` may each have been rounded too."""
     drift = _ROUNDING * np.sqrt(terms) * np.minimum(rows.digits.min(0, initial=1), 1)
     slack = np.minimum(rows.digits, 1) / 2 + np.minimum(drift, _MOST_ROUNDING * abs(rows.values))
+    slack += np.minimum(rows.digits, _SLIP * abs(rows.values))
     return abs(rows.values - statistic) <= slack * (1 + np.finfo(np.float32).eps)
 
 

@@ -4,9 +4,11 @@ Python's `csv` and `cells` define what a file means. Arrow reads a large file's 
 faster, and any chunk that is not plain to it goes the first way.
 """
 
+import codecs
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +18,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import webencodings
 
 from symreg.core.errors import DataError, OptionError, quote
 from symreg.data import cells
@@ -32,6 +35,7 @@ from symreg.data.grid import (
 _SEPARATORS = (",", "\t", ";", "|", " ")
 _FIRST_CHUNK = 2**17  # characters; a file that ends within it is not worth importing Arrow for
 _CHUNK = 2**22
+_TIGHT = r"#(?!\s|N/A|[A-Z/0]+[!?])"  # a # with no space after it, and no spreadsheet's error
 _END = "\0"  # a last row of our own, which an open quote would swallow
 
 
@@ -47,20 +51,17 @@ class Text:
     @contextmanager
     def opened(self) -> Iterator[IO[str]]:
         try:
-            opener = gzip.open if self.compressed else open
-            with opener(self.path, "rt", encoding=self.encoding) as file:
-                yield file
+            with gzip.open(self.path) if self.compressed else self.path.open("rb") as file:
+                named = webencodings.Encoding(self.encoding, codecs.lookup(self.encoding))
+                encoding = webencodings.decode(file.peek(4), named)[1]  # a byte-order mark wins
+                yield io.TextIOWrapper(file, encoding.codec_info.name, errors="replace")
         except UnicodeError:
-            raise self.undecodable() from None
+            raise DataError(
+                f"{self.label} is not {self.encoding} text. {cells.ENCODINGS}"
+            ) from None
         except (OSError, EOFError, zlib.error) as error:
             reason = getattr(error, "strerror", None) or "its compressed data are damaged"
             raise DataError(f"cannot read {self.label}: {reason}.") from None
-
-    def undecodable(self) -> DataError:
-        return DataError(
-            f"{self.label} is not {self.encoding} text. Name its encoding with --encoding: "
-            "Excel saves utf-16, cp1252 (Western) or cp949 (Korean)."
-        )
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Delimited:
     skipped: int  # lines, to the end of the header
     first: int  # the number of the row after it
     decimal: str | None
+    comment: str  # a pattern for the start of a comment
 
     @property
     def label(self) -> str:
@@ -83,8 +85,11 @@ class Delimited:
         for k, chunk in enumerate(self._chunks()):
             small = k == 0 and len(chunk) < _FIRST_CHUNK
             chunk = _squeezed(chunk) if self.separator == " " else chunk
+            chunk = _uncommented(chunk, self.comment, self.separator)
             if k == 0:
                 lines = self._lines(chunk, row)
+                if small and len(self.names) > 1:
+                    self._refuse_doubtful_comment(chunk, lines, row)
                 marks = marks if self.decimal else decimal_marks(lines, found, self.separator)
             if not small and (quick := self._quickly(chunk, row, wanted, found, marks)):
                 batch, count = quick
@@ -127,6 +132,15 @@ class Delimited:
                 )
         return lines
 
+    def _refuse_doubtful_comment(self, chunk: str, lines: list[list[str]], row: int) -> None:
+        """Among labels such as A and B, #C may be one more or a row that was commented out."""
+        marked = [k for k, line in enumerate(lines) if line and re.match(_TIGHT, line[0])]
+        if marked and 2 * len(marked) < len(lines) and re.search(f"(?m)^{_TIGHT}", chunk):
+            raise DataError(
+                f"{self.label}, row {row + marked[0]} may be a comment or data. Put a space after "
+                f"the # of a comment, or quotes around the label {quote(lines[marked[0]][0])}."
+            )
+
     def _quickly(
         self,
         chunk: str,
@@ -159,8 +173,6 @@ def delimited(text: Text, mentions: Collection[str], decimal: str | None) -> Del
         raise OptionError(f"--encoding {quote(text.encoding)} is not a known encoding.") from None
     with text.opened() as file:
         head = "".join(islice(iter(lambda: file.readline(_CHUNK), ""), MAX_TITLE_ROWS))
-    if "\0" in head[: head.find("\n") + 2]:  # UTF-16 with no byte-order mark passes for UTF-8
-        raise text.undecodable()
     head = head.removeprefix("\ufeff")
     grids = {s: _split(_squeezed(head) if s == " " else head, s) for s in _SEPARATORS}
     headers = {s: h for s, lines in grids.items() if (h := find_header(lines, mentions))}
@@ -171,27 +183,46 @@ def delimited(text: Text, mentions: Collection[str], decimal: str | None) -> Del
     skipped = sum(1 + "".join(line).count("\n") for line in lines[: index + 1])
     names = header_names(lines[index], text.label)
     below = [line for line in lines[index + 1 :] if not is_blank(line)]
+    comment = _comment(lines[:index], below, separator)
+    below = [line for line in below if not re.match(comment, line[0])]
     quoted = "".join(head.split("\n")[skipped : skipped + 1]).startswith('"')
-    names = _aligned(names, below, mentions, separator == " " or quoted)
+    names = _aligned(names, below, mentions, quoted)
     stored = text.path.stat().st_size * (4 if text.compressed else 1)
     size = stored * len(lines) // len(head)
-    return Delimited(text, names, size, separator, skipped, index + 2, decimal)
+    return Delimited(text, names, size, separator, skipped, index + 2, decimal, comment)
 
 
 def _aligned(
     names: tuple[str, ...], below: list[list[str]], mentions: Collection[str], may_label: bool
 ) -> tuple[str, ...]:
-    """Allow for NumPy's "#" before a header, R's unnamed row labels, and a closing separator."""
+    """Allow for a "#" or "%" before a header, R's quoted row labels, and a closing separator."""
     widths = {len(line) for line in below}
-    if names[0] == "#" and len(names) not in widths:
+    if names[0] in ("#", "%") and len(names) not in widths:
         return names[1:]
-    if names[0] not in mentions and (names[0][:2] == "# " or names[0].lstrip("#") in mentions):
-        names = (names[0].lstrip("# "), *names[1:])
+    if names[0] not in mentions and (names[0][:2] == "# " or names[0].lstrip("#% ") in mentions):
+        names = (names[0].lstrip("#% "), *names[1:])
     if widths != {len(names) + 1}:
         return names
     if is_blank([line[-1] for line in below]):
         return (*names, "")
     return ("", *names) if may_label and len({line[0] for line in below}) == len(below) else names
+
+
+def _comment(above: list[list[str]], below: list[list[str]], separator: str) -> str:
+    """How comments start. A % must be seen above the data, and no label may begin as they do."""
+    percent = separator == " " or any(line[0].startswith("% ") for line in above if line)
+    firsts = [line[0] for line in below if not line[0].startswith(("#", "%"))]
+    if any(map(cells.is_number, firsts)) and not any(map(cells.is_word, firsts)):
+        return f"%|#(?= |\\n|$)|{_TIGHT}"
+    return r"[#%]+(?!\S)" if percent else r"#+(?=[ \n]|$)"
+
+
+def _uncommented(text: str, comment: str, separator: str) -> str:
+    """With each comment made a blank line, unless it lies within a quoted value."""
+    if not any(mark in text for mark in "#%") or not re.search(f"\n *(?:{comment})", "\n" + text):
+        return text
+    quoted = f'(?<![^\n {re.escape(separator)}])"(?:[^"]|"")*+"'
+    return re.sub(f"(?m)({quoted})|^ *(?:{comment}).*", r"\1", text)
 
 
 def _squeezed(text: str) -> str:

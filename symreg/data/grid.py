@@ -40,7 +40,7 @@ def find_header(lines: Sequence[Line], mentions: Collection[str]) -> Header | No
     found: dict[frozenset[str], Header] = {}
     for place, (k, line) in enumerate(filled):
         names = frozenset(fold(tidy(cell)).casefold() for cell in line)
-        count = min(len(known & (names | {name.lstrip("# ") for name in names})), 2)
+        count = min(len(known & (names | {name.lstrip("#% ") for name in names})), 2)
         if names in found or not (count or place < 10):
             continue
         below = [other for _, other in filled[place + 1 : place + 6]]
@@ -131,7 +131,7 @@ def _refuse_spills(part: Part, lines: Numbered, last_used: int) -> None:
         if spills and not (last_used + 1 < width and cells.is_word(line[last_used + 1])):
             raise DataError(
                 f"{part.label}, row {k} has {len(line)} values under {width} names. "
-                "Put quotes around any value that holds the separator."
+                "Name every column, and put quotes around any value that holds the separator."
             )
 
 

@@ -15,6 +15,7 @@ from typing import IO, Any
 from symreg.core.errors import DataError, OptionError, printable, quote, suggestion
 from symreg.data.batch import Part
 from symreg.data.delimited import Text, delimited
+from symreg.data.folders import files_in, with_folder_columns
 from symreg.data.frames import frame
 from symreg.data.source import Local, Source
 from symreg.data.table import Table
@@ -81,8 +82,13 @@ def _files(name: str, reading: _Reading, scheduler: str | None) -> Source:
                 return Local(label, reading.parts(_spooled(pipe), label))
         paths = _matches(name, path)
         labels = [printable(str(p)) if len(paths) > 1 else printable(p.name) for p in paths]
-        opened = map(reading.parts, (p.absolute() for p in paths), labels)
-        parts = [part for some in opened for part in some]
+        # Folders above the one that was named, or above a pattern's first *, give no columns.
+        root = next(p for p in (path, *path.parents) if p.exists())
+        parts = [
+            with_folder_columns(part, file.relative_to(root))
+            for file, shown in zip(paths, labels, strict=True)
+            for part in reading.parts(file.absolute(), shown)
+        ]
     except OSError as error:
         raise DataError(f"cannot read {label}: {error.strerror}.") from None
     if not scheduler:
@@ -96,9 +102,10 @@ def _matches(name: str, path: Path) -> list[Path]:
     """A file, the files of a folder, or those that match a pattern."""
     if path.is_file():
         return [path]
-    pattern = os.path.join(glob.escape(str(path)), "[!_]*") if path.is_dir() else str(path)
-    if name and (found := sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))):
-        return list(map(Path, found))
+    matching = map(Path, sorted(glob.glob(str(path), recursive=True)))
+    found = list(files_in(path) if path.is_dir() else filter(Path.is_file, matching))
+    if name and found:
+        return found
     if path.is_dir() or glob.escape(name) != name:
         raise DataError(f"no files match {quote(name)}.")
     neighbours = os.listdir(path.parent) if path.parent.is_dir() else []

@@ -14,7 +14,7 @@ import numpy as np
 from symreg.core import tree as t
 from symreg.core.errors import DataError, quote
 from symreg.core.problem import Column
-from symreg.data.batch import Batch, Part
+from symreg.data.batch import Batch, Example, Part, refuse_mixed_units
 from symreg.data.outline import Outline
 from symreg.data.screening import Screen
 from symreg.data.selection import Block, Piece, Selection
@@ -76,6 +76,7 @@ class Held(Rows):
         self.label, self._columns, self._pieces = label, selection.columns, pieces
         self._count = sum(piece.count for piece in pieces)
         _require_rows(label, selection, self.count, self.dropped)
+        refuse_mixed_units(example for piece in pieces for example in piece.units)
         self._block = _join([tuple(map(piece.values, self._columns)) for piece in pieces])
         if self.dropped:
             masks = (np.ones(p.count, bool) if p.kept is None else p.kept for p in pieces)
@@ -171,6 +172,7 @@ class Streamed(Rows):
         job = partial(_summarise_part, self._selection, bool(self._screen), summarise, merge)
         total = self._source.fold(self._selection.wanted, job, partial(_add, merge))
         _require_rows(self.label, self._selection, total.count, total.dropped)
+        refuse_mixed_units(total.units)
         if self._screen:
             self._screen.refuse(total.outlines)
             self._screen = None
@@ -184,13 +186,14 @@ class _Tally:
     dropped: int = 0
     summary: Any = None  # only if there are rows
     outlines: Sequence[Outline] = ()
+    units: Sequence[Example] = ()
 
 
 def _add(merge: Callable[[S, S], S], left: _Tally, right: _Tally) -> _Tally:
     summaries = [tally.summary for tally in (left, right) if tally.count]
     summary = reduce(merge, summaries) if summaries else None
-    outlines = (*left.outlines, *right.outlines)
-    return _Tally(left.count + right.count, left.dropped + right.dropped, summary, outlines)
+    outlines, units = (*left.outlines, *right.outlines), (*left.units, *right.units)
+    return _Tally(left.count + right.count, left.dropped + right.dropped, summary, outlines, units)
 
 
 def _summarise_part(
@@ -204,8 +207,8 @@ def _summarise_part(
     total, step = _Tally(), _BLOCK // max(len(selection.columns), 1)
     for piece in selection.pieces(part):
         rows = piece.batch.rows
-        if outlined:
-            total = _add(merge, total, _Tally(outlines=piece.outlines()))
+        seen = _Tally(outlines=piece.outlines() if outlined else (), units=piece.units)
+        total = _add(merge, total, seen)
         for start in range(0, len(rows), step):
             span = slice(start, start + step)
             size = len(rows[span])

@@ -11,8 +11,8 @@ import numpy as np
 
 from symreg.core.errors import quote, suggestion
 from symreg.core.problem import Column
-from symreg.data.batch import Batch, Coded, Part, Wanted
-from symreg.data.categories import as_coded, identity, level_of
+from symreg.data.batch import Batch, Coded, Example, Part, Wanted
+from symreg.data.categories import as_coded, as_levels
 from symreg.data.outline import Outline, outline
 
 Block = tuple[np.ndarray, ...]  # one C-contiguous float64 array for each column
@@ -26,8 +26,9 @@ class Piece:
 
     batch: Batch
     numbers: Mapping[str, np.ndarray]
-    categories: Mapping[str, Coded]  # whose values are levels' identities, or None
+    categories: Mapping[str, Coded]  # whose values are levels, or None
     kept: np.ndarray | None
+    units: Sequence[Example] = ()
 
     @property
     def count(self) -> int:
@@ -37,8 +38,8 @@ class Piece:
         if column.level is None:
             values = self.numbers[column.source][span]
         else:
-            coded, level = self.categories[column.source], identity(column.level)
-            values = np.array([v == level for v in coded.values], float)[coded.codes[span]]
+            coded = self.categories[column.source]
+            values = np.array([v == column.level for v in coded.values], float)[coded.codes[span]]
         return values if self.kept is None else values[self.kept[span]]
 
     def outlines(self, whole: bool = False) -> list[Outline]:
@@ -52,7 +53,7 @@ class Piece:
         raw = self.batch.columns[column.source]
         if column.level is not None or not isinstance(raw, Coded):
             return [Fraction(Decimal(repr(value))) for value in floats]
-        given = self.batch.exact(column.source, raw)
+        given, _ = self.batch.exact(column.source, raw)
         codes = raw.codes if self.kept is None else raw.codes[self.kept]
         return [
             Fraction(Decimal(given[k] if value and isinstance(given[k], str) else repr(value)))
@@ -81,25 +82,27 @@ class Selection:
 
     def _checked(self, batch: Batch) -> Piece:
         wanted = self.wanted
-        numbers = {name: batch.numbers(name) for name in wanted.numbers}
+        numbers, units = {}, []
+        for name in wanted.numbers:
+            numbers[name], shown = batch.numbers(name)
+            units += shown
         categories = {
-            name: _identities(as_coded(batch.columns[name])) for name in wanted.categories
+            name: as_levels(as_coded(batch.columns[name]), self._levels(name))
+            for name in wanted.categories
         }
         gaps = [_gaps(batch, name, values) for name, values in numbers.items()]
         gaps += [np.array([v is None for v in c.values])[c.codes] for c in categories.values()]
         missing = [gap for gap in gaps if gap is not None and gap.any()]
-        piece = Piece(
-            batch, numbers, categories, ~reduce(np.logical_or, missing) if missing else None
-        )
+        kept = ~reduce(np.logical_or, missing) if missing else None
+        piece = Piece(batch, numbers, categories, kept, units)
         for name, levels in self.levels:
             if name in categories:
                 _refuse_new_level(piece, name, levels)
         return piece
 
-
-def _identities(column: Coded) -> Coded:
-    levels = (level_of(cell, column) for cell in column.values)
-    return Coded([level and identity(level) for level in levels], column.codes)
+    def _levels(self, name: str) -> Sequence[str]:
+        indicated = [c.level for c in self.columns if c.source == name and c.level is not None]
+        return dict(self.levels).get(name, indicated)
 
 
 def _gaps(batch: Batch, name: str, values: np.ndarray) -> np.ndarray | None:
@@ -113,7 +116,7 @@ def _gaps(batch: Batch, name: str, values: np.ndarray) -> np.ndarray | None:
 
 
 def _refuse_new_level(piece: Piece, name: str, levels: tuple[str, ...]) -> None:
-    coded, known = piece.categories[name], set(map(identity, levels))
+    coded, known = piece.categories[name], set(levels)
     new = np.array([value not in known for value in coded.values])[coded.codes]
     if (new := new if piece.kept is None else new & piece.kept).any():
         k = int(new.argmax())

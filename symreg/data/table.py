@@ -3,13 +3,16 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from itertools import islice
 
+from symreg.core.errors import DataError, ModelError
 from symreg.core.problem import Column
-from symreg.data.batch import Part, Wanted
+from symreg.data import cells
+from symreg.data.batch import Part, Place, Wanted
 from symreg.data.categories import (
     Census,
     as_coded,
@@ -26,7 +29,7 @@ from symreg.data.source import Source
 
 MAX_HELD = 2**23  # numbers; files that would give more are streamed
 _MAX_SEARCHED = 10**6  # rows that are gathered to find every summary row among them
-_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
+UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Table:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(n for n in dict.fromkeys(self.source.names) if not _UNNAMED.fullmatch(n))
+        return tuple(n for n in dict.fromkeys(self.source.names) if not UNNAMED.fullmatch(n))
 
     def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
         """The sorted categories of a text column; None for numbers, unless forced."""
@@ -59,6 +62,17 @@ class Table:
             refuse_lookalikes(column, self.known[column])
         return self.known[column]
 
+    @contextmanager
+    def blaming_encoding(self) -> Iterator[None]:
+        """A name that seems to be missing may be one that could not be read."""
+        try:
+            yield
+        except ModelError as error:
+            if not any(map(cells.is_garbled, self.names)):
+                raise
+            hint = f"The header of {self.label} holds bytes that are no text. {cells.ENCODINGS}"
+            raise DataError(f"{error} {hint}") from None
+
     def glimpse(self) -> "Table":
         """This table with only its first batch's levels: enough to learn which columns are used."""
         return replace(self, known={}, hasty=True)
@@ -74,19 +88,23 @@ class Table:
         selection = Selection(tuple(columns))
         screen = Screen(self.source, selection.wanted)
 
-        def read(whole: bool) -> list[Outline]:
-            job = partial(_outlines, selection, whole)
+        def read(rows: Selection, whole: bool = False) -> list[Outline]:
+            job = partial(_outlines, rows, whole)
             return self.source.fold(selection.wanted, job, operator.add)
 
-        found = screen.find(outlines := read(whole=False))
+        found = screen.find(outlines := read(selection))
         size = sum(outline.counts.sum(0).max() for outline in outlines)
         # An outline shows a total, but only some of many subtotals, and no median.
         if found and sum(map(len, outlines)) < size <= _MAX_SEARCHED:
-            found = screen.find(read(whole=True))
-        without = defaultdict(list)
-        for label, row in found:
-            without[label].append(row)
-        return replace(self, without=dict(without))
+            found = screen.find(read(selection, whole=True))
+        elif found and size > _MAX_SEARCHED:
+            rest = replace(selection, without=_by_file(found))
+            if screen.find(read(rest)):
+                raise DataError(
+                    f"{self.label} has subtotals, which can be dropped from at most "
+                    f"{_MAX_SEARCHED:,} rows. Delete them from the table."
+                )
+        return replace(self, without=_by_file(found))
 
     def select(
         self,
@@ -103,6 +121,13 @@ class Table:
         if screen:
             screen.refuse([outline for piece in pieces for outline in piece.outlines()])
         return Held(self.label, selection, pieces)
+
+
+def _by_file(places: Iterable[Place]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for label, row in places:
+        rows[label].append(row)
+    return dict(rows)
 
 
 def _outlines(selection: Selection, whole: bool, part: Part) -> list[Outline]:

@@ -100,8 +100,8 @@ def test_a_small_file_keeps_every_digit_written(write):
     assert rows.exact() == ([Fraction(1, 10), 2], [1 + Fraction(1, 10**20), 0])
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp949"])
-@pytest.mark.parametrize(("name", "header"), [("매출", "x\t매출\t비고"), ("y", "x\ty\t비고")])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "cp949"])
+@pytest.mark.parametrize(("name", "header"), [("매출", "x\t매출\t비고")])
 def test_another_encoding_is_refused_until_it_is_named(encoding, name, header, write, read):
     path = write(f"{header}\r\n1\t2\t가\r\n3\t5\t나\r\n".encode(encoding))
     with pytest.raises(DataError, match="--encoding"):
