@@ -76,7 +76,7 @@ def _extremes(column: np.ndarray) -> np.ndarray:
     if np.isnan(inner[highest := inner.argmax()]):
         return _extremes(np.nan_to_num(column))
     ends = np.array([inner.argmin(), highest])
-    peak, typical = abs(inner[ends]).max(), abs(inner[:_EDGE]).mean()
+    peak, typical = abs(inner[ends]).max(), np.median(abs(inner[:_EDGE]))
     if peak > _SPIKE * typical:
         spikes = np.flatnonzero(abs(inner) > np.sqrt(peak * typical))
         ends = np.concatenate([ends, spikes[:_EDGE], spikes[-_EDGE:]])

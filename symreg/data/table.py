@@ -26,6 +26,7 @@ from symreg.data.rows import Held, Rows, Streamed
 from symreg.data.screening import Screen
 from symreg.data.selection import Piece, Selection
 from symreg.data.source import Source
+from symreg.data.totals import FOOT
 
 MAX_HELD = 2**23  # numbers; files that would give more are streamed
 _MAX_SEARCHED = 10**6  # rows that are gathered to find every summary row among them
@@ -88,22 +89,22 @@ class Table:
         selection = Selection(tuple(columns))
         screen = Screen(self.source, selection.wanted)
 
-        def read(rows: Selection, whole: bool = False) -> list[Outline]:
-            job = partial(_outlines, rows, whole)
+        def read(whole: bool) -> list[Outline]:
+            job = partial(_outlines, selection, whole)
             return self.source.fold(selection.wanted, job, operator.add)
 
-        found = screen.find(outlines := read(selection))
+        found = screen.find(outlines := read(whole=False))
         size = sum(outline.counts.sum(0).max() for outline in outlines)
         # An outline shows a total, but only some of many subtotals, and no median.
         if found and sum(map(len, outlines)) < size <= _MAX_SEARCHED:
-            found = screen.find(read(selection, whole=True))
-        elif found and size > _MAX_SEARCHED:
-            rest = replace(selection, without=_by_file(found))
-            if screen.find(read(rest)):
-                raise DataError(
-                    f"{self.label} has subtotals, which can be dropped from at most "
-                    f"{_MAX_SEARCHED:,} rows. Delete them from the table."
-                )
+            found = screen.find(read(whole=True))
+        elif size > _MAX_SEARCHED and any(
+            max(r) - min(r) >= FOOT for r in _by_file(found).values()
+        ):
+            raise DataError(
+                f"{self.label} has subtotals, which can be dropped from at most "
+                f"{_MAX_SEARCHED:,} rows. Delete them from the table."
+            )
         return replace(self, without=_by_file(found))
 
     def select(

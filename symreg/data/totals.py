@@ -21,7 +21,7 @@ _PLAUSIBLE = 2  # enough beside a subtotal; the cost of an unexplained row in a 
 _USUAL = 1  # the odds that totals have for standing at an end
 _FEW = 4  # rows, as in 0, 1, 2, 3
 _TOWERING = 4  # times any other value
-_FOOT = 10  # the most rows of statistics that stand together
+FOOT = 10  # the most rows of statistics that stand together
 
 
 @np.errstate(all="ignore")
@@ -57,7 +57,7 @@ def _explain(rows: Outline, group: Outline) -> list[float | None]:
 
 def _feet(table: Outline) -> Iterator[Suspects]:
     """Last rows that are statistics of all the rest."""
-    ends = np.arange(max(len(table) - _FOOT, 2), len(table))
+    ends = np.arange(max(len(table) - FOOT, 2), len(table))
     for end in ends[matches(table[ends], statistics(table, ends)).any(0)]:
         scores = _explain(table[end:], table[:end])
         places = [k for k, score in enumerate(scores, end) if score is not None]
@@ -70,7 +70,7 @@ def _subtotals(table: Outline, name: str) -> Iterator[Suspects]:
     group = partial(_group, table, name)
     score, start, size, places, seen = 0.0, 0, 0, list[int](), set()
     while score > -_CONVINCING and (span := group(start) or group(start + 1)):
-        first, *more = _explain(table[span.stop : span.stop + _FOOT], table[span])
+        first, *more = _explain(table[span.stop : span.stop + FOOT], table[span])
         if (values := table.values[span.stop].tobytes()) not in seen:  # a repeat is no news
             seen.add(values)
             score += first or 0
@@ -105,7 +105,7 @@ def _strays(table: Outline) -> Iterator[Suspects]:
     # Beside rates or years only one column may be a sum. It must then dwarf the rest.
     sizes = np.nan_to_num(abs(table.values))
     towering = (summed & (sizes > _TOWERING * np.sort(sizes, 0)[-2])).any(1)
-    for k in np.flatnonzero(total | mean | towering)[-_FOOT:]:
+    for k in np.flatnonzero(total | mean | towering)[-FOOT:]:
         hit = sums[k] / counts[k] if mean[k] else np.where(summed[k], sums[k], np.nan)
         others = table[np.arange(len(table)) != k]
         score = odds(table[k : k + 1], others, "mean" if mean[k] else "sum", hit)
