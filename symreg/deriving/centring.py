@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Step
-from symreg.deriving.claims import ONE, Section, bar, follows, ref, text
-from symreg.deriving.context import Context
-from symreg.deriving.layout import product, split, total
-from symreg.deriving.system import Equations, System, combination
+from symreg.deriving.claims import follows, ref, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, bar, product, split, total
+from symreg.deriving.least_squares import Equations, LeastSquares, combination
 from symreg.document.blocks import Display, say
 
 _SHORT = re.compile(r"\w{1,8}")
@@ -29,7 +29,7 @@ def short_name(context: Context, column: t.Node) -> t.Name:
     return context.fresh("u", "v", "w", "z", of=column, row=True)
 
 
-def centred_sum(context: Context, system: System, u: t.Name, v: t.Name) -> t.Relation:
+def centred_sum(context: Context, system: LeastSquares, u: t.Name, v: t.Name) -> t.Relation:
     """S_uv = Σ w(u - ū)(v - v̄)"""
     name = context.fresh("S", "C", sub=(_subscript(u), _subscript(v)))
     return t.Relation(name, system.weighted(u - bar(u), v - bar(v)))
@@ -41,7 +41,7 @@ def _subscript(column: t.Name) -> t.Node:
     return t.node(int(numbered[1])) if numbered else replace(column, row=False)
 
 
-def eliminate(context: Context, system: System, normal: Equations) -> Section[Centred]:
+def eliminate(context: Context, system: LeastSquares, normal: Equations) -> Section[Centred]:
     """Solve the intercept's equation, put that into each other one, and centre their sums."""
     b, y, size = system.theta.index(system.intercept), len(system.theta), system.moment(ONE)
     others = [k for k in range(y) if k != b]  # the response is numbered y, after every column

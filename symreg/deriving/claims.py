@@ -1,32 +1,16 @@
 """Short ways to write a step of each kind, and the prose between steps."""
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from symreg.core import tree as t
 from symreg.core.steps import Consequence, Given, Identity, Ref, Sign, Step
-from symreg.document.blocks import Block, Inline, Paragraph, Series
+from symreg.deriving.layout import ZERO
+from symreg.document.blocks import Inline, Paragraph, Series
 
-T = TypeVar("T")
-Section = Generator[Block, None, T]  # it yields what is shown, and returns what it established
 Gradient = Mapping[t.Name, Step]  # for each parameter, the last line of the loss's derivative
 About = t.Node | Ref  # fills a slot in a rule's wording
 Equality = tuple[t.Node, str, *tuple[About, ...]]  # a right side, its rule, and what that is about
-
-ZERO, ONE = t.node(0), t.node(1)
-
-
-def hat(name: t.Name) -> t.Name:
-    return replace(name, accent="hat")
-
-
-def bar(column: t.Name) -> t.Name:
-    return replace(column, row=False, accent="bar")
-
-
-def sqrt(tree: t.Node) -> t.Node:
-    return t.call("sqrt", tree)
 
 
 def identity(left: t.Node, right: t.Node, rule: str, *about: About, label: str = "") -> Step:

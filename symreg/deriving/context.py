@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Generator, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar, Unpack
 
 from symreg.core import tree as t
 from symreg.core.notation import Notation, free_letter, stem
@@ -14,13 +14,15 @@ from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.steps import Claim, Identity, Scope, Step
 from symreg.deriving.claims import under
 from symreg.deriving.spelling import Spelling
-from symreg.document.blocks import Display, Steps
+from symreg.document.blocks import Block, Display, Steps
 from symreg.proof import judge, prove
 
 if TYPE_CHECKING:
     from symreg.data import Rows
     from symreg.fitting import Fit
 
+T = TypeVar("T")
+Section = Generator[Block, None, T]  # it yields what is shown, and returns what it established
 Detail = Literal["full", "normal", "results"]
 
 

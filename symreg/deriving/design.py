@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
@@ -11,9 +11,6 @@ from symreg.core.notation import stem
 from symreg.core.steps import Step
 from symreg.core.steps import identity as unit
 from symreg.deriving.claims import (
-    ONE,
-    ZERO,
-    Section,
     abridged,
     follows,
     identity,
@@ -23,10 +20,10 @@ from symreg.deriving.claims import (
     under,
     vanishing,
 )
-from symreg.deriving.context import Context
-from symreg.deriving.layout import product, size, total
-from symreg.deriving.system import System
-from symreg.document.blocks import Block, Display, Heading, say
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, product, size, total
+from symreg.deriving.least_squares import LeastSquares
+from symreg.document.blocks import Display, Heading, say
 
 _WIDEST_ROW = 20  # in nodes
 _WIDEST_PENALTY = 8  # in columns
@@ -123,7 +120,7 @@ def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
     return t.Name(letter, shape=(t.COUNT, ONE))
 
 
-def introduce(context: Context, system: System) -> Section[Design]:
+def introduce(context: Context, system: LeastSquares) -> Section[Design]:
     """Name the matrices, and define the loss as a function of β."""
     width = len(system.theta)
     X = context.fresh("X", "A", shape=(t.COUNT, t.node(width)))
@@ -153,7 +150,7 @@ def introduce(context: Context, system: System) -> Section[Design]:
     return replace(design, definitions=(*definitions, *design.definitions, loss))
 
 
-def _penalty(context: Context, system: System, design: Design) -> Section[Design]:
+def _penalty(context: Context, system: LeastSquares, design: Design) -> Section[Design]:
     """Write the penalties as λ‖Dβ - d‖², with a row of D for each."""
     weights = t.unique(p.weight for p in system.penalties)
     strength = weights[0] if len(weights) == 1 else ONE
@@ -193,7 +190,7 @@ def matrix_loss(context: Context, design: Design) -> Step:
     return under(loss, identity(context.loss, design.loss, "in_matrices"))
 
 
-def solve(context: Context, design: Design, gradient: Step) -> Iterator[Block]:
+def solve(context: Context, design: Design, gradient: Step) -> Section[None]:
     """From the gradient to the normal equations, and their solution."""
     normal = follows(
         t.Relation(design.gram * design.beta, design.right),
@@ -239,7 +236,7 @@ def direction(context: Context) -> t.Name:
     return context.fresh("v", "d", "a", shape=(t.node(len(context.problem.theta)), ONE))
 
 
-def sections(context: Context, system: System) -> Section[Design]:
+def sections(context: Context, system: LeastSquares) -> Section[Design]:
     yield Heading(say("derive.matrix.heading"))
     design = yield from introduce(context, system)
     context = context.define(*design.definitions)

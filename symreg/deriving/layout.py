@@ -2,14 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 
 from symreg.core import tree as t
 
+ZERO, ONE = t.node(0), t.node(1)
+
 Powers = dict[t.Node, Fraction]
 _ANY_DECIMAL = 10**30  # a multiple of its denominator
 _WIDEST_NUMERATOR = 30  # in nodes; a line cannot break inside a fraction
+
+
+def hat(name: t.Name) -> t.Name:
+    return replace(name, accent="hat")
+
+
+def bar(column: t.Name) -> t.Name:
+    return replace(column, row=False, accent="bar")
+
+
+def sqrt(tree: t.Node) -> t.Node:
+    return t.call("sqrt", tree)
 
 
 def size(tree: t.Node) -> int:
@@ -58,7 +73,7 @@ def split(*factors: t.Node) -> tuple[Fraction, Powers]:
 def join(number: Fraction, powers: Mapping[t.Node, Fraction]) -> t.Node:
     """The inverse of `split`."""
     if number <= 0:
-        return t.Neg(join(-number, powers)) if number else t.node(0)
+        return t.Neg(join(-number, powers)) if number else ZERO
     above, below = _above_and_below(number, alone=not powers)
     top = [power(base, k) for base, k in powers.items() if k > 0]
     bottom = [power(base, -k) for base, k in powers.items() if k < 0]
@@ -101,7 +116,7 @@ def product(*factors: t.Operand) -> t.Node:
 
 
 def total(*terms: t.Node) -> t.Node:
-    return t.add(*(term for term in terms if term != t.node(0)))
+    return t.add(*(term for term in terms if term != ZERO))
 
 
 def arranged(tree: t.Node) -> t.Node:
@@ -139,9 +154,7 @@ def summed(body: t.Node) -> t.Node:
 
 
 def rewrite(
-    tree: t.Node,
-    values: Mapping[t.Node, t.Node],
-    over_rows: Callable[[t.Node], t.Node] = t.Sum,
+    tree: t.Node, values: Mapping[t.Node, t.Node], over_rows: Callable[[t.Node], t.Node] = t.Sum
 ) -> t.Node:
     """Replace subtrees, and lay out again only the sums and products that held them."""
     if tree in values:
@@ -155,5 +168,5 @@ def rewrite(
         case t.Mul() | t.Div() | t.Neg():
             return product(changed)
         case t.Sum(body):
-            return body if body == t.node(0) else over_rows(body)
+            return body if body == ZERO else over_rows(body)
     return changed

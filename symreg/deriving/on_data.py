@@ -6,16 +6,16 @@ from dataclasses import replace
 from symreg.core import tree as t
 from symreg.core.steps import Identity, Step
 from symreg.deriving.claims import series, text
-from symreg.deriving.context import Context
+from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.numbers import equals, estimates, is_rounded, number, stated, worked_out
-from symreg.document.blocks import Block, Display, Heading, Inline, Steps, Table, say
+from symreg.document.blocks import Display, Heading, Inline, Steps, Table, say
 
 _MOST_SIDE_BY_SIDE = 6
 _LARGEST_MATRIX = 4
 
 
-def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Section[None]:
     problem = context.problem
     yield Heading(say("derive.data.heading"))
     if problem.constants:
@@ -33,7 +33,7 @@ def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
     yield text(say("derive.data.loss", loss=stated(context.loss, loss)))
 
 
-def _substituted(context: Context, minimum: Minimum) -> Iterator[Block]:
+def _substituted(context: Context, minimum: Minimum) -> Section[None]:
     """Each scalar formula with its means and sums put in."""
     needed = [q for tree in minimum.solution.values() for q in _quantities(context, tree)]
     sums = (q for q in needed if q not in context.definitions)
@@ -72,7 +72,7 @@ def _quantities(context: Context, tree: t.Node) -> Iterator[t.Node]:
             yield from _quantities(context, child)
 
 
-def _normal_equations(context: Context, minimum: Minimum) -> Iterator[Block]:
+def _normal_equations(context: Context, minimum: Minimum) -> Section[None]:
     system, design = minimum.system, minimum.design
     if not system or not design:
         yield text(say("derive.data.iterated"))
@@ -90,7 +90,7 @@ def _normal_equations(context: Context, minimum: Minimum) -> Iterator[Block]:
     yield text(say("derive.data.solution"))
 
 
-def _estimates(context: Context) -> Iterator[Block]:
+def _estimates(context: Context) -> Section[None]:
     problem, estimate = context.problem, estimates(context)
     if len(estimate) <= _MOST_SIDE_BY_SIDE:
         yield Display(tuple(equals(context.optimal(p), value) for p, value in estimate.items()))

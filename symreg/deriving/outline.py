@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from symreg.deriving import gradient, minimum, on_data, setting
-from symreg.deriving.claims import Section, text
-from symreg.deriving.context import Context
+from symreg.deriving.claims import text
+from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.naming import name_everything
 from symreg.document.blocks import Block, say

@@ -1,18 +1,16 @@
 """The opening of a derivation: what is known, what is sought, and what is minimised."""
 
-from collections.abc import Iterator
-
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
 from symreg.core.functions import N
 from symreg.core.losses import NAMED
 from symreg.core.problem import Problem
-from symreg.deriving.claims import ONE, ZERO, abridged, identity, series, text
-from symreg.deriving.context import Context
-from symreg.deriving.layout import split
+from symreg.deriving.claims import abridged, identity, series, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, split
 from symreg.deriving.naming import as_typed
 from symreg.document import opening, unicode
-from symreg.document.blocks import Block, Display, Heading, Inline, Phrase, say
+from symreg.document.blocks import Display, Heading, Inline, Phrase, say
 
 _LONGEST_TITLE = 44  # in characters
 _MOST_TERMS = 24
@@ -63,7 +61,7 @@ def with_assumptions(context: Context) -> Context:
     return context
 
 
-def sections(context: Context) -> Iterator[Block]:
+def sections(context: Context) -> Section[None]:
     problem, rows = context.problem, context.rows
     yield opening.reading(problem, *((rows.count, rows.dropped) if rows else ()))
     sought = series(problem.theta)
@@ -99,7 +97,7 @@ def _condition(positive: t.Node) -> t.Relation:
     return t.Relation(base, ZERO, "≠" if exponent % 2 == 0 else ">" if number > 0 else "<")
 
 
-def _category(context: Context, source: str, levels: tuple[str, ...]) -> Iterator[Block]:
+def _category(context: Context, source: str, levels: tuple[str, ...]) -> Section[None]:
     """How a text column becomes numbers, and why one of its levels may have no column."""
     used = {c.level: c.name for c in context.problem.columns if c.source == source}
     indicators = [used.get(level) or t.Name(f"{source}[{level}]", row=True) for level in levels]

@@ -6,12 +6,12 @@ from symreg.core import tree as t
 from symreg.core.functions import Kinked
 from symreg.core.steps import Identity
 from symreg.core.symbolic import from_sympy
-from symreg.deriving.claims import ONE, ZERO, Gradient, Section, identity, labelled, text, under
-from symreg.deriving.context import Context
+from symreg.deriving.claims import Gradient, identity, labelled, text, under
+from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient import corners, model
 from symreg.deriving.gradient.chains import (
-    Chain,
     Derivatives,
+    Equalities,
     apply_rules,
     condensed,
     derivative_in,
@@ -22,6 +22,8 @@ from symreg.deriving.gradient.chains import (
     pattern,
 )
 from symreg.deriving.layout import (
+    ONE,
+    ZERO,
     arranged,
     join,
     product,
@@ -81,12 +83,12 @@ def _loss(context: Context, known: Derivatives) -> Section[Gradient]:
     return gradient
 
 
-def _loss_chain(context: Context, wrt: t.Name, known: Derivatives) -> Chain:
+def _loss_chain(context: Context, wrt: t.Name, known: Derivatives) -> Equalities:
     """∂L/∂wrt from the outside in: the loss, the residual, and last the model's own derivative."""
     if not context.problem.columns:
         return differentiate(context, context.loss, wrt)
     d = derivative_in(context, wrt)
-    chain = Chain(t.Partial(context.loss, (wrt,)))
+    chain = Equalities(t.Partial(context.loss, (wrt,)))
     residual, prediction = context.residual, context.prediction
     inner = [tree for tree in (residual, prediction) if isinstance(tree, t.Name)]
     used = t.names(context.definitions[context.loss])
@@ -112,7 +114,7 @@ def _slopes(body: t.Node) -> dict[t.Node, t.Node]:
     return {p: rewrite(body, dict.fromkeys(partials, ZERO) | {p: ONE}) for p in partials}
 
 
-def _collect(context: Context, chain: Chain) -> None:
+def _collect(context: Context, chain: Equalities) -> None:
     """Take each derivative out as a factor, then put its coefficient over one denominator."""
     collected: dict[t.Node, t.Node] = {}
     combined: dict[t.Node, t.Node] = {}
@@ -131,7 +133,7 @@ def _collect(context: Context, chain: Chain) -> None:
     chain.then(rewrite(start, collected | combined), "denominator")
 
 
-def _drop_if_zero(context: Context, chain: Chain, partial: t.Node) -> None:
+def _drop_if_zero(context: Context, chain: Equalities, partial: t.Node) -> None:
     """Drop a piecewise part's derivative if on each piece either it or its coefficient is zero."""
     each = (_slopes(whole.body) for whole in sums_in(chain.current))
     slopes = [found[partial] for found in each if partial in found]

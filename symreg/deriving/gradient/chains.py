@@ -18,7 +18,7 @@ _MOST_LISTED = 12  # parameters; of more, the first few and the last stand for a
 Derivatives = Mapping[t.Node, Step]  # the line that gave each, by its left side
 
 
-class Chain:
+class Equalities:
     """left = ... = ... = ..., as it is being written."""
 
     def __init__(self, left: t.Node, current: t.Node | None = None) -> None:
@@ -56,7 +56,7 @@ def slope_of(context: Context, tree: t.Node, d: Derivative) -> t.Node | None:
 
 
 def apply_rules(
-    context: Context, chain: Chain, d: Derivative, keep: Collection[t.Node] = ()
+    context: Context, chain: Equalities, d: Derivative, keep: Collection[t.Node] = ()
 ) -> None:
     """Apply rules until only the derivatives of linear parts, and of `keep`, are left."""
     # The slope of exp(z) holds exp(z) again, and that is shown by its name if it has one.
@@ -76,14 +76,14 @@ def apply_rules(
         chain.then(rewrite(chain.current, done), rule)
 
 
-def linear_slopes(context: Context, chain: Chain, d: Derivative) -> dict[t.Node, t.Node]:
+def linear_slopes(context: Context, chain: Equalities, d: Derivative) -> dict[t.Node, t.Node]:
     """The value of each derivative still on the last line that can be read off."""
     slopes = ((partial, slope_of(context, partial.body, d)) for partial in chain.pending)
     return {partial: slope for partial, slope in slopes if slope is not None}
 
 
 def fill_in(
-    chain: Chain, slopes: Mapping[t.Node, t.Node], known: Derivatives
+    chain: Equalities, slopes: Mapping[t.Node, t.Node], known: Derivatives
 ) -> tuple[dict[t.Node, t.Node], str, tuple[About, ...]]:
     """The values of the derivatives that are left, and the rule and facts by which they follow."""
     cited = [known[partial] for partial in chain.pending if partial in known]
@@ -100,10 +100,10 @@ def fill_in(
 
 def differentiate(
     context: Context, tree: t.Node, wrt: t.Name, known: Derivatives | None = None
-) -> Chain:
+) -> Equalities:
     """∂tree/∂wrt, worked out to its simplest form."""
     d, known = derivative_in(context, wrt), known or {}
-    chain = Chain(t.Partial(tree, (wrt,)))
+    chain = Equalities(t.Partial(tree, (wrt,)))
     if (slope := slope_of(context, tree, d)) is not None:
         chain.then(arranged(slope), "linear", wrt)
         return chain

@@ -1,16 +1,15 @@
 """Where the pieces of a piecewise loss meet, and what its derivative means there."""
 
-from collections.abc import Iterator
-
 from symreg.core import tree as t
 from symreg.core.losses import parse_loss
-from symreg.deriving.claims import ZERO, series, text
-from symreg.deriving.context import Context
+from symreg.deriving.claims import series, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ZERO
 from symreg.deriving.spelling import excess
-from symreg.document.blocks import Block, Phrase, say
+from symreg.document.blocks import Phrase, say
 
 
-def sections(context: Context) -> Iterator[Block]:
+def sections(context: Context) -> Section[None]:
     parts = (part for tree in context.definitions.values() for part in t.walk(tree))
     corners = [part for part in parts if isinstance(part, t.Call) and _bends(context, part)]
     if not corners:

@@ -1,16 +1,16 @@
 """The derivatives of the prediction, by way of each name that the reader defined."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.functions import Sigmoid
 from symreg.core.steps import Identity, Step
-from symreg.deriving.claims import Section, given, identity, labelled, ref, text, under
-from symreg.deriving.context import Context
+from symreg.deriving.claims import given, identity, labelled, ref, text, under
+from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient.chains import (
-    Chain,
     Derivatives,
+    Equalities,
     condensed,
     derivative_in,
     differentiate,
@@ -20,7 +20,7 @@ from symreg.deriving.gradient.chains import (
 )
 from symreg.deriving.layout import arranged, rewrite
 from symreg.deriving.naming import as_typed
-from symreg.document.blocks import Block, say
+from symreg.document.blocks import say
 
 
 def sections(context: Context) -> Section[Derivatives]:
@@ -42,7 +42,7 @@ def sections(context: Context) -> Section[Derivatives]:
     return known
 
 
-def _sigmoid(context: Context) -> Iterator[Block]:
+def _sigmoid(context: Context) -> Section[None]:
     """Recognise a sigmoid however it was typed, and derive its slope once."""
     u = context.fresh("u", "s", "t")
     sigmoid, meaning = t.call("sigmoid", u), 1 / (1 + t.call("exp", -u))
@@ -99,9 +99,11 @@ def _stage(
     return found
 
 
-def _by_chain_rule(name: t.Name, route: Sequence[t.Name], wrt: t.Name, known: Derivatives) -> Chain:
+def _by_chain_rule(
+    name: t.Name, route: Sequence[t.Name], wrt: t.Name, known: Derivatives
+) -> Equalities:
     """∂f/∂θ = Σ ∂f/∂u ∂u/∂θ"""
-    chain = Chain(t.Partial(name, (wrt,)))
+    chain = Equalities(t.Partial(name, (wrt,)))
     chain.then(t.add(*(t.Partial(name, (u,)) * t.Partial(u, (wrt,)) for u in route)), "chain")
     values, rule, about = fill_in(chain, {}, known)
     chain.then(arranged(rewrite(chain.current, values)), rule, *about)

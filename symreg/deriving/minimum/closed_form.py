@@ -1,16 +1,13 @@
 """Solve the normal equations in scalars, and show that the solution is the minimum."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Identity, Step
 from symreg.deriving.centring import Centred, eliminate
 from symreg.deriving.claims import (
-    ONE,
-    ZERO,
     Gradient,
-    Section,
     follows,
     identity,
     not_negative,
@@ -19,22 +16,22 @@ from symreg.deriving.claims import (
     solution_of,
     text,
 )
-from symreg.deriving.context import Context
+from symreg.deriving.context import Context, Section
 from symreg.deriving.design import hessian, times, transpose
-from symreg.deriving.layout import product, split, summed, total
+from symreg.deriving.layout import ONE, ZERO, product, split, summed, total
+from symreg.deriving.least_squares import Equations, LeastSquares, combination, normal_equations
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.system import Equations, System, combination, normal_equations
-from symreg.document.blocks import Block, Display, Heading, Phrase, say
+from symreg.document.blocks import Display, Heading, Phrase, say
 
 SquareMatrix = Sequence[Sequence[t.Node]]
 
 
-def fits_in_scalars(system: System) -> bool:
+def fits_in_scalars(system: LeastSquares) -> bool:
     """Whether at most two equations are left once the intercept is gone."""
     return len(system.theta) - bool(system.intercept) <= 2 and ZERO not in system.basis
 
 
-def is_singular(context: Context, system: System) -> bool:
+def is_singular(context: Context, system: LeastSquares) -> bool:
     """Whether it is plain that no data could determine the parameters, as in a*x + b*x."""
     indices = range(len(system.theta))
     if len(indices) > 3:
@@ -44,7 +41,7 @@ def is_singular(context: Context, system: System) -> bool:
     return context.holds(Identity(t.Relation(determinant(matrix), ZERO)))
 
 
-def sections(context: Context, system: System, gradient: Gradient) -> Section[Minimum]:
+def sections(context: Context, system: LeastSquares, gradient: Gradient) -> Section[Minimum]:
     normal = normal_equations(system, gradient)
     yield Heading(say("derive.zero.heading"))
     yield text(say("derive.zero.normal" if normal.steps[1:] else "derive.zero.normal_one"))
@@ -57,7 +54,7 @@ def sections(context: Context, system: System, gradient: Gradient) -> Section[Mi
 
 
 def solve(
-    context: Context, system: System, normal: Equations
+    context: Context, system: LeastSquares, normal: Equations
 ) -> Section[tuple[list[Step], tuple[t.Relation, ...], Centred | None]]:
     """Return the steps that give each parameter, and the definitions that they use."""
     centred, equations = None, normal
@@ -138,7 +135,7 @@ def _bracketed(tree: t.Node) -> t.Node:
     return t.call("tuple", tree) if isinstance(tree, t.Add) else tree
 
 
-def _proviso(system: System, centred: Centred | None, divisor: t.Node) -> Phrase:
+def _proviso(system: LeastSquares, centred: Centred | None, divisor: t.Node) -> Phrase:
     """When the divisor is above zero."""
     positive = t.Relation(divisor, ZERO, ">")
     columns = centred.columns if centred else system.basis
@@ -157,8 +154,8 @@ def _proviso(system: System, centred: Centred | None, divisor: t.Node) -> Phrase
 
 
 def _hessian_test(
-    context: Context, system: System, normal: Equations, centred: Centred | None
-) -> Iterator[Block]:
+    context: Context, system: LeastSquares, normal: Equations, centred: Centred | None
+) -> Section[None]:
     twice, loss, size = product(2, system.scale), context.loss, len(system.theta)
     if size == 1:
         second = t.Partial(loss, system.theta * 2)

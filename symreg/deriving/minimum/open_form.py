@@ -8,27 +8,27 @@ from symreg.core.steps import Step
 from symreg.core.symbolic import FUNCTIONS
 from symreg.deriving import design
 from symreg.deriving.centring import short_name
-from symreg.deriving.claims import Gradient, Section, abridged, given, identity, ref, series, text
-from symreg.deriving.context import Context
+from symreg.deriving.claims import Gradient, abridged, given, identity, ref, series, text
+from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import product, total
+from symreg.deriving.least_squares import LeastSquares, least_squares_in, normal_equations
 from symreg.deriving.minimum import closed_form
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.system import System, normal_equations, system_in
-from symreg.document.blocks import Block, Heading, Phrase, Series, say
+from symreg.document.blocks import Heading, Phrase, Series, say
 
 
 def sections(context: Context, gradient: Gradient) -> Section[Minimum]:
     yield Heading(say("derive.zero.heading"))
     yield text(*_obstacles(context, gradient))
     linear = tuple(context.problem.theta[k] for k in context.problem.analysis.quadratic_places)
-    if linear and not closed_form.is_singular(context, system := system_in(context, linear)):
+    if linear and not closed_form.is_singular(context, system := least_squares_in(context, linear)):
         yield from _linear_part(context, system, gradient)
     yield Heading(say("derive.descend.heading"))
     yield from batch_rule(context, gradient)
     return Minimum(gradient, by_descent=True)
 
 
-def batch_rule(context: Context, gradient: Gradient) -> Iterator[Block]:
+def batch_rule(context: Context, gradient: Gradient) -> Section[None]:
     key = "derive.descend.rule" if context.problem.theta[1:] else "derive.descend.rule_one"
     yield text(say(key, rate=learning_rate(context)))
     yield context.steps(*(_update(context, p, step) for p, step in gradient.items() if step.label))
@@ -93,7 +93,7 @@ def _is_plain(column: t.Node) -> bool:
     return isinstance(bare, t.Name) or not t.names(bare)
 
 
-def _linear_part(context: Context, system: System, gradient: Gradient) -> Iterator[Block]:
+def _linear_part(context: Context, system: LeastSquares, gradient: Gradient) -> Section[None]:
     others = [name for name in context.problem.theta if name not in system.theta]
     yield text(say("derive.open.linear", linear=series(system.theta), others=series(others)))
     if len(system.theta) <= 1 + bool(system.intercept):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from symreg.core import tree as t
 from symreg.deriving.claims import Gradient
 from symreg.deriving.design import Design
-from symreg.deriving.system import System
+from symreg.deriving.least_squares import LeastSquares
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,6 @@ class Minimum:
     gradient: Gradient
     solution: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the closed form in scalars
     definitions: tuple[t.Relation, ...] = ()  # of the names that the reader met on the way
-    system: System | None = None  # the loss, if it is linear least squares with one solution
+    system: LeastSquares | None = None  # the loss, if it is linear least squares with one solution
     design: Design | None = None  # the same in matrices, if it was solved in them
     by_descent: bool = False  # there is no closed form, and the update rule was shown

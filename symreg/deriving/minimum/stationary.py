@@ -12,19 +12,9 @@ from symreg.core.steps import Identity, Step
 from symreg.core.sums import sum_by_terms
 from symreg.core.symbolic import symbol, to_sympy
 from symreg.deriving import design
-from symreg.deriving.claims import (
-    ZERO,
-    Gradient,
-    Section,
-    follows,
-    identity,
-    ref,
-    solution_of,
-    text,
-    vanishing,
-)
-from symreg.deriving.context import Context
-from symreg.deriving.layout import product
+from symreg.deriving.claims import Gradient, follows, identity, ref, solution_of, text, vanishing
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ZERO, product
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.minimum.roots import Root, real_roots
 from symreg.document.blocks import Heading, Steps, say

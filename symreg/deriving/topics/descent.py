@@ -1,6 +1,5 @@
 """Gradient descent: its update rules, and on a quadratic loss exactly how fast it goes."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
@@ -8,15 +7,15 @@ from symreg.core.calculus import as_affine
 from symreg.core.steps import Recurrence, Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import ONE, ZERO, Gradient, Section, follows, given, identity, ref, text
-from symreg.deriving.context import Context
-from symreg.deriving.layout import product, rewrite, sums_in, total
+from symreg.deriving.claims import Gradient, follows, given, identity, ref, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, product, rewrite, sums_in, total
 from symreg.deriving.minimum.open_form import batch_rule, learning_rate
 from symreg.deriving.minimum.result import Minimum
-from symreg.document.blocks import Block, Display, Heading, say
+from symreg.document.blocks import Display, Heading, say
 
 
-def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Section[None]:
     problem = context.problem
     yield Heading(say("descent_topic.more" if minimum.by_descent else "descent_topic.heading"))
     if not minimum.by_descent:
@@ -39,7 +38,7 @@ def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
         yield from on_the_data(context, minimum, *extremes)
 
 
-def _stochastic(context: Context, gradient: Gradient) -> Iterator[Block]:
+def _stochastic(context: Context, gradient: Gradient) -> Section[None]:
     """Each sum is estimated by n times one of its terms."""
     rate, updates, means = learning_rate(context), [], []
     for name, step in gradient.items():
@@ -97,7 +96,7 @@ def _contraction(context: Context, hessian: t.Name) -> t.Node:
     return (unit(hessian.shape[0]) if hessian.shape else ONE) - learning_rate(context) * hessian
 
 
-def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Iterator[Block]:
+def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Section[None]:
     k = context.fresh("k", "t", "j")
     best, factor = context.optimal(theta), _contraction(context, hessian)
     now, then, start = (replace(theta, sup=(step,)) for step in (k, k + 1, ZERO))

@@ -10,11 +10,11 @@ import numpy as np
 
 from symreg.core import tree as t
 from symreg.deriving.claims import text
-from symreg.deriving.context import Context
+from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.open_form import learning_rate
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.numbers import DIGITS, Number, stated, worked_out
-from symreg.document.blocks import Block, Display, Heading, Table, say
+from symreg.document.blocks import Display, Heading, Table, say
 from symreg.fitting import Settings, minimise
 
 _ARRIVED = 1e-4  # of the first distance from the minimum
@@ -51,7 +51,7 @@ class PredictedPath:
         return bisect_left(range(10**14), True, key=lambda step: self.arrived(self.at(step)))
 
 
-def sections(context: Context, minimum: Minimum, low: t.Name, high: t.Name) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum, low: t.Name, high: t.Name) -> Section[None]:
     hessian, best = _hessian_and_minimum(context, minimum)
     values, vectors = np.linalg.eigh(hessian)
     resolved = values[0] * _WORST_CONDITION > values[-1]
@@ -100,7 +100,7 @@ def descend(context: Context, start: np.ndarray, rate: float, steps: int) -> dic
     return dict(zip(run.recorded.tolist(), run.path, strict=True))
 
 
-def _compared(context: Context, prediction: PredictedPath, steps: int) -> Iterator[Block]:
+def _compared(context: Context, prediction: PredictedPath, steps: int) -> Section[None]:
     run = partial(descend, context, prediction.start, prediction.rate)
     path = run(steps if steps <= _LONGEST_RUN else _GLIMPSE)
     recorded = sorted(path)

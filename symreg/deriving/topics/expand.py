@@ -1,28 +1,27 @@
 """The gradient found by multiplying out the square first, which ends where the chain rule did."""
 
-from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 from symreg.core import tree as t
 from symreg.core.symbolic import to_sympy
-from symreg.deriving.claims import ONE, Gradient, identity, ref, text
-from symreg.deriving.context import Context
+from symreg.deriving.claims import Gradient, identity, ref, text
+from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient.chains import (
-    Chain,
+    Equalities,
     apply_rules,
     condensed,
     derivative_in,
     differentiate,
 )
-from symreg.deriving.layout import arranged, product, rewrite, summed, sums_in, total
+from symreg.deriving.layout import ONE, arranged, product, rewrite, summed, sums_in, total
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.setting import elided
-from symreg.document.blocks import Block, Heading, say
+from symreg.document.blocks import Heading, say
 
 _MOST_MULTIPLIED_OUT = 3  # parameters
 
 
-def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Section[None]:
     problem, y = context.problem, context.problem.response
     yield Heading(say("expand.heading"))
     sums = sums_in(context.definitions[context.loss])
@@ -51,7 +50,7 @@ def _binomial(weight: t.Node, y: t.Node, f: t.Node) -> t.Node:
 
 def _as_polynomial(
     context: Context, gradient: Gradient, y: t.Node, whole: t.Sum, weight: t.Node
-) -> Iterator[Block]:
+) -> Section[None]:
     """A linear model's loss is a polynomial in the parameters, with sums as its coefficients."""
     problem, spell, loss = context.problem, context.spelling.tree, context.loss
     assert problem.linear
@@ -92,7 +91,7 @@ def _as_polynomial(
 
 def _in_the_prediction(
     context: Context, gradient: Gradient, y: t.Node, whole: t.Sum, weight: t.Node
-) -> Iterator[Block]:
+) -> Section[None]:
     """Any model: expand as far as the prediction, and differentiate that."""
     f = context.prediction
     if not isinstance(f, t.Name):
@@ -101,7 +100,7 @@ def _in_the_prediction(
         yield text(say("expand.name", definition=elided(context.definition(f))))
     wrt, step = next(iter(gradient.items()))
     expanded = rewrite(context.definitions[context.loss], {whole: _binomial(weight, y, f)})
-    chain = Chain(step.statement.left, t.Partial(expanded, (wrt,)))
+    chain = Equalities(step.statement.left, t.Partial(expanded, (wrt,)))
     apply_rules(context, chain, derivative_in(context, wrt), keep=[f, context.residual])
     slope = t.Partial(f, (wrt,))
     gathered = {total(product(-2, y, slope), product(2, f, slope)): product(-2, y - f, slope)}

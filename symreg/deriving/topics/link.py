@@ -1,20 +1,19 @@
 """The matrix form of any loss whose parameters enter through one Xβ, such as the logistic."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from symreg.core import tree as t
 from symreg.core.functions import Kinked
 from symreg.core.steps import Scope, Sign, Step
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import ONE, ZERO, Gradient, identity, not_negative, ref, text
-from symreg.deriving.context import Context
+from symreg.deriving.claims import Gradient, identity, not_negative, ref, text
+from symreg.deriving.context import Context, Section
 from symreg.deriving.design import Design, row_vector, times, transpose
 from symreg.deriving.gradient.chains import differentiate
-from symreg.deriving.layout import product, rational, rewrite, size, sums_in, total
+from symreg.deriving.layout import ONE, ZERO, product, rational, rewrite, size, sums_in, total
+from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.setting import elided
-from symreg.deriving.system import System
-from symreg.document.blocks import Block, Display, say
+from symreg.document.blocks import Display, say
 
 _LONGEST_CURVATURE = 30  # in nodes
 
@@ -29,7 +28,7 @@ class RowDerivatives:
     penalty: t.Node
 
 
-def sections(context: Context, derivatives: Gradient) -> Iterator[Block]:
+def sections(context: Context, derivatives: Gradient) -> Section[None]:
     problem, index = context.problem, context.problem.analysis.single_index
     if index is None or problem.response is None or 0 in index.coefficients:
         yield text(say("matrix.no_design" if problem.columns else "matrix.no_rows"))
@@ -38,7 +37,7 @@ def sections(context: Context, derivatives: Gradient) -> Iterator[Block]:
     if (link := _row_derivatives(context, basis, derivatives)) is None:
         yield text(say("matrix.several_sums"))
         return
-    system = System(problem.theta, basis, problem.response, ONE, link.scale)
+    system = LeastSquares(problem.theta, basis, problem.response, ONE, link.scale)
     design = yield from matrices.introduce(context, system)
     context = context.define(*design.definitions)
     context, errors, shown = _as_vector(context, design, link.slope, "s")
@@ -97,7 +96,7 @@ def _as_vector(
 
 def _hessian(
     context: Context, design: Design, link: RowDerivatives, gradient: Step
-) -> Iterator[Block]:
+) -> Section[None]:
     X, beta = design.X, design.beta
     constant = rational(link.curvature) is not None
     weights, shown = None, list[t.Node]()

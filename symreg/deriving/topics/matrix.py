@@ -1,21 +1,20 @@
 """Least squares differentiated in matrices, and solved by QR."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import Section, follows, given, identity, text
-from symreg.deriving.context import Context
+from symreg.deriving.claims import follows, given, identity, text
+from symreg.deriving.context import Context, Section
 from symreg.deriving.design import Design, squared_norm, times, transpose
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.topics import link
-from symreg.document.blocks import Block, Heading, say
+from symreg.document.blocks import Heading, say
 
 
-def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Section[None]:
     yield Heading(say("matrix.heading"))
     if not minimum.system:
         yield from link.sections(context, minimum.gradient)
@@ -52,7 +51,7 @@ def _gradient(context: Context, design: Design) -> Section[Step]:
     return gradient
 
 
-def _qr(context: Context, design: Design) -> Iterator[Block]:
+def _qr(context: Context, design: Design) -> Section[None]:
     """Solve from X = QR, without forming XᵀX."""
     assert design.X.shape
     X, y, beta, (height, width) = design.X, design.y, design.beta, design.X.shape

@@ -170,6 +170,25 @@ def test_the_log_likelihoods_are_those_of_scipy():
     assert found["ℓ"] == pytest.approx(stats.poisson.logpmf(counts, mean).sum())
 
 
+def test_binomial_and_exponential_log_likelihoods_are_those_of_scipy():
+    data = {"x": np.arange(6.0), "d": [1, 2, 2, 4, 3, 6], "m": [5, 6, 4, 7, 4, 7]}
+    loss = "-sum(d*log(prediction) + (m - d)*log(1 - prediction))"
+    options = {"model": "d/m = sigmoid(a + b*x)", "data": data, "loss": loss}
+    peer = stats.binom.logpmf(data["d"], data["m"], symreg.fit(**options).predict().values)
+    assert shown(symreg.derive(**options, topic="likelihood"))["ℓ"] == pytest.approx(peer.sum())
+    options |= {"model": "d = exp(a + b*x)", "loss": "mean(log(prediction) + d/prediction)"}
+    peer = stats.expon.logpdf(data["d"], scale=symreg.fit(**options).predict().values)
+    assert shown(symreg.derive(**options, topic="likelihood"))["ℓ"] == pytest.approx(peer.sum())
+
+
+def test_a_factor_inside_the_sum_changes_no_standard_error():
+    peer = sm.WLS(DATA["y"], np.column_stack([X, X**0]), W).fit()
+    derivation = symreg.derive("y = m*x + b", DATA, topic=TOPICS, loss="sum(3*w*residual^2)")
+    table = next(block for block in derivation.blocks if isinstance(block, Table))
+    assert [number(row[2]) for row in table.rows] == pytest.approx(peer.bse)
+    assert shown(derivation)["R²"] == pytest.approx(peer.rsquared)
+
+
 @pytest.mark.parametrize(
     ("model", "loss", "words"),
     [
@@ -178,6 +197,7 @@ def test_the_log_likelihoods_are_those_of_scipy():
         ("y = m*x + b", "sum(3*abs(prediction - y))", "Laplace errors"),
         ("y = 1/(1 + exp(-w*x))", "bce", "yes-or-no"),
         ("y = exp(w*x + b)", "2*poisson", "Poisson counts"),
+        ("y = exp(w*x + b)", "sum(prediction*y - log(prediction))", "exponential waiting times"),
     ],
 )
 def test_a_loss_is_traced_to_its_distribution_however_it_is_typed(model, loss, words):
@@ -197,6 +217,7 @@ def test_a_loss_is_traced_to_its_distribution_however_it_is_typed(model, loss, w
         ("correlation", "y = m*x + b", "sse + m^2", "A penalty pulls"),
         ("correlation", "(x - 3)^2", None, "no data"),
         ("likelihood", "y = m*x + b", "mae + m^2", "prior belief"),
+        ("likelihood", "y = m*x + b", "sqrt(mse)", "log-density of the Normal distribution"),
         ("likelihood", "y = m*x + b", "huber(1)", "multiple of none of them"),
         ("likelihood", "y = m*x + b", "sum((residual/y)^2)", "weights hold the response"),
     ],

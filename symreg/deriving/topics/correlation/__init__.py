@@ -1,25 +1,24 @@
 """How much of the response's variation a fit explains, and what r says of a slope."""
 
 import math
-from collections.abc import Iterator
 
 from symreg.core import tree as t
 from symreg.deriving.claims import text
-from symreg.deriving.context import Context
+from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import product, split
+from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.numbers import equals, stated, worked_out
-from symreg.deriving.system import System
 from symreg.deriving.topics.correlation import coefficient
 from symreg.deriving.topics.correlation.coefficient import StraightLine
 from symreg.deriving.topics.correlation.variation import SumsOfSquares, split_variation
 from symreg.deriving.topics.statistics import name_column, t_statistic, why_not_least_squares
-from symreg.document.blocks import Block, Display, Heading, say
+from symreg.document.blocks import Display, Heading, say
 
 _LEAST_P_VALUE = 1e-300  # below it a float soon underflows to zero
 
 
-def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Section[None]:
     system, reason = minimum.system, why_not_least_squares(context.problem, minimum)
     yield Heading(say("correlation.heading"))
     if system is None or reason:
@@ -42,8 +41,8 @@ def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
 
 
 def _on_data(
-    context: Context, system: System, sums: SumsOfSquares, line: StraightLine | None
-) -> Iterator[Block]:
+    context: Context, system: LeastSquares, sums: SumsOfSquares, line: StraightLine | None
+) -> Section[None]:
     if (fit := context.fit) is None:
         return
     yield Heading(say("correlation.data.heading"))

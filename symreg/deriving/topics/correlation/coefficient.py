@@ -1,30 +1,17 @@
 """The correlation coefficient of a line: its square, its slope, and its test."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Ref
 from symreg.deriving.centring import centred_sum
-from symreg.deriving.claims import (
-    ONE,
-    ZERO,
-    bar,
-    chain,
-    follows,
-    given,
-    hat,
-    identity,
-    ref,
-    sqrt,
-    text,
-)
-from symreg.deriving.context import Context
-from symreg.deriving.layout import product, total
-from symreg.deriving.system import System
+from symreg.deriving.claims import chain, follows, given, identity, ref, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, bar, hat, product, sqrt, total
+from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.topics.correlation.variation import SumsOfSquares
 from symreg.deriving.topics.statistics import fitted_residual, residual_sd, student, t_statistic
-from symreg.document.blocks import Block, Display, Heading, Steps, say
+from symreg.document.blocks import Display, Heading, Steps, say
 
 
 @dataclass(frozen=True)
@@ -44,8 +31,8 @@ class StraightLine:
 
 
 def sections(
-    context: Context, system: System, line: StraightLine, sums: SumsOfSquares
-) -> Iterator[Block]:
+    context: Context, system: LeastSquares, line: StraightLine, sums: SumsOfSquares
+) -> Section[None]:
     x, y, slope, r = line.x, line.y, line.slope, coefficient(context)
     centred = [centred_sum(context, system, *pair) for pair in ((x, x), (x, y), (y, y))]
     (sxx, sxy, syy), x_bar, y_bar = (definition.left for definition in centred), bar(x), bar(y)
@@ -100,7 +87,9 @@ def sections(
     yield from _test(context, system, line, sxx, sums)
 
 
-def multiple(context: Context, system: System, y: t.Name, sums: SumsOfSquares) -> Iterator[Block]:
+def multiple(
+    context: Context, system: LeastSquares, y: t.Name, sums: SumsOfSquares
+) -> Section[None]:
     """R is the correlation of the responses with the fitted values."""
     y_bar, ssr, residual = bar(y), sums.explained, fitted_residual(context)
     together = system.weighted(y - y_bar, hat(y) - y_bar)
@@ -118,8 +107,8 @@ def coefficient(context: Context) -> t.Name:
 
 
 def _test(
-    context: Context, system: System, line: StraightLine, sxx: t.Node, sums: SumsOfSquares
-) -> Iterator[Block]:
+    context: Context, system: LeastSquares, line: StraightLine, sxx: t.Node, sums: SumsOfSquares
+) -> Section[None]:
     r, s, ratio, slope = (
         coefficient(context),
         residual_sd(context),

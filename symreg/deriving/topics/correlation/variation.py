@@ -4,23 +4,11 @@ from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Identity, Step
-from symreg.deriving.claims import (
-    ONE,
-    ZERO,
-    Section,
-    bar,
-    chain,
-    follows,
-    given,
-    hat,
-    ref,
-    sqrt,
-    text,
-)
-from symreg.deriving.context import Context
-from symreg.deriving.layout import product, total
+from symreg.deriving.claims import chain, follows, given, ref, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, bar, hat, product, sqrt, total
+from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.setting import elided
-from symreg.deriving.system import System
 from symreg.deriving.topics.statistics import fitted_residual
 from symreg.document.blocks import Display, say
 
@@ -42,7 +30,7 @@ class SumsOfSquares:
     fitted: t.Relation  # ŷ = the model at the estimates
 
 
-def _constant_terms(context: Context, system: System) -> dict[int, t.Node]:
+def _constant_terms(context: Context, system: LeastSquares) -> dict[int, t.Node]:
     """The places of columns of which some multiples add up to 1, and those multiples.
 
     They are an intercept's column, the indicators of all the levels of a category, or x and 1 - x.
@@ -58,7 +46,7 @@ def _constant_terms(context: Context, system: System) -> dict[int, t.Node]:
     return dict.fromkeys(range(len(system.basis)), ONE) if shares else {}
 
 
-def split_variation(context: Context, system: System, y: t.Name) -> Section[SumsOfSquares]:
+def split_variation(context: Context, system: LeastSquares, y: t.Name) -> Section[SumsOfSquares]:
     fitted, residual = hat(y), fitted_residual(context)
     model = t.Relation(fitted, context.at_minimum(system.predictor()))
     context = context.define(difference := t.Relation(residual, y - fitted))
@@ -96,7 +84,7 @@ def split_variation(context: Context, system: System, y: t.Name) -> Section[Sums
 
 
 def _orthogonality(
-    context: Context, system: System, fitted: t.Name, residual: t.Name
+    context: Context, system: LeastSquares, fitted: t.Name, residual: t.Name
 ) -> Section[tuple[Step | None, Step]]:
     """The steps that say Σ residual = 0, if there is an intercept, and Σ fitted·residual = 0."""
     normal = _normal_equations(context, system, residual)
@@ -126,7 +114,7 @@ def _orthogonality(
     return level, against_fit
 
 
-def _normal_equations(context: Context, system: System, residual: t.Name) -> list[Step]:
+def _normal_equations(context: Context, system: LeastSquares, residual: t.Name) -> list[Step]:
     """Σ w·column·residual = 0, since each derivative of the loss is zero at the estimate."""
     loss, factor = (
         context.at_minimum(context.unfolded(context.loss)),

@@ -1,41 +1,27 @@
 """The loss as a negative log-likelihood: the distribution under which its minimum is likeliest."""
 
 import math
-from collections.abc import Iterator
 
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.core.distributions import GAMMA, LAPLACE, Distribution
+from symreg.core.distributions import GAMMA, Distribution
 from symreg.core.steps import Identity, Ref, Sign, Step
 from symreg.core.sums import constant_factor
-from symreg.deriving.claims import (
-    ONE,
-    ZERO,
-    Section,
-    chain,
-    follows,
-    given,
-    hat,
-    identity,
-    ref,
-    series,
-    text,
-    vanishing,
-)
-from symreg.deriving.context import Context
-from symreg.deriving.layout import product, split, summed, total
+from symreg.deriving.claims import chain, follows, given, identity, ref, series, text, vanishing
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, hat, product, total
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.numbers import equals, stated, worked_out
 from symreg.deriving.topics.likelihood.density import Density, density
 from symreg.deriving.topics.statistics import fitted_residual, weights_hold_response
-from symreg.document.blocks import Block, Display, Heading, say
+from symreg.document.blocks import Display, Heading, say
 
 LIKELIHOOD, ELL = t.Name("ℒ"), t.Name("ℓ")
 IN_LOSS = Ref("log-likelihood")
 
 
-def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
+def sections(context: Context, minimum: Minimum) -> Section[None]:
     problem, family = context.problem, context.problem.analysis.family
     yield Heading(say("likelihood.heading"))
     if family is None or problem.analysis.penalty != 0:
@@ -43,20 +29,16 @@ def sections(context: Context, minimum: Minimum) -> Iterator[Block]:
         reason = "penalty" if problem.analysis.penalty != 0 else reason
         yield text(say(f"likelihood.not.{reason if problem.columns else 'bare'}"))
         return
-    record, scale, dispersion = family.distribution, None, ONE
-    if family.has_dispersion:
-        scale = context.fresh("tau", "kappa") if record is LAPLACE else context.fresh("sigma", "nu")
-        dispersion = scale if record is LAPLACE else scale**2
-    row, multiple = density(context, family, dispersion), _multiple(context)
+    record, row, multiple = family.distribution, density(context, family), _multiple(context)
     is_multiple = Identity(t.Relation(t.Sum(row.cost), multiple * context.loss))
     if record is GAMMA or not context.holds(is_multiple):
         yield text(say("likelihood.not.multiple", distribution=record.name))
         return
     factor = product(multiple, 1 / row.divisor)  # ℓ is a constant less factor·L
-    context = context.assume_positive(*filter(None, [scale]), *row.positive)
+    context = context.assume_positive(*row.positive)
     context = yield from _log_likelihood(context, record, row, factor)
-    yield from _maximum(context, minimum, row, factor, scale)
-    yield from _on_data(context, row, multiple, scale)
+    yield from _maximum(context, minimum, row, factor)
+    yield from _on_data(context, row, multiple)
 
 
 def _multiple(context: Context) -> t.Node:
@@ -68,15 +50,13 @@ def _multiple(context: Context) -> t.Node:
     return context.spelling.tree(1 / (-factor if factor.is_negative else factor)) if factor else ONE
 
 
-def _maximum(
-    context: Context, minimum: Minimum, row: Density, factor: t.Node, scale: t.Name | None
-) -> Iterator[Block]:
-    names = {"loss": context.loss, "log": ELL, "scale": scale or ""}
+def _maximum(context: Context, minimum: Minimum, row: Density, factor: t.Node) -> Section[None]:
+    names = {"loss": context.loss, "log": ELL, "scale": row.scale or ""}
     first, last = context.problem.theta[0], context.problem.theta[-1]
     second = t.Partial(context.loss, (first, last))
     curvature = identity(t.Partial(ELL, (first, last)), -product(factor, second), "by", IN_LOSS)
     where = say("likelihood.maximum." + ("linear" if minimum.system else "local"), **names)
-    if not scale:
+    if not (scale := row.scale):
         yield Heading(say("likelihood.maximum.heading"))
         yield text(say("likelihood.maximum.multiple", **names))
         yield context.steps(curvature)
@@ -127,20 +107,15 @@ def _log_likelihood(
     return context
 
 
-def _degree(row: Density, scale: t.Name) -> int:
-    """The k of a divisor k·scale^k."""
-    return int(split(row.divisor)[1][scale])
-
-
 def _likeliest_scale(
     context: Context, minimum: Minimum, row: Density, scale: t.Name
 ) -> Section[tuple[Step, Step]]:
-    n, next_power = t.COUNT, scale ** (_degree(row, scale) + 1)
+    n, next_power = t.COUNT, scale ** (row.degree + 1)
     yield Heading(say("likelihood.scale.heading"))
     yield text(say("likelihood.scale.differentiate", scale=scale))
     derivative = -(n / scale) + 1 / next_power * t.Sum(row.cost)
     slope = identity(t.Partial(ELL, (scale,)), derivative, "by", IN_LOSS, label="by scale")
-    statement = t.Relation(product(scale ** _degree(row, scale)), t.mean(row.cost))
+    statement = t.Relation(product(scale**row.degree), t.mean(row.cost))
     premise = -next_power / n, vanishing(slope)
     solved = follows(statement, [premise], "set_to_zero", ref(slope), label="scale")
     yield context.steps(slope, solved)
@@ -154,7 +129,7 @@ def _likeliest_scale(
 
 
 def _along_scale(row: Density, scale: t.Name, solved: Step) -> list[Step]:
-    n, k, second = t.COUNT, _degree(row, scale), t.Partial(ELL, (scale, scale))
+    n, k, second = t.COUNT, row.degree, t.Partial(ELL, (scale, scale))
     factor, size = (k + 1) / scale ** (k + 2), product(k * n / scale**2)
     return [
         identity(second, n / scale**2 - factor * t.Sum(row.cost), "again"),
@@ -172,17 +147,12 @@ def _across(context: Context, sigma: t.Name, factor: t.Node, slope: Step) -> lis
     ]
 
 
-def _on_data(
-    context: Context, row: Density, multiple: t.Node, scale: t.Name | None
-) -> Iterator[Block]:
+def _on_data(context: Context, row: Density, multiple: t.Node) -> Section[None]:
     if (fit := context.fit) is None:
         return
     facts, greatest = [], fit.statistics.log_likelihood
-    if scale:
-        count, k = (
-            round(worked_out(context, summed(t.call("sign", row.weight)))),
-            _degree(row, scale),
-        )
+    if scale := row.scale:
+        count, k = round(worked_out(context, t.Sum(t.call("sign", row.weight)))), row.degree
         if count < fit.n:
             yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
         cost = worked_out(context, multiple) * worked_out(context, context.loss, fit.loss)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from symreg.core import tree as t
-from symreg.core.distributions import POSITIVE, UNIT, tree_of
+from symreg.core.distributions import NORMAL, POSITIVE, UNIT, tree_of
 from symreg.core.family import Family, P
 from symreg.core.symbolic import name_of
-from symreg.deriving.claims import ONE, sqrt
 from symreg.deriving.context import Context
-from symreg.deriving.layout import join, product, rational, rewrite, split, summed, total
+from symreg.deriving.layout import ONE, join, product, rational, rewrite, split, sqrt, summed, total
 
 
 @dataclass(frozen=True)
@@ -25,11 +24,16 @@ class Density:
     logarithm: t.Node
     constant: t.Node
     cost: t.Node
-    divisor: t.Node
+    divisor: t.Node  # degree·scale^degree, or 1
+    scale: t.Name | None
+    degree: int
 
 
-def density(context: Context, family: Family, dispersion: t.Node) -> Density:
+def density(context: Context, family: Family) -> Density:
     record, spell = family.distribution, context.spelling.tree
+    letters, degree = (("sigma", "nu"), 2) if record is NORMAL else (("tau", "kappa"), 1)
+    scale = context.fresh(*letters) if family.has_dispersion else None
+    dispersion = product(scale**degree) if scale else ONE
     mean = t.substitute(spell(family.mean(P)), {name_of(P): context.prediction})
     row = {"y": spell(family.observed), "mu": mean, "w": spell(family.weight), "phi": dispersion}
     arguments = {"y": row["y"]} | {k: _filled(text, row) for k, text in record.by_mean.items()}
@@ -38,28 +42,18 @@ def density(context: Context, family: Family, dispersion: t.Node) -> Density:
     terms = [part for term in t.terms_of(filled) for part in _with_weight_apart(term, weight)]
     fixed = (term for term in terms if not context.moves(term))
     constant = total(*(summed(u) if t.varies(u) else product(t.COUNT, u) for u in fixed))
-    moving, divisor = [term for term in terms if context.moves(term)], ONE
-    if family.has_dispersion:
-        number, powers = split(*moving)
-        divisor = product(1 / join(-number, {u: k for u, k in powers.items() if not t.varies(u)}))
+    moving, divisor = filter(context.moves, terms), product(degree, dispersion)
     cost = total(
         *sorted((product(-u, divisor) for u in moving), key=lambda u: isinstance(u, t.Neg))
     )
     ranges = record.arguments.items()
-    positive = [arguments[k] for k, values in ranges if values in (POSITIVE, UNIT)]
+    positive = [*filter(None, [scale])] + [
+        arguments[k] for k, values in ranges if values in (POSITIVE, UNIT)
+    ]
     positive += [1 - arguments[k] for k, values in ranges if values == UNIT]
     variance, formula = _filled(record.variance, arguments), _exponential(terms)
-    return Density(
-        arguments,
-        tuple(positive),
-        weight,
-        variance,
-        formula,
-        total(*terms),
-        constant,
-        cost,
-        divisor,
-    )
+    written = variance, formula, total(*terms), constant, cost, divisor
+    return Density(arguments, tuple(positive), weight, *written, scale, degree)
 
 
 def _filled(formula: str, values: Mapping[str, t.Node]) -> t.Node:

@@ -1,16 +1,17 @@
 """The mean and variance of a vector of estimates."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import steps
 from symreg.core import tree as t
 from symreg.core.steps import Ref
-from symreg.deriving.claims import Section, chain, given, hat, identity, sqrt, text
+from symreg.deriving.claims import chain, given, identity, ref, text
+from symreg.deriving.context import Section
 from symreg.deriving.design import Design, times, transpose
+from symreg.deriving.layout import hat, sqrt
 from symreg.deriving.topics.statistics import fitted_residual
 from symreg.deriving.topics.uncertainty.sampling import Sampling, Variances, expected, variance
-from symreg.document.blocks import Block, Heading, say
+from symreg.document.blocks import Heading, say
 
 MODEL, ERROR, VARIANCE, TRACE = map(Ref, ("model", "estimate error", "estimate variance", "trace"))
 ROWS = steps.identity(t.COUNT)
@@ -62,28 +63,19 @@ def sections(sampling: Sampling, design: Design) -> Section[Variances]:
     yield text(say("uncertainty.variance.diagonal", variance=square * entry, **shown))
     yield Heading(say("uncertainty.freedom.heading", s=sampling.s**2, freedom=sampling.freedom))
     yield from _residuals(sampling, design, error, solver)
-    return _at_new_point(sampling, design, [(parameter, sqrt(entry))])
 
-
-def _at_new_point(
-    sampling: Sampling, design: Design, spreads: list[tuple[t.Name, t.Node]]
-) -> Variances:
-    beta, square, inverse = design.beta, sampling.sigma**2, design.gram**-1
     x_new = sampling.at_new(t.Name(design.X.text.lower(), shape=beta.shape))
-    row, prediction = transpose(x_new), sampling.prediction
-    error = chain(
-        prediction - sampling.true_mean,
-        (row * (hat(beta) - beta), "subtract"),
-        label="prediction error",
-    )
-    spread = chain(
+    truth, prediction, _ = names = sampling.new_point()
+    row = transpose(x_new)
+    error = identity(prediction - truth, row * (hat(beta) - beta), "subtract", label="new error")
+    lines = chain(
         variance(prediction),
-        (row * variance(hat(beta)) * x_new, "by", Ref("prediction error")),
+        (row * variance(hat(beta)) * x_new, "by", ref(error)),
         (square * row * inverse * x_new, "by", VARIANCE),
     )
-    return Variances(
-        sampling, spreads, x_new, row * beta, row * hat(beta), error, spread, row * inverse * x_new
-    )
+    meanings = row * beta, row * hat(beta), row * inverse * x_new
+    sampling = sampling.define(*map(t.Relation, names, meanings))
+    return Variances(sampling, [(parameter, sqrt(entry))], x_new, [error], lines)
 
 
 def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
@@ -92,20 +84,15 @@ def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
     return step.statement
 
 
-def _residuals(
-    sampling: Sampling, design: Design, error: t.Name, solver: t.Node
-) -> Iterator[Block]:
+def _residuals(sampling: Sampling, design: Design, error: t.Name, solver: t.Node) -> Section[None]:
     context, sse, square, W = sampling.context, sampling.sse, sampling.sigma**2, design.W
     residual = replace(fitted_residual(context), row=False, shape=error.shape)
     projection = context.fresh("P", "G", shape=(t.COUNT, t.COUNT))
     rest, count = ROWS - projection, t.node(len(sampling.system.theta))
     fit = design.X * hat(design.beta)
     sum_of_squares = t.Relation(sse, times(transpose(residual), W, residual))
-    sampling = sampling.define(
-        t.Relation(residual, design.y - fit),
-        sum_of_squares,
-        t.Relation(projection, design.X * solver),
-    )
+    definitions = t.Relation(residual, design.y - fit), t.Relation(projection, design.X * solver)
+    sampling = sampling.define(*definitions, sum_of_squares)
     context = sampling.context
     yield text(
         say("uncertainty.freedom.residuals", variance=square, sse=sum_of_squares),
@@ -130,9 +117,8 @@ def _residuals(
         ),
     )
     m = context.fresh("M", "N", shape=(t.COUNT, t.COUNT))
-    rule = _rule(
-        sampling, expected(transpose(error) * m * error), t.call("trace", m * variance(error))
-    )
+    quadratic = transpose(error) * m * error
+    rule = _rule(sampling, expected(quadratic), t.call("trace", m * variance(error)))
     yield text(say("uncertainty.freedom.quadratic", matrix=m, rule=rule))
     mean_sse = chain(
         expected(sse),
@@ -152,7 +138,7 @@ def _residuals(
     yield from sampling.estimate_variance(mean_sse[-1])
 
 
-def penalised(sampling: Sampling, design: Design) -> Iterator[Block]:
+def penalised(sampling: Sampling, design: Design) -> Section[None]:
     """A penalty buys a smaller variance with a bias, and the intervals no longer hold."""
     sampling, error = yield from _model(sampling, design)
     context, beta = sampling.context, design.beta

@@ -1,26 +1,13 @@
 """The mean and variance of the estimates of one slope, with an intercept or without."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from symreg.core import tree as t
 from symreg.core.steps import Ref
 from symreg.deriving.centring import centred_sum
-from symreg.deriving.claims import (
-    ONE,
-    ZERO,
-    Equality,
-    Section,
-    bar,
-    chain,
-    given,
-    hat,
-    identity,
-    ref,
-    sqrt,
-    text,
-)
-from symreg.deriving.layout import product, total
+from symreg.deriving.claims import Equality, chain, given, identity, ref, text
+from symreg.deriving.context import Section
+from symreg.deriving.layout import ONE, ZERO, bar, hat, product, sqrt, total
 from symreg.deriving.topics.statistics import fitted_residual
 from symreg.deriving.topics.uncertainty.sampling import (
     Sampling,
@@ -29,7 +16,7 @@ from symreg.deriving.topics.uncertainty.sampling import (
     expected,
     variance,
 )
-from symreg.document.blocks import Block, Heading, say
+from symreg.document.blocks import Heading, say
 
 MODEL, SUM_C, SUM_CX, SLOPE, INTERCEPT = map(
     Ref, ("model", "sum c", "sum cx", "slope error", "intercept error")
@@ -42,25 +29,10 @@ class OneSlope(Sampling):
     """y = m·x + b, or without an intercept y = m·x, in which x is measured from zero."""
 
     m: t.Name
+    b: t.Name | None
     x: t.Name
-
-    @property
-    def b(self) -> t.Name | None:
-        return self.system.intercept
-
-    @property
-    def c(self) -> t.Name:
-        """The weight of each response in the slope's estimate."""
-        return self.context.fresh("c", "k", "a", row=True)
-
-    @property
-    def sxx(self) -> t.Node:
-        return self.sum_with_x(self.x)
-
-    def sum_with_x(self, column: t.Name) -> t.Node:
-        if not self.b:
-            return self.system.weighted(self.x, column)
-        return centred_sum(self.context, self.system, self.x, column).left
+    sxx: t.Node
+    c: t.Name  # the weight of each response in the slope's estimate
 
     def centred(self, column: t.Name, value: t.Name | None = None) -> t.Node:
         return (value or column) - bar(column) if self.b else value or column
@@ -74,31 +46,31 @@ class OneSlope(Sampling):
         return ("by_both", always, with_intercept) if self.b else ("by", always)
 
 
-def sections(line: OneSlope) -> Section[Variances]:
-    system, m, b, x, y = line.system, line.m, line.b, line.x, line.y
-    line = yield from line.assume(
-        y, line.at(x), line.error, product(line.sigma**2, 1 / system.weight)
-    )
+def sections(sampling: Sampling, place: int, x: t.Name) -> Section[Variances]:
+    context, system, y, error = sampling.context, sampling.system, sampling.y, sampling.error
+    m, b, c = system.theta[place], system.intercept, context.fresh("c", "k", "a", row=True)
+    sxx, sxy = system.weighted(x, x), system.weighted(x, y)
     if b:
-        sums = (centred_sum(line.context, system, x, column) for column in (x, y))
+        sums = [centred_sum(context, system, x, column) for column in (x, y)]
         intercept = t.Relation(hat(b), bar(y) - hat(m) * bar(x))
-        line = line.define(*map(system.mean, (x, y, line.error)), *sums, intercept)
-    line = line.define(
-        t.Relation(hat(m), line.sum_with_x(y) / line.sxx),
-        t.Relation(line.c, product(system.weight, line.centred(x)) / line.sxx),
-    )
+        sampling = sampling.define(*map(system.mean, (x, y, error)), *sums, intercept)
+        sxx, sxy = (definition.left for definition in sums)
+    line = OneSlope(**vars(sampling), m=m, b=b, x=x, sxx=sxx, c=c)
+    weights = t.Relation(c, product(system.weight, line.centred(x)) / sxx)
+    line = line.define(t.Relation(hat(m), sxy / sxx), weights)
+    line = yield from line.assume(y, line.at(x), error, product(line.sigma**2, 1 / system.weight))
     yield from _slope(line)
     if b:
         yield from _intercept(line, b)
     yield text(say("uncertainty.unbiased.so"))
     yield Heading(say("uncertainty.variance.heading"))
-    spreads = yield from _variances(line)
+    deviations = yield from _variances(line)
     yield Heading(say("uncertainty.freedom.heading", s=line.s**2, freedom=line.freedom))
     yield from _residuals(line)
-    return _at_new_point(line, spreads)
+    return _at_new_point(line, deviations)
 
 
-def _slope(line: OneSlope) -> Iterator[Block]:
+def _slope(line: OneSlope) -> Section[None]:
     context, m, b, x, y, c = line.context, line.m, line.b, line.x, line.y, line.c
     error, sxx = line.error, line.sxx
     yield text(say("uncertainty.unbiased.weights", estimate=hat(m)))
@@ -131,7 +103,7 @@ def _slope(line: OneSlope) -> Iterator[Block]:
     )
 
 
-def _intercept(line: OneSlope, b: t.Name) -> Iterator[Block]:
+def _intercept(line: OneSlope, b: t.Name) -> Section[None]:
     m, x_bar, error_bar = line.m, bar(line.x), bar(line.error)
     yield text(say("uncertainty.unbiased.intercept", mean=line.context.definition(error_bar)))
     yield line.context.steps(
@@ -151,7 +123,7 @@ def _intercept(line: OneSlope, b: t.Name) -> Iterator[Block]:
 
 
 def _variances(line: OneSlope) -> Section[list[tuple[t.Name, t.Node]]]:
-    m, b, c, sxx = line.m, line.b, line.c, line.sxx
+    m, b, c, sxx, dx = line.m, line.b, line.c, line.sxx, line.centred(line.x)
     error, weight, square = line.error, line.system.weight, line.sigma**2
     yield text(say("uncertainty.variance.rule", constant=m, slope=SLOPE))
     yield line.context.steps(
@@ -159,11 +131,7 @@ def _variances(line: OneSlope) -> Section[list[tuple[t.Name, t.Node]]]:
             variance(hat(m)),
             (t.Sum(c**2 * variance(error)), "independent_errors"),
             (square * t.Sum(product(c**2 / weight)), "by_assumption"),
-            (
-                square * (line.system.weighted(line.centred(line.x) ** 2) / sxx**2),
-                "from_definition",
-                c,
-            ),
+            (square * (line.system.weighted(dx**2) / sxx**2), "from_definition", c),
             (square / sxx, "cancel"),
             label=VAR_SLOPE.label,
         )
@@ -199,25 +167,19 @@ def _variances(line: OneSlope) -> Section[list[tuple[t.Name, t.Node]]]:
     return [(m, 1 / sqrt(sxx)), (b, sqrt(factor))]
 
 
-def _residuals(line: OneSlope) -> Iterator[Block]:
-    slope_error, b = hat(line.m) - line.m, line.b
+def _residuals(line: OneSlope) -> Section[None]:
+    slope_error, b, weighted = hat(line.m) - line.m, line.b, line.system.weighted
     error, sse, square = line.error, line.sse, line.sigma**2
     dx, de, sxx = line.centred(line.x), line.centred(error), line.sxx
-    residual, observed = (
-        fitted_residual(line.context),
-        line.y - line.context.at_minimum(line.at(line.x)),
-    )
-    sum_of_squares = t.Relation(sse, line.system.weighted(residual**2))
+    residual = fitted_residual(line.context)
+    observed = line.y - line.context.at_minimum(line.at(line.x))
+    sum_of_squares = t.Relation(sse, weighted(residual**2))
     line = line.define(t.Relation(residual, observed), sum_of_squares)
     yield text(say("uncertainty.freedom.residuals", variance=square, sse=sum_of_squares))
     in_errors = t.Add((de, -(slope_error * dx))), *line.by(MODEL, INTERCEPT)
     yield line.context.steps(*chain(residual, (observed, "definition"), in_errors))
 
-    cross, whole, by_slope = (
-        line.system.weighted(dx, de),
-        line.system.weighted(de**2),
-        slope_error**2 * sxx,
-    )
+    cross, whole, by_slope = weighted(dx, de), weighted(de**2), slope_error**2 * sxx
     known = chain(
         cross,
         (product(sxx, t.Sum(line.c * de)), "from_definition", line.c),
@@ -232,16 +194,14 @@ def _residuals(line: OneSlope) -> Iterator[Block]:
     absorbed = [-(sxx * variance(hat(line.m)))]
     if b:
         size = line.system.moment(ONE)
-        lines.append(
-            (line.system.weighted(error**2) - size * bar(error) ** 2 - by_slope, "uncentre")
-        )
+        lines.append((weighted(error**2) - size * bar(error) ** 2 - by_slope, "uncentre"))
         absorbed.insert(0, -(size * variance(bar(error))))
     yield text(say("uncertainty.freedom.squares"))
     yield line.context.steps(*known, *chain(sse, *lines))
 
     mean_sse = chain(
         expected(sse),
-        (t.add(line.system.weighted(variance(error)), *absorbed), "linearity"),
+        (t.add(weighted(variance(error)), *absorbed), "linearity"),
         (t.add(t.COUNT * square, *[-square] * len(absorbed)), *line.by(VAR_SLOPE, VAR_MEAN)),
         (line.freedom * square, "collect"),
         label="mean sse",
@@ -251,7 +211,7 @@ def _residuals(line: OneSlope) -> Iterator[Block]:
     yield from line.estimate_variance(mean_sse[-1])
 
 
-def _at_new_point(line: OneSlope, spreads: list[tuple[t.Name, t.Node]]) -> Variances:
+def _at_new_point(line: OneSlope, deviations: list[tuple[t.Name, t.Node]]) -> Variances:
     x_new, slope_error = line.at_new(line.x), hat(line.m) - line.m
     distance, by_slope = line.centred(line.x, x_new), slope_error * x_new
     leverage, parts = distance**2 / line.sxx, distance**2 * variance(hat(line.m))
@@ -263,13 +223,14 @@ def _at_new_point(line: OneSlope, spreads: list[tuple[t.Name, t.Node]]) -> Varia
             (t.Add((hat(line.b) - line.b, by_slope)), "subtract"),
             (error_bar + slope_error * distance, "by", INTERCEPT),
         ]
-    error_steps = chain(line.prediction - line.true_mean, *lines, label="prediction error")
-    spread = chain(
-        variance(line.prediction),
-        (parts, *line.by(ref(error_steps[-1]), UNCORRELATED)),
+    truth, prediction, _ = names = line.new_point()
+    error = chain(prediction - truth, *lines, label="new error")
+    steps = chain(
+        variance(prediction),
+        (parts, *line.by(ref(error[-1]), UNCORRELATED)),
         (line.sigma**2 * leverage, *line.by(VAR_SLOPE, VAR_MEAN)),
     )
-    truth = line.at(x_new)
+    meanings = line.at(x_new), line.context.at_minimum(line.at(x_new)), leverage
     return Variances(
-        line, spreads, x_new, truth, line.context.at_minimum(truth), error_steps, spread, leverage
+        line.define(*map(t.Relation, names, meanings)), deviations, x_new, error, steps
     )

@@ -1,13 +1,12 @@
-"""Confidence and prediction intervals. Each is an error divided by its estimated spread."""
+"""Confidence and prediction intervals. Each is an error divided by its standard error."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from symreg.core import tree as t
 from symreg.core.steps import Ref, Scope
-from symreg.deriving.claims import ONE, ZERO, chain, given, hat, identity, labelled, sqrt, text
-from symreg.deriving.layout import product
+from symreg.deriving.claims import chain, given, identity, labelled, text
+from symreg.deriving.context import Section
+from symreg.deriving.layout import ONE, ZERO, hat, product, sqrt
 from symreg.deriving.topics.statistics import critical_value, student, t_statistic
 from symreg.deriving.topics.uncertainty.sampling import (
     LEVEL,
@@ -17,49 +16,38 @@ from symreg.deriving.topics.uncertainty.sampling import (
     expected,
     variance,
 )
-from symreg.document.blocks import Block, Display, Heading, Inline, Steps, say
+from symreg.document.blocks import Display, Heading, Inline, Steps, say
 
 MEAN_ERROR, LEVERAGE = Ref("mean error"), Ref("leverage")
 
 
-def sections(variances: Variances) -> Iterator[Block]:
+def sections(variances: Variances) -> Section[None]:
     sampling = variances.sampling
-    sampling = sampling.define(
-        t.Relation(sampling.true_mean, variances.truth),
-        t.Relation(sampling.prediction, variances.prediction),
-        t.Relation(sampling.leverage, variances.leverage),
-    )
     yield Heading(say("uncertainty.confidence.heading"))
     yield from _parameters(sampling, variances)
     yield Heading(say("uncertainty.mean.heading"))
     yield from _mean_response(sampling, variances)
     yield Heading(say("uncertainty.prediction.heading"))
-    yield from _new_observation(sampling, variances)
+    yield from _new_observation(sampling)
 
 
-def _scaled(scale: t.Node, spread: t.Node) -> t.Node:
-    return scale / spread.bottom if isinstance(spread, t.Div) else scale * spread
+def _scaled(scale: t.Node, sd: t.Node) -> t.Node:
+    return scale / sd.bottom if isinstance(sd, t.Div) else scale * sd
 
 
-def _interval(sampling: Sampling, centre: t.Node, spread: t.Node) -> Display:
-    margin = critical_value(sampling.context) * _scaled(sampling.s, spread)
+def _interval(sampling: Sampling, centre: t.Node, sd: t.Node) -> Display:
+    margin = critical_value(sampling.context) * _scaled(sampling.s, sd)
     return Display((t.Relation(centre, margin, "±"),), boxed=True)
 
 
-@dataclass(frozen=True)
-class Pivot:
-    normal: Steps  # an error over its standard deviation is standard normal
-    student: Steps  # over the estimate of that, it is t
-    solved: t.Relation  # for the unknown
-
-
 def _pivot(
-    sampling: Sampling, unknown: t.Name, estimate: t.Name, error: t.Node, spread: t.Node
-) -> Pivot:
-    """The distribution of an error, which is the difference of an unknown and its estimate."""
+    sampling: Sampling, unknown: t.Name, estimate: t.Name, error: t.Node, sd: t.Node
+) -> tuple[Steps, Steps, t.Relation]:
+    """The error over its standard deviation is normal; over the estimate of that it is t; and
+    that solved for the unknown."""
     context, sigma, s = sampling.context, sampling.sigma, sampling.s
-    z, ratio = _z(sampling), t_statistic(context)
-    standard, studentised = error / _scaled(sigma, spread), error / _scaled(s, spread)
+    z, ratio = context.fresh("Z", "U"), t_statistic(context)
+    standard, studentised = error / _scaled(sigma, sd), error / _scaled(s, sd)
     # That σ cancels has nothing to do with what the names stand for.
     context = context.within(Scope(((z, standard), (ratio, studentised)), (sigma, s)))
     normal = t.Relation(standard, t.Name("𝒩", args=(ZERO, ONE)), "∼")
@@ -68,49 +56,45 @@ def _pivot(
         *chain(ratio, (studentised, "definition"), (z / sqrt(s**2 / sigma**2), "both_by", sigma)),
         given(t.Relation(ratio, student(context, sampling.freedom), "∼"), "student"),
     )
-    margin = _scaled(ratio * s, spread)
+    margin = _scaled(ratio * s, sd)
     sides = unknown, estimate - margin if error == estimate - unknown else estimate + margin
     (solved,) = context.check(identity(*sides, "solve"))
-    return Pivot(first, second, solved.statement)
-
-
-def _z(sampling: Sampling) -> t.Name:
-    return sampling.context.fresh("Z", "U")
+    return first, second, solved.statement
 
 
 def _letters(sampling: Sampling) -> dict[str, Inline]:
     """What fills the sentences that lead to an interval."""
     t_star = critical_value(sampling.context)
-    ratios = {"z": _z(sampling), "ratio": t_statistic(sampling.context)}
+    ratios = {"z": sampling.context.fresh("Z", "U"), "ratio": t_statistic(sampling.context)}
     limits: dict[str, Inline] = {"critical": t_star, "lowest": -t_star, "level": f"{LEVEL:.0%}"}
     return {"sigma": sampling.sigma, "s": sampling.s, "count": t.COUNT, **ratios, **limits}
 
 
-def _parameters(sampling: Sampling, variances: Variances) -> Iterator[Block]:
-    (first, spread), *others = variances.parameters
+def _parameters(sampling: Sampling, variances: Variances) -> Section[None]:
+    (first, sd), *others = variances.parameters
     error, freedom, s, sigma = hat(first) - first, sampling.freedom, sampling.s, sampling.sigma
     chi = t.Relation(freedom * s**2 / sigma**2, t.Name("chi", sub=(freedom,)) ** 2, "∼")
-    pivot = _pivot(sampling, first, hat(first), error, spread)
+    normal, studentised, solved = _pivot(sampling, first, hat(first), error, sd)
     says = partial(say, **_letters(sampling))
     yield text(says("uncertainty.confidence.normal", error=error))
-    yield pivot.normal
+    yield normal
     yield text(says("uncertainty.confidence.unknown"))
     yield sampling.context.steps(given(chi, "chi_squared"))
     yield text(
-        says("uncertainty.confidence.student", spread=_scaled(s, spread), estimate=hat(first)),
+        says("uncertainty.confidence.student", spread=_scaled(s, sd), estimate=hat(first)),
         says("uncertainty.confidence.ratio", share=s**2 / sigma**2),
     )
-    yield pivot.student
-    yield text(says("uncertainty.confidence.solve", solved=pivot.solved, parameter=first))
-    yield _interval(sampling, hat(first), spread)
-    for name, spread in others:
+    yield studentised
+    yield text(says("uncertainty.confidence.solve", solved=solved, parameter=first))
+    yield _interval(sampling, hat(first), sd)
+    for name, sd in others:
         yield text(says("uncertainty.confidence.likewise", parameter=name))
-        yield _interval(sampling, hat(name), spread)
+        yield _interval(sampling, hat(name), sd)
 
 
-def _mean_response(sampling: Sampling, variances: Variances) -> Iterator[Block]:
-    context, truth, prediction = sampling.context, sampling.true_mean, sampling.prediction
-    h, kind = sampling.leverage, "row" if variances.inputs.shape else "input"
+def _mean_response(sampling: Sampling, variances: Variances) -> Section[None]:
+    context, (truth, prediction, h) = sampling.context, sampling.new_point()
+    kind = "row" if variances.inputs.shape else "input"
     defined = context.definition(truth), context.definition(prediction)
     yield text(
         say(f"uncertainty.mean.{kind}", inputs=variances.inputs),
@@ -132,44 +116,44 @@ def _mean_response(sampling: Sampling, variances: Variances) -> Iterator[Block]:
     yield _interval(sampling, prediction, sqrt(h))
 
 
-def _new_observation(sampling: Sampling, variances: Variances) -> Iterator[Block]:
-    square, h, own = sampling.sigma**2, sampling.leverage, product(1 / sampling.new_weight)
-    truth, prediction = sampling.true_mean, sampling.prediction
+def _new_observation(sampling: Sampling) -> Section[None]:
+    weight, (truth, prediction, h) = sampling.system.weight, sampling.new_point()
+    weight = t.substitute(weight, {n: sampling.at_new(n) for n in t.names(weight) if n.row})
+    square, own = sampling.sigma**2, product(1 / weight)
     y, error = sampling.at_new(sampling.y), sampling.at_new(sampling.error)
-    own_variance, observation = product(square, own), t.Relation(y, truth + error)
-    context, difference = (
-        sampling.context.define(observation).assume_noise(error, own_variance),
+    own_variance, observation, gap = (
+        product(square, own),
+        t.Relation(y, truth + error),
         y - prediction,
     )
+    context = sampling.context.define(observation).assume_noise(error, own_variance)
     says = partial(say, error=error, prediction=prediction, truth=truth, **_letters(sampling))
     yield text(
         says("uncertainty.prediction.new", observation=observation, variance=own_variance),
-        None if own == ONE else say("uncertainty.prediction.weight", weight=sampling.new_weight),
+        None if own == ONE else say("uncertainty.prediction.weight", weight=weight),
     )
     yield text(says("uncertainty.prediction.parts"))
     written_out, parts = t.Add((truth + error, -prediction)), error - (prediction - truth)
-    yield context.steps(*chain(difference, (written_out, "from_definition", y), (parts, "regroup")))
+    yield context.steps(*chain(gap, (written_out, "from_definition", y), (parts, "regroup")))
     yield text(says("uncertainty.prediction.mean"))
     means = expected(error) - expected(prediction - truth)
-    yield context.steps(
-        *chain(expected(difference), (means, "linearity"), (ZERO, "by", MEAN_ERROR))
-    )
+    yield context.steps(*chain(expected(gap), (means, "linearity"), (ZERO, "by", MEAN_ERROR)))
     yield text(says("uncertainty.prediction.variance"))
     both = variance(error) + variance(prediction)
     yield context.steps(
         *chain(
-            variance(difference),
+            variance(gap),
             (both - 2 * covariance(error, prediction), "variance_of_difference"),
             (both, "independent_errors"),
             (own_variance + square * h, "by", LEVERAGE),
             (square * (own + h), "collect"),
         )
     )
-    pivot = _pivot(sampling, y, prediction, difference, sqrt(own + h))
+    normal, studentised, solved = _pivot(sampling, y, prediction, gap, sqrt(own + h))
     yield text(says("uncertainty.prediction.normal"))
-    yield pivot.normal
+    yield normal
     yield text(says("uncertainty.prediction.student"))
-    yield pivot.student
-    yield text(says("uncertainty.prediction.solve", solved=pivot.solved, y=y))
-    yield _interval(sampling, prediction, sqrt(own + variances.leverage))
+    yield studentised
+    yield text(says("uncertainty.prediction.solve", solved=solved, y=y))
+    yield _interval(sampling, prediction, sqrt(own + context.definitions[h]))
     yield text(says("uncertainty.prediction.compare", own=own, leverage=h))

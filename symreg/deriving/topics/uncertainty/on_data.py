@@ -1,14 +1,14 @@
 """The fit's standard errors and intervals, under the names that the derivation gave them."""
 
 import math
-from collections.abc import Iterator
 
 from symreg.core import tree as t
 from symreg.deriving.claims import series, text
+from symreg.deriving.context import Section
 from symreg.deriving.numbers import DIGITS, stated, worked_out
 from symreg.deriving.topics.statistics import critical_value
 from symreg.deriving.topics.uncertainty.sampling import LEVEL, Sampling
-from symreg.document.blocks import Block, Display, Heading, Inline, Table, say
+from symreg.document.blocks import Display, Heading, Inline, Table, say
 
 _KEYS = ("estimate", "error", "lower", "upper")
 _HEADER: tuple[Inline, ...] = ("", *(say(f"uncertainty.data.{key}") for key in _KEYS))
@@ -18,7 +18,7 @@ def _row(name: Inline, *values: float) -> tuple[Inline, ...]:
     return name, *(t.decimal(value, DIGITS) for value in values)
 
 
-def sections(sampling: Sampling) -> Iterator[Block]:
+def sections(sampling: Sampling) -> Section[None]:
     context, system, problem = sampling.context, sampling.system, sampling.context.problem
     if (fit := context.fit) is None or fit.rows is None:
         return
@@ -41,9 +41,8 @@ def sections(sampling: Sampling) -> Iterator[Block]:
     row = fit.rows.sample(1)
     (centre,), confidence, prediction = fit.band(row, LEVEL)
     # With an offset, the page's response is not the one that the fit predicts.
-    if not (
-        s and confidence and prediction and system.target == context.spelling.tree(problem.target)
-    ):
+    offset = system.target != context.spelling.tree(problem.target)
+    if offset or not (s and confidence and prediction):
         return
     ends = [(low[0], high[0]) for low, high in (confidence, prediction)]
     mean_error, new_error = ((high - low) / (2 * t_star) for low, high in ends)
@@ -55,9 +54,10 @@ def sections(sampling: Sampling) -> Iterator[Block]:
         for column, values in zip(problem.columns, row, strict=True)
         if column.name in used
     )
-    leverage = stated(sampling.leverage, (mean_error / s) ** 2)
+    truth, _, h = sampling.new_point()
+    leverage = stated(h, (mean_error / s) ** 2)
     yield text(say("uncertainty.data.point", point=point, leverage=leverage))
-    mean = say("uncertainty.data.mean", name=sampling.true_mean)
+    mean = say("uncertainty.data.mean", name=truth)
     new = say("uncertainty.data.new", name=sampling.at_new(sampling.y))
     rows = _row(mean, centre, mean_error, *ends[0]), _row(new, centre, new_error, *ends[1])
     yield Table(_HEADER, rows)

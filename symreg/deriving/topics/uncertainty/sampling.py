@@ -1,16 +1,17 @@
 """The data as one draw from the model: true parameters, fixed inputs and random errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from symreg.core import tree as t
 from symreg.core.steps import Step
-from symreg.deriving.claims import ONE, ZERO, Section, given, hat, identity, ref, sqrt, text
-from symreg.deriving.context import Context
-from symreg.deriving.system import System
+from symreg.deriving.claims import given, identity, ref, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, hat, sqrt
+from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.topics.statistics import residual_sd
-from symreg.document.blocks import Block, say
+from symreg.document.blocks import say
 
 LEVEL = 0.95
 
@@ -29,55 +30,33 @@ def covariance(a: t.Node, b: t.Node) -> t.Node:
 
 @dataclass(frozen=True)
 class Sampling:
+    """The chapter's names, and the context in which its lines are checked."""
+
     context: Context
-    system: System
+    system: LeastSquares
     y: t.Name
+    error: t.Name
+    sigma: t.Name  # the errors' standard deviation
+    s: t.Name  # its estimate
+    sse: t.Name
+    freedom: t.Node  # n - p
+    new: t.Node  # the subscript of a new point
 
-    @property
-    def error(self) -> t.Name:
-        return self.context.problem.noise or self.context.fresh("epsilon", "xi", row=True)
-
-    @property
-    def sigma(self) -> t.Name:
-        return self.context.fresh("sigma", "nu")
-
-    @property
-    def s(self) -> t.Name:
-        return residual_sd(self.context)
-
-    @property
-    def sse(self) -> t.Name:
-        return self.context.fresh("SSE", "RSS")
-
-    @property
-    def freedom(self) -> t.Node:
-        return t.COUNT - len(self.system.theta)
-
-    @property
-    def new(self) -> t.Node:
-        """The subscript of a new point: 0, unless the inputs are numbered themselves."""
-        numbered = any(c.name.text[-1].isdigit() for c in self.context.problem.columns)
-        return t.Name("new") if numbered and len(self.system.theta) <= 2 else ZERO
+    @classmethod
+    def of(cls, context: Context, system: LeastSquares, y: t.Name) -> Self:
+        error = context.problem.noise or context.fresh("epsilon", "xi", row=True)
+        names = context.fresh("sigma", "nu"), residual_sd(context), context.fresh("SSE", "RSS")
+        numbered = any(column.name.text[-1].isdigit() for column in context.problem.columns)
+        new = t.Name("new") if numbered and len(system.theta) <= 2 else ZERO
+        return cls(context, system, y, error, *names, t.COUNT - len(system.theta), new)
 
     def at_new(self, name: t.Name) -> t.Name:
         return replace(name, row=False, sub=(*name.sub, self.new))
 
-    @property
-    def new_weight(self) -> t.Node:
-        weight = self.system.weight
-        return t.substitute(weight, {n: self.at_new(n) for n in t.names(weight) if n.row})
-
-    @property
-    def true_mean(self) -> t.Name:
-        return self.at_new(self.context.fresh("mu", "eta"))
-
-    @property
-    def prediction(self) -> t.Name:
-        return hat(self.at_new(self.y))
-
-    @property
-    def leverage(self) -> t.Name:
-        return self.at_new(self.context.fresh("h", "k", "g"))
+    def new_point(self) -> tuple[t.Name, t.Name, t.Name]:
+        """The mean response there, its estimate, and the leverage."""
+        mean, leverage = self.context.fresh("mu", "eta"), self.context.fresh("h", "k", "g")
+        return self.at_new(mean), hat(self.at_new(self.y)), self.at_new(leverage)
 
     def define(self, *definitions: t.Relation) -> Self:
         return replace(self, context=self.context.define(*definitions))
@@ -96,7 +75,7 @@ class Sampling:
         )
         return replace(self, context=context)
 
-    def estimate_variance(self, mean_sse: Step) -> Iterator[Block]:
+    def estimate_variance(self, mean_sse: Step) -> Section[None]:
         """From E[SSE] = (n - p)σ² to s²."""
         s, square, freedom = self.s, self.sigma**2, self.freedom
         yield text(say("uncertainty.freedom.so", variance=square, count=t.COUNT, freedom=freedom))
@@ -110,11 +89,8 @@ class Sampling:
 class Variances:
     """What the intervals are built from."""
 
-    sampling: Sampling  # with the model assumed, and the estimates defined
+    sampling: Sampling  # with the model assumed, and the estimates and the new point defined
     parameters: Sequence[tuple[t.Name, t.Node]]  # each with its standard deviation over σ
     inputs: t.Name  # those of the new point
-    truth: t.Node  # the mean response there
-    prediction: t.Node
     error: Sequence[Step]  # they end by writing the prediction's error in terms of the errors
     variance: Sequence[Step]  # they end at σ²·leverage
-    leverage: t.Node

@@ -9,9 +9,9 @@ from symreg.core import tree as t
 from symreg.core.calculus import as_affine
 from symreg.core.steps import Step
 from symreg.core.symbolic import symbol
-from symreg.deriving.claims import ONE, ZERO, Gradient, bar, follows, ref, vanishing
+from symreg.deriving.claims import Gradient, follows, ref, vanishing
 from symreg.deriving.context import Context
-from symreg.deriving.layout import arranged, join, product, split, summed, total
+from symreg.deriving.layout import ONE, ZERO, arranged, bar, join, product, split, summed, total
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class QuadraticPenalty:
 
 
 @dataclass(frozen=True)
-class System:
+class LeastSquares:
     """The loss scale·(Σ weight·(target - Σ basis[k]·theta[k])² + the penalties)."""
 
     theta: tuple[t.Name, ...]
@@ -80,7 +80,7 @@ class Equations:
     definitions: tuple[t.Relation, ...] = ()  # of the names that stand for sums
 
 
-def normal_equations(system: System, gradient: Gradient) -> Equations:
+def normal_equations(system: LeastSquares, gradient: Gradient) -> Equations:
     indices = range(len(system.theta))
     matrix = tuple(tuple(system.coefficient(j, k) for j in indices) for k in indices)
     right = tuple(map(system.right_side, indices))
@@ -102,7 +102,7 @@ def combination(unknowns: Sequence[t.Node], coefficients: Sequence[t.Node]) -> t
     return total(*(product(c, u) if c == t.COUNT else product(u, c) for u, c in pairs))
 
 
-def system_in(context: Context, theta: tuple[t.Name, ...]) -> System:
+def least_squares_in(context: Context, theta: tuple[t.Name, ...]) -> LeastSquares:
     """The loss as least squares in these parameters, with any others held still."""
     squares, spell = context.problem.squares, context.spelling.tree
     assert squares
@@ -120,7 +120,7 @@ def system_in(context: Context, theta: tuple[t.Name, ...]) -> System:
     penalties = tuple(sorted(penalties, key=lambda p: [entry == ZERO for entry in p.row]))
     basis = tuple(spell(-sign * c) for c in rows.coefficients)
     weight, scale = spell(squares.rows.weight), spell(squares.scale)
-    system = System(theta, basis, spell(sign * rows.offset), weight, scale, penalties)
+    system = LeastSquares(theta, basis, spell(sign * rows.offset), weight, scale, penalties)
     place = context.problem.analysis.intercept
     if place is None or (name := context.problem.theta[place]) not in theta:
         return system
