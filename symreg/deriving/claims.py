@@ -8,7 +8,7 @@ from symreg.core.steps import Consequence, Given, Identity, Ref, Sign, Step
 from symreg.deriving.layout import ZERO
 from symreg.document.blocks import Inline, Paragraph, Series
 
-Gradient = Mapping[t.Name, Step]  # for each parameter, the last line of the loss's derivative
+GradientSteps = Mapping[t.Name, Step]  # for each parameter, the last line of the loss's derivative
 About = t.Node | Ref  # fills a slot in a rule's wording
 Equality = tuple[t.Node, str, *tuple[About, ...]]  # a right side, its rule, and what that is about
 

@@ -43,7 +43,7 @@ def times(*factors: t.Node | None) -> t.Node:
 
 
 @dataclass(frozen=True)
-class Design:
+class MatrixForm:
     """scale·((y - Xβ)ᵀW(y - Xβ) + λ‖Dβ - d‖²). Whatever is None is left out."""
 
     X: t.Name
@@ -120,14 +120,14 @@ def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
     return t.Name(letter, shape=(t.COUNT, ONE))
 
 
-def introduce(context: Context, system: LeastSquares) -> Section[Design]:
+def introduce(context: Context, system: LeastSquares) -> Section[MatrixForm]:
     """Name the matrices, and define the loss as a function of β."""
     width = len(system.theta)
     X = context.fresh("X", "A", shape=(t.COUNT, t.node(width)))
     y, beta = row_vector(context, system.target, "y", "z"), parameter_vector(context, system.theta)
     meanings = t.Matrix(system.basis, width), system.target, t.Matrix(system.theta, 1)
     definitions = list(map(t.Relation, (X, y, beta), meanings))
-    design, row = Design(X, y, beta, system.scale), abridged(system.basis, 5)
+    design, row = MatrixForm(X, y, beta, system.scale), abridged(system.basis, 5)
     shown = [t.Relation(y, typical(system.target)), t.Relation(beta, column(system.theta))]
     if sum(size(entry) + len(getattr(entry, "text", "")) // 4 for entry in row) <= _WIDEST_ROW:
         edge = [t.Dots("down")] * len(row)
@@ -150,7 +150,7 @@ def introduce(context: Context, system: LeastSquares) -> Section[Design]:
     return replace(design, definitions=(*definitions, *design.definitions, loss))
 
 
-def _penalty(context: Context, system: LeastSquares, design: Design) -> Section[Design]:
+def _penalty(context: Context, system: LeastSquares, design: MatrixForm) -> Section[MatrixForm]:
     """Write the penalties as λ‖Dβ - d‖², with a row of D for each."""
     weights = t.unique(p.weight for p in system.penalties)
     strength = weights[0] if len(weights) == 1 else ONE
@@ -179,18 +179,18 @@ def _penalty(context: Context, system: LeastSquares, design: Design) -> Section[
     return design
 
 
-def loss_of(context: Context, design: Design) -> t.Name:
+def loss_of(context: Context, design: MatrixForm) -> t.Name:
     """L(β)"""
     return replace(context.loss, args=(design.beta,))
 
 
-def matrix_loss(context: Context, design: Design) -> Step:
+def matrix_loss(context: Context, design: MatrixForm) -> Step:
     """L(β) in matrices, which is checked against the sum over the rows."""
     loss = identity(loss_of(context, design), design.loss, "in_matrices")
     return under(loss, identity(context.loss, design.loss, "in_matrices"))
 
 
-def solve(context: Context, design: Design, gradient: Step) -> Section[None]:
+def solve(context: Context, design: MatrixForm, gradient: Step) -> Section[None]:
     """From the gradient to the normal equations, and their solution."""
     normal = follows(
         t.Relation(design.gram * design.beta, design.right),
@@ -211,7 +211,7 @@ def solve(context: Context, design: Design, gradient: Step) -> Section[None]:
     )
 
 
-def stacked_gradient(context: Context, design: Design) -> Section[Step]:
+def stacked_gradient(context: Context, design: MatrixForm) -> Section[Step]:
     """The loss in matrices, and the derivatives already found as one vector."""
     left = t.Partial(loss_of(context, design), (design.beta,))
     gradient = identity(left, design.gradient, "stack", label="stacked")
@@ -236,7 +236,7 @@ def direction(context: Context) -> t.Name:
     return context.fresh("v", "d", "a", shape=(t.node(len(context.problem.theta)), ONE))
 
 
-def sections(context: Context, system: LeastSquares) -> Section[Design]:
+def sections(context: Context, system: LeastSquares) -> Section[MatrixForm]:
     yield Heading(say("derive.matrix.heading"))
     design = yield from introduce(context, system)
     context = context.define(*design.definitions)

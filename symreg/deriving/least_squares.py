@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import sympy as sp
+
 from symreg.core import tree as t
 from symreg.core.calculus import as_affine
 from symreg.core.steps import Step
 from symreg.core.symbolic import symbol
-from symreg.deriving.claims import Gradient, follows, ref, vanishing
+from symreg.deriving.claims import GradientSteps, follows, ref, vanishing
 from symreg.deriving.context import Context
 from symreg.deriving.layout import ONE, ZERO, arranged, bar, join, product, split, summed, total
 
@@ -80,7 +82,7 @@ class Equations:
     definitions: tuple[t.Relation, ...] = ()  # of the names that stand for sums
 
 
-def normal_equations(system: LeastSquares, gradient: Gradient) -> Equations:
+def normal_equations(system: LeastSquares, gradient: GradientSteps) -> Equations:
     indices = range(len(system.theta))
     matrix = tuple(tuple(system.coefficient(j, k) for j in indices) for k in indices)
     right = tuple(map(system.right_side, indices))
@@ -104,12 +106,15 @@ def combination(unknowns: Sequence[t.Node], coefficients: Sequence[t.Node]) -> t
 
 def least_squares_in(context: Context, theta: tuple[t.Name, ...]) -> LeastSquares:
     """The loss as least squares in these parameters, with any others held still."""
-    squares, spell = context.problem.squares, context.spelling.tree
+    problem, squares, spell = context.problem, context.problem.squares, context.spelling.tree
     assert squares
+    root, weight, residual = squares.rows.root, squares.rows.weight, problem.target - problem.model
+    if problem.analysis.squares_residual and root not in (residual, -residual):
+        root, weight = residual, weight * sp.cancel(root / residual) ** 2  # as in (y/x - m - b/x)²
     symbols = [symbol(name) for name in theta]
-    rows, *others = (as_affine(s.root, symbols) for s in (squares.rows, *squares.penalties))
+    rows, *others = (as_affine(u, symbols) for u in (root, *(p.root for p in squares.penalties)))
     assert rows
-    sign = -1 if rows.offset.coeff(context.problem.target).is_negative else 1
+    sign = -1 if rows.offset.coeff(problem.target).is_negative else 1
     penalties = tuple(
         QuadraticPenalty(
             spell(square.weight), tuple(map(spell, root.coefficients)), spell(-root.offset)
@@ -119,10 +124,10 @@ def least_squares_in(context: Context, theta: tuple[t.Name, ...]) -> LeastSquare
     )
     penalties = tuple(sorted(penalties, key=lambda p: [entry == ZERO for entry in p.row]))
     basis = tuple(spell(-sign * c) for c in rows.coefficients)
-    weight, scale = spell(squares.rows.weight), spell(squares.scale)
-    system = LeastSquares(theta, basis, spell(sign * rows.offset), weight, scale, penalties)
-    place = context.problem.analysis.intercept
-    if place is None or (name := context.problem.theta[place]) not in theta:
+    target, scale = spell(sign * rows.offset), spell(squares.scale)
+    system = LeastSquares(theta, basis, target, spell(weight), scale, penalties)
+    place = problem.analysis.intercept
+    if place is None or (name := problem.theta[place]) not in theta:
         return system
     k = theta.index(name)
     alone = basis[k] == ONE and system.penalty_coefficient(k, k) == ZERO

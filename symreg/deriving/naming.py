@@ -21,7 +21,7 @@ _LETTERS = {
 }
 _LONG_IF_BURIED, _LONG_FUNCTION, _LONG_PART = 5, 10, 24  # in nodes
 
-Definitions = dict[t.Node, t.Node]
+Meanings = dict[t.Node, t.Node]
 
 
 def as_typed(problem: Problem) -> t.Node:
@@ -34,7 +34,7 @@ def name_everything(context: Context) -> Context:
     """Define the loss, and under it each name that it is written with."""
     problem, spelling, objective = context.problem, context.spelling, context.problem.objective
     stated = context.define(*(t.Relation(*pair) for pair in problem.definitions))
-    names: Definitions = dict(stated.definitions)  # each comes after those that it uses
+    names: Meanings = dict(stated.definitions)  # each comes after those that it uses
     if problem.prediction is None:
         objective = problem.stated or objective
     spelling.learn(objective)
@@ -66,7 +66,7 @@ def _scales_a_sum(term: t.Node) -> bool:
     return any(isinstance(base, t.Sum) and k == 1 for base, k in split(term)[1].items())
 
 
-def _name_prediction(context: Context) -> tuple[t.Node, Definitions]:
+def _name_prediction(context: Context) -> tuple[t.Node, Meanings]:
     """The prediction as it is shown, and the reader's definitions with ours among them."""
     problem, names, tree = context.problem, dict(context.definitions), as_typed(context.problem)
     if problem.linear and not problem.label and PREDICTION not in t.names(problem.objective):
@@ -92,11 +92,11 @@ def _name_prediction(context: Context) -> tuple[t.Node, Definitions]:
     return name, names
 
 
-def _name_parts(context: Context, definitions: Definitions) -> Definitions:
+def _name_parts(context: Context, definitions: Meanings) -> Meanings:
     """Name parts from the inside out, so that no line of a derivative is long."""
     moving = {*context.problem.theta, *filter(context.moves, t.names(*definitions))}
     drafts: dict[t.Node, tuple[str, t.Name]] = {}  # letters wait until each kind has been counted
-    outline: Definitions = {}
+    outline: Meanings = {}
 
     def outlined(tree: t.Node, outermost: bool, buried: bool) -> t.Node:
         def named(child: t.Node) -> t.Node:
@@ -113,7 +113,7 @@ def _name_parts(context: Context, definitions: Definitions) -> Definitions:
     for name, tree in definitions.items():
         outline[name] = outlined(tree, outermost=True, buried=False)
     kinds = [kind for kind, _ in drafts.values()]
-    final: Definitions = {}
+    final: Meanings = {}
     for k, (kind, draft) in enumerate(drafts.values()):
         number = (t.node(kinds[: k + 1].count(kind)),) if kinds.count(kind) > 1 else ()
         final[draft] = replace(context.fresh(*_LETTERS[kind], row=True), row=draft.row, sub=number)
@@ -144,7 +144,7 @@ def _kind(
     return "part" if size(part) > _LONG_PART and not is_term else None
 
 
-def _name_repeats(context: Context, objective: t.Node, names: Definitions) -> t.Node:
+def _name_repeats(context: Context, objective: t.Node, names: Meanings) -> t.Node:
     """Name the largest function of the rows that a loss holds twice."""
     calls = Counter(part for part in t.walk(objective) if isinstance(part, t.Call))
     repeats = [call for call, times in calls.items() if times > 1 and t.varies(call)]

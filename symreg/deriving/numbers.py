@@ -19,24 +19,24 @@ from symreg.deriving.context import Context
 if TYPE_CHECKING:
     from symreg.data import Block
 
-Number = Fraction | float
+ShownNumber = Fraction | float
 
 DIGITS = 6
 _MOST_EXACT_OPERATIONS = 50_000
 _MOST_DENOMINATORS = 30  # a sum of fractions grows with each
 
 
-def _is_short_decimal(value: Number) -> bool:
+def _is_short_decimal(value: ShownNumber) -> bool:
     return isinstance(value, Fraction) and Fraction(f"{float(value):.10g}") == value
 
 
-def _is_short_fraction(value: Number) -> bool:
+def _is_short_fraction(value: ShownNumber) -> bool:
     return (
         isinstance(value, Fraction) and value.denominator < 10**4 and abs(value.numerator) < 10**6
     )
 
 
-def number(value: Number) -> t.Node:
+def number(value: ShownNumber) -> t.Node:
     """A short decimal or fraction in full, and any other number rounded."""
     if _is_short_decimal(value):
         return t.decimal(value)
@@ -47,7 +47,7 @@ def is_rounded(tree: t.Node) -> bool:
     return any(isinstance(part, t.Num) and part.digits for part in t.walk(tree))
 
 
-def equals(left: t.Node, value: Number) -> t.Relation:
+def equals(left: t.Node, value: ShownNumber) -> t.Relation:
     """left = 101/10 = 10.1, left = 5/6 ≈ 0.833333, or left ≈ 0.0475366."""
     exact = _is_short_decimal(value)
     decimal = t.decimal(value, None if exact else DIGITS)
@@ -56,13 +56,13 @@ def equals(left: t.Node, value: Number) -> t.Relation:
     return t.Relation(left, decimal, "=" if exact else "≈")
 
 
-def stated(left: t.Node, value: Number) -> t.Relation:
+def stated(left: t.Node, value: ShownNumber) -> t.Relation:
     """left = 2.5, left = 5/6, or left ≈ 0.0475366."""
     exact = _is_short_decimal(value) or _is_short_fraction(value)
     return t.Relation(left, number(value), "=" if exact else "≈")
 
 
-def estimates(context: Context) -> dict[t.Name, Number]:
+def estimates(context: Context) -> dict[t.Name, ShownNumber]:
     """The fitted parameters, as fractions where they are exact."""
     if context.fit is None:
         return {}
@@ -71,7 +71,7 @@ def estimates(context: Context) -> dict[t.Name, Number]:
     return dict(zip(context.problem.theta, exact or context.fit.theta.tolist(), strict=True))
 
 
-def worked_out(context: Context, tree: t.Node, fitted: float | None = None) -> Number:
+def worked_out(context: Context, tree: t.Node, fitted: float | None = None) -> ShownNumber:
     """The value of a tree on the data, at the estimates, as a fraction where that is cheap.
 
     Otherwise it is `fitted`, the fit's own number for it. Only a sum that no fit reports, such as

@@ -6,7 +6,7 @@ from symreg.core import tree as t
 from symreg.core.functions import Kinked
 from symreg.core.steps import Identity
 from symreg.core.symbolic import from_sympy
-from symreg.deriving.claims import Gradient, identity, labelled, text, under
+from symreg.deriving.claims import GradientSteps, identity, labelled, text, under
 from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient import corners, model
 from symreg.deriving.gradient.chains import (
@@ -36,7 +36,7 @@ from symreg.deriving.layout import (
 from symreg.document.blocks import Heading, say
 
 
-def sections(context: Context) -> Section[Gradient]:
+def sections(context: Context) -> Section[GradientSteps]:
     known: Derivatives = {}
     nonlinear = context.problem.prediction is not None and context.problem.linear is None
     kinked_model = nonlinear and context.problem.model.has(Kinked)
@@ -51,7 +51,7 @@ def sections(context: Context) -> Section[Gradient]:
     return (yield from _loss(context, known))
 
 
-def _loss(context: Context, known: Derivatives) -> Section[Gradient]:
+def _loss(context: Context, known: Derivatives) -> Section[GradientSteps]:
     """Each derivative of the loss: in full if it takes a new rule, and otherwise in one line."""
     problem, listed = context.problem, listed_parameters(context)
     seen: set[str] = set()

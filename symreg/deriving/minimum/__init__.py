@@ -2,7 +2,7 @@
 
 from symreg.core import tree as t
 from symreg.deriving import design
-from symreg.deriving.claims import Gradient, follows, solution_of, text
+from symreg.deriving.claims import GradientSteps, follows, solution_of, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.least_squares import LeastSquares, least_squares_in, normal_equations
 from symreg.deriving.minimum import closed_form, open_form, stationary
@@ -10,7 +10,7 @@ from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Heading, say
 
 
-def sections(context: Context, gradient: Gradient) -> Section[Minimum]:
+def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
     if not context.problem.is_quadratic:
         found = yield from stationary.sections(context, gradient)
         return found or (yield from open_form.sections(context, gradient))
@@ -26,7 +26,9 @@ def sections(context: Context, gradient: Gradient) -> Section[Minimum]:
     return Minimum(gradient, solution, matrices.definitions, system, matrices)
 
 
-def _by_cramer(context: Context, system: LeastSquares, gradient: Gradient) -> dict[t.Node, t.Node]:
+def _by_cramer(
+    context: Context, system: LeastSquares, gradient: GradientSteps
+) -> dict[t.Node, t.Node]:
     """The solution in scalars: too long for the page, but of use to a program."""
     normal = normal_equations(system, gradient)
     det, results = closed_form.determinant(normal.matrix), []

@@ -7,7 +7,7 @@ from symreg.core import tree as t
 from symreg.core.steps import Identity, Step
 from symreg.deriving.centring import Centred, eliminate
 from symreg.deriving.claims import (
-    Gradient,
+    GradientSteps,
     follows,
     identity,
     not_negative,
@@ -41,7 +41,7 @@ def is_singular(context: Context, system: LeastSquares) -> bool:
     return context.holds(Identity(t.Relation(determinant(matrix), ZERO)))
 
 
-def sections(context: Context, system: LeastSquares, gradient: Gradient) -> Section[Minimum]:
+def sections(context: Context, system: LeastSquares, gradient: GradientSteps) -> Section[Minimum]:
     normal = normal_equations(system, gradient)
     yield Heading(say("derive.zero.heading"))
     yield text(say("derive.zero.normal" if normal.steps[1:] else "derive.zero.normal_one"))

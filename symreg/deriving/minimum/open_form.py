@@ -8,7 +8,7 @@ from symreg.core.steps import Step
 from symreg.core.symbolic import FUNCTIONS
 from symreg.deriving import design
 from symreg.deriving.centring import short_name
-from symreg.deriving.claims import Gradient, abridged, given, identity, ref, series, text
+from symreg.deriving.claims import GradientSteps, abridged, given, identity, ref, series, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import product, total
 from symreg.deriving.least_squares import LeastSquares, least_squares_in, normal_equations
@@ -17,7 +17,7 @@ from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Heading, Phrase, Series, say
 
 
-def sections(context: Context, gradient: Gradient) -> Section[Minimum]:
+def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
     yield Heading(say("derive.zero.heading"))
     yield text(*_obstacles(context, gradient))
     linear = tuple(context.problem.theta[k] for k in context.problem.analysis.quadratic_places)
@@ -28,7 +28,7 @@ def sections(context: Context, gradient: Gradient) -> Section[Minimum]:
     return Minimum(gradient, by_descent=True)
 
 
-def batch_rule(context: Context, gradient: Gradient) -> Section[None]:
+def batch_rule(context: Context, gradient: GradientSteps) -> Section[None]:
     key = "derive.descend.rule" if context.problem.theta[1:] else "derive.descend.rule_one"
     yield text(say(key, rate=learning_rate(context)))
     yield context.steps(*(_update(context, p, step) for p, step in gradient.items() if step.label))
@@ -47,7 +47,7 @@ def _update(context: Context, name: t.Name, derivative: Step) -> Step:
     return replace(given(t.Relation(name, moved, "←"), "update"), substeps=(same,))
 
 
-def _obstacles(context: Context, derivatives: Gradient) -> Iterator[Phrase]:
+def _obstacles(context: Context, derivatives: GradientSteps) -> Iterator[Phrase]:
     """Each way in which the equations are not linear, with the parameters that it concerns."""
     problem = context.problem
     gradient = t.add(*(step.statement.right for step in derivatives.values()))
@@ -93,7 +93,7 @@ def _is_plain(column: t.Node) -> bool:
     return isinstance(bare, t.Name) or not t.names(bare)
 
 
-def _linear_part(context: Context, system: LeastSquares, gradient: Gradient) -> Section[None]:
+def _linear_part(context: Context, system: LeastSquares, gradient: GradientSteps) -> Section[None]:
     others = [name for name in context.problem.theta if name not in system.theta]
     yield text(say("derive.open.linear", linear=series(system.theta), others=series(others)))
     if len(system.theta) <= 1 + bool(system.intercept):

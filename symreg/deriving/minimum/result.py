@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from symreg.core import tree as t
-from symreg.deriving.claims import Gradient
-from symreg.deriving.design import Design
+from symreg.deriving.claims import GradientSteps
+from symreg.deriving.design import MatrixForm
 from symreg.deriving.least_squares import LeastSquares
 
 
 @dataclass(frozen=True)
 class Minimum:
-    gradient: Gradient
+    gradient: GradientSteps
     solution: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the closed form in scalars
     definitions: tuple[t.Relation, ...] = ()  # of the names that the reader met on the way
     system: LeastSquares | None = None  # the loss, if it is linear least squares with one solution
-    design: Design | None = None  # the same in matrices, if it was solved in them
+    design: MatrixForm | None = None  # the same in matrices, if it was solved in them
     by_descent: bool = False  # there is no closed form, and the update rule was shown

@@ -12,7 +12,15 @@ from symreg.core.steps import Identity, Step
 from symreg.core.sums import sum_by_terms
 from symreg.core.symbolic import symbol, to_sympy
 from symreg.deriving import design
-from symreg.deriving.claims import Gradient, follows, identity, ref, solution_of, text, vanishing
+from symreg.deriving.claims import (
+    GradientSteps,
+    follows,
+    identity,
+    ref,
+    solution_of,
+    text,
+    vanishing,
+)
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ZERO, product
 from symreg.deriving.minimum.result import Minimum
@@ -22,7 +30,7 @@ from symreg.document.blocks import Heading, Steps, say
 _MOST_IN_SYMBOLS, _MOST_IN_NUMBERS = 3, 8  # unknowns
 
 
-def sections(context: Context, gradient: Gradient) -> Section[Minimum | None]:
+def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | None]:
     """Nothing at all, if the points cannot be written down."""
     problem = context.problem
     numeric = not problem.columns and not problem.constants
@@ -52,7 +60,7 @@ def _separated(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> sp.Expr:
 
 
 def _one_point(
-    context: Context, gradient: Gradient, hessian: sp.Matrix, at_zero: sp.Matrix, det: sp.Expr
+    context: Context, gradient: GradientSteps, hessian: sp.Matrix, at_zero: sp.Matrix, det: sp.Expr
 ) -> Section[Minimum]:
     """The gradient is hessian·θ + at_zero."""
     problem, spell = context.problem, context.spelling.tree
@@ -121,7 +129,7 @@ def _kind(hessian: sp.Matrix) -> str:
 
 
 def _several_points(
-    context: Context, gradient: Gradient, points: Sequence[Root]
+    context: Context, gradient: GradientSteps, points: Sequence[Root]
 ) -> Section[Minimum]:
     problem, spell = context.problem, context.spelling.tree
     yield Heading(say("derive.zero.heading"))

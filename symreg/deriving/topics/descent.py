@@ -7,7 +7,7 @@ from symreg.core.calculus import as_affine
 from symreg.core.steps import Recurrence, Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import Gradient, follows, given, identity, ref, text
+from symreg.deriving.claims import GradientSteps, follows, given, identity, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, product, rewrite, sums_in, total
 from symreg.deriving.minimum.open_form import batch_rule, learning_rate
@@ -38,7 +38,7 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
         yield from on_the_data(context, minimum, *extremes)
 
 
-def _stochastic(context: Context, gradient: Gradient) -> Section[None]:
+def _stochastic(context: Context, gradient: GradientSteps) -> Section[None]:
     """Each sum is estimated by n times one of its terms."""
     rate, updates, means = learning_rate(context), [], []
     for name, step in gradient.items():

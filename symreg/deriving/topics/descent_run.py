@@ -13,7 +13,7 @@ from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.open_form import learning_rate
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.numbers import DIGITS, Number, stated, worked_out
+from symreg.deriving.numbers import DIGITS, ShownNumber, stated, worked_out
 from symreg.document.blocks import Display, Heading, Table, say
 from symreg.fitting import Settings, minimise
 
@@ -76,7 +76,7 @@ def sections(context: Context, minimum: Minimum, low: t.Name, high: t.Name) -> S
     yield from _compared(context, prediction, steps)
 
 
-def _tidy(value: float) -> Number:
+def _tidy(value: float) -> ShownNumber:
     """A short decimal where only rounding has kept it from being one."""
     short = Fraction(f"{value:.4g}")
     return short if abs(float(short) - value) <= _ROUNDING * abs(value) else float(value)

@@ -4,7 +4,7 @@ from itertools import combinations_with_replacement
 
 from symreg.core import tree as t
 from symreg.core.symbolic import to_sympy
-from symreg.deriving.claims import Gradient, identity, ref, text
+from symreg.deriving.claims import GradientSteps, identity, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient.chains import (
     Equalities,
@@ -49,7 +49,7 @@ def _binomial(weight: t.Node, y: t.Node, f: t.Node) -> t.Node:
 
 
 def _as_polynomial(
-    context: Context, gradient: Gradient, y: t.Node, whole: t.Sum, weight: t.Node
+    context: Context, gradient: GradientSteps, y: t.Node, whole: t.Sum, weight: t.Node
 ) -> Section[None]:
     """A linear model's loss is a polynomial in the parameters, with sums as its coefficients."""
     problem, spell, loss = context.problem, context.spelling.tree, context.loss
@@ -90,7 +90,7 @@ def _as_polynomial(
 
 
 def _in_the_prediction(
-    context: Context, gradient: Gradient, y: t.Node, whole: t.Sum, weight: t.Node
+    context: Context, gradient: GradientSteps, y: t.Node, whole: t.Sum, weight: t.Node
 ) -> Section[None]:
     """Any model: expand as far as the prediction, and differentiate that."""
     f = context.prediction

@@ -6,9 +6,9 @@ from symreg.core import tree as t
 from symreg.core.functions import Kinked
 from symreg.core.steps import Scope, Sign, Step
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import Gradient, identity, not_negative, ref, text
+from symreg.deriving.claims import GradientSteps, identity, not_negative, ref, text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.design import Design, row_vector, times, transpose
+from symreg.deriving.design import MatrixForm, row_vector, times, transpose
 from symreg.deriving.gradient.chains import differentiate
 from symreg.deriving.layout import ONE, ZERO, product, rational, rewrite, size, sums_in, total
 from symreg.deriving.least_squares import LeastSquares
@@ -19,7 +19,7 @@ _LONGEST_CURVATURE = 30  # in nodes
 
 
 @dataclass(frozen=True)
-class RowDerivatives:
+class LinkTerms:
     """Each derivative is scale·Σ slope·(its column), plus the penalty's."""
 
     scale: t.Node
@@ -28,7 +28,7 @@ class RowDerivatives:
     penalty: t.Node
 
 
-def sections(context: Context, derivatives: Gradient) -> Section[None]:
+def sections(context: Context, derivatives: GradientSteps) -> Section[None]:
     problem, index = context.problem, context.problem.analysis.single_index
     if index is None or problem.response is None or 0 in index.coefficients:
         yield text(say("matrix.no_design" if problem.columns else "matrix.no_rows"))
@@ -64,8 +64,8 @@ def _penalty(context: Context) -> t.Name:
 
 
 def _row_derivatives(
-    context: Context, basis: tuple[t.Node, ...], gradient: Gradient
-) -> RowDerivatives | None:
+    context: Context, basis: tuple[t.Node, ...], gradient: GradientSteps
+) -> LinkTerms | None:
     """Read off one parameter's derivative: the intercept's, if there is one."""
     problem, k = context.problem, basis.index(ONE) if ONE in basis else 0
     terms = t.terms_of(gradient[problem.theta[k]].statement.right)
@@ -77,11 +77,11 @@ def _row_derivatives(
     slope = product(sums[0].body / basis[k])
     curvature = product(differentiate(context, slope, problem.theta[k]).current / basis[k])
     objective = t.terms_of(context.definitions[context.loss])
-    return RowDerivatives(scale, slope, curvature, total(*(u for u in objective if not sums_in(u))))
+    return LinkTerms(scale, slope, curvature, total(*(u for u in objective if not sums_in(u))))
 
 
 def _as_vector(
-    context: Context, design: Design, entry: t.Node, letter: str
+    context: Context, design: MatrixForm, entry: t.Node, letter: str
 ) -> tuple[Context, t.Node, list[t.Node]]:
     """A value on each row as a vector, p - y or p(1 - p) if it can be, and any new name for it."""
     p, y = context.prediction, context.problem.response
@@ -95,7 +95,7 @@ def _as_vector(
 
 
 def _hessian(
-    context: Context, design: Design, link: RowDerivatives, gradient: Step
+    context: Context, design: MatrixForm, link: LinkTerms, gradient: Step
 ) -> Section[None]:
     X, beta = design.X, design.beta
     constant = rational(link.curvature) is not None

@@ -8,7 +8,7 @@ from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
 from symreg.deriving.claims import follows, given, identity, text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.design import Design, squared_norm, times, transpose
+from symreg.deriving.design import MatrixForm, squared_norm, times, transpose
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.topics import link
 from symreg.document.blocks import Heading, say
@@ -28,7 +28,7 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
     yield from _qr(context, design)
 
 
-def _gradient(context: Context, design: Design) -> Section[Step]:
+def _gradient(context: Context, design: MatrixForm) -> Section[Step]:
     """Multiply the loss out, and differentiate its linear and its quadratic term."""
     beta, scale = design.beta, design.scale
     loss = matrices.matrix_loss(context, design)
@@ -51,7 +51,7 @@ def _gradient(context: Context, design: Design) -> Section[Step]:
     return gradient
 
 
-def _qr(context: Context, design: Design) -> Section[None]:
+def _qr(context: Context, design: MatrixForm) -> Section[None]:
     """Solve from X = QR, without forming XᵀX."""
     assert design.X.shape
     X, y, beta, (height, width) = design.X, design.y, design.beta, design.X.shape

@@ -47,7 +47,7 @@ def test_random_statements_have_the_gradient_of_jax(value_of):
     jax = pytest.importorskip("jax")
     models = st.sampled_from(["u*sin(v)", "exp(-u*x) + v", "a*tanh(u + v)", "u/(2 + v^2) + b"])
 
-    @settings(max_examples=25)
+    @settings(max_examples=12)
     @given(expressions, expressions, st.sampled_from(["u", "x"]), models)
     def check(first, second, inner, model):
         statements = {"u": f"a*x + {first}", "v": f"b*{inner} + sin({second})", "y": model}

@@ -55,6 +55,7 @@ def page(model, data=None, **options):
         ("y = m*x", {}),
         ("y = m*x + b", WEIGHTED),
         ("y = m*x", {"loss": "sum(residual^2/s^2)", "inputs": ["x", "s"]}),
+        ("y = m*x + b", {"loss": "sum((y/x - m - b/x)^2)"}),
         ("log(y) = a - k*t", {"loss": "mse/2"}),
         ("y = a*sin(x) + b*log(x)", {}),
         ("y = a*x^3 + b*x^2 + c*x + d", WEIGHTED),

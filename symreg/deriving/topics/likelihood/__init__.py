@@ -159,7 +159,7 @@ def _on_data(context: Context, row: Density, multiple: t.Node) -> Section[None]:
         facts.append(equals(product(hat(scale) ** k), cost / count))
         if greatest is None and cost and count == fit.n:  # a fit with corners reports none
             constant = t.substitute(row.constant, {scale: t.decimal(cost / count) ** (ONE / k)})
-            greatest = worked_out(context, constant - t.COUNT / k)
+            greatest = float(worked_out(context, constant - t.COUNT / k))
     # A perfect fit has no greatest likelihood, and data outside the support have none at all.
     if greatest is not None and math.isfinite(greatest):
         facts.append(stated(ELL, greatest))

@@ -7,7 +7,7 @@ from symreg.core import tree as t
 from symreg.core.steps import Ref
 from symreg.deriving.claims import chain, given, identity, ref, text
 from symreg.deriving.context import Section
-from symreg.deriving.design import Design, times, transpose
+from symreg.deriving.design import MatrixForm, times, transpose
 from symreg.deriving.layout import hat, sqrt
 from symreg.deriving.topics.statistics import fitted_residual
 from symreg.deriving.topics.uncertainty.sampling import Sampling, Variances, expected, variance
@@ -17,7 +17,7 @@ MODEL, ERROR, VARIANCE, TRACE = map(Ref, ("model", "estimate error", "estimate v
 ROWS = steps.identity(t.COUNT)
 
 
-def _model(sampling: Sampling, design: Design) -> Section[tuple[Sampling, t.Name]]:
+def _model(sampling: Sampling, design: MatrixForm) -> Section[tuple[Sampling, t.Name]]:
     """State y = Xβ + ε, and return the sampling under it, with ε."""
     error = replace(sampling.error, row=False, shape=design.y.shape)
     spread = sampling.sigma**2 * (design.W**-1 if design.W else ROWS)
@@ -25,7 +25,7 @@ def _model(sampling: Sampling, design: Design) -> Section[tuple[Sampling, t.Name
     return sampling.define(t.Relation(hat(design.beta), design.gram**-1 * design.right)), error
 
 
-def sections(sampling: Sampling, design: Design) -> Section[Variances]:
+def sections(sampling: Sampling, design: MatrixForm) -> Section[Variances]:
     sampling, error = yield from _model(sampling, design)
     context, beta = sampling.context, design.beta
     square, inverse = sampling.sigma**2, design.gram**-1
@@ -67,15 +67,15 @@ def sections(sampling: Sampling, design: Design) -> Section[Variances]:
     x_new = sampling.at_new(t.Name(design.X.text.lower(), shape=beta.shape))
     truth, prediction, _ = names = sampling.new_point()
     row = transpose(x_new)
-    error = identity(prediction - truth, row * (hat(beta) - beta), "subtract", label="new error")
+    gap = identity(prediction - truth, row * (hat(beta) - beta), "subtract", label="new error")
     lines = chain(
         variance(prediction),
-        (row * variance(hat(beta)) * x_new, "by", ref(error)),
+        (row * variance(hat(beta)) * x_new, "by", ref(gap)),
         (square * row * inverse * x_new, "by", VARIANCE),
     )
     meanings = row * beta, row * hat(beta), row * inverse * x_new
     sampling = sampling.define(*map(t.Relation, names, meanings))
-    return Variances(sampling, [(parameter, sqrt(entry))], x_new, [error], lines)
+    return Variances(sampling, [(parameter, sqrt(entry))], x_new, [gap], lines)
 
 
 def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
@@ -84,7 +84,9 @@ def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
     return step.statement
 
 
-def _residuals(sampling: Sampling, design: Design, error: t.Name, solver: t.Node) -> Section[None]:
+def _residuals(
+    sampling: Sampling, design: MatrixForm, error: t.Name, solver: t.Node
+) -> Section[None]:
     context, sse, square, W = sampling.context, sampling.sse, sampling.sigma**2, design.W
     residual = replace(fitted_residual(context), row=False, shape=error.shape)
     projection = context.fresh("P", "G", shape=(t.COUNT, t.COUNT))
@@ -138,7 +140,7 @@ def _residuals(sampling: Sampling, design: Design, error: t.Name, solver: t.Node
     yield from sampling.estimate_variance(mean_sse[-1])
 
 
-def penalised(sampling: Sampling, design: Design) -> Section[None]:
+def penalised(sampling: Sampling, design: MatrixForm) -> Section[None]:
     """A penalty buys a smaller variance with a bias, and the intervals no longer hold."""
     sampling, error = yield from _model(sampling, design)
     context, beta = sampling.context, design.beta
