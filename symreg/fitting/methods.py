@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from symreg.core.corners import with_corners
 from symreg.core.errors import OptionError, quote, suggestion
 from symreg.core.problem import Problem
 from symreg.fitting.minima.piecewise import hinges
@@ -34,7 +35,7 @@ def _default(problem: Problem, settings: Settings) -> str:
         return "gd"
     if problem.is_quadratic and not settings.bounds:
         return "closed-form"
-    inner = problem.unwrapped
+    inner = with_corners(problem.unwrapped)
     return "lm" if inner.squares else "lp" if hinges(inner) else "newton"
 
 
@@ -46,7 +47,7 @@ def _check_loss(method: str, problem: Problem, settings: Settings) -> None:
         )
     if method == "lm" and not problem.unwrapped.squares:
         raise OptionError("lm needs a loss that is a sum of squares over data. Use newton.")
-    if method == "lp" and not hinges(problem.unwrapped):
+    if method == "lp" and not hinges(with_corners(problem.unwrapped)):
         raise OptionError(
             "lp needs a loss such as mae, and a model linear in its parameters. Use newton."
         )

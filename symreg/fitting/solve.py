@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from symreg.core.corners import with_corners
 from symreg.core.errors import MathError, OptionError, quote
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
@@ -39,7 +40,7 @@ def minimise(
         objective = Objective(problem, rows, lower, upper, bool(problem.squares))
         solve = partial(run_descent, settings=settings, validation=validation)
     else:
-        objective = Objective(problem.unwrapped, rows, lower, upper, method == "lm")
+        objective = Objective(with_corners(problem.unwrapped), rows, lower, upper, method == "lm")
         solve = partial(_solve, method=method, settings=settings)
     # Overflow and 0/0 are everyday events on the way, and count as an infinite loss.
     with np.errstate(all="ignore"):

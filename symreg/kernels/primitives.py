@@ -20,7 +20,6 @@ PRIMITIVES = {name: f.code for name, f in FUNCTIONS.items() if f.code} | {
     # times(a, b) is a·b, where a = 0 prevails over an infinite b.
     "times": Code("_times", "_times", "times", "times"),
     "sech2": Code(),
-    "erfcx": Code("special.erfcx"),
 }
 
 

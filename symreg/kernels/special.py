@@ -148,19 +148,14 @@ def sinc(x: Term) -> Term:
     return if_less(abs(x), math.ulp(1), 1, call("sin", x) / x)
 
 
-def erfcx_of_positive(x: Term) -> Term:
+def _erfcx(x: Term) -> Term:
+    """exp(x²)·erfc(x), for x ≥ 0."""
     top, bottom = (_polynomial(x, coefficients) for coefficients in _ERFCX)
     return if_less(x, _ERFCX_FAR, top, 1 / math.sqrt(math.pi)) / if_less(x, _ERFCX_FAR, bottom, x)
 
 
-def erfcx(x: Term) -> Term:
-    """exp(x^2)*erfc(x)"""
-    scaled = erfcx_of_positive(abs(x))
-    return if_less(x, 0, 2 * exp(x * x) - scaled, scaled)
-
-
 def erfc(x: Term) -> Term:
-    tail = exp(-(abs(x) * abs(x))) * erfcx_of_positive(abs(x))
+    tail = exp(-(abs(x) * abs(x))) * _erfcx(abs(x))
     return if_less(x, 0, 2 - tail, tail)
 
 
@@ -185,7 +180,7 @@ def normal_cdf(z: Term) -> Term:
 
 def normal_cdf_beside_pdf(z: Term) -> Term:
     """It shares its exponential with the density, and all its work with Φ(-z)."""
-    tail = 0.5 * _bell(z) * erfcx_of_positive(math.sqrt(0.5) * abs(z))
+    tail = 0.5 * _bell(z) * _erfcx(math.sqrt(0.5) * abs(z))
     return if_less(z, 0, tail, 1 - tail)
 
 
@@ -254,7 +249,7 @@ def polygamma(n: int, x: Term) -> Term:
 
 POLYGAMMAS = ("digamma", "trigamma", "tetragamma", "pentagamma")
 FORMULAS: dict[str, Formula] = {
-    **{f.__name__: f for f in (sigmoid, sech2, sinc, erfcx, erfc, erf, lgamma, gamma)},
+    **{f.__name__: f for f in (sigmoid, sech2, sinc, erfc, erf, lgamma, gamma)},
     **{name: partial(polygamma, n) for n, name in enumerate(POLYGAMMAS)},
     "Phi": normal_cdf,
     "dnorm": normal_pdf,

@@ -13,7 +13,7 @@ from symreg.core.errors import MathError
 from symreg.kernels.compiled import builtin, elementary
 from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 from symreg.kernels.program import Op, Program, in_order
-from symreg.kernels.special import Formula, Term, erfcx_of_positive
+from symreg.kernels.special import Formula, Term
 
 SEGMENT = 2048  # rows in one unit of a thread's work
 MOST_AT_ONCE = 16_000  # rows that `whole` may be given
@@ -86,8 +86,6 @@ def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
             return (values[b] if step.name == "add" else -values[b]).fused(values[c], values[a])
         case "add" | "sub", (Op("mul", (a, b), by_row=True), c):
             return values[a].fused(values[b], values[c] if step.name == "add" else -values[c])
-        case "erfcx", (Op("abs") as x,):
-            return _written_out(erfcx_of_positive, x, values, body)
         case name, (x,) if name in elementary.FORMULAS and name not in elementary.FUNCTIONS:
             return _written_out(elementary.FORMULAS[name], x, values, body)
     if step.name not in elementary.FUNCTIONS:
