@@ -14,6 +14,7 @@ from symreg.checking.descent import by_simplex, descend, gradient_on, rise
 from symreg.checking.differences import compare_derivatives
 from symreg.checking.report import Finding, Report, paragraphs
 from symreg.checking.table import FEWEST_DIGITS, MOST_DIGITS, Comparison, finding_of, table
+from symreg.core.corners import with_corners
 from symreg.core.errors import MathError
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows, from_block
@@ -147,7 +148,7 @@ def _from_nearby(problem: Problem, rows: Rows | None, block: Block, fit: Outcome
         excess = rise(gradient, best, theta) / size
     allowed = limits.allowed(limits.raw, iterative=True)
     found = Comparison("near", None if sampled else theta, limits.errors(theta), allowed, True)
-    if fit.on_edge or (problem.has_steps and found.verdict != "agrees"):
+    if fit.on_edge or (with_corners(problem).has_steps and found.verdict != "agrees"):
         # A loss with corners may be least on a whole face, so only its value can agree.
         errors, allowed = np.full(len(best), abs(excess)), np.full(len(best), SAME_AT_CORNER)
         found = replace(found, method="corner", errors=errors, allowed=allowed)
