@@ -18,7 +18,7 @@ X, NOISE = RANDOM.uniform(0, 10, 101), RANDOM.normal(size=101)
     ],
 )
 def test_a_quantile_loss_gives_the_quantile_however_it_is_written(loss):
-    fit = symreg.fit("y = m", {"y": NOISE}, loss=loss)
+    fit = symreg.fit("y = m*x", {"x": np.ones(101), "y": NOISE}, loss=loss)
     assert fit.converged
     assert fit.params["m"] == pytest.approx(np.sort(NOISE)[90], rel=1e-12)
 
