@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
@@ -138,7 +138,7 @@ def prepare(
         raise OptionError(f"--summary-rows takes drop or keep, not {quote(str(summary_rows))}.")
     if data is None:
         return model.resolve(), None
-    from symreg.data import open_table
+    from symreg.data import Adjustments, open_table
 
     table = open_table(data, mentions=mentions(model), **given)
     try:
@@ -150,9 +150,17 @@ def prepare(
         table = table.without_summary_rows(problem.columns)
     if problem.levels:  # a level that occurs only in dropped rows gets no coefficient
         problem = model.resolve(table.complete(problem.columns))
-    return problem, table.select(
-        problem.columns, problem.levels, refuse_summary_rows=summary_rows is None
-    )
+    columns, levels = problem.columns, dict(problem.levels)
+    outcomes: tuple[str, ...] = ()
+    response = next((c for c in columns if c.name == problem.response), None)
+    if response and problem.loss_text != "sse" and problem.analysis.is_probability:
+        outcomes = table.outcomes(response.source)
+    if response and outcomes:  # as in R, the second level is 1
+        columns = tuple(replace(c, level=outcomes[1]) if c == response else c for c in columns)
+        levels[response.source] = outcomes
+    rows = table.select(columns, levels, refuse_summary_rows=summary_rows is None)
+    rows.adjustments = Adjustments(sum(map(len, table.without.values())), outcomes)
+    return problem, rows
 
 
 @lru_cache(maxsize=128)

@@ -1,9 +1,9 @@
 """Tables: from a file, a frame or a mapping of columns to blocks of float64 numbers."""
 
 from symreg.data.opening import open_table
-from symreg.data.rows import Rows, from_block
+from symreg.data.rows import Adjustments, Rows, from_block
 from symreg.data.selection import Block
 from symreg.data.source import Bar
 from symreg.data.table import Table
 
-__all__ = ["Bar", "Block", "Rows", "Table", "from_block", "open_table"]
+__all__ = ["Adjustments", "Bar", "Block", "Rows", "Table", "from_block", "open_table"]

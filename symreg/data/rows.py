@@ -27,8 +27,17 @@ MAX_LOADED = 250_000_000  # numbers: 2 GB
 _BLOCK = 2**21  # numbers in one block of a stream
 
 
+@dataclass(frozen=True)
+class Adjustments:
+    """What was done to the table as it was read, which a result should say."""
+
+    summary_rows: int = 0  # how many were dropped
+    outcomes: tuple[str, ...] = ()  # a response's word for 0, and its word for 1
+
+
 class Rows(ABC):
     label: str
+    adjustments = Adjustments()
     in_memory: bool
     kept: np.ndarray | None = None  # in memory: a mask of the table's rows; None if all are used
 

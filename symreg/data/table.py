@@ -63,6 +63,12 @@ class Table:
             refuse_lookalikes(column, self.known[column])
         return self.known[column]
 
+    def outcomes(self, column: str) -> tuple[str, ...]:
+        """A column's levels if they are two words, such as no and yes."""
+        levels = self.levels(column) or ()
+        words = [x for x in levels if cells.is_word(x) and x not in cells.TRUTH.values()]
+        return levels if len(words) == len(levels) == 2 else ()
+
     @contextmanager
     def blaming_encoding(self) -> Iterator[None]:
         """A name that seems to be missing may be one that could not be read."""

@@ -39,4 +39,4 @@ def fit_problem(
     if train.in_memory and not outcome.quadratic:
         # Statistics read the rows later, and by then their owner may have overwritten them.
         train = from_block([values.copy() for values in train.load()], rows.label)
-    return Fit(problem, train, outcome, rows.dropped, scores)
+    return Fit(problem, train, outcome, rows.dropped, scores, adjustments=rows.adjustments)

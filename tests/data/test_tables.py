@@ -34,6 +34,8 @@ def test_summary_rows_are_refused_by_row_and_dropped_on_request(name):
     command = ["fit", LINE, str(TABLES / name), "--summary-rows", "drop", "--json"]
     result = json.loads(CliRunner().invoke(cli.symreg, command).stdout)
     assert (result["params"], result["n"]) == (CLEAN, 6)
+    said = f"summary rows: {len(TOTALS[name].split(','))}."
+    assert said in " ".join(CliRunner().invoke(cli.symreg, command[:-1]).stdout.split())
 
 
 @pytest.mark.parametrize("name", ["rating_average.csv", "total_cholesterol.csv"])
@@ -151,3 +153,11 @@ def test_a_pattern_is_not_expanded_on_windows(write, tmp_path, monkeypatch, caps
     with pytest.raises(SystemExit, match="0"):
         cli.main()
     assert json.loads(capsys.readouterr().out)["n"] == 4
+
+
+@pytest.mark.parametrize("model", ["y ~ x", "y = sigmoid(a + b*x)"])
+def test_a_response_of_two_words_is_fitted_under_bce_and_says_which_is_1(model):
+    x, y = [1, 2, 3, 4, 5, 6], [0, 1, 0, 0, 1, 1]
+    fit = symreg.fit(model, {"x": x, "y": [("no", "yes")[k] for k in y]}, loss="bce")
+    assert fit.params == pytest.approx(symreg.fit(model, {"x": x, "y": y}, loss="bce").params)
+    assert '1 for "yes" and 0 for "no"' in " ".join(fit.render("text").split())
