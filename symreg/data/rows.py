@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -27,8 +27,7 @@ MAX_LOADED = 250_000_000  # numbers: 2 GB
 _BLOCK = 2**21  # numbers in one block of a stream
 
 
-@dataclass(frozen=True)
-class Adjustments:
+class Adjustments(NamedTuple):
     """What was done to the table as it was read, which a result should say."""
 
     summary_rows: int = 0  # how many were dropped

@@ -10,6 +10,7 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, split
 from symreg.deriving.naming import as_typed
 from symreg.document import opening, unicode
+from symreg.document.adjustments import adjustments
 from symreg.document.blocks import Display, Heading, Inline, Phrase, say
 
 _LONGEST_TITLE = 44  # in characters
@@ -64,6 +65,7 @@ def with_assumptions(context: Context) -> Context:
 def sections(context: Context) -> Section[None]:
     problem, rows = context.problem, context.rows
     yield opening.reading(problem, *((rows.count, rows.dropped) if rows else ()))
+    yield from adjustments(*rows.adjustments) if rows else ()
     sought = series(problem.theta)
     if problem.response is None:
         yield text(say("derive.seek_bare", parameters=sought))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from symreg.core.problem import Column, Problem
-from symreg.data import Rows
+from symreg.data import Adjustments, Rows
 from symreg.fitting.inference.covariance import Uncertainty, uncertainty
 from symreg.fitting.inference.distributions import two_sided
 from symreg.fitting.inference.goodness import Statistics, statistics
@@ -27,6 +27,7 @@ class Estimates:
     scores: dict[str, Score] = field(default_factory=dict)  # by part of a split or of the folds
     level: float = 0.95
     lang: str = "en"
+    adjustments: Adjustments = field(default_factory=Adjustments)
 
     @property
     def theta(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from symreg.document import opening
+from symreg.document.adjustments import adjustments
 from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
 from symreg.fitting.inference.goodness import Correlation, Statistics
 from symreg.fitting.report.estimates import Estimates
@@ -26,6 +27,7 @@ def summary(fit: Estimates, predictions: Prediction | None, lang: str) -> Docume
     problem, found = fit.problem, fit.statistics
     blocks: list[Block] = [
         opening.reading(problem, fit.n if fit.rows else None, fit.dropped),
+        *adjustments(*fit.adjustments),
         opening.objective(problem),
         Paragraph(tuple(_outcome(fit))),
         _estimates(fit),
