@@ -163,3 +163,8 @@ def test_absolute_errors_have_one_minimum_however_they_are_typed(data, row):
 def test_a_response_outside_the_family_is_named_by_row_however_the_loss_is_typed(loss, y, demand):
     with pytest.raises(MathError, match=f"row 3.*{demand}"):
         symreg.fit("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [0, 1, y, 0, 1]}, loss=loss)
+
+
+def test_the_derivation_of_a_pinned_line_gives_r_squared_against_the_mean_too():
+    page = symreg.derive("y = m*x + b", FIVE, set={"b": -10}, topic="correlation")
+    assert "is then −9.57455" in " ".join(str(page).split())

@@ -3,12 +3,13 @@
 import math
 
 from symreg.core import tree as t
+from symreg.core.functions import varies
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import product, split
 from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.numbers import equals, stated, worked_out
+from symreg.deriving.numbers import DIGITS, equals, stated, worked_out
 from symreg.deriving.topics.correlation import coefficient
 from symreg.deriving.topics.correlation.coefficient import StraightLine
 from symreg.deriving.topics.correlation.variation import SumsOfSquares, split_variation
@@ -53,6 +54,11 @@ def _on_data(
     ssr = max(sst - sse, 0 * sst)
     names = sums.total, sums.explained, sums.residual, sums.r_squared
     yield Display(tuple(map(equals, names, (sst, ssr, sse, ssr / sst))))
+    found, linear = fit.statistics, context.problem.linear
+    is_usual = sums.centred and not (linear and varies(linear.offset))
+    if not is_usual and found.r_squared is not None and found.r_squared_against == "mean":
+        usual = t.decimal(found.r_squared, DIGITS)
+        yield text(say("correlation.data.usual", share=sums.r_squared, value=usual))
     if not line:
         return
     r, slope = coefficient.coefficient(context), worked_out(context, line.factor * line.m)
