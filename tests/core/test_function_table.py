@@ -10,7 +10,7 @@ from symreg.core.resolve import resolve
 from symreg.core.steps import Scope
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
 from symreg.core.text import to_text
-from symreg.document import latex
+from symreg.document import latex, steps_in
 from symreg.proof import equal, evaluate
 from symreg.proof.function_table import RULES
 
@@ -92,3 +92,10 @@ def test_the_checker_tells_strict_comparisons_from_loose_ones():
 )
 def test_functions_are_printed_as_in_a_textbook(text, printed):
     assert latex(resolve(text).objective).replace(" ", "") == printed
+
+
+@pytest.mark.parametrize("name", [f.name for f in FUNCTIONS.values() if f.typed and f.slope])
+def test_a_model_in_any_function_is_derived_in_proved_steps(name):
+    derivation = symreg.derive(f"y = a*{name}(b*x)")
+    assert {step.verdict for step in steps_in(derivation.blocks)} == {"given", "proved"}
+    assert "∂L/∂b" in str(derivation)

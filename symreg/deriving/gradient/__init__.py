@@ -8,7 +8,7 @@ from symreg.core.steps import Identity
 from symreg.core.symbolic import from_sympy
 from symreg.deriving.claims import GradientSteps, identity, labelled, text, under
 from symreg.deriving.context import Context, Section
-from symreg.deriving.gradient import corners, model
+from symreg.deriving.gradient import corners, legend, model
 from symreg.deriving.gradient.chains import (
     Derivatives,
     Equalities,
@@ -42,10 +42,13 @@ def sections(context: Context) -> Section[GradientSteps]:
     kinked_model = nonlinear and context.problem.model.has(Kinked)
     if nonlinear:
         yield Heading(say("derive.model.heading"))
+        yield from legend.sections(context)
         if kinked_model:
             yield from corners.sections(context)
         known = yield from model.sections(context)
     yield Heading(say("derive.loss.heading" if nonlinear else "derive.differentiate"))
+    if not nonlinear:
+        yield from legend.sections(context)
     if not kinked_model:
         yield from corners.sections(context)
     return (yield from _loss(context, known))

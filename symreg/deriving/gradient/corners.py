@@ -1,6 +1,7 @@
 """Where the pieces of a piecewise loss meet, and what its derivative means there."""
 
 from symreg.core import tree as t
+from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.losses import parse_loss
 from symreg.deriving.claims import series, text
 from symreg.deriving.context import Context, Section
@@ -16,21 +17,24 @@ def sections(context: Context) -> Section[None]:
         return
     places = t.unique(_place(context, corner) for corner in corners)
     where = say("derive.corner.where", places=series(places, 4))
-    steps = [t.call("step", excess(*corner.args)) for corner in corners if len(corner.args) == 2]
+    functions = {corner.function for corner in corners}
+    hinges = (corner for corner in corners if corner.function in ("min", "max", "relu"))
+    steps = [t.call("step", excess(*(*hinge.args, ZERO)[:2])) for hinge in hinges]
     is_huber = getattr(parse_loss(context.problem.loss_text or "sse"), "function", "") == "huber"
     if is_huber and len(places) == 2:
         yield text(where, _huber(context, places[-1].right))
     else:
         yield text(
             where,
-            say("derive.corner.convention"),
-            say("derive.corner.sign") if any(c.function == "abs" for c in corners) else None,
+            say("derive.corner.convention") if functions.difference(COMPARISONS) else None,
+            say("derive.corner.jump") if functions.intersection(COMPARISONS) else None,
+            say("derive.corner.sign") if "abs" in functions else None,
             say("derive.corner.step", example=steps[0]) if steps else None,
         )
 
 
 def _bends(context: Context, call: t.Call) -> bool:
-    return call.function in ("abs", "sign", "min", "max") and context.moves(call)
+    return call.function in FUNCTIONS and FUNCTIONS[call.function].piecewise and context.moves(call)
 
 
 def _place(context: Context, corner: t.Call) -> t.Relation:

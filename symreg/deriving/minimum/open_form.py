@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
+from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.steps import Step
-from symreg.core.symbolic import FUNCTIONS
 from symreg.deriving import design
 from symreg.deriving.centring import short_name
 from symreg.deriving.claims import GradientSteps, abridged, given, identity, ref, series, text
@@ -77,7 +77,9 @@ def _places(part: t.Node) -> list[tuple[str, t.Node]]:
     match part:
         case t.Call("exp", (inner,)):
             return [("exponent", inner)]
-        case t.Call("step" | "min" | "max"):
+        case t.Call("where", (test, *_)):
+            return [("pieces", test)]
+        case t.Call(function) if function in ("step", "min", "max", "relu", *COMPARISONS):
             return [("pieces", part)]
         case t.Call(function):
             return [(function, part)]

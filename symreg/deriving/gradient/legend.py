@@ -1,0 +1,21 @@
+"""What the Greek letters of special functions mean, said before their slopes are used."""
+
+from symreg.core import tree as t
+from symreg.core.function_table import FUNCTIONS
+from symreg.deriving.claims import text
+from symreg.deriving.context import Context, Section
+from symreg.document.blocks import say
+
+
+def sections(context: Context) -> Section[None]:
+    parts = (part for tree in context.definitions.values() for part in t.walk(tree))
+    used = {part.function for part in parts if isinstance(part, t.Call) and context.moves(part)}
+    lettered = [name for name, f in FUNCTIONS.items() if name in used and not f.printed.isascii()]
+    u = context.fresh("u", "s", "t")
+    sentences = [
+        say(f"derive.function.{name}", value=t.call(name, u), slope=slope(u))
+        for name in lettered
+        if (slope := FUNCTIONS[name].slope)
+    ]
+    if sentences:
+        yield text(*sentences)
