@@ -155,7 +155,7 @@ class MathML(Dialect):
         return self.scripts(base, None, sup)
 
     def primed(self, base: Box, count: int) -> Box:
-        return self.scripts(base, None, self.mark("′" * count))
+        return replace(super().primed(base, count), text=base.text + self.mark("′" * count).text)
 
     def big(self, sign: str, sub: Box, sup: Box | None) -> Box:
         head = Box(f"<mo>{'∑' if sign == 'Σ' else '∏'}</mo>", 1)

@@ -11,7 +11,7 @@ def sections(context: Context) -> Section[None]:
     parts = (part for tree in context.definitions.values() for part in t.walk(tree))
     used = {part.function for part in parts if isinstance(part, t.Call) and context.moves(part)}
     lettered = [name for name, f in FUNCTIONS.items() if name in used and not f.printed.isascii()]
-    u = context.fresh("u", "s", "t")
+    u = t.Name("u")
     sentences = [
         say(f"derive.function.{name}", value=t.call(name, u), slope=slope(u))
         for name in lettered
