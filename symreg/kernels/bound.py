@@ -15,7 +15,7 @@ from symreg.core.analysis import slopes
 from symreg.core.errors import DataError, ModelError, OptionError
 from symreg.core.functions import Sinc
 from symreg.core.problem import Problem
-from symreg.kernels.interpreter import Block, Interpreted, evaluate
+from symreg.kernels.interpreter import Block, Interpreted, evaluate, row_plan
 from symreg.kernels.lowering import Lowering
 from symreg.kernels.program import Op, Program
 from symreg.kernels.programs import Order, Part, penalty_program, program_of
@@ -192,7 +192,7 @@ def _regular(expr: sp.Expr, problem: Problem) -> sp.Expr:
 
 def _evaluate_rows(program: Program, theta: Any, block: Block) -> list[np.ndarray]:
     theta = [np.asarray(entry, float) for entry in theta]
-    values = evaluate(program.steps, theta, block, len(block[0]) if block else 0)
+    values = evaluate(row_plan(program), theta, block, len(block[0]) if block else 0)
     shape = np.broadcast_shapes(*{array.shape for array in (*theta, *block[:1])})
     found = [np.asarray(values[output]) for output in program.outputs]
     return [array if array.shape == shape else np.broadcast_to(array, shape) for array in found]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from symreg.core.tree import unique
+from symreg.kernels.branches import Branch, branches, scheduled
 from symreg.kernels.primitives import formula, is_written_out, needs_scipy, spelt
 from symreg.kernels.program import ONE, Op, Program, in_order
 
@@ -16,6 +17,7 @@ Value = np.ndarray | np.float64  # on each row, or the same on all
 
 _MOST_ROWS = 8192  # so that the intermediate arrays stay in cache
 _MOST_CELLS = 1 << 22
+_FEWEST_PICKED = 500  # rows, below which it is quicker to compute a branch on all of them
 _ARITHMETIC: dict[str, np.ufunc] = {
     "add": np.add,
     "sub": np.subtract,
@@ -45,13 +47,19 @@ def _function(name: str, arity: int) -> Callable[..., Value]:
 
 
 def evaluate(
-    steps: Sequence[Op], theta: Any, block: Block, n: int, known: dict[Op, Any] | None = None
+    steps: Sequence[Op | Branch],
+    theta: Any,
+    block: Block,
+    n: int,
+    known: dict[Op, Any] | None = None,
 ) -> dict[Op, Any]:
     """The value of each step. Parameters may be arrays that broadcast against the rows."""
     values = dict(known or {})
     with np.errstate(all="ignore"):
         for step in steps:
-            if step.name == "parameter":
+            if isinstance(step, Branch):
+                values |= _where_chosen(step, values)
+            elif step.name == "parameter":
                 values[step] = theta[int(step.value)]
             elif step.name == "column":
                 values[step] = block[int(step.value)]
@@ -62,6 +70,33 @@ def evaluate(
                     *[values[arg] for arg in step.args]
                 )
     return values
+
+
+def _where_chosen(branch: Branch, values: dict[Op, Value]) -> dict[Op, Value]:
+    """A branch's results. On the rows that do not choose it, they mean nothing."""
+    chosen = np.less(*(values[side] for side in branch.test))
+    if not chosen.any():
+        return dict.fromkeys(branch.results, np.float64(0))
+    inputs = {step: values[step] for step in branch.inputs}
+    shapes = {np.shape(value) for value in inputs.values()} - {()}
+    if chosen.size < _FEWEST_PICKED or shapes != {chosen.shape} or chosen.ndim > 1:
+        found = evaluate(branch.steps, (), (), 0, inputs)
+        return {step: found[step] for step in branch.results}
+    rows = np.flatnonzero(chosen)
+    picked = {step: value[rows] if np.ndim(value) else value for step, value in inputs.items()}
+    found = evaluate(branch.steps, (), (), 0, picked)
+    table = np.zeros((len(branch.results), len(chosen)))
+    for line, step in zip(table, branch.results, strict=True):
+        line[rows] = found[step]
+    return dict(zip(branch.results, table, strict=True))
+
+
+@lru_cache(maxsize=1 << 12)
+def row_plan(program: Program) -> list[Op | Branch]:
+    """What is done on each row: the terms of the sums, or if there are none, the outputs."""
+    terms = [arg for step in program.sums for arg in step.args]
+    outputs = terms if terms and not program.is_table else program.outputs
+    return scheduled(outputs, branches(outputs))
 
 
 def _chunks(steps: Sequence[Op], block: Block) -> Iterator[tuple[slice, Block]]:
@@ -85,7 +120,7 @@ class Interpreted:
         totals = np.zeros(len(self.program.sums))
         with np.errstate(all="ignore"):
             for _, chunk in _chunks(self.program.row_steps, self.block):
-                values = evaluate(self.program.row_steps, theta, chunk, self.n)
+                values = evaluate(row_plan(self.program), theta, chunk, self.n)
                 totals += _adder(self.program)(values)
         return totals
 
@@ -103,7 +138,7 @@ class Interpreted:
         """Each output on each row, for a program with no sums."""
         table = np.empty((len(self.program.outputs), len(self.block[0])))
         for rows, chunk in _chunks(self.program.steps, self.block):
-            values = evaluate(self.program.steps, theta, chunk, self.n)
+            values = evaluate(row_plan(self.program), theta, chunk, self.n)
             for line, output in zip(table, self.program.outputs, strict=True):
                 line[rows] = values[output]
         return table

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from weakref import WeakValueDictionary
 
 
@@ -98,13 +99,17 @@ def total(body: Op) -> Op:
     return op("sum", a, b)
 
 
-def in_order(outputs: Iterable[Op], known: Callable[[Op], bool] = lambda _: False) -> list[Op]:
-    """Every operation after its arguments, without those that only `known` ones need."""
+def in_order(
+    outputs: Iterable[Op],
+    known: Callable[[Op], bool] = lambda _: False,
+    needs: Callable[[Op], Sequence[Op]] = attrgetter("args"),
+) -> list[Op]:
+    """Every operation after what it needs, without those that only `known` ones need."""
     done: dict[Op, None] = {}
     pending = list(outputs)[::-1]
     while pending:
         last = pending[-1]
-        missing = [] if last in done or known(last) else [a for a in last.args if a not in done]
+        missing = [] if last in done or known(last) else [a for a in needs(last) if a not in done]
         if missing:
             pending += reversed(missing)
         else:

@@ -9,6 +9,8 @@ FUNCTIONS = {
     "exp": lambda z: mp.exp(max(z, -(10**6))),
     "ln": mp.log,
     "log2": lambda z: mp.log(z, 2),
+    "Phi": mp.ncdf,
+    "dnorm": mp.npdf,
     "abs": abs,
     "min": min,
     "max": max,

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from symreg.core.errors import MathError
+from symreg.kernels.branches import Branch, branches, scheduled
 from symreg.kernels.compiled import builtin, elementary
 from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 from symreg.kernels.program import Op, Program, in_order
@@ -60,10 +61,23 @@ def loop_source(program: Program, inputs: Sequence[Op], lanes: int) -> str:
     return "\n".join([*functions, *declarations])
 
 
-def _compute(steps: Sequence[Op], values: dict[Op, Vector], body: Body) -> None:
+def _compute(steps: Sequence[Op | Branch], values: dict[Op, Vector], body: Body) -> None:
     for step in steps:
-        if step not in values:
+        if isinstance(step, Branch):
+            values |= _where_chosen(step, values, body)
+        elif step not in values:
             values[step] = _operation(step, values, body)
+
+
+def _where_chosen(branch: Branch, values: dict[Op, Vector], body: Body) -> dict[Op, Vector]:
+    """A branch's results, which are not computed for a vector in which no row chooses it."""
+
+    def results() -> list[Vector]:
+        _compute(branch.steps, inside := dict(values), body)
+        return [inside[step] for step in branch.results]
+
+    a, b = (values[side] for side in branch.test)
+    return dict(zip(branch.results, body.if_any(a < b, results), strict=True))
 
 
 def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
@@ -107,23 +121,25 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     columns = [body.load("%job", k, "ptr") for k in range(2, len(inputs) + 2)]
     length = body.load("%job", 0, "i64")
     last = body.let(f"sub i64 {length}, {body.lanes}")
-    body.lines += ["br label %loop", "loop:", "%i = phi i64 [%start, %entry], [%next, %loop]"]
+    body.lines += ["br label %loop", "loop:", "%i = phi i64 [%start, %entry], [%next, %again]"]
     top = len(body.lines)
     row = body.let(f"call i64 @llvm.smin.i64(i64 %i, i64 {last})")
     for step, column in zip(inputs, columns, strict=True):
         values[step] = body.vector_at(body.at(column, row))
     sums = []
     if program.is_table:
+        found = branches(program.outputs, values)
         for k, step in enumerate(program.outputs):
-            _compute(in_order([step], values.__contains__), values, body)
+            _compute(scheduled([step], found, values), values, body)
             place = body.at(body.at("%out", body.let(f"mul i64 {length}, {k}")), row)
             body.lines.append(f"store {values[step]}, ptr {place}, align 8")
     else:
         sums = _running_sums(program, values, body, row)
     body.lines[top:top] = [
-        f"%sum{k} = phi {body.type()} [zeroinitializer, %entry], [{vector.name}, %loop]"
+        f"%sum{k} = phi {body.type()} [zeroinitializer, %entry], [{vector.name}, %again]"
         for k, vector in enumerate(sums)
     ]
+    body.lines += ["br label %again", "again:"]
     body.lines += [f"%next = add i64 %i, {body.lanes}", "%more = icmp slt i64 %next, %stop"]
     body.lines += ["br i1 %more, label %loop, label %done", "done:"]
     for k, (step, vector) in enumerate(zip(program.sums, sums, strict=True)):
@@ -138,10 +154,11 @@ def _running_sums(program: Program, values: dict[Op, Vector], body: Body, row: s
     lanes = Vector(body, f"<{', '.join(f'i64 {k}' for k in range(body.lanes))}>", WHOLE)
     repeated = lanes < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
     uses = Counter(factor for step in program.sums for factor in step.args)
+    found = branches(list(uses), values)
     sums = []
     for k, step in enumerate(program.sums):
         # Each term is added as soon as it is known, which keeps few values in registers.
-        _compute(in_order(step.args, values.__contains__), values, body)
+        _compute(scheduled(step.args, found, values), values, body)
         so_far = Vector(body, f"%sum{k}")
         # Repeated rows are zeroed in the factor that most sums share, such as the residual.
         shared, *other = sorted(step.args, key=lambda factor: -uses[factor])

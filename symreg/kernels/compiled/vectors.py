@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 REAL, WHOLE, FLAG = "double", "i64", "i1"
 
@@ -15,15 +17,33 @@ class Body:
         self.lanes, self.declarations = lanes, declarations
         self.lines: list[str] = []
         self._names: dict[str, str] = {}
+        self._numbers = count()
 
     def type(self, kind: str = REAL) -> str:
         return f"<{self.lanes} x {kind}>"
 
     def let(self, instruction: str) -> str:
         if instruction not in self._names:
-            self._names[instruction] = f"%v{len(self._names)}"
+            self._names[instruction] = f"%v{next(self._numbers)}"
             self.lines.append(f"{self._names[instruction]} = {instruction}")
         return self._names[instruction]
+
+    def if_any(self, flags: Vector, compute: Callable[[], list[Vector]]) -> list[Vector]:
+        """What `compute` writes, in a block that is skipped unless some flag is set."""
+        wanted = self.let(
+            f"icmp ne i{self.lanes} {self.let(f'bitcast {flags} to i{self.lanes}')}, 0"
+        )
+        test, work, join = (f"{stem}{len(self.lines)}" for stem in ("test", "work", "join"))
+        self.lines += [f"br label %{test}", f"{test}:"]
+        self.lines += [f"br i1 {wanted}, label %{work}, label %{join}", f"{work}:"]
+        outside = dict(self._names)
+        results = compute()
+        self._names = outside  # what the block named does not exist where it is skipped
+        self.lines += [f"br label %{join}", f"{join}:"]
+        phis = (
+            f"phi {self.type()} [zeroinitializer, %{test}], [{r.name}, %{work}]" for r in results
+        )
+        return [Vector(self, self.let(phi)) for phi in phis]
 
     def constant(self, value: float, kind: str = REAL) -> Vector:
         lane = f"0x{struct.pack('>d', value).hex()}" if kind == REAL else value

@@ -6,7 +6,7 @@ however a model was spelt.
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Expm1, Log1p, Sigmoid, varies
+from symreg.core.functions import Absolute, Erfc, Expm1, Log1p, NormalCdf, Sigmoid, varies
 from symreg.kernels.rewriting.cancellation import without_cancellation
 from symreg.kernels.rewriting.exponentials import bounded, log_of_exponentials, without_overflow
 from symreg.kernels.rewriting.forms import (
@@ -108,6 +108,10 @@ def _log(argument: sp.Expr) -> sp.Expr:
         return IfLess(z, 20, Log1p(2 * sp.sinh(z / 2) ** 2), z - sp.log(2))
     if isinstance(-argument, Expm1):
         return Log1mExp(*(-argument).args)
+    if isinstance(argument, NormalCdf) or isinstance(2 * argument, Erfc):
+        # Near 1, a probability keeps its digits only in its complement.
+        c, f = argument.as_coeff_Mul()
+        return IfLess(sp.S.Half, argument, Log1p(-c * f.func(-f.args[0])), sp.log(argument))
     factors = sp.Mul.make_args(argument)
     argument = sp.Mul(*(_in_sigmoids(f) if isinstance(f, Sech2) else f for f in factors))
     found = log_of_exponentials(argument)

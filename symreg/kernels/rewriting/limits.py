@@ -1,5 +1,6 @@
 """Settle products of the form 0·∞ whose limit is known to be 0."""
 
+import sys
 from collections.abc import Sequence, Set
 from functools import lru_cache, reduce
 
@@ -79,6 +80,11 @@ class Limits:
         # x·log(x), x^b·log(x), exp(-1/x)/x and exp(z)·exp(-exp(z))
         if not _growth(other).isdisjoint(_outpaced(zero)):
             return True
+        if zero.is_Add and not self._labels.isdisjoint(zero.free_symbols):
+            # (y - sigmoid(b·log x))·log x, where the sigmoid has reached y.
+            moving = [term for term in zero.args if _has_growth(term)]
+            if moving and not isinstance(other, Times):
+                return all(_outpaces_logarithm(term, other) for term in moving)
         steep = _logged(base) if k.is_nonnegative else base
         if steep in self._rooted and parameters_in(steep):
             # At the tip of a cone such as sqrt(u² + v²), 0 is a subgradient.
@@ -149,6 +155,18 @@ def _outpaced(factor: sp.Expr) -> set[Growth]:
     return found | set(() if k.is_number else _growth(k))
 
 
+def _has_growth(expr: sp.Expr) -> bool:
+    return bool(_growth(expr)) or any(map(_has_growth, expr.args))
+
+
+def _outpaces_logarithm(term: sp.Expr, other: sp.Expr) -> bool:
+    """Whether a term settles faster than the other grows, which is as a logarithm at most."""
+    settling = [f for f in sp.Mul.make_args(term) if isinstance(power(f)[0], sp.exp | Sigmoid)]
+    beaten = {growth for f in settling for growth in _outpaced(f) if growth[0] == LOGARITHMIC}
+    by_row = {growth for growth in _growth(other) if varies(growth[1])}
+    return bool(by_row) and by_row <= beaten
+
+
 def _is_data(factor: sp.Expr) -> bool:
     """Whether a factor is a finite function of the columns alone."""
     return varies(factor) and not parameters_in(factor) and not _growth(factor)
@@ -166,9 +184,11 @@ def _is_sum_of_squares(expr: sp.Expr) -> bool:
 
 
 def _turn(zero: sp.Expr) -> tuple[bool, int]:
-    """Exact zeros go first. An outer exponential is last: what it overcomes may be a pair."""
+    """Exact zeros go first. An outer exponential is late, as it may overcome a pair; a sum is last."""
     base, k = power(zero)
     exact = _is_data(zero) or isinstance(base, Signum | UnitStep)
     if isinstance(base, sp.exp):
         return not exact, len(base.atoms(sp.exp))
+    if base.is_Add and not exact:
+        return True, sys.maxsize
     return not exact, 1 + len(k.atoms(sp.exp)) if base.is_number else 0

@@ -12,6 +12,7 @@ from symreg.kernels.rewriting.forms import IfLess
 from symreg.kernels.rewriting.places import Place, places
 from symreg.kernels.rewriting.probing import probe
 from symreg.kernels.rewriting.series import Expansion, NotAnalytic
+from symreg.kernels.rewriting.tails import with_tails
 
 Increments = dict[sp.Expr, float]
 _ANGLE = sp.Dummy("z", real=True)
@@ -20,8 +21,8 @@ _SAME_DIGITS = 30  # increments that agree so far at an arbitrary point are one
 
 @lru_cache(maxsize=1 << 12)
 def regularised(expr: sp.Expr) -> sp.Expr:
-    """The same function, with a switch to a series around each removable singularity."""
-    return _switched(expr, frozenset(), frozenset())
+    """The same function, with a switch to a series around each removable 0/0 and in each tail."""
+    return with_tails(_switched(expr, frozenset(), frozenset()))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -45,7 +46,7 @@ def _switched(
         near = _switched(near, removed, excluded)
         far = _switched(far, removed, excluded | {region})
         joined = sp.Add if expr.is_Add else sp.Mul
-        return joined(regularised(outside), _switch(increments, near, far))
+        return joined(_switched(outside, frozenset(), excluded), _switch(increments, near, far))
     args = tuple(_switched(arg, frozenset(), excluded) for arg in expr.args)
     if isinstance(expr, Sinc):
         return regularised(sp.sin(_ANGLE) / _ANGLE).xreplace({_ANGLE: args[0]})
