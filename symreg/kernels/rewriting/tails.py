@@ -17,8 +17,8 @@ from symreg.kernels.rewriting.forms import Form, IfLess, Polynomial, power
 from symreg.kernels.rewriting.probing import vanishes
 
 # Each series is exact in float64 beyond its start, and the function itself is accurate up to it.
-_ERFC_START, _EXP_START = 10, 12
-_ERFC_SERIES = [(-sp.S.Half) ** k * sp.factorial2(2 * k - 1) for k in range(15)]
+_ERFC_START, _EXP_START = 6, 12
+_ERFC_SERIES = [(-sp.S.Half) ** k * sp.factorial2(2 * k - 1) for k in range(28)]
 _LOG1P_SERIES = [sp.Rational((-1) ** k, k + 1) for k in range(5)]
 _EXPM1_SERIES = [1 / sp.factorial(k + 1) for k in range(5)]
 
