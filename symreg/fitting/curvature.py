@@ -40,9 +40,11 @@ class Chain:
         jacobian = (slopes(predictor, self.problem.symbols) for predictor in self.predictors)
         entries = tuple(entry for line in (*self.outer, *jacobian) for entry in line)
         table = columns(self.problem, entries, theta, block).T
-        outer = np.nan_to_num(table[:first], posinf=0) if self.skips_undefined else table[:first]
-        n = table.shape[1]
-        return outer.reshape(len(self.outer), size, n), table[first:].reshape(size, len(theta), n)
+        outer, inner, n = table[:first], table[first:], table.shape[1]
+        if self.skips_undefined:
+            outer = np.nan_to_num(outer, posinf=0)
+            inner = np.where(outer.any(axis=0), inner, 0)  # as at a dose of 0, on a log scale
+        return outer.reshape(len(self.outer), size, n), inner.reshape(size, len(theta), n)
 
     def matrix(self, theta: np.ndarray, block: Block) -> np.ndarray:
         """The products, one above another, with a column for each parameter."""

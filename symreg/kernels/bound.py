@@ -174,10 +174,13 @@ def kernel(problem: Problem) -> Kernel:
 
 
 def evaluator(
-    exprs: Sequence[sp.Expr], problem: Problem
+    exprs: Sequence[sp.Expr], problem: Problem, origin: sp.Expr | None = None
 ) -> Callable[[Any, Block], list[np.ndarray]]:
-    """Per-row expressions as a function of parameters, which may be arrays, and a block."""
-    lower = Lowering(problem, regularised(problem.model))
+    """Per-row expressions as a function of parameters, which may be arrays, and a block.
+
+    They are defined wherever `origin` is, which is the model unless it is given.
+    """
+    lower = Lowering(problem, regularised(problem.model if origin is None else origin))
     return partial(_evaluate_rows, Program([lower(_regular(expr, problem)) for expr in exprs]))
 
 

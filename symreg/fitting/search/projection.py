@@ -76,8 +76,9 @@ def _row_loss(problem: Problem) -> _RowLoss:
         weight = calculus.without_idle_kinks(loss.diff(P)) / (P - problem.target)
     inputs = (column.name for column in problem.input_columns)
     given = replace(problem, theta=(_GIVEN,), objective=t.node(0), prediction=t.add(*inputs))
+    assessed = [e.xreplace({P: symbol(_GIVEN)}) for e in (loss, weight)]
     return _RowLoss(
-        evaluator([e.xreplace({P: symbol(_GIVEN)}) for e in (loss, weight)], given),
+        evaluator(assessed, given, origin=assessed[0]),
         evaluator([problem.target], given),
         weight.has(P),
     )
