@@ -41,7 +41,7 @@ def branches(outputs: Sequence[Op], known: Container[Op] = ()) -> dict[Op, Branc
         for k, arg in enumerate(step.args):
             wanted[arg].add(step.args[:2] if step.name == "if_less" and k == 2 else own)
     chosen = {step.args[2] for step in steps if step.name == "if_less"}
-    found = {}
+    found: dict[Op, Branch] = {}
     for test, inside in members.items():
         if test and len(inside) >= _FEWEST_STEPS:
             inputs = dict.fromkeys(arg for step in inside for arg in step.args)

@@ -74,7 +74,7 @@ def evaluate(
 
 def _where_chosen(branch: Branch, values: dict[Op, Value]) -> dict[Op, Value]:
     """A branch's results. On the rows that do not choose it, they mean nothing."""
-    chosen = np.less(*(values[side] for side in branch.test))
+    chosen = np.asarray(values[branch.test[0]] < values[branch.test[1]])
     if not chosen.any():
         return dict.fromkeys(branch.results, np.float64(0))
     inputs = {step: values[step] for step in branch.inputs}
@@ -83,7 +83,7 @@ def _where_chosen(branch: Branch, values: dict[Op, Value]) -> dict[Op, Value]:
         found = evaluate(branch.steps, (), (), 0, inputs)
         return {step: found[step] for step in branch.results}
     rows = np.flatnonzero(chosen)
-    picked = {step: value[rows] if np.ndim(value) else value for step, value in inputs.items()}
+    picked = {step: np.take(v, rows) if np.ndim(v) else v for step, v in inputs.items()}
     found = evaluate(branch.steps, (), (), 0, picked)
     table = np.zeros((len(branch.results), len(chosen)))
     for line, step in zip(table, branch.results, strict=True):

@@ -28,6 +28,7 @@ from symreg.kernels.rewriting.limits import Limits
 _RENAMED = NAMES | {forms.IfLess: "if_less"}
 _EVEN = ("abs", "cos", "cosh", "sech2")
 _ROUNDER = number(1.5 * 2**52)  # a float of this size has no fraction
+_MOST_CANCELLATION = 2.0**-20  # what leaves nine digits
 _MOST_FACTORS = 4  # a higher power is built by squaring
 
 
@@ -75,6 +76,10 @@ class Lowering:
             return reduce(add, map(self._lower, sorted(expr.args, key=self._turn)))
         if expr.is_Mul or (expr.is_Pow and expr.exp.is_Rational and expr.exp.q <= 2):
             return self._product(sp.Mul.make_args(expr))
+        if isinstance(expr, forms.Cancelling):
+            share, order, value = map(self._lower, expr.args)
+            least = number(_MOST_CANCELLATION ** (1 / order.value))
+            return op("if_less", share, least, op("nan"), value)
         if forms.is_parity(expr):
             return self._lower(1 - 2 * fn.Absolute(expr.exp - 2 * forms.Nearest(expr.exp / 2)))
         if isinstance(expr, forms.Polynomial):

@@ -120,6 +120,15 @@ def test_a_random_difference_quotient_agrees_with_mpmath_at_any_distance(seed):
     holds_nine_digits(model, "a b", [([origin + d, b], [x]) for d in distances], INTERPRETED)
 
 
+@pytest.mark.parametrize("rate", [1e-12, 1e-5, 1e-3, 0.5])
+def test_a_quotient_with_no_series_is_right_or_nan(rate):
+    problem = resolve("y = k*x", "log(mean(exp(prediction*y)))/k")
+    block = [np.array([1.0, 2]), np.array([1.0, 3])]
+    found = bind_block(problem, block).derivatives([rate], 2)
+    for got, true in zip(found, exact(problem, block, [rate], 150), strict=True):
+        assert (rate < 0.5 and np.isnan(got).all()) or got == pytest.approx(true, rel=1e-9)
+
+
 @pytest.mark.parametrize("compiled", [False, True])
 def test_rows_near_a_singularity_are_found_among_many_far_ones(compiled):
     x = np.random.default_rng(0).permutation(np.r_[np.linspace(1, 9, 3000), 0, 1e-9, 0.05])

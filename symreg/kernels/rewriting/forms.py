@@ -33,6 +33,14 @@ class IfLess(Form):
         return x if x == y else None
 
 
+class Cancelling(Form):
+    """Cancelling(share, k, e) is e, or NaN if it has lost too many digits.
+
+    It is the (k - 1)th derivative of a quotient whose numerator is only `share` of its terms, and
+    so its rounding errors have grown by share^-k.
+    """
+
+
 class Nearest(Form):
     """The whole number nearest to z."""
 
@@ -96,6 +104,9 @@ def derivative(expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
     args = expr.args
     if isinstance(expr, IfLess | Where):
         return expr.func(*args[:-2], *(derivative(branch, wrt) for branch in args[-2:]))
+    if isinstance(expr, Cancelling):
+        slope = derivative(args[2], wrt)
+        return Cancelling(args[0], args[1] + 1, slope) if slope != 0 else slope
     if is_parity(expr):
         return sp.S.Zero
     if isinstance(expr, Polynomial):

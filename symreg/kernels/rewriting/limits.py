@@ -73,8 +73,9 @@ class Limits:
 
     def _prevails(self, zero: sp.Expr, other: sp.Expr) -> bool:
         base, k = power(other)
+        is_label = _is_data(zero) and zero.free_symbols <= self._labels
         if zero.is_number or varies(zero) != varies(other):
-            return False
+            return is_label and varies(zero) and _logged(other) is not None
         if isinstance(power(zero)[0], Signum | UnitStep):  # the flat side of a kink
             return not other.is_Add
         # x·log(x), x^b·log(x), exp(-1/x)/x and exp(z)·exp(-exp(z))
@@ -92,7 +93,7 @@ class Limits:
                 return bool(power(zero)[1].is_positive)
             # Where the data hold u at 0 whatever the parameters, u^b has no slope.
             return _is_data(zero)
-        return _is_data(zero) and zero.free_symbols <= self._labels
+        return is_label
 
 
 def _times(zero: sp.Expr, other: sp.Expr) -> sp.Expr:
@@ -184,7 +185,7 @@ def _is_sum_of_squares(expr: sp.Expr) -> bool:
 
 
 def _turn(zero: sp.Expr) -> tuple[bool, int]:
-    """Exact zeros go first. An outer exponential is late, as it may overcome a pair; a sum is last."""
+    """Exact zeros go first. Outer exponentials, then sums, are last: they may overcome a pair."""
     base, k = power(zero)
     exact = _is_data(zero) or isinstance(base, Signum | UnitStep)
     if isinstance(base, sp.exp):

@@ -3,14 +3,15 @@
 This comes before differentiation, so that each form is differentiated as it stands.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache, reduce
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Larger, Sinc, real
-from symreg.kernels.rewriting.forms import IfLess
+from symreg.core.functions import Absolute, Larger, N, RowSum, Sinc, Smaller, Where, real, varies
+from symreg.kernels.rewriting.forms import Cancelling, IfLess, power
 from symreg.kernels.rewriting.places import Place, places
-from symreg.kernels.rewriting.probing import probe
+from symreg.kernels.rewriting.probing import probe, vanishes
 from symreg.kernels.rewriting.series import Expansion, NotAnalytic
 from symreg.kernels.rewriting.tails import with_tails
 
@@ -30,7 +31,7 @@ def _switched(
     expr: sp.Expr, removed: frozenset[Place], excluded: frozenset[frozenset[str]]
 ) -> sp.Expr:
     """`removed` places are dealt with. In each of `excluded`, some increment is not small."""
-    if not expr.args or isinstance(expr, IfLess):
+    if not expr.args or isinstance(expr, IfLess | Cancelling):
         return expr
     for place in places(expr):
         if place in removed or not (found := _removal(expr, place)):
@@ -50,7 +51,22 @@ def _switched(
     args = tuple(_switched(arg, frozenset(), excluded) for arg in expr.args)
     if isinstance(expr, Sinc):
         return regularised(sp.sin(_ANGLE) / _ANGLE).xreplace({_ANGLE: args[0]})
-    return expr if args == expr.args else expr.func(*args)
+    rebuilt = expr if args == expr.args else expr.func(*args)
+    shares = [share for place in places(expr) for share in _unexpanded(expr, place)]
+    return Cancelling(reduce(Smaller, shares), 1, rebuilt) if shares else rebuilt
+
+
+def _unexpanded(expr: sp.Expr, place: Place) -> Iterator[sp.Expr]:
+    """For a 0/0 that has no series here, the share of its terms that each numerator keeps."""
+    factors = [power(f) for f in expr.args if f.has(RowSum, Where)] if expr.is_Mul else []
+    for base, k in factors:
+        total = base.args[0] - 1 if base.func is sp.log else base
+        if not (total.is_Add and k.is_positive and place.is_in(total)):
+            continue
+        at_zero = place.local(total).xreplace({place.d: sp.S.Zero})
+        at_zero = at_zero.replace(RowSum, lambda body: RowSum(body) if varies(body) else N * body)
+        if vanishes(at_zero) and any(_order(factor, place) < 0 for factor in expr.args):
+            yield Absolute(total / total.args[0])
 
 
 def _apart(near: sp.Expr, far: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr]:

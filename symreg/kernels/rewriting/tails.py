@@ -64,7 +64,7 @@ def _may_offset(base: sp.Expr, k: sp.Expr) -> bool:
 def _of_product(
     pending: Sequence[sp.Expr], done: sp.Expr, exponent: sp.Expr, logged: bool
 ) -> sp.Expr:
-    """Πpending·done·exp(exponent), or its logarithm, with a switch for each tail that is pending."""
+    """Πpending·done·exp(exponent), or its logarithm, with a switch for each pending tail."""
     if not pending:
         return _joined(done, exponent, logged)
     base, k = power(pending[0])
