@@ -25,6 +25,10 @@ _SPECIAL = {
 }
 
 
+def _heaviside(u: np.ndarray, middle: float = 0.5) -> np.ndarray:
+    return np.heaviside(u, middle)
+
+
 def lambdified(
     exprs: Sequence[sp.Expr], names: Sequence[t.Name], n: int
 ) -> Callable[..., list[np.ndarray]]:
@@ -36,7 +40,7 @@ def lambdified(
         "total": lambda terms: (terms + np.zeros(n)).sum(axis=-1, keepdims=True),
         # 0·log 0 is the derivative of x^b at x = 0, whose limit is 0.
         "log": lambda u: np.log(np.where(u == 0, np.finfo(float).tiny, u)),
-        "Heaviside": lambda u, middle=0.5: np.heaviside(u, middle),
+        "Heaviside": _heaviside,
     }
     if any(expr.has(*_SPECIAL) for expr in exprs):
         from scipy import special

@@ -37,7 +37,7 @@ def minimise(
     if method in DESCENT:
         from symreg.fitting.descent.run import run_descent
 
-        objective = Objective(problem, rows, lower, upper, bool(problem.squares))
+        objective = Objective(with_corners(problem), rows, lower, upper, bool(problem.squares))
         solve = partial(run_descent, settings=settings, validation=validation)
     else:
         objective = Objective(with_corners(problem.unwrapped), rows, lower, upper, method == "lm")

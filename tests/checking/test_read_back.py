@@ -146,3 +146,11 @@ def test_random_models_are_printed_as_they_were_proved(expression):
 def test_a_lost_bracket_would_be_noticed():
     derivation = symreg.derive("y = a*exp(-k*t) + c", detail="full")
     assert misprints(derivation, lambda page: re.sub(r"\(([^()]*[+-][^()]*)\)", r"\1", page))[0]
+
+
+@pytest.mark.parametrize("model", ["y = Phi(b*x + c*(x > 5))", "y = lgamma(a*x) + digamma(b*x)"])
+def test_a_page_with_special_functions_passes_as_a_user_s_notes(model, tmp_path):
+    symreg.derive(model).save(page := tmp_path / "page.tex")
+    findings = check_text(*prepare(model, None), page.read_text("utf-8"), False)
+    assert len(findings) > 8
+    assert not [finding for finding in findings if not finding.ok]

@@ -17,13 +17,18 @@ from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.functions import Comparison
 from symreg.core.grammar import Bare
-from symreg.core.lexicon import LETTER
+from symreg.core.lexicon import GREEK, LETTER
 from symreg.core.limits import MAX_DEPTH
 from symreg.core.symbolic import from_sympy, symbol, to_sympy
 
 MAX_ORDER = 3
 
 _VECTORS = ("theta", "beta", "w", "x", "X", "∇")  # names for all parameters, or all inputs, at once
+_PRINTED = {
+    f.printed: f.name
+    for f in function_table.FUNCTIONS.values()
+    if f.slope and not f.printed.isascii()
+}
 _SIGMOIDS = ("sigma", "g", "expit")
 
 
@@ -144,6 +149,8 @@ class _Interpreter:
         vocabulary, key = self.vocabulary, self.vocabulary.key(name)
         definition = vocabulary.written.get(key)
         formals = definition.formals if definition else ()
+        if len(args) == 1 and (function := self.printed_function(name)):
+            return [t.call(function, self.read(args[0]))]
         if name.text.endswith("'") and not vocabulary.is_own(name) and len(args) == 1:
             return [self.primed(name, args[0])]
         if not definition and not vocabulary.is_own(name):
@@ -166,6 +173,17 @@ class _Interpreter:
         if len(args) > 1:
             raise Unread(f"{quote(name.text)} is not a function.")
         return [head, self.read(args[0])]
+
+    def printed_function(self, name: t.Name) -> str | None:
+        """φ, Γ, ψ or ψ′ as our pages print them, if the model has such special functions."""
+        vocabulary, stem = self.vocabulary, name.text.rstrip("'")
+        letter = GREEK.get(stem, stem) + "′" * name.text.count("'")
+        bare = replace(name, text=stem)
+        if letter not in _PRINTED or vocabulary.is_own(bare):
+            return None
+        calls = {getattr(part, "function", "") for part in t.walk(vocabulary.problem.written_out)}
+        unrelated = calls.isdisjoint(_PRINTED.values())
+        return None if unrelated or vocabulary.key(bare) in vocabulary.written else _PRINTED[letter]
 
     def lettered_function(self, name: t.Name, arg: t.Node) -> t.Node | None:
         """Φ(u) or Γ(u). But gamma(u) is a learning rate times u, unless the model calls gamma."""
