@@ -59,6 +59,10 @@ def lambdified(
     )
 
 
+def _heaviside(u: np.ndarray, middle: float = 0.5) -> np.ndarray:
+    return np.heaviside(u, middle)
+
+
 def gradient_on(problem: Problem, block: Sequence[np.ndarray]) -> Gradient:
     """The derived gradient, summed over the rows themselves."""
     names = [*problem.theta, *(column.name for column in problem.columns)]

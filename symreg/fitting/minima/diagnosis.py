@@ -37,34 +37,48 @@ def diagnose(objective: Objective, run: Run, doubtful: list[int]) -> Finding:
     lowest = _is_lowest(objective, run)
     if run.exhausted and not (lowest or objective.bounded):
         return run.finding(out_of_steps(run.steps))
+    unvouched = []
     for k in doubtful:
         outwards, inwards = trends(objective, run, k)
         if outwards is inwards is Trend.RISES:
             continue
-        escaping = outwards is Trend.FALLS or (
-            outwards is not Trend.RISES and inwards is Trend.RISES
-        )
         bound = (objective.upper if here.theta[k] > 0 else objective.lower)[k]
-        if escaping and math.isfinite(bound) and objective.lower[k] < objective.upper[k]:
+        free = objective.lower[k] < objective.upper[k]
+        if _is_escaping(outwards, inwards) and math.isfinite(bound) and free:
             return _at_bound(objective.holding(k, bound), run, k)
-        if not lowest:
-            return _not_found(objective, run, k)
-        if (escaping or here.value < objective.bottom) and runs_away(objective, run, k):
-            return refusal(_at_infinity(objective, here.theta, k))
-        if outwards is inwards is Trend.LEVEL:
-            if len(doubtful) > 1 and _is_plain_logistic(objective):
-                return refusal(_SEPARATED.format(""))  # with no redundancy, nothing else is flat
-            if is_made_up(objective, run, k):
-                return refusal(undetermined([names[j] for j in sorted(doubtful)]))
-        if outwards is Trend.RISES and inwards is not Trend.UNKNOWN and not run.exhausted:
-            return refusal(
-                f"no minimum was found: the loss levels off or falls as {quote(names[k])} shrinks "
-                f"from {here.theta[k]:.3g}. Give it a limit with --bounds, or use another model."
-            )
-        return _not_found(objective, run, k)
-    if run.stationary and not run.exhausted:
+        if lowest and (cause := _cause(objective, run, doubtful, k, outwards, inwards)):
+            return refusal(cause)
+        unvouched.append(k)
+        if not lowest or len(unvouched) == _SEARCHABLE:
+            break
+    if run.stationary and not (run.exhausted or unvouched):
         return run.finding()
-    return _not_found(objective, run, doubtful[0])
+    return _not_found(objective, run, (unvouched or doubtful)[0])
+
+
+def _is_escaping(outwards: Trend, inwards: Trend) -> bool:
+    return outwards is Trend.FALLS or (outwards is not Trend.RISES and inwards is Trend.RISES)
+
+
+def _cause(
+    objective: Objective, run: Run, doubtful: list[int], k: int, outwards: Trend, inwards: Trend
+) -> str:
+    """What a parameter's profile shows to be wrong with the problem, if that can be confirmed."""
+    here, names = run.here, objective.problem.parameters
+    escaping = _is_escaping(outwards, inwards) or here.value < objective.bottom
+    if escaping and runs_away(objective, run, k):
+        return _at_infinity(objective, here.theta, k)
+    if outwards is inwards is Trend.LEVEL:
+        if len(doubtful) > 1 and _is_plain_logistic(objective):
+            return _SEPARATED.format("")  # with no term redundant, nothing else is flat
+        if is_made_up(objective, run, k):
+            return undetermined([names[j] for j in sorted(doubtful)])
+    if outwards is Trend.RISES and inwards is not Trend.UNKNOWN and not run.exhausted:
+        return (
+            f"no minimum was found: the loss levels off or falls as {quote(names[k])} shrinks "
+            f"from {here.theta[k]:.3g}. Give it a limit with --bounds, or use another model."
+        )
+    return ""
 
 
 def _is_lowest(objective: Objective, run: Run) -> bool:

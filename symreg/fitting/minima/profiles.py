@@ -19,11 +19,12 @@ from symreg.kernels import bind_block
 _STEPS = 100  # for the other parameters to follow
 _UNCHANGED = 1e-5  # a loss that is level to rounding fixes the predictions to about this share
 # Multiples of a parameter's value.
-_INWARDS = (0.9999, 0.9, 0.5, 0.1, 1e-2, 1e-4, 1e-8)
+_INWARDS = (0.9999, 0.9, 0.5, 0.1, 1e-2, 1e-4, 1e-8, 1e-16, 1e-32)
 _OUTWARDS = (1.0001, 1.1, 1.5)
 _ONWARDS = (2, 4, 8, 16, 32)
 _FAR = (1e4, 1e8, 1e12, 1e16, 1e24, 1e32)  # these lift the rounding error of a zero into sight
 _LEAST = 1e-20  # the size from which they start, for a parameter that is smaller still
+_LEAST_BARE = 1e-6  # with no data there are no units, and 1 is an ordinary size
 
 
 class Trend(Enum):
@@ -37,17 +38,20 @@ def trends(objective: Objective, run: Run, k: int) -> tuple[Trend, Trend]:
     """Which way the profile first departs as a parameter grows in size, and as it shrinks."""
     here, at = run.here, run.here.theta[k]
     outwards = _trend(objective, here, k, at * np.array(_OUTWARDS)) if at else Trend.LEVEL
-    if outwards is Trend.LEVEL:
-        # Look much further. The parameter may be zero but for rounding, so that its own size is
-        # no measure of a step. And on a linear model, a level floor between walls is a minimum.
-        far = math.copysign(max(abs(at), _LEAST), at) * np.array(_FAR)
+    inwards = _trend(objective, here, k, at * np.array(_INWARDS)) if at else Trend.LEVEL
+    if outwards is not Trend.LEVEL:
+        return outwards, inwards
+    # Look much further if the parameter may be zero but for rounding, so that its own size is no
+    # measure of a step. Likewise on a linear model, where a level floor between walls is a minimum.
+    around = at * _ONWARDS[-1] * np.array([1, -1])
+    zero = inwards is Trend.LEVEL and _trend(objective, here, k, around) is Trend.LEVEL
+    if zero or objective.problem.linear:
+        least = _LEAST if objective.rows else _LEAST_BARE
+        far = math.copysign(max(abs(at), least), at) * np.array(_FAR)
         ahead, behind = (_trend(objective, here, k, side * far) for side in (1, -1))
-        near = (_trend(objective, here, k, [side * at * _ONWARDS[-1]]) for side in (1, -1))
-        if not at or (ahead is behind is Trend.RISES and objective.problem.linear):
+        if not at or ahead is behind is Trend.RISES or (zero and Trend.FALLS in (ahead, behind)):
             return ahead, behind
-        if Trend.LEVEL not in (ahead, behind) and all(trend is Trend.LEVEL for trend in near):
-            return ahead, behind
-    return outwards, _trend(objective, here, k, at * np.array(_INWARDS))
+    return outwards, inwards
 
 
 def is_made_up(objective: Objective, run: Run, k: int) -> bool:
@@ -95,9 +99,11 @@ def _along(objective: Objective, here: Local, k: int, values: Iterable[float]) -
     for value in values:
         allowed = min(max(value, objective.lower[k]), objective.upper[k])
         held = objective.holding(k, allowed)
-        # From a plateau the others cannot find their way, so also try them moved in proportion.
-        starts = (theta, theta * (allowed / (theta[k] or allowed or 1)))
-        run = min((trust_region(held, start, _STEPS) for start in starts), key=_loss)
+        run = trust_region(held, theta, _STEPS)
+        if _compared(here, run) in (Trend.RISES, Trend.UNKNOWN):
+            # From a plateau the others cannot find their way, so also try them moved in proportion.
+            scaled = theta * (allowed / (theta[k] or allowed or 1))
+            run = min(run, trust_region(held, scaled, _STEPS), key=_loss)
         theta = run.here.theta
         yield run
 
