@@ -38,7 +38,9 @@ def trends(objective: Objective, run: Run, k: int) -> tuple[Trend, Trend]:
     """Which way the profile first departs as a parameter grows in size, and as it shrinks."""
     here, at = run.here, run.here.theta[k]
     outwards = _trend(objective, here, k, at * np.array(_OUTWARDS)) if at else Trend.LEVEL
-    inwards = _trend(objective, here, k, at * np.array(_INWARDS)) if at else Trend.LEVEL
+    # However far a parameter has run off, it is led back at least as far as 1.
+    shares = sorted({*_INWARDS, min(1 / abs(at or 1), _INWARDS[0])}, reverse=True)
+    inwards = _trend(objective, here, k, at * np.array(shares)) if at else Trend.LEVEL
     if outwards is not Trend.LEVEL:
         return outwards, inwards
     # Look much further if the parameter may be zero but for rounding, so that its own size is no
