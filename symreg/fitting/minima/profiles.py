@@ -101,11 +101,11 @@ def _along(objective: Objective, here: Local, k: int, values: Iterable[float]) -
     for value in values:
         allowed = min(max(value, objective.lower[k]), objective.upper[k])
         held = objective.holding(k, allowed)
-        run = trust_region(held, theta, _STEPS)
+        run = trust_region(held, theta, _STEPS, polish=False)
         if _compared(here, run) in (Trend.RISES, Trend.UNKNOWN):
             # From a plateau the others cannot find their way, so also try them moved in proportion.
             scaled = theta * (allowed / (theta[k] or allowed or 1))
-            run = min(run, trust_region(held, scaled, _STEPS), key=_loss)
+            run = min(run, trust_region(held, scaled, _STEPS, polish=False), key=_loss)
         theta = run.here.theta
         yield run
 

@@ -113,8 +113,8 @@ def quadratic_model(
     return QuadraticModel(axes, curvature, slope, floor)
 
 
-def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
-    """Descend until neither the loss nor, below its rounding, the gradient can be improved."""
+def trust_region(objective: Objective, theta: np.ndarray, limit: int, polish: bool = True) -> Run:
+    """Descend until the loss cannot be improved, and with `polish` nor can the gradient."""
     here = objective.local(objective.clip(theta))
     if here.value == math.inf:
         return Run(here, None, 0)
@@ -129,7 +129,8 @@ def trust_region(objective: Objective, theta: np.ndarray, limit: int) -> Run:
             free = ~objective.blocks(here.theta, -here.gradient) if objective.bounded else None
             model = quadratic_model(objective, here, scale, free)
             if model.decrement <= here.noise:
-                return _polish(objective, Run(here, model, steps, False, undefined), limit)
+                run = Run(here, model, steps, False, undefined)
+                return _polish(objective, run, limit) if polish else run
             near = not hurried and model.decrement < _NEAR * abs(here.value)
             if near and _is_worth_keeping(objective, model):
                 # So near, full steps on this one model nearly always finish the job.
