@@ -33,3 +33,10 @@ def test_a_jump_is_found_and_is_not_taken_for_a_corner():
     assert with_corners(problem) == problem
     fit = symreg.fit(model, {"x": X, "y": 1 + 2 * (X > 6) + 0.1 * NOISE})
     np.testing.assert_array_equal(fit.params["c"] < X, X > 6)
+
+
+def test_a_curve_that_levels_off_is_found():
+    x = np.round(np.random.default_rng(1).uniform(0, 10, 200), 1) + 0.1
+    y = 1 + 2 * np.minimum(x, 6) - 0.1 * np.minimum(x, 6) ** 2
+    fit = symreg.fit("y = where(x < c, a + b*x + d*x^2, a + b*c + d*c^2)", {"x": x, "y": y})
+    assert fit.params == pytest.approx({"a": 1, "b": 2, "c": 6, "d": -0.1}, rel=1e-5)

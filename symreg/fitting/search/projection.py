@@ -94,7 +94,10 @@ def least_squares(
     scale = np.where(scale > TINY, scale, np.inf)
     gram = np.nan_to_num(gram / scale / scale.transpose(0, 2, 1), posinf=0, neginf=0)
     gram += (np.asarray(damping)[..., None] + TERM_ROUNDING) * np.eye(len(gram[0]))
-    return (np.linalg.solve(gram, right / scale) / scale)[..., 0]
+    try:
+        return (np.linalg.solve(gram, right / scale) / scale)[..., 0]
+    except np.linalg.LinAlgError:  # rounding in the sums of parallel rows can undo that ridge
+        return (np.linalg.pinv(gram) @ (right / scale) / scale)[..., 0]
 
 
 @dataclass(frozen=True, eq=False)
