@@ -38,7 +38,7 @@ def diagnose(
     if len(points) < 3:
         return []
     if target.derivative:
-        points = [p.moved({_TWIN: p.values[target.derivative.wrt[0]]}) for p in points]
+        points = [p.moved({_TWIN: p.values[t.names(*target.derivative.wrt)[0]]}) for p in points]
     evidence = _Evidence(points, theirs, tolerance)
     if evidence.matches(target.truth):  # they differ only elsewhere, as beyond a threshold
         return []

@@ -42,6 +42,8 @@ class Scope:
     positive: tuple[Node, ...] = ()  # assumed above zero: weights, a penalty's factor
     noise: tuple[tuple[Name, Node], ...] = ()  # independent errors of mean zero, and each variance
     orthonormal: tuple[Name, ...] = ()  # QᵀQ = I
+    symmetric: tuple[Name, ...] = ()  # Aᵀ = A, although a derivative moves one entry alone
+    sum_to_one: tuple[Name, ...] = ()  # vectors whose entries add up to 1, as one-hot ones do
     known: tuple[tuple[Node, Node], ...] = ()  # the numbers that n, a sum or a name has on the data
 
     def __hash__(self) -> int:
@@ -52,6 +54,10 @@ class Scope:
 def identity(size: Node) -> Name:
     """The identity matrix."""
     return Name("I", shape=(size, size))
+
+
+def ones(shape: tuple[Node, Node]) -> Name:
+    return Name("1", shape=shape)
 
 
 @dataclass(frozen=True)

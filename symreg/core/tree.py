@@ -77,6 +77,41 @@ class Count(Node):
 
 
 @dataclass(frozen=True)
+class Size(Node):
+    """The length of any other axis than the rows: the number of features, classes or units."""
+
+    letter: str
+
+
+@dataclass(frozen=True)
+class Index(Node):
+    """What runs along an axis, from 1 to its size."""
+
+    letter: str
+    size: Node
+
+
+ROW = Index("", Count())  # the notation chooses its letter; a name carries it as `Name.row`
+
+
+@dataclass(frozen=True)
+class Entry(Node):
+    """One entry of a vector or a matrix, with an index for each of its axes."""
+
+    array: Node
+    at: tuple[Index, ...]
+    branches = ("array",)
+
+
+@dataclass(frozen=True)
+class Delta(Node):
+    """Kronecker's δ: 1 where two indices are equal, and 0 elsewhere."""
+
+    left: Index
+    right: Index
+
+
+@dataclass(frozen=True)
 class Constant(Node):
     name: Literal["pi"]
 
@@ -128,31 +163,35 @@ class Call(Node):
     branches = ("args",)
 
 
-OPERATORS = ("E", "Var", "Cov", "det", "trace", "diag", "norm", "transpose")
+REDUCTIONS = ("det", "logdet", "trace", "norm", "norm1", "sum", "mean", "logsumexp")  # to a scalar
+ENTRYWISE = ("hadamard", "quotient", "power")  # *, / and ^ on each entry of arrays
+OPERATORS = (*REDUCTIONS, *ENTRYWISE, "E", "Var", "Cov", "transpose", "diag", "diagonal", "softmax")
 
 
 @dataclass(frozen=True)
 class Sum(Node):
-    """The sum over all rows."""
+    """The sum along an axis: over all rows, unless it has another index."""
 
     body: Node
+    index: Index = ROW
     branches = ("body",)
 
 
 @dataclass(frozen=True)
 class Product(Node):
-    """The product over all rows."""
+    """The product along an axis."""
 
     body: Node
+    index: Index = ROW
     branches = ("body",)
 
 
 @dataclass(frozen=True)
 class Partial(Node):
-    """A derivative, once for each name in `wrt`. With respect to a vector it is the gradient."""
+    """A derivative, once for each name in `wrt`. By an array, that of a scalar has its shape."""
 
     body: Node
-    wrt: tuple[Name, ...]
+    wrt: tuple[Name | Entry, ...]
     branches = ("body",)
 
 
@@ -257,9 +296,21 @@ def names(*trees: Node) -> tuple[Name, ...]:
 
 def varies(tree: Node) -> bool:
     """Whether a tree changes from row to row."""
-    if isinstance(tree, Name):
-        return tree.row
-    return not isinstance(tree, Sum) and any(map(varies, children(tree)))
+    return ROW in free_indices(tree)
+
+
+def free_indices(tree: Node) -> tuple[Index, ...]:
+    """The indices that a tree depends on, and that no sum in it runs over."""
+    match tree:
+        case Name():
+            return (ROW,) if tree.row else ()
+        case Delta(left, right):
+            return unique((left, right))
+        case Sum(body, index) | Product(body, index):
+            return tuple(free for free in free_indices(body) if free != index)
+    parts = (*children(tree), *(tree.wrt if isinstance(tree, Partial) else ()))
+    inner = (index for part in parts for index in free_indices(part))
+    return unique((*inner, *(tree.at if isinstance(tree, Entry) else ())))
 
 
 def unique(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -4,8 +4,9 @@
 `meaning` for what its names stand for. A tree is then tried in turn:
 
 1. by algebra. `scalars` brings it to a normal form, using `derivatives`, in a ring that is built up
-   by `polynomials`, `ring` and `functions`. `matrices` does the same in letters that do not
-   commute; failing that, `entries` or `probes` turn a matrix into scalars.
+   by `polynomials`, `ring`, `functions`, `sums` and `zero`. `matrices` does the same in letters
+   that do not commute. Failing that, a matrix is turned into scalars: by `entries` or `probes` if
+   it is written out, and by `indices` at any size.
 2. by numbers. `trials` draws points, and `evaluation` computes the tree at each.
 
 All that these know of a single function is its entry in `function_table`.

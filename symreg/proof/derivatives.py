@@ -63,17 +63,17 @@ class Derivative:
                 return t.Mul((exponent, base ** (exponent - 1), d))
             case t.Pow(_, exponent) if whole(exponent) == -1:
                 return -t.Mul((tree, d, tree))
-            case t.Sum(body):
+            case t.Sum(body, t.ROW):
                 return self._over_rows(body, d)
-            case t.Product(body):
+            case t.Product(body, t.ROW):
                 return t.Mul((tree, self._over_rows(body, d / body)))
-            case t.Partial(body, wrt) if not any(name.shape for name in wrt):
+            case t.Partial(body, wrt) if not any(map(self.meaning.has_matrix, wrt)):
                 return self.of(differentiated(self.meaning, body, wrt))
             case t.Partial(_, wrt) if self.wrt.shape:
                 return t.Partial(d, wrt)
             case t.Call("transpose"):
                 return transpose(d)
-            case t.Call("norm", (vector,)):
+            case t.Call("norm", (vector,)) if shape(vector)[1] == ONE:
                 return t.Mul((transpose(vector), d)) / tree
             case t.Call("where", (test, _, _)) if shape(tree) == SCALAR:
                 return t.call("where", test, d, 0) if k == 1 else t.call("where", test, 0, d)
@@ -101,9 +101,11 @@ class Derivative:
         )
 
 
-def differentiated(meaning: Meaning, tree: t.Node, wrt: tuple[t.Name, ...]) -> t.Node:
+def differentiated(meaning: Meaning, tree: t.Node, wrt: tuple[t.Node, ...]) -> t.Node:
     """The derivative by each of some scalar names in turn."""
     for name in wrt:
+        if not isinstance(name, t.Name):
+            raise Unsettled
         key = (Derivative, name)
         if key not in meaning.memory:
             meaning.memory[key] = Derivative(meaning, name)

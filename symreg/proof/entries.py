@@ -15,6 +15,7 @@ from symreg.proof.meaning import (
     Shape,
     Unsettled,
     is_identity,
+    is_ones,
     remembered,
     transpose,
     whole,
@@ -34,6 +35,8 @@ class Entries:
     @remembered
     def of(self, tree: t.Node) -> Grid:
         meaning = self.meaning
+        if meaning.has_index(tree):
+            raise Unsettled
         if not meaning.has_matrix(tree):
             return [[tree]]
         shape, parts = meaning.shape(tree), meaning.parts(tree)
@@ -42,6 +45,8 @@ class Entries:
         match tree:
             case t.Name() if is_identity(tree):
                 return _diagonal([ONE] * _length(shape[0]))
+            case t.Name() if is_ones(tree) and shape != ROWS_BY_ROWS:
+                return [[ONE] * _length(shape[1])] * _length(shape[0])
             case t.Name() if parts:
                 return self.of(parts[0])
             case t.Name(text) if shape != ROWS_BY_ROWS and tree not in meaning.noise:
@@ -56,12 +61,18 @@ class Entries:
                 return [flat[k : k + width] for k in range(0, len(flat), width)]
             case t.Mul((_, _, *_)):
                 return self._product(*meaning.halves(tree))
-            case t.Pow(t.Call("norm", (vector,)), t.Num(2)):
+            case t.Pow(t.Call("norm", (vector,)), t.Num(2)) if meaning.shape(vector)[1] == ONE:
                 return self.of(t.Mul((transpose(vector), vector)))
             case t.Pow(base, exponent) if whole(exponent) == -1 and t.COUNT not in shape:
                 return _inverse(self.of(base))
             case t.Partial(body, (*inner, wrt)):
                 return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt)
+            case t.Call("hadamard", factors):
+                if shape == ROWS_BY_ROWS:
+                    raise Unsettled
+                return _elementwise(lambda *new: t.Mul(new), *map(self.of, factors))
+            case t.Add() if shape == ROWS_BY_ROWS and SCALAR in map(meaning.shape, parts):
+                raise Unsettled
             case t.Call("transpose", (arg,)):
                 return _transposed(self.of(arg))
             case t.Call("diag", (arg,)):
@@ -91,7 +102,9 @@ class Entries:
             for row in a
         ]
 
-    def _partial(self, body: t.Node, wrt: t.Name) -> Grid:
+    def _partial(self, body: t.Node, wrt: t.Name | t.Entry) -> Grid:
+        if not isinstance(wrt, t.Name) or (wrt.shape and wrt.shape[1] != ONE):
+            raise Unsettled
         grid = self.of(body)
         if self.meaning.has_matrix(wrt) and not wrt.shape:
             raise Unsettled  # the name is written out in the grid, and so cannot be moved

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from operator import add, mul
+from itertools import product
+from operator import add, mul, truediv
 from typing import Any
 
 import mpmath
@@ -14,7 +15,7 @@ from mpmath import MPContext
 from symreg.core import tree as t
 from symreg.core.steps import Scope
 from symreg.proof.function_table import RULES
-from symreg.proof.meaning import SCALAR, Malformed, Meaning, is_identity, remembered, whole
+from symreg.proof.meaning import SCALAR, Malformed, Meaning, is_identity, is_ones, remembered, whole
 
 Value = Any  # a number, or a matrix of more than one, of the point's mpmath context
 Place = tuple[t.Name, int, int]  # an entry of a name; a row's value is in that row
@@ -49,7 +50,7 @@ class Point:
 
 
 class Evaluation:
-    """The values at a point, or at one whose entries are shifted from those of a base."""
+    """The values at a point, or where entries are shifted from a base's, or indices fixed."""
 
     def __init__(
         self,
@@ -57,17 +58,35 @@ class Evaluation:
         point: Point,
         base: Evaluation | None = None,
         shifts: Shifts | None = None,
+        fixed: Mapping[t.Index, int] | None = None,
     ) -> None:
         self.memory: dict[Any, Any] = {}
         self.meaning, self.point, self.base = meaning, point, base
         self.mp, self.rows = point.mp, range(point.sizes[t.COUNT])
         self.shifts: Shifts = {**(base.shifts if base else {}), **(shifts or {})}
         self.moved = {name for name, _, _ in shifts or ()}
+        self.newly_fixed = set(fixed or ())
+        self.fixed: Mapping[t.Index, int] = {**(base.fixed if base else {}), **(fixed or {})}
 
     def value(self, tree: t.Node, row: int = 0) -> Value:
-        if self.base and self.moved.isdisjoint(self.meaning.uses(tree)):
+        meaning = self.meaning
+        same = self.base and self.newly_fixed.isdisjoint(meaning.indices(tree))
+        if same and self.base and self.moved.isdisjoint(meaning.uses(tree)):
             return self.base.value(tree, row)
-        return self._checked(tree, row if self.meaning.varies(tree) else 0)
+        return self._checked(tree, row if meaning.varies(tree) else 0)
+
+    def everywhere(self, tree: t.Node) -> list[Value]:
+        """Every entry of a tree, at every value of its free indices, on the first row."""
+        free = sorted(self.meaning.indices(tree) - {t.ROW}, key=repr)
+        places = product(*(range(self._size(index.size)) for index in free))
+        values = (self._at(dict(zip(free, place, strict=True))).value(tree) for place in places)
+        return [entry for value in values for entry in self.entries(value)]
+
+    def _at(self, fixed: Mapping[t.Index, int]) -> Evaluation:
+        return Evaluation(self.meaning, self.point, self, fixed=fixed) if fixed else self
+
+    def _position(self, index: t.Index, row: int) -> int:
+        return row if index == t.ROW else self.fixed[index]
 
     def entries(self, value: Value) -> list[Value]:
         return list(value) if isinstance(value, self.mp.matrix) else [value]
@@ -91,9 +110,16 @@ class Evaluation:
         match tree:
             case t.Name():
                 return self._name(tree, row)
-            case t.Sum(body) | t.Product(body):
-                each = (self.value(body, k) for k in self.rows)
+            case t.Sum(body, index) | t.Product(body, index):
+                each = (
+                    self.value(body, k) if index == t.ROW else self._at({index: k}).value(body, row)
+                    for k in range(self._size(index.size))
+                )
                 return reduce(add if isinstance(tree, t.Sum) else mul, each)
+            case t.Entry(array):
+                return self.entries(self.value(array, row))[self._offset(tree, row)]
+            case t.Delta(left, right):
+                return mp.mpf(self._position(left, row) == self._position(right, row))
             case t.Partial(body, (*inner, wrt)):
                 return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt, row)
             case t.Call("E", (body,)):
@@ -112,8 +138,8 @@ class Evaluation:
         match tree:
             case t.Num(value):
                 return mp.mpf(value.numerator) / value.denominator
-            case t.Count():
-                return mp.mpf(len(self.rows))
+            case t.Count() | t.Size():
+                return mp.mpf(self._size(tree))
             case t.Constant():
                 return +mp.pi
             case t.Neg():
@@ -128,6 +154,9 @@ class Evaluation:
                 return self._power(*args)
             case t.Matrix(_, width):
                 return mp.matrix([args[k : k + width] for k in range(0, len(args), width)])
+            case t.Call(function) if function in t.ENTRYWISE:
+                way = {"hadamard": mul, "quotient": truediv, "power": self._power}[function]
+                return self._elementwise(way, *args)
             case t.Call(function) if function in t.OPERATORS:
                 return self._operator(function, self._matrix(args[0]))
             case t.Call():
@@ -137,12 +166,21 @@ class Evaluation:
     def _size(self, size: t.Node) -> int:
         return whole(size) or self.point.sizes[size]
 
+    def _offset(self, entry: t.Entry, row: int) -> int:
+        """Where an entry stands among those of its array, row by row."""
+        offset = 0
+        for index in entry.at:
+            offset = offset * self._size(index.size) + self._position(index, row)
+        return offset
+
     def _name(self, name: t.Name, row: int) -> Value:
         mp, meaning = self.mp, self.meaning
         rows, columns = map(self._size, meaning.shape(name))
         first = row * rows if name.row else 0
         if is_identity(name):
             return mp.eye(rows)
+        if is_ones(name):
+            return mp.ones(rows, columns)
         if name in self.point.sizes:
             return mp.mpf(self.point.sizes[name])
         places = [(name, first + j, k) for j in range(rows) for k in range(columns)]
@@ -150,8 +188,13 @@ class Evaluation:
             among = self.rows if meaning.by_rows(name) else [row]
             values = (self.value(meaning.definitions[name], k) for k in among)
             found = [entry for value in values for entry in self.entries(value)]
+        elif name in meaning.symmetric:
+            pairs = (sorted((j - first, k)) for _, j, k in places)
+            found = [self.point.at((name, first + j, k)) for j, k in pairs]
         else:
             found = list(map(self.point.at, places))
+            if name in meaning.sum_to_one:
+                found = [abs(entry) / mp.fsum(found, absolute=True) for entry in found]
         found = [e + self.shifts.get(place, 0) for e, place in zip(found, places, strict=True)]
         if len(found) == 1:
             return found[0]
@@ -183,7 +226,20 @@ class Evaluation:
                 return mp.diag(list(matrix))
             case "trace":
                 return mp.fsum(matrix[k, k] for k in range(matrix.rows))
-        return mp.mpf(mp.det(matrix) if function == "det" else mp.norm(matrix))
+            case "diagonal":
+                return mp.matrix([matrix[k, k] for k in range(matrix.rows)])
+            case "det":
+                return mp.mpf(mp.det(matrix))
+            case "logdet":
+                return mp.log(mp.det(matrix))
+            case "norm" | "norm1":
+                return mp.norm(list(matrix), 2 if function == "norm" else 1)
+            case "sum" | "mean":
+                return mp.fsum(matrix) / (matrix.rows * matrix.cols if function == "mean" else 1)
+        if max(map(abs, matrix)) > LARGEST_ARGUMENT:
+            raise Undefined
+        grown = matrix.apply(mp.exp)
+        return grown / mp.fsum(grown) if function == "softmax" else mp.log(mp.fsum(grown))
 
     def _function(self, call: t.Call, *args: Value) -> Value:
         if call.function not in RULES:
@@ -198,21 +254,28 @@ class Evaluation:
     def _nudged(self, place: Place, by: Value) -> Evaluation:
         return Evaluation(self.meaning, self.point, self, {place: self.shifts.get(place, 0) + by})
 
-    def _partial(self, body: t.Node, wrt: t.Name, row: int) -> Value:
+    def _partial(self, body: t.Node, wrt: t.Name | t.Entry, row: int) -> Value:
         """Central differences, whose step keeps 2/(order + 2) of the digits."""
         h = self.mp.mpf(10) ** -(self.mp.dps // (self.point.order + 2))
-        match self.meaning.definitions.get(wrt):
+        name = wrt.array if isinstance(wrt, t.Entry) else wrt
+        if not isinstance(name, t.Name):
+            raise Malformed("a derivative is by a name, or by an entry of one")
+        rows, columns = map(self._size, name.shape or SCALAR)
+        match self.meaning.definitions.get(name):
             case t.Matrix(entries) if all(isinstance(entry, t.Name) for entry in entries):
-                places = [(name, 0, 0) for name in t.names(*entries)]
+                places = [(part, 0, 0) for part in t.names(*entries)]
             case _:
-                size = self._size(self.meaning.shape(wrt)[0])
-                places = [(wrt, row * size * wrt.row + k, 0) for k in range(size)]
+                first = row * rows * name.row
+                places = [(name, first + j, k) for j in range(rows) for k in range(columns)]
+        if isinstance(wrt, t.Entry):
+            places = [places[self._offset(wrt, row)]]
         ends = [[self._nudged(p, by).value(body, row) for by in (h, -h)] for p in places]
         slopes = [(ahead - behind) / (2 * h) for ahead, behind in ends]
         if len(slopes) == 1:
             return slopes[0]
-        columns = self.mp.matrix([self.entries(slope) for slope in slopes])
-        return columns if self.meaning.shape(body) == SCALAR else columns.T
+        if self.meaning.shape(body) == SCALAR:
+            return self.mp.matrix([slopes[k : k + columns] for k in range(0, len(slopes), columns)])
+        return self.mp.matrix([self.entries(slope) for slope in slopes]).T
 
     def _outcomes(self, tree: t.Node) -> list[Evaluation]:
         """Equally likely outcomes, each of which moves one error, up or down.

@@ -1,8 +1,5 @@
 """The grammar's functions, written in a few atoms by rules that hold for all real arguments."""
 
-from collections.abc import Callable
-from functools import cache
-
 from symreg.proof.function_table import RULES
 from symreg.proof.meaning import Unsettled
 from symreg.proof.polynomials import (
@@ -128,57 +125,24 @@ class Functions(Ring):
     def _sign_of(self, atom: Atom, exponent: Number) -> Poly:
         """Off its kink a sign is 1 or -1, but that of max(a, 0) is zero for half of all a."""
         never_zero = atom.sign == POSITIVE or (atom.kind == "sign" and atom.degree)
-        if atom.piecewise and not never_zero:
+        # With two indices it may be zero wherever they are equal, as xⱼ - xₖ is.
+        if (atom.piecewise or self.has_twin_indices(atom)) and not never_zero:
             return power_of(self.atom("sign", power_of(atom)), 1 if exponent % 2 else 2)
         if atom.sign or exponent % 2 == 0:
             return ONE
         return power_of(self.root("sign", power_of(atom), 2, ONE))
 
-    def is_zero(self, poly: Poly, above_zero: tuple[Poly, ...] = ()) -> bool:
-        """True only if it is zero for all n and all values that keep some others above zero."""
-        self.spend(len(poly))
-        summand = self.summand(poly)
-        if summand is not None and self.is_zero(summand):
-            return True
-        if not self.factored(poly):
-            return True
-        kinks = [atom for atom in poly.inside() if atom.kind == "sign" and atom.degree]
-        if not kinks:
-            return False
-        kink = min(kinks, key=lambda atom: (atom.depth, atom))
-        cases = [(side, (*above_zero, side * kink.source)) for side in (ONE, -ONE)]
-        return all(self.is_zero(self._on_side(kink, *case)(poly), case[1]) for case in cases)
+    def has_twin_indices(self, atom: Atom) -> bool:
+        sizes = [self.sizes[index].key for index in atom.free]
+        return len(set(sizes)) < len(sizes)
 
-    def _on_side(
-        self, kink: Atom, side: Poly, above_zero: tuple[Poly, ...]
-    ) -> Callable[[Poly], Poly]:
-        """The map that gives one sign its value, along with each sign that follows."""
-
-        @cache
-        def value(atom: Atom) -> Poly:
-            if atom == kink:
-                return side
-            # Inside a sum the same atom speaks of other rows.
-            if atom.kind == "sum" or not isinstance(atom.source, Poly):
-                return power_of(atom)
-            u = changed(atom.source)
-            for way in (ONE, -ONE) if atom.kind == "sign" else ():
-                if any(self.known_sign(way * u - lower) for lower in above_zero):
-                    return way
-            if u == atom.source:
-                return power_of(atom)
-            if atom.kind == "above zero":
-                return self.above_zero(u)
-            return u if atom.kind in ("bracket", "radicand") else self.call(atom.kind, u)
-
-        def changed(poly: Poly) -> Poly:
-            self.spend(10 * len(poly))
-            return total(
-                constant(c) * product(self.power(value(atom), e) for atom, e in monomial)
-                for monomial, c in poly.items()
-            )
-
-        return changed
+    def rebuilt(self, atom: Atom, source: Poly) -> Poly:
+        """The same function as an atom is, of another argument."""
+        if atom.kind in ("bracket", "radicand"):
+            return source
+        return (
+            self.above_zero(source) if atom.kind == "above zero" else self.call(atom.kind, source)
+        )
 
 
 def _primes(number: Number) -> list[tuple[int, int]]:

@@ -22,7 +22,7 @@ from symreg.proof.meaning import (
     transpose,
     whole,
 )
-from symreg.proof.polynomials import Atom, Poly, constant, power_of, term, total
+from symreg.proof.polynomials import ROW, Atom, Poly, constant, power_of, term, total
 from symreg.proof.scalars import Scalars
 
 
@@ -54,10 +54,12 @@ class Matrices(Scalars):
         return all(map(self.ring.is_zero, self.words(tree).values()))
 
     def scalar(self, tree: t.Node) -> Poly:
+        if self.meaning.has_index(tree):
+            raise Unsettled
         if not self.meaning.has_matrix(tree):
             return super().scalar(tree)
         match tree:
-            case t.Call("norm", (vector,)):
+            case t.Call("norm", (vector,)) if self.meaning.shape(vector)[1] == ONE:
                 return self.ring.call("sqrt", self.scalar(t.Mul((transpose(vector), vector))))
             case t.Call("trace", (matrix,)):
                 return self._trace(self.words(matrix), self.meaning.shape(matrix)[0])
@@ -74,6 +76,8 @@ class Matrices(Scalars):
         meaning = self.meaning
         shape = meaning.shape(tree)
         match tree:
+            case _ if meaning.has_index(tree):
+                raise Unsettled
             case _ if not meaning.has_matrix(tree):
                 pass
             case t.Mul((_, _, *_)):
@@ -130,6 +134,7 @@ class Matrices(Scalars):
                 symmetric = entries == tuple(e for k in range(width) for e in entries[k::width])
             case written:
                 symmetric = isinstance(written, t.Call) and written.function == "diag"
+        symmetric |= tree in meaning.symmetric
         made = self._letter(tree, meaning.shape(tree), symmetric, meaning.varies(tree))
         if isinstance(tree, t.Name) and tree in meaning.noise:
             made.error = made.transposed.error = tree
@@ -166,7 +171,7 @@ class Matrices(Scalars):
 
     def _atom(self, kind: str, word: Word) -> Poly:
         row, random = any(letter.row for letter in word), any(letter.error for letter in word)
-        return power_of(self.ring.atom(kind, word, row=row, random=random))
+        return power_of(self.ring.atom(kind, word, random=random, at=(ROW,) * row))
 
     def _inverse(self, words: Words, shape: Shape) -> Words:
         """A letter for A⁻¹, with the rules A·A⁻¹ = I = A⁻¹·A solved for A's longest word."""
@@ -185,7 +190,7 @@ class Matrices(Scalars):
             (way(lead), frozenset((way(word), c.key) for word, c in rest.items()))
             for way in (tuple, reverse)
         )
-        row = any(a.row for word in words for a in word) or any(a.row for a in scalars)
+        row = any(a.row for word in words for a in word) or any(a.free for a in scalars)
         made = self._letter(own, shape, own == other, row)
         self.letters[other] = made.transposed
         for way in (tuple, reverse):
@@ -206,10 +211,13 @@ class Matrices(Scalars):
                 return self._trace(shorter, turn[0].shape[0])
         return self._atom("trace", min(*turns, *map(reverse, turns))) if word else self.scalar(size)
 
-    def _partial(self, body: t.Node, wrt: t.Name) -> Words:
+    def _partial(self, body: t.Node, wrt: t.Name | t.Entry) -> Words:
         """Moving a vector by v moves the body by J·v, and the gradient of a scalar is Jᵀ."""
+        assert isinstance(wrt, t.Name)
         if self.meaning.shape(wrt) == SCALAR:
             return self.words(differentiated(self.meaning, body, (wrt,)))
+        if self.meaning.shape(wrt)[1] != ONE:
+            raise Unsettled
         direction = t.Name(f"`direction {next(self.serial)}`", shape=wrt.shape)
         v = self._opaque(direction)
 

@@ -1,11 +1,11 @@
 """What a scope says of a tree: its definitions, its shape, and the names that it rests on."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any, TypeVar
 
 from symreg.core import tree as t
-from symreg.core.steps import Scope, identity
+from symreg.core.steps import Scope, identity, ones
 
 T = TypeVar("T")
 Shape = tuple[t.Node, t.Node]
@@ -40,6 +40,10 @@ def is_identity(tree: t.Node) -> bool:
     return isinstance(tree, t.Name) and tree.shape is not None and tree == identity(tree.shape[0])
 
 
+def is_ones(tree: t.Node) -> bool:
+    return isinstance(tree, t.Name) and tree.shape is not None and tree == ones(tree.shape)
+
+
 def whole(tree: t.Node) -> int | None:
     """The integer that a tree spells, if it spells one."""
     match tree:
@@ -66,7 +70,8 @@ class Meaning:
         self.definitions = {name: self.on_data(tree) for name, tree in scope.definitions}
         self.positive = scope.positive
         self.noise = dict(scope.noise)
-        self.orthonormal = scope.orthonormal
+        self.orthonormal, self.symmetric = scope.orthonormal, scope.symmetric
+        self.sum_to_one = scope.sum_to_one
 
     def on_data(self, tree: t.Node) -> t.Node:
         return t.substitute(tree, self.known) if self.known else tree
@@ -104,14 +109,40 @@ class Meaning:
         return self.uses(tree).difference(self.definitions)
 
     @remembered
+    def indices(self, tree: t.Node) -> frozenset[t.Index]:
+        """The indices on which a tree's value depends."""
+        own: tuple[t.Index, ...] = ()
+        parts = self.parts(tree)
+        match tree:
+            case t.Name() if not parts:
+                own = (t.ROW,) * tree.row
+            case t.Name() if self.by_rows(tree):
+                return self.indices(parts[0]) - {t.ROW}
+            case t.Sum(body, index) | t.Product(body, index):
+                return self.indices(body) - {index}
+            case t.Entry(_, own):
+                pass
+            case t.Delta(left, right):
+                own = (left, right)
+            case t.Partial(_, wrt):
+                parts += wrt
+        return frozenset(own).union(*map(self.indices, parts))
+
     def varies(self, tree: t.Node) -> bool:
         """Whether a tree's value depends on which row is meant."""
-        if isinstance(tree, t.Sum | t.Product) or (isinstance(tree, t.Name) and self.by_rows(tree)):
-            return False
-        if isinstance(tree, t.Name) and tree not in self.definitions:
-            return tree.row
-        wrt = tree.wrt if isinstance(tree, t.Partial) else ()
-        return any(map(self.varies, (*self.parts(tree), *wrt)))
+        return t.ROW in self.indices(tree)
+
+    @remembered
+    def has_index(self, tree: t.Node) -> bool:
+        """Whether a tree is written with any other index than the row's."""
+        match tree:
+            case t.Entry() | t.Delta():
+                return True
+            case t.Sum(_, index) | t.Product(_, index) if index != t.ROW:
+                return True
+            case t.Partial(_, wrt) if any(map(self.has_index, wrt)):
+                return True
+        return any(map(self.has_index, self.parts(tree)))
 
     @remembered
     def order(self, tree: t.Node) -> int:
@@ -122,9 +153,9 @@ class Meaning:
     @remembered
     def has_matrix(self, tree: t.Node) -> bool:
         match tree:
-            case t.Matrix() | t.Name(shape=(_, _)):
+            case t.Matrix() | t.Name(shape=(_, _)) | t.Entry() | t.Delta():
                 return True
-            case t.Partial(_, wrt) if any(name.shape for name in wrt):
+            case t.Partial(_, wrt) if any(getattr(by, "shape", True) for by in wrt):
                 return True
         return any(map(self.has_matrix, self.parts(tree)))
 
@@ -143,10 +174,11 @@ class Meaning:
             case t.Matrix(entries, width) if set(shapes) == {SCALAR} and len(entries) % width == 0:
                 return t.node(len(entries) // width), t.node(width)
             case t.Add():
-                proper = set(shapes) - {SCALAR} or {SCALAR}
-                found = proper.pop()
-                if not proper and (SCALAR not in shapes or found[1] == ONE):
-                    return found
+                return _shared(shapes)
+            case t.Entry(_, at) if [i.size for i in at] == [s for s in shapes[0] if s != ONE]:
+                return SCALAR
+            case t.Delta(j, k) if j.size == k.size:
+                return SCALAR
             case t.Mul((_, _, *_)):
                 left, right = map(self.shape, self.halves(tree))
                 if SCALAR in (left, right):
@@ -156,17 +188,15 @@ class Meaning:
                 if isinstance(tree, t.Div) or shapes[0][0] == shapes[0][1]:
                     return shapes[0]
             case t.Partial(_, wrt):
-                rows, columns = shapes[0]
-                for size in (name.shape[0] for name in wrt if name.shape):
-                    if columns != ONE:
-                        raise Malformed("a matrix has no gradient")
-                    rows, columns = (size, ONE) if rows == ONE else (rows, size)
-                return rows, columns
+                return reduce(_shape_of_derivative, map(self._declared, wrt), shapes[0])
             case t.Call(function):
                 return _shape_of_call(function, shapes)
             case t.Neg() | t.Sum() | t.Product() | t.Mul():
                 return shapes[0]
         raise Malformed("the shapes do not fit")
+
+    def _declared(self, wrt: t.Name | t.Entry) -> Shape:
+        return (wrt.shape or SCALAR) if isinstance(wrt, t.Name) else self.shape(wrt)
 
     @remembered
     def halves(self, tree: t.Mul) -> tuple[t.Node, t.Node]:
@@ -200,6 +230,23 @@ class Meaning:
         return t.Add((left, -right))
 
 
+def _shape_of_derivative(body: Shape, wrt: Shape) -> Shape:
+    """A gradient has the shape of its variable, and a Jacobian a column for each entry of it."""
+    if SCALAR in (body, wrt):
+        return wrt if body == SCALAR else body
+    if body[1] != ONE or wrt[1] != ONE:
+        raise Malformed("this derivative has more than two axes")
+    return body[0], wrt[0]
+
+
+def _shared(shapes: list[Shape]) -> Shape:
+    """The shape of what acts entry by entry, where a scalar goes with each entry."""
+    proper = set(shapes) - {SCALAR} or {SCALAR}
+    if len(proper) > 1:
+        raise Malformed("the shapes do not fit")
+    return proper.pop()
+
+
 def _shape_of_call(function: str, shapes: list[Shape]) -> Shape:
     rows, columns = shapes[0]
     match function:
@@ -207,12 +254,18 @@ def _shape_of_call(function: str, shapes: list[Shape]) -> Shape:
             return columns, rows
         case "E":
             return rows, columns
-        case "det" | "trace" if rows == columns:
+        case "det" | "logdet" | "trace" if rows == columns:
             return SCALAR
-        case "norm" if columns == ONE:
+        case "norm" | "norm1" | "sum" | "mean":
             return SCALAR
+        case "logsumexp" if columns == ONE:
+            return SCALAR
+        case "softmax" if columns == ONE:
+            return rows, ONE
+        case "diagonal" if rows == columns:
+            return rows, ONE
         case "diag" | "Var" | "Cov" if columns == ONE:
             return rows, shapes[-1][0]
-        case _ if function not in t.OPERATORS:
-            return next((shape for shape in shapes if shape != SCALAR), SCALAR)
+        case _ if function in t.ENTRYWISE or function not in t.OPERATORS:
+            return _shared(shapes)
     raise Malformed(f"{function} does not apply to this shape")

@@ -15,13 +15,15 @@ MOST_BITS = 100_000
 
 
 class Atom(int):
-    """A name, a sum over the rows, a function's value or a bracket. Older atoms sort first."""
+    """An entry, a sum, a function's value or a bracket. Older atoms sort first."""
 
     kind: str
     source: Any  # the polynomial that it is a function of, or what it names
     depth: int  # above that of each atom inside it
     size: int  # about how many terms it has when multiplied out
-    row: bool  # it changes from row to row
+    at: tuple[int, ...]  # its own indices
+    bound: tuple[int, ...]  # the indices of its source that it runs over
+    free: frozenset[int]  # every index that it depends on
     random: bool  # it holds noise
     piecewise: bool  # it holds a sign function, and so may be zero on a whole region
     sign: int  # POSITIVE, NOT_NEGATIVE or UNKNOWN
@@ -30,6 +32,7 @@ class Atom(int):
 
 
 UNKNOWN, NOT_NEGATIVE, POSITIVE = range(3)
+ROW = 0  # the index of the row that is meant
 
 # Exponents may be negative, and fractions too where the atom is not negative.
 Monomial = tuple[tuple[Atom, Number], ...]
@@ -83,6 +86,10 @@ class Poly(dict[Monomial, Number]):
         return {atom for monomial in self for atom, _ in monomial}
 
     @property
+    def free(self) -> frozenset[int]:
+        return frozenset().union(*(atom.free for atom in self.atoms))
+
+    @property
     def size(self) -> int:
         return sum(math.prod(a.size ** min(max(int(e), 0), 4) for a, e in m) for m in self)
 
@@ -120,13 +127,13 @@ class Poly(dict[Monomial, Number]):
         return tuple(sorted((a, e) for a, e in lowest.items() if e < 0 or seen[a] == len(self)))
 
     def inside(self) -> Iterator[Atom]:
-        """Its atoms and, short of entering a sum over the rows, theirs."""
+        """Its atoms and, short of entering a sum, theirs."""
         seen, pending = set(), sorted(self.atoms)
         while pending:
             if (atom := pending.pop()) not in seen:
                 seen.add(atom)
                 yield atom
-                if isinstance(atom.source, Poly) and atom.kind != "sum":
+                if isinstance(atom.source, Poly) and not atom.bound:
                     pending.extend(sorted(atom.source.atoms))
 
 

@@ -16,8 +16,9 @@ _ALONG = t.Name("`s`"), t.Name("`t`")
 
 def probed(tree: t.Node, meaning: Meaning, scope: Scope) -> tuple[t.Node, Scope] | None:
     """The scalar and its scope, if the tree is a derivative by a long vector of free names."""
-    vectors = {w for p in meaning.nodes(tree) if isinstance(p, t.Partial) for w in p.wrt if w.shape}
-    if len(vectors) != 1:
+    moved = (w for part in meaning.nodes(tree) if isinstance(part, t.Partial) for w in part.wrt)
+    vectors = {w for w in moved if isinstance(w, t.Name) and w.shape}
+    if len(vectors) != 1 or meaning.has_index(tree):
         return None
     (vector,) = vectors
     size = meaning.shape(vector)[0]
@@ -30,8 +31,8 @@ def probed(tree: t.Node, meaning: Meaning, scope: Scope) -> tuple[t.Node, Scope]
     if not free or meaning.shape(tree) not in ((size, ONE), (size, size)):
         return None
     origin, u, v = ([t.Name(f"`{letter}`", sub=(p,)) for p in theta] for letter in "θuv")
-    moved = (a + _ALONG[0] * b + _ALONG[1] * c for a, b, c in zip(origin, u, v, strict=True))
-    shifted = (*scope.definitions, (vector, literal), *zip(theta, moved, strict=True))
+    shifts = (a + _ALONG[0] * b + _ALONG[1] * c for a, b, c in zip(origin, u, v, strict=True))
+    shifted = (*scope.definitions, (vector, literal), *zip(theta, shifts, strict=True))
     scalar = _between(tree, t.Matrix(tuple(u), 1), t.Matrix(tuple(v), 1), meaning)
     return scalar, replace(scope, definitions=shifted)
 
@@ -44,7 +45,7 @@ def _between(tree: t.Node, u: t.Node, v: t.Node, meaning: Meaning) -> t.Node:
             return _between(meaning.definitions[tree], u, v, meaning)
         case t.Add() | t.Neg() if all(meaning.shape(part) == shape for part in t.children(tree)):
             return t.map_children(tree, lambda part: _between(part, u, v, meaning))
-        case t.Partial(body, (*inner, wrt)) if wrt.shape:
+        case t.Partial(body, (*inner, t.Name(shape=(_, _)))):
             body = t.Partial(body, tuple(inner)) if inner else body
             if meaning.shape(body) == SCALAR:
                 return t.Partial(body, _ALONG[:1])

@@ -1,4 +1,4 @@
-"""Brackets, denominators and sums over the rows, and the test for zero.
+"""Brackets and denominators.
 
 A bracket stays one atom until it has to be multiplied out. So a step that leaves a long
 expression alone costs little, however long it is.
@@ -13,7 +13,6 @@ from symreg.proof.polynomials import (
     POSITIVE,
     UNKNOWN,
     Atom,
-    Monomial,
     Poly,
     constant,
     exact,
@@ -34,6 +33,7 @@ class Ring:
         self.opposites: dict[Atom, Atom] = {}  # a bracket known to be negative, and its negative
         self.budget = BUDGET
         self.n = power_of(self.atom("count", None, POSITIVE))
+        self.sizes = [self.n]  # of each index's axis
 
     def spend(self, work: int) -> None:
         self.budget -= work
@@ -45,11 +45,12 @@ class Ring:
         kind: str,
         source: Hashable | Poly,
         sign: int = UNKNOWN,
-        row: bool = False,
         random: bool = False,
+        at: tuple[int, ...] = (),
+        bound: tuple[int, ...] = (),
     ) -> Atom:
         """The one atom of this kind and source."""
-        key = (kind, source.key if isinstance(source, Poly) else source)
+        key = (kind, source.key if isinstance(source, Poly) else source, at, bound)
         if key not in self.atoms:
             made = self.atoms[key] = Atom(len(self.atoms))
             inner = source.atoms if isinstance(source, Poly) else ()
@@ -57,7 +58,8 @@ class Ring:
             made.depth = 1 + max((atom.depth for atom in inner), default=0)
             opens = kind in ("bracket", "sum")
             made.size = source.size if opens and isinstance(source, Poly) else 1
-            made.row = kind != "sum" and (row or any(atom.row for atom in inner))
+            made.at, made.bound = at, bound
+            made.free = frozenset().union(*(a.free for a in inner)).difference(bound).union(at)
             made.random = random or any(atom.random for atom in inner)
             made.piecewise = kind == "sign" or any(atom.piecewise for atom in inner)
         return self.atoms[key]
@@ -94,23 +96,6 @@ class Ring:
                 self.opposites[atom] = self.root("bracket", value, 1, value, POSITIVE)
             self.factors.clear()
 
-    def sum(self, summand: Poly) -> Poly:
-        """Σ (a·u + b·v) = a·Σu + b·Σv for a and b that are the same on each row, and Σ1 = n."""
-        return total(
-            term(tuple(f for f in monomial if not f[0].row), c)
-            * self._sum_of(tuple(f for f in monomial if f[0].row))
-            for monomial, c in summand.items()
-        )
-
-    def _sum_of(self, monomial: Monomial) -> Poly:
-        if not monomial:
-            return self.n
-        summand = term(monomial)
-        made = self.atom("sum", summand, summand.sign)
-        if not made.degree and (inner := _outermost(summand)):
-            made.degree, made.value = 1, cache(lambda: self.sum(self._open(summand, inner)))
-        return power_of(made)
-
     def _open(self, poly: Poly, atoms: set[Atom]) -> Poly:
         """Put in the values of these atoms, wherever their powers are high enough."""
         raised = cache(lambda atom, k: atom.value() ** k)
@@ -127,7 +112,7 @@ class Ring:
 
     def expanded(self, poly: Poly, among: Callable[[Atom], bool] | None = None) -> Poly:
         """Multiply out every bracket that is not in a denominator."""
-        while atoms := _outermost(poly, among):
+        while atoms := outermost(poly, among):
             poly = self._open(poly, atoms)
         return poly
 
@@ -137,7 +122,7 @@ class Ring:
         while poly:
             common = term(poly.common())
             outside, poly = outside * common, poly * common**-1
-            if not (atoms := _outermost(poly)):
+            if not (atoms := outermost(poly)):
                 (monomial,) = outside
                 factors = (self._factored_power(atom, e) for atom, e in monomial)
                 return product((self.bracket(poly), *factors))
@@ -154,21 +139,8 @@ class Ring:
     def known_sign(self, poly: Poly) -> int:
         return poly.sign if poly.sign == POSITIVE else max(poly.sign, self.factored(poly).sign)
 
-    def summand(self, poly: Poly) -> Poly | None:
-        """An expression on one row whose mean over the rows is the polynomial."""
-        if any(atom.row for atom in poly.atoms):
-            return None
-        poly = self.expanded(poly, lambda atom: atom.kind == "bracket")
-        terms, found = [], False
-        for monomial, c in poly.items():
-            terms.append(term(monomial, c))
-            if sums := [atom for atom, e in monomial if atom.kind == "sum" and e >= 1]:
-                chosen, found = max(sums, key=lambda atom: atom.depth), True
-                terms[-1] *= power_of(chosen, -1) * self.n * chosen.source
-        return total(terms) if found else None
 
-
-def _outermost(poly: Poly, among: Callable[[Atom], bool] | None = None) -> set[Atom]:
+def outermost(poly: Poly, among: Callable[[Atom], bool] | None = None) -> set[Atom]:
     """The atoms to multiply out first: those that can be, and that none of the others holds."""
     ready = {atom for monomial in poly for atom, e in monomial if 0 < atom.degree <= e}
     ready = set(filter(among, ready)) if among else ready

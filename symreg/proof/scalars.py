@@ -5,10 +5,10 @@ from typing import Any
 
 from symreg.core import tree as t
 from symreg.proof.derivatives import differentiated
-from symreg.proof.functions import Functions
-from symreg.proof.meaning import Meaning, Unsettled, covariance, remembered, transpose
+from symreg.proof.meaning import ONE, Meaning, Unsettled, covariance, remembered, transpose
 from symreg.proof.polynomials import (
     POSITIVE,
+    ROW,
     UNKNOWN,
     Atom,
     Poly,
@@ -18,12 +18,13 @@ from symreg.proof.polynomials import (
     term,
     total,
 )
+from symreg.proof.zero import Algebra
 
 
 class Scalars:
     def __init__(self, meaning: Meaning) -> None:
         self.memory: dict[Any, Any] = {}
-        self.meaning, self.ring = meaning, Functions()
+        self.meaning, self.ring = meaning, Algebra()
         for tree in meaning.positive:
             if not isinstance(tree, t.Name) or tree in meaning.definitions:
                 with suppress(Unsettled):
@@ -38,11 +39,15 @@ class Scalars:
                 return self.scalar(meaning.definitions[tree])
             case t.Name():
                 sign = POSITIVE if tree in meaning.positive else UNKNOWN
-                return power_of(ring.atom("name", tree, sign, tree.row, tree in meaning.noise))
+                return power_of(
+                    ring.atom("name", tree, sign, tree in meaning.noise, (ROW,) * tree.row)
+                )
             case t.Num(value):
                 return constant(value)
             case t.Count():
                 return ring.n
+            case t.Size():
+                return power_of(ring.atom("size", tree, POSITIVE))
             case t.Constant(name):
                 return power_of(ring.atom(name, None, POSITIVE))
             case t.Neg(arg):
@@ -53,16 +58,16 @@ class Scalars:
                 return product(map(self.single, factors))
             case t.Div(top, bottom):
                 return self.single(top) * ring.power(self.single(bottom), -1)
-            case t.Pow(t.Call("norm", (vector,)), t.Num(2)):
+            case t.Pow(t.Call("norm", (vector,)), t.Num(2)) if meaning.shape(vector)[1] == ONE:
                 return self.scalar(t.Mul((transpose(vector), vector)))
             case t.Pow(base, exponent):
                 power = self.scalar(exponent)
                 if (number := ring.expanded(power).number) is not None:
                     return ring.power(self.single(base), number)
                 return ring.exp(power * ring.log(self.single(base)))
-            case t.Sum(body):
+            case t.Sum(body, t.ROW):
                 return ring.sum(self.scalar(body))
-            case t.Product(body) if ring.known_sign(self.scalar(body)) == POSITIVE:
+            case t.Product(body, t.ROW) if ring.known_sign(self.scalar(body)) == POSITIVE:
                 return ring.exp(ring.sum(ring.log(self.scalar(body))))
             case t.Partial(body, wrt):
                 return self.scalar(differentiated(meaning, body, wrt))

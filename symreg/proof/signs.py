@@ -36,6 +36,16 @@ def _by_form(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
             return of(meaning.definitions[tree])
         case t.Sum(body) | t.Product(body) | t.Call("diag", (body,)):
             return of(body)
+        case t.Entry(array, (_,)) | t.Call("sum" | "mean", (array,)):
+            return of(array) if meaning.shape(array)[1] == ONE else UNKNOWN
+        case t.Call("hadamard", factors) if meaning.shape(tree)[1] == ONE:
+            return NOT_NEGATIVE if factors[0] == factors[1] else min(map(of, factors))
+        case t.Call("power", (_, exponent)) if meaning.shape(tree)[1] == ONE:
+            return NOT_NEGATIVE if (whole(exponent) or 1) % 2 == 0 else UNKNOWN
+        case t.Call("softmax") | t.Count() | t.Size():
+            return POSITIVE
+        case t.Num(value):
+            return POSITIVE if value else NOT_NEGATIVE
         case t.Matrix(entries, 1):
             return min(map(of, entries))
         case t.Add(terms):
@@ -47,7 +57,7 @@ def _by_form(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
             return max(of(base), of_square(base) if (whole(exponent) or 1) % 2 == 0 else UNKNOWN)
         case t.Call("abs" | "sqrt", (arg,)) if meaning.shape(arg) == SCALAR:
             return max(of(arg), of_square(arg))
-        case t.Call("norm", (arg,)):
+        case t.Call("norm" | "norm1", (arg,)):
             return of_square(arg)
         case t.Call(function) if function in RULES and meaning.shape(tree)[1] == ONE:
             return RULES[function].sign
@@ -102,9 +112,11 @@ def divides_safely(
 def _divisors(trees: Sequence[t.Node], algebra: Matrices) -> Iterator[t.Node]:
     for part in algebra.meaning.nodes(t.Add(tuple(trees))):
         match part:
-            case t.Div(_, divisor):
+            case t.Div(_, divisor) | t.Call("quotient", (_, divisor)):
                 yield divisor
-            case t.Pow(divisor, exponent) if not sign(exponent, algebra):
+            case t.Pow(divisor, exponent) | t.Call("power", (divisor, exponent)) if not sign(
+                exponent, algebra
+            ):
                 yield divisor
 
 

@@ -78,7 +78,8 @@ def _has_branches(tree: t.Node) -> bool:
     """Whether a rule for this node can hold for some signs of the names and fail for others."""
     if isinstance(tree, t.Pow):
         return whole(tree.exponent) is None
-    return isinstance(tree, t.Call) and tree.function not in (*t.OPERATORS, "exp", "sigmoid")
+    smooth = {*t.OPERATORS, "exp", "sigmoid"} - {"norm1", "power"}
+    return isinstance(tree, t.Call) and tree.function not in smooth
 
 
 def _vanishes_at(tree: t.Node, meaning: Meaning, point: Point) -> bool:
@@ -87,9 +88,13 @@ def _vanishes_at(tree: t.Node, meaning: Meaning, point: Point) -> bool:
     numbers = Evaluation(meaning, point)
     for assumed in meaning.positive:
         bears = meaning.free(assumed) <= meaning.free(tree) and meaning.shape(assumed) == SCALAR
-        if bears and any(numbers.value(assumed, row) <= 0 for row in numbers.rows):
+        if (
+            bears
+            and meaning.indices(assumed) <= {t.ROW}
+            and any(numbers.value(assumed, row) <= 0 for row in numbers.rows)
+        ):
             raise Undefined
-    value = numbers.value(tree)
+    entries = numbers.everywhere(tree)
     point.magnitudes.add(0)
     spread = (max(point.magnitudes) - min(point.magnitudes)) * math.log10(2)
     kept = 1.5 / (point.order + 2)  # a safe share of the digits, after numerical derivatives
@@ -97,21 +102,29 @@ def _vanishes_at(tree: t.Node, meaning: Meaning, point: Point) -> bool:
         raise Undefined
     if precision > FIRST_PRECISION:
         point.mp.dps = precision
-        value = Evaluation(meaning, point).value(tree)
+        entries = Evaluation(meaning, point).everywhere(tree)
     tolerance = point.mp.ldexp(point.mp.mpf(10) ** -(DIGITS + spread), max(point.magnitudes))
-    return all(abs(entry) <= tolerance for entry in numbers.entries(value))
+    return all(abs(entry) <= tolerance for entry in entries)
 
 
 def _sizes(parts: list[t.Node], meaning: Meaning) -> Iterator[dict[t.Node, int]]:
     """Numbers of rows from 3 up, and sizes for the matrices that leave none square by chance."""
-    sides = t.unique(side for part in parts for side in meaning.shape(part) if side != t.COUNT)
+    indices = (getattr(part, "index", t.ROW) for part in parts)
+    free = sorted({index for part in parts for index in meaning.indices(part)}, key=repr)
+    lengths = (*(i.size for i in (*indices, *free)), *(p for p in parts if isinstance(p, t.Size)))
+    moved = (by for part in parts if isinstance(part, t.Partial) for by in part.wrt)
+    arrays = (*parts, *(array for by in moved for array in t.walk(by)))
+    every = (*(side for part in arrays for side in meaning.shape(part)), *lengths)
+    sides = t.unique(side for side in every if side != t.COUNT)
     powers = [p for p in parts if isinstance(p, t.Pow) and meaning.shape(p) != SCALAR]
-    unknown = t.names(*sides, *(power.exponent for power in powers))
+    letters = (side for side in sides if isinstance(side, t.Size))
+    unknown = (*t.names(*sides, *(power.exponent for power in powers)), *letters)
     # With fewer rows than columns, XᵀX has no inverse.
-    determinant = any(isinstance(p, t.Call) and p.function == "det" for p in parts)
+    determinant = any(isinstance(p, t.Call) and p.function in ("det", "logdet") for p in parts)
     tall = powers or determinant or meaning.orthonormal
     for turn in range(ATTEMPTS):
-        sizes: dict[t.Node, int] = {name: 2 + turn % 2 + k for k, name in enumerate(unknown)}
+        order = unknown[::-1] if turn % 4 > 1 else unknown
+        sizes: dict[t.Node, int] = {name: 2 + turn % 2 + k for k, name in enumerate(order)}
         taken = {whole(side) or sizes[side] for side in sides}
         first = max(3, max(taken) + 1) if tall else 3
         counts = [n for n in range(first, first + 3 + len(taken)) if n not in taken]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from symreg.core import tree as t
 from symreg.core.steps import (
@@ -20,6 +20,7 @@ from symreg.core.steps import (
 )
 from symreg.proof import signs, trials
 from symreg.proof.entries import Entries
+from symreg.proof.indices import Indexed
 from symreg.proof.matrices import Matrices
 from symreg.proof.meaning import SCALAR, ZERO, Malformed, Meaning, Unsettled
 from symreg.proof.polynomials import NOT_NEGATIVE, POSITIVE
@@ -78,6 +79,10 @@ class Checker:
         self.algebra = Matrices(self.meaning)
         self.entries = Entries(self.meaning)
 
+    @cached_property
+    def indexed(self) -> Indexed:
+        return Indexed(self.meaning)
+
     def verdicts(self, claim: Claim) -> Iterator[Verdict]:
         links = _links(claim.statement)
         match claim:
@@ -111,9 +116,12 @@ class Checker:
         return "tested" if trials.vanishes(tree, self.meaning) else "false"
 
     def _cancels(self, tree: t.Node, budget: int = BUDGET) -> bool:
-        """As whole matrices, or entry by entry."""
-        ways = (self.algebra.is_zero, self._entries_cancel)
-        for way in ways if self.meaning.has_matrix(tree) else ways[:1]:
+        """As whole matrices, entry by entry, or by a typical entry."""
+        ways = [self.algebra.is_zero]
+        if self.meaning.has_matrix(tree) or self.meaning.has_index(tree):
+            ways += [self._entries_cancel, self.indexed.is_zero]
+            self.indexed.ring.budget = budget
+        for way in ways:
             self.algebra.ring.budget = budget
             with suppress(Unsettled):
                 if way(tree):

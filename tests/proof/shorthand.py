@@ -43,7 +43,9 @@ def read(text):
     return eval(re.sub(r"\b\d+", r"number(\g<0>)", text).replace("^", "**"), names | WORDS)
 
 
-def scope(positive=(), noise=(), orthonormal=(), known=(), **definitions):
+def scope(
+    positive=(), noise=(), orthonormal=(), known=(), symmetric=(), sum_to_one=(), **definitions
+):
     def pairs(texts):
         return tuple((read(name), read(text)) for name, text in texts)
 
@@ -52,6 +54,8 @@ def scope(positive=(), noise=(), orthonormal=(), known=(), **definitions):
         tuple(map(read, positive)),
         pairs(noise),
         tuple(map(read, orthonormal)),
+        tuple(map(read, symmetric)),
+        tuple(map(read, sum_to_one)),
         pairs(known),
     )
 

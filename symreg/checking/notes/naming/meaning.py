@@ -78,7 +78,7 @@ class _Interpreter:
             case Ranged():
                 return [self.ranged(tree)]
             case t.Partial(body, wrt):
-                return [self.derivative(self.read(body), wrt)]
+                return [self.derivative(self.read(body), tuple(t.names(by)[0] for by in wrt))]
             case t.Call(function) if function == ARGMIN:
                 raise Unread("it has an argmin inside a formula.")
             case t.Dots():

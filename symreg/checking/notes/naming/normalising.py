@@ -41,7 +41,9 @@ def normalised(chains: Sequence[Chain], conventions: Conventions) -> list[Chain]
             case Applied(name):
                 return replace(tree, name=renamed(name))
             case t.Partial(body, wrt):
-                return t.Partial(body, tuple(map(renamed, wrt)))
+                return t.Partial(
+                    body, tuple(renamed(by) if isinstance(by, t.Name) else by for by in wrt)
+                )
             case Ranged(_, index, limits) if index in indices:
                 return replace(tree, index="i", limits=tuple(map(visit, limits)))
             case t.Add((first, second, *rest)) if _is_unsummed_logarithm(second):

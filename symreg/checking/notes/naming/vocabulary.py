@@ -38,7 +38,9 @@ class Vocabulary(Conventions):
         self.unindexed = {*LOSSES, *(getattr(head, "text", "") for head in heads)}
         self.variables: set[str] = set()  # such as the σ of ∂ℓ/∂σ, which σ = ... only solves for
         for derivative in (part for part in parts_of(chains) if isinstance(part, t.Partial)):
-            self.variables |= {canonical(name.text) for name in derivative.wrt} & set(GREEK)
+            self.variables |= {canonical(name.text) for name in t.names(*derivative.wrt)} & set(
+                GREEK
+            )
             match derivative.body:
                 case (t.Name() as name) | Applied(name) if not name.text.endswith("_i"):
                     self.differentiated.add(defined_key(name))
@@ -128,9 +130,10 @@ class Vocabulary(Conventions):
                 return visit(assumptions[part], {k: v for k, v in assumptions.items() if k != part})
             if isinstance(part, t.Name):
                 return visit(self.meanings[part], assumptions) if part in self.meanings else part
-            if isinstance(part, t.Partial) and (part.wrt[0].row or part.wrt[0] in self.meanings):
-                slope = self._by_intermediate(part.body, part.wrt[0], assumptions, keep)
-                return t.substitute(slope, {part.wrt[0]: visit(part.wrt[0], assumptions)})
+            match part:
+                case t.Partial(body, (t.Name() as wrt, *_)) if wrt.row or wrt in self.meanings:
+                    slope = self._by_intermediate(body, wrt, assumptions, keep)
+                    return t.substitute(slope, {wrt: visit(wrt, assumptions)})
             return t.map_children(part, lambda child: visit(child, assumptions))
 
         return visit(tree, assumptions)
