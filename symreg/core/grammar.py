@@ -72,28 +72,13 @@ class Bare(t.Name):
 Statement = Equation | Formula | t.Node  # the last is a bare objective
 
 
-def parse_statement(text: str) -> Statement:
-    reader = Reader(text, "model")
-    match reader.parsed.data, reader.parsed.children:
-        case "test", [_, "==", _]:
-            raise ModelError(f"the model {quote(text)} needs a single = between its sides.")
-        case "equation", [Tree() as left, Tree() as right]:
-            return Equation(reader.side(left, label=True), reader.side(right))
-        case "formula", [Tree() as left, Tree() as right]:
-            return Formula(reader.side(left), reader.side(right))
-    return reader.side(reader.parsed)
-
-
 def sides(parsed: Statement) -> tuple[t.Node, ...]:
     return (parsed,) if isinstance(parsed, t.Node) else tuple(vars(parsed).values())
 
 
 def parse_expression(text: str, what: str, calls: Collection[str] = ()) -> t.Node:
     """An expression with `sum`, `mean` and any further `calls`. Errors call the text `what`."""
-    reader = Reader(text, what, (*_REDUCERS, *calls))
-    if reader.parsed.data in ("equation", "formula"):
-        raise ModelError(f"the {what} {quote(text)} must be an expression, with no = or ~.")
-    return reader.side(reader.parsed)
+    return Reader(text, what, (*_REDUCERS, *calls)).expression()
 
 
 @cache
@@ -137,6 +122,25 @@ class Reader:
         """Whether a word is a function of so many arguments: power(t) is not."""
         arity, _ = SPELLINGS.get(unqualified(str(word)), (1, None))
         return self.is_function(word) and count >= arity
+
+    def statement(self) -> Statement:
+        match self.parsed.data, self.parsed.children:
+            case "test", [_, "==", _]:
+                raise ModelError(
+                    f"the model {quote(self.text)} needs a single = between its sides."
+                )
+            case "equation", [Tree() as left, Tree() as right]:
+                return Equation(self.side(left, label=True), self.side(right))
+            case "formula", [Tree() as left, Tree() as right]:
+                return Formula(self.side(left), self.side(right))
+        return self.side(self.parsed)
+
+    def expression(self) -> t.Node:
+        if self.parsed.data in ("equation", "formula"):
+            raise ModelError(
+                f"the {self.what} {quote(self.text)} must be an expression, with no = or ~."
+            )
+        return self.side(self.parsed)
 
     def side(self, parsed: Tree, label: bool = False) -> t.Node:
         match parsed:
@@ -206,17 +210,21 @@ class Reader:
         negated = first.data == "signed" and isinstance(tree, t.Neg)
         factors = [tree.arg if negated and isinstance(tree, t.Neg) else tree]
         for sign, operand in zip(rest[::2], rest[1::2], strict=True):
-            if sign == "*":
-                factors.append(self.read(operand))
-            elif sign == ":":
-                if not self.formula:
-                    self.refuse(sign.start_pos, '":" belongs in a formula with ~.')
-                factors[-1] = t.Call(":", (factors[-1], self.read(operand)))
-            else:
-                if len(self.factors(_unsigned(operand))) > 1:
-                    self.refuse(sign.start_pos, "a/bc is ambiguous. Write (a/b)*c or a/(b*c).")
-                factors = [t.mul(*factors) / self.read(operand)]
+            factors = self.times(factors, sign, operand)
         return t.Neg(t.mul(*factors)) if negated else t.mul(*factors)
+
+    def times(self, factors: list[t.Node], sign: Token, operand: Tree) -> list[t.Node]:
+        """The factors of a product, with one more operand."""
+        at = sign.start_pos or 0
+        if sign == "*":
+            return [*factors, self.read(operand)]
+        if sign == ":":
+            if not self.formula:
+                self.refuse(at, '":" belongs in a formula with ~.')
+            return [*factors[:-1], t.Call(":", (factors[-1], self.read(operand)))]
+        if len(self.factors(_unsigned(operand))) > 1:
+            self.refuse(at, "a/bc is ambiguous. Write (a/b)*c or a/(b*c).")
+        return [t.mul(*factors) / self.read(operand)]
 
     def factors(self, parsed: Tree) -> list[Tree]:
         """What stands side by side, with each function joined to its bracket."""
@@ -310,4 +318,4 @@ def _unsigned(parsed: Tree) -> Tree:
 
 
 def _base(parsed: Tree) -> Tree:
-    return parsed.children[0] if parsed.data in ("power", "superscript") else parsed
+    return parsed.children[0] if parsed.data in ("power", "superscript", "transposed") else parsed

@@ -13,7 +13,7 @@ GREEK = dict(zip(_SPELT, _SMALL, strict=True))
 GREEK |= {name.title(): GREEK[name].upper() for name in _SPELT if GREEK[name] in "γδθλξπσφψω"}
 
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_LETTER = rf"[^\W\d{SUPERSCRIPTS}₀-₉¼-¾]"
+_LETTER = rf"[^\W\d{SUPERSCRIPTS}₀-₉¼-¾ᵀ]"
 # A subscript digit ends a name, so that β₁x is a product. A dot may join words, as in R.
 NAME = rf"{_LETTER}(?:{_LETTER}|[0-9\u0300-\u036f]|\.(?={_LETTER}))*[₀-₉]*"
 

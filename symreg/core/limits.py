@@ -6,6 +6,7 @@ from collections.abc import Callable
 import sympy as sp
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import holds_array
 from symreg.core.errors import ModelError
 from symreg.core.function_table import FUNCTION_NAMES
 from symreg.core.symbolic import to_sympy
@@ -15,6 +16,7 @@ MAX_DEPTH = 40
 MAX_DEFINITIONS = 100
 MAX_NODES = 20_000  # once each definition is put in the place of its name
 MAX_PARAMETERS = 500
+MAX_ENTRIES = 10_000_000  # in all the parameters, where they are arrays
 MAX_LEVELS = 200
 MAX_EXPONENT = 1000
 MAX_SHIFT = 10_000  # the 2020 of 2^(year - 2020)
@@ -43,6 +45,8 @@ def check_powers(tree: t.Node) -> None:
     """Refuse a huge power that appears only as SymPy simplifies: 9^(9^9*x/x), exp(9^9*log(9))."""
     for part in reversed(list(t.walk(tree))):  # inner ones first, so each is safe to convert
         match part:
+            case t.Pow() | t.Call("exp") if holds_array(part):
+                continue
             case t.Pow(base, exponent):
                 shift, rest = to_sympy(exponent).as_coeff_Add()
                 if rest != 0 and not to_sympy(base).is_number:

@@ -3,6 +3,8 @@
 from functools import cache
 
 from symreg.core import tree as t
+from symreg.core.arrays.reading import as_scalars, with_transposes
+from symreg.core.arrays.syntax import ArrayReader, may_hold_matrices
 from symreg.core.equation import estimated
 from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.grammar import Bare, parse_expression
@@ -19,6 +21,7 @@ NAMED = {
     "mae": "mean(abs(residual))",
     "huber": f"mean({_CLIPPED}*(residual - {_CLIPPED}/2))",
     "bce": "-mean(response*log(prediction) + (1 - response)*log(1 - prediction))",
+    "cross_entropy": "-mean(response*log(prediction))",
     "poisson": "mean(prediction - response*log(prediction))",
 }
 
@@ -26,13 +29,13 @@ NAMED = {
 @cache
 def parse_loss(text: str) -> t.Node:
     """A loss as typed, with its named losses not yet written out."""
-    tree = parse_expression(text, "loss", calls=("huber",))
+    tree = ArrayReader(text, "loss", ("huber",), may_hold_matrices(text)).expression()
     if Bare("huber") in t.names(tree):
         raise ModelError("huber needs its threshold, as in huber(1.35).")
     return tree
 
 
-def read_loss(text: str, model: Problem, roles: Roles) -> t.Node:
+def read_loss(text: str, model: Problem, roles: Roles, arrays: bool) -> t.Node:
     """The loss of a model, with the named losses written out and every name settled."""
     assert model.response
     assert model.prediction
@@ -69,12 +72,22 @@ def read_loss(text: str, model: Problem, roles: Roles) -> t.Node:
             )
         return t.Name(name.text)
 
+    def over_entries(body: t.Node, inside: bool) -> bool:
+        """A sum inside that over the rows, or one of parameters alone, runs over entries."""
+        known = [own.get(fold(name.text)) for name in t.names(body)]
+        fixed = any(known) and all(part and not t.varies(part) for part in known)
+        return arrays and (inside or fixed)
+
     def expand(tree: t.Node, inside: bool) -> t.Node:
         match tree:
             case t.Call("huber", (delta,)):
                 return definition("huber", inside, delta=_threshold(expand(delta, False)))
             case Bare(word) if word in NAMED:
                 return definition(word, inside)
+            case t.Mul((t.Div(t.Num(1), t.Count()), t.Sum(body))) if over_entries(body, inside):
+                return t.call("mean", expand(body, inside))
+            case t.Sum(body) if over_entries(body, inside):
+                return t.call("sum", expand(body, inside))
             case t.Sum() if inside:
                 raise ModelError("the loss has a sum inside a sum, and sums cannot be nested.")
             case t.Constant(word) if inside and not roles.is_constant(word):
@@ -89,7 +102,8 @@ def read_loss(text: str, model: Problem, roles: Roles) -> t.Node:
                 return found
         return t.map_children(tree, lambda child: expand(child, inside or isinstance(tree, t.Sum)))
 
-    typed = with_exponentials(parse_loss(text), roles)
+    typed = with_transposes(parse_loss(text), roles, t.add(parse_loss(text), model.prediction))
+    typed = with_exponentials(typed if arrays else as_scalars(typed), roles)
     if isinstance(model.label, t.Call):  # h(x), which the grammar has read as a product
         label = t.mul(Bare(model.label.function), *(Bare(n.text) for n in t.names(model.label)))
         typed = t.substitute(typed, {label: Bare("prediction")})

@@ -13,6 +13,7 @@ import sympy as sp
 from symreg.core import calculus
 from symreg.core import tree as t
 from symreg.core.analysis import Analysis
+from symreg.core.arrays.algebra import holds_array, is_array, is_constant, shape_of
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.family import P
 from symreg.core.functions import Absolute, Larger, RowSum, Signum, Smaller, UnitStep, real
@@ -44,11 +45,12 @@ class Schema(Protocol):
 
 @dataclass(frozen=True)
 class Column:
-    """A table's column of numbers, or the indicator of one level of a column of categories."""
+    """A column of numbers, the indicator of one level of a category, or a vector on each row."""
 
     name: t.Name
     source: str
     level: str | None = None
+    classes: tuple[str, ...] | None = None  # for a one-hot vector; none are known without data
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Problem:
     noise: t.Name | None = None  # a typed error term
     fixed: tuple[tuple[str, Fraction], ...] = ()  # what --set replaced with numbers
     levels: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each category column's; baseline first
+    sizes: tuple[tuple[t.Node, int], ...] = ()  # the sizes that the data or --shape give a number
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -90,14 +93,29 @@ class Problem:
     @cached_property
     def constants(self) -> tuple[t.Name, ...]:
         """Names in the loss that stay symbolic until --set."""
-        return tuple(n for n in t.names(self.objective) if not n.row and n not in self.theta)
+        fixed = (n for n in t.names(self.objective) if not n.row and not is_constant(n))
+        return tuple(name for name in fixed if name not in self.theta)
+
+    @cached_property
+    def has_arrays(self) -> bool:
+        """If so, its trees are in the matrix form of `arrays.algebra`, and have no SymPy form."""
+        return holds_array(self.written_out)
+
+    @property
+    def residual(self) -> t.Name:
+        """RESIDUAL, in the shape of the response."""
+        return _shaped_as(RESIDUAL, self.response)
+
+    @property
+    def predicted(self) -> t.Name:
+        return _shaped_as(PREDICTION, self.response)
 
     @cached_property
     def written_out(self) -> t.Node:
         """The loss with the model put in."""
         if self.response is None or self.prediction is None:
             return self.objective
-        parts = {RESIDUAL: self.response - self.prediction, PREDICTION: self.prediction}
+        parts = {self.residual: self.response - self.prediction, self.predicted: self.prediction}
         return t.substitute(self.objective, parts)
 
     @property
@@ -113,8 +131,10 @@ class Problem:
 
     @cached_property
     def names(self) -> tuple[t.Name, ...]:
-        """Every name that the user has taken."""
-        return t.names(self.written_out, *(name for name, _ in self.definitions))
+        """Every name that the user has taken, and the letter of each size."""
+        own = t.names(self.written_out, *(name for name, _ in self.definitions))
+        sides = t.unique(side for name in own for side in name.shape or ())
+        return (*own, *(t.Name(side.letter) for side in sides if isinstance(side, t.Size)))
 
     @cached_property
     def symbols(self) -> tuple[sp.Symbol, ...]:
@@ -224,6 +244,10 @@ class Problem:
     @property
     def parameter_list(self) -> str:
         return ", ".join(map(quote, self.parameters))
+
+
+def _shaped_as(name: t.Name, response: t.Node | None) -> t.Name:
+    return replace(name, shape=shape_of(response)) if response and is_array(response) else name
 
 
 def is_norm(tree: t.Node) -> bool:

@@ -9,10 +9,18 @@ from fractions import Fraction
 import sympy as sp
 
 from symreg.core import tree as t
+from symreg.core.arrays.reading import (
+    as_scalars,
+    has_arrays,
+    in_matrix_form,
+    names_classes,
+    with_transposes,
+)
+from symreg.core.arrays.syntax import has_operator
 from symreg.core.equation import read_equation, with_labelled_inputs
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.formula import read_formula
-from symreg.core.grammar import Equation, Formula, sides
+from symreg.core.grammar import Bare, Equation, Formula, Statement, sides
 from symreg.core.lexicon import fold
 from symreg.core.limits import MAX_PARAMETERS, check_powers, check_size
 from symreg.core.links import check_response, with_link
@@ -29,6 +37,8 @@ def resolve(
     params: Iterable[str] | None = None,
     values: Mapping[str, Fraction] | None = None,
     schema: Schema | None = None,
+    shapes: Mapping[str, tuple[str | int, ...]] | None = None,
+    widths: Mapping[str, int] | None = None,
 ) -> Problem:
     parsed = parse_model(text)
     roles = Roles(
@@ -36,17 +46,36 @@ def resolve(
         None if inputs is None else tuple(map(fold, inputs)),
         None if params is None else tuple(map(fold, params)),
         tuple((fold(name), value) for name, value in (values or {}).items()),
+        tuple((fold(name), shape) for name, shape in (shapes or {}).items()),
+        tuple((widths or {}).items()),
         usual=_numbered("x", text) + "|t",
     )
     if both := set(roles.inputs or ()) & set(roles.params or ()):
         raise OptionError(f"{quote(min(both))} is in both --inputs and --params.")
+    try:
+        return _read(parsed, text, loss, roles)
+    except ModelError:
+        if _may_be_a_power(parsed):
+            with suppress(ModelError):
+                return _read(parsed, text, loss, replace(roles, transposes=False))
+        raise
+
+
+def _may_be_a_power(parsed: Statement) -> bool:
+    """Whether ^T is the only sign of an array, as in y = a*x^T, where no transpose can stand."""
+    parts = [part for side in sides(parsed) for part in t.walk(side)]
+    beside = any(getattr(part, "function", "") == "beside" for part in parts)
+    return Bare("T") in parts and not beside and not any(map(has_operator, sides(parsed)))
+
+
+def _read(parsed: Statement, text: str, loss: str | None, roles: Roles) -> Problem:
     if isinstance(parsed, t.Node):
-        return _finish(_objective(parsed, loss, roles), roles, t.names(parsed))
+        return _objective(parsed, loss, roles)
     loss = loss or "sse"
     try:
         return _regression(parsed, loss, roles)
     except ModelError:
-        if schema is None:
+        if roles.schema is None:
             with suppress(ModelError):
                 return _regression(parsed, loss, replace(roles, usual=_numbered("X", text)))
         if not (recased := _recased(parsed, loss, roles)):
@@ -97,22 +126,32 @@ def _objective(tree: t.Node, loss: str | None, roles: Roles) -> Problem:
             "a model with no = or ~ is an objective to minimise, and takes no data, inputs or "
             "loss. To fit it, write it as an equation, such as y = m*x + b."
         )
-    roles = replace(roles, inputs=())
-    tree = roles.settle_all(with_exponentials(tree, roles))
+    roles, typed = replace(roles, inputs=()), tree
+    tree = with_transposes(tree, roles, tree)
+    arrays = has_arrays(typed, None, roles)
+    tree = roles.settle_all(with_exponentials(tree if arrays else as_scalars(tree), roles))
     tree = t.substitute(tree, {name: t.Name(name.text) for name in t.names(tree)})
     theta = [n for n in t.names(tree) if roles.params is None or fold(n.text) in roles.params]
-    return Problem(tuple(n.text for n in theta), tuple(theta), tree)
+    problem = Problem(tuple(n.text for n in theta), tuple(theta), tree)
+    return _finish(in_matrix_form(problem, roles) if arrays else problem, roles, t.names(typed))
 
 
 def _regression(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
+    arrays = isinstance(parsed, Equation) and has_arrays(parsed, parse_loss(loss), roles)
     if isinstance(parsed, Formula):
+        if has_arrays(parsed, parse_loss(loss), roles):
+            raise ModelError("a formula has no vectors. Write an equation, such as y = w @ x + b.")
         labelled, draft = roles, read_formula(parsed, roles)
     else:
+        left, right = (
+            with_transposes(side, roles, t.add(*sides(parsed))) for side in sides(parsed)
+        )
+        parsed = Equation(left, right) if arrays else Equation(*map(as_scalars, (left, right)))
         labelled = with_labelled_inputs(parsed, roles)
         draft = read_equation(parsed, labelled)
     assert draft.response
     assert draft.prediction
-    objective = read_loss(loss, draft, roles)
+    objective = read_loss(loss, draft, roles, arrays)
     rest = t.substitute(objective, {RESIDUAL: t.node(0), PREDICTION: t.node(0)})
     if isinstance(parsed, Equation):
         check_reading(written_out(draft.prediction), t.add(draft.response, rest), labelled)
@@ -128,7 +167,12 @@ def _regression(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
         loss_text=loss,
         columns=tuple(indicators.get(n) or Column(n, roles.source(n.text)) for n in data),
     )
-    problem = _finish(problem, roles, t.names(*sides(parsed), parse_loss(loss)))
+    typed = t.names(*sides(parsed), parse_loss(loss))
+    if arrays:
+        problem = in_matrix_form(problem, roles, names_classes(parse_loss(loss)))
+    problem = _finish(problem, roles, typed)
+    if problem.has_arrays:
+        return problem
     check_response(problem)
     return with_link(problem) if isinstance(parsed, Formula) else problem
 
@@ -148,17 +192,22 @@ def _finish(problem: Problem, roles: Roles, typed: Iterable[t.Name]) -> Problem:
     for tree in filter(None, (problem.response, problem.prediction, problem.objective)):
         check_size(tree)  # again, now that pi and the pinned names are numbers
         check_powers(tree)
+    if problem.has_arrays:
+        _check_moving(problem, [name in t.names(problem.written_out) for name in problem.theta])
+        return problem
     if problem.loss.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I):
         raise ModelError("the model or its loss is undefined, as 1/0 and log(-1) are.")
     moving = problem.loss.free_symbols
-    for key, sym in zip(problem.parameters, problem.symbols, strict=True):
-        if sym not in moving:
-            unused = problem.prediction and not {RESIDUAL, PREDICTION} & {
-                *t.names(problem.objective)
-            }
-            hint = " Write it in terms of residual or prediction." if unused else ""
-            raise ModelError(f"the loss does not depend on the parameter {quote(key)}.{hint}")
+    _check_moving(problem, [sym in moving for sym in problem.symbols])
     return problem
+
+
+def _check_moving(problem: Problem, moving: list[bool]) -> None:
+    if not all(moving):
+        used = {problem.residual, problem.predicted} & {*t.names(problem.objective)}
+        hint = " Write it in terms of residual or prediction." * bool(problem.response and not used)
+        key = problem.parameters[moving.index(False)]
+        raise ModelError(f"the loss does not depend on the parameter {quote(key)}.{hint}")
 
 
 def _with_definitions_apart(problem: Problem, roles: Roles) -> Problem:
@@ -172,8 +221,13 @@ def _with_definitions_apart(problem: Problem, roles: Roles) -> Problem:
             )
         if fold(name.text) in left:
             raise ModelError(f"{quote(name.text)} has a definition. Write * after it in a product.")
+    order = t.names(*(body for _, body in definitions), stated, *problem.theta)
+    keys = dict(zip(problem.theta, problem.parameters, strict=True))
+    theta = tuple(name for name in order if name in keys)
     return replace(
         problem,
+        parameters=tuple(keys[name] for name in theta),
+        theta=theta,
         response=problem.response and written_out(problem.response),
         prediction=problem.prediction and written_out(problem.prediction),
         objective=written_out(problem.objective),

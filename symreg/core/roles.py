@@ -27,8 +27,11 @@ class Roles:
     inputs: tuple[str, ...] | None
     params: tuple[str, ...] | None
     values: tuple[tuple[str, Fraction], ...]
+    shapes: tuple[tuple[str, tuple[str | int, ...]], ...] = ()  # a letter or a number for each axis
+    widths: tuple[tuple[str, int], ...] = ()  # of the table's 2-D columns
     recased: tuple[tuple[str, str], ...] = ()  # names that match a column in another letter case
     usual: str = "x"  # a pattern for the inputs where there are no data
+    transposes: bool = True  # whether ^T may be one
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -44,6 +47,10 @@ class Roles:
             hint = " If it is a parameter, list it in --params." * unlisted
             raise ModelError(self.missing(text) + hint)
         return text if text in self.schema.names else self.sources[fold(text)]
+
+    def width(self, text: str) -> int | None:
+        """How many numbers a column holds on each row, if it is a 2-D array."""
+        return dict(self.widths).get(self.sources.get(fold(text), ""))
 
     def missing(self, text: str) -> str:
         assert self.schema

@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import lru_cache
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import SCALAR, shape_of
+from symreg.core.arrays.syntax import ArrayReader, may_hold_matrices
 from symreg.core.errors import ModelError, quote
-from symreg.core.grammar import Equation, Statement, parse_statement, sides
+from symreg.core.grammar import Equation, Statement, sides
 from symreg.core.lexicon import fold
 from symreg.core.limits import MAX_DEFINITIONS, MAX_LENGTH, MAX_NODES, check_size
 
@@ -22,6 +24,10 @@ def parse_model(text: str) -> Statement:
     """The statement that is the model, with a `Defined` wherever it uses a definition."""
     if len(text) > MAX_LENGTH:
         raise ModelError(f"the model is longer than {MAX_LENGTH:,} characters.")
+
+    def parse_statement(piece: str) -> Statement:
+        return ArrayReader(piece, "model", (), may_hold_matrices(text)).statement()
+
     texts = list(_split(text)) or [text]
     if len(texts) == 1:
         return parse_statement(texts[0])
@@ -70,7 +76,15 @@ def _split(text: str) -> Iterator[str]:
 def _used(statement: Statement) -> set[str]:
     """The names that a statement needs: all but the one that it may define."""
     defines = isinstance(statement, Equation) and isinstance(statement.left, t.Name)
-    return {fold(name.text) for name in t.names(*sides(statement)[defines:])}
+    return {fold(name.text) for name in t.names(*map(_transposed, sides(statement)[defines:]))}
+
+
+def _transposed(tree: t.Node) -> t.Node:
+    """h.T uses h."""
+    dotted = (name for name in t.names(tree) if name.text.endswith(".T"))
+    return t.substitute(
+        tree, {n: t.call("transpose", replace(n, text=n.text[:-2])) for n in dotted}
+    )
 
 
 def _with_definitions(model: Statement, definitions: dict[str, t.Node]) -> Statement:
@@ -78,6 +92,8 @@ def _with_definitions(model: Statement, definitions: dict[str, t.Node]) -> State
 
     def put_in(tree: t.Node, within: tuple[str, ...]) -> tuple[t.Node, int]:
         """The tree with its definitions, and how many nodes it has when written out."""
+        dotted = [name for name in t.names(tree) if fold(name.text[:-2]) in definitions]
+        tree = t.substitute(tree, {name: _transposed(name) for name in dotted})
         values: dict[t.Node, t.Node] = {}
         nodes = 0
         for part in t.walk(tree):
@@ -103,7 +119,7 @@ def _with_definitions(model: Statement, definitions: dict[str, t.Node]) -> State
     if isinstance(model, t.Node):
         result: Statement = side(model)
     else:
-        result = replace(model, **{field: side(tree) for field, tree in vars(model).items()})
+        result = type(model)(*map(side, sides(model)))
     if unused := [key for key in definitions if key not in done]:
         raise ModelError(f"{quote(unused[0])} is defined in terms of itself.")
     return result
@@ -124,7 +140,8 @@ def named(tree: t.Node) -> tuple[t.Node, Definitions]:
         if not isinstance(part, t.Defined):
             return t.map_children(part, visit)
         body = visit(part.body)
-        name = t.Name(part.text, row=t.varies(body))
+        shape = shape_of(body)
+        name = t.Name(part.text, t.varies(body), shape=None if shape == SCALAR else shape)
         found.setdefault(name, body)
         return name
 

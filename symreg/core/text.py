@@ -1,9 +1,11 @@
 """Trees written in the model grammar, as `--json` and messages show them."""
 
 import re
+from collections.abc import Callable
 from decimal import Context, Decimal
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import holds_array, is_array
 from symreg.core.function_table import COMPARISONS
 from symreg.core.lexicon import NAME
 
@@ -55,6 +57,26 @@ def _text(tree: t.Node, count: str) -> tuple[str, int]:
             return part(first) + "".join(tail), SUM
         case t.Mul((t.Div(t.Num(1), t.Count()), t.Sum(body))):
             return f"mean({part(body)})", ATOM
+        case t.Mul(factors) if sum(map(is_array, factors)) > 1:
+            return _matrix_product(factors, part), PRODUCT
+        case t.Call("dot" | "hadamard" | "quotient" as operator, (left, right)):
+            sign = {"dot": " @ ", "hadamard": "*", "quotient": "/"}[operator]
+            return f"{part(left, PRODUCT)}{sign}{part(right, POWER)}", PRODUCT
+        case t.Call("power", (base, exponent)):
+            return _text(t.Pow(base, exponent), count)
+        case t.Call("transpose", (arg,)):
+            return f"{part(arg, ATOM)}^T", POWER
+        case t.Call("diagonal", args):
+            return _text(t.Call("diag", args), count)
+        case t.Call("vector" | "scalar", (arg,)):
+            return _text(arg, count)
+        case t.Call("beside", factors):
+            return " ".join(part(f, POWER) for f in factors), PRODUCT
+        case t.Size(letter):
+            return letter, ATOM
+        case t.Mul(factors) if any(map(holds_array, factors)):
+            first, *rest = factors
+            return "*".join((part(first, PRODUCT), *(part(f, POWER) for f in rest))), PRODUCT
         case t.Mul(factors):
             return "*".join(part(f, PRODUCT) for f in factors), PRODUCT
         case t.Div(top, bottom):
@@ -72,3 +94,8 @@ def _text(tree: t.Node, count: str) -> tuple[str, int]:
         case t.Relation(left, right, sign):
             return f"{part(left)} {sign} {part(right)}", SUM
     raise TypeError(f"the grammar cannot write {tree}")
+
+
+def _matrix_product(factors: tuple[t.Node, ...], part: Callable[[t.Node, int], str]) -> str:
+    scalars = (f"{part(factor, POWER)}*" for factor in factors if not is_array(factor))
+    return "".join(scalars) + " @ ".join(part(f, POWER) for f in factors if is_array(f))

@@ -76,7 +76,7 @@ class Dialect:
     def primed(self, base: Box, count: int) -> Box:
         return Box(base.text.strip() + "'" * count, base.width + 0.3 * count)
 
-    def big(self, sign: str, sub: Box, sup: Box | None) -> Box:
+    def big(self, sign: str, sub: Box | None, sup: Box | None) -> Box:
         head = self.scripts(Box({"Σ": r"\sum", "Π": r"\prod"}[sign], 1), sub, sup)
         return Box(head.text + " ", 1.85, TALL if sup else NESTED)
 
@@ -157,7 +157,7 @@ class MathML(Dialect):
     def primed(self, base: Box, count: int) -> Box:
         return replace(super().primed(base, count), text=base.text + self.mark("′" * count).text)
 
-    def big(self, sign: str, sub: Box, sup: Box | None) -> Box:
+    def big(self, sign: str, sub: Box | None, sup: Box | None) -> Box:
         head = Box(f"<mo>{'∑' if sign == 'Σ' else '∏'}</mo>", 1)
         text = _element("munderover" if sup else "msub", head, sub, sup)
         return Box(text, 1.85, TALL if sup else NESTED)
@@ -189,7 +189,7 @@ def _table(rows: list[list[Box]]) -> str:
     return f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>"
 
 
-_LOWERED = dict(zip("0123456789ijk,", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ,", strict=True))
+_LOWERED = dict(zip("0123456789ijklm,", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘ,", strict=True))
 _RAISED = dict(zip("0123456789ijkn−+()⊤* ", "⁰¹²³⁴⁵⁶⁷⁸⁹ⁱʲᵏⁿ⁻⁺⁽⁾ᵀ* ", strict=True))
 _COMBINING = {"hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
 
@@ -259,8 +259,8 @@ class Unicode(Dialect):
     def primed(self, base: Box, count: int) -> Box:
         return _cells(base.text + "′" * count)
 
-    def big(self, sign: str, sub: Box, sup: Box | None) -> Box:
-        return _cells(sign + " ")
+    def big(self, sign: str, sub: Box | None, sup: Box | None) -> Box:
+        return _cells(sign + _script(sub, _LOWERED, "_") + " ")
 
     def matrix(self, rows: list[list[Box]]) -> Box:
         flat = "[" + "; ".join(", ".join(cell.text for cell in row) for row in rows) + "]"

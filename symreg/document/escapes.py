@@ -14,6 +14,7 @@ _COMMANDS = {letter: name for name, letter in GREEK.items()} | {
     **{"ε": "varepsilon", "ϵ": "epsilon", "φ": "varphi", "ϕ": "phi", "ς": "varsigma", "µ": "mu"},
     **{"≠": "neq", "≤": "leq", "≥": "geq", "≈": "approx", "∼": "sim", "±": "pm", "×": "times"},
     **{"←": "leftarrow", "→": "rightarrow", "·": "cdot", "⋯": "cdots", "⋮": "vdots", "⋱": "ddots"},
+    **{"⊙": "odot", "⊘": "oslash", "∘": "circ"},
     **{"∂": "partial", "⊤": "top", "∞": "infty", "√": "surd", "✓": "checkmark"},
     **{"\\": "backslash", "~": "sim", "^": "wedge", "|": "vert", "∇": "nabla", "✗": "times"},
 }

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import ONE, axes, is_array, shape_of, transpose
 from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.lexicon import GREEK, LETTER, fold, split_name
 from symreg.core.notation import Notation
+from symreg.core.steps import ones
 from symreg.core.text import number_text
 from symreg.document.boxes import Box, Run, breakable, deeper, join, width
 from symreg.document.dialects import THIN, Dialect
@@ -16,17 +18,12 @@ CASES, SUM, OPEN, PRODUCT, POWER, ATOM = range(6)
 
 _OPPOSITE = {"<": "≥", "≤": ">", ">": "≤", "≥": "<", "=": "≠", "≠": "="}
 _OPERATORS = frozenset("+-−*/^=<>")
-_FENCES = {"abs": "||", "norm": "‖‖"}
+_SPELT = {"trace": "tr", "logdet": "log det", "diagonal": "diag"}
+_ENTRYWISE_SIGNS = {"hadamard": "⊙", "quotient": "⊘"}
 
 
 def typeset(tree: t.Node, notation: Notation, dialect: Dialect, inline: bool = False) -> Run:
-    return _Setter(dialect, notation, notation.index, _has_free_row(tree), inline).run(tree, CASES)
-
-
-def _has_free_row(tree: t.Node) -> bool:
-    if isinstance(tree, t.Sum | t.Product):
-        return False
-    return getattr(tree, "row", False) or any(map(_has_free_row, t.children(tree)))
+    return _Setter(dialect, notation, notation.index, t.varies(tree), inline).run(tree, CASES)
 
 
 def _edge(tree: t.Node, side: int) -> t.Node:
@@ -34,7 +31,7 @@ def _edge(tree: t.Node, side: int) -> t.Node:
     match tree:
         case t.Mul(factors):
             return _edge(factors[side], side)
-        case t.Pow(inner, _) | t.Neg(inner):
+        case t.Pow(inner, _) | t.Neg(inner) | t.Entry(inner):
             return _edge(inner, side)
     return tree
 
@@ -63,7 +60,8 @@ def _gap(left: t.Node, right: t.Node, verbatim: frozenset[str]) -> str:
         return text in verbatim or len(split_name(text)[0]) > 1
 
     before, after = _edge(left, -1), _edge(right, 0)
-    numeric = not any(isinstance(p, t.Name | t.Count | t.Constant | t.Call) for p in t.walk(after))
+    letters = t.Name | t.Count | t.Size | t.Delta | t.Constant | t.Call
+    numeric = not any(isinstance(part, letters) for part in t.walk(after))
     if (numeric and not isinstance(after, t.Sum)) or _is_indicator(after):
         return "·"
     if isinstance(before, t.Num) and isinstance(after, t.Div):
@@ -118,6 +116,17 @@ class _Setter:
                 return [*head, *self.fenced(self.listed(args))], ATOM
             case t.Count():
                 return self.name(t.Name(self.notation.count))
+            case t.Size(letter):
+                return self.name(t.Name(letter))
+            case t.Index(letter):
+                return self.name(t.Name(self.index if tree == t.ROW else letter))
+            case t.Entry(t.Name(args=()) as name, at):
+                return self.name(name, at)
+            case t.Entry(array, at):
+                *run, last = self.run(array, ATOM)
+                return [*run, d.scripts(last, join(list(map(self.small, at))), None)], ATOM
+            case t.Delta(left, right):
+                return self.name(t.Name("delta"), (left, right))
             case t.Constant():
                 return [d.letter("π")], ATOM
             case t.Dots(direction):
@@ -139,7 +148,7 @@ class _Setter:
             case t.Call():
                 return self.call(tree)
             case t.Sum() | t.Product():
-                return self.over_rows(tree), OPEN
+                return self.along_axis(tree), OPEN
             case t.Partial():
                 return self.partial(tree)
             case t.Matrix(entries, size):
@@ -149,7 +158,8 @@ class _Setter:
                 return [*self.run(left), self.sign(sign, 0), *self.run(right, CASES)], SUM
         raise TypeError(f"cannot typeset {tree}")
 
-    def name(self, name: t.Name) -> tuple[Run, int]:
+    def name(self, name: t.Name, at: tuple[t.Index, ...] = ()) -> tuple[Run, int]:
+        """An array is bold, and its entry `at` some indices is not."""
         d = self.dialect
 
         def stem(text: str, bold: bool = False) -> Box:
@@ -161,7 +171,7 @@ class _Setter:
         as_typed = name.text in self.notation.verbatim or name.text in SCRIPT_LETTERS
         text, number = (name.text, "") if as_typed else split_name(name.text)
         vector = name.shape is not None and name.shape != (t.node(1), t.node(1))
-        base = stem(text, vector)
+        base = stem(text, vector and not at)
         if d.roomy and not _OPERATORS.isdisjoint(text):  # or the name `a - b` reads as a difference
             base = join(self.fenced([base]))
         if name.accent in ("hat", "bar", "tilde"):
@@ -170,12 +180,16 @@ class _Setter:
         above = [d.mark("*")] * (name.accent == "star")
         counters = [self.small(part) for part in name.sup]
         index = stem(GREEK.get(self.index, self.index))
-        if name.row and self.notation.style == "subscript":
-            below.insert(0 if number.isdigit() else len(below), index)
-        elif name.row:
+        indices = list(map(self.small, at))
+        if name.row and self.notation.style != "subscript":
             counters.append(index)
+        elif name.row and (vector or at):
+            indices.insert(0, index)
+        elif name.row:
+            below.insert(0 if number.isdigit() else len(below), index)
         above += [join(self.fenced([box])) for box in counters]
-        singles = all(map(_is_single, name.sub)) and len(number) < 2
+        singles = all(map(_is_single, name.sub)) and len(number) < 2 and not (below and indices)
+        below += [join(indices)] * bool(indices)
         sub = [box for part in below for box in ([part] if singles else [d.mark(","), part])]
         sub = sub if singles else sub[1:]
         box = d.scripts(base, join(sub) if sub else None, join(above) if above else None)
@@ -187,9 +201,12 @@ class _Setter:
         run: Run = []
         level = PRODUCT
         sums = sum(isinstance(_edge(f, -1), t.Sum) for f in factors)
+        arrays = sum(map(is_array, factors)) if isinstance(factors[-1], t.Call) else 0
         for k, factor in enumerate(factors):
             part, level = self.set(factor)
             last = k == len(factors) - 1 and sums < 2 and not isinstance(factor, t.Div)
+            # Wᵀa ⊙ b would not show which product comes first.
+            last &= getattr(factor, "function", "") not in _ENTRYWISE_SIGNS or arrays < 2
             if level < (OPEN if last else PRODUCT):
                 part, level = self.fenced(part), PRODUCT
             if k:
@@ -223,8 +240,10 @@ class _Setter:
 
     def call(self, tree: t.Call) -> tuple[Run, int]:
         d, function, arg = self.dialect, tree.function, tree.args[0]
-        if function in _FENCES:
-            return self.fenced(self.run(arg), _FENCES[function]), ATOM
+        if function in ("norm", "norm1", "sum", *t.ENTRYWISE):
+            return self.on_array(tree)
+        if function == "abs":
+            return self.fenced(self.run(arg), "||"), ATOM
         if function == "tuple":
             return self.fenced(self.listed(tree.args)), ATOM
         if function == "factorial":
@@ -258,11 +277,32 @@ class _Setter:
         args = self.fenced(self.listed(tree.args), "[]" if function == "E" else "()")
         return [head, *args], ATOM if function == "E" else POWER
 
+    def on_array(self, tree: t.Call) -> tuple[Run, int]:
+        """‖v‖, ‖A‖_F, ‖v‖₁, 1ᵀv, a ⊙ b, and a power of each entry."""
+        d, function, (arg, *others) = self.dialect, tree.function, tree.args
+        rows, columns = shape_of(arg)
+        is_matrix = len(axes((rows, columns))) == 2
+        if function == "sum":
+            left = [transpose(ones((rows, ONE)))] * (rows != ONE)
+            return self.set(t.mul(*left, arg, *[ones((columns, ONE))] * (columns != ONE)))
+        if function == "power":
+            if not is_matrix:
+                return self.power(arg, *others), POWER
+            return self.raised(arg, join([d.mark("∘"), self.small(*others)])), POWER
+        if function in _ENTRYWISE_SIGNS:
+            chained = function == "hadamard" == getattr(arg, "function", "")
+            left_run = self.run(arg, OPEN if chained else POWER)
+            sign = self.sign(_ENTRYWISE_SIGNS[function], 2)
+            return [*left_run, sign, *self.run(others[0], POWER)], OPEN
+        *run, last = self.fenced(self.run(arg), "‖‖")
+        kind = d.number("1") if function == "norm1" else d.letter("F") if is_matrix else None
+        return [*run, d.scripts(last, kind, None) if kind else last], ATOM
+
     def function_name(self, function: str) -> Box:
         """Upright words and Greek letters, perhaps with primes: arctan, ln Γ, ψ′."""
         d = self.dialect
         printed = FUNCTIONS[function].printed if function in FUNCTIONS else ""
-        stem = (printed or {"trace": "tr"}.get(function, function)).rstrip("′")
+        stem = (printed or _SPELT.get(function, function)).rstrip("′")
         words = [d.function(word) if word.isascii() else d.letter(word) for word in stem.split()]
         head = join([box for word in words for box in (d.operator(" "), word)][1:])
         return d.primed(head, printed.count("′")) if "′" in printed else head
@@ -279,20 +319,32 @@ class _Setter:
                 return [box], CASES
         return [d.function("where"), *self.fenced(self.listed((holds, chosen, otherwise)))], POWER
 
-    def over_rows(self, tree: t.Sum | t.Product) -> Run:
-        d, index = self.dialect, self.index
-        if self.index_in_use:
-            taken = {index, self.notation.count, *(name.text for name in t.names(tree))}
-            index = next((c for c in "jklsuv" if c not in taken), "ℓ")
-        letter = join(self.name(t.Name(index))[0])
+    def along_axis(self, tree: t.Sum | t.Product) -> Run:
+        d, inner = self.dialect, self
+        if tree.index == t.ROW:
+            inner = replace(self, index=self.free_row_index(tree), index_in_use=True)
+        letter = inner.small(tree.index)
         first = join([letter, d.mark("="), d.number("1")])
         sign = "Σ" if isinstance(tree, t.Sum) else "Π"
-        head = d.big(sign, *((letter, None) if self.inline else (first, self.small(t.COUNT))))
-        return [head, *replace(self, index=index, index_in_use=True).run(tree.body, OPEN)]
+        limits = (letter, None) if self.inline else (first, self.small(tree.index.size))
+        # Plain text leaves out the row's index, unless there are others to tell it from.
+        bare = not d.roomy and not _letters_of_indices(tree)
+        head = (
+            d.big(sign, None, None)
+            if bare
+            else d.big(sign, *(limits if d.roomy else (letter, None)))
+        )
+        return [head, *inner.run(tree.body, OPEN)]
+
+    def free_row_index(self, tree: t.Node) -> str:
+        if not self.index_in_use:
+            return self.index
+        taken = {self.index, self.notation.count, *(name.text for name in t.names(tree))}
+        return next((c for c in "jklsuv" if c not in taken | _letters_of_indices(tree)), "ℓ")
 
     def partial(self, tree: t.Partial) -> tuple[Run, int]:
         d, mark = self.dialect, self.dialect.mark("∂")
-        if len(tree.wrt) == 1 and tree.wrt[0].shape and not getattr(tree.body, "shape", None):
+        if len(tree.wrt) == 1 and is_array(tree.wrt[0]) and not is_array(tree.body):
             nabla = d.scripts(d.mark("∇"), self.small(tree.wrt[0]), None)
             return [nabla, d.operator(" "), *self.run(tree.body, POWER)], OPEN
         order = d.number(str(len(tree.wrt)))
@@ -300,10 +352,11 @@ class _Setter:
         repeated = len(tree.wrt) > 1 and len(set(tree.wrt)) == 1
         below = [tree.wrt[0] ** len(tree.wrt)] if repeated else tree.wrt
         bottom = [box for wrt in below for box in (mark, *self.run(wrt))]
-        named = isinstance(tree.body, t.Name) or self.inline
-        top += (
-            self.run(tree.body, POWER if isinstance(tree.body, t.Name) else ATOM) if named else []
+        is_name = isinstance(
+            tree.body.array if isinstance(tree.body, t.Entry) else tree.body, t.Name
         )
+        named = is_name or self.inline
+        top += self.run(tree.body, POWER if is_name else ATOM) if named else []
         if d.roomy and not self.inline:
             head, level = [d.fraction(join(top), join(bottom))], PRODUCT
         else:
@@ -312,6 +365,17 @@ class _Setter:
             return head, level
         body = self.run(tree.body, OPEN if isinstance(tree.body, t.Sum) else POWER)
         return [*head, d.operator(" "), *body], OPEN
+
+
+def _letters_of_indices(tree: t.Node) -> set[str]:
+    indices = (
+        i
+        for part in t.walk(tree)
+        if not part.branches or isinstance(part, t.Entry)
+        for i in t.free_indices(part)
+    )
+    summed = (part.index for part in t.walk(tree) if isinstance(part, t.Sum | t.Product))
+    return {index.letter for index in (*indices, *summed) if index != t.ROW}
 
 
 def _is_single(part: t.Node) -> bool:

@@ -1,8 +1,12 @@
 """What every result opens with: how the names were read, and the exact objective."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_constant
 from symreg.core.notation import Notation, choose_notation, free_letter, stem
-from symreg.core.problem import PREDICTION, RESIDUAL, Problem
+from symreg.core.problem import Problem
 from symreg.document.blocks import Display, Inline, Paragraph, Series, say
 
 MAX_LISTED = 12  # the middle of a longer list or sum is left out
@@ -10,7 +14,7 @@ MAX_LISTED = 12  # the middle of a longer list or sum is left out
 
 def without_indices(tree: t.Node) -> t.Node:
     """A formula without its row indices, as the user typed it."""
-    rows = {name: t.Name(name.text) for name in t.names(tree) if name.row}
+    rows = {name: t.Name(name.text, shape=name.shape) for name in t.names(tree) if name.row}
     return t.substitute(tree, rows)
 
 
@@ -48,11 +52,22 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
         "fixed": [t.Relation(t.Name(key), t.decimal(value)) for key, value in problem.fixed],
     }
     said = [say(f"opening.{kind}", names=brief(items)) for kind, items in lists.items() if items]
+    if problem.has_arrays:
+        said.append(say("opening.shapes", names=Series(tuple(_shapes(problem)))))
     if rows_used is not None:
         said.append(say("opening.rows", count=f"{rows_used:,}"))
     if dropped:
         said.append(say("opening.dropped", count=f"{dropped:,}"))
     return Paragraph(tuple(said))
+
+
+def _shapes(problem: Problem) -> Iterator[Inline]:
+    """The shape of each array, as one row has it, and then the sizes that are known."""
+    for name in problem.names:
+        if name.shape and not is_constant(name):
+            rows, columns = name.shape
+            yield say("opening.shape", name=name, rows=rows, columns=columns)
+    yield from (t.Relation(size, t.node(value)) for size, value in problem.sizes)
 
 
 def notation(problem: Problem) -> Notation:
@@ -67,11 +82,15 @@ def objective(problem: Problem) -> Display:
     if not isinstance(model, t.Relation):
         return Display((t.Relation(loss, model), *definitions))
     taken = {stem(name.text) for name in problem.names}
-    residual, predicted = (t.Name(free_letter(c, taken), row=True) for c in ("reuv", "pfgq"))
+    residual, predicted = (
+        replace(problem.residual, text=free_letter(c, taken)) for c in ("reuv", "pfgq")
+    )
     meanings = {
         residual: _shortened(model.left - model.right),
         predicted: _shortened(model.right),
     }
-    shown = t.substitute(problem.objective, {RESIDUAL: residual, PREDICTION: predicted})
+    shown = t.substitute(
+        problem.objective, {problem.residual: residual, problem.predicted: predicted}
+    )
     used = (t.Relation(name, meanings[name]) for name in meanings if name in t.names(shown))
     return Display((t.Relation(loss, shown), *used, *definitions))

@@ -1,0 +1,256 @@
+"""A problem as typed, to the same problem with every array in matrix form."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import prod
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import ONE, axes, is_array, product, shape_of, transpose
+from symreg.core.arrays.inference import IDENTITY, VECTOR, Given, NeedsArray, Shaped, Shapes
+from symreg.core.arrays.syntax import has_operator
+from symreg.core.errors import ModelError, OptionError, quote, suggestion
+from symreg.core.grammar import Bare, Statement, sides
+from symreg.core.lexicon import fold
+from symreg.core.limits import MAX_ENTRIES
+from symreg.core.notation import stem
+from symreg.core.problem import PREDICTION, RESIDUAL, Problem
+from symreg.core.roles import Roles
+
+
+def with_transposes(tree: t.Node, roles: Roles, whole: t.Node) -> t.Node:
+    """Read ^T and .T as transposes, unless T is a column, is listed or stands elsewhere too."""
+    raised = sum(isinstance(part, t.Pow) and part.exponent == Bare("T") for part in t.walk(whole))
+    uses = sum(isinstance(part, t.Name) and part.text == "T" for part in t.walk(whole))
+    is_power = roles.known("T") or uses > raised or not roles.transposes
+
+    def visit(part: t.Node) -> t.Node:
+        match part := t.map_children(part, visit):
+            case t.Pow(base, Bare("T")) if not is_power:
+                return t.call("transpose", base)
+            case t.Pow(base, Bare("Tx")) if not is_power and not roles.known("Tx"):
+                return t.call("dot", t.call("transpose", base), Bare("x"))
+            case Bare(text) if text.endswith(".T") and not roles.known(text):
+                return t.call("transpose", Bare(text.removesuffix(".T")))
+        return part
+
+    return visit(tree)
+
+
+def as_scalars(tree: t.Node) -> t.Node:
+    """A model with no arrays, in which names side by side are an ordinary product."""
+    match tree := t.map_children(tree, as_scalars):
+        case t.Call("beside", factors):
+            return t.mul(*factors)
+        case t.Call("sum" | "mean" as word):
+            raise ModelError(
+                f"in a model, {word} runs over the entries of a vector, and this model has none. "
+                "Declare one, as in --shape x=p. A sum over the rows belongs in the loss."
+            )
+    return tree
+
+
+def has_arrays(parsed: Statement, loss: t.Node | None, roles: Roles) -> bool:
+    trees = [*sides(parsed), *filter(None, [loss])]
+    trees = [with_transposes(tree, roles, t.add(*trees)) for tree in trees]
+    summed = isinstance(parsed, t.Node) and any(
+        getattr(part, "function", "") in ("sum", "mean") for part in t.walk(parsed)
+    )
+    wide = any(roles.width(name.text) for name in t.names(*trees))
+    declared = any(shape for _, shape in roles.shapes) or names_classes(loss)
+    return summed or wide or declared or any(map(has_operator, trees))
+
+
+def names_classes(loss: t.Node | None) -> bool:
+    return loss is not None and Bare("cross_entropy") in t.names(loss)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    shapes: Shapes
+    objective: Shaped
+    prediction: Shaped | None = None
+    response: Shaped | None = None
+
+    @property
+    def outline(self) -> tuple[int, int]:
+        """What making a scalar an array may not change: the prediction's rank, and the sizes."""
+        found = (size for known in self.shapes.known.values() for size in axes(known.shape))
+        rank = self.prediction.rank if self.prediction else 0
+        return rank, len(set(map(self.shapes.sizes.root, found)))
+
+
+def in_matrix_form(problem: Problem, roles: Roles, classes: bool = False) -> Problem:
+    """`classes` says that the loss takes the response for a class."""
+    given, single = _given(problem, roles)
+    while True:
+        try:
+            reading = _read(problem, roles, given, single, classes)
+            break
+        except NeedsArray as needed:
+            given[needed.name] = needed.shape
+    tried: set[t.Name] = set()
+    while waiting := [name for name in reading.shapes.spread if name not in tried]:
+        tried.add(name := waiting[0])
+        wider = given | {name: (None,) * reading.shapes.spread[name]}
+        with suppress(ModelError, NeedsArray):
+            if (other := _read(problem, roles, wider, single, classes)).outline == reading.outline:
+                given, reading = wider, other
+    reading.shapes.check_powers()
+    return _named(problem, reading, roles, classes)
+
+
+def _given(problem: Problem, roles: Roles) -> tuple[dict[t.Name, Given], frozenset[t.Name]]:
+    """The shapes that the data and --shape give, and the columns that hold one number a row."""
+    trees = [tree for tree in (problem.prediction, problem.response, problem.objective) if tree]
+    defined = [t.Name(p.text) for tree in trees for p in t.walk(tree) if isinstance(p, t.Defined)]
+    names = {fold(name.text): name for name in (*t.names(*trees), *defined)}
+    given: dict[t.Name, Given] = {}
+    for text, shape in roles.shapes:
+        if text not in names:
+            close = suggestion(text, (name for name in names if "`" not in name))
+            raise OptionError(f"--shape names {quote(text)}, which is not in the model.{close}")
+        if names[text].row and len(shape) > 1:
+            raise OptionError(
+                f"--shape gives {quote(text)} two sizes, but an input's shape is that of one row's "
+                f"value, as in {text}=p."
+            )
+        given[names[text]] = shape
+    columns = [name for name in names.values() if name.row and "`" not in name.text]
+    for name in columns:
+        if width := roles.width(name.text):
+            given.setdefault(name, (width,))
+    if roles.listed(IDENTITY.text):
+        given.setdefault(IDENTITY, ())
+    return given, frozenset(n for n in columns if roles.schema and not roles.width(n.text))
+
+
+def _read(
+    problem: Problem,
+    roles: Roles,
+    given: Mapping[t.Name, Given],
+    single: frozenset[t.Name],
+    classes: bool,
+) -> _Reading:
+    trees = filter(None, (problem.prediction, problem.response, problem.objective))
+    parts = (part for tree in trees for part in t.walk(tree))
+    taken = frozenset(stem(part.text) for part in parts if isinstance(part, t.Name | t.Defined))
+    shapes = Shapes(given, single, taken)
+    if problem.prediction is None or problem.response is None:
+        objective = shapes.of(problem.objective)
+        return _Reading(shapes, shapes.scalar(objective, "it is the objective"))
+    prediction = (
+        shapes.array(problem.prediction, VECTOR) if classes else shapes.of(problem.prediction)
+    )
+    if prediction.is_row or prediction.rank > VECTOR:
+        shapes.scalar(
+            prediction, "a prediction is a scalar or a column. If T is a name, list it in --params"
+        )
+    if prediction.rank and _is_class(problem, roles, classes):
+        assert isinstance(problem.response, t.Name)
+        if problem.response not in given:
+            raise NeedsArray(problem.response, (len(_classes(problem.response, roles)) or None,))
+    response = shapes.array(problem.response) if prediction.rank else shapes.of(problem.response)
+    shapes.alike(response, prediction, "the two sides")
+    for name in (RESIDUAL, PREDICTION):
+        shaped = replace(name, shape=prediction.shape) if prediction.rank else name
+        shapes.known[name] = Shaped(t.Name(name.text.strip("`")), shaped, prediction.shape)
+    objective = shapes.scalar(shapes.of(problem.objective), "it is the loss")
+    for name in (n for n in given if n.row and n in shapes.known):
+        if width := roles.width(name.text):
+            in_data = Shaped(
+                t.Name(f"{name.text} in the data"), name, (shapes.sizes.new(width), ONE)
+            )
+            shapes.alike(shapes.known[name], in_data, "--shape")
+    return _Reading(shapes, objective, prediction, response)
+
+
+def _is_class(problem: Problem, roles: Roles, classes: bool) -> bool:
+    """Whether the response is one column that names a class."""
+    outermost = problem.prediction
+    while isinstance(outermost, t.Defined):
+        outermost = outermost.body
+    wanted = classes or getattr(outermost, "function", "") == "softmax"
+    return (
+        wanted and isinstance(problem.response, t.Name) and not roles.width(problem.response.text)
+    )
+
+
+def _classes(response: t.Name, roles: Roles) -> tuple[str, ...]:
+    if roles.schema is None:
+        return ()
+    found = roles.schema.levels(roles.source(response.text), force=True) or ()
+    if len(found) < 2:
+        raise ModelError(f"the response {quote(response.text)} needs at least two classes.")
+    return found
+
+
+def _named(problem: Problem, reading: _Reading, roles: Roles, classes: bool) -> Problem:
+    """With a letter for each size, and a small letter for one row of a table such as X."""
+    shapes, sizes = reading.shapes, reading.shapes.sizes
+    arrays = {name: found for name, found in shapes.known.items() if found.rank}
+    inputs = [
+        found
+        for name, found in arrays.items()
+        if name in t.names(problem.prediction or ONE) and t.varies(name)
+    ]
+    unknowns = [found for name, found in arrays.items() if name in problem.theta]
+    one_size = (found for found in unknowns if len(set(map(sizes.root, axes(found.shape)))) == 1)
+    for found in inputs or list(one_size)[:1]:
+        sizes.letter(found.shape[0], "pqd", shapes.taken)
+    if reading.response and reading.response.rank:
+        sizes.letter(reading.response.shape[0], "kKc", shapes.taken)
+    others = "mqdrs" if problem.prediction else "nmkqd"
+
+    def size(unknown: t.Node) -> t.Node:
+        return unknown if unknown == ONE else t.Size(sizes.letter(unknown, others, shapes.taken))
+
+    def final(tree: t.Node) -> t.Node:
+        match tree := t.map_children(tree, final):
+            case t.Name(text, shape=(rows, columns)):
+                is_table = tree.row and text.isupper() and stem(text.lower()) not in shapes.taken
+                shape = (size(rows), size(columns))
+                return replace(tree, text=text.lower() if is_table else text, shape=shape)
+            case t.Mul(factors):
+                return product(*factors)
+            case t.Call("transpose", (t.Mul((*scalars, last)),)) if not any(map(is_array, scalars)):
+                return product(*scalars, transpose(last))
+        return tree
+
+    def renamed(name: t.Name) -> t.Name:
+        return t.names(final(shapes.of(name).tree))[0]
+
+    for found in arrays.values():
+        final(found.tree)  # letters go to the sizes in reading order
+    is_class = bool(reading.prediction and reading.prediction.rank) and _is_class(
+        problem, roles, classes
+    )
+    columns = [
+        replace(column, name=renamed(column.name), classes=_classes(column.name, roles))
+        if is_class and column.name == problem.response
+        else replace(column, name=renamed(column.name))
+        for column in problem.columns
+    ]
+    units = {IDENTITY} - set(shapes.given)
+    theta = tuple(renamed(name) for name in problem.theta if name not in units)
+    shaped = replace(
+        problem,
+        parameters=tuple(name.text for name in theta),
+        theta=theta,
+        objective=final(reading.objective.tree),
+        response=final(reading.response.tree) if reading.response else None,
+        prediction=final(reading.prediction.tree) if reading.prediction else None,
+        columns=tuple(columns),
+        sizes=tuple((size(unknown), value) for unknown, value in sizes.values.items()),
+    )
+    _check_entries(shaped)
+    return shaped
+
+
+def _check_entries(problem: Problem) -> None:
+    known = dict(problem.sizes)
+    entries = (prod(known.get(size, 1) for size in axes(shape_of(name))) for name in problem.theta)
+    if sum(entries) > MAX_ENTRIES:
+        raise ModelError(f"the parameters have more than {MAX_ENTRIES:,} entries.")

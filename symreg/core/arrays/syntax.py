@@ -1,0 +1,140 @@
+"""The grammar's vectors and matrices: @, transposes, operators, and sums over an index."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Tree
+
+from symreg.core import tree as t
+from symreg.core.arrays import series
+from symreg.core.function_table import unqualified
+from symreg.core.grammar import GRAMMAR, Reader
+from symreg.core.lexicon import fold
+
+# Each spelling, and the operator that it means.
+OPERATORS = {
+    **{name: name for name in ("dot", "norm", "norm1", "trace", "diag", "inv", "det", "logdet")},
+    **{name: name for name in ("softmax", "logsumexp", "transpose", "outer")},
+    **{f"linalg.{name}": name for name in ("norm", "inv", "det")},
+    **{"tr": "trace", "matmul": "dot"},
+}
+_BINARY = ("dot", "outer")
+_OVER_ENTRIES = ("sum", "mean")
+
+_EXTENSION = r"""
+%extend TIMES: "@"
+%extend power: atom TRANSPOSE -> transposed
+%extend signed: over | beside over -> before_over
+%extend atom: ELLIPSIS -> ellipsis
+over: OVER product
+TRANSPOSE.3: "ᵀ" | /\^\{?⊤\}?/ | /(?<=\))\.T\b/
+ELLIPSIS.3: "..." | "…" | "⋯"
+OVER.3: /(sum|Σ|∑)(_[jkl]\b|[ⱼₖ]|_\{[jkl](=[01]\}\^(\w|\{\w\})|\}))(?=\s*([(\[]|[^\W\d]))/
+"""
+_INDEXED = re.compile(r"[^\W\d_]+(_i?[jkl]i?|[ⱼₖ])")
+_SIGNS_OF_ARRAYS = re.compile(rf"[@ᵀ⊤]|\^\{{?T\b|\.T\b|\b({'|'.join(OPERATORS)})\(")
+
+
+def may_hold_matrices(text: str) -> bool:
+    """Whether names that stand side by side in this text may be matrices that multiply."""
+    return bool(_SIGNS_OF_ARRAYS.search(text))
+
+
+def has_operator(tree: t.Node) -> bool:
+    """A sum or a mean does not count: it may have been meant to run over the rows."""
+    marks = (*OPERATORS.values(), "vector")
+    return any(isinstance(part, t.Call) and part.function in marks for part in t.walk(tree))
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(GRAMMAR + _EXTENSION, parser="lalr", propagate_positions=True)
+
+
+class ArrayReader(Reader):
+    """Where there may be `matrices`, what stands side by side is kept as `Call("beside")`."""
+
+    def __init__(self, text: str, what: str, calls: Collection[str], matrices: bool) -> None:
+        super().__init__(text, what, calls)
+        self.matrices = matrices and not self.formula
+        self.calls += () if self.formula else (*OPERATORS, *_OVER_ENTRIES)
+
+    def parse(self, text: str) -> Tree:
+        return _parser().parse(text)
+
+    def takes(self, word: object, count: int) -> bool:
+        """On the left, norm(t) is a response of that name."""
+        is_operator = unqualified(str(word)) in (*OPERATORS, *_OVER_ENTRIES)
+        return not is_operator and super().takes(word, count)
+
+    def refuse_in_formula(self, token: Token) -> None:
+        if self.formula:
+            self.refuse(token.start_pos or 0, "a formula has no vectors. Write an equation with =.")
+
+    def read_sum(self, first: Tree, *rest: Any) -> t.Node:
+        items = [first, *rest[1::2]]
+        if not any(item.data == "ellipsis" for item in items):
+            return super().read_sum(first, *rest)
+        terms = []
+        for sign, item in zip((Token("SIGN", "+"), *rest[::2]), items, strict=True):
+            if item.data == "ellipsis":
+                self.refuse_in_formula(*item.children)
+            terms.append(t.Dots() if item.data == "ellipsis" else self.read_signed(sign, item))
+        return series.without_dots(terms)
+
+    def read_ellipsis(self, token: Token) -> t.Node:
+        self.refuse(token.start_pos or 0, '"..." stands between two terms of a sum.')
+
+    def read_over(self, token: Token, body: Tree) -> t.Node:
+        self.refuse_in_formula(token)
+        index = next(letter for letter in fold(token) if letter in "jkl")
+        return series.summed(self.read(body), index)
+
+    def read_before_over(self, factor: Tree, total: Tree) -> t.Node:
+        return t.mul(self.read(factor), self.read(total))
+
+    def read_transposed(self, base: Tree, token: Token) -> t.Node:
+        self.refuse_in_formula(token)
+        return t.call("transpose", self.read(base))
+
+    def times(self, factors: list[t.Node], sign: Token, operand: Tree) -> list[t.Node]:
+        if sign == "@":
+            self.refuse_in_formula(sign)
+            return [t.call("dot", t.mul(*factors), self.read(operand))]
+        if sign == "/" and operand.data == "over" and operand.children[1].data == "product":
+            self.refuse(sign.start_pos or 0, "put brackets around this sum, to show where it ends.")
+        return super().times(factors, sign, operand)
+
+    def read_beside(self, *items: Tree) -> t.Node:
+        tree = super().read_beside(*items)
+        several = len(self.factors(Tree("beside", list(items)))) > 1
+        return t.Call("beside", t.factors_of(tree)) if several and self.matrices else tree
+
+    def join(self, left: Tree, right: Tree) -> Tree | None:
+        if right.data == "transposed" and left.data == "name":
+            head = self.join(left, right.children[0])
+            return head and Tree(right.data, [head, right.children[1]], right.meta)
+        return super().join(left, right)
+
+    def check_neighbours(self, left: Tree, right: Tree) -> None:
+        """A space ends the T of w^T x, and the -1 of A^-1 b."""
+        if self.matrices and left.data == "power":
+            typed = self.text[left.children[1].meta.start_pos : right.meta.start_pos]
+            if re.fullmatch(r"T\s*|-1\s+", typed):
+                return
+        words = [str(part.children[0]) for part in (left, right) if part.data == "name"]
+        if len(words) < 2 or not any(map(_INDEXED.fullmatch, words)):
+            super().check_neighbours(left, right)
+
+    def read_call(self, word: Token, *parsed: Tree) -> t.Node:
+        function = unqualified(word)
+        if function not in OPERATORS and not (self.what == "model" and function in _OVER_ENTRIES):
+            return super().read_call(word, *parsed)
+        operator = OPERATORS.get(function, function)
+        if len(parsed) != 1 + (operator in _BINARY):
+            wanted = "two arguments" if operator in _BINARY else "one argument"
+            hint = " Write norm1(...) for the sum of absolute values." * (operator == "norm")
+            self.refuse(word.start_pos or 0, f"{function} takes {wanted}.{hint}")
+        return t.Call(operator, tuple(map(self.read, parsed)))
