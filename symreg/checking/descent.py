@@ -25,10 +25,6 @@ _SPECIAL = {
 }
 
 
-def _heaviside(u: np.ndarray, middle: float = 0.5) -> np.ndarray:
-    return np.heaviside(u, middle)
-
-
 def lambdified(
     exprs: Sequence[sp.Expr], names: Sequence[t.Name], n: int
 ) -> Callable[..., list[np.ndarray]]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from importlib import import_module
-from typing import Any
 
 import numpy as np
 
@@ -48,11 +47,11 @@ def _function(name: str, arity: int) -> Callable[..., Value]:
 
 def evaluate(
     steps: Sequence[Op | Branch],
-    theta: Any,
+    theta: np.ndarray | Sequence[Value],
     block: Block,
     n: int,
-    known: dict[Op, Any] | None = None,
-) -> dict[Op, Any]:
+    known: dict[Op, Value] | None = None,
+) -> dict[Op, Value]:
     """The value of each step. Parameters may be arrays that broadcast against the rows."""
     values = dict(known or {})
     with np.errstate(all="ignore"):
@@ -145,15 +144,17 @@ class Interpreted:
 
 
 @lru_cache(maxsize=64)
-def _adder(program: Program) -> Callable[[dict[Op, Any]], Any]:
+def _adder(program: Program) -> Callable[[dict[Op, Value]], Sequence[Value] | np.ndarray]:
     """Adds up each sum's terms. The many sums of a large Hessian are one product of matrices."""
     pairs = [(step.args[0], step.args[1] if step.args[1:] else ONE) for step in program.sums]
     left, right = ({a: k for k, a in enumerate(unique(p[j] for p in pairs))} for j in (0, 1))
     if len(pairs) <= 4 * (len(left) + len(right)):
-        return lambda rows: [rows[a].sum() if b is ONE else rows[a] @ rows[b] for a, b in pairs]
+        return lambda rows: [
+            rows[a].sum() if b is ONE else np.matmul(rows[a], rows[b]) for a, b in pairs
+        ]
     places = tuple(np.array([(left[a], right[b]) for a, b in pairs]).T)
 
-    def by_matrices(rows: dict[Op, Any]) -> np.ndarray:
+    def by_matrices(rows: dict[Op, Value]) -> np.ndarray:
         factors = np.broadcast_arrays(*(1.0 if b is ONE else rows[b] for b in (*left, *right)))
         return (np.array(factors[: len(left)]) @ np.array(factors[len(left) :]).T)[places]
 
