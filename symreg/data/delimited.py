@@ -219,7 +219,11 @@ def _comment(above: list[list[str]], below: list[list[str]], separator: str) -> 
 
 def _uncommented(text: str, comment: str, separator: str) -> str:
     """With each comment made a blank line, unless it lies within a quoted value."""
-    if not any(mark in text for mark in "#%") or not re.search(f"\n *(?:{comment})", "\n" + text):
+    if not (marks := [mark for mark in "#%" if mark in text]):
+        return text
+    # Far quicker than a pattern: which characters begin a line.
+    codes = np.frombuffer(f"\n{text}".encode(), np.uint8)
+    if not np.isin(codes[1:][codes[:-1] == ord("\n")], [*map(ord, [*marks, " "])]).any():
         return text
     quoted = f'(?<![^\n {re.escape(separator)}])"(?:[^"]|"")*+"'
     return re.sub(f"(?m)({quoted})|^ *(?:{comment}).*", r"\1", text)
