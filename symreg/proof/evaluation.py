@@ -129,11 +129,8 @@ class Evaluation:
             case t.Call("where", (test, u, v)) if self.meaning.shape(tree) == SCALAR:
                 return self.value(u if self.value(test, row) else v, row)
             case t.Mul((_, _, *_)) if self.meaning.has_matrix(tree):
-                halves = self.meaning.halves(tree)
-                left, right = (self.value(half, row) for half in halves)
-                if self.meaning.is_matrix_product(*halves):
-                    return left * right
-                return self._elementwise(mul, left, right)
+                left, right = self.meaning.halves(tree)
+                return self.value(left, row) * self.value(right, row)
         args = [self.value(child, row) for child in t.children(tree)]
         match tree:
             case t.Num(value):

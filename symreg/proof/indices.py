@@ -232,6 +232,11 @@ class ByEntry(Derivative):
                 return -matrix_product(tree, matrix_product(d, tree, size), size)
             case Determinant(entry, size):  # d(det A) = det A·tr(A⁻¹·dA)
                 return t.Mul((tree, trace(matrix_product(Inverse(entry, size), d, size), size)))
+            # In the function's own value, these need no denominator cleared inside a sum.
+            case t.Call("tanh"):
+                return t.Mul((1 - tree**2, d))
+            case t.Call("sigmoid"):
+                return t.Mul((tree, 1 - tree, d))
         return super()._through(tree, k, d)
 
 

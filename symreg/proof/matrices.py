@@ -81,11 +81,7 @@ class Matrices(Scalars):
             case _ if not meaning.has_matrix(tree):
                 pass
             case t.Mul((_, _, *_)):
-                left, right = meaning.halves(tree)
-                scaled = SCALAR in (meaning.shape(left), meaning.shape(right))
-                if not scaled and not meaning.is_matrix_product(left, right):
-                    raise Unsettled  # an elementwise product is no word
-                return self._product(self.words(left), self.words(right))
+                return self._product(*map(self.words, meaning.halves(tree)))
             case t.Partial(body, (*inner, wrt)):
                 return self._partial(t.Partial(body, tuple(inner)) if inner else body, wrt)
             case t.Matrix((entry,)):

@@ -207,18 +207,16 @@ class Meaning:
         fitting = [
             k for k in places if SCALAR in shapes[k : k + 2] or shapes[k][1] == shapes[k + 1][0]
         ]
-        elementwise = [k for k in places if shapes[k] == shapes[k + 1] and shapes[k][1] == ONE]
-        if not fitting + elementwise:
+        if not fitting:
             raise Malformed("the shapes do not fit")
         if len(factors) == 2:
             return factors[0], factors[1]
-        k = (fitting + elementwise)[0]
+        k = fitting[0]
         return self.halves(t.Mul((*factors[:k], t.Mul(factors[k : k + 2]), *factors[k + 2 :])))
 
     def is_matrix_product(self, left: t.Node, right: t.Node) -> bool:
-        """As opposed to a multiple of a matrix, or an elementwise product of vectors."""
-        a, b = self.shape(left), self.shape(right)
-        return SCALAR not in (a, b) and a[1] == b[0]
+        """As opposed to a multiple of a matrix."""
+        return SCALAR not in (self.shape(left), self.shape(right))
 
     def difference(self, left: t.Node, right: t.Node) -> t.Node:
         """left - right, where 0 stands for the zero of any shape."""

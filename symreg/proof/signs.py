@@ -67,7 +67,7 @@ def _by_form(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
 
 
 def _of_product(tree: t.Mul, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
-    """BᵀAB is not negative where A is not, and nor is an elementwise product of such vectors."""
+    """BᵀAB is not negative where A is not."""
     shape = algebra.meaning.shape
     chain = [link for factor in tree.factors for link in _chain(factor, algebra.meaning)]
     scalars = [factor for factor in chain if shape(factor) == SCALAR]
@@ -75,7 +75,7 @@ def _of_product(tree: t.Mul, algebra: Matrices, nonzero: Sequence[t.Node]) -> in
     outer: list[t.Node] = []
     while len(inner) > 1 and inner[0] == transpose(inner[-1]):
         outer, inner = [inner[-1], *outer], inner[1:-1]
-    if len(inner) > 1 and any(shape(vector)[1] != ONE for vector in inner):
+    if len(inner) > 1:
         return UNKNOWN
     strict = not outer or (shape(tree) == SCALAR and t.mul(*outer) in nonzero)
     signs = (sign(factor, algebra, nonzero) for factor in (*scalars, *inner))

@@ -1,6 +1,9 @@
 """Claims about arrays of any size. Each true one must be proved, and pass the numerical test."""
 
+import random
 import re
+from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -8,7 +11,8 @@ import pytest
 from symreg.core import tree as t
 from symreg.core.steps import Scope, identity, ones
 from symreg.proof import equal
-from symreg.proof.meaning import ONE, Meaning
+from symreg.proof.indices import Indexed
+from symreg.proof.meaning import ONE, Meaning, Unsettled
 from symreg.proof.trials import vanishes
 from tests.proof.shorthand import WORDS
 
@@ -124,16 +128,12 @@ TRUE = [
     (SOFTMAX, "d(ell, z, z)", "diag(q) - q*T(q)"),
     (SOFTMAX, "d(L, W)", "mean((q - y)*T(x))"),
     (SOFTMAX, "d(L, W)", "T(Q - Y)*X/n"),
-    (
-        SOFTMAX,
-        "d(L, e(W, k, j), e(W, k2, l))",
-        "mean(e(q,k)*(delta(k,k2) - e(q,k2))*e(x,j)*e(x,l))",
-    ),
+    (SOFTMAX, "d(ell, e(W, k, j), e(b, k2))", "e(q, k)*(delta(k, k2) - e(q, k2))*e(x, j)"),
     (network("relu"), "d1", "o(T(V)*d2, step(a))"),
     (network("relu"), "d(L, U)", "mean(o(T(V)*(q - y), step(a))*T(x))"),
     (network("tanh"), "d(L, U)", "mean(o(T(V)*(q - y), 1 - power(h, 2))*T(x))"),
     (network("sigmoid"), "d(L, c)", "mean(o(T(V)*(q - y), o(h, 1 - h)))"),
-    #    (DEEP, "d(L, U)", "2*sum(o(T(M)*o(T(V)*(z - y), o(h2, 1 - h2)), 1 - o(h, h))*T(x))"),
+    (DEEP, "d(L, U)", "2*sum(o(T(M)*o(T(V)*(z - y), o(h2, 1 - h2)), 1 - o(h, h))*T(x))"),
     (LAYER_NORM, "d(ell, x)", "(dout - average(dout) - average(o(dout, xhat))*xhat)/sd"),
 ]
 
@@ -174,3 +174,39 @@ def test_a_true_identity_is_proved_and_passes_the_numerical_test(names, left, ri
 @pytest.mark.parametrize(("names", "left", "right"), FALSE, ids=[case[2] for case in FALSE])
 def test_a_false_identity_is_refused(names, left, right):
     assert equal(read(left), read(right), names) == "false"
+
+
+LEAVES = [
+    "e(w, j)",
+    "e(w, l)",
+    "e(x, j)",
+    "e(A, j, l)",
+    "e(A, l, j)",
+    "e(S, l, j)",
+    "e(A^-1, j, l)",
+]
+LEAVES += ["delta(j, l)", "e(softmax(w), j)", "p"]
+FORMS = ["over(j, {})", "over(l, {})", "sum({})", "({})*({})", "({} - {})", "sign({})", "exp({})"]
+FORMS += ["over(j, over(l, {}))", "over(l, ({})*({}))", "d({}, e(w, j))", "d({}, e(A, l, j))"]
+
+
+def random_text(chance, depth):
+    if depth == 0 or chance.random() < 0.15:
+        return chance.choice(LEAVES)
+    return chance.choice(FORMS).format(*(random_text(chance, depth - 1) for _ in range(2)))
+
+
+def test_trees_with_one_normal_form_have_one_value(monkeypatch):
+    monkeypatch.setattr("symreg.proof.trials.MOST_VALUES", 0)
+    chance, meaning, alike = random.Random(1), Meaning(FREE), defaultdict(list)
+    algebra = Indexed(meaning)
+    for text in dict.fromkeys(random_text(chance, 3) for _ in range(1500)):
+        algebra.ring.budget = 10_000
+        with suppress(Unsettled):
+            if text.count("d(") < 2:
+                form = algebra.ring.expanded(algebra.scalar(algebra.form.of(read(text))))
+                alike[form.key].append(text)
+    pairs = [(texts[0], texts[-1]) for texts in alike.values() if len(texts) > 1]
+    assert len(pairs) > 50
+    for left, right in pairs:
+        assert vanishes(read(left) - read(right), meaning), (left, right)

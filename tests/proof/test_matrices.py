@@ -53,8 +53,8 @@ TRUE = [
     (TIED, "(T(Z)*Z)^-1*det(T(Z)*Z)", "square(n, -sum(x), -sum(x), sum(x^2))"),
     (TIED, "P", "sigmoid(Z*theta)"),
     (TIED, "d(J, theta)", "T(Z)*(P - Y)/n"),
-    (TIED, "d(J, theta, theta)", "T(Z)*diag(P*(1 - P))*Z/n"),
-    (TIED, "d(P, theta)", "diag(P*(1 - P))*Z"),
+    (TIED, "d(J, theta, theta)", "T(Z)*diag(hadamard(P, 1 - P))*Z/n"),
+    (TIED, "d(P, theta)", "diag(hadamard(P, 1 - P))*Z"),
     (TIED, "d(T(theta)*theta, m)", "2*m"),
 ]
 
@@ -73,7 +73,8 @@ FALSE = [
     (TIED, "d(L, theta)", "0"),
     (TIED, "d(T(theta)*theta, m)", "0"),
     (TIED, "d(T(P)*P, theta)", "0"),
-    (TIED, "Y*T(Y)", "diag(Y*Y)"),
+    (TIED, "Y*T(Y)", "diag(hadamard(Y, Y))"),
+    (TIED, "Y*Y", "hadamard(Y, Y)"),
     (TIED, "y*U", "w*Y"),
     (TIED, "d(J, theta)", "T(Z)*(Y - P)/n"),
 ]
@@ -105,5 +106,5 @@ def test_a_long_hessian_is_judged_without_its_entries():
     def with_weights(weights):
         return t.mul(1 / t.COUNT, t.call("transpose", design), read(f"diag({weights})"), design)
 
-    assert equal(hessian, with_weights("P*(1 - P)"), names) == "proved"
+    assert equal(hessian, with_weights("hadamard(P, 1 - P)"), names) == "proved"
     assert equal(hessian, with_weights("P"), names) == "false"

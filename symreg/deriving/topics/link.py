@@ -87,6 +87,7 @@ def _as_vector(
     p, y = context.prediction, context.problem.response
     if isinstance(p, t.Name) and y and entry in (p, p - y, p * (1 - p)):
         definition = t.Relation(row_vector(context, p, "f"), p)
+        entry = t.call("hadamard", p, 1 - p) if entry == p * (1 - p) else entry
         vector = t.substitute(entry, {p: definition.left, y: design.y})
     else:
         definition = t.Relation(vector := row_vector(context, entry, letter, "g", "q"), entry)
