@@ -34,13 +34,16 @@ def branches(outputs: Sequence[Op], known: Container[Op] = ()) -> dict[Op, Branc
             waiting.add(step)
     wanted: dict[Op, set[Test]] = defaultdict(set, {output: {()} for output in outputs})
     members: dict[Test, list[Op]] = defaultdict(list)
-    for step in reversed(steps):
-        alone = len(wanted[step]) == 1 and step.args and step not in waiting
-        own = wanted[step].pop() if alone else ()
-        members[own].append(step)
-        for k, arg in enumerate(step.args):
-            wanted[arg].add(step.args[:2] if step.name == "if_less" and k == 2 else own)
     chosen = {step.args[2] for step in steps if step.name == "if_less"}
+    for step in reversed(steps):
+        # Work that several branches need is done in each, but a result has one source.
+        tests = wanted[step]
+        if () in tests or not step.args or step in waiting or (step in chosen and len(tests) > 1):
+            tests = {()}
+        for test in tests:
+            members[test].append(step)
+        for k, arg in enumerate(step.args):
+            wanted[arg] |= {step.args[:2]} if step.name == "if_less" and k == 2 else tests
     found: dict[Op, Branch] = {}
     for test, inside in members.items():
         if test and len(inside) >= _FEWEST_STEPS:

@@ -179,6 +179,8 @@ def _call(name: str, *args: Op) -> Op:
         return op("if_less", *args, number(-1), far, near)
     if name == "cot":  # SymPy's name for tan(π/2 - z)
         return divide(ONE, op("tan", *args))
+    if name == "logshare":  # with what rounding took from p put back
+        return add(op("log", args[0]), op("sub", op("sub", ONE, args[0]), args[1]))
     if name == "nearest":
         return op("sub", op("add", *args, _ROUNDER), _ROUNDER)
     if name == "step":

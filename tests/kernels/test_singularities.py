@@ -232,6 +232,12 @@ def test_logarithms_and_ratios_of_tails_hold_nine_digits(model, far):
     holds_nine_digits(model, "a b", points, digits=110)
 
 
+def test_the_logarithm_of_a_probability_near_one_keeps_its_digits():
+    assert symreg.bind("log(Phi(z))").value([10]) == pytest.approx(
+        -7.619853024160527e-24, abs=0, rel=1e-12
+    )
+
+
 @pytest.mark.parametrize("link", ["Phi(a + b*x)", "(1 + erf((a + b*x)/sqrt(2)))/2"])
 def test_a_probit_fits_with_one_far_row(link):
     x, y = [-3, -2, -1, 0, 1, 2, 3], [0, 0, 1, 0, 1, 1, 1]

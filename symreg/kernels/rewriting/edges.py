@@ -12,6 +12,7 @@ from symreg.kernels.rewriting.exponentials import bounded, log_of_exponentials, 
 from symreg.kernels.rewriting.forms import (
     IfLess,
     Log1mExp,
+    LogShare,
     Sech2,
     is_one_plus,
     merged,
@@ -109,9 +110,8 @@ def _log(argument: sp.Expr) -> sp.Expr:
     if isinstance(-argument, Expm1):
         return Log1mExp(*(-argument).args)
     if isinstance(argument, NormalCdf) or isinstance(2 * argument, Erfc):
-        # Near 1, a probability keeps its digits only in its complement.
         c, f = argument.as_coeff_Mul()
-        return IfLess(sp.S.Half, argument, Log1p(-c * f.func(-f.args[0])), sp.log(argument))
+        return LogShare(argument, c * f.func(-f.args[0]))
     factors = sp.Mul.make_args(argument)
     argument = sp.Mul(*(_in_sigmoids(f) if isinstance(f, Sech2) else f for f in factors))
     found = log_of_exponentials(argument)

@@ -17,6 +17,10 @@ class Log1mExp(Form):
     """log(1 - exp(z))"""
 
 
+class LogShare(Form):
+    """log(p), given p and 1 - p, which has the digits that p lacks where it is near 1."""
+
+
 class Sech2(Form):
     """1 - tanh(z)²"""
 

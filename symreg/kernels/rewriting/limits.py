@@ -23,6 +23,7 @@ from symreg.core.functions import (
 from symreg.kernels.rewriting.forms import (
     IfLess,
     Log1mExp,
+    LogShare,
     Sech2,
     Times,
     merged,
@@ -111,7 +112,7 @@ def _logged(expr: sp.Expr) -> sp.Expr | None:
         return 1 + expr.args[0]
     if isinstance(expr, Log1mExp):
         return -Expm1(*expr.args)
-    return expr.args[0] if isinstance(expr, sp.log) else None
+    return expr.args[0] if isinstance(expr, sp.log | LogShare) else None
 
 
 def _roots(expr: sp.Expr) -> set[sp.Expr]:
