@@ -7,18 +7,20 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
+from symreg.core.tree import unique
 from symreg.kernels.program import Op, in_order
 
 Test = tuple[Op, ...]  # (a, b) stands for a < b
 
+_ALWAYS: Test = ()
 _FEWEST_STEPS = 8  # less work is quicker to do than to skip
 
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """Steps whose results matter only on the rows where a test holds."""
+    """Steps whose results matter only on the rows where one of the tests holds."""
 
-    test: Test
+    tests: Sequence[Test]
     inputs: Sequence[Op]
     steps: Sequence[Op]
     results: Sequence[Op]
@@ -32,25 +34,27 @@ def branches(outputs: Sequence[Op], known: Container[Op] = ()) -> dict[Op, Branc
     for step in steps:
         if step.name in ("if_less", "sum") or not waiting.isdisjoint(step.args):
             waiting.add(step)
-    wanted: dict[Op, set[Test]] = defaultdict(set, {output: {()} for output in outputs})
-    members: dict[Test, list[Op]] = defaultdict(list)
-    chosen = {step.args[2] for step in steps if step.name == "if_less"}
+    wanted: dict[Op, dict[Test, None]] = defaultdict(
+        dict, {out: {_ALWAYS: None} for out in outputs}
+    )
+    owners: dict[Op, frozenset[Test]] = {}
+    members: dict[frozenset[Test], list[Op]] = defaultdict(list)
     for step in reversed(steps):
-        # Work that several branches need is done in each, but a result has one source.
         tests = wanted[step]
-        if () in tests or not step.args or step in waiting or (step in chosen and len(tests) > 1):
-            tests = {()}
-        for test in tests:
-            members[test].append(step)
+        late = len(tests) > 1 and any(side in waiting for test in tests for side in test)
+        if _ALWAYS in tests or not step.args or step in waiting or late:
+            tests = {_ALWAYS: None}
+        owners[step] = frozenset(tests)
+        members[owners[step]].append(step)
         for k, arg in enumerate(step.args):
-            wanted[arg] |= {step.args[:2]} if step.name == "if_less" and k == 2 else tests
+            wanted[arg] |= {step.args[:2]: None} if step.name == "if_less" and k == 2 else tests
+    leaving = {arg for step in steps for arg in step.args if owners.get(arg) != owners[step]}
     found: dict[Op, Branch] = {}
-    for test, inside in members.items():
-        if test and len(inside) >= _FEWEST_STEPS:
-            inputs = dict.fromkeys(arg for step in inside for arg in step.args)
-            results = [step for step in inside if step in chosen]
-            held = set(inside)
-            branch = Branch(test, [a for a in inputs if a not in held], inside[::-1], results)
+    for owner, inside in members.items():
+        if _ALWAYS not in owner and len(inside) >= _FEWEST_STEPS:
+            inputs = unique(arg for step in inside for arg in step.args if owners.get(arg) != owner)
+            results = [step for step in inside if step in leaving]
+            branch = Branch(list(wanted[inside[0]]), inputs, inside[::-1], results)
             found |= dict.fromkeys(results, branch)
     return found
 
@@ -61,7 +65,9 @@ def scheduled(
     """The steps that are not `known`, in order, with each of the branches `found` as one step."""
 
     def needs(step: Op) -> Sequence[Op]:
-        return (*found[step].test, *found[step].inputs) if step in found else step.args
+        if step not in found:
+            return step.args
+        return [*(side for test in found[step].tests for side in test), *found[step].inputs]
 
     steps = in_order(outputs, known.__contains__, needs)
     return list(dict.fromkeys(found.get(step, step) for step in steps if step not in known))

@@ -1,8 +1,9 @@
 """Run a program with NumPy. It needs no compiling, and knows every special case."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from importlib import import_module
+from operator import or_
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def evaluate(
 
 def _where_chosen(branch: Branch, values: dict[Op, Value]) -> dict[Op, Value]:
     """A branch's results. On the rows that do not choose it, they mean nothing."""
-    chosen = np.asarray(values[branch.test[0]] < values[branch.test[1]])
+    chosen = np.asarray(reduce(or_, (values[a] < values[b] for a, b in branch.tests)))
     if not chosen.any():
         return dict.fromkeys(branch.results, np.float64(0))
     inputs = {step: values[step] for step in branch.inputs}

@@ -8,6 +8,8 @@ and `segments` takes ranges from a counter that threads share.
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 from symreg.core.errors import MathError
 from symreg.kernels.branches import Branch, branches, scheduled
@@ -76,8 +78,8 @@ def _where_chosen(branch: Branch, values: dict[Op, Vector], body: Body) -> dict[
         _compute(branch.steps, inside := dict(values), body)
         return [inside[step] for step in branch.results]
 
-    a, b = (values[side] for side in branch.test)
-    return dict(zip(branch.results, body.if_any(a < b, results), strict=True))
+    chosen = reduce(or_, (values[a] < values[b] for a, b in branch.tests))
+    return dict(zip(branch.results, body.if_any(chosen, results), strict=True))
 
 
 def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
@@ -96,9 +98,10 @@ def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
             return (values[a] < values[b]).choose(values[b], values[a])
         case "min", (a, Op("number") as b):
             return (values[a] > values[b]).choose(values[b], values[a])
-        case "add" | "sub", (a, Op("mul", (b, c), by_row=True)):
+        # The factors of a product that a branch made are not known outside it.
+        case "add" | "sub", (a, Op("mul", (b, c), by_row=True)) if b in values and c in values:
             return (values[b] if step.name == "add" else -values[b]).fused(values[c], values[a])
-        case "add" | "sub", (Op("mul", (a, b), by_row=True), c):
+        case "add" | "sub", (Op("mul", (a, b), by_row=True), c) if a in values and b in values:
             return values[a].fused(values[b], values[c] if step.name == "add" else -values[c])
         case name, (x,) if name in elementary.FORMULAS and name not in elementary.FUNCTIONS:
             return _written_out(elementary.FORMULAS[name], x, values, body)

@@ -117,6 +117,9 @@ class Vector:
     def __and__(self, other: Operand) -> Vector:
         return self._with("and", other)
 
+    def __or__(self, other: Operand) -> Vector:
+        return self._with("or", other)
+
     def __xor__(self, other: Operand) -> Vector:
         return self._with("xor", other)
 
