@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from mpmath import MPContext, workdps
+from mpmath import MPContext, mpf, workdps
 
 from symreg.core import tree as t
 from symreg.core.problem import Problem
@@ -19,7 +19,7 @@ from symreg.core.text import to_text
 from symreg.document.blocks import Phrase, Series, say
 from symreg.proof import equal, evaluate
 
-Number = Any  # a float, or an mpf of MP
+Number: TypeAlias = float | mpf  # the latter of MP
 
 MP = MPContext()
 MP.dps = 150

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from itertools import product
 from operator import add, mul, truediv
-from typing import Any
+from typing import Any, TypeAlias
 
 import mpmath
 from mpmath import MPContext
@@ -17,7 +17,7 @@ from symreg.core.steps import Scope
 from symreg.proof.function_table import RULES
 from symreg.proof.meaning import SCALAR, Malformed, Meaning, is_identity, is_ones, remembered, whole
 
-Value = Any  # a number, or a matrix of more than one, of the point's mpmath context
+Value: TypeAlias = mpmath.mpf | mpmath.matrix  # a matrix has more than one entry
 Place = tuple[t.Name, int, int]  # an entry of a name; a row's value is in that row
 Shifts = Mapping[Place, Value]
 Source = Callable[[t.Name], Callable[[], float]]  # for each name, what draws its entries
@@ -129,8 +129,7 @@ class Evaluation:
             case t.Call("where", (test, u, v)) if self.meaning.shape(tree) == SCALAR:
                 return self.value(u if self.value(test, row) else v, row)
             case t.Mul((_, _, *_)) if self.meaning.has_matrix(tree):
-                left, right = self.meaning.halves(tree)
-                return self.value(left, row) * self.value(right, row)
+                return mul(*(self.value(half, row) for half in self.meaning.halves(tree)))
         args = [self.value(child, row) for child in t.children(tree)]
         match tree:
             case t.Num(value):

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-Precise = Any  # a DoubleDouble, or an array of Fractions
+Precise: TypeAlias = "DoubleDouble | np.ndarray"  # the array holds Fractions
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class DoubleDouble:
     def __getitem__(self, index: Any) -> DoubleDouble:
         return DoubleDouble(self.high[index], self.low[index])
 
-    def __setitem__(self, index: Any, value: DoubleDouble) -> None:
+    def __setitem__(self, index: Any, value: Precise) -> None:
+        assert isinstance(value, DoubleDouble)
         self.high[index], self.low[index] = value.high, value.low
 
     def copy(self) -> DoubleDouble:
@@ -82,7 +83,7 @@ def _halves(a: Any) -> tuple[Any, Any]:
     return top, a - top
 
 
-def rounded(values: Precise) -> np.ndarray:
+def rounded(values: Precise | Sequence[Fraction]) -> np.ndarray:
     return np.array(values.high if isinstance(values, DoubleDouble) else values, dtype=float)
 
 

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial, reduce
+from typing import TypeVar
 
 import numpy as np
 import sympy as sp
@@ -17,8 +18,10 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.kernels.bound import evaluator
 from symreg.kernels.interpreter import Block
-from symreg.kernels.quadratic.double_double import DoubleDouble, Precise
+from symreg.kernels.quadratic.double_double import DoubleDouble
 from symreg.kernels.rewriting.removable import regularised
+
+_P = TypeVar("_P", DoubleDouble, np.ndarray)
 
 
 def leaves(expr: sp.Expr) -> Iterator[sp.Expr]:
@@ -30,9 +33,7 @@ def leaves(expr: sp.Expr) -> Iterator[sp.Expr]:
         yield expr
 
 
-def precise_value(
-    expr: sp.Expr, known: dict[sp.Expr, Precise], lift: Callable[..., Precise]
-) -> Precise:
+def precise_value(expr: sp.Expr, known: dict[sp.Expr, _P], lift: Callable[..., _P]) -> _P:
     """Evaluate a rational function of the `known` values without rounding it to a float."""
     if expr not in known:
         value = partial(precise_value, known=known, lift=lift)

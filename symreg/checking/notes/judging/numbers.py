@@ -99,7 +99,7 @@ class NumericJudge:
 def _rounding_error(tree: t.Node, point: Point, rounded: bool) -> Number:
     """How much a tree's value may owe to the rounding of its numbers."""
     numbers = t.unique(part for part in t.walk(tree) if isinstance(part, t.Num))
-    error = 0
+    error: Number = 0
     for number in numbers:
         places = next((k for k in range(30) if 10**k % number.value.denominator == 0), 30)
         unit = Fraction(1, 10**places)
