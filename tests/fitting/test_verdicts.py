@@ -120,6 +120,17 @@ def test_a_run_from_a_bad_start_on_peaks_is_neither_falsely_converged_nor_diagno
         assert abs(found.theta).max() < 1e12
 
 
+def test_a_peak_that_has_left_the_range_of_the_data_is_not_converged():
+    y = peaks([5, 8, 1, 3, 20, 1.5, 0, 0, 1, 1]) + np.exp((X - 40) / 3)
+    start = np.array([5, 8, 1, 3, 20, 1.5, np.exp(345), 2110, 6210**0.5, 1])
+    problem, rows = prepare(PEAKS, {"x": X, "y": y + 0.01 * np.sin(9 * X)})
+    objective = Objective(problem, rows, np.full(10, -np.inf), np.full(10, np.inf), True)
+    with np.errstate(all="ignore"):
+        found = nearest_minimum(objective, start, 300)
+    assert found.flaw
+    assert not found.hopeless
+
+
 @settings(max_examples=10)
 @given(st.sampled_from(["sgd", "adam", "gd"]), st.sampled_from([1e3, 1.7e9]), st.integers(0, 99))
 def test_descent_on_an_exact_line_converges_to_six_digits_or_not_at_all(method, origin, seed):

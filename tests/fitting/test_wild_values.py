@@ -92,3 +92,10 @@ def test_a_wild_value_in_a_stream_is_found_too(tmp_path, monkeypatch):
     fit = symreg.fit(LINE, tmp_path / "wild.csv", loss="huber(1)")
     assert not fit.rows.in_memory
     assert list(fit.theta) == pytest.approx([2, 7 / 6], rel=1e-12)
+
+
+def test_a_wild_value_moves_the_scale_of_a_laplace_likelihood_and_not_its_line():
+    data = {"x": range(1, 8), "y": [3, 5.5, 7, 9.9e37, 11, 12.5, 15]}
+    fit = symreg.fit(LINE, data, loss="sum(log(s) + abs(residual)/s)", params="m,b,s")
+    assert fit.converged
+    assert list(fit.theta) == pytest.approx([2, 1, 9.9e37 / 7], rel=1e-9)

@@ -10,10 +10,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import numpy as np
+import sympy as sp
 
 from symreg.core.errors import MathError
 from symreg.core.family import P
@@ -21,6 +22,8 @@ from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 from symreg.data import Block, Rows, from_block
 from symreg.fitting.matrices import columns
+from symreg.fitting.minima.optimality import suspects
+from symreg.fitting.minima.trust import trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Outcome, Settings
 
@@ -32,6 +35,8 @@ _GAP = 5  # a wild response is this many times as far from the median as any ord
 _WIDTHS = (2, 1e2, 1e4, 1e6)  # of the fences that are tried, in the same unit
 _CLEARANCE = 0.9  # the share of a fence's width within which the curve must stay
 _SAME_SLOPE = 1e-9  # so small a change in the pull of a few rows is lost in the others' rounding
+_SCALE_STEPS = 5000  # Newton's method gains a power of ten in about six
+_NO_SCALE = "no minimum was found in the loss's own parameters, beside so wild a response."
 
 
 @dataclass(frozen=True)
@@ -135,6 +140,15 @@ def _explaining(
 
 def _on_true_rows(objective: Objective, outcome: Outcome) -> Outcome:
     value = objective.value
+    if own := _own_places(objective.problem):
+        # A wild value does move a scale, so that is fitted again with the curve held.
+        held = objective
+        for k in set(range(len(outcome.theta))) - set(own):
+            held = held.holding(k, outcome.theta[k])
+        run = trust_region(held, outcome.theta, _SCALE_STEPS)
+        outcome = replace(outcome, theta=run.here.theta, others=())
+        if suspects(held, run):
+            outcome = replace(outcome, converged=False, reason=_NO_SCALE)
     history = None if outcome.path is None else np.array([value(theta) for theta in outcome.path])
     others = tuple(replace(other, loss=value(other.theta)) for other in outcome.others)
     return replace(outcome, loss=value(outcome.theta), history=history, others=others)
@@ -142,7 +156,7 @@ def _on_true_rows(objective: Objective, outcome: Outcome) -> Outcome:
 
 def _fences(problem: Problem, rows: Rows) -> list[Fence]:
     """The fences beyond which the loss's slope is constant, narrowest first."""
-    if problem.squares or (loss := problem.analysis.loss_of_prediction) is None:
+    if problem.squares or problem.analysis.is_probability or (pull := _pull(problem)) is None:
         return []
     responses = [
         k
@@ -158,13 +172,31 @@ def _fences(problem: Problem, rows: Rows) -> list[Fence]:
         return []
     origin = np.zeros(len(problem.theta))
     central = problem.target.xreplace({symbol(problem.columns[k].name): centre})
-    slope = (loss.diff(P).xreplace({P: central}),)
+    slope = (pull.xreplace({P: central}),)
 
     def slopes(width: float) -> np.ndarray:
         ends = centre + width * np.resize([1, -1], len(block[k]))
         return columns(problem, slope, origin, _with_column(block, k, ends))
 
     return [fence for fence in fences if _same(slopes(fence.width), slopes(2 * fence.width))]
+
+
+@lru_cache
+def _pull(problem: Problem) -> sp.Expr | None:
+    """The slope of a row's loss, less any factor in the loss's own parameters, such as a scale."""
+    slope = problem.analysis.row_slope
+    if slope is None or not slope.has(*problem.symbols):
+        return slope
+    pull, factor = sp.factor_terms(slope).as_independent(*problem.symbols, as_Add=False)
+    own = {problem.symbols[k] for k in _own_places(problem)}
+    # Against a penalty, the scale would decide how hard the rows pull.
+    penalised = (problem.analysis.penalty.free_symbols & set(problem.symbols)) - own
+    return pull if factor.free_symbols <= own and not penalised else None
+
+
+def _own_places(problem: Problem) -> list[int]:
+    """The places of the parameters that only the loss holds."""
+    return [k for k, parameter in enumerate(problem.symbols) if not problem.model.has(parameter)]
 
 
 def _ordinary_range(response: np.ndarray) -> tuple[float, float]:
@@ -180,7 +212,8 @@ def _ordinary_range(response: np.ndarray) -> tuple[float, float]:
 
 def _gradient(objective: Objective, block: Block, theta: np.ndarray) -> np.ndarray:
     inner = objective.problem.unwrapped
-    return replace(objective, problem=inner, rows=from_block(block)).gradient(theta)
+    gradient = replace(objective, problem=inner, rows=from_block(block)).gradient(theta)
+    return np.delete(gradient, _own_places(inner))
 
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
