@@ -99,3 +99,9 @@ def test_a_wild_value_moves_the_scale_of_a_laplace_likelihood_and_not_its_line()
     fit = symreg.fit(LINE, data, loss="sum(log(s) + abs(residual)/s)", params="m,b,s")
     assert fit.converged
     assert list(fit.theta) == pytest.approx([2, 1, 9.9e37 / 7], rel=1e-9)
+
+
+def test_a_fit_is_reported_beside_a_value_too_wild_to_be_squared():
+    fit = symreg.fit(LINE, seven(1e300), loss="huber(1)")
+    assert "1.16667" in str(fit)
+    assert fit.to_json()["params"] == pytest.approx({"m": 2, "b": 7 / 6})

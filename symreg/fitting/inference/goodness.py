@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from symreg.core.distributions import REAL
+from symreg.core.errors import DataError
 from symreg.core.family import Family
 from symreg.core.functions import Larger, Signum
 from symreg.core.problem import Column, Problem
@@ -75,7 +77,12 @@ def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Sta
     if outcome.quadratic and analysis.square:
         sums = outcome.quadratic.sums
     else:
-        sums = Sums.of(problem, analysis.weight, described(problem), rows.reduce)
+        try:
+            sums = Sums.of(problem, analysis.weight, described(problem), rows.reduce)
+        except DataError:  # a robust fit stands even beside a value too wild to be squared
+            extremes = rows.reduce(_extremes, lambda a, b: _extremes(np.hstack([a, b])))
+            ranges = dict(zip(problem.input_columns, map(tuple, extremes.tolist()), strict=False))
+            return Statistics(ranges, None, None)
     # Plain residuals say little of counts, of waiting times, or of a square of something else.
     is_additive = not analysis.square and (not family or family.distribution.support == REAL)
     found: Measures = {}
@@ -99,6 +106,11 @@ def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Sta
             standardised(problem, sums, theta),
             **defined,
         )
+
+
+def _extremes(block: Iterable[np.ndarray]) -> np.ndarray:
+    """The least and the greatest value of each column."""
+    return np.array([(column.min(), column.max()) for column in block])
 
 
 def _defined(key: str, value: float) -> bool:
