@@ -1,5 +1,6 @@
 """A derivative is right or NaN: beside a removable 0/0, at kinks that cancel, and in tails."""
 
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -162,6 +163,12 @@ def test_box_cox_fits_at_a_power_of_zero():
     assert list(fit.stderr.values()) == pytest.approx([0.210, 0.360, 0.172], abs=5e-4)
 
 
+def test_a_diffraction_pattern_fits_with_a_row_at_its_centre():
+    table = Path(__file__).parent / "tables" / "sinc.csv"
+    fit = symreg.fit("y = a*(sin(k*(x-c))/(k*(x-c)))^2", table)
+    assert list(fit.params.values()) == pytest.approx([2, 0.8, 0], abs=1e-3)
+
+
 X = np.arange(-20, 21) / 2
 AWAY = np.where(X == 0, 1e-5, X)
 
@@ -169,7 +176,6 @@ AWAY = np.where(X == 0, 1e-5, X)
 @pytest.mark.parametrize(
     ("model", "y", "wanted"),
     [
-        ("a*(sin(k*(x-c))/(k*(x-c)))^2", 2 * np.sinc(0.8 * X / np.pi) ** 2, [2, 0.8, 0]),
         ("a*x^3/(exp(x/T) - 1)", 2 * AWAY**3 / np.expm1(AWAY / 1.5), [2, 1.5]),
         ("a*(1/tanh(k*x) - 1/(k*x))", 2 / np.tanh(0.7 * AWAY) - 2 / (0.7 * AWAY), [2, 0.7]),
         ("a*(1 - exp(-x))/x + b", -2 * np.expm1(-AWAY) / AWAY + 1, [2, 1]),
