@@ -62,6 +62,12 @@ def test_a_rate_is_on_the_edge_when_every_row_agrees(loss, y):
     assert fit.params["p"] == pytest.approx(y, abs=1e-12)
 
 
+def test_a_line_under_bce_reaches_certainty_and_points_to_the_sigmoid():
+    fit = symreg.fit(LINE, {"x": [-1, 1, 2, 3], "y": [0, 0, 1, 1]}, loss="bce")
+    assert list(fit.theta) == pytest.approx([1 / 4, 1 / 4], rel=1e-8)
+    assert "put the model in sigmoid" in " ".join(str(fit).split())
+
+
 def test_a_loss_that_falls_without_limit_towards_an_edge_has_no_minimum_there():
     assert "no minimum was found" in symreg.fit("log(x)").outcome.reason
 

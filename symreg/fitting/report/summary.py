@@ -58,6 +58,8 @@ def _outcome(fit: Estimates) -> Iterator[Inline]:
         yield say("fit.at_bounds", names=opening.brief([*held]))
     if outcome.on_edge:
         yield say("fit.on_edge")
+        if fit.problem.linear and fit.problem.analysis.is_probability:
+            yield say("fit.unsquashed")
     if not fit.converged:
         yield say("fit.unconverged")
 
