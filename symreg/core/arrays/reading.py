@@ -167,12 +167,17 @@ def _read(
     return _Reading(shapes, objective, prediction, response)
 
 
+def _outermost(problem: Problem) -> str:
+    """The function that gives the prediction, if one does."""
+    tree = problem.prediction
+    while isinstance(tree, t.Defined):
+        tree = tree.body
+    return getattr(tree, "function", "")
+
+
 def _is_class(problem: Problem, roles: Roles, classes: bool) -> bool:
     """Whether the response is one column that names a class."""
-    outermost = problem.prediction
-    while isinstance(outermost, t.Defined):
-        outermost = outermost.body
-    wanted = classes or getattr(outermost, "function", "") == "softmax"
+    wanted = classes or _outermost(problem) == "softmax"
     return (
         wanted and isinstance(problem.response, t.Name) and not roles.width(problem.response.text)
     )
@@ -198,8 +203,9 @@ def _named(problem: Problem, reading: _Reading, roles: Roles, classes: bool) -> 
     ]
     unknowns = [found for name, found in arrays.items() if name in problem.theta]
     one_size = (found for found in unknowns if len(set(map(sizes.root, axes(found.shape)))) == 1)
+    is_probability = _outermost(problem) in ("softmax", "sigmoid")  # which is then called p
     for found in inputs or list(one_size)[:1]:
-        sizes.letter(found.shape[0], "pqd", shapes.taken)
+        sizes.letter(found.shape[0], "dq" if is_probability else "pqd", shapes.taken)
     if reading.response and reading.response.rank:
         sizes.letter(reading.response.shape[0], "kKc", shapes.taken)
     others = "mqdrs" if problem.prediction else "nmkqd"
