@@ -13,6 +13,7 @@ import sympy as sp
 from symreg.core import calculus
 from symreg.core import tree as t
 from symreg.core.analysis import Analysis
+from symreg.core.arrays import linear as linear_arrays
 from symreg.core.arrays.algebra import holds_array, is_array, is_constant, shape_of
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.family import P
@@ -189,6 +190,22 @@ class Problem:
     def linear(self) -> calculus.Affine | None:
         """The prediction as offset + Σ coefficient·parameter, if it is linear in the parameters."""
         return calculus.as_affine(self.model, self.symbols) if self.prediction else None
+
+    @cached_property
+    def array_predictor(self) -> linear_arrays.Predictor | None:
+        """With arrays: the linear function of the parameters that the prediction is made from."""
+        if not (self.has_arrays and self.prediction):
+            return None
+        return linear_arrays.linear_predictor(self.prediction, self.theta)
+
+    @cached_property
+    def array_squares(self) -> linear_arrays.Squares | None:
+        """With arrays: the loss as linear least squares, if it is that."""
+        predictor, y = self.array_predictor, self.response
+        if not (predictor and y and predictor.tree == self.prediction):
+            return None
+        errors = [e for f in (self.predicted, predictor.tree) for e in (y - f, f - y)]
+        return linear_arrays.as_squares(self.objective, [self.residual, *errors], predictor)
 
     @cached_property
     def is_quadratic(self) -> bool:
