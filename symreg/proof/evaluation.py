@@ -242,6 +242,8 @@ class Evaluation:
             raise Malformed(f"{call.function} is no function")
         rule = RULES[call.function]
         if rule.piecewise:
+            if self.point.draw is not no_source:  # sin(π) is 0, and not its rounding error
+                args = tuple(self.mp.chop(arg) for arg in args)
             self.point.branches.add((call, int(self.mp.sign(args[0] - sum(args[1:])))))
         if rule.costly and abs(args[0]) > LARGEST_ARGUMENT:
             raise Undefined

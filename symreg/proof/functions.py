@@ -18,6 +18,8 @@ from symreg.proof.polynomials import (
 from symreg.proof.ring import Ring
 
 ONE = constant(1)
+# Kinds of atom between which no identity holds that the normal form does not know.
+_INDEPENDENT = ("name", "symmetric", "count", "size", "pi", "bracket", "sum", "exp")
 _LONGEST_ARGUMENT = 16  # in terms
 
 
@@ -125,16 +127,30 @@ class Functions(Ring):
     def _sign_of(self, atom: Atom, exponent: Number) -> Poly:
         """Off its kink a sign is 1 or -1, but that of max(a, 0) is zero for half of all a."""
         never_zero = atom.sign == POSITIVE or (atom.kind == "sign" and atom.degree)
-        # With two indices it may be zero wherever they are equal, as xⱼ - xₖ is.
-        if (atom.piecewise or self.has_twin_indices(atom)) and not never_zero:
+        if (atom.piecewise or self._may_vanish(atom)) and not never_zero:
             return power_of(self.atom("sign", power_of(atom)), 1 if exponent % 2 else 2)
         if atom.sign or exponent % 2 == 0:
             return ONE
         return power_of(self.root("sign", power_of(atom), 2, ONE))
 
-    def has_twin_indices(self, atom: Atom) -> bool:
+    def _may_vanish(self, atom: Atom) -> bool:
+        """Whether it may be zero on a whole region, although its normal form is not.
+
+        xⱼ - xₖ is, wherever j = k, and so is sin 2x - 2 sin x cos x, by an identity that we lack.
+        """
         sizes = [self.sizes[index].key for index in atom.free]
-        return len(set(sizes)) < len(sizes)
+        if len(set(sizes)) < len(sizes):
+            return True
+        inside = _all_inside(atom)
+        if all(inner.kind in _INDEPENDENT for inner in inside):
+            return False
+        # Only a name that stands in no function keeps it from vanishing.
+        held = {a for inner in inside if inner.kind not in _INDEPENDENT for a in _all_inside(inner)}
+        terms = atom.source.atoms if atom.kind == "bracket" else ()
+        alone = (a for a in terms if a.kind == "name" and a not in held)
+        if any(sum(a in dict(monomial) for monomial in atom.source) == 1 for a in alone):
+            return False
+        return atom.kind in ("bracket", "sum") or not any(a.kind == "name" for a in inside)
 
     def rebuilt(self, atom: Atom, source: Poly) -> Poly:
         """The same function as an atom is, of another argument."""
@@ -143,6 +159,15 @@ class Functions(Ring):
         return (
             self.above_zero(source) if atom.kind == "above zero" else self.call(atom.kind, source)
         )
+
+
+def _all_inside(atom: Atom) -> set[Atom]:
+    found, pending = set(), [atom]
+    while pending:
+        if (last := pending.pop()) not in found:
+            found.add(last)
+            pending += last.source.atoms if isinstance(last.source, Poly) else ()
+    return found
 
 
 def _primes(number: Number) -> list[tuple[int, int]]:

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 
 from mpmath import MPContext
 
@@ -18,6 +19,8 @@ ATTEMPTS = 300
 # The points that a claim needs: if it is smooth, if it has branches, and if one is still unseen.
 POINTS, BRANCHED_POINTS, MOST_POINTS = 6, 30, 120
 MOST_VALUES = 60_000  # past this many, three points must do
+MANY_ROWS = 250
+_FAR = (30.0, 1e6)  # past where waves and exponentials turn, and past any likely corner
 _SIGNS: list[tuple[int, ...]] = [(1,), (-1,), (1, -1)]
 
 
@@ -42,7 +45,29 @@ def vanishes(tree: t.Node, meaning: Meaning) -> bool:
         points, values = (wanted, MOST_VALUES) if visited else (MOST_POINTS, 10 * MOST_VALUES)
         if passed >= points or (passed >= 3 and work > values):
             break
-    return passed > 0
+    return passed > 0 and all(
+        _vanishes_or_undefined(tree, meaning, p) for p in _far(parts, meaning)
+    )
+
+
+def _vanishes_or_undefined(tree: t.Node, meaning: Meaning, point: Point) -> bool:
+    with suppress(Undefined):
+        return _vanishes_at(tree, meaning, point)
+    return True
+
+
+def _far(parts: list[t.Node], meaning: Meaning) -> Iterator[Point]:
+    """Points at large values of each sign, and one on many rows unless that would take too long."""
+    sizes, order = next(_sizes(parts, meaning)), max(3, meaning.order(parts[0]))
+    if len(parts) * sizes[t.COUNT] > MOST_VALUES:
+        return
+    for attempt, far in product(range(len(_SIGNS)), _FAR):
+        yield Point(MPContext(), sizes, _source(attempt, [1], meaning.positive, {}, far), order)
+    sums = sum(isinstance(part, t.Sum | t.Product) for part in parts)
+    costly = meaning.has_matrix(parts[0]) or not meaning.uses(parts[0]).isdisjoint(meaning.noise)
+    if not costly and sums * len(parts) * MANY_ROWS <= 10 * MOST_VALUES:
+        many = sizes | {t.COUNT: MANY_ROWS if sums or meaning.positive else MANY_ROWS**3}
+        yield Point(MPContext(), many, _source(2, [1], meaning.positive, {}), order)
 
 
 def agree(left: t.Node, right: t.Node, meaning: Meaning) -> bool:
@@ -132,11 +157,15 @@ def _sizes(parts: list[t.Node], meaning: Meaning) -> Iterator[dict[t.Node, int]]
 
 
 def _source(
-    attempt: int, numbers: list[float], positive: Sequence[t.Node], ties: dict[t.Name, list[float]]
+    attempt: int,
+    numbers: list[float],
+    positive: Sequence[t.Node],
+    ties: dict[t.Name, list[float]],
+    far: float = 1,
 ) -> Source:
     """How one point is drawn. The attempts differ in kind, to find narrow domains and far kinks."""
     chance = random.Random(attempt)
-    zoom = 10 ** chance.uniform(-9, 9) if attempt > 20 and attempt % 3 == 0 else 1
+    zoom = 10 ** chance.uniform(-9, 9) if attempt > 20 and attempt % 3 == 0 else far
 
     def entries(name: t.Name) -> Callable[[], float]:
         origin, scale, width, signs = 0.0, 1.0, 0.9, _SIGNS[attempt % 3]

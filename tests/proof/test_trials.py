@@ -4,9 +4,10 @@ from unittest.mock import patch
 
 import pytest
 
-from symreg.proof import judge
+from symreg.proof import equal, judge
 from symreg.proof.verdicts import Checker
 from tests.proof.recording import checked_steps
+from tests.proof.shorthand import read, scope
 
 WEIGHTED = {"loss": "sum(w*residual^2)", "inputs": "x,w"}
 
@@ -31,5 +32,20 @@ def test_every_proved_step_passes_the_numerical_test(model, options):
         patch.object(Checker, "_cancels", return_value=False),
         patch("symreg.proof.trials.MOST_VALUES", 0),
     ):
-        for step, scope in proved:
-            assert judge(step.claim, scope) == "tested", step.rule
+        for step, names in proved:
+            assert judge(step.claim, names) == "tested", step.rule
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("(n - 3)*(n - 4)*(n - 5)*sum(x)", "0"),
+        ("min(sum(x^2)/sum(x^2)*n, 9*9)", "n"),
+        ("min(n, 99*99)", "n"),
+        ("atan(tan(a/9/9))", "a/9/9"),
+        ("sign(sin(2*a) - 2*sin(a)*cos(a))^2", "1"),
+        ("sign(sin(pi))^2", "1"),
+    ],
+)
+def test_a_claim_that_fails_only_far_away_or_at_a_hidden_zero_does_not_pass(left, right):
+    assert equal(read(left), read(right), scope()) == "false"
