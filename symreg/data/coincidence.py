@@ -12,6 +12,7 @@ from symreg.data.outline import Outline
 _ROUNDING = 0.72  # times √n last digits: 2.5 standard deviations of n rounding errors
 _MOST_ROUNDING = 0.02  # as a share of a sum; 1 + 2 is not 4, however it was rounded
 _SLIP = 0.002  # up to this share, a statistic of the unrounded data may be a last digit off
+_SAME = 1e-5  # values this close show the same digits, as those on a flat baseline do
 _CLEAR = 1.5  # times its precision, by which a value is clearly off a trend
 _RANKS = {"min": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "max": 1}
 _MOST_FOR_A_COPY = 3.5  # an observation may be repeated, so one copy never convinces
@@ -61,7 +62,7 @@ def in_every_column(rows: Outline, agreement: np.ndarray) -> np.ndarray:
 def odds(row: Outline, group: Outline, name: str, statistic: np.ndarray) -> float:
     """Each column's room for other values, over the precision with which it hits the statistic."""
     value, others = row.values[0], group.values
-    repeats = (others == value).sum(0)
+    repeats = np.isclose(others, value, rtol=_SAME, atol=0).sum(0)
     if repeats.all():
         rarity = group.counts.sum(0).max() if repeats.min() == 1 else len(group) / repeats.max()
         return min(math.log10(rarity), _MOST_FOR_A_COPY) * (name in _RANKS)

@@ -14,6 +14,7 @@ SHORT = 2000  # rows that are kept whole
 _EDGE = 40  # rows kept at each end of a longer batch, and as many again of its spikes
 _SPIKE = 16  # times a typical value; the sums of fewer rows show among the first ones
 _SIGNIFICANT = 6  # digits that survive float32 and printf's %g
+_SHIFTS = 10.0 ** np.arange(_SIGNIFICANT)
 
 
 @dataclass(frozen=True)
@@ -98,9 +99,8 @@ def _means(
 def _last_digits(values: np.ndarray) -> np.ndarray:
     """Infinite for 0 and for a missing value, which show no digits."""
     first = 10 ** np.floor(np.log10(abs(values)))
-    digits = first / 10 ** (_SIGNIFICANT - 1)
-    for shift in reversed(range(_SIGNIFICANT - 1)):
-        place = first / 10**shift
-        rounded = np.rint(values / place) * place
-        digits = np.where(abs(rounded - values) < first / 10**_SIGNIFICANT, place, digits)
+    shifted = np.multiply.outer(_SHIFTS, values / first)
+    is_round = abs(np.rint(shifted) - shifted) < _SHIFTS[:, None, None] / 10**_SIGNIFICANT
+    is_round[-1] = True
+    digits = first / _SHIFTS[is_round.argmax(0)]
     return np.where(digits > 0, digits, np.inf)

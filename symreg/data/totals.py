@@ -21,6 +21,10 @@ _PLAUSIBLE = 2  # enough beside a subtotal; the cost of an unexplained row in a 
 _USUAL = 1  # the odds that totals have for standing at an end
 _FEW = 4  # rows, as in 0, 1, 2, 3
 _TOWERING = 4  # times any other value
+_ROUNDED = 8  # a value with no more significant digits was rounded
+_WHOLE = 1e-6  # how near to a whole number its digits then come, as a float
+_EXACT = 1e-7  # the relative error of a computed sum, float32's included
+_NEARLY_HALF = 0.02  # a rounded total is within this share of half its column's sum
 FOOT = 10  # the most rows of statistics that stand together
 
 
@@ -28,6 +32,8 @@ FOOT = 10  # the most rows of statistics that stand together
 def summary_rows(table: Outline, count_labels: Callable[[Outline], int]) -> np.ndarray:
     """A mask of the summaries. The surest go first, since a grand total leaves out subtotals."""
     found = np.zeros(len(table), bool)
+    if _is_plainly_free(table):
+        return found
     while len(left := np.flatnonzero(~found)) > 2:
         best = (float(_CONVINCING), list[int]())
         for order in (left, left[::-1]):  # a summary stands below its group, or above it
@@ -40,6 +46,27 @@ def summary_rows(table: Outline, count_labels: Callable[[Outline], int]) -> np.n
             break
         found[best[1]] = True
     return found
+
+
+def _is_plainly_free(table: Outline) -> bool:
+    """A quick acquittal for computed data, which programs fit many times over.
+
+    Where a column has no rounded value, a sum or a mean in it is exact, and so cheap to rule out.
+    """
+    values, sums, counts = table.values[:, -1], table.sums, table.counts[:, -1]
+    shifted = values * 10 ** (_ROUNDED - 1 - np.floor(np.log10(abs(values))))
+    if not (abs(shifted - np.rint(shifted)) > _WHOLE).all():
+        return False
+    totals = sums.sum(0)
+    if (abs(2 * table.values - totals) <= _NEARLY_HALF * abs(totals)).any():
+        return False
+    # With the row itself, a group that it closes has twice its sum and the same mean.
+    down, seen = sums[:, -1].cumsum(), counts.cumsum()
+    up, left = totals[-1] - down + sums[:, -1], seen[-1] - seen + counts
+    means = np.full(len(values) - 1, totals[-1] / seen[-1])
+    closing = np.array([down[1:] / 2, down[1:] / seen[1:], means]) / values[1:]
+    opening = np.array([up[:-1] / 2, up[:-1] / left[:-1]]) / values[:-1]
+    return bool(abs(np.vstack([closing, opening]) - 1).min(initial=1) > _EXACT)
 
 
 def _explain(rows: Outline, group: Outline) -> list[float | None]:

@@ -165,3 +165,30 @@ def test_past_the_limit_a_total_is_dropped_and_many_subtotals_are_refused(long, 
     x, y = np.vstack(subtotalled(long, 6)).T
     with pytest.raises(DataError, match="at most 5,000 rows"):
         read({"x": x, "y": y}, summary_rows="drop")
+
+
+@pytest.mark.parametrize("size", [12, 3000])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda r: [r, r.sum(0)],
+        lambda r: [r.mean(0), r],
+        lambda r: [r, r.std(0, ddof=1).round(3), r.mean(0).round(3)],
+        lambda r: subtotalled(r, len(r) // 3),
+    ],
+)
+def test_summaries_of_unrounded_data_are_refused(layout, size, read):
+    x, y = np.vstack(layout(np.random.default_rng(1).uniform(1, 9, (size, 2)))).T
+    with pytest.raises(DataError, match="sum up other rows"):
+        read({"x": x, "y": y})
+
+
+@pytest.mark.parametrize("digits", [2, 4, 15])
+def test_an_exact_curve_is_never_taken_for_a_summary(digits):
+    rng = np.random.default_rng(2)
+    curves = (np.tanh, np.sinc, np.sin, np.square, abs, lambda z: np.exp(-z * z))
+    for curve in curves * 8:
+        x = np.linspace(rng.choice([0, -10, 1]), 10, rng.choice([9, 21, 60]))
+        y = rng.choice([0, 1]) + 3 * curve((x - rng.choice([0, 2, 5])) / rng.choice([0.375, 1, 4]))
+        table = np.column_stack([x, y.round(digits)])
+        assert len(observations(table)) == len(table)
