@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
@@ -12,11 +14,15 @@ import sympy as sp
 
 from symreg.core import functions as fn
 from symreg.core import tree as t
+from symreg.core.arrays.gathering import gathered
+from symreg.core.arrays.reading import has_arrays
 from symreg.core.errors import ModelError, OptionError, SymregError, quote
-from symreg.core.grammar import Formula, sides
+from symreg.core.grammar import sides
+from symreg.core.lexicon import LETTER
 from symreg.core.losses import parse_loss
-from symreg.core.problem import Problem, Schema
+from symreg.core.problem import Column, Problem, Schema
 from symreg.core.resolve import resolve
+from symreg.core.roles import Roles
 from symreg.core.statements import parse_model
 
 if TYPE_CHECKING:
@@ -24,6 +30,9 @@ if TYPE_CHECKING:
 
 Names = str | Iterable[str] | None
 Values = Mapping[str, float | str | Fraction] | Iterable[tuple[str, Fraction]] | None
+Lists = Mapping[str, str | int | Iterable[str | int]] | None
+
+_MODEL_OPTIONS = ("loss", "inputs", "params", "set", "shape", "columns")
 
 
 class Options(TypedDict, total=False):
@@ -33,6 +42,8 @@ class Options(TypedDict, total=False):
     inputs: Names
     params: Names
     set: Values
+    shape: Lists
+    columns: Lists
     sheet: str | None
     encoding: str | None
     decimal: str | None
@@ -49,6 +60,8 @@ class Model:
     listed_inputs: tuple[str, ...] | None
     listed_params: tuple[str, ...] | None
     values: tuple[tuple[str, Fraction], ...]
+    shapes: tuple[tuple[str, tuple[str | int, ...]], ...]
+    columns: tuple[tuple[str, tuple[str, ...]], ...]
 
     def __init__(
         self,
@@ -58,6 +71,8 @@ class Model:
         inputs: Names = None,
         params: Names = None,
         set: Values = None,
+        shape: Lists = None,
+        columns: Lists = None,
     ) -> None:
         if not isinstance(text, str) or not isinstance(loss, str | None):
             raise ModelError('a model and its loss are text, such as "y = m*x + b" and "mse".')
@@ -66,6 +81,8 @@ class Model:
             parse_loss(loss)
         vars(self).update(text=text, loss_text=loss, values=_values(set))
         vars(self).update(listed_inputs=_names(inputs), listed_params=_names(params))
+        shapes = tuple((name, _shape(name, sizes)) for name, sizes in _lists(shape, "shape"))
+        vars(self).update(shapes=shapes, columns=_lists(columns, "columns"))
 
     def __repr__(self) -> str:
         shown = {k: v for k, v in self._options().items() if v}
@@ -87,15 +104,28 @@ class Model:
 
     def _options(self) -> dict[str, Any]:
         listed = {"inputs": self.listed_inputs, "params": self.listed_params}
-        return {"loss": self.loss_text, **listed, "set": {k: str(v) for k, v in self.values}}
+        keyed = {
+            "set": {name: str(value) for name, value in self.values},
+            "shape": {name: sizes or 1 for name, sizes in self.shapes},
+            "columns": dict(self.columns),
+        }
+        return {"loss": self.loss_text, **listed, **keyed}
+
+    def _with(self, **options: Any) -> Model:
+        """With other options. Those that go by name are added to its own."""
+        own = self._options()
+        options["set"] = dict(_values(options.get("set")))
+        options |= {key: dict(_lists(options.get(key), key)) for key in ("shape", "columns")}
+        merged = {key: own[key] | options[key] for key in ("set", "shape", "columns")}
+        return Model(self.text, **(own | options | merged))
 
     def resolve(self, schema: Schema | None = None) -> Problem:
         """Fix the role of each name, against a table's columns or against none."""
         if schema is None:
             return _remembered(self, None)
-        if isinstance(parse_model(self.text), Formula):  # only a formula looks at the values
-            return _resolved(self, schema)
-        return _remembered(self, _Header(schema.label, schema.names))
+        with suppress(_NeedsValues):
+            return _remembered(self, _Header(schema.label, schema.names, schema.vectors))
+        return _resolved(self, schema)
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -107,18 +137,26 @@ class Model:
 
     @property
     def loss(self) -> sp.Expr:
-        problem = self.resolve()
+        problem = self._in_scalars()
         return _ordinary(problem.loss, problem)
 
     @property
     def gradient(self) -> sp.ImmutableMatrix:
-        problem = self.resolve()
+        problem = self._in_scalars()
         return _ordinary(sp.ImmutableMatrix(problem.gradient), problem)
 
     @property
     def hessian(self) -> sp.ImmutableMatrix:
-        problem = self.resolve()
+        problem = self._in_scalars()
         return _ordinary(problem.hessian, problem)
+
+    def _in_scalars(self) -> Problem:
+        if (problem := self.resolve()).has_arrays:
+            raise ModelError(
+                "a model with vectors or matrices has no SymPy form. "
+                "Use derive for its formulas, or bind for its numbers."
+            )
+        return problem
 
 
 def prepare(
@@ -128,18 +166,19 @@ def prepare(
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     if unknown := set(options) - set(Options.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    own = {key: given.pop(key) for key in ("loss", "inputs", "params", "set") if key in given}
+    own = {key: given.pop(key) for key in _MODEL_OPTIONS if key in given}
     if not isinstance(model, Model):
         model = Model(model, **own)
     elif own:
-        own["set"] = dict(model.values) | dict(_values(own.get("set")))
-        model = Model(model.text, **(model._options() | own))
+        model = model._with(**own)
     if (summary_rows := given.pop("summary_rows", None)) not in (None, "drop", "keep"):
         raise OptionError(f"--summary-rows takes drop or keep, not {quote(str(summary_rows))}.")
     if data is None:
         return model.resolve(), None
     from symreg.data import Adjustments, open_table
 
+    if _takes_constants(model):
+        return _with_constants(model, data, given)
     table = open_table(data, mentions=mentions(model), **given)
     try:
         problem = model.resolve(table.glimpse())
@@ -148,12 +187,13 @@ def prepare(
             problem = model.resolve(table)
     if summary_rows == "drop":
         table = table.without_summary_rows(problem.columns)
-    if problem.levels:  # a level that occurs only in dropped rows gets no coefficient
+    # A level that occurs only in dropped rows gets no coefficient.
+    if problem.levels or any(column.classes for column in problem.columns):
         problem = model.resolve(table.complete(problem.columns))
     columns, levels = problem.columns, dict(problem.levels)
     outcomes: tuple[str, ...] = ()
     response = next((c for c in columns if c.name == problem.response), None)
-    if response and problem.loss_text != "sse" and problem.analysis.is_probability:
+    if response and problem.loss_text != "sse" and _is_probability(problem):
         outcomes = table.outcomes(response.source)
     if response and outcomes:  # as in R, the second level is 1
         columns = tuple(replace(c, level=outcomes[1]) if c == response else c for c in columns)
@@ -163,25 +203,84 @@ def prepare(
     return problem, rows
 
 
+def _is_probability(problem: Problem) -> bool:
+    if not problem.has_arrays:
+        return problem.analysis.is_probability
+    return not problem.predicted.shape and getattr(problem.prediction, "function", "") == "sigmoid"
+
+
+def _takes_constants(model: Model) -> bool:
+    """Whether it is a bare objective with arrays in it."""
+    parsed = parse_model(model.text)
+    roles = Roles(None, None, None, (), model.shapes)
+    return isinstance(parsed, t.Node) and has_arrays(parsed, None, roles)
+
+
+def _with_constants(model: Model, data: Any, reading: dict[str, Any]) -> tuple[Problem, Rows]:
+    """A bare objective, whose data give its constants. From a table, they are whole columns."""
+    from symreg.data import Constants, constant_arrays, open_table
+
+    tree = parse_model(model.text)
+    assert isinstance(tree, t.Node)
+    names = t.unique(name.text.removesuffix(".T") for name in t.names(tree) if name.text != "T")
+    free = [name for name in names if name not in (model.listed_params or ())]
+    if model.columns or not isinstance(data, Mapping):
+        table = open_table(data, mentions=mentions(model), **reading)
+        found = gathered(dict(model.columns), [tree], "", table)
+        found = {name: found[name] for name, _ in model.columns}
+        roles = Roles(table, None, None, (), gathered=tuple(found.items()))
+        columns = [roles.column(t.Name(name)) for name in free if roles.known(name)]
+        block = table.select(columns).load() if columns else ()
+        data = {column.name.text: values for column, values in zip(columns, block, strict=True)}
+    given = constant_arrays(data, free)
+    arrays = {name: values for name, values in given.items() if values.size > 1}
+    numbers = {name: values.item() for name, values in given.items() if name not in arrays}
+    shapes = {name: tuple(n for n in values.shape if n > 1) for name, values in arrays.items()}
+    values = dict(_values(numbers)) | dict(model.values)
+
+    def read(params: Iterable[str] | None) -> Problem:
+        return resolve(
+            model.text,
+            model.loss_text,
+            model.listed_inputs,
+            params,
+            values,
+            None,
+            dict(model.shapes) | shapes,
+        )
+
+    problem = read(model.listed_params or [n for n in read(None).parameters if n not in arrays])
+    held = tuple(Column(name, name.text) for name in problem.constants if name.text in arrays)
+    block = tuple(arrays[column.source].squeeze() for column in held)
+    return _shared(replace(problem, columns=held)), Constants(block)
+
+
 @lru_cache(maxsize=128)
 def mentions(model: Model) -> tuple[str, ...]:
     """Every name that may be a column, by which a file's header row is found."""
     trees = (*sides(parse_model(model.text)), parse_loss(model.loss_text or "sse"))
-    return tuple(name.text for name in t.names(*trees))
+    listed = (column for _, columns in model.columns for column in columns)
+    return (*(name.text for name in t.names(*trees)), *listed)
+
+
+class _NeedsValues(Exception):
+    """A table's header does not settle the problem, which so cannot be remembered by it."""
 
 
 @dataclass(frozen=True)
 class _Header:
     label: str
     names: tuple[str, ...]
+    vectors: tuple[tuple[str, tuple[str, ...]], ...]
 
     def levels(self, column: str, force: bool = False) -> None:
-        return None
+        raise _NeedsValues
 
 
 def _resolved(model: Model, schema: Schema | None) -> Problem:
     listed = (model.listed_inputs, model.listed_params)
-    return _shared(resolve(model.text, model.loss_text, *listed, dict(model.values), schema))
+    keyed = (dict(model.values), schema, dict(model.shapes), dict(model.columns))
+    return _shared(resolve(model.text, model.loss_text, *listed, *keyed))
 
 
 _remembered = lru_cache(maxsize=128)(_resolved)
@@ -198,6 +297,31 @@ def _names(listed: Names) -> tuple[str, ...] | None:
         return None
     items = listed.split(",") if isinstance(listed, str) else listed
     return tuple(str(item).strip().strip("`") for item in items if str(item).strip())
+
+
+def _lists(given: Lists, option: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    """Each name's items, from a sequence or from text with commas."""
+    if not isinstance(given, Mapping | None):
+        example = '{"W": "k,p"}' if option == "shape" else '{"x": ["area", "age"]}'
+        raise OptionError(f"{option} takes a mapping, such as {example}.")
+    found = []
+    for name, items in (given or {}).items():
+        if not (listed := _names(items if isinstance(items, Iterable) else str(items))):  # type: ignore[arg-type]
+            raise OptionError(f"--{option} gives nothing for {quote(str(name))}.")
+        found.append((str(name), listed))
+    return tuple(found)
+
+
+def _shape(name: str, sizes: tuple[str, ...]) -> tuple[str | int, ...]:
+    """A letter or a number for each axis. An axis of size 1 is none."""
+    if len(sizes) > 2 or not all(
+        re.fullmatch("[1-9][0-9]{0,8}", s) or LETTER.fullmatch(s) for s in sizes
+    ):
+        raise OptionError(
+            f"--shape gives {quote(name)} {quote(','.join(sizes))}. "
+            "It takes one or two sizes, each a letter or a whole number above 0, as in W=k,3."
+        )
+    return tuple(int(size) if size.isdigit() else size for size in sizes if size != "1")
 
 
 def _values(given: Values) -> tuple[tuple[str, Fraction], ...]:

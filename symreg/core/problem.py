@@ -40,18 +40,37 @@ class Schema(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
 
+    @property
+    def vectors(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        """Each column that is a 2-D array, with a label for each of its entries."""
+
     def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
         """The sorted categories of a text column; None for numbers, unless forced."""
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column of numbers, the indicator of one level of a category, or a vector on each row."""
+    """A column of numbers, the indicator of one level of a category, or a vector on each row.
+
+    In a bare objective it is a constant array, whole.
+    """
 
     name: t.Name
     source: str
     level: str | None = None
     classes: tuple[str, ...] | None = None  # for a one-hot vector; none are known without data
+    parts: tuple[Column, ...] = ()  # the scalar columns that a vector gathers
+    labels: tuple[str, ...] = ()  # of a vector's entries, if the data or --columns give them
+
+    @property
+    def read(self) -> tuple[Column, ...]:
+        """What is read from the table for it."""
+        return self.parts or (self,)
+
+    @property
+    def width(self) -> int:
+        """How many numbers it holds on each row."""
+        return len(self.classes or self.labels) or 1
 
 
 @dataclass(frozen=True)
@@ -95,7 +114,8 @@ class Problem:
     def constants(self) -> tuple[t.Name, ...]:
         """Names in the loss that stay symbolic until --set."""
         fixed = (n for n in t.names(self.objective) if not n.row and not is_constant(n))
-        return tuple(name for name in fixed if name not in self.theta)
+        given = {column.name for column in self.columns}
+        return tuple(name for name in fixed if name not in self.theta and name not in given)
 
     @cached_property
     def has_arrays(self) -> bool:
@@ -241,6 +261,11 @@ class Problem:
         """Refuse to compute while the loss has a constant with no value."""
         if self.constants:
             name = self.constants[0].text
+            if self.constants[0].shape and not self.prediction:
+                raise ModelError(
+                    f"the objective has the array {quote(name)}, which is no parameter. "
+                    "Give its value among the data."
+                )
             raise ModelError(
                 f"the loss has {quote(name)}, which is neither a parameter nor a column. "
                 f"Give it a value with --set {quote(name)[1:-1]}=..."

@@ -9,6 +9,7 @@ from fractions import Fraction
 import sympy as sp
 
 from symreg.core import tree as t
+from symreg.core.arrays.gathering import gathered
 from symreg.core.arrays.reading import (
     as_scalars,
     has_arrays,
@@ -25,7 +26,7 @@ from symreg.core.lexicon import fold
 from symreg.core.limits import MAX_PARAMETERS, check_powers, check_size
 from symreg.core.links import check_response, with_link
 from symreg.core.losses import parse_loss, read_loss
-from symreg.core.problem import PREDICTION, RESIDUAL, Column, Problem, Schema
+from symreg.core.problem import PREDICTION, RESIDUAL, Problem, Schema
 from symreg.core.roles import Roles, check_reading, glued, with_exponentials
 from symreg.core.statements import named, parse_model, written_out
 
@@ -38,20 +39,23 @@ def resolve(
     values: Mapping[str, Fraction] | None = None,
     schema: Schema | None = None,
     shapes: Mapping[str, tuple[str | int, ...]] | None = None,
-    widths: Mapping[str, int] | None = None,
+    columns: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Problem:
     parsed = parse_model(text)
+    trees = (*sides(parsed), parse_loss(loss or "sse"))
     roles = Roles(
         schema,
         None if inputs is None else tuple(map(fold, inputs)),
         None if params is None else tuple(map(fold, params)),
         tuple((fold(name), value) for name, value in (values or {}).items()),
         tuple((fold(name), shape) for name, shape in (shapes or {}).items()),
-        tuple((widths or {}).items()),
+        tuple(gathered(columns or {}, trees, text, schema).items()),
         usual=_numbered("x", text) + "|t",
     )
     if both := set(roles.inputs or ()) & set(roles.params or ()):
         raise OptionError(f"{quote(min(both))} is in both --inputs and --params.")
+    if both := set(map(fold, columns or ())) & {*(roles.params or ()), *dict(roles.values)}:
+        raise OptionError(f"{quote(min(both))} is in --columns, so it is data and no parameter.")
     try:
         return _read(parsed, text, loss, roles)
     except ModelError:
@@ -165,7 +169,7 @@ def _regression(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
         theta=(*draft.theta, *extra),
         objective=objective,
         loss_text=loss,
-        columns=tuple(indicators.get(n) or Column(n, roles.source(n.text)) for n in data),
+        columns=tuple(indicators.get(n) or roles.column(n) for n in data),
     )
     typed = t.names(*sides(parsed), parse_loss(loss))
     if arrays:
@@ -242,6 +246,7 @@ def _check_options(problem: Problem, roles: Roles, typed: Iterable[t.Name]) -> N
     found += [part for text in found for part in glued(text, problem.inputs.__contains__)]
     present = {*map(fold, found), *(fold(key) for key, _ in problem.fixed)}
     options = {"--inputs": roles.inputs, "--params": roles.params, "--set": [*dict(roles.values)]}
+    options["--columns"] = [*dict(roles.gathered)]
     for option, listed in options.items():
         for name in listed or ():
             if name not in present:

@@ -16,7 +16,7 @@ from symreg.core import tree as t
 from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.grammar import Bare
 from symreg.core.lexicon import LETTER, fold
-from symreg.core.problem import Schema
+from symreg.core.problem import Column, Schema
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Roles:
     params: tuple[str, ...] | None
     values: tuple[tuple[str, Fraction], ...]
     shapes: tuple[tuple[str, tuple[str | int, ...]], ...] = ()  # a letter or a number for each axis
-    widths: tuple[tuple[str, int], ...] = ()  # of the table's 2-D columns
+    gathered: tuple[tuple[str, tuple[str, ...]], ...] = ()  # the columns that a name stands for
     recased: tuple[tuple[str, str], ...] = ()  # names that match a column in another letter case
     usual: str = "x"  # a pattern for the inputs where there are no data
     transposes: bool = True  # whether ^T may be one
@@ -36,10 +36,13 @@ class Roles:
     @cached_property
     def sources(self) -> dict[str, str]:
         names = self.schema.names if self.schema else ()
-        return {fold(name): name for name in names} | dict(self.recased)
+        own = {text: found[0] if len(found) == 1 else text for text, found in self.gathered}
+        return {fold(name): name for name in names} | dict(self.recased) | own
 
     def source(self, text: str) -> str:
         """The column that a name of data stands for."""
+        if fold(text) in dict(self.gathered):
+            return self.sources[fold(text)]
         if self.schema is None:
             return text
         if fold(text) not in self.sources:
@@ -48,9 +51,20 @@ class Roles:
             raise ModelError(self.missing(text) + hint)
         return text if text in self.schema.names else self.sources[fold(text)]
 
+    def column(self, name: t.Name) -> Column:
+        sources = dict(self.gathered).get(fold(name.text), ())
+        parts = tuple(Column(t.Name(text, row=True), text) for text in sources if sources[1:])
+        return Column(name, self.source(name.text), parts=parts, labels=self._labels(name.text))
+
     def width(self, text: str) -> int | None:
-        """How many numbers a column holds on each row, if it is a 2-D array."""
-        return dict(self.widths).get(self.sources.get(fold(text), ""))
+        """How many numbers a name of data holds on each row, if it is more than one."""
+        return len(self._labels(text)) or None
+
+    def _labels(self, text: str) -> tuple[str, ...]:
+        if len(sources := dict(self.gathered).get(fold(text), ())) > 1:
+            return sources
+        vectors = dict(self.schema.vectors if self.schema else ())
+        return vectors.get(self.sources.get(fold(text), ""), ())
 
     def missing(self, text: str) -> str:
         assert self.schema
@@ -67,7 +81,7 @@ class Roles:
 
     def is_input(self, text: str) -> bool:
         key = fold(text)
-        if key in (self.inputs or ()):
+        if key in (self.inputs or ()) or key in dict(self.gathered):
             return True
         if self.listed(text):
             return False
@@ -193,7 +207,8 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
     inputs = [name.text for name in found if name.row]
     guessed = [n for n in found if not n.row and not roles.listed(n.text)]
     if roles.schema:
-        used = {roles.source(n.text) for n in t.names(prediction, elsewhere) if n.row}
+        read = (roles.column(n).read for n in t.names(prediction, elsewhere) if n.row)
+        used = {column.source for columns in read for column in columns}
         _check_near_misses(guessed, [c for c in roles.schema.names if c not in used], roles)
     if not inputs and roles.params is None:
         where = f"a column of {roles.schema.label}" if roles.schema else "x, x1, x2... or t"
@@ -203,7 +218,9 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
     if roles.inputs is None and roles.params is None:
         if roles.schema:
             _check_bare_terms(prediction, elsewhere, roles)
-        elif len({re.sub(r"_?\d+", "1", fold(text)) for text in inputs}) > 1:
+        elif (
+            len({re.sub(r"_?\d+", "1", fold(text)) for text in inputs if not roles.known(text)}) > 1
+        ):
             raise ModelError(
                 f"it is not clear which of {', '.join(inputs)} are inputs. Name them in --inputs."
             )

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -75,6 +76,7 @@ def encode(column: Iterable[object]) -> tuple[list[Any], np.ndarray]:
 class Wanted:
     numbers: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    widths: tuple[tuple[str, int], ...] = ()  # of those among the numbers that are 2-D arrays
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -102,6 +104,8 @@ class Batch:
         column = self.columns[name]
         if isinstance(column, np.ndarray):
             values = np.require(column, np.float64, ["C", "A", "E"])
+            if values.ndim > 1:
+                return values, []
             k = 0 if abs(values[0]) > 0 else int(np.argmax(abs(values) > 0))
             shown = [("", f"{values[k]:g}", k)] if abs(values[k]) > 0 else []
         else:
@@ -165,12 +169,12 @@ def tidy(name: object) -> str:
 
 def places(part: Part, wanted: Wanted) -> dict[str, int]:
     """Where each wanted column stands."""
-    found = {}
+    found, exact = {}, defaultdict(list)
+    for k, name in enumerate(part.names):
+        exact[name].append(k)
     for name in wanted.names:
-        spelt = str if name in part.names else lambda text: fold(text).casefold()
-        if not (
-            matches := [k for k, other in enumerate(part.names) if spelt(other) == spelt(name)]
-        ):
+        alike = (k for k, n in enumerate(part.names) if fold(n).casefold() == fold(name).casefold())
+        if not (matches := exact.get(name) or list(alike)):
             close = suggestion(name, part.names)
             raise DataError(f"{part.label} has no column {quote(name)}.{close}")
         if len(matches) > 1:

@@ -29,6 +29,10 @@ class Cluster:
         if self._client:
             weakref.finalize(self, self._client.close)
 
+    @property
+    def vectors(self) -> tuple[()]:
+        return ()
+
     def fits(self, rows: int) -> bool:
         return False
 

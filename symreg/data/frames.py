@@ -16,9 +16,14 @@ class Frame:
     names: tuple[str, ...]
     size: int
     column: Callable[[int], Any]  # by position, so that unused columns are never converted
+    vectors: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each 2-D column's labels
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
-        columns = {n: _cells(n, self.column(k)) for n, k in places(self, wanted).items()}
+        widths = dict(wanted.widths)
+        columns = {
+            n: _matrix(n, self.column(k), widths[n]) if n in widths else _cells(n, self.column(k))
+            for n, k in places(self, wanted).items()
+        }
         sizes = {n: len(c.codes if isinstance(c, Coded) else c) for n, c in columns.items()}
         if len(set(sizes.values())) > 1:
             short, *_, long = sorted(sizes, key=sizes.__getitem__)
@@ -43,7 +48,9 @@ def frame(data: Any, label: str = "the data") -> Frame:
     if isinstance(data, Mapping):
         columns = list(data.values())
         size = next(filter(None, map(_length, columns)), 1)
-        return Frame(label, tuple(map(tidy, data)), size, columns.__getitem__)
+        names = tuple(map(tidy, data))
+        vectors = tuple(pair for pair in zip(names, map(_labels, columns), strict=True) if pair[1])
+        return Frame(label, names, size, columns.__getitem__, vectors)
     if hasattr(data, "__arrow_c_stream__") and library != "pandas" and not hasattr(data, "dtype"):
         import pyarrow as pa
 
@@ -66,6 +73,37 @@ def _length(values: Any) -> int | None:
         return len(values)
     is_column = _library(values) or isinstance(values, np.ndarray)
     return len(values) if is_column and len(getattr(values, "shape", "1")) == 1 else None
+
+
+def _labels(values: Any) -> tuple[str, ...]:
+    """One for each column of a 2-D array or a frame. A single row or column is a plain column."""
+    shape = getattr(values, "shape", ())
+    if isinstance(values, list | tuple) and values:
+        shape = len(values), _length(values[0]) or 1
+    if len(shape) != 2 or min(shape) < 2:
+        return ()
+    return tuple(map(tidy, _header(values) or range(shape[1])))
+
+
+def _header(values: Any) -> list[Any]:
+    return list(getattr(values, "column_names", getattr(values, "columns", ())))
+
+
+def _matrix(name: str, values: Any, width: int) -> np.ndarray:
+    """Rows of this many numbers, which are not copied if they need not be."""
+    try:
+        if _library(values) == "pandas":
+            values = values.to_numpy(float, na_value=np.nan)
+        array = np.asanyarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError
+        array = np.atleast_2d(np.ma.filled(array.astype(float, copy=False), np.nan))
+    except (TypeError, ValueError, OverflowError):
+        raise DataError(f"{quote(name)} must hold {width:,} numbers on each row.") from None
+    if array.shape[1:] != (width,):
+        shape = " × ".join(map(str, array.shape))
+        raise DataError(f"{quote(name)} has shape {shape}, but needs {width:,} numbers a row.")
+    return array
 
 
 def _cells(name: str, values: Any) -> Cells:

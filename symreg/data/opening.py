@@ -43,7 +43,7 @@ def open_table(
     if scheduler:
         raise OptionError("--scheduler applies to files and Dask frames, not to data in memory.")
     part = frame(data)
-    return Table(Local(part.label, [part], resident=True))
+    return Table(Local(part.label, [part], resident=True, vectors=part.vectors))
 
 
 @dataclass(frozen=True)

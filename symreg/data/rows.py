@@ -111,7 +111,7 @@ class Held(Rows):
         return self._block
 
     def exact(self) -> tuple[list[Fraction], ...] | None:
-        if self.count > MAX_EXACT:
+        if self.count > MAX_EXACT or any(values.ndim > 1 for values in self._block):
             return None
         return tuple([x for p in self._pieces for x in p.fractions(c)] for c in self._columns)
 
@@ -168,7 +168,7 @@ class Streamed(Rows):
         return summary
 
     def load(self) -> Block:
-        most = MAX_LOADED // max(len(self._selection.columns), 1)
+        most = MAX_LOADED // self._selection.width
         if self.count > most:
             raise DataError(
                 f"this needs all {self.count:,} rows of {self.label} in memory, and the limit for "
@@ -212,7 +212,7 @@ def _summarise_part(
     part: Part,
 ) -> _Tally:
     """`summarise` also gets a seed that depends only on where its block lies."""
-    total, step = _Tally(), _BLOCK // max(len(selection.columns), 1)
+    total, step = _Tally(), max(_BLOCK // selection.width, 1)
     for piece in selection.pieces(part):
         rows = piece.batch.rows
         seen = _Tally(outlines=piece.outlines() if outlined else (), units=piece.units)
@@ -270,7 +270,7 @@ def _join(blocks: Sequence[Block]) -> Block:
 
 def _require_rows(label: str, selection: Selection, count: int, dropped: int) -> None:
     if dropped and not count:
-        names = ", ".join(map(quote, selection.wanted.names))
+        names = ", ".join(map(quote, dict.fromkeys(c.source for c in selection.columns)))
         raise DataError(f"every row of {label} lacks a value in one of the columns {names}.")
     if not count:
         raise DataError(f"{label} has no rows.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from symreg.data.batch import Batch, Coded, Example, Part, Wanted
 from symreg.data.categories import as_coded, as_levels
 from symreg.data.outline import Outline, outline
 
-Block = tuple[np.ndarray, ...]  # one C-contiguous float64 array for each column
+Block = tuple[np.ndarray, ...]  # a C-contiguous float64 array for each column; 2-D for a vector
 
 _OUTLINED = 4  # columns, which are plenty to tell a summary row by
+_TILE = 2**15  # numbers that stay in the cache while columns are turned into rows
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,23 @@ class Piece:
         return len(self.batch.rows) if self.kept is None else int(np.count_nonzero(self.kept))
 
     def values(self, column: Column, span: slice = slice(None)) -> np.ndarray:
-        if column.level is None:
-            values = self.numbers[column.source][span]
-        else:
+        if column.parts:
+            return _side_by_side([self.values(part, span) for part in column.parts])
+        if levels := _indicated(column):
             coded = self.categories[column.source]
-            values = np.array([v == column.level for v in coded.values], float)[coded.codes[span]]
+            table = np.array([[v == level for level in levels] for v in coded.values], float)
+            values = (table if column.classes else table[:, 0])[coded.codes[span]]
+        else:
+            values = self.numbers[column.source][span]
+        if column.name.shape and values.ndim == 1:
+            values = values[:, None]
         return values if self.kept is None else values[self.kept[span]]
 
     def outlines(self, whole: bool = False) -> list[Outline]:
         """One outline, of the last few columns of numbers, unless there are none."""
-        columns = list(self.numbers.values())[-_OUTLINED:]
+        last = list(self.numbers.values())[-_OUTLINED:]
+        views = [c for values in last for c in np.atleast_2d(values.T)[-_OUTLINED:]]
+        columns = list(map(np.ascontiguousarray, views[-_OUTLINED:]))
         return [outline(self.batch, columns, self.kept, whole)] if columns else []
 
     def fractions(self, column: Column) -> list[Fraction]:
@@ -67,11 +75,21 @@ class Selection:
     levels: tuple[tuple[str, tuple[str, ...]], ...] = ()  # the only ones that are allowed
     without: Mapping[str, Sequence[int]] = field(default_factory=dict)  # each file's summary rows
 
-    @property
+    @cached_property
+    def _read(self) -> list[Column]:
+        return [part for column in self.columns for part in column.read]
+
+    @cached_property
     def wanted(self) -> Wanted:
-        numbers = dict.fromkeys(c.source for c in self.columns if c.level is None)
-        categories = dict.fromkeys(c.source for c in self.columns if c.level is not None)
-        return Wanted(tuple(numbers), tuple(categories))
+        numbers = dict.fromkeys(c.source for c in self._read if not _indicated(c))
+        categories = dict.fromkeys(c.source for c in self._read if _indicated(c))
+        widths = tuple((c.source, len(c.labels)) for c in self._read if len(c.labels) > 1)
+        return Wanted(tuple(numbers), tuple(categories), widths)
+
+    @property
+    def width(self) -> int:
+        """How many numbers a row of a block holds; at least one."""
+        return sum(column.width for column in self.columns) or 1
 
     def pieces(self, part: Part) -> Iterator[Piece]:
         for batch in part.batches(self.wanted):
@@ -101,18 +119,32 @@ class Selection:
         return piece
 
     def _levels(self, name: str) -> Sequence[str]:
-        indicated = [c.level for c in self.columns if c.source == name and c.level is not None]
+        indicated = [level for c in self._read if c.source == name for level in _indicated(c)]
         return dict(self.levels).get(name, indicated)
+
+
+def _indicated(column: Column) -> tuple[str, ...]:
+    """The levels for which a column holds a 0 or a 1."""
+    return column.classes or (() if column.level is None else (column.level,))
+
+
+def _side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
+    joined = np.empty((len(columns[0]), len(columns)))
+    step = max(_TILE // len(columns), 256)
+    for start in range(0, len(joined), step):
+        joined[start : start + step] = np.array([c[start : start + step] for c in columns]).T
+    return joined
 
 
 def _gaps(batch: Batch, name: str, values: np.ndarray) -> np.ndarray | None:
     # A sum is the quickest scan that notices a NaN or an infinity.
-    if math.isfinite(np.einsum("i->", values)):
+    if math.isfinite(np.einsum("i->", values.ravel())):
         return None
-    if (infinite := np.isinf(values)).any():
+    values = values.reshape(len(values), -1)
+    if (infinite := np.isinf(values).any(1)).any():
         problem = "the value is infinite. Correct it, or leave the cell empty to drop the row."
         raise batch.error(int(infinite.argmax()), name, problem)
-    return np.isnan(values)
+    return np.isnan(values).any(1)
 
 
 def _refuse_new_level(piece: Piece, name: str, levels: tuple[str, ...]) -> None:

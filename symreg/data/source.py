@@ -23,6 +23,10 @@ class Source(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
 
+    @property
+    def vectors(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        """Each column that is a 2-D array, with a label for each of its entries."""
+
     def fits(self, rows: int) -> bool:
         """Whether it should be held in memory, given room for this many rows."""
 
@@ -40,6 +44,7 @@ class Local:
     label: str
     parts: Sequence[Part]
     resident: bool = False
+    vectors: tuple[tuple[str, tuple[str, ...]], ...] = ()
     _reading: float = field(default=0.0, init=False)  # seconds spent on earlier passes
 
     @property

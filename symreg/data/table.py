@@ -48,6 +48,10 @@ class Table:
     def names(self) -> tuple[str, ...]:
         return tuple(n for n in dict.fromkeys(self.source.names) if not UNNAMED.fullmatch(n))
 
+    @property
+    def vectors(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        return self.source.vectors
+
     def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
         """The sorted categories of a text column; None for numbers, unless forced."""
         wanted = Wanted(categories=(column,))
@@ -122,7 +126,7 @@ class Table:
         """The rows that lack none of these columns. A category outside `levels` is refused."""
         selection = Selection(tuple(columns), tuple(dict(levels).items()), self.without)
         screen = Screen(self.source, selection.wanted) if refuse_summary_rows else None
-        if not self.source.fits(MAX_HELD // max(len(columns), 1)):
+        if not self.source.fits(MAX_HELD // selection.width):
             return Streamed(self.source, selection, screen)
         pieces = self.source.fold(selection.wanted, partial(_pieces, selection), operator.add)
         if screen:

@@ -1,0 +1,61 @@
+"""The constant arrays of a bare objective, which are given as its data."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from symreg.core.errors import DataError, quote
+from symreg.core.lexicon import fold
+from symreg.data.batch import tidy
+from symreg.data.rows import Rows
+from symreg.data.selection import Block
+
+S = TypeVar("S")
+
+
+class Constants(Rows):
+    """One block that cannot be divided: a whole array for each of the problem's columns."""
+
+    label, in_memory = "the data", True
+
+    def __init__(self, block: Block) -> None:
+        self._block = block
+
+    @property
+    def count(self) -> int:
+        return 0
+
+    @property
+    def dropped(self) -> int:
+        return 0
+
+    def reduce(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
+        return summarise(self._block)
+
+    def sample(self, size: int) -> Block:
+        return self._block
+
+    def load(self) -> Block:
+        return self._block
+
+
+def constant_arrays(data: Mapping[Any, Any], mentions: Collection[str]) -> dict[str, np.ndarray]:
+    """The values that the model mentions, under its own spelling of their names."""
+    given = {fold(tidy(key)): value for key, value in data.items()}
+    return {name: _array(name, given[fold(name)]) for name in mentions if fold(name) in given}
+
+
+def _array(name: str, value: Any) -> np.ndarray:
+    try:
+        array = np.ma.filled(
+            np.asanyarray(value).astype(float, casting="same_kind", copy=False), np.nan
+        )
+    except (TypeError, ValueError):
+        raise DataError(f"{quote(name)} must be a number, or an array of numbers.") from None
+    if array.ndim > 2 or not array.size:
+        shape = " × ".join(map(str, array.shape))
+        raise DataError(f"{quote(name)} has shape {shape}. Give a number, a vector or a matrix.")
+    if not np.isfinite(array).all():
+        raise DataError(f"{quote(name)} has an entry that is missing or infinite.")
+    return np.asarray(array, order="C")
