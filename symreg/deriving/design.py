@@ -1,4 +1,4 @@
-"""A linear predictor as Xβ, and least squares solved in matrices."""
+"""A linear predictor as Xβ, and least squares solved in matrices, of any size."""
 
 from __future__ import annotations
 
@@ -6,31 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_array, shape_of, transpose
+from symreg.core.arrays.tidy import in_shape
 from symreg.core.lexicon import GREEK
 from symreg.core.notation import stem
 from symreg.core.steps import Step
 from symreg.core.steps import identity as unit
-from symreg.deriving.claims import (
-    abridged,
-    follows,
-    identity,
-    not_negative,
-    ref,
-    text,
-    under,
-    vanishing,
-)
+from symreg.deriving import claims
+from symreg.deriving.claims import abridged, follows, identity, ref, text, under
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import ONE, ZERO, product, size, total
-from symreg.deriving.least_squares import LeastSquares
+from symreg.deriving.layout import ONE, ZERO, product, size, sqrt, total
+from symreg.deriving.least_squares import LeastSquares, length
 from symreg.document.blocks import Display, Heading, say
 
 _WIDEST_ROW = 20  # in nodes
 _WIDEST_PENALTY = 8  # in columns
-
-
-def transpose(matrix: t.Node) -> t.Node:
-    return t.call("transpose", matrix)
 
 
 def squared_norm(vector: t.Node) -> t.Node:
@@ -55,6 +45,7 @@ class MatrixForm:
     D: t.Name | None = None
     d: t.Name | None = None
     definitions: tuple[t.Relation, ...] = ()  # of these names
+    penalty: t.Relation | None = None  # ‖Dβ - d‖² in the parameters, where D is made of blocks
 
     @property
     def residual(self) -> t.Node:
@@ -79,8 +70,7 @@ class MatrixForm:
     @property
     def gram(self) -> t.Node:
         """XᵀWX + λDᵀD"""
-        assert self.beta.shape
-        ridge = transpose(self.D) * self.D if self.D else unit(self.beta.shape[0])
+        ridge = transpose(self.D) * self.D if self.D else unit(shape_of(self.beta)[0])
         return self.with_penalty(times(transpose(self.X), self.W, self.X), ridge)
 
     @property
@@ -107,10 +97,12 @@ def typical(entry: t.Node) -> t.Matrix:
 
 def parameter_vector(context: Context, theta: Sequence[t.Name]) -> t.Name:
     """The parameters as one bold letter: their own, if they share one."""
-    stems = {stem(name.text) for name in theta}
-    own = len(stems) == 1 and len(theta) > 1 and len(letter := stems.pop()) == 1
+    if theta[0].shape and not theta[1:]:
+        return theta[0]
+    (letter, *others), scalars = {stem(p.text) for p in theta}, not any(map(is_array, theta))
+    own = scalars and len(theta) > 1 and len(letter) == 1 and not others
     name = t.Name(letter) if own else context.fresh("beta", "theta")
-    return replace(name, shape=(t.node(len(theta)), ONE))
+    return replace(name, shape=(length(theta), ONE))
 
 
 def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
@@ -120,24 +112,56 @@ def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
     return t.Name(letter, shape=(t.COUNT, ONE))
 
 
-def introduce(context: Context, system: LeastSquares) -> Section[MatrixForm]:
-    """Name the matrices, and define the loss as a function of β."""
-    width = len(system.theta)
-    X = context.fresh("X", "A", shape=(t.COUNT, t.node(width)))
-    y, beta = row_vector(context, system.target, "y", "z"), parameter_vector(context, system.theta)
-    meanings = t.Matrix(system.basis, width), system.target, t.Matrix(system.theta, 1)
-    definitions = list(map(t.Relation, (X, y, beta), meanings))
-    design, row = MatrixForm(X, y, beta, system.scale), abridged(system.basis, 5)
-    shown = [t.Relation(y, typical(system.target)), t.Relation(beta, column(system.theta))]
+def stack(
+    context: Context, theta: Sequence[t.Name], basis: Sequence[t.Node], target: t.Node
+) -> Section[MatrixForm]:
+    """Name X, y and β. Where the reader's own table is only a part of X, it keeps its letter."""
+    joined = len(theta) > 1 and any(map(is_array, theta))
+    own = {column.source for column in context.problem.columns if (column.name,) != basis}
+    X = context.fresh(*(c for c in "XAZ" if c not in own), shape=(t.COUNT, length(theta)))
+    y, beta = row_vector(context, target, "y", "z"), parameter_vector(context, theta)
+    row = abridged([transpose(u) if is_array(u) else u for u in basis], 5)
+    shown = [t.Relation(y, typical(target))]
+    shown += [t.Relation(beta, column(theta))] * (beta not in theta)
     if sum(size(entry) + len(getattr(entry, "text", "")) // 4 for entry in row) <= _WIDEST_ROW:
         edge = [t.Dots("down")] * len(row)
         shown.insert(0, t.Relation(X, t.Matrix((*edge, *row, *edge), len(row))))
         yield text(say("derive.matrix.stack"))
     else:
         yield text(say("derive.matrix.typical_row", X=X, index=t.Name(context.notation.index)))
-        yield Display((t.call("tuple", *abridged(system.basis, 12)),))
+        yield Display((t.call("tuple", *abridged(basis, 12)),))
         yield text(say("derive.matrix.and_vectors"))
     yield Display(tuple(shown))
+    if joined and ONE in basis:
+        letters = {"X": X, "beta": beta, "count": t.COUNT, "width": length(theta)}
+        yield text(say("derive.matrix.ones", intercept=theta[basis.index(ONE)], **letters))
+    definitions = *_side_by_side(X, beta, theta, basis), t.Relation(y, target)
+    return MatrixForm(X, y, beta, definitions=definitions)
+
+
+def _side_by_side(
+    X: t.Name, beta: t.Name, theta: Sequence[t.Name], basis: Sequence[t.Node]
+) -> list[t.Relation]:
+    """What X and β are to the checker, which has no matrices of blocks.
+
+    A parameter is Eᵀβ, and its part of a row of X is E·basis, for the E that puts it in its place.
+    Nothing is assumed of E, so what is proved holds wherever the blocks stand.
+    """
+    if beta in theta:
+        return [t.Relation(X, transpose(basis[0]))]
+    if not any(map(is_array, theta)):
+        row, entries = t.Matrix(tuple(basis), len(basis)), t.Matrix(tuple(theta), 1)
+        return [t.Relation(X, row), t.Relation(beta, entries)]
+    places = [t.Name("`place`", sub=(p,), shape=(length(theta), length([p]))) for p in theta]
+    parts = (t.Relation(p, transpose(E) * beta) for p, E in zip(theta, places, strict=True))
+    blocks = (t.Mul(pair) for pair in zip(places, basis, strict=True))
+    return [t.Relation(X, transpose(t.add(*blocks))), *parts]
+
+
+def introduce(context: Context, system: LeastSquares) -> Section[MatrixForm]:
+    """Name the matrices, and define the loss as a function of β."""
+    design = yield from stack(context, system.theta, system.basis, system.target)
+    design, definitions = replace(design, scale=system.scale), list(design.definitions)
     if system.weight != ONE:
         W = context.fresh("W", "V", shape=(t.COUNT, t.COUNT))
         w = row_vector(context, system.weight, "w", "v")
@@ -145,38 +169,47 @@ def introduce(context: Context, system: LeastSquares) -> Section[MatrixForm]:
         yield text(say("derive.matrix.weights", W=W, weight=system.weight))
         design = replace(design, W=W)
     if system.penalties:
-        design = yield from _penalty(context, system, design)
+        design, matrices = yield from _penalty(context, system, design)
+        definitions += [] if design.penalty else matrices
     loss = t.Relation(loss_of(context, design), design.loss)
-    return replace(design, definitions=(*definitions, *design.definitions, loss))
+    return replace(design, definitions=(*definitions, loss))
 
 
-def _penalty(context: Context, system: LeastSquares, design: MatrixForm) -> Section[MatrixForm]:
-    """Write the penalties as λ‖Dβ - d‖², with a row of D for each."""
-    weights = t.unique(p.weight for p in system.penalties)
+def _penalty(
+    context: Context, system: LeastSquares, design: MatrixForm
+) -> Section[tuple[MatrixForm, list[t.Relation]]]:
+    """Write the penalties as λ‖Dβ - d‖², with a row of D, or a row of blocks, for each."""
+    theta, weights = system.theta, t.unique(p.weight for p in system.penalties)
     strength = weights[0] if len(weights) == 1 else ONE
-    roots = [ONE if p.weight == strength else t.call("sqrt", p.weight) for p in system.penalties]
-    pairs = list(zip(roots, system.penalties, strict=True))
-    rows = [[product(root, entry) for entry in p.row] for root, p in pairs]
-    centres = [product(root, p.centre) for root, p in pairs]
-    height, width = len(rows), len(system.theta)
-    design, shown = replace(design, strength=strength), []
-    if rows != [[t.node(int(j == k)) for k in range(width)] for j in range(width)]:
-        D = context.fresh("D", "G", shape=(t.node(height), t.node(width)))
-        definition = t.Relation(D, t.Matrix(tuple(e for row in rows for e in row), width))
-        design = replace(design, D=D, definitions=(definition,))
-        if width <= _WIDEST_PENALTY:
-            shown.append(definition)
+    units = [unit(p.shape[0]) if p.shape else ONE for p in theta]
+    rows, centres, roots = [], [], []
+    for penalty in system.penalties:
+        factor = ONE if penalty.weight == strength else sqrt(penalty.weight)
+        picked = total(*map(product, penalty.row, theta))
+        rows += [product(factor, *pair) for pair in zip(penalty.row, units, strict=True)]
+        centres.append(in_shape(product(factor, penalty.centre), shape_of(picked)))
+        roots.append(times(factor, total(picked, product(-penalty.centre))))
+    design, matrices = replace(design, strength=strength), []
+    if rows != [u if j == k else ZERO for j, u in enumerate(units) for k in range(len(units))]:
+        D = context.fresh("D", "G", shape=(length(roots), length(theta)))
+        design, matrices = replace(design, D=D), [t.Relation(D, t.Matrix(tuple(rows), len(theta)))]
+    shown = matrices[: len(theta) <= _WIDEST_PENALTY]
     if set(centres) != {ZERO}:
-        d = context.fresh("d", "g", shape=(t.node(height), ONE))
-        definition = t.Relation(d, t.Matrix(tuple(centres), 1))
-        design = replace(design, d=d, definitions=(*design.definitions, definition))
+        d = context.fresh("d", "g", shape=(length(roots), ONE))
+        design, matrices = (
+            replace(design, d=d),
+            [*matrices, t.Relation(d, t.Matrix(tuple(centres), 1))],
+        )
         shown.append(t.Relation(d, column(centres)))
-    penalty = times(product(system.scale, strength), squared_norm(design.excess))
+    whole = squared_norm(design.excess)
     key = "derive.matrix.penalty_rows" if design.D else "derive.matrix.penalty"
-    yield text(say(key, penalty=penalty, D=design.D or ""))
-    if shown:
+    yield text(say(key, penalty=times(product(system.scale, strength), whole), D=design.D or ""))
+    if any(map(is_array, theta)) and roots != [design.excess]:
+        parts = (squared_norm(root) if is_array(root) else root**2 for root in roots)
+        design = replace(design, penalty=t.Relation(whole, t.add(*parts)))
+    if shown := [*shown, *filter(None, [design.penalty])]:
         yield Display(tuple(shown))
-    return design
+    return design, matrices
 
 
 def loss_of(context: Context, design: MatrixForm) -> t.Name:
@@ -187,41 +220,45 @@ def loss_of(context: Context, design: MatrixForm) -> t.Name:
 def matrix_loss(context: Context, design: MatrixForm) -> Step:
     """L(β) in matrices, which is checked against the sum over the rows."""
     loss = identity(loss_of(context, design), design.loss, "in_matrices")
-    return under(loss, identity(context.loss, design.loss, "in_matrices"))
+    if not design.penalty:
+        return under(loss, identity(context.loss, design.loss, "in_matrices"))
+    premise = -times(design.scale, design.strength), design.penalty
+    return under(loss, follows(t.Relation(context.loss, design.loss), [premise], "in_matrices"))
 
 
 def solve(context: Context, design: MatrixForm, gradient: Step) -> Section[None]:
     """From the gradient to the normal equations, and their solution."""
+    statement = t.Relation(design.gram * design.beta, design.right)
+    premise, why = (product(1 / (2 * design.scale)), claims.vanishing(gradient)), ref(gradient)
     normal = follows(
-        t.Relation(design.gram * design.beta, design.right),
-        [(product(1 / (2 * design.scale)), vanishing(gradient))],
-        "set_to_zero",
-        ref(gradient),
-        nonzero=[design.scale],
-        label="normal",
+        statement, [premise], "set_to_zero", why, nonzero=[design.scale], label="normal"
     )
     inverse = design.gram**-1
     solved = t.Relation(design.beta, inverse * design.right)
     yield text(say("derive.matrix.normal"))
     yield context.steps(normal)
-    key = "invertible_penalised" if design.strength else "invertible"
+    key = "invertible" + ("_penalised" if design.D else "_ridge" if design.strength else "")
     yield text(say(f"derive.matrix.{key}", X=design.X, gram=design.gram))
     yield context.boxed_estimates(
         follows(solved, [(inverse, normal)], "solve", nonzero=[design.gram])
     )
 
 
-def stacked_gradient(context: Context, design: MatrixForm) -> Section[Step]:
-    """The loss in matrices, and the derivatives already found as one vector."""
+def solved(context: Context, system: LeastSquares, *before_solving: Heading) -> Section[MatrixForm]:
+    """The loss in matrices, the derivatives already found as one vector, and its zero."""
+    design = yield from introduce(context, system)
+    context = context.define(*design.definitions)
     left = t.Partial(loss_of(context, design), (design.beta,))
     gradient = identity(left, design.gradient, "stack", label="stacked")
     yield context.steps(matrix_loss(context, design), gradient)
-    return gradient
+    yield from before_solving
+    yield from solve(context, design, gradient)
+    return design
 
 
 def hessian_name(context: Context) -> t.Name:
-    size = t.node(len(context.problem.theta))
-    return context.fresh("H", "K", shape=(size, size))
+    side = length(context.problem.theta)
+    return context.fresh("H", "K", shape=(side, side))
 
 
 def hessian(context: Context) -> t.Relation:
@@ -233,16 +270,13 @@ def hessian(context: Context) -> t.Relation:
 
 def direction(context: Context) -> t.Name:
     """Any vector of the parameters' shape."""
-    return context.fresh("v", "d", "a", shape=(t.node(len(context.problem.theta)), ONE))
+    return context.fresh("v", "d", "a", shape=(length(context.problem.theta), ONE))
 
 
 def sections(context: Context, system: LeastSquares) -> Section[MatrixForm]:
     yield Heading(say("derive.matrix.heading"))
-    design = yield from introduce(context, system)
+    design = yield from solved(context, system, Heading(say("derive.solve.heading")))
     context = context.define(*design.definitions)
-    gradient = yield from stacked_gradient(context, design)
-    yield Heading(say("derive.solve.heading"))
-    yield from solve(context, design, gradient)
     yield Heading(say("derive.minimum.heading"))
     H, v, twice = hessian_name(context), direction(context), product(2, design.scale)
     context = context.define(t.Relation(H, t.Partial(loss_of(context, design), (design.beta,) * 2)))
@@ -250,7 +284,7 @@ def sections(context: Context, system: LeastSquares) -> Section[MatrixForm]:
     squares = design.with_penalty(fit, squared_norm(times(design.D, v)))
     yield context.steps(
         identity(H, times(twice, design.gram), "again"),
-        not_negative(t.mul(transpose(v), H, v), times(twice, squares)),
+        claims.not_negative(t.mul(transpose(v), H, v), times(twice, squares)),
     )
     yield text(say("derive.minimum.squares", vector=v, loss=context.loss))
     return design

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import shape_of, transpose
+from symreg.core.arrays.linear import Squares
 from symreg.core.calculus import as_affine
 from symreg.core.steps import Step
 from symreg.core.symbolic import symbol
@@ -27,7 +29,10 @@ class QuadraticPenalty:
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """The loss scale·(Σ weight·(target - Σ basis[k]·theta[k])² + the penalties)."""
+    """The loss scale·(Σ weight·(target - Σ basis[k]ᵀ·theta[k])² + the penalties).
+
+    A parameter is a scalar or a vector, and what it multiplies has its shape.
+    """
 
     theta: tuple[t.Name, ...]
     basis: tuple[t.Node, ...]
@@ -37,9 +42,15 @@ class LeastSquares:
     penalties: tuple[QuadraticPenalty, ...] = ()
     intercept: t.Name | None = None  # if it has a column of ones, and no penalty
 
-    def predictor(self, *columns: t.Node) -> t.Node:
-        """Σ parameter·column, with these columns in place of the basis."""
-        return total(*map(product, self.theta, columns or self.basis))
+    @property
+    def predictor(self) -> t.Node:
+        pairs = zip(self.theta, self.basis, strict=True)
+        return total(*(transpose(u) * a if a.shape else product(a, u) for a, u in pairs))
+
+    @property
+    def freedom(self) -> t.Node:
+        """n - p"""
+        return t.add(t.COUNT, *map(t.Neg, t.terms_of(length(self.theta))))
 
     def moment(self, *columns: t.Node) -> t.Node:
         """Σ weight·u·v"""
@@ -82,6 +93,12 @@ class Equations:
     definitions: tuple[t.Relation, ...] = ()  # of the names that stand for sums
 
 
+def length(entries: Sequence[t.Node]) -> t.Node:
+    """That of the vector which these scalars and vectors make, end to end: 3, or p + 1."""
+    sizes = [shape_of(entry)[0] for entry in entries]
+    return total(*(size for size in sizes if size != ONE), t.node(sizes.count(ONE)))
+
+
 def normal_equations(system: LeastSquares, gradient: GradientSteps) -> Equations:
     indices = range(len(system.theta))
     matrix = tuple(tuple(system.coefficient(j, k) for j in indices) for k in indices)
@@ -106,7 +123,10 @@ def combination(unknowns: Sequence[t.Node], coefficients: Sequence[t.Node]) -> t
 
 def least_squares_in(context: Context, theta: tuple[t.Name, ...]) -> LeastSquares:
     """The loss as least squares in these parameters, with any others held still."""
-    problem, squares, spell = context.problem, context.problem.squares, context.spelling.tree
+    problem, spell = context.problem, context.spelling.tree
+    if problem.response and problem.array_squares:
+        return _of_arrays(problem.array_squares, problem.response, theta)
+    squares = problem.squares
     assert squares
     root, weight, residual = squares.rows.root, squares.rows.weight, problem.target - problem.model
     if problem.analysis.squares_residual and root not in (residual, -residual):
@@ -132,3 +152,13 @@ def least_squares_in(context: Context, theta: tuple[t.Name, ...]) -> LeastSquare
     k = theta.index(name)
     alone = basis[k] == ONE and system.penalty_coefficient(k, k) == ZERO
     return replace(system, intercept=name) if alone else system
+
+
+def _of_arrays(squares: Squares, response: t.Node, theta: tuple[t.Name, ...]) -> LeastSquares:
+    terms, offset = squares.predictor.terms, squares.predictor.offset
+    penalties = tuple(
+        QuadraticPenalty(p.weight, tuple(t.node(int(a == p.parameter)) for a in theta), p.centre)
+        for p in squares.penalties
+    )
+    basis, target = tuple(term.column for term in terms), total(response, product(-offset))
+    return LeastSquares(theta, basis, target, squares.weight, squares.scale, penalties)

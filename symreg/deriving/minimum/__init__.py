@@ -11,7 +11,7 @@ from symreg.document.blocks import Heading, say
 
 
 def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
-    if not context.problem.is_quadratic:
+    if not (context.problem.array_squares or context.problem.is_quadratic):
         found = yield from stationary.sections(context, gradient)
         return found or (yield from open_form.sections(context, gradient))
     system = least_squares_in(context, context.problem.theta)
@@ -22,6 +22,8 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
     if closed_form.fits_in_scalars(system):
         return (yield from closed_form.sections(context, system, gradient))
     matrices = yield from design.sections(context, system)
+    if context.problem.has_arrays:  # whose definitions would hide the parameters from the topics
+        return Minimum(gradient, system=system, design=matrices)
     solution = _by_cramer(context, system, gradient) if len(system.theta) == 3 else {}
     return Minimum(gradient, solution, matrices.definitions, system, matrices)
 

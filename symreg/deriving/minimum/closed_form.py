@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import transpose
 from symreg.core.steps import Identity, Step
 from symreg.deriving.centring import Centred, eliminate
 from symreg.deriving.claims import (
@@ -17,7 +18,7 @@ from symreg.deriving.claims import (
     text,
 )
 from symreg.deriving.context import Context, Section
-from symreg.deriving.design import hessian, times, transpose
+from symreg.deriving.design import hessian, times
 from symreg.deriving.layout import ONE, ZERO, product, split, summed, total
 from symreg.deriving.least_squares import Equations, LeastSquares, combination, normal_equations
 from symreg.deriving.minimum.result import Minimum
@@ -28,13 +29,14 @@ SquareMatrix = Sequence[Sequence[t.Node]]
 
 def fits_in_scalars(system: LeastSquares) -> bool:
     """Whether at most two equations are left once the intercept is gone."""
-    return len(system.theta) - bool(system.intercept) <= 2 and ZERO not in system.basis
+    few = len(system.theta) - bool(system.intercept) <= 2
+    return few and ZERO not in system.basis and not any(name.shape for name in system.theta)
 
 
 def is_singular(context: Context, system: LeastSquares) -> bool:
     """Whether it is plain that no data could determine the parameters, as in a*x + b*x."""
     indices = range(len(system.theta))
-    if len(indices) > 3:
+    if len(indices) > 3 or context.problem.has_arrays:
         shapes = {frozenset(split(column)[1].items()) for column in system.basis}
         return not system.penalties and len(shapes) < len(indices)
     matrix = [[system.coefficient(j, k) for j in indices] for k in indices]

@@ -111,8 +111,5 @@ def _linear_part(context: Context, system: LeastSquares, gradient: GradientSteps
         yield context.steps(*normal.steps)
         yield from closed_form.solve(context, system, normal)
     else:
-        matrices = yield from design.introduce(context, system)
-        context = context.define(*matrices.definitions)
-        stacked = yield from design.stacked_gradient(context, matrices)
-        yield from design.solve(context, matrices, stacked)
+        yield from design.solved(context, system)
     yield text(say("derive.open.search", others=series(abridged(others, 8))))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import transpose
 from symreg.core.calculus import as_affine
 from symreg.core.steps import Recurrence, Scope, Step
 from symreg.core.steps import identity as unit
@@ -83,7 +84,7 @@ def _about_the_minimum(context: Context, minimum: Minimum) -> Section[tuple[t.Na
         )
         context = context.define(matrices.hessian(context))
         meanings = {theta: t.Matrix(unknowns, 1), context.optimal(theta): t.Matrix(tuple(best), 1)}
-        stacked = t.Relation(theta, matrices.transpose(t.call("tuple", *unknowns)))
+        stacked = t.Relation(theta, transpose(t.call("tuple", *unknowns)))
         yield text(say("descent_topic.path.vector", theta=stacked, H=hessian))
     context = context.define(*map(t.Relation, meanings, meanings.values()))
     slope = hessian * (theta - context.optimal(theta))

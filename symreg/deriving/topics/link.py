@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import transpose
 from symreg.core.functions import Kinked
 from symreg.core.steps import Scope, Sign, Step
 from symreg.deriving import design as matrices
 from symreg.deriving.claims import GradientSteps, identity, not_negative, ref, text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.design import MatrixForm, row_vector, times, transpose
+from symreg.deriving.design import MatrixForm, row_vector, times
 from symreg.deriving.gradient.chains import differentiate
 from symreg.deriving.layout import ONE, ZERO, product, rational, rewrite, size, sums_in, total
 from symreg.deriving.least_squares import LeastSquares

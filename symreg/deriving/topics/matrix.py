@@ -3,22 +3,23 @@
 from dataclasses import replace
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import shape_of, transpose
 from symreg.core.steps import Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
 from symreg.deriving.claims import follows, given, identity, text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.design import MatrixForm, squared_norm, times, transpose
+from symreg.deriving.design import MatrixForm, squared_norm, times
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.topics import link
 from symreg.document.blocks import Heading, say
 
 
-def sections(context: Context, minimum: Minimum) -> Section[None]:
+def sections(context: Context, minimum: Minimum) -> Section[Minimum]:
     yield Heading(say("matrix.heading"))
     if not minimum.system:
         yield from link.sections(context, minimum.gradient)
-        return
+        return minimum
     design = minimum.design or (yield from matrices.introduce(context, minimum.system))
     context = context.define(*design.definitions)
     gradient = yield from _gradient(context, design)
@@ -26,6 +27,7 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
         yield from matrices.solve(context, design, gradient)
     yield Heading(say("matrix.qr.heading"))
     yield from _qr(context, design)
+    return replace(minimum, design=design)
 
 
 def _gradient(context: Context, design: MatrixForm) -> Section[Step]:
@@ -53,8 +55,7 @@ def _gradient(context: Context, design: MatrixForm) -> Section[Step]:
 
 def _qr(context: Context, design: MatrixForm) -> Section[None]:
     """Solve from X = QR, without forming XᵀX."""
-    assert design.X.shape
-    X, y, beta, (height, width) = design.X, design.y, design.beta, design.X.shape
+    X, y, beta, (height, width) = design.X, design.y, design.beta, shape_of(design.X)
     if design.W or design.strength:
         X, y = replace(X, accent="tilde"), replace(y, accent="tilde")
         key = "both" if design.W and design.strength else "weights" if design.W else "penalty"

@@ -48,7 +48,7 @@ def _constant_terms(context: Context, system: LeastSquares) -> dict[int, t.Node]
 
 def split_variation(context: Context, system: LeastSquares, y: t.Name) -> Section[SumsOfSquares]:
     fitted, residual = hat(y), fitted_residual(context)
-    model = t.Relation(fitted, context.at_minimum(system.predictor()))
+    model = t.Relation(fitted, context.at_minimum(system.predictor))
     context = context.define(difference := t.Relation(residual, y - fitted))
     yield text(say("correlation.fitted"))
     yield Display((elided(model), difference))

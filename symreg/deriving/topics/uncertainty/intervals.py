@@ -3,17 +3,19 @@
 from functools import partial
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import transpose
 from symreg.core.steps import Ref, Scope
-from symreg.deriving.claims import chain, given, identity, labelled, text
+from symreg.deriving.claims import chain, given, identity, ref, text
 from symreg.deriving.context import Section
 from symreg.deriving.layout import ONE, ZERO, hat, product, sqrt
 from symreg.deriving.topics.statistics import critical_value, student, t_statistic
+from symreg.deriving.topics.uncertainty.line import INVERSE, Spreads
 from symreg.deriving.topics.uncertainty.sampling import (
     LEVEL,
+    VARIANCE,
     Sampling,
-    Variances,
-    covariance,
     expected,
+    scaled,
     variance,
 )
 from symreg.document.blocks import Display, Heading, Inline, Steps, say
@@ -21,22 +23,20 @@ from symreg.document.blocks import Display, Heading, Inline, Steps, say
 MEAN_ERROR, LEVERAGE = Ref("mean error"), Ref("leverage")
 
 
-def sections(variances: Variances) -> Section[None]:
-    sampling = variances.sampling
+def sections(sampling: Sampling, spreads: Spreads) -> Section[None]:
+    row, beta = transpose(sampling.new_row), sampling.design.beta
+    meanings = row * beta, row * hat(beta), row * sampling.design.gram**-1 * sampling.new_row
+    sampling = sampling.define(*map(t.Relation, sampling.new_point(), meanings))
     yield Heading(say("uncertainty.confidence.heading"))
-    yield from _parameters(sampling, variances)
+    yield from _parameters(sampling, spreads)
     yield Heading(say("uncertainty.mean.heading"))
-    yield from _mean_response(sampling, variances)
+    yield from _mean_response(sampling, spreads)
     yield Heading(say("uncertainty.prediction.heading"))
-    yield from _new_observation(sampling)
-
-
-def _scaled(scale: t.Node, sd: t.Node) -> t.Node:
-    return scale / sd.bottom if isinstance(sd, t.Div) else scale * sd
+    yield from _new_observation(sampling, spreads.leverage or meanings[-1])
 
 
 def _interval(sampling: Sampling, centre: t.Node, sd: t.Node) -> Display:
-    margin = critical_value(sampling.context) * _scaled(sampling.s, sd)
+    margin = critical_value(sampling.context) * scaled(sampling.s, sd)
     return Display((t.Relation(centre, margin, "±"),), boxed=True)
 
 
@@ -47,16 +47,16 @@ def _pivot(
     that solved for the unknown."""
     context, sigma, s = sampling.context, sampling.sigma, sampling.s
     z, ratio = context.fresh("Z", "U"), t_statistic(context)
-    standard, studentised = error / _scaled(sigma, sd), error / _scaled(s, sd)
+    standard, studentised = error / scaled(sigma, sd), error / scaled(s, sd)
     # That σ cancels has nothing to do with what the names stand for.
     context = context.within(Scope(((z, standard), (ratio, studentised)), (sigma, s)))
     normal = t.Relation(standard, t.Name("𝒩", args=(ZERO, ONE)), "∼")
     first = context.steps(given(t.Relation(z, normal), "normal_combination"))
     second = context.steps(
         *chain(ratio, (studentised, "definition"), (z / sqrt(s**2 / sigma**2), "both_by", sigma)),
-        given(t.Relation(ratio, student(context, sampling.freedom), "∼"), "student"),
+        given(t.Relation(ratio, student(context, sampling.system.freedom), "∼"), "student"),
     )
-    margin = _scaled(ratio * s, sd)
+    margin = scaled(ratio * s, sd)
     sides = unknown, estimate - margin if error == estimate - unknown else estimate + margin
     (solved,) = context.check(identity(*sides, "solve"))
     return first, second, solved.statement
@@ -70,9 +70,14 @@ def _letters(sampling: Sampling) -> dict[str, Inline]:
     return {"sigma": sampling.sigma, "s": sampling.s, "count": t.COUNT, **ratios, **limits}
 
 
-def _parameters(sampling: Sampling, variances: Variances) -> Section[None]:
-    (first, sd), *others = variances.parameters
-    error, freedom, s, sigma = hat(first) - first, sampling.freedom, sampling.s, sampling.sigma
+def _parameters(sampling: Sampling, spreads: Spreads) -> Section[None]:
+    (first, sd), *others = spreads.parameters
+    error, freedom, s, sigma = (
+        hat(first) - first,
+        sampling.system.freedom,
+        sampling.s,
+        sampling.sigma,
+    )
     chi = t.Relation(freedom * s**2 / sigma**2, t.Name("chi", sub=(freedom,)) ** 2, "∼")
     normal, studentised, solved = _pivot(sampling, first, hat(first), error, sd)
     says = partial(say, **_letters(sampling))
@@ -81,7 +86,7 @@ def _parameters(sampling: Sampling, variances: Variances) -> Section[None]:
     yield text(says("uncertainty.confidence.unknown"))
     yield sampling.context.steps(given(chi, "chi_squared"))
     yield text(
-        says("uncertainty.confidence.student", spread=_scaled(s, sd), estimate=hat(first)),
+        says("uncertainty.confidence.student", spread=scaled(s, sd), estimate=hat(first)),
         says("uncertainty.confidence.ratio", share=s**2 / sigma**2),
     )
     yield studentised
@@ -92,18 +97,26 @@ def _parameters(sampling: Sampling, variances: Variances) -> Section[None]:
         yield _interval(sampling, hat(name), sd)
 
 
-def _mean_response(sampling: Sampling, variances: Variances) -> Section[None]:
+def _mean_response(sampling: Sampling, spreads: Spreads) -> Section[None]:
     context, (truth, prediction, h) = sampling.context, sampling.new_point()
-    kind = "row" if variances.inputs.shape else "input"
+    x, beta, leverage = sampling.new_row, sampling.design.beta, context.definitions[h]
     defined = context.definition(truth), context.definition(prediction)
+    inputs = spreads.definitions[-1] if spreads.leverage else None
+    shown = t.Relation(x, transpose(t.call("tuple", *t.children(inputs.right)))) if inputs else x
     yield text(
-        say(f"uncertainty.mean.{kind}", inputs=variances.inputs),
+        say("uncertainty.mean.row", inputs=shown),
         say("uncertainty.mean.point", truth=defined[0], prediction=defined[1]),
     )
+    gap = identity(prediction - truth, transpose(x) * (hat(beta) - beta), "subtract", label="gap")
     yield context.steps(
-        *variances.error,
+        gap,
         identity(expected(prediction - truth), ZERO, "unbiased", label=MEAN_ERROR.label),
-        *labelled(variances.variance, LEVERAGE.label),
+        *chain(
+            variance(prediction),
+            (transpose(x) * variance(hat(beta)) * x, "by", ref(gap)),
+            (sampling.sigma**2 * leverage, "by", VARIANCE),
+            label=LEVERAGE.label,
+        ),
     )
     # Under weights a point's leverage is this factor times its weight.
     plain = sampling.system.weight == ONE
@@ -111,21 +124,22 @@ def _mean_response(sampling: Sampling, variances: Variances) -> Section[None]:
         say("uncertainty.mean.factor", variance=sampling.sigma**2 * h, factor=h),
         say("uncertainty.mean.leverage") if plain else None,
     )
-    yield Display((context.definition(h),))
+    if spreads.leverage:
+        lines = chain(h, (leverage, "definition"), (spreads.leverage, "by", INVERSE))
+        yield context.define(*spreads.definitions).steps(*lines)
+    else:
+        yield Display((context.definition(h),))
     yield text(say("uncertainty.mean.so", truth=truth, **_letters(sampling)))
     yield _interval(sampling, prediction, sqrt(h))
 
 
-def _new_observation(sampling: Sampling) -> Section[None]:
+def _new_observation(sampling: Sampling, leverage: t.Node) -> Section[None]:
     weight, (truth, prediction, h) = sampling.system.weight, sampling.new_point()
     weight = t.substitute(weight, {n: sampling.at_new(n) for n in t.names(weight) if n.row})
     square, own = sampling.sigma**2, product(1 / weight)
-    y, error = sampling.at_new(sampling.y), sampling.at_new(sampling.error)
-    own_variance, observation, gap = (
-        product(square, own),
-        t.Relation(y, truth + error),
-        y - prediction,
-    )
+    y, error = sampling.at_new(sampling.design.y), sampling.at_new(sampling.error)
+    own_variance, gap = product(square, own), y - prediction
+    observation = t.Relation(y, truth + error)
     context = sampling.context.define(observation).assume_noise(error, own_variance)
     says = partial(say, error=error, prediction=prediction, truth=truth, **_letters(sampling))
     yield text(
@@ -143,7 +157,7 @@ def _new_observation(sampling: Sampling) -> Section[None]:
     yield context.steps(
         *chain(
             variance(gap),
-            (both - 2 * covariance(error, prediction), "variance_of_difference"),
+            (both - 2 * t.call("Cov", error, prediction), "variance_of_difference"),
             (both, "independent_errors"),
             (own_variance + square * h, "by", LEVERAGE),
             (square * (own + h), "collect"),
@@ -155,5 +169,5 @@ def _new_observation(sampling: Sampling) -> Section[None]:
     yield text(says("uncertainty.prediction.student"))
     yield studentised
     yield text(says("uncertainty.prediction.solve", solved=solved, y=y))
-    yield _interval(sampling, prediction, sqrt(own + context.definitions[h]))
+    yield _interval(sampling, prediction, sqrt(own + leverage))
     yield text(says("uncertainty.prediction.compare", own=own, leverage=h))

@@ -30,7 +30,7 @@ def sections(sampling: Sampling) -> Section[None]:
     if (count := freedom + len(system.theta)) < fit.n:
         yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
     sse, t_star = fit.loss / worked_out(context, system.scale), fit.uncertainty.quantile(LEVEL)
-    s, degrees = math.sqrt(sse / freedom), t.Relation(sampling.freedom, t.node(freedom))
+    s, degrees = math.sqrt(sse / freedom), t.Relation(system.freedom, t.node(freedom))
     names = sampling.sse, sampling.s, critical_value(context)
     yield text(say("uncertainty.data.freedom", freedom=degrees))
     yield Display(tuple(map(stated, names, (sse, s, t_star))))
@@ -58,6 +58,6 @@ def sections(sampling: Sampling) -> Section[None]:
     leverage = stated(h, (mean_error / s) ** 2)
     yield text(say("uncertainty.data.point", point=point, leverage=leverage))
     mean = say("uncertainty.data.mean", name=truth)
-    new = say("uncertainty.data.new", name=sampling.at_new(sampling.y))
+    new = say("uncertainty.data.new", name=sampling.at_new(sampling.design.y))
     rows = _row(mean, centre, mean_error, *ends[0]), _row(new, centre, new_error, *ends[1])
     yield Table(_HEADER, rows)

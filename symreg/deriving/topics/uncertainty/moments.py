@@ -1,34 +1,31 @@
-"""The mean and variance of a vector of estimates."""
+"""The means and variances of the estimates and of the residuals."""
 
 from dataclasses import replace
 
-from symreg.core import steps
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import shape_of, transpose
 from symreg.core.steps import Ref
 from symreg.deriving.claims import chain, given, identity, ref, text
 from symreg.deriving.context import Section
-from symreg.deriving.design import MatrixForm, times, transpose
+from symreg.deriving.design import times
 from symreg.deriving.layout import hat, sqrt
 from symreg.deriving.topics.statistics import fitted_residual
-from symreg.deriving.topics.uncertainty.sampling import Sampling, Variances, expected, variance
+from symreg.deriving.topics.uncertainty.sampling import (
+    MODEL,
+    ROWS,
+    VARIANCE,
+    Sampling,
+    expected,
+    variance,
+)
 from symreg.document.blocks import Heading, say
 
-MODEL, ERROR, VARIANCE, TRACE = map(Ref, ("model", "estimate error", "estimate variance", "trace"))
-ROWS = steps.identity(t.COUNT)
+ERROR, TRACE = Ref("estimate error"), Ref("trace")
 
 
-def _model(sampling: Sampling, design: MatrixForm) -> Section[tuple[Sampling, t.Name]]:
-    """State y = Xβ + ε, and return the sampling under it, with ε."""
-    error = replace(sampling.error, row=False, shape=design.y.shape)
-    spread = sampling.sigma**2 * (design.W**-1 if design.W else ROWS)
-    sampling = yield from sampling.assume(design.y, design.X * design.beta, error, spread)
-    return sampling.define(t.Relation(hat(design.beta), design.gram**-1 * design.right)), error
-
-
-def sections(sampling: Sampling, design: MatrixForm) -> Section[Variances]:
-    sampling, error = yield from _model(sampling, design)
-    context, beta = sampling.context, design.beta
-    square, inverse = sampling.sigma**2, design.gram**-1
+def of_estimates(sampling: Sampling) -> Section[None]:
+    context, design, error = sampling.context, sampling.design, sampling.error
+    beta, square, inverse = design.beta, sampling.sigma**2, design.gram**-1
     solver = times(inverse, transpose(design.X), design.W)
     yield text(say("uncertainty.unbiased.split"))
     yield context.steps(
@@ -45,7 +42,7 @@ def sections(sampling: Sampling, design: MatrixForm) -> Section[Variances]:
     )
     yield text(say("uncertainty.unbiased.so"))
     yield Heading(say("uncertainty.variance.heading"))
-    fixed = context.fresh("B", "G", shape=(t.node(len(sampling.system.theta)), t.COUNT))
+    fixed = context.fresh("B", "G", shape=(shape_of(beta)[0], t.COUNT))
     rule = _rule(sampling, variance(fixed * error), fixed * variance(error) * transpose(fixed))
     yield text(say("uncertainty.variance.matrix", matrix=fixed, rule=rule, error=ERROR))
     yield context.steps(
@@ -57,25 +54,6 @@ def sections(sampling: Sampling, design: MatrixForm) -> Section[Variances]:
             label=VARIANCE.label,
         )
     )
-    j = context.fresh("j", "k", "l")
-    entry, parameter = context.fresh("C", "V", sub=(j, j)), replace(beta, shape=None, sub=(j,))
-    shown = {"estimate": hat(parameter), "entry": entry, "inverse": inverse}
-    yield text(say("uncertainty.variance.diagonal", variance=square * entry, **shown))
-    yield Heading(say("uncertainty.freedom.heading", s=sampling.s**2, freedom=sampling.freedom))
-    yield from _residuals(sampling, design, error, solver)
-
-    x_new = sampling.at_new(t.Name(design.X.text.lower(), shape=beta.shape))
-    truth, prediction, _ = names = sampling.new_point()
-    row = transpose(x_new)
-    gap = identity(prediction - truth, row * (hat(beta) - beta), "subtract", label="new error")
-    lines = chain(
-        variance(prediction),
-        (row * variance(hat(beta)) * x_new, "by", ref(gap)),
-        (square * row * inverse * x_new, "by", VARIANCE),
-    )
-    meanings = row * beta, row * hat(beta), row * inverse * x_new
-    sampling = sampling.define(*map(t.Relation, names, meanings))
-    return Variances(sampling, [(parameter, sqrt(entry))], x_new, [gap], lines)
 
 
 def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
@@ -84,18 +62,19 @@ def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
     return step.statement
 
 
-def _residuals(
-    sampling: Sampling, design: MatrixForm, error: t.Name, solver: t.Node
-) -> Section[None]:
-    context, sse, square, W = sampling.context, sampling.sse, sampling.sigma**2, design.W
+def of_residuals(sampling: Sampling) -> Section[None]:
+    """E[SSE] = (n - p)σ², and so s²."""
+    context, design, error, sse = sampling.context, sampling.design, sampling.error, sampling.sse
+    s, square, W, freedom = sampling.s, sampling.sigma**2, design.W, sampling.system.freedom
+    solver = times(design.gram**-1, transpose(design.X), W)
     residual = replace(fitted_residual(context), row=False, shape=error.shape)
     projection = context.fresh("P", "G", shape=(t.COUNT, t.COUNT))
-    rest, count = ROWS - projection, t.node(len(sampling.system.theta))
+    rest, count = ROWS - projection, shape_of(design.beta)[0]
     fit = design.X * hat(design.beta)
     sum_of_squares = t.Relation(sse, times(transpose(residual), W, residual))
     definitions = t.Relation(residual, design.y - fit), t.Relation(projection, design.X * solver)
-    sampling = sampling.define(*definitions, sum_of_squares)
-    context = sampling.context
+    context = context.define(*definitions, sum_of_squares, t.Relation(s, sqrt(sse / freedom)))
+    yield Heading(say("uncertainty.freedom.heading", s=s**2, freedom=freedom))
     yield text(
         say("uncertainty.freedom.residuals", variance=square, sse=sum_of_squares),
         say("uncertainty.freedom.projection", projection=projection, y=design.y, fit=fit),
@@ -126,7 +105,7 @@ def _residuals(
         expected(sse),
         (t.call("trace", times(W, rest, variance(error))), "mean_quadratic"),
         (square * (t.COUNT - t.call("trace", projection)), "by_assumption"),
-        (sampling.freedom * square, "by", TRACE),
+        (freedom * square, "by", TRACE),
         label="mean sse",
     )
     yield context.steps(
@@ -137,15 +116,18 @@ def _residuals(
         ),
         *mean_sse,
     )
-    yield from sampling.estimate_variance(mean_sse[-1])
+    yield text(say("uncertainty.freedom.so", variance=square, count=t.COUNT, freedom=freedom))
+    yield context.boxed(
+        identity(s**2, sse / freedom, "definition"),
+        identity(expected(s**2), square, "from", ref(mean_sse[-1])),
+    )
 
 
-def penalised(sampling: Sampling, design: MatrixForm) -> Section[None]:
+def penalised(sampling: Sampling) -> Section[None]:
     """A penalty buys a smaller variance with a bias, and the intervals no longer hold."""
-    sampling, error = yield from _model(sampling, design)
-    context, beta = sampling.context, design.beta
-    assert beta.shape
-    gram = context.fresh("A", "G", shape=(beta.shape[0],) * 2)
+    context, design, error = sampling.context, sampling.design, sampling.error
+    beta = design.beta
+    gram = context.fresh("A", "G", shape=shape_of(design.gram))
     data, inverse = times(transpose(design.X), design.W), gram**-1
     bias = times(design.strength, inverse, design.D and transpose(design.D), design.excess)
     context = context.define(t.Relation(gram, design.gram))
