@@ -126,7 +126,7 @@ def derive(
     problem, rows = prepare(model, data, **options)
     letters = {"loss": loss_name, "count": count_name, "index": index_name, "style": index_style}
     chosen = choose_notation(readers_names(problem), notation, **letters)
-    if "correlation" in topics and problem.linear:
+    if "correlation" in topics and not problem.has_arrays and problem.linear:
         chosen = replace(chosen, residual="e")  # r is the correlation
     fit = None if rows is None or problem.constants else _fit(problem, rows)
     fit = fit if fit and fit.converged else None

@@ -207,6 +207,15 @@ class Analysis:
         """The weight of a row's squared residual; 1 under any other loss."""
         return self.square.weight if self.square and self.squares_residual else sp.S.One
 
+    @cached_property
+    def whole_weight(self) -> sp.Expr | None:
+        """The w of a `row_loss` that is w·(response - prediction)², with its constant factor."""
+        if self.row_loss is None or not self.squares_residual:
+            return None
+        loss = self._in_prediction(self.row_loss)
+        weight = loss.diff(P, 2) / 2
+        return weight if sp.expand(loss - weight * (self.response - P) ** 2) == 0 else None
+
     def _is_residual(self, root: sp.Expr) -> bool:
         return root in (self.response - self.model, self.model - self.response)
 

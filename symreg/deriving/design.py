@@ -16,15 +16,11 @@ from symreg.deriving import claims
 from symreg.deriving.claims import abridged, follows, identity, ref, text, under
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, product, size, sqrt, total
-from symreg.deriving.least_squares import LeastSquares, length
+from symreg.deriving.least_squares import LeastSquares, length, squared_norm
 from symreg.document.blocks import Display, Heading, say
 
 _WIDEST_ROW = 20  # in nodes
 _WIDEST_PENALTY = 8  # in columns
-
-
-def squared_norm(vector: t.Node) -> t.Node:
-    return t.call("norm", vector) ** 2
 
 
 def times(*factors: t.Node | None) -> t.Node:
@@ -185,10 +181,10 @@ def _penalty(
     rows, centres, roots = [], [], []
     for penalty in system.penalties:
         factor = ONE if penalty.weight == strength else sqrt(penalty.weight)
-        picked = total(*map(product, penalty.row, theta))
         rows += [product(factor, *pair) for pair in zip(penalty.row, units, strict=True)]
-        centres.append(in_shape(product(factor, penalty.centre), shape_of(picked)))
-        roots.append(times(factor, total(picked, product(-penalty.centre))))
+        roots.append(times(factor, penalty.root(theta)))
+        centre = product(factor, penalty.centre)
+        centres.append(in_shape(centre, shape_of(roots[-1])))
     design, matrices = replace(design, strength=strength), []
     if rows != [u if j == k else ZERO for j, u in enumerate(units) for k in range(len(units))]:
         D = context.fresh("D", "G", shape=(length(roots), length(theta)))
@@ -205,8 +201,7 @@ def _penalty(
     key = "derive.matrix.penalty_rows" if design.D else "derive.matrix.penalty"
     yield text(say(key, penalty=times(product(system.scale, strength), whole), D=design.D or ""))
     if any(map(is_array, theta)) and roots != [design.excess]:
-        parts = (squared_norm(root) if is_array(root) else root**2 for root in roots)
-        design = replace(design, penalty=t.Relation(whole, t.add(*parts)))
+        design = replace(design, penalty=t.Relation(whole, t.add(*map(squared_norm, roots))))
     if shown := [*shown, *filter(None, [design.penalty])]:
         yield Display(tuple(shown))
     return design, matrices

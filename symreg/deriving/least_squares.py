@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import shape_of, transpose
+from symreg.core.arrays.algebra import is_array, shape_of, transpose
 from symreg.core.arrays.linear import Squares
 from symreg.core.calculus import as_affine
 from symreg.core.steps import Step
@@ -25,6 +25,12 @@ class QuadraticPenalty:
     weight: t.Node
     row: tuple[t.Node, ...]
     centre: t.Node
+
+    def root(self, theta: Sequence[t.Name]) -> t.Node:
+        return total(*map(product, self.row, theta), product(-self.centre))
+
+    def square(self, theta: Sequence[t.Name]) -> t.Node:
+        return squared_norm(self.root(theta))
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,10 @@ class Equations:
     right: tuple[t.Node, ...]
     steps: tuple[Step, ...]
     definitions: tuple[t.Relation, ...] = ()  # of the names that stand for sums
+
+
+def squared_norm(tree: t.Node) -> t.Node:
+    return (t.call("norm", tree) if is_array(tree) else tree) ** 2
 
 
 def length(entries: Sequence[t.Node]) -> t.Node:

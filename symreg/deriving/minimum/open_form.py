@@ -4,11 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
+from symreg.core.arrays import tidy
 from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.steps import Step
 from symreg.deriving import design
 from symreg.deriving.centring import short_name
-from symreg.deriving.claims import GradientSteps, abridged, given, identity, ref, series, text
+from symreg.deriving.claims import (
+    GradientSteps,
+    abridged,
+    given,
+    identity,
+    ref,
+    series,
+    text,
+    under,
+)
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import product, total
 from symreg.deriving.least_squares import LeastSquares, least_squares_in, normal_equations
@@ -39,12 +49,17 @@ def learning_rate(context: Context) -> t.Name:
     return context.fresh(*usual, "gamma")
 
 
+def update_rule(context: Context, name: t.Name, slope: t.Node) -> Step:
+    """θ ← θ - η·slope"""
+    times = tidy.times if context.problem.has_arrays else product
+    moved = total(name, times(-learning_rate(context), slope))
+    return given(t.Relation(name, moved, "←"), "update")
+
+
 def _update(context: Context, name: t.Name, derivative: Step) -> Step:
-    """θ ← θ - η ∂L/∂θ"""
-    rate, slope = learning_rate(context), derivative.statement
-    moved = total(name, product(-rate, slope.right))
-    same = identity(name - rate * slope.left, moved, "by", ref(derivative))
-    return replace(given(t.Relation(name, moved, "←"), "update"), substeps=(same,))
+    update = update_rule(context, name, derivative.statement.right)
+    by_gradient = name - learning_rate(context) * derivative.statement.left
+    return under(update, identity(by_gradient, update.statement.right, "by", ref(derivative)))
 
 
 def _obstacles(context: Context, derivatives: GradientSteps) -> Iterator[Phrase]:

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import transpose
+from symreg.core.arrays.tidy import tidied
 from symreg.core.calculus import as_affine
 from symreg.core.steps import Recurrence, Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import GradientSteps, follows, given, identity, ref, text
+from symreg.deriving.claims import GradientSteps, follows, given, identity, ref, text, under
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import ONE, ZERO, product, rewrite, sums_in, total
-from symreg.deriving.minimum.open_form import batch_rule, learning_rate
+from symreg.deriving.layout import ONE, ZERO, product, rewrite, sums_in
+from symreg.deriving.minimum.open_form import batch_rule, learning_rate, update_rule
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Display, Heading, say
 
@@ -23,7 +24,8 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
         yield from batch_rule(context, minimum.gradient)
     if problem.columns:
         yield from _stochastic(context, minimum.gradient)
-    quadratic = not problem.columns and all(as_affine(g, problem.symbols) for g in problem.gradient)
+    bare = not (problem.columns or problem.has_arrays)
+    quadratic = bare and all(as_affine(g, problem.symbols) for g in problem.gradient)
     if not (minimum.system or (quadratic and minimum.solution)):
         yield text(say("descent_topic.not_quadratic"))
         return
@@ -41,18 +43,20 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
 
 def _stochastic(context: Context, gradient: GradientSteps) -> Section[None]:
     """Each sum is estimated by n times one of its terms."""
-    rate, updates, means = learning_rate(context), [], []
+    updates, means = [], []
     for name, step in gradient.items():
         if not step.label:  # it was not shown
             continue
-        sums = sums_in(step.statement.right)
-        estimate = rewrite(step.statement.right, {s: product(t.COUNT, s.body) for s in sums})
+        slope = step.statement.right
+        if context.problem.has_arrays:
+            estimate = tidied(t.substitute(slope, {s: t.COUNT * s.body for s in sums_in(slope)}))
+        else:
+            estimate = rewrite(slope, {s: product(t.COUNT, s.body) for s in sums_in(slope)})
         means.append(identity(t.mean(estimate), step.statement.left, "by", ref(step)))
         if sums_in(context.unfolded(estimate)) or not context.holds(means[-1].claim):
             yield text(say("descent_topic.stochastic.biased"))
             return
-        update = given(t.Relation(name, total(name, product(-rate, estimate)), "←"), "update")
-        updates.append(replace(update, substeps=(means[-1],)))
+        updates.append(under(update_rule(context, name, estimate), means[-1]))
     index = t.Name(context.notation.index)
     yield text(say("descent_topic.stochastic.rule", index=index, count=t.COUNT))
     yield context.steps(*updates)
@@ -64,7 +68,7 @@ def _about_the_minimum(context: Context, minimum: Minimum) -> Section[tuple[t.Na
     """∇L = H(θ - θ̂). With one parameter, θ and H are scalars."""
     unknowns, design, loss = context.problem.theta, minimum.design, context.loss
     best = [t.substitute(minimum.solution.get(p, p), minimum.solution) for p in unknowns]
-    if len(unknowns) == 1:
+    if len(unknowns) == 1 and not unknowns[0].shape:
         theta, hessian = unknowns[0], context.fresh("H", "K")
         meanings: dict[t.Node, t.Node] = {
             hessian: t.Partial(loss, unknowns * 2),
@@ -73,15 +77,14 @@ def _about_the_minimum(context: Context, minimum: Minimum) -> Section[tuple[t.Na
         yield text(say("descent_topic.path.scalar", H=t.Relation(hessian, meanings[hessian])))
     elif design:
         theta, loss = design.beta, matrices.loss_of(context, design)
+        context = context.define(*design.definitions)
         hessian = matrices.hessian_name(context)
         curvature = matrices.times(product(2, design.scale), design.gram)
         meanings = {hessian: curvature, context.optimal(theta): design.gram**-1 * design.right}
         yield text(say("descent_topic.path.design", H=t.Relation(hessian, curvature)))
     else:
-        theta, hessian = (
-            matrices.parameter_vector(context, unknowns),
-            matrices.hessian_name(context),
-        )
+        theta = matrices.parameter_vector(context, unknowns)
+        hessian = matrices.hessian_name(context)
         context = context.define(matrices.hessian(context))
         meanings = {theta: t.Matrix(unknowns, 1), context.optimal(theta): t.Matrix(tuple(best), 1)}
         stacked = t.Relation(theta, transpose(t.call("tuple", *unknowns)))

@@ -3,9 +3,11 @@
 from itertools import combinations_with_replacement
 
 from symreg.core import tree as t
-from symreg.core.symbolic import to_sympy
+from symreg.core.arrays import backward, tidy
+from symreg.core.steps import Step
 from symreg.deriving.claims import GradientSteps, identity, ref, text
 from symreg.deriving.context import Context, Section
+from symreg.deriving.design import times
 from symreg.deriving.gradient.chains import (
     Equalities,
     apply_rules,
@@ -14,6 +16,7 @@ from symreg.deriving.gradient.chains import (
     differentiate,
 )
 from symreg.deriving.layout import ONE, arranged, product, rewrite, summed, sums_in, total
+from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.setting import elided
 from symreg.document.blocks import Heading, say
@@ -24,23 +27,19 @@ _MOST_MULTIPLIED_OUT = 3  # parameters
 def sections(context: Context, minimum: Minimum) -> Section[None]:
     problem, y = context.problem, context.problem.response
     yield Heading(say("expand.heading"))
-    sums = sums_in(context.definitions[context.loss])
-    found = [(whole, weight) for whole in sums if (weight := _weight(context, whole.body))]
-    if y is None or not found:
+    if problem.has_arrays:
+        if minimum.system:
+            yield from _with_vectors(context, minimum.gradient, minimum.system)
+        else:
+            yield text(say("expand.not_linear"))
+        return
+    sums = list(filter(context.moves, sums_in(context.definitions[context.loss])))
+    if y is None or len(sums) != 1 or (weight := problem.analysis.whole_weight) is None:
         yield text(say("expand.no_square"))
-    elif problem.linear and problem.is_quadratic and len(problem.theta) <= _MOST_MULTIPLIED_OUT:
-        yield from _as_polynomial(context, minimum.gradient, y, *found[0])
-    else:
-        yield from _in_the_prediction(context, minimum.gradient, y, *found[0])
-
-
-def _weight(context: Context, summand: t.Node) -> t.Node | None:
-    """The w of a summand that is w(y - f)², however it was typed."""
-    problem = context.problem
-    error = to_sympy(context.unfolded(context.residual))
-    body = to_sympy(context.unfolded(summand))
-    weight, square = body.as_independent(*problem.symbols, as_Add=False)
-    return context.spelling.tree(weight) if square in (error**2, (-error) ** 2) else None
+        return
+    few = problem.linear and problem.is_quadratic and len(problem.theta) <= _MOST_MULTIPLIED_OUT
+    route = _as_polynomial if few else _in_the_prediction
+    yield from route(context, minimum.gradient, y, sums[0], context.spelling.tree(weight))
 
 
 def _binomial(weight: t.Node, y: t.Node, f: t.Node) -> t.Node:
@@ -73,14 +72,49 @@ def _as_polynomial(
     )
     squared = rewrite(objective, {whole: _binomial(weight, y, problem.prediction)})
     expanded = rewrite(objective, {whole: polynomial})
+    termwise = (differentiate(context, expanded, name).steps for name in gradient)
+    slopes = [[s for s in steps if s.rule != "simplify"][-1].statement.right for steps in termwise]
+    yield from _termwise(context, gradient, squared, expanded, slopes)
+
+
+def _with_vectors(context: Context, gradient: GradientSteps, system: LeastSquares) -> Section[None]:
+    """The same, where Σxy is a vector and Σxxᵀ a matrix."""
+    y, weight, T = system.target, system.weight, tidy.transposed
+    terms = list(zip(system.theta, system.basis, strict=True))
+
+    def term(number: int, a: t.Node, u: t.Node, v: t.Node, b: t.Node) -> t.Node:
+        return tidy.times(number, T(a), tidy.over_rows(tidy.times(weight, u, T(v))), b)
+
+    polynomial = total(
+        term(1, ONE, y, y, ONE),
+        *(term(-2, a, u, y, ONE) for a, u in terms),
+        *(
+            term(1 if a == b else 2, a, u, v, b)
+            for (a, u), (b, v) in combinations_with_replacement(terms, 2)
+        ),
+    )
+    penalties = [times(system.scale, p.weight, p.square(system.theta)) for p in system.penalties]
+    squared, expanded = (
+        t.add(times(system.scale, fit), *penalties)
+        for fit in (_binomial(weight, y, system.predictor), polynomial)
+    )
+    slopes = backward.differentiate(expanded, system.theta).gradient
+    yield from _termwise(context, gradient, squared, expanded, list(slopes.values()))
+
+
+def _termwise(
+    context: Context,
+    gradient: GradientSteps,
+    squared: t.Node,
+    expanded: t.Node,
+    slopes: list[t.Node],
+) -> Section[None]:
+    loss, lines = context.loss, list[Step]()
     yield text(say("expand.first", loss=loss))
     yield context.steps(identity(loss, squared, "binomial"), identity(loss, expanded, "split"))
-    lines = []
-    for name, step in gradient.items():
+    for step, slope in zip(gradient.values(), slopes, strict=True):
         left, known = step.statement.left, step.statement.right
-        termwise = differentiate(context, expanded, name).steps
-        worked = next(s for s in reversed(termwise) if s.rule != "simplify").statement.right
-        lines.append(identity(left, worked, "power"))
+        lines.append(identity(left, slope, "power"))
         if (gathered := context.unfolded(known)) != known:
             lines.append(identity(left, gathered, "gather"))
         lines.append(identity(left, known, "same_as", ref(step)))

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import transpose
-from symreg.core.functions import Kinked
+from symreg.core.arrays import backward
+from symreg.core.arrays.algebra import is_array, transpose
+from symreg.core.function_table import FUNCTIONS
 from symreg.core.steps import Scope, Sign, Step
 from symreg.deriving import design as matrices
 from symreg.deriving.claims import GradientSteps, identity, not_negative, ref, text
@@ -12,7 +13,6 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.design import MatrixForm, row_vector, times
 from symreg.deriving.gradient.chains import differentiate
 from symreg.deriving.layout import ONE, ZERO, product, rational, rewrite, size, sums_in, total
-from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.setting import elided
 from symreg.document.blocks import Display, say
 
@@ -30,16 +30,15 @@ class LinkTerms:
 
 
 def sections(context: Context, derivatives: GradientSteps) -> Section[None]:
-    problem, index = context.problem, context.problem.analysis.single_index
-    if index is None or problem.response is None or 0 in index.coefficients:
-        yield text(say("matrix.no_design" if problem.columns else "matrix.no_rows"))
+    problem, basis = context.problem, _columns(context)
+    if problem.response is None or not basis:
+        reason = "no_design" if problem.columns else "no_rows"
+        yield text(say("matrix.already" if problem.has_arrays else f"matrix.{reason}"))
         return
-    basis = tuple(map(context.spelling.tree, index.coefficients))
     if (link := _row_derivatives(context, basis, derivatives)) is None:
         yield text(say("matrix.several_sums"))
         return
-    system = LeastSquares(problem.theta, basis, problem.response, ONE, link.scale)
-    design = yield from matrices.introduce(context, system)
+    design = yield from matrices.stack(context, problem.theta, basis, problem.response)
     context = context.define(*design.definitions)
     context, errors, shown = _as_vector(context, design, link.slope, "s")
     form = times(link.scale, transpose(design.X), errors)
@@ -52,12 +51,29 @@ def sections(context: Context, derivatives: GradientSteps) -> Section[None]:
     yield text(say("matrix.link.gradient", errors=errors, X=design.X))
     left = t.Partial(context.loss, (design.beta,))
     yield context.steps(gradient := identity(left, form, "stack", label="matrix gradient"))
-    if problem.loss.has(Kinked):
+    if any(_is_kink(part) for part in t.walk(problem.written_out)):
         yield text(say("matrix.link.kinked"))
     elif size(link.curvature) > _LONGEST_CURVATURE:
         yield text(say("matrix.link.long"))
     else:
         yield from _hessian(context, design, link, gradient)
+
+
+def _columns(context: Context) -> tuple[t.Node, ...]:
+    """What each parameter multiplies in Xβ. A lone vector's gradient is in that form already."""
+    problem = context.problem
+    if not problem.has_arrays:
+        index = problem.analysis.single_index
+        usable = index and 0 not in index.coefficients
+        return tuple(map(context.spelling.tree, index.coefficients)) if index and usable else ()
+    found = problem.array_predictor
+    joins = found and found.terms[1:] and not is_array(found.tree)
+    return tuple(term.column for term in found.terms) if found and joins else ()
+
+
+def _is_kink(part: t.Node) -> bool:
+    name = getattr(part, "function", "")
+    return name == "norm1" or (name in FUNCTIONS and FUNCTIONS[name].piecewise)
 
 
 def _penalty(context: Context) -> t.Name:
@@ -73,12 +89,17 @@ def _row_derivatives(
     sums = sums_in(fit := total(*filter(sums_in, terms)))
     scale = rewrite(fit, dict.fromkeys(sums, ONE))
     direct = any(map(context.moves, sums_in(problem.objective)))
-    if len(problem.sums) != 1 or len(sums) != 1 or direct or context.moves(scale):
+    one_sum = len(set(sums_in(problem.written_out))) == len(sums) == 1
+    if not one_sum or direct or context.moves(scale):
         return None
-    slope = product(sums[0].body / basis[k])
-    curvature = product(differentiate(context, slope, problem.theta[k]).current / basis[k])
-    objective = t.terms_of(context.definitions[context.loss])
-    return LinkTerms(scale, slope, curvature, total(*(u for u in objective if not sums_in(u))))
+    slope, name = product(sums[0].body / basis[k]), problem.theta[k]
+    if problem.has_arrays:
+        found = backward.differentiate(slope, [name], backward.backward(problem).forward)
+        change = found.without_deltas(found.gradient[name])
+    else:
+        change = differentiate(context, slope, name).current
+    penalty = (term for term in t.terms_of(context.definitions[context.loss]) if not sums_in(term))
+    return LinkTerms(scale, slope, product(change / basis[k]), total(*penalty))
 
 
 def _as_vector(

@@ -9,7 +9,8 @@ from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
 from symreg.deriving.claims import follows, given, identity, text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.design import MatrixForm, squared_norm, times
+from symreg.deriving.design import MatrixForm, times
+from symreg.deriving.least_squares import squared_norm
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.topics import link
 from symreg.document.blocks import Heading, say

@@ -5,7 +5,7 @@ from symreg.core.problem import Problem
 from symreg.deriving.centring import short_name
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import hat
+from symreg.deriving.layout import ONE, hat
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import say
 
@@ -45,14 +45,18 @@ def name_column(context: Context, column: t.Node) -> Section[tuple[Context, t.Na
 
 def weights_hold_response(problem: Problem) -> bool:
     """Such weights are random themselves, and so say nothing of the errors' variance."""
-    return problem.analysis.weight.has(*problem.target.free_symbols)
+    if squares := problem.array_squares:
+        return not set(t.names(squares.weight)).isdisjoint(t.names(problem.response or ONE))
+    return not problem.has_arrays and problem.analysis.weight.has(*problem.target.free_symbols)
 
 
 def why_not_least_squares(problem: Problem, minimum: Minimum) -> str | None:
     """How the problem differs from plain least squares that is linear in its parameters."""
     if problem.prediction is None:
         return "bare"
-    if not (problem.squares and problem.analysis.squares_residual):
+    if problem.has_arrays and not minimum.system:
+        return "arrays"
+    if not (problem.has_arrays or (problem.squares and problem.analysis.squares_residual)):
         return "loss"
     if not minimum.system:
         return "nonlinear"

@@ -30,7 +30,7 @@ def prose(*args, **options):
         ("matrix", FOUR, {"loss": "sse + lambda*(a^2 + c^2)"}, "(Xᵀ X + λ Dᵀ D)⁻¹ Xᵀ y"),
         ("matrix", LINE, {"loss": "sum(w*residual^2)", "inputs": "x,w"}, "(Xᵀ W X)⁻¹ Xᵀ W y"),
         ("matrix", "y = sigmoid(w*x + b)", {"loss": "bce"}, "(1/n) Xᵀ (p − y)"),
-        ("matrix", "y = sigmoid(w*x + b)", {"loss": "bce"}, "(1/n) Xᵀ diag(p (1 − p)) X"),
+        ("matrix", "y = sigmoid(w*x + b)", {"loss": "bce"}, "(1/n) Xᵀ diag(p ⊙ (1 − p)) X"),
         ("matrix", "y = exp(w*x + b)", {"loss": "poisson"}, "L is convex"),
         ("matrix", LINE, {"loss": "huber(1)"}, "−(1/n) Xᵀ c"),
         ("matrix", "y = a*exp(-k*x)", {}, "no fixed matrix"),

@@ -6,13 +6,17 @@ from symreg.core import tree as t
 from symreg.core.functions import varies
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import product, split
-from symreg.deriving.least_squares import LeastSquares
+from symreg.deriving.layout import ONE, product, split
+from symreg.deriving.least_squares import LeastSquares, length
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.numbers import DIGITS, equals, stated, worked_out
 from symreg.deriving.topics.correlation import coefficient
 from symreg.deriving.topics.correlation.coefficient import StraightLine
-from symreg.deriving.topics.correlation.variation import SumsOfSquares, split_variation
+from symreg.deriving.topics.correlation.variation import (
+    SumsOfSquares,
+    intercept_place,
+    split_variation,
+)
 from symreg.deriving.topics.statistics import name_column, t_statistic, why_not_least_squares
 from symreg.document.blocks import Display, Heading, say
 
@@ -27,8 +31,8 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
         return
     context, y = yield from name_column(context, system.target)
     sums = yield from split_variation(context, system, y)
-    context, line, b = context.define(*sums.definitions), None, context.problem.analysis.intercept
-    if b is not None and len(system.theta) == 2:
+    context, line, b = context.define(*sums.definitions), None, intercept_place(context, system)
+    if b is not None and length(system.theta) == t.node(2):
         # In a - k*x the slope is -k, so that r is the correlation with x and not with -x.
         factor = t.node(split(system.basis[1 - b])[0])
         context, x = yield from name_column(context, product(system.basis[1 - b] / factor))
@@ -36,7 +40,7 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
         yield from coefficient.sections(context.define(sums.fitted), system, line, sums)
     elif not sums.centred:
         yield text(say("correlation.uncentred", share=sums.r_squared))
-    elif len(system.theta) > 1:
+    elif length(system.theta) != ONE:
         yield from coefficient.multiple(context, system, y, sums)
     yield from _on_data(context, system, sums, line)
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.steps import Identity, Step
+from symreg.core.arrays.algebra import transpose
+from symreg.core.steps import Step
 from symreg.deriving.claims import chain, follows, given, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, bar, hat, product, sqrt, total
@@ -13,6 +14,7 @@ from symreg.deriving.topics.statistics import fitted_residual
 from symreg.document.blocks import Display, say
 
 _MOST_LISTED = 4  # normal equations
+_LEVEL = "residual sum"
 _SUMS = ("SST", "TSS"), ("SSR", "ESS"), ("SSE", "RSS")
 
 
@@ -30,20 +32,21 @@ class SumsOfSquares:
     fitted: t.Relation  # ŷ = the model at the estimates
 
 
-def _constant_terms(context: Context, system: LeastSquares) -> dict[int, t.Node]:
-    """The places of columns of which some multiples add up to 1, and those multiples.
+def intercept_place(context: Context, system: LeastSquares) -> int | None:
+    if predictor := context.problem.array_predictor:
+        return system.theta.index(predictor.intercept) if predictor.intercept else None
+    return context.problem.analysis.intercept
 
-    They are an intercept's column, the indicators of all the levels of a category, or x and 1 - x.
-    """
-    if (k := context.problem.analysis.intercept) is not None:
-        return {k: product(1 / system.basis[k])}
-    for source, levels in context.problem.levels:
-        indicators = {c.name for c in context.problem.columns if c.source == source and c.level}
-        places = [k for k, column in enumerate(system.basis) if column in indicators]
-        if len(places) == len(levels):
-            return dict.fromkeys(places, ONE)
-    shares = context.holds(Identity(t.Relation(total(*system.basis), ONE)))
-    return dict.fromkeys(range(len(system.basis)), ONE) if shares else {}
+
+def _has_hidden_constant(context: Context) -> Section[bool]:
+    """Whether some columns add up to 1, as a category's indicators do. Only data can tell."""
+    if context.rows:
+        from symreg.fitting.inference.goodness import has_constant
+
+        return has_constant(context.problem, context.rows)
+    if context.problem.has_arrays:
+        yield text(say("correlation.ones"))
+    return context.problem.has_arrays
 
 
 def split_variation(context: Context, system: LeastSquares, y: t.Name) -> Section[SumsOfSquares]:
@@ -89,23 +92,23 @@ def _orthogonality(
     """The steps that say Σ residual = 0, if there is an intercept, and Σ fitted·residual = 0."""
     normal = _normal_equations(context, system, residual)
     listed, hidden = normal[:_MOST_LISTED], normal[_MOST_LISTED:]
-    level = None
-    if constant := _constant_terms(context, system):
-        whole = total(*(product(c, system.basis[k]) for k, c in constant.items()))
-        # The data, and not algebra, make the indicators add up to 1.
-        adds_up = t.Relation(system.weighted(whole, residual), system.weighted(residual))
-        premises = [(-ONE, adds_up), *((c, normal[k].statement) for k, c in constant.items())]
-        why = (
-            ("columns_add_up",)
-            if len(constant) > 1
-            else ("normal_for", system.theta[min(constant)])
+    level, whole = None, system.weighted(residual)
+    if (k := intercept_place(context, system)) is not None:
+        why = "normal_for", system.theta[k]
+        level = follows(
+            t.Relation(whole, ZERO), [(1 / system.basis[k], normal[k])], *why, label=_LEVEL
         )
-        level = follows(t.Relation(adds_up.right, ZERO), premises, *why, label="residual sum")
-        listed = [level if s.about == level.about else s for s in listed]
-        listed += [level] * (level not in listed)
+        listed = [*listed[:k], level, *listed[k + 1 :]]
+    elif (yield from _has_hidden_constant(context)):
+        multiples = [_on_left(replace(name, accent="tilde")) for name in system.theta]
+        one = t.add(*map(t.Mul, zip(multiples, system.basis, strict=True)))
+        adds_up = t.Relation(t.Sum(t.Mul((system.weight, one, residual))), whole)
+        premises = [(-ONE, adds_up), *zip(multiples, (s.statement for s in normal), strict=True)]
+        level = follows(t.Relation(whole, ZERO), premises, "columns_add_up", label=_LEVEL)
+        listed.append(level)
     against_fit = follows(
         t.Relation(system.weighted(fitted, residual), ZERO),
-        zip(map(hat, system.theta), normal, strict=True),
+        zip(map(_on_left, map(hat, system.theta)), normal, strict=True),
         "times_estimates" if normal[1:] else "times_estimate",
         label="against fit",
     )
@@ -114,12 +117,14 @@ def _orthogonality(
     return level, against_fit
 
 
+def _on_left(name: t.Name) -> t.Node:
+    return transpose(name) if name.shape else name
+
+
 def _normal_equations(context: Context, system: LeastSquares, residual: t.Name) -> list[Step]:
     """Σ w·column·residual = 0, since each derivative of the loss is zero at the estimate."""
-    loss, factor = (
-        context.at_minimum(context.unfolded(context.loss)),
-        product(-1 / (2 * system.scale)),
-    )
+    loss = context.at_minimum(context.unfolded(context.loss))
+    factor = product(-1 / (2 * system.scale))
     return [
         follows(
             t.Relation(system.weighted(column, residual), ZERO),

@@ -38,7 +38,7 @@ def written_out(context: Context, sampling: Sampling) -> Section[Spreads]:
         return Spreads([(name, sqrt(entry))])
     m, b, total_weight = system.theta[slopes[0]], system.intercept, system.moment(ONE)
     context, x = yield from name_column(context, system.basis[slopes[0]])
-    sums = (system.mean(x), centred_sum(context, system, x, x)) if b else ()
+    sums = [system.mean(x), centred_sum(context, system, x, x)] if b else []
     sxx, new = sums[1].left if b else system.moment(x, x), sampling.at_new(x)
     entries, spreads, leverage = {(m, m): 1 / sxx}, [(m, 1 / sqrt(sxx))], new**2 / sxx
     if b:
