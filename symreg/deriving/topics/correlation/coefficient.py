@@ -50,6 +50,7 @@ def sections(
     x, y = (replace(column, row=False) for column in (x, y))
     yield text(say("correlation.r.define", syy=t.Relation(syy, sums.total), x=x, y=y))
     yield context.steps(given(definition, "definition"))
+    share = [(ONE, t.Relation(sums.r_squared, sums.explained / sums.total))]
     yield text(say("correlation.r.square", share=sums.r_squared))
     yield context.steps(
         identity(hat(line.y) - y_bar, product(slope, line.x - x_bar), "since", through_means),
@@ -58,12 +59,8 @@ def sections(
             (product(slope, slope, sxx), "square_and_sum"),
             (sxy**2 / sxx, "since", estimate),
         ),
-        *chain(
-            sums.r_squared,
-            (sxy**2 / (sxx * syy), "divide_by", syy),
-            (r**2, "from_definition", r),
-            label="r squared",
-        ),
+        follows(t.Relation(sums.r_squared, sxy**2 / (sxx * syy)), share, "divide_by", syy),
+        follows(t.Relation(sums.r_squared, r**2), share, "from_definition", r, label="r squared"),
     )
     yield text(say("correlation.r.range", r=r))
 

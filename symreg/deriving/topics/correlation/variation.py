@@ -7,7 +7,7 @@ from symreg.core.arrays.algebra import transpose
 from symreg.core.steps import Step
 from symreg.deriving.claims import chain, follows, given, ref, text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import ONE, ZERO, bar, hat, product, sqrt, total
+from symreg.deriving.layout import ONE, ZERO, bar, hat, product, total
 from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.setting import elided
 from symreg.deriving.topics.statistics import fitted_residual
@@ -82,8 +82,7 @@ def split_variation(context: Context, system: LeastSquares, y: t.Name) -> Sectio
     yield text(say("correlation.share", sst=sst))
     yield context.steps(share, follows(rest, premises, "by", ref(step), nonzero=[sst]))
     yield text(say("correlation.between", share=letter**2))
-    definitions = difference, *sums, t.Relation(letter, sqrt(ssr / sst))
-    return SumsOfSquares(sst, ssr, sse, letter**2, step, bool(level), definitions, model)
+    return SumsOfSquares(sst, ssr, sse, letter**2, step, bool(level), (difference, *sums), model)
 
 
 def _orthogonality(
