@@ -33,7 +33,8 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
         click.argument("model"),
         click.argument("data", required=False),
         click.option(
-            "--loss", help="sse (default), mse, mae, huber(d), bce, poisson, or your own."
+            "--loss",
+            help="sse (default), mse, mae, huber(d), bce, poisson, cross_entropy, or your own.",
         ),
         click.option("--inputs", metavar="X,Z", help="The names that are data."),
         click.option("--params", metavar="M,B", help="The names that are parameters."),
