@@ -26,6 +26,8 @@ GIVEN = frozenset(
         "chi_squared",  # SSE/σ² is χ² on n - p degrees of freedom, independent of the estimates
         "student",  # a standard normal over the root of an independent χ²/ν is t on ν
         "spectral",  # the powers of a symmetric matrix shrink as those of its eigenvalues do
+        "large_sample",  # the covariance of the estimates tends to the inverse of the information
+        "bayes",  # the posterior is proportional to the likelihood times the prior
     }
 )
 
@@ -74,6 +76,7 @@ class Consequence:
     statement: Relation
     premises: tuple[tuple[Node, Relation], ...]  # a matrix multiplier acts from the left
     nonzero: tuple[Node, ...] = ()  # what it divides by, or inverts
+    equals: tuple[Relation, ...] = ()  # earlier equations; each right side is put for its left
 
 
 @dataclass(frozen=True)

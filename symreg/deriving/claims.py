@@ -27,11 +27,14 @@ def follows(
     rule: str,
     *about: About,
     nonzero: Iterable[t.Node] = (),
+    equals: Iterable[t.Relation] = (),
     label: str = "",
 ) -> Step:
-    """An equation that is a sum of multiples of earlier ones."""
+    """An equation that is a sum of multiples of earlier ones, once `equals` are put in."""
     used = tuple((t.node(k), p.statement if isinstance(p, Step) else p) for k, p in premises)
-    return Step(Consequence(statement, used, tuple(nonzero)), rule, about, label=label)
+    return Step(
+        Consequence(statement, used, tuple(nonzero), tuple(equals)), rule, about, label=label
+    )
 
 
 def not_negative(left: t.Node, squares: t.Node) -> Step:

@@ -76,6 +76,17 @@ class Meaning:
     def on_data(self, tree: t.Node) -> t.Node:
         return t.substitute(tree, self.known) if self.known else tree
 
+    def put(self, tree: t.Node, old: t.Node, new: t.Node) -> t.Node:
+        """Equals for equals. They are equal at one point only, so a derivative keeps its own."""
+        match tree:
+            case _ if tree == old:
+                return new
+            case t.Partial() | t.Call("E" | "Var" | "Cov"):
+                return tree
+            case t.Name(shape=None) if tree in self.definitions and old in self.uses(tree):
+                return self.put(self.definitions[tree], old, new)
+        return t.map_children(tree, lambda child: self.put(child, old, new))
+
     def parts(self, tree: t.Node) -> list[t.Node]:
         """A tree's children, or a name's definition."""
         if isinstance(tree, t.Name):

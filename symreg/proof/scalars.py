@@ -37,6 +37,10 @@ class Scalars:
         match tree:
             case t.Name() if tree in meaning.definitions:
                 return self.scalar(meaning.definitions[tree])
+            case t.Name() if (
+                -tree in meaning.positive and tree not in meaning.noise and not tree.row
+            ):
+                return -power_of(ring.atom("name", -tree, POSITIVE))
             case t.Name():
                 sign = POSITIVE if tree in meaning.positive else UNKNOWN
                 return power_of(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from symreg.core import tree as t
 from symreg.core.steps import (
@@ -137,6 +137,11 @@ class Checker:
         multipliers = [self.meaning.on_data(multiplier) for multiplier, _ in claim.premises]
         premises = [self._gap(_links(premise)[0]) for _, premise in claim.premises]
         gap = self._gap(equation)
+        for known in claim.equals:
+            if known.sign != "=":
+                raise Malformed("it is no equation")
+            put = partial(self.meaning.put, old=known.left, new=_links(known)[0].right)
+            gap, premises, multipliers = put(gap), [*map(put, premises)], [*map(put, multipliers)]
         terms = tuple(map(t.Mul, zip(multipliers, premises, strict=True)))
         verdict = self._zero(self.meaning.difference(gap, t.Add(terms) if terms else ZERO))
         self.algebra.ring.budget = BUDGET
