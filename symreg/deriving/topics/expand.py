@@ -3,19 +3,13 @@
 from itertools import combinations_with_replacement
 
 from symreg.core import tree as t
-from symreg.core.arrays import backward, tidy
-from symreg.core.steps import Step
+from symreg.core.arrays import tidy
+from symreg.core.arrays.algebra import is_array
 from symreg.deriving.claims import GradientSteps, identity, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.design import times
-from symreg.deriving.gradient.chains import (
-    Equalities,
-    apply_rules,
-    condensed,
-    derivative_in,
-    differentiate,
-)
-from symreg.deriving.layout import ONE, arranged, product, rewrite, summed, sums_in, total
+from symreg.deriving.gradient.chains import Equalities, apply_rules, condensed, derivative_in
+from symreg.deriving.layout import ONE, ZERO, product, rewrite, summed, sums_in, total
 from symreg.deriving.least_squares import LeastSquares
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.setting import elided
@@ -27,19 +21,19 @@ _MOST_MULTIPLIED_OUT = 3  # parameters
 def sections(context: Context, minimum: Minimum) -> Section[None]:
     problem, y = context.problem, context.problem.response
     yield Heading(say("expand.heading"))
-    if problem.has_arrays:
-        if minimum.system:
-            yield from _with_vectors(context, minimum.gradient, minimum.system)
-        else:
-            yield text(say("expand.not_linear"))
-        return
-    sums = list(filter(context.moves, sums_in(context.definitions[context.loss])))
-    if y is None or len(sums) != 1 or (weight := problem.analysis.whole_weight) is None:
+    system, sums = (
+        minimum.system,
+        list(filter(context.moves, sums_in(context.definitions[context.loss]))),
+    )
+    if system and (problem.has_arrays or len(system.theta) <= _MOST_MULTIPLIED_OUT):
+        yield from _as_polynomial(context, minimum.gradient, system)
+    elif problem.has_arrays:
+        yield text(say("expand.not_linear"))
+    elif y and len(sums) == 1 and (weight := problem.analysis.whole_weight) is not None:
+        spelt = context.spelling.tree(weight)
+        yield from _in_the_prediction(context, minimum.gradient, y, sums[0], spelt)
+    else:
         yield text(say("expand.no_square"))
-        return
-    few = problem.linear and problem.is_quadratic and len(problem.theta) <= _MOST_MULTIPLIED_OUT
-    route = _as_polynomial if few else _in_the_prediction
-    yield from route(context, minimum.gradient, y, sums[0], context.spelling.tree(weight))
 
 
 def _binomial(weight: t.Node, y: t.Node, f: t.Node) -> t.Node:
@@ -48,42 +42,22 @@ def _binomial(weight: t.Node, y: t.Node, f: t.Node) -> t.Node:
 
 
 def _as_polynomial(
-    context: Context, gradient: GradientSteps, y: t.Node, whole: t.Sum, weight: t.Node
+    context: Context, gradient: GradientSteps, system: LeastSquares
 ) -> Section[None]:
     """A linear model's loss is a polynomial in the parameters, with sums as its coefficients."""
-    problem, spell, loss = context.problem, context.spelling.tree, context.loss
-    assert problem.linear
-    assert problem.prediction
-    objective = context.definitions[loss]
-    target = spell(problem.target - problem.linear.offset)
-    terms = list(zip(problem.theta, map(spell, problem.linear.coefficients), strict=True))
-
-    def term(number: int, unknowns: t.Node, *columns: t.Node) -> t.Node:
-        moment = summed(product(weight, arranged(product(*columns))))
-        return product(number, *((moment, unknowns) if moment == t.COUNT else (unknowns, moment)))
-
-    polynomial = total(
-        term(1, ONE, target, target),
-        *(term(-2, a, u, target) for a, u in terms),
-        *(
-            term(1 if a == b else 2, a * b, u, v)
-            for (a, u), (b, v) in combinations_with_replacement(terms, 2)
-        ),
-    )
-    squared = rewrite(objective, {whole: _binomial(weight, y, problem.prediction)})
-    expanded = rewrite(objective, {whole: polynomial})
-    termwise = (differentiate(context, expanded, name).steps for name in gradient)
-    slopes = [[s for s in steps if s.rule != "simplify"][-1].statement.right for steps in termwise]
-    yield from _termwise(context, gradient, squared, expanded, slopes)
-
-
-def _with_vectors(context: Context, gradient: GradientSteps, system: LeastSquares) -> Section[None]:
-    """The same, where Σxy is a vector and Σxxᵀ a matrix."""
-    y, weight, T = system.target, system.weight, tidy.transposed
-    terms = list(zip(system.theta, system.basis, strict=True))
+    y, loss, scale, theta = system.target, context.loss, system.scale, system.theta
+    terms = list(zip(theta, system.basis, strict=True))
 
     def term(number: int, a: t.Node, u: t.Node, v: t.Node, b: t.Node) -> t.Node:
-        return tidy.times(number, T(a), tidy.over_rows(tidy.times(weight, u, T(v))), b)
+        """number·aᵀ(Σ u vᵀ)b"""
+        if not (is_array(u) or is_array(v)):
+            moment = system.moment(u, v)
+            return product(number, *((moment, a, b) if moment == t.COUNT else (a, b, moment)))
+        moment = tidy.over_rows(tidy.times(system.weight, u, tidy.transposed(v)))
+        scalars = product(abs(number), *(p for p in (a, b) if not is_array(p)))
+        left, right = (p if is_array(p) else None for p in (tidy.transposed(a), b))
+        whole = times(scalars, left, moment, right)
+        return whole if number > 0 else -whole
 
     polynomial = total(
         term(1, ONE, y, y, ONE),
@@ -93,28 +67,24 @@ def _with_vectors(context: Context, gradient: GradientSteps, system: LeastSquare
             for (a, u), (b, v) in combinations_with_replacement(terms, 2)
         ),
     )
-    penalties = [times(system.scale, p.weight, p.square(system.theta)) for p in system.penalties]
-    squared, expanded = (
-        t.add(times(system.scale, fit), *penalties)
-        for fit in (_binomial(weight, y, system.predictor), polynomial)
-    )
-    slopes = backward.differentiate(expanded, system.theta).gradient
-    yield from _termwise(context, gradient, squared, expanded, list(slopes.values()))
-
-
-def _termwise(
-    context: Context,
-    gradient: GradientSteps,
-    squared: t.Node,
-    expanded: t.Node,
-    slopes: list[t.Node],
-) -> Section[None]:
-    loss, lines = context.loss, list[Step]()
+    penalties = [(product(scale, p.weight), p) for p in system.penalties]
+    rest = [times(weight, p.square(theta)) for weight, p in penalties]
     yield text(say("expand.first", loss=loss))
-    yield context.steps(identity(loss, squared, "binomial"), identity(loss, expanded, "split"))
-    for step, slope in zip(gradient.values(), slopes, strict=True):
+    yield context.steps(
+        identity(
+            loss,
+            t.add(times(scale, _binomial(system.weight, y, system.predictor)), *rest),
+            "binomial",
+        ),
+        identity(loss, t.add(times(scale, polynomial), *rest), "split"),
+    )
+    lines = []
+    for k, (name, u) in enumerate(terms):
+        step = gradient[name]
         left, known = step.statement.left, step.statement.right
-        lines.append(identity(left, slope, "power"))
+        fit = total(term(-2, ONE, u, y, ONE), *(term(2, ONE, u, v, b) for b, v in terms))
+        pulls = (product(2, w, p.row[k], p.root(theta)) for w, p in penalties if p.row[k] != ZERO)
+        lines.append(identity(left, t.add(times(scale, fit), *pulls), "power"))
         if (gathered := context.unfolded(known)) != known:
             lines.append(identity(left, gathered, "gather"))
         lines.append(identity(left, known, "same_as", ref(step)))
