@@ -25,10 +25,8 @@ def sections(context: Context, minimum: Minimum) -> Section[Minimum]:
         design = yield from matrices.solved(context, system)
     yield Heading(say("uncertainty.heading" if reason else "uncertainty.unbiased.heading"))
     sampling = yield from assume_model(context, system, design)
-    if reason:
-        yield from moments.penalised(sampling)
-    else:
-        yield from moments.of_estimates(sampling)
+    yield from moments.of_estimates(sampling)
+    if not reason:
         spreads = yield from line.written_out(context, sampling)
         yield from moments.of_residuals(sampling)
         yield from intervals.sections(sampling, spreads)

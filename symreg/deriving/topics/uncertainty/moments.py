@@ -24,23 +24,38 @@ ERROR, TRACE = Ref("estimate error"), Ref("trace")
 
 
 def of_estimates(sampling: Sampling) -> Section[None]:
+    """E[β̂] and Var(β̂). A penalty buys a smaller variance with a bias."""
     context, design, error = sampling.context, sampling.design, sampling.error
-    beta, square, inverse = design.beta, sampling.sigma**2, design.gram**-1
-    solver = times(inverse, transpose(design.X), design.W)
-    yield text(say("uncertainty.unbiased.split"))
+    beta, square, data = design.beta, sampling.sigma**2, times(transpose(design.X), design.W)
+    gram = context.fresh("A", "G", shape=shape_of(design.gram)) if design.strength else design.gram
+    inverse, mean = gram**-1, t.add(beta)
+    why: tuple[str, *tuple[t.Node, ...]] = ("inverse_cancels",)
+    if design.strength:
+        context = context.define(t.Relation(gram, design.gram))
+        mean -= times(design.strength, inverse, design.D and transpose(design.D), design.excess)
+        why = "since", t.Relation(data * design.X, gram - t.terms_of(design.gram)[-1])
+        yield text(say("uncertainty.penalty.write", gram=context.definition(gram)))
+    else:
+        yield text(say("uncertainty.unbiased.split"))
+    estimate, solver = inverse * design.right, inverse * data
     yield context.steps(
         *chain(
             hat(beta),
-            (solver * design.y, "the_estimate"),
-            (solver * (design.X * beta + error), "by", MODEL),
-            (beta + solver * error, "inverse_cancels"),
+            (estimate, "the_estimate"),
+            (t.substitute(estimate, {design.y: design.X * beta + error}), "by", MODEL),
+            (mean + solver * error, *why),
             label=ERROR.label,
         ),
         *chain(
-            expected(hat(beta)), (beta + solver * expected(error), "linearity"), (beta, "mean_zero")
+            expected(hat(beta)), (mean + solver * expected(error), "linearity"), (mean, "mean_zero")
         ),
     )
-    yield text(say("uncertainty.unbiased.so"))
+    yield text(
+        say(
+            "uncertainty.penalty.biased" if design.strength else "uncertainty.unbiased.so",
+            beta=beta,
+        )
+    )
     yield Heading(say("uncertainty.variance.heading"))
     fixed = context.fresh("B", "G", shape=(shape_of(beta)[0], t.COUNT))
     rule = _rule(sampling, variance(fixed * error), fixed * variance(error) * transpose(fixed))
@@ -49,8 +64,8 @@ def of_estimates(sampling: Sampling) -> Section[None]:
         *chain(
             variance(hat(beta)),
             (times(solver, variance(error), design.W, design.X, inverse), "by", ERROR),
-            (times(square, inverse, design.gram, inverse), "by_assumption"),
-            (square * inverse, "inverse_cancels"),
+            (times(square, solver, design.X, inverse), "by_assumption"),
+            *[(square * inverse, "inverse_cancels")] * (not design.strength),
             label=VARIANCE.label,
         )
     )
@@ -121,33 +136,3 @@ def of_residuals(sampling: Sampling) -> Section[None]:
         identity(s**2, sse / freedom, "definition"),
         identity(expected(s**2), square, "from", ref(mean_sse[-1])),
     )
-
-
-def penalised(sampling: Sampling) -> Section[None]:
-    """A penalty buys a smaller variance with a bias, and the intervals no longer hold."""
-    context, design, error = sampling.context, sampling.design, sampling.error
-    beta = design.beta
-    gram = context.fresh("A", "G", shape=shape_of(design.gram))
-    data, inverse = times(transpose(design.X), design.W), gram**-1
-    bias = times(design.strength, inverse, design.D and transpose(design.D), design.excess)
-    context = context.define(t.Relation(gram, design.gram))
-    yield text(say("uncertainty.penalty.write", gram=context.definition(gram)))
-    estimate = inverse * design.right
-    penalty = t.terms_of(design.gram)[-1]
-    unpenalised = t.Relation(data * design.X, gram - penalty)
-    yield context.steps(
-        *chain(
-            hat(beta),
-            (estimate, "the_estimate"),
-            (t.substitute(estimate, {design.y: design.X * beta + error}), "by", MODEL),
-            (beta - bias + inverse * data * error, "since", unpenalised),
-            label=ERROR.label,
-        ),
-        identity(expected(hat(beta)), beta - bias, "mean_zero"),
-        *chain(
-            variance(hat(beta)),
-            (times(inverse, data, variance(error), design.W, design.X, inverse), "by", ERROR),
-            (times(sampling.sigma**2, inverse, data, design.X, inverse), "by_assumption"),
-        ),
-    )
-    yield text(say("uncertainty.penalty.biased", beta=beta))
