@@ -48,7 +48,8 @@ class MatrixForm:
         return self.y - self.X * self.beta
 
     def weighted_square(self, vector: t.Node) -> t.Node:
-        return times(transpose(vector), self.W, vector) if self.W else squared_norm(vector)
+        square = times(transpose(vector), self.W, vector) if self.W else squared_norm(vector)
+        return t.call("trace", square) if is_array(square) else square
 
     def with_penalty(self, fit: t.Node, *penalty: t.Node | None) -> t.Node:
         return fit + times(self.strength, *penalty) if self.strength else fit
@@ -91,14 +92,17 @@ def typical(entry: t.Node) -> t.Matrix:
     return column([t.Dots("down"), entry, t.Dots("down")])
 
 
-def parameter_vector(context: Context, theta: Sequence[t.Name]) -> t.Name:
+def parameter_vector(context: Context, theta: Sequence[t.Node]) -> t.Name:
     """The parameters as one bold letter: their own, if they share one."""
-    if theta[0].shape and not theta[1:]:
-        return theta[0]
-    (letter, *others), scalars = {stem(p.text) for p in theta}, not any(map(is_array, theta))
-    own = scalars and len(theta) > 1 and len(letter) == 1 and not others
-    name = t.Name(letter) if own else context.fresh("beta", "theta")
-    return replace(name, shape=(length(theta), ONE))
+    first, outputs = theta[0], shape_of(theta[0])[1]
+    if isinstance(first, t.Name) and first.shape and not theta[1:]:
+        return first
+    letter, *others = {stem(p.text) for p in t.names(*theta)}
+    own = len(theta) > 1 and len(letter) == 1 and not others and not any(map(is_array, theta))
+    letters = ("beta", "theta") if outputs == ONE else ("B", "Theta")
+    return replace(
+        t.Name(letter) if own else context.fresh(*letters), shape=(length(theta), outputs)
+    )
 
 
 def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
@@ -109,13 +113,15 @@ def row_vector(context: Context, entry: t.Node, *choices: str) -> t.Name:
 
 
 def stack(
-    context: Context, theta: Sequence[t.Name], basis: Sequence[t.Node], target: t.Node
+    context: Context, theta: Sequence[t.Node], basis: Sequence[t.Node], target: t.Node
 ) -> Section[MatrixForm]:
     """Name X, y and β. Where the reader's own table is only a part of X, it keeps its letter."""
     joined = len(theta) > 1 and any(map(is_array, theta))
     own = {column.source for column in context.problem.columns if (column.name,) != basis}
     X = context.fresh(*(c for c in "XAZ" if c not in own), shape=(t.COUNT, length(theta)))
     y, beta = row_vector(context, target, "y", "z"), parameter_vector(context, theta)
+    if is_array(target):
+        y, target = context.fresh("Y", "Z", shape=(t.COUNT, shape_of(target)[0])), transpose(target)
     row = abridged([transpose(u) if is_array(u) else u for u in basis], 5)
     shown = [t.Relation(y, typical(target))]
     shown += [t.Relation(beta, column(theta))] * (beta not in theta)
@@ -130,13 +136,15 @@ def stack(
     yield Display(tuple(shown))
     if joined and ONE in basis:
         letters = {"X": X, "beta": beta, "count": t.COUNT, "width": length(theta)}
-        yield text(say("derive.matrix.ones", intercept=theta[basis.index(ONE)], **letters))
+        yield text(
+            say("derive.matrix.ones", intercept=t.names(theta[basis.index(ONE)])[0], **letters)
+        )
     definitions = *_side_by_side(X, beta, theta, basis), t.Relation(y, target)
     return MatrixForm(X, y, beta, definitions=definitions)
 
 
 def _side_by_side(
-    X: t.Name, beta: t.Name, theta: Sequence[t.Name], basis: Sequence[t.Node]
+    X: t.Name, beta: t.Name, theta: Sequence[t.Node], basis: Sequence[t.Node]
 ) -> list[t.Relation]:
     """What X and β are to the checker, which has no matrices of blocks.
 
@@ -149,14 +157,19 @@ def _side_by_side(
         row, entries = t.Matrix(tuple(basis), len(basis)), t.Matrix(tuple(theta), 1)
         return [t.Relation(X, row), t.Relation(beta, entries)]
     places = [t.Name("`place`", sub=(p,), shape=(length(theta), length([p]))) for p in theta]
-    parts = (t.Relation(p, transpose(E) * beta) for p, E in zip(theta, places, strict=True))
+    parts = (
+        t.Relation(p, transpose(E) * beta)
+        if isinstance(p, t.Name)
+        else t.Relation(transpose(p), transpose(beta) * E)
+        for p, E in zip(theta, places, strict=True)
+    )
     blocks = (t.Mul(pair) for pair in zip(places, basis, strict=True))
     return [t.Relation(X, transpose(t.add(*blocks))), *parts]
 
 
 def introduce(context: Context, system: LeastSquares) -> Section[MatrixForm]:
     """Name the matrices, and define the loss as a function of β."""
-    design = yield from stack(context, system.theta, system.basis, system.target)
+    design = yield from stack(context, system.blocks, system.basis, system.target)
     design, definitions = replace(design, scale=system.scale), list(design.definitions)
     if system.weight != ONE:
         W = context.fresh("W", "V", shape=(t.COUNT, t.COUNT))
@@ -175,9 +188,9 @@ def _penalty(
     context: Context, system: LeastSquares, design: MatrixForm
 ) -> Section[tuple[MatrixForm, list[t.Relation]]]:
     """Write the penalties as λ‖Dβ - d‖², with a row of D, or a row of blocks, for each."""
-    theta, weights = system.theta, t.unique(p.weight for p in system.penalties)
+    theta, weights = system.blocks, t.unique(p.weight for p in system.penalties)
     strength = weights[0] if len(weights) == 1 else ONE
-    units = [unit(p.shape[0]) if p.shape else ONE for p in theta]
+    units = [unit(shape_of(u)[0]) if is_array(u) else ONE for u in system.basis]
     rows, centres, roots = [], [], []
     for penalty in system.penalties:
         factor = ONE if penalty.weight == strength else sqrt(penalty.weight)
@@ -191,7 +204,7 @@ def _penalty(
         design, matrices = replace(design, D=D), [t.Relation(D, t.Matrix(tuple(rows), len(theta)))]
     shown = matrices[: len(theta) <= _WIDEST_PENALTY]
     if set(centres) != {ZERO}:
-        d = context.fresh("d", "g", shape=(length(roots), ONE))
+        d = context.fresh("d", "g", shape=(length(roots), shape_of(design.beta)[1]))
         design, matrices = (
             replace(design, d=d),
             [*matrices, t.Relation(d, t.Matrix(tuple(centres), 1))],
@@ -273,13 +286,18 @@ def sections(context: Context, system: LeastSquares) -> Section[MatrixForm]:
     design = yield from solved(context, system, Heading(say("derive.solve.heading")))
     context = context.define(*design.definitions)
     yield Heading(say("derive.minimum.heading"))
-    H, v, twice = hessian_name(context), direction(context), product(2, design.scale)
-    context = context.define(t.Relation(H, t.Partial(loss_of(context, design), (design.beta,) * 2)))
+    beta, twice = design.beta, product(2, design.scale)
+    if is_array(system.target):  # a matrix has no Hessian of two axes, so go along one direction
+        v, s = context.fresh("V", "U", shape=shape_of(beta)), context.fresh("s", "t")
+        moved = replace(context.loss, args=(beta + s * v,))
+        context = context.define(t.Relation(moved, t.substitute(design.loss, {beta: beta + s * v})))
+        lines, curvature = [], t.add(t.Partial(moved, (s, s)))
+    else:
+        H, v = hessian_name(context), direction(context)
+        context = context.define(t.Relation(H, t.Partial(loss_of(context, design), (beta, beta))))
+        lines, curvature = [identity(H, times(twice, design.gram), "again")], transpose(v) * H * v
     fit = design.weighted_square(design.X * v)
     squares = design.with_penalty(fit, squared_norm(times(design.D, v)))
-    yield context.steps(
-        identity(H, times(twice, design.gram), "again"),
-        claims.not_negative(t.mul(transpose(v), H, v), times(twice, squares)),
-    )
+    yield context.steps(*lines, claims.not_negative(curvature, times(twice, squares)))
     yield text(say("derive.minimum.squares", vector=v, loss=context.loss))
     return design

@@ -26,10 +26,10 @@ class QuadraticPenalty:
     row: tuple[t.Node, ...]
     centre: t.Node
 
-    def root(self, theta: Sequence[t.Name]) -> t.Node:
+    def root(self, theta: Sequence[t.Node]) -> t.Node:
         return total(*map(product, self.row, theta), product(-self.centre))
 
-    def square(self, theta: Sequence[t.Name]) -> t.Node:
+    def square(self, theta: Sequence[t.Node]) -> t.Node:
         return squared_norm(self.root(theta))
 
 
@@ -37,7 +37,8 @@ class QuadraticPenalty:
 class LeastSquares:
     """The loss scale·(Σ weight·(target - Σ basis[k]ᵀ·theta[k])² + the penalties).
 
-    A parameter is a scalar or a vector, and what it multiplies has its shape.
+    A parameter is a scalar or a vector, and what it multiplies has its shape. Where the target is
+    a vector, each parameter has one more axis, for its entries.
     """
 
     theta: tuple[t.Name, ...]
@@ -47,6 +48,12 @@ class LeastSquares:
     scale: t.Node
     penalties: tuple[QuadraticPenalty, ...] = ()
     intercept: t.Name | None = None  # if it has a column of ones, and no penalty
+    flipped: tuple[t.Name, ...] = ()  # those that have a row, not a column, for each response
+
+    @property
+    def blocks(self) -> list[t.Node]:
+        """The parameters as they stand in β."""
+        return [transpose(p) if p in self.flipped else p for p in self.theta]
 
     @property
     def predictor(self) -> t.Node:
@@ -171,4 +178,7 @@ def _of_arrays(squares: Squares, response: t.Node, theta: tuple[t.Name, ...]) ->
         for p in squares.penalties
     )
     basis, target = tuple(term.column for term in terms), total(response, product(-offset))
-    return LeastSquares(theta, basis, target, squares.weight, squares.scale, penalties)
+    flipped = tuple(u.parameter for u in terms if is_array(response) and not u.transposed)
+    return LeastSquares(
+        theta, basis, target, squares.weight, squares.scale, penalties, None, flipped
+    )

@@ -34,7 +34,7 @@ def _by_form(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
     match tree:
         case t.Name() if tree in meaning.definitions:
             return of(meaning.definitions[tree])
-        case t.Sum(body) | t.Product(body) | t.Call("diag", (body,)):
+        case t.Sum(body) | t.Product(body) | t.Call("diag" | "trace", (body,)):
             return of(body)
         case t.Entry(array, (_,)) | t.Call("sum" | "mean", (array,)):
             return of(array) if meaning.shape(array)[1] == ONE else UNKNOWN

@@ -1,6 +1,7 @@
 """From the gradient to the minimum, as far as algebra goes."""
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_array
 from symreg.deriving import design
 from symreg.deriving.claims import GradientSteps, follows, solution_of, text
 from symreg.deriving.context import Context, Section
@@ -22,6 +23,8 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
     if closed_form.fits_in_scalars(system):
         return (yield from closed_form.sections(context, system, gradient))
     matrices = yield from design.sections(context, system)
+    if is_array(system.target):  # the topics are for one response
+        return Minimum(gradient)
     if context.problem.has_arrays:  # whose definitions would hide the parameters from the topics
         return Minimum(gradient, system=system, design=matrices)
     solution = _by_cramer(context, system, gradient) if len(system.theta) == 3 else {}

@@ -1,10 +1,10 @@
 """The matrix form of any loss whose parameters enter through one Xβ, such as the logistic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.arrays import backward
-from symreg.core.arrays.algebra import is_array, transpose
+from symreg.core.arrays.algebra import holds_array, is_array, transpose
 from symreg.core.function_table import FUNCTIONS
 from symreg.core.steps import Scope, Sign, Step
 from symreg.deriving import design as matrices
@@ -46,7 +46,7 @@ def sections(context: Context, derivatives: GradientSteps) -> Section[None]:
         context = context.define(penalty := t.Relation(_penalty(context), link.penalty))
         shown.append(elided(penalty))
         form += t.Partial(_penalty(context), (design.beta,))
-    yield text(say("derive.matrix.and_vectors"))
+    yield text(say("matrix.link.vectors"))
     yield Display(tuple(shown))
     yield text(say("matrix.link.gradient", errors=errors, X=design.X))
     left = t.Partial(context.loss, (design.beta,))
@@ -137,7 +137,9 @@ def _hessian(
         yield Display(tuple(shown))
     yield context.steps(identity(name, form, "differentiate", ref(gradient)))
     positive = Sign(t.Relation(link.curvature, ZERO, ">"), link.curvature)
-    if weights and link.penalty == ZERO and context.holds(positive):
+    scalars = tuple(pair for pair in context.scope.definitions if not holds_array(pair[1]))
+    at_any_predictor = context.within(replace(context.scope, definitions=scalars))
+    if weights and link.penalty == ZERO and at_any_predictor.holds(positive):
         v = matrices.direction(context)
         squares = times(link.scale, transpose(X * v), middle, X * v)
         convex = not_negative(t.mul(transpose(v), name, v), squares)
