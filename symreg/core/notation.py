@@ -20,6 +20,7 @@ class Notation:
     index: str = "i"
     style: Style = "subscript"  # x_i or x^(i)
     residual: str = "r"
+    sigmoid: Literal["sigmoid", "σ"] = "sigmoid"
     verbatim: frozenset[str] = frozenset()  # names that print as typed, lest two look alike
 
 
@@ -68,6 +69,8 @@ def choose_notation(
         letter = free_letter((text, *_SPARE[field]), taken)
         taken.add(stem(letter))
         notation = replace(notation, **{field: letter})  # type: ignore[arg-type]
+    if any(name.shape for name in names) and "σ" not in taken:
+        notation = replace(notation, sigmoid="σ")
     return replace(notation, verbatim=_lookalikes(names, notation.index))
 
 

@@ -40,7 +40,8 @@ def readers_names(problem: Problem) -> tuple[t.Name, ...]:
     typed = (problem.response, problem.prediction, problem.objective, problem.noise, label)
     pinned = (t.Name(text) for text, _ in problem.fixed)
     found = t.names(*filter(None, typed), *pinned, *(name for name, _ in problem.definitions))
-    return tuple(name for name in found if name not in (RESIDUAL, PREDICTION))
+    found = t.unique((*found, *problem.names))  # with the letters of the sizes
+    return tuple(name for name in found if name not in (problem.residual, problem.predicted))
 
 
 @dataclass(frozen=True)

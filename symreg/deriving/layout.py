@@ -140,16 +140,17 @@ def arranged(tree: t.Node) -> t.Node:
 
 
 def _kind(factor: t.Node) -> int:
+    factor = factor.array if isinstance(factor, t.Entry) else factor
     kinds = (t.Num | t.Constant, t.Count | t.Name, t.Pow, t.Add, t.Call, t.Node)
     return next(k for k, kind in enumerate(kinds) if isinstance(factor, kind))
 
 
-def summed(body: t.Node) -> t.Node:
-    """Σ body, with the factors that are the same on every row in front."""
+def summed(body: t.Node, index: t.Index = t.ROW) -> t.Node:
+    """Σ body, with the factors that are the same in every term in front."""
     number, powers = split(body)
-    inside = {base: k for base, k in powers.items() if t.varies(base)}
+    inside = {base: k for base, k in powers.items() if index in t.free_indices(base)}
     outside = {base: k for base, k in powers.items() if base not in inside}
-    whole = t.Sum(join(Fraction(1), inside)) if inside else t.COUNT
+    whole = t.Sum(join(Fraction(1), inside), index) if inside else index.size
     return product(join(number, outside), whole)
 
 
@@ -167,6 +168,8 @@ def rewrite(
             return total(*terms)
         case t.Mul() | t.Div() | t.Neg():
             return product(changed)
-        case t.Sum(body):
+        case t.Sum(body, t.ROW):
             return body if body == ZERO else over_rows(body)
+        case t.Sum(body, index):
+            return summed(body, index)
     return changed

@@ -30,15 +30,29 @@ def write(context: Context, topics: Sequence[str] = ()) -> Outline:
 
 def _sections(context: Context, topics: Sequence[str]) -> Section[tuple[Context, Minimum]]:
     """From the model to its minimum, then to the numbers if there are data, then each topic."""
-    context = setting.with_assumptions(name_everything(context))
-    yield from setting.sections(context)
-    derivatives = yield from gradient.sections(context)
-    found = yield from minimum.sections(context, derivatives)
+    context, found = yield from (_arrays if context.problem.has_arrays else _scalars)(context)
     context = context.define(*found.definitions)
     if context.rows:
         yield from on_data.sections(context, found)
     for topic in topics:
-        yield from import_module(f"symreg.deriving.topics.{topic}").sections(context, found)
+        module = import_module(f"symreg.deriving.topics.{topic}")
+        found = (yield from module.sections(context, found)) or found
     if any(step.verdict == "tested" for step in context.record):
         yield text(say("derive.tested"))
     return context, found
+
+
+def _scalars(context: Context) -> Section[tuple[Context, Minimum]]:
+    context = setting.with_assumptions(name_everything(context))
+    yield from setting.sections(context)
+    derivatives = yield from gradient.sections(context)
+    return context, (yield from minimum.sections(context, derivatives))
+
+
+def _arrays(context: Context) -> Section[tuple[Context, Minimum]]:
+    from symreg.deriving.arrays import layers, naming
+
+    context = naming.name_everything(context)
+    yield from setting.sections(context)
+    context, derivatives = yield from layers.sections(context)
+    return context, Minimum(derivatives)

@@ -1,6 +1,7 @@
 """The opening of a derivation: what is known, what is sought, and what is minimised."""
 
 from symreg.core import tree as t
+from symreg.core.calculus import Squares
 from symreg.core.errors import ModelError
 from symreg.core.functions import N
 from symreg.core.losses import NAMED
@@ -25,13 +26,18 @@ def title(problem: Problem) -> Phrase:
     model: Inline = opening.without_indices(t.Relation(problem.label or problem.response, right))
     if len(unicode(opening.without_indices(right))) > _LONGEST_TITLE:
         model = say("derive.model_of", response=opening.without_indices(problem.response))
-    kind = problem.loss_text.partition("(")[0]
-    if squares := problem.squares:
-        weighted = "weighted" if squares.rows.weight.free_symbols else "squares"
-        kind = "penalised" if squares.penalties else weighted
-    elif kind not in NAMED or "+" in problem.loss_text:
-        kind = "other"
-    return say(f"derive.title.{kind}", model=model)
+    return say(f"derive.title.{_method(problem)}", model=model)
+
+
+def _method(problem: Problem) -> str:
+    if squares := problem.array_squares if problem.has_arrays else problem.squares:
+        is_scalar = isinstance(squares, Squares)
+        weights = squares.rows.weight.free_symbols if is_scalar else t.names(squares.weight)
+        return "penalised" if squares.penalties else "weighted" if weights else "squares"
+    named = problem.loss_text.partition("(")[0]
+    if named in ("sse", "mse"):
+        return "penalised" if "+" in problem.loss_text else "squares"
+    return named if named in NAMED and "+" not in problem.loss_text else "other"
 
 
 def elided(tree: t.Node) -> t.Node:
@@ -81,13 +87,33 @@ def sections(context: Context) -> Section[None]:
     assumed = series(map(_condition, context.scope.positive))
     yield text(
         say("derive.noise", noise=problem.noise) if problem.noise else None,
+        *(say("arrays.one_hot", response=name) for name in context.scope.sum_to_one),
+        _matrix_hint(context),
         say("derive.assume", conditions=assumed) if context.scope.positive else None,
-        say("derive.legend", count=t.COUNT) if problem.columns else say("derive.legend_bare"),
+        _legend(problem),
     )
     if problem.levels:
         yield Heading(say("derive.categories.heading"))
     for source, levels in problem.levels:
         yield from _category(context, source, levels)
+
+
+def _legend(problem: Problem) -> Phrase:
+    if problem.has_arrays:
+        return say("arrays.legend")
+    return say("derive.legend", count=t.COUNT) if problem.columns else say("derive.legend_bare")
+
+
+def _matrix_hint(context: Context) -> Phrase | None:
+    """A textbook's Xβ is a product of matrices, but X*beta is one of scalars."""
+    problem = context.problem
+    if problem.has_arrays or problem.prediction is None or context.rows:
+        return None
+    for part in t.walk(problem.prediction):
+        match part:
+            case t.Mul((t.Name("X", row=True), t.Name() as beta)) if beta in problem.theta:
+                return say("arrays.scalar_product", table=t.Name("X"), typed=f"X @ {beta.text}")
+    return None
 
 
 def _condition(positive: t.Node) -> t.Relation:

@@ -120,6 +120,8 @@ class _Setter:
                 return self.name(t.Name(letter))
             case t.Index(letter):
                 return self.name(t.Name(self.index if tree == t.ROW else letter))
+            case t.Entry(scalar, ()):
+                return self.set(scalar)
             case t.Entry(t.Name(args=()) as name, at):
                 return self.name(name, at)
             case t.Entry(array, at):
@@ -248,6 +250,8 @@ class _Setter:
             return self.fenced(self.listed(tree.args)), ATOM
         if function == "factorial":
             return [*self.run(arg, ATOM), d.mark("!")], POWER
+        if function == "transpose" and isinstance(arg, t.Pow) and arg.exponent == -ONE:
+            return self.raised(arg.base, join([d.mark("−"), d.mark("⊤")])), POWER
         if function == "transpose":
             return self.raised(arg, d.mark("⊤")), POWER
         if _is_indicator(tree):
@@ -302,6 +306,7 @@ class _Setter:
         """Upright words and Greek letters, perhaps with primes: arctan, ln Γ, ψ′."""
         d = self.dialect
         printed = FUNCTIONS[function].printed if function in FUNCTIONS else ""
+        printed = self.notation.sigmoid if function == "sigmoid" else printed
         stem = (printed or _SPELT.get(function, function)).rstrip("′")
         words = [d.function(word) if word.isascii() else d.letter(word) for word in stem.split()]
         head = join([box for word in words for box in (d.operator(" "), word)][1:])

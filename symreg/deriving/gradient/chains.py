@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import axes, shape_of
 from symreg.core.steps import Step
 from symreg.deriving.claims import About, identity, ref, solution_of, under
 from symreg.deriving.context import Context
+from symreg.deriving.gradient.entries import entry, letters_in
 from symreg.deriving.gradient.rules import Derivative, apply_rule, linear_rule
 from symreg.deriving.layout import arranged, names_in, rewrite, size
 
@@ -42,8 +44,8 @@ def listed_parameters(context: Context) -> tuple[t.Name, ...]:
     return theta if few else (*theta[:3], theta[-1])
 
 
-def derivative_in(context: Context, wrt: t.Name) -> Derivative:
-    moving = {wrt}
+def derivative_in(context: Context, wrt: t.Name | t.Entry) -> Derivative:
+    moving = set(t.names(wrt))
     for name, tree in context.scope.definitions:
         if not moving.isdisjoint(names_in(tree)):
             moving.add(name)
@@ -52,19 +54,41 @@ def derivative_in(context: Context, wrt: t.Name) -> Derivative:
 
 def slope_of(context: Context, tree: t.Node, d: Derivative) -> t.Node | None:
     """The derivative of a tree, or of a name, if it can be read off because it is linear."""
-    return linear_rule(context.definitions.get(tree, tree), d)
+    return linear_rule(_meaning(context, tree), d)
+
+
+def _meaning(context: Context, tree: t.Node) -> t.Node:
+    """The definition of a name, or of one entry of it. Any other tree means itself."""
+    name, at = (tree.array, tree.at) if isinstance(tree, t.Entry) else (tree, ())
+    return entry(context.definitions[name], at) if name in context.definitions else tree
+
+
+def _by_name(context: Context, tree: t.Node) -> t.Node:
+    """The slope of exp(z) holds exp(z) again, and that is shown by its name if it has one."""
+    definitions = context.definitions.items() if context.problem.columns else ()
+    places = {(), *(part.at for part in t.walk(tree) if isinstance(part, t.Entry))}
+    named = {
+        entry(body, at): entry(name, at)
+        for name, body in definitions
+        if isinstance(body, t.Call | t.Pow)
+        for at in places
+        if tuple(index.size for index in at) == axes(shape_of(name))
+    }
+    return t.substitute(tree, named)
+
+
+def _on_line(d: Derivative, chain: Equalities) -> Derivative:
+    return replace(d, letters=d.letters | letters_in(chain.current)) if d.letters else d
 
 
 def apply_rules(
     context: Context, chain: Equalities, d: Derivative, keep: Collection[t.Node] = ()
 ) -> None:
     """Apply rules until only the derivatives of linear parts, and of `keep`, are left."""
-    # The slope of exp(z) holds exp(z) again, and that is shown by its name if it has one.
-    definitions = context.definitions.items() if context.problem.columns else ()
-    named = {tree: name for name, tree in definitions if isinstance(tree, t.Call | t.Pow)}
     while True:
+        d = _on_line(d, chain)
         results: dict[t.Node, tuple[str, t.Node]] = {
-            partial: apply_rule(context.definitions.get(partial.body, partial.body), d)
+            partial: apply_rule(_meaning(context, partial.body), d)
             for partial in chain.pending
             if partial.body not in keep and slope_of(context, partial.body, d) is None
         }
@@ -72,12 +96,13 @@ def apply_rules(
             return
         rules = [rule for rule, _ in results.values()]
         rule = next((rule for rule in rules if rule in _LINEARITY), rules[0])
-        done = {p: t.substitute(new, named) for p, (name, new) in results.items() if name == rule}
+        done = {p: _by_name(context, new) for p, (name, new) in results.items() if name == rule}
         chain.then(rewrite(chain.current, done), rule)
 
 
 def linear_slopes(context: Context, chain: Equalities, d: Derivative) -> dict[t.Node, t.Node]:
     """The value of each derivative still on the last line that can be read off."""
+    d = _on_line(d, chain)
     slopes = ((partial, slope_of(context, partial.body, d)) for partial in chain.pending)
     return {partial: slope for partial, slope in slopes if slope is not None}
 

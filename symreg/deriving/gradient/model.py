@@ -42,8 +42,7 @@ def sections(context: Context) -> Section[Derivatives]:
     return known
 
 
-def _sigmoid(context: Context) -> Section[None]:
-    """Recognise a sigmoid however it was typed, and derive its slope once."""
+def sigmoid_slope(context: Context) -> Section[None]:
     u = context.fresh("u", "s", "t")
     sigmoid, meaning = t.call("sigmoid", u), 1 / (1 + t.call("exp", -u))
     slope = differentiate(context, meaning, u)
@@ -53,6 +52,11 @@ def _sigmoid(context: Context) -> Section[None]:
     yield text(say("derive.model.sigmoid"))
     definition = given(t.Relation(sigmoid, meaning), "definition")
     yield context.steps(definition, *condensed(context, lines))
+
+
+def _sigmoid(context: Context) -> Section[None]:
+    """Derive its slope once, and recognise a sigmoid however it was typed."""
+    yield from sigmoid_slope(context)
     problem, shown = context.problem, context.definitions[context.prediction]
     if problem.prediction != context.unfolded(shown):
         yield text(say("derive.model.recognised"))

@@ -1,11 +1,13 @@
 """The rules of differentiation. Each does one thing, or answers None where it does not apply."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import shape_of
 from symreg.core.function_table import COMPARISONS, FUNCTIONS
-from symreg.deriving.layout import join, names_in, product, rational, split, total
+from symreg.deriving.gradient.entries import Indices, entry, letters_in, opened
+from symreg.deriving.layout import join, names_in, product, rational, split, summed, total
 from symreg.deriving.spelling import excess
 
 
@@ -13,15 +15,26 @@ from symreg.deriving.spelling import excess
 class Derivative:
     """The operator ∂/∂wrt. Calling it writes a derivative down, without working it out."""
 
-    wrt: t.Name
-    moving: frozenset[t.Name]  # `wrt`, and the names whose definitions hold it
+    wrt: t.Name | t.Entry
+    moving: frozenset[t.Name]  # the name in `wrt`, and those whose definitions hold it
+    letters: frozenset[str] = frozenset()  # those that a new index may not have
 
     def moves(self, tree: t.Node) -> bool:
         return not self.moving.isdisjoint(names_in(tree))
 
+    def is_variable(self, tree: t.Node) -> bool:
+        """Whether this is `wrt`, or any entry of the same array."""
+        if isinstance(tree, t.Entry) and isinstance(self.wrt, t.Entry):
+            return tree.array == self.wrt.array
+        return tree == self.wrt
+
+    def indices(self, tree: t.Node) -> Indices:
+        return Indices(self.letters | letters_in(tree))
+
     def __call__(self, tree: t.Node) -> t.Node:
-        if tree == self.wrt:
-            return t.node(1)
+        if self.is_variable(tree):  # ∂Aₗₘ/∂Aⱼₖ = δₗⱼδₘₖ
+            pairs = zip(getattr(tree, "at", ()), getattr(self.wrt, "at", ()), strict=True)
+            return t.mul(*(t.Delta(*pair) for pair in pairs if pair[0] != pair[1]))
         return t.Partial(tree, (self.wrt,)) if self.moves(tree) else t.node(0)
 
 
@@ -33,16 +46,72 @@ def linear_rule(tree: t.Node, d: Derivative) -> t.Node | None:
         moving = [base for base in powers if d.moves(base)]
         if len(moving) != 1 or powers.pop(u := moving[0]) != 1:
             return None
-        inner = linear_rule(u, d) if isinstance(u, t.Add) else d(u) if u == d.wrt else None
-        if inner is None:
+        if (inner := _linear_factor(u, d)) is None:
             return None
         slopes.append(product(join(number, powers), inner))
     return total(*slopes)
 
 
+def _linear_factor(u: t.Node, d: Derivative) -> t.Node | None:
+    match u:
+        case _ if d.is_variable(u):
+            return d(u)
+        case t.Add():
+            return linear_rule(u, d)
+        case t.Sum(body, index) if index != t.ROW:
+            slope = linear_rule(body, d)
+            return slope and summed(slope, index)
+        case t.Entry(array, at) if (written := opened(array, at, d.indices(u))) != u:
+            return linear_rule(written, replace(d, letters=d.letters | letters_in(written)))
+    return None
+
+
+def entry_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(AB)ⱼₖ' = (Σₗ AⱼₗBₗₖ)'"""
+    if (
+        isinstance(tree, t.Entry)
+        and (written := opened(tree.array, tree.at, d.indices(tree))) != tree
+    ):
+        return d(written)
+    return None
+
+
+def inverse_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(A⁻¹)' = -A⁻¹A'A⁻¹"""
+    match tree:
+        case t.Entry(t.Pow(a, _) as inverse, (j, k)):
+            s, u = d.indices(tree).of(a)
+            term = product(entry(inverse, (j, s)), entry(inverse, (u, k)), d(entry(a, (s, u))))
+            return -t.Sum(t.Sum(term, u), s)
+    return None
+
+
+def determinant_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """(log det A)' = tr(A⁻¹A'), and (det A)' is det A times that"""
+    match tree:
+        case t.Entry(t.Call("det" | "logdet" as function, (a,))):
+            s, u = d.indices(tree).of(a)
+            trace = t.Sum(t.Sum(product(entry(a**-1, (u, s)), d(entry(a, (s, u)))), u), s)
+            return trace if function == "logdet" else product(tree, trace)
+    return None
+
+
+def softmax_rule(tree: t.Node, d: Derivative) -> t.Node | None:
+    """pⱼ' = pⱼ(uⱼ' - Σₖ pₖuₖ'), where p = softmax(u)"""
+    match tree:
+        case t.Entry(t.Call("softmax", (u,)) as p, at):
+            k = d.indices(tree).new(shape_of(u)[0])
+            mean = t.Sum(product(entry(p, (k,)), d(entry(u, (k,)))), k)
+            return product(tree, d(entry(u, at)) - mean)
+    return None
+
+
 def term_by_term_rule(tree: t.Node, d: Derivative) -> t.Node | None:
-    """(Σ u)' = Σ u'"""
-    return t.Sum(d(tree.body)) if isinstance(tree, t.Sum) else None
+    """(Σ u)' = Σ u', but one row's value is in only one term of the sum over the rows"""
+    if not isinstance(tree, t.Sum):
+        return None
+    is_own = tree.index == t.ROW and t.varies(d.wrt)
+    return d(tree.body) if is_own else t.Sum(d(tree.body), tree.index)
 
 
 def constant_term_rule(tree: t.Node, d: Derivative) -> t.Node | None:
@@ -163,6 +232,10 @@ def chain_rule(tree: t.Node, d: Derivative) -> t.Node | None:
 
 
 RULES = (
+    entry_rule,
+    inverse_rule,
+    determinant_rule,
+    softmax_rule,
     term_by_term_rule,
     constant_term_rule,
     sum_rule,

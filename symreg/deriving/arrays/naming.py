@@ -1,0 +1,68 @@
+"""Names for the forward pass, for the loss of one row, and for each δ."""
+
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_array
+from symreg.core.arrays.backward import Backward, backward, one_hot
+from symreg.core.arrays.tidy import times
+from symreg.core.lexicon import split_name
+from symreg.core.notation import stem
+from symreg.core.steps import Identity
+from symreg.deriving.context import Context
+from symreg.deriving.layout import ONE, sums_in
+
+
+def row_loss(context: Context) -> t.Name:
+    """Lᵢ, or L itself where the loss is no function of one sum over the rows."""
+    return replace(context.loss, row=backward(context.problem).row_loss is not None)
+
+
+def name_everything(context: Context) -> Context:
+    problem, found = context.problem, backward(context.problem)
+    context = context.within(replace(context.scope, sum_to_one=one_hot(problem)))
+    context = context.define(*(t.Relation(*pair) for pair in found.forward))
+    for name, _ in found.forward:
+        context.letters[name] = name.text
+    if found.prediction and problem.response:
+        error = problem.response - found.prediction
+        residual = next((name for name, body in found.forward if body == error), error)
+        context = replace(context, prediction=found.prediction, residual=residual)
+        context = context.assume_positive(*(c for c in problem.constants if not is_array(c)))
+    if found.row_loss is not None:
+        context = context.define(t.Relation(row_loss(context), found.row_loss))
+    return context.define(t.Relation(context.loss, _by_rows(context, found)))
+
+
+def _by_rows(context: Context, found: Backward) -> t.Node:
+    """The loss in terms of one row's, where it is a multiple of their sum and a penalty."""
+    fit = [term for term in t.terms_of(found.loss) if sums_in(term)]
+    penalty = [term for term in t.terms_of(found.loss) if not sums_in(term)]
+    whole = t.Sum(row_loss(context))
+    scaled = whole if found.scale == ONE else t.Mul((times(found.scale), whole))
+    if found.row_loss is None or not context.holds(Identity(t.Relation(t.add(*fit), scaled))):
+        return found.loss
+    return t.add(scaled, *penalty)
+
+
+def deltas(found: Backward) -> dict[t.Name, t.Name]:
+    """How each name's δ is shown: δ⁽¹⁾ for z₁. A model of one layer needs none."""
+    if len(found.deltas) < 2:
+        return {}
+    parts = [split_name(name.text) for name in found.deltas]
+    numbered = len({letter for letter, _ in parts}) == 1 and all(k.isdigit() for _, k in parts)
+    return {
+        name: replace(
+            delta,
+            text=stem(delta.text),
+            sup=(t.node(int(number)) if numbered else t.Name(name.text),),
+        )
+        for (name, delta), (_, number) in zip(found.deltas.items(), parts, strict=True)
+    }
+
+
+def as_shown(found: Backward, tree: t.Node) -> t.Node:
+    """A result of the backward pass, with each δ as the page has it."""
+    if shown := deltas(found):
+        return t.substitute(tree, {found.deltas[name]: delta for name, delta in shown.items()})
+    return found.without_deltas(tree) if found.deltas else tree
