@@ -16,7 +16,7 @@ from symreg.core.errors import DataError, ModelError, OptionError
 from symreg.core.functions import Sinc
 from symreg.core.problem import Problem
 from symreg.kernels.interpreter import Block, Interpreted, evaluate, row_plan
-from symreg.kernels.lowering import Lowering
+from symreg.kernels.lowering import lowering
 from symreg.kernels.program import Op, Program
 from symreg.kernels.programs import Order, Part, penalty_program, program_of
 from symreg.kernels.rewriting.forms import derivative
@@ -180,7 +180,7 @@ def evaluator(
 
     They are defined wherever `origin` is, which is the model unless it is given.
     """
-    lower = Lowering(problem, regularised(problem.model if origin is None else origin))
+    lower = lowering(problem, regularised(problem.model if origin is None else origin))
     return partial(_evaluate_rows, Program([lower(_regular(expr, problem)) for expr in exprs]))
 
 

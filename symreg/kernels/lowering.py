@@ -1,6 +1,7 @@
 """From SymPy expressions to operations."""
 
 import math
+from collections.abc import Mapping, Set
 from functools import reduce
 
 import sympy as sp
@@ -32,21 +33,30 @@ _MOST_CANCELLATION = 2.0**-20  # what leaves nine digits
 _MOST_FACTORS = 4  # a higher power is built by squaring
 
 
+def lowering(problem: Problem, origin: sp.Expr = sp.S.Zero) -> "Lowering":
+    """The lowering of a problem's own symbols."""
+    problem.require_numbers()
+    leaves = {s: op("parameter", value=k) for k, s in enumerate(problem.symbols)}
+    leaves |= {symbol(c.name): op("column", value=k) for k, c in enumerate(problem.columns)}
+    labels = {symbol(c.name) for c in problem.columns[len(problem.input_columns) :]}
+    return Lowering(leaves, labels, origin)
+
+
 class Lowering:
-    """Turns the expressions of one problem into edge-safe operations.
+    """Turns expressions into edge-safe operations, with `leaves` for their symbols.
 
     `origin` is the expression whose derivatives they are: it says where they are defined.
+    `labels` are the columns that only the loss has, such as the response.
     """
 
-    def __init__(self, problem: Problem, origin: sp.Expr = sp.S.Zero) -> None:
-        problem.require_numbers()
-        self._labels = {symbol(c.name) for c in problem.columns[len(problem.input_columns) :]}
+    def __init__(
+        self, leaves: Mapping[sp.Symbol, Op], labels: Set[sp.Symbol], origin: sp.Expr
+    ) -> None:
+        self._labels = labels
         self._rewritten = Rewriter(origin)
-        switches = self._labels if self._rewritten.logarithms else set()
+        switches = labels if self._rewritten.logarithms else set()
         self._settled = Limits(self._rewritten(origin), switches)
-        self._done: dict[sp.Expr, Op] = {fn.N: op("count"), sp.nan: op("nan")}
-        self._done |= {s: op("parameter", value=k) for k, s in enumerate(problem.symbols)}
-        self._done |= {symbol(c.name): op("column", value=k) for k, c in enumerate(problem.columns)}
+        self._done: dict[sp.Expr, Op] = {fn.N: op("count"), sp.nan: op("nan"), **leaves}
 
     def __call__(self, expr: sp.Expr) -> Op:
         return self._lower(self._settled(self._rewritten(sp.sympify(expr, strict=True))))

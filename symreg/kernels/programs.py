@@ -12,7 +12,7 @@ from symreg.core.calculus import Square, Squares
 from symreg.core.errors import ModelError, quote
 from symreg.core.functions import RowSum
 from symreg.core.problem import Problem
-from symreg.kernels.lowering import Lowering
+from symreg.kernels.lowering import Lowering, lowering
 from symreg.kernels.program import ZERO, Op, Program, add, in_order, multiply, number, op, total
 from symreg.kernels.rewriting.forms import derivative, parameters_in
 from symreg.kernels.rewriting.kinks import mean_of_sides
@@ -35,12 +35,12 @@ def program_of(problem: Problem, part: Part) -> Program:
     if part == "predict":
         if problem.prediction is None:
             raise ModelError("an objective with no data predicts nothing.")
-        return Program([Lowering(problem)(regularised(problem.model))])
+        return Program([lowering(problem)(regularised(problem.model))])
     if part == "residuals" or part == "jacobian":
         return Program(_root(problem, _squares(problem).rows, part))
     if part == "gauss-newton":
         return Program([*program_of(problem, 1).outputs, *_gauss_newton(problem)])
-    lower = Lowering(problem, regularised(problem.loss))
+    lower = lowering(problem, regularised(problem.loss))
     slopes = map(mean_of_sides, _gradient(problem) if part else ())
     outputs = [lower(e) for e in (regularised(problem.loss), *slopes)]
     loss, *derivatives = outputs + (_hessian(problem, lower) if part == 2 else [])
@@ -138,7 +138,7 @@ def _squares(problem: Problem) -> Squares:
 
 def _root(problem: Problem, square: Square, part: Part) -> list[Op]:
     """√weight·root, or its derivatives."""
-    lower = Lowering(problem, root := regularised(square.root))
+    lower = lowering(problem, root := regularised(square.root))
     weight = lower(sp.sqrt(regularised(square.weight)))
     slopes = (mean_of_sides(derivative(root, wrt)) for wrt in problem.symbols)
     entries = slopes if part == "jacobian" else [root]
@@ -154,5 +154,5 @@ def _gauss_newton(problem: Problem) -> list[Op]:
         row = {k: d for k, d in enumerate(penalties[start : start + size]) if d is not ZERO}
         for j, k in combinations_with_replacement(row, 2):
             gram[j, k] = add(gram[j, k], multiply(row[j], row[k]))
-    scale = Lowering(problem)(2 * _squares(problem).scale)
+    scale = lowering(problem)(2 * _squares(problem).scale)
     return [_term(scale, entry) for entry in gram.values()]

@@ -9,6 +9,12 @@ import sympy as sp
 from symreg.core.functions import RealFunction, RowSum, RowSymbol, Where
 
 
+class MovingSymbol(RowSymbol):
+    """A quantity that varies from row to row and also holds parameters, such as an entry of Wx."""
+
+    __slots__ = ()
+
+
 class Form(RealFunction):
     """A function that only rewriting writes."""
 
@@ -69,7 +75,7 @@ class Polynomial(Form):
 def parameters_in(expr: sp.Expr) -> frozenset[sp.Symbol]:
     """The symbols other than columns. SymPy's `free_symbols` walks shared parts again each time."""
     if expr.is_Symbol:
-        return frozenset(() if isinstance(expr, RowSymbol) else (expr,))
+        return frozenset(() if type(expr) is RowSymbol else (expr,))
     return frozenset().union(*map(parameters_in, expr.args))
 
 

@@ -1,0 +1,220 @@
+"""Arrays by their entries: scalar expressions whose symbols carry indices.
+
+Whatever acts on each entry stays in one SymPy expression, where the rules for edges can see it.
+Only what mixes entries, such as a sum along an axis, is closed up as an `Array` of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import sympy as sp
+
+from symreg.core import tree as t
+from symreg.core.functions import RowSymbol
+from symreg.kernels.rewriting.forms import MovingSymbol, derivative
+
+
+class Index(NamedTuple):
+    rank: int  # the axes of a result are in this order
+    size: t.Node
+
+
+Indices = tuple[Index, ...]
+ROW = Index(-1, t.COUNT)
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """A "parameter", "data", "size" or "delta"; or something done to a body.
+
+    That is "sum" or "max" along the `inner` index, "inverse", "det" or "logdet" of the matrix that
+    the `inner` indices span, or "held": the body itself, which algebra may not take apart.
+    """
+
+    kind: str
+    serial: int
+    axes: Indices
+    key: int | t.Node = 0  # a parameter's or a column's position; a size itself
+    body: sp.Expr = sp.S.Zero
+    inner: Indices = ()
+    moving: bool = False  # it holds parameters
+    late: bool = False  # it needs the count of the rows, or a sum over them
+
+
+def in_order(indices: Iterable[Index]) -> Indices:
+    return tuple(sorted(set(indices), key=lambda index: (index.rank, str(index.size))))
+
+
+class Entries:
+    """The arrays of one program, and a symbol for each of their entries that it uses."""
+
+    def __init__(self) -> None:
+        self.meaning: dict[sp.Symbol, tuple[Array, Indices]] = {}
+        self._arrays: dict[tuple[object, ...], Array] = {}
+        self._symbols: dict[tuple[Array, Indices], sp.Symbol] = {}
+        self._held: dict[sp.Expr, frozenset[sp.Symbol]] = {}
+        self._slopes: dict[tuple[Array, sp.Symbol], sp.Expr] = {}
+
+    def symbols(self, expr: sp.Expr) -> list[sp.Symbol]:
+        return sorted(self._symbols_in(expr), key=lambda symbol: symbol.name)
+
+    def _symbols_in(self, expr: sp.Expr) -> frozenset[sp.Symbol]:
+        if expr not in self._held:
+            own = [expr] if expr.is_Symbol else []
+            self._held[expr] = frozenset(own).union(*map(self._symbols_in, expr.args))
+        return self._held[expr]
+
+    def indices(self, expr: sp.Expr) -> Indices:
+        return in_order(i for symbol in self._symbols_in(expr) for i in self.meaning[symbol][1])
+
+    def arrays(self, expr: sp.Expr) -> list[Array]:
+        return [self.meaning[symbol][0] for symbol in self.symbols(expr)]
+
+    def is_moving(self, expr: sp.Expr) -> bool:
+        return any(array.moving for array in self.arrays(expr))
+
+    def entry(self, array: Array, at: Indices) -> sp.Symbol:
+        if (array, at) not in self._symbols:
+            name = f"a{array.serial:04}" + "".join(f"_{i.rank}{_letter(i.size)}" for i in at)
+            symbol = self._symbols[array, at] = symbol_for(array, name)
+            self.meaning[symbol] = array, at
+        return self._symbols[array, at]
+
+    def leaf(self, kind: str, key: int | t.Node, at: Indices) -> sp.Symbol:
+        axes = tuple(i if i == ROW else Index(k, i.size) for k, i in enumerate(at))
+        made = Array(
+            kind, len(self._arrays), axes, key, moving=kind == "parameter", late=key == t.COUNT
+        )
+        return self.entry(self._arrays.setdefault((kind, key, axes), made), at)
+
+    def size(self, size: t.Node) -> sp.Expr:
+        return sp.Integer(size.value) if isinstance(size, t.Num) else self.leaf("size", size, ())
+
+    def delta(self, a: Index, b: Index) -> sp.Expr:
+        return sp.S.One if a == b else self.leaf("delta", 0, in_order((a, b)))
+
+    def closed(self, kind: str, body: sp.Expr, inner: Indices = ()) -> sp.Symbol:
+        """An entry of a new array. Bodies that differ only in their indices' names share one."""
+        free = tuple(index for index in self.indices(body) if index not in inner)
+        named = (index for index in (*free, *inner) if index != ROW)
+        new = {ROW: ROW} | {index: Index(k, index.size) for k, index in enumerate(named)}
+        at = (*free, *inner) if kind == "inverse" else free
+        body, parts = self.renamed(body, new), self.arrays(body)
+        axes, inner = (tuple(new[index] for index in indices) for indices in (at, inner))
+        # Softmax does not depend on the largest entry that is taken from its argument.
+        moving = kind != "max" and any(part.moving for part in parts)
+        late = ROW in inner or any(part.late for part in parts)
+        made = Array(kind, len(self._arrays), axes, 0, body, inner, moving, late)
+        return self.entry(self._arrays.setdefault((kind, body, inner), made), at)
+
+    def renamed(self, expr: sp.Expr, new: Mapping[Index, Index]) -> sp.Expr:
+        changes = {}
+        for symbol in self.symbols(expr):
+            array, old = self.meaning[symbol]
+            if (at := tuple(new.get(index, index) for index in old)) != old:
+                changes[symbol] = self.delta(*at) if array.kind == "delta" else self.entry(array, at)
+        return expr.xreplace(changes)
+
+    def opened(self, symbol: sp.Symbol, inner: Indices) -> sp.Expr:
+        """The body of an entry's array, at that entry and along the given inner indices."""
+        array, at = self.meaning[symbol]
+        new = dict(zip((*array.axes, *array.inner), (*at, *inner), strict=True))
+        return self.renamed(array.body, new)
+
+    def total(self, expr: sp.Expr, indices: Sequence[Index]) -> sp.Expr:
+        """The sum along some indices, in the order that keeps what lies between smallest."""
+        if not indices or expr == 0:
+            return expr
+        if len(indices) > 1 and len(terms := self._terms(expr, indices)) > 1:
+            return sp.Add(*(self.total(term, indices) for term in terms))
+
+        def cost(index: Index) -> tuple[bool, int]:
+            factors = sp.Mul.make_args(expr)
+            held = [f for f in factors if index in self.indices(f)]
+            direct = any(self._is_delta(f) for f in held)
+            return not direct, len({i for f in held for i in self.indices(f)})
+
+        first = min(reversed(indices), key=cost)
+        rest = [index for index in indices if index != first]
+        return self.total(self._sum(expr, first), rest)
+
+    def _sum(self, expr: sp.Expr, index: Index) -> sp.Expr:
+        """Σⱼ δᵢⱼ·uⱼ = uᵢ, and Σⱼ c·uⱼ = c·Σⱼ uⱼ."""
+        if index not in self.indices(expr):
+            return self.size(index.size) * expr
+        factors = sp.Mul.make_args(expr)
+        for factor in factors:
+            if self._is_delta(factor) and index in (pair := self.meaning[factor][1]):
+                return self.renamed(expr, {index: pair[pair[0] == index]})
+        if len(terms := self._terms(expr, [index])) > 1:
+            return sp.Add(*(self._sum(term, index) for term in terms))
+        outside, inside = [], []
+        for factor in factors:
+            number, rest = factor.primitive() if factor.is_Add else (sp.S.One, factor)
+            outside.append(number)
+            (inside if index in self.indices(rest) else outside).append(rest)
+        return sp.Mul(*outside, self.closed("sum", sp.Mul(*inside), (index,)))
+
+    def _is_delta(self, expr: sp.Expr) -> bool:
+        return expr.is_Symbol and self.meaning[expr][0].kind == "delta"
+
+    def _terms(self, expr: sp.Expr, indices: Sequence[Index]) -> list[sp.Expr]:
+        """A product with one bracket multiplied out, if it is better summed term by term."""
+        factors = sp.Mul.make_args(expr)
+        for k, factor in enumerate(factors):
+            along = set(indices) & set(self.indices(factor))
+            if factor.is_Add and along and self._is_better_apart(factor, ROW in along):
+                return [sp.Mul(*factors[:k], term, *factors[k + 1 :]) for term in factor.args]
+        return [expr]
+
+    def _is_better_apart(self, bracket: sp.Expr, over_rows: bool) -> bool:
+        """It has a δ to collapse, is larger than any array in it, or waits for the rows' end."""
+        parts = [self.meaning[symbol] for symbol in self.symbols(bracket)]
+        if any(array.kind == "delta" or (array.late and over_rows) for array, _ in parts):
+            return True
+        return all(len(set(at)) < len(self.indices(bracket)) for _, at in parts)
+
+    def slope(self, expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
+        """The derivative by one entry of a parameter, whose indices no array has inside it."""
+        terms = []
+        for symbol in self.symbols(expr):
+            array, at = self.meaning[symbol]
+            if array.moving and (inner := self._slope_of(array, wrt)) != 0:
+                inner = self.renamed(inner, dict(zip(array.axes, at, strict=True)))
+                terms.append(derivative(expr, symbol) * inner)
+        return sp.Add(*terms)
+
+    def _slope_of(self, array: Array, wrt: sp.Symbol) -> sp.Expr:
+        if (array, wrt) not in self._slopes:
+            self._slopes[array, wrt] = self._rule(array, wrt)
+        return self._slopes[array, wrt]
+
+    def _rule(self, array: Array, wrt: sp.Symbol) -> sp.Expr:
+        if array.kind == "parameter":
+            wanted, at = self.meaning[wrt]
+            return sp.Mul(*map(self.delta, array.axes, at)) if array is wanted else sp.S.Zero
+        inside = self.slope(array.body, wrt)
+        if array.kind in ("sum", "held") or inside == 0:
+            return self.total(inside, array.inner)
+        i, j = array.inner
+        inverse = self.closed("inverse", array.body, array.inner)
+        if array.kind == "inverse":  # d(A⁻¹) = -A⁻¹·dA·A⁻¹
+            k, m = (Index(j.rank + step, j.size) for step in (1, 2))
+            left, right = self.renamed(inverse, {j: k}), self.renamed(inverse, {i: m})
+            return -self.total(left * self.renamed(inside, {i: k, j: m}) * right, (k, m))
+        trace = self.total(self.renamed(inverse, {i: j, j: i}) * inside, (i, j))
+        return trace * self.entry(array, array.axes) if array.kind == "det" else trace
+
+
+def symbol_for(array: Array, name: str) -> sp.Symbol:
+    """A symbol of the kind by which the rules for edges tell data from parameters."""
+    varying = MovingSymbol if array.moving else RowSymbol
+    known = {"positive": True} if array.kind == "size" else {"real": True}
+    return (varying if array.axes else sp.Symbol)(name, **known)
+
+
+def _letter(size: t.Node) -> str:
+    return size.letter if isinstance(size, t.Size) else f"[{getattr(size, 'value', '')}]"
