@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from symreg.api.model import Model, Options, prepare
 from symreg.core.errors import DataError
 from symreg.core.problem import Problem
-from symreg.kernels import Bound
+from symreg.kernels import Bound, bind_block
 
 if TYPE_CHECKING:
     from symreg.data import Rows
@@ -28,12 +28,12 @@ def bind(model: str | Model, data: Any = None, **options: Unpack[Options]) -> Bo
     if rows is None:
         if problem.columns:
             raise DataError('this model needs data, as in bind(model, {"x": x, "y": y}).')
-        return Bound(problem, ())
-    if problem.is_quadratic:
+        return bind_block(problem, ())
+    if not problem.has_arrays and problem.is_quadratic:
         # Terms that are not finite have no sums; row by row they give a limit, or NaN.
         with suppress(DataError):
             return ReducedBound(problem, rows)
-    return Bound(problem, _snapshot(rows), compiled=True)
+    return bind_block(problem, _snapshot(rows), compiled=True)
 
 
 def _snapshot(rows: Rows) -> list[np.ndarray]:

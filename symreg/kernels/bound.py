@@ -146,6 +146,10 @@ class Bound:
 
 def bind_block(problem: Problem, block: Block, *, compiled: bool | None = None) -> Bound:
     """`compiled=None` compiles where there are enough rows for one job to repay it."""
+    if problem.has_arrays:
+        from symreg.kernels.arrays.bound import ArrayBound
+
+        return ArrayBound(problem, block, compiled)
     return Bound(problem, block, compiled)
 
 
@@ -170,6 +174,10 @@ class Kernel:
 
 def kernel(problem: Problem) -> Kernel:
     problem.require_numbers()
+    if problem.has_arrays:
+        from symreg.kernels.arrays.bound import ArrayKernel
+
+        return ArrayKernel(problem)
     return Kernel(problem)
 
 

@@ -33,7 +33,7 @@ def _times(a: Value, b: Value) -> Value:
 
 
 @cache
-def _function(name: str, arity: int) -> Callable[..., Value]:
+def function_of(name: str, arity: int) -> Callable[..., Value]:
     """An operation as exported NumPy computes it. Its source holds no text of the user's."""
     if name in _ARITHMETIC:
         return _ARITHMETIC[name]
@@ -66,7 +66,7 @@ def evaluate(
             elif step.name in ("number", "count"):
                 values[step] = np.float64(n if step.name == "count" else step.value)
             elif step.name != "sum":
-                values[step] = _function(step.name, len(step.args))(
+                values[step] = function_of(step.name, len(step.args))(
                     *[values[arg] for arg in step.args]
                 )
     return values

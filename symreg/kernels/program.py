@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
+from typing import TypeVar
 from weakref import WeakValueDictionary
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,12 +103,12 @@ def total(body: Op) -> Op:
 
 
 def in_order(
-    outputs: Iterable[Op],
-    known: Callable[[Op], bool] = lambda _: False,
-    needs: Callable[[Op], Sequence[Op]] = attrgetter("args"),
-) -> list[Op]:
+    outputs: Iterable[T],
+    known: Callable[[T], bool] = lambda _: False,
+    needs: Callable[[T], Sequence[T]] = attrgetter("args"),
+) -> list[T]:
     """Every operation after what it needs, without those that only `known` ones need."""
-    done: dict[Op, None] = {}
+    done: dict[T, None] = {}
     pending = list(outputs)[::-1]
     while pending:
         last = pending[-1]

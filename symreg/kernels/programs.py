@@ -19,7 +19,7 @@ from symreg.kernels.rewriting.kinks import mean_of_sides
 from symreg.kernels.rewriting.removable import regularised
 
 Order = Literal[0, 1, 2, "gauss-newton"]
-Part = Order | Literal["predict", "residuals", "jacobian"]
+Part = Order | Literal["predict", "slopes", "residuals", "jacobian"]
 
 _WIDE = 8  # a factor with more parameters than this is differentiated once for all entries
 

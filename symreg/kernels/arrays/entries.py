@@ -14,7 +14,7 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.functions import RowSymbol
-from symreg.kernels.rewriting.forms import MovingSymbol, derivative
+from symreg.kernels.rewriting.forms import MovingSymbol
 
 
 class Index(NamedTuple):
@@ -53,10 +53,10 @@ class Entries:
 
     def __init__(self) -> None:
         self.meaning: dict[sp.Symbol, tuple[Array, Indices]] = {}
+        self.one_hot: set[Array] = set()
         self._arrays: dict[tuple[object, ...], Array] = {}
         self._symbols: dict[tuple[Array, Indices], sp.Symbol] = {}
         self._held: dict[sp.Expr, frozenset[sp.Symbol]] = {}
-        self._slopes: dict[tuple[Array, sp.Symbol], sp.Expr] = {}
 
     def symbols(self, expr: sp.Expr) -> list[sp.Symbol]:
         return sorted(self._symbols_in(expr), key=lambda symbol: symbol.name)
@@ -96,8 +96,11 @@ class Entries:
     def delta(self, a: Index, b: Index) -> sp.Expr:
         return sp.S.One if a == b else self.leaf("delta", 0, in_order((a, b)))
 
-    def closed(self, kind: str, body: sp.Expr, inner: Indices = ()) -> sp.Symbol:
+    def closed(self, kind: str, body: sp.Expr, inner: Indices = ()) -> sp.Expr:
         """An entry of a new array. Bodies that differ only in their indices' names share one."""
+        is_class = body.is_Symbol and self.meaning[body][0] in self.one_hot
+        if kind == "sum" and is_class and ROW not in inner:
+            return sp.S.One
         free = tuple(index for index in self.indices(body) if index not in inner)
         named = (index for index in (*free, *inner) if index != ROW)
         new = {ROW: ROW} | {index: Index(k, index.size) for k, index in enumerate(named)}
@@ -115,14 +118,10 @@ class Entries:
         for symbol in self.symbols(expr):
             array, old = self.meaning[symbol]
             if (at := tuple(new.get(index, index) for index in old)) != old:
-                changes[symbol] = self.delta(*at) if array.kind == "delta" else self.entry(array, at)
+                changes[symbol] = (
+                    self.delta(*at) if array.kind == "delta" else self.entry(array, at)
+                )
         return expr.xreplace(changes)
-
-    def opened(self, symbol: sp.Symbol, inner: Indices) -> sp.Expr:
-        """The body of an entry's array, at that entry and along the given inner indices."""
-        array, at = self.meaning[symbol]
-        new = dict(zip((*array.axes, *array.inner), (*at, *inner), strict=True))
-        return self.renamed(array.body, new)
 
     def total(self, expr: sp.Expr, indices: Sequence[Index]) -> sp.Expr:
         """The sum along some indices, in the order that keeps what lies between smallest."""
@@ -176,37 +175,6 @@ class Entries:
         if any(array.kind == "delta" or (array.late and over_rows) for array, _ in parts):
             return True
         return all(len(set(at)) < len(self.indices(bracket)) for _, at in parts)
-
-    def slope(self, expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
-        """The derivative by one entry of a parameter, whose indices no array has inside it."""
-        terms = []
-        for symbol in self.symbols(expr):
-            array, at = self.meaning[symbol]
-            if array.moving and (inner := self._slope_of(array, wrt)) != 0:
-                inner = self.renamed(inner, dict(zip(array.axes, at, strict=True)))
-                terms.append(derivative(expr, symbol) * inner)
-        return sp.Add(*terms)
-
-    def _slope_of(self, array: Array, wrt: sp.Symbol) -> sp.Expr:
-        if (array, wrt) not in self._slopes:
-            self._slopes[array, wrt] = self._rule(array, wrt)
-        return self._slopes[array, wrt]
-
-    def _rule(self, array: Array, wrt: sp.Symbol) -> sp.Expr:
-        if array.kind == "parameter":
-            wanted, at = self.meaning[wrt]
-            return sp.Mul(*map(self.delta, array.axes, at)) if array is wanted else sp.S.Zero
-        inside = self.slope(array.body, wrt)
-        if array.kind in ("sum", "held") or inside == 0:
-            return self.total(inside, array.inner)
-        i, j = array.inner
-        inverse = self.closed("inverse", array.body, array.inner)
-        if array.kind == "inverse":  # d(A⁻¹) = -A⁻¹·dA·A⁻¹
-            k, m = (Index(j.rank + step, j.size) for step in (1, 2))
-            left, right = self.renamed(inverse, {j: k}), self.renamed(inverse, {i: m})
-            return -self.total(left * self.renamed(inside, {i: k, j: m}) * right, (k, m))
-        trace = self.total(self.renamed(inverse, {i: j, j: i}) * inside, (i, j))
-        return trace * self.entry(array, array.axes) if array.kind == "det" else trace
 
 
 def symbol_for(array: Array, name: str) -> sp.Symbol:

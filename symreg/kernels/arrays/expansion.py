@@ -40,22 +40,18 @@ class Expansion(Entries):
         if problem.response is not None and problem.prediction is not None:
             self.definitions[problem.predicted] = problem.prediction
             self.definitions[problem.residual] = problem.response - problem.predicted
-        self.has_series = False  # whether some 0/0 or tail has been given a second form
         self._done: dict[t.Node, sp.Expr] = {}
         for kind, names in (("data", data_of(problem)), ("parameter", problem.theta)):
             for k, name in enumerate(names):
                 self._done[name] = self.leaf(kind, k, (ROW,) * name.row + indices_of(name))
+        classes = (column.name for column in problem.columns if column.classes is not None)
+        self.one_hot = {self.meaning[self(name)][0] for name in classes}
+        self.parameters = [self.meaning[self(name)][0] for name in problem.theta]
 
     def __call__(self, tree: t.Node) -> sp.Expr:
         if tree not in self._done:
             self._done[tree] = fn.real(self._entry(tree))
         return self._done[tree]
-
-    def regular(self, expr: sp.Expr) -> sp.Expr:
-        """A stretch that is complete, with a series around each removable 0/0."""
-        found = regularised(expr)
-        self.has_series |= found != expr
-        return found
 
     def _entry(self, tree: t.Node) -> sp.Expr:
         match tree:
@@ -104,7 +100,9 @@ class Expansion(Entries):
             case "diagonal":
                 return self.renamed(entry, {along[1]: along[0]})
             case "trace":
-                return self._summed(self.renamed(entry, dict.fromkeys(along, *along[:1])), along[:1])
+                return self._summed(
+                    self.renamed(entry, dict.fromkeys(along, *along[:1])), along[:1]
+                )
             case "sum":
                 return self._summed(entry, along)
             case "mean":
@@ -114,7 +112,7 @@ class Expansion(Entries):
             case "norm1":
                 return self._summed(fn.Absolute(entry), along)
             case "det" | "logdet":
-                return self.closed(function, self.regular(entry), along)
+                return self.closed(function, regularised(entry), along)
             case "softmax":
                 shifted, _, total = self._exponentials(arg)
                 return sp.exp(shifted) / total
@@ -124,7 +122,7 @@ class Expansion(Entries):
         return None
 
     def _summed(self, entry: sp.Expr, along: Indices) -> sp.Expr:
-        return self.total(self.regular(entry), along)
+        return self.total(regularised(entry), along)
 
     def _logits(self, tree: t.Node) -> t.Node | None:
         """z, if the tree is softmax(z)."""
@@ -134,7 +132,7 @@ class Expansion(Entries):
 
     def _exponentials(self, z: t.Node) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
         """z - max(z), max(z) and Σ exp(z - max(z)), none of which can overflow."""
-        largest = whole = self.closed("held", self.regular(self(z)))
+        largest = whole = self.closed("held", regularised(self(z)))
         for index in reversed(self.indices(whole)):
             largest = largest if index == ROW else self.closed("max", largest, (index,))
         shifted = self.closed("held", whole - largest)
@@ -142,7 +140,7 @@ class Expansion(Entries):
 
     def _matrix_power(self, base: t.Node, exponent: sp.Expr) -> sp.Expr:
         if exponent == -1:
-            return self.closed("inverse", self.regular(self(base)), indices_of(base))
+            return self.closed("inverse", regularised(self(base)), indices_of(base))
         if not exponent.is_Integer:
             raise ModelError(f"a power of the matrix {quote(to_text(base))} must be whole.")
         factor = base if exponent > 0 else base**-1

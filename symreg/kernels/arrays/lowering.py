@@ -46,7 +46,9 @@ class ArrayLowering:
         arrays = self._reached(sp.Tuple(self._origin, *exprs))
         symbols = {(a, use): _plain_symbol(a, use) for a in arrays for use in range(_MOST_USES)}
         for k, symbol in enumerate(symbols.values()):
-            self._plain[symbol] = op("parameter" if type(symbol) is sp.Symbol else "column", value=k)
+            self._plain[symbol] = op(
+                "parameter" if type(symbol) is sp.Symbol else "column", value=k
+            )
         labels = {s for (a, _), s in symbols.items() if a.kind == "data" and a.key in self._labels}
         bodies = [self._origin, *(a.body for a in arrays if a in self._forward)]
         origin = sp.Tuple(*(body.xreplace(self._unindexed(body)) for body in bodies))

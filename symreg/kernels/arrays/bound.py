@@ -1,0 +1,142 @@
+"""An array problem's functions of its parameters: on rows in memory, or on a stream of blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from symreg.core import tree as t
+from symreg.core.errors import ModelError, OptionError
+from symreg.core.problem import Problem
+from symreg.kernels.arrays.interpreter import Interpreted
+from symreg.kernels.arrays.layout import Known, Layout, by_name, known_sizes, layout_of, real_array
+from symreg.kernels.arrays.programs import array_program
+from symreg.kernels.bound import Bound, Kernel
+from symreg.kernels.interpreter import Block
+from symreg.kernels.programs import Order, Part
+
+MAX_HESSIAN = 10_000  # entries of the parameters: their Hessian then takes 800 MB
+
+
+class _Point(NamedTuple):
+    arrays: list[np.ndarray]
+    sizes: Known
+    layout: Layout
+    is_named: bool
+
+
+class ArrayBound(Bound):
+    """`theta` maps names to arrays, and then so does the gradient; or both are flat vectors.
+
+    The Hessian and the Jacobian always have a column for each entry of the flat vector.
+    """
+
+    def __init__(self, problem: Problem, block: Block, compiled: bool | None = None) -> None:
+        problem.require_numbers()
+        self._problem, self._compiled = problem, compiled
+        self._block = tuple(np.asarray(values, float) for values in block)
+        self._sizes = known_sizes(problem, self._block)
+        self._runners: dict[Any, Any] = {}
+        self.parameters, self.n = problem.parameters, self._sizes.get(t.COUNT, 0)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self._problem, self._sizes)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return dict(zip(self.parameters, self.layout.shapes, strict=True))
+
+    def flatten(self, theta: Any) -> np.ndarray:
+        point = self._point(theta)
+        return point.layout.join(point.arrays)
+
+    def unflatten(self, theta: Any) -> dict[str, Any]:
+        point = self._point(theta)
+        return point.layout.named(point.layout.join(point.arrays))
+
+    def value(self, theta: Any) -> float:
+        return float(self._run(0, self._point(theta))[0])
+
+    def value_and_grad(self, theta: Any) -> tuple[float, Any]:
+        value, gradient = self.derivatives(theta, 1)
+        return value, gradient
+
+    def derivatives(self, theta: Any, order: Order) -> tuple[Any, ...]:
+        point = self._point(theta)
+        _check_order(order, point.layout)
+        found = _assembled(self._run(order, point), point.layout)
+        if point.is_named and order:
+            return found[0], point.layout.named(found[1]), *found[2:]
+        return found
+
+    def predict(self, theta: Any) -> np.ndarray:
+        return self._run("predict", self._point(theta))[0]
+
+    def slopes(self, theta: Any) -> np.ndarray:
+        """The derivative of `predict`, with a last axis for the entries of the parameters."""
+        point = self._point(theta)
+        pairs = zip(self._run("slopes", point), point.layout.shapes, strict=True)
+        parts = [a.reshape(*a.shape[: a.ndim - len(shape)], prod(shape)) for a, shape in pairs]
+        return np.concatenate(parts, axis=-1)
+
+    def _run(self, part: Part, point: _Point) -> list[np.ndarray]:
+        if (key := (part, point.layout)) not in self._runners:
+            program = array_program(self._problem, part)
+            self._runners[key] = Interpreted(program, self._block, point.sizes)
+        return self._runners[key].run(point.arrays)
+
+    def _point(self, theta: Any) -> _Point:
+        if isinstance(theta, Mapping):
+            arrays, sizes = by_name(self._problem, theta, self._sizes)
+            return _Point(arrays, sizes, layout_of(self._problem, sizes), True)
+        layout, flat = self.layout, real_array(theta)
+        if flat is None or flat.shape != (layout.size,):
+            raise OptionError(
+                f"theta must map each of {self._problem.parameter_list} to its value, "
+                f"or be a flat list of their {layout.size:,} real numbers."
+            )
+        return _Point(layout.split(flat), self._sizes, layout, False)
+
+
+def _check_order(order: Order, layout: Layout) -> None:
+    if order not in (0, 1) and layout.size > MAX_HESSIAN:
+        raise ModelError(
+            f"a Hessian is computed for at most {MAX_HESSIAN:,} entries, "
+            f"and the parameters have {layout.size:,}."
+        )
+
+
+def _assembled(outputs: Sequence[np.ndarray], layout: Layout) -> tuple[Any, ...]:
+    """The value, the flat gradient and the Hessian. Where the first is undefined, all are."""
+    value, count = float(outputs[0]), len(layout.names)
+    slopes, blocks = outputs[1 : count + 1], outputs[count + 1 :]
+    found = [layout.join(slopes)] if slopes else []
+    found += [layout.symmetric(blocks)] if blocks else []
+    return value, *(array * np.nan if np.isnan(value) else array for array in found)
+
+
+class ArrayKernel(Kernel):
+    """`theta` is flat, and so are the sums."""
+
+    def sums(self, theta: ArrayLike, block: Block, order: Order) -> np.ndarray:
+        runner, layout = self._runner(block, len(block[0]), order)
+        if any(arg.value == t.COUNT for step in runner.program.summing for arg in step.args):
+            raise ModelError("on a table this large, the loss must have n outside its sums.")
+        return layout.join(runner.sums(layout.split(np.asarray(theta, float))))
+
+    def finish(self, theta: ArrayLike, sums: np.ndarray, n: int, order: Order) -> tuple[Any, ...]:
+        runner, layout = self._runner((), n, order)
+        totals = Layout((), tuple(runner.shape(step.shape) for step in runner.program.sums))
+        outputs = runner.finish(layout.split(np.asarray(theta, float)), totals.split(sums))
+        return _assembled(outputs, layout)
+
+    def _runner(self, block: Block, n: int, order: Order) -> tuple[Interpreted, Layout]:
+        sizes = known_sizes(self.problem, block) | {t.COUNT: n}
+        _check_order(order, layout := layout_of(self.problem, sizes))
+        return Interpreted(array_program(self.problem, order), block, sizes), layout

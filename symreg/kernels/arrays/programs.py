@@ -1,0 +1,71 @@
+"""The array programs of a problem: its loss and derivatives, and its predictions."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import sympy as sp
+
+from symreg.core.errors import ModelError
+from symreg.core.problem import Problem
+from symreg.kernels.arrays.calculus import Slopes, gradient
+from symreg.kernels.arrays.entries import ROW, Indices
+from symreg.kernels.arrays.expansion import Expansion, indices_of
+from symreg.kernels.arrays.lowering import ArrayLowering
+from symreg.kernels.arrays.steps import ArrayProgram
+from symreg.kernels.programs import Part, upper
+from symreg.kernels.rewriting.removable import regularised
+
+
+class Result(NamedTuple):
+    entry: sp.Expr
+    axes: Indices
+
+
+@lru_cache(maxsize=256)
+def array_program(problem: Problem, part: Part) -> ArrayProgram:
+    """An order gives the loss, a gradient for each parameter, and the Hessian's upper blocks.
+
+    A block has the axes of one parameter and then those of the other. "slopes" gives the
+    prediction's derivative by each parameter, with the prediction's axes first.
+    """
+    entries = Expansion(problem)
+    if part in (0, 1, 2):
+        loss = Result(regularised(entries(problem.objective)), ())
+        slopes = _gradient(entries, loss) if part else []
+        curvature = _hessian(entries, slopes) if part == 2 else []
+        return _lowered(problem, entries, [loss], slopes + curvature)
+    if problem.prediction is None:
+        raise ModelError("an objective with no data predicts nothing.")
+    model = regularised(entries(problem.prediction))
+    prediction = Result(model, (ROW, *indices_of(problem.prediction)))
+    if part == "predict":
+        return _lowered(problem, entries, [prediction], [])
+    program = _lowered(problem, entries, [prediction], _jacobian(entries, prediction))
+    return ArrayProgram(program.outputs[1:], program.names)
+
+
+def _gradient(entries: Expansion, loss: Result) -> list[Result]:
+    found = gradient(entries, loss.entry)
+    return [Result(found[parameter], parameter.axes) for parameter in entries.parameters]
+
+
+def _jacobian(entries: Expansion, result: Result) -> list[Result]:
+    by = (Slopes(entries, parameter) for parameter in entries.parameters)
+    return [Result(slopes(result.entry), result.axes + slopes.at) for slopes in by]
+
+
+def _hessian(entries: Expansion, first: Sequence[Result]) -> list[Result]:
+    by = [Slopes(entries, parameter) for parameter in entries.parameters]
+    return [Result(by[k](first[j].entry), first[j].axes + by[k].at) for j, k in upper(len(by))]
+
+
+def _lowered(
+    problem: Problem, entries: Expansion, values: Sequence[Result], slopes: Sequence[Result]
+) -> ArrayProgram:
+    labels = set(range(len(problem.input_columns), len(problem.columns)))
+    origin = sp.Tuple(*(value.entry for value in values))
+    lower = ArrayLowering(entries, origin, labels if problem.response else set())
+    lower.prepare(slope.entry for slope in slopes)
+    outputs = [lower(*value) for value in values]
+    return ArrayProgram(outputs + [lower(*slope, is_slope=True) for slope in slopes])
