@@ -68,6 +68,12 @@ SPELLINGS = {
     "sin(5*k*x)/sin(k*x)": ("k", lambda d: ([1 + d], [0, np.pi])),
     "cos(pi*k*x)/(1 - (2*k*x)^2)": ("k", lambda d: ([1 + d], [0.5, -0.5])),
     "cos(sqrt(k)*x) + sin(sqrt(k)*x)/sqrt(k)": ("k", lambda d: ([abs(d)], [1.3])),
+    "(a^2 - 1)*x/(a^a - 1)": ("a", lambda d: ([1 + d], [2])),
+    "x*(exp(2*a) - exp(2))/(a*exp(a) - exp(1))": ("a", lambda d: ([1 + d], [2])),
+    "x*(a^2 - 4)/(2^a - 4)": ("a", lambda d: ([2 + d], [2])),
+    "x*(a - pi/2)*tan(a)": ("a", lambda d: ([np.pi / 2 + d], [2])),
+    "sin(a*x)*gamma(a)": ("a", lambda d: ([d], [2])),
+    "x*(digamma(a) + 1/a)": ("a", lambda d: ([d], [2])),
     "log(sinh(k*x)/(k*x))": ("k", lambda d: ([2], [d, 500])),
     "exp(-a*x)/((b-a)*(c-a)) + exp(-b*x)/((a-b)*(c-b)) + exp(-c*x)/((a-c)*(b-c))": (
         "a b c",
@@ -128,6 +134,18 @@ def test_a_quotient_with_no_series_is_right_or_nan(rate):
     found = bind_block(problem, block).derivatives([rate], 2)
     for got, true in zip(found, exact(problem, block, [rate], 150), strict=True):
         assert (rate < 0.5 and np.isnan(got).all()) or got == pytest.approx(true, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("model", "root"),
+    [("x*acos(a)/sqrt(1 - a^2)", 1), ("x*(a^2 - cos(a)^2)/(a - cos(a))", 0.7390851332151607)],
+)
+def test_a_quotient_whose_zero_has_no_formula_is_right_or_nan(model, root):
+    problem, block = resolve(f"y = {model}"), [np.array([2.0]), np.array([-1.5])]
+    for gap in (1e-13, 1e-8, 1e-5, 1e-3, 0.02, 0.3):
+        found = bind_block(problem, block).derivatives([root - gap], 2)
+        for got, true in zip(found, exact(problem, block, [root - gap], 150), strict=True):
+            assert (gap < 0.3 and np.isnan(got).all()) or got == pytest.approx(true, rel=1e-9)
 
 
 @pytest.mark.parametrize("compiled", [False, True])
@@ -230,6 +248,12 @@ def test_the_logarithm_of_a_normal_tail_is_finite(target):
         ("log(Phi(a - b*x) - Phi(-b*x))", [-9]),
         ("exp(a*(a - 2*b*x))*erfc(a - b*x)", [-20]),
         ("log(softplus(a + b*x))", [-800]),
+        ("log(dnorm(a + b*x))", [-1e6, -40]),
+        ("log(dnorm(x - a) + dnorm(x - b))", [-1e3, 60]),
+        ("log(sigmoid(b*x + a) - sigmoid(b*x))", [-90, 60]),
+        ("log(gamma(a + b*x^2))", [30]),
+        ("gamma(a + x^2)/gamma(b + x^2)", [30]),
+        ("(800*b)^(x^2)*exp(-800*b)/gamma(a + x^2)", [30]),
         ("log(1 - exp(-exp(a + b*x)))", [-90]),
     ],
 )

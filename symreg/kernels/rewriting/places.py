@@ -8,9 +8,9 @@ from itertools import combinations
 import sympy as sp
 
 from symreg.core.functions import Kinked, RowSum, varies
-from symreg.kernels.rewriting.forms import IfLess, Nearest, power
-from symreg.kernels.rewriting.probing import vanishes
-from symreg.kernels.rewriting.series import Expansion, NotAnalytic
+from symreg.kernels.rewriting.forms import Form, IfLess, Nearest, power
+from symreg.kernels.rewriting.probing import share_a_zero, vanishes
+from symreg.kernels.rewriting.series import Expansion, NotAnalytic, with_pole
 
 D = sp.Dummy("d", positive=True)  # positive only so that sqrt(d²) is d
 SIGNED = sp.Dummy("d", real=True)
@@ -50,7 +50,36 @@ def places(expr: sp.Expr) -> tuple[Place, ...]:
         found += _zeros(base)
     elif not k.is_number and k.could_extract_minus_sign():
         found.append(Place(1 / expr, 1 / expr, SIGNED))
+    if pole := with_pole(expr):
+        found += _zeros(pole[0])
+    for above, below, _ in common_zeros(expr):
+        found += [place for place in _zeros(above) if _is_zero(below, place)]
     return tuple(dict.fromkeys(found))
+
+
+@lru_cache(maxsize=1 << 12)
+def common_zeros(product: sp.Expr) -> list[tuple[sp.Expr, sp.Expr, sp.Expr]]:
+    """Numerators and denominators that vanish together, where `_zeros` may not know the place,
+    each with the power of the numerator that vanishes as the denominator does."""
+    powers = [power(factor) for factor in product.args] if product.is_Mul else []
+    powers += [(pole[0], -k) for base, k in powers if (pole := with_pole(base))]
+    aboves = [(base, k) for base, k in powers if k.is_positive and _may_cancel(base)]
+    belows = [(base, k) for base, k in powers if aboves and k.is_negative and _may_cancel(base)]
+    return [
+        (above, below, -j / k)
+        for below, k in belows
+        if not (below.is_Add and _solved(below, symbols=True))
+        for above, j in aboves
+        if (shared := above.free_symbols & below.free_symbols)
+        and share_a_zero(above, below, min(shared, key=str))
+    ]
+
+
+def _may_cancel(factor: sp.Expr) -> bool:
+    """Whether it is smooth, and can be 0 with rounding errors that are not."""
+    if not (factor.is_Add or factor.is_Function) or factor.has(RowSum, Kinked, Form):
+        return False
+    return not _is_positive(factor)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -66,11 +95,8 @@ def _zeros(expr: sp.Expr) -> tuple[Place, ...]:
         return _zeros(split)
     if expr.is_Add and (solved := _solved(expr, symbols=True)):
         return solved
-    tried = (
-        ()
-        if _is_positive(expr)
-        else (*_turns(expr), *(p for u in _arguments(expr) for p in _zeros(u)))
-    )
+    inner = (place for u in (*_arguments(expr), *_inverted(expr)) for place in _zeros(u))
+    tried = () if _is_positive(expr) else (*_turns(expr), *inner)
     found = [place for place in dict.fromkeys(tried) if _is_zero(expr, place)]
     return tuple(found) or (_solved(expr, symbols=False) if expr.is_Add else ())
 
@@ -132,10 +158,27 @@ def _solved(total: sp.Expr, symbols: bool) -> tuple[Place, ...]:
     return (Place(total, part, (SIGNED - rest) / c),)
 
 
+def _inverted(total: sp.Expr) -> list[sp.Expr]:
+    """For c·f(u) + k, where c and k are numbers, each u - f⁻¹(-k/c)."""
+    k, term = total.as_independent(*total.free_symbols, as_Add=True)
+    c, call = term.as_independent(*total.free_symbols, as_Add=False)
+    level = -k / c
+    if call.func is sp.log:
+        return [call.args[0] - sp.exp(level)]
+    if not (level.is_positive and (call.is_Pow or call.func is sp.exp)):
+        return []
+    base, exponent = call.as_base_exp()
+    if base.is_number:
+        return [exponent - sp.log(level) / sp.log(base)]
+    signs = (1, -1) if exponent.is_even else (1,)
+    return [base - sign * level ** (1 / exponent) for sign in signs if exponent.is_number]
+
+
 def _arguments(expr: sp.Expr) -> list[sp.Expr]:
     """What may have to vanish for functions to cancel: u in exp(u) - 1, u - v in f(u) - f(v)."""
     calls = sorted(expr.atoms(sp.Function, sp.Pow), key=sp.default_sort_key)
     calls = [call for call in calls if not (call.is_Pow and call.exp.is_Integer)]
+    calls = [call for call in calls if not isinstance(call, Form)]
     found = [call.args[0] - 1 for call in calls if call.is_Pow or call.func is sp.log]
     found += [call.args[-1] for call in calls if call.func is not sp.log]
     for f, g in combinations(calls, 2):

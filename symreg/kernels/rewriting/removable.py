@@ -8,9 +8,20 @@ from functools import lru_cache, reduce
 
 import sympy as sp
 
-from symreg.core.functions import Absolute, Larger, N, RowSum, Sinc, Smaller, Where, real, varies
+from symreg.core.functions import (
+    Absolute,
+    Larger,
+    N,
+    NormalPdf,
+    RowSum,
+    Sinc,
+    Smaller,
+    Where,
+    real,
+    varies,
+)
 from symreg.kernels.rewriting.forms import Cancelling, IfLess, power
-from symreg.kernels.rewriting.places import Place, places
+from symreg.kernels.rewriting.places import Place, common_zeros, places
 from symreg.kernels.rewriting.probing import probe, vanishes
 from symreg.kernels.rewriting.series import Expansion, NotAnalytic
 from symreg.kernels.rewriting.tails import with_tails
@@ -51,8 +62,12 @@ def _switched(
     args = tuple(_switched(arg, frozenset(), excluded) for arg in expr.args)
     if isinstance(expr, Sinc):
         return regularised(sp.sin(_ANGLE) / _ANGLE).xreplace({_ANGLE: args[0]})
+    if isinstance(expr, NormalPdf):  # so that the rules for exponentials see it
+        return expr.standard(*args)
     rebuilt = expr if args == expr.args else expr.func(*args)
     shares = [share for place in places(expr) for share in _unexpanded(expr, place)]
+    if not removed:  # a 0/0 at a place that has no formula
+        shares += [Larger(_share(u) ** k, _share(v)) for u, v, k in common_zeros(expr)]
     return Cancelling(reduce(Smaller, shares), 1, rebuilt) if shares else rebuilt
 
 
@@ -66,7 +81,12 @@ def _unexpanded(expr: sp.Expr, place: Place) -> Iterator[sp.Expr]:
         at_zero = place.local(total).xreplace({place.d: sp.S.Zero})
         at_zero = at_zero.replace(RowSum, lambda body: RowSum(body) if varies(body) else N * body)
         if vanishes(at_zero) and any(_order(factor, place) < 0 for factor in expr.args):
-            yield Absolute(total / total.args[0])
+            yield _share(total)
+
+
+def _share(expr: sp.Expr) -> sp.Expr:
+    """The size of a sum beside that of its terms. A function's own size is taken to be 1."""
+    return Absolute(expr / expr.args[0] if expr.is_Add else expr)
 
 
 def _apart(near: sp.Expr, far: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr]:

@@ -53,6 +53,20 @@ _ADDITION: dict[type, Callable[[sp.Expr, sp.Expr], sp.Expr]] = {
 }  # The last three leave out the term f(u), which no difference needs.
 
 
+def with_pole(call: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """For a function that hides a division: the divisor, and the function with it written out."""
+    if not isinstance(call, sp.tan | sp.cot | Gamma | Polygamma):
+        return None
+    u = call.args[0]
+    if isinstance(call, sp.tan):
+        return sp.cos(u), sp.sin(u) / sp.cos(u)
+    if isinstance(call, sp.cot):  # which SymPy makes of tan(u + π/2)
+        return sp.sin(u), sp.cos(u) / sp.sin(u)
+    if isinstance(call, Gamma):
+        return u, Gamma(u + 1) / u
+    return u, call.func(u + 1) + factorial(call.order) / (-u) ** (call.order + 1)
+
+
 class NotAnalytic(Exception):
     """The expression has no Laurent series at d = 0: it has a kink, a root or a logarithm there."""
 
@@ -84,6 +98,8 @@ class Expansion:
             isinstance(expr, Kinked) and self.laurent(_kink(expr))[0]
         ):
             raise NotAnalytic
+        if (pole := with_pole(expr)) and self.laurent(pole[0])[0] > 0:
+            return self.laurent(pole[1])
         if expr.is_Mul:
             orders, rests = zip(*map(self.laurent, expr.args), strict=True)
             return sum(orders), sp.Mul(*rests)

@@ -7,17 +7,29 @@ against another, before anything is differentiated: log Φ(z) and φ(z)/Φ(z) ar
 from collections.abc import Sequence
 from functools import lru_cache, reduce
 from itertools import combinations
+from operator import itemgetter
 from typing import NamedTuple
 
 import sympy as sp
 
-from symreg.core.functions import Erfc, Expm1, Larger, NormalCdf, NormalPdf, Softplus
+from symreg.core.functions import (
+    Erfc,
+    Expm1,
+    Gamma,
+    Larger,
+    LogGamma,
+    NormalCdf,
+    NormalPdf,
+    Sigmoid,
+    Softplus,
+)
 from symreg.kernels.rewriting.edges import Rewriter
 from symreg.kernels.rewriting.forms import Form, IfLess, Polynomial, power
 from symreg.kernels.rewriting.probing import vanishes
 
 # Each series is exact in float64 beyond its start, and the function itself is accurate up to it.
 _ERFC_START, _EXP_START = 6, 12
+_GAMMA_START = 50  # below it, a product of four is finite
 _ERFC_SERIES = [(-sp.S.Half) ** k * sp.factorial2(2 * k - 1) for k in range(28)]
 _LOG1P_SERIES = [sp.Rational((-1) ** k, k + 1) for k in range(5)]
 _EXPM1_SERIES = [1 / sp.factorial(k + 1) for k in range(5)]
@@ -37,6 +49,8 @@ def with_tails(expr: sp.Expr) -> sp.Expr:
     if not _may_have_tail(expr):
         return expr
     logged = expr.func is sp.log
+    if logged and (product := _between_sigmoids(expr.args[0])):
+        return sp.log(product)
     if logged or expr.is_Mul or expr.is_Pow:
         factors = sp.Mul.make_args(expr.args[0] if logged else expr)
         if logged or any(_may_offset(*power(factor)) for factor in factors):
@@ -50,7 +64,9 @@ def _may_have_tail(expr: sp.Expr) -> bool:
         return True
     if expr.func is sp.log and any(log.has(sp.exp) for log in expr.args[0].atoms(sp.log)):
         return True
-    named = isinstance(expr, sp.erf | Erfc | NormalCdf | Softplus)
+    if expr.func is sp.log and _between_sigmoids(expr.args[0]):
+        return True
+    named = isinstance(expr, sp.erf | Erfc | NormalCdf | Softplus | Gamma)
     return named or any(map(_may_have_tail, expr.args))
 
 
@@ -87,9 +103,16 @@ def _joined(product: sp.Expr, exponent: sp.Expr, logged: bool) -> sp.Expr:
     if exponent == 0 and not product.has(Polynomial):
         return sp.log(product) if logged else product
     factors = sp.Mul.make_args(product.replace(NormalPdf, NormalPdf.standard))
+    if exponent.has(LogGamma):  # a power can be as large, as in a^x/Γ(x + 1)
+        factors = tuple(map(_as_exponential, factors))
     growing, plain = sp.sift(factors, lambda f: f.func is sp.exp, binary=True)
     exponent = _cancelled([*sp.Add.make_args(exponent), *(f.args[0] for f in growing)])
     return sp.log(sp.Mul(*plain)) + exponent if logged else sp.Mul(*plain, sp.exp(exponent))
+
+
+def _as_exponential(factor: sp.Expr) -> sp.Expr:
+    base, k = power(factor)
+    return factor if k.is_number or base.is_negative else sp.exp(k * sp.log(base), evaluate=False)
 
 
 def _cancelled(terms: list[sp.Expr]) -> sp.Expr:
@@ -119,6 +142,8 @@ def _tail(expr: sp.Expr) -> Tail | None:
         case NormalCdf(args=(z,)):
             series = Polynomial(2 * z**-2, *_ERFC_SERIES) / (-z * sp.sqrt(2 * sp.pi))
             return Tail(z + _ERFC_START * sp.sqrt(2), series, -(z**2) / 2)
+        case Gamma(args=(z,)):
+            return Tail(_GAMMA_START - z, sp.S.One, LogGamma(z))
         case Softplus(args=(z,)):
             return Tail(z + _EXP_START, Polynomial(sp.exp(z), *_LOG1P_SERIES), z)
         case Expm1(args=(w,)) if w.as_coeff_Mul()[1].func is sp.exp:
@@ -144,6 +169,21 @@ def _plainest_product(term: sp.Expr) -> sp.Expr:
 def _larger(a: sp.Expr, b: sp.Expr) -> sp.Expr:
     """With no kink, since whichever is chosen cancels out."""
     return IfLess(a, b, b, a)
+
+
+@lru_cache(maxsize=1 << 10)
+def _between_sigmoids(expr: sp.Expr) -> sp.Expr | None:
+    """s(a) - s(b) = s(a)·s(-b)·(1 - exp(b - a)), for the sigmoid s however it is spelt."""
+    if not (expr.is_Add and len(expr.args) == 2 and all(t.has(Sigmoid, sp.exp) for t in expr.args)):
+        return None
+    terms = sorted(
+        (Rewriter(sp.S.Zero)(term).as_coeff_Mul() for term in expr.args), key=itemgetter(0)
+    )
+    (d, g), (c, f) = terms
+    if c != -d or not (isinstance(f, Sigmoid) and isinstance(g, Sigmoid)):
+        return None
+    a, b = f.args[0], g.args[0]
+    return None if (a + b).atoms(Form) else -c * f * Sigmoid(-b) * Expm1(b - a)
 
 
 def _sides(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
