@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 FLAT, NESTED, FRACTION, TALL = range(4)  # heights, which choose the size of a bracket
 BRACKET_PENALTY = 3  # added to a break for each bracket around it
@@ -56,3 +57,15 @@ def lines(run: Run, limit: float) -> list[Run]:
             start, used = cut, width(run[cut : k + 1])
             breaks = [candidate for candidate in breaks if candidate[1] > cut]
     return [*found, run[start:]]
+
+
+def parts_of(run: Run, limit: float) -> list[Run]:
+    """Split at the cheapest breaks alone, and keep together the neighbours that fit."""
+    cheapest = min((box.penalty for box in run[1:] if box.penalty is not None), default=None)
+    cuts = [k for k, box in enumerate(run) if k and box.penalty == cheapest is not None]
+    found: list[Run] = [[]]
+    for start, end in pairwise([0, *cuts, len(run)]):
+        if found[-1] and width(found[-1]) + width(run[start:end]) > limit:
+            found.append([])
+        found[-1] += run[start:end]
+    return found

@@ -138,10 +138,12 @@ class MathML(Dialect):
         return left, right
 
     def accent(self, base: Box, kind: str, wide: bool) -> Box:
-        mark = f'<mo stretchy="{str(wide).lower()}">{_ACCENTS[kind]}</mo>'
+        mark = f'<mo stretchy="false">{_ACCENTS[kind]}</mo>'
         # Browsers set a bar so low that it merges with the letter; the style sheet lifts it.
         raised = f'<mrow class="{kind}">{base.text}</mrow>'
-        return replace(base, text=f'<mover accent="true">{raised}{mark}</mover>')
+        # No font stretches an accent over a word, so there the style sheet draws it.
+        drawn = f' class="wide-{kind}"' if wide else ""
+        return replace(base, text=f'<mover accent="true"{drawn}>{raised}{mark}</mover>')
 
     def scripts(self, base: Box, sub: Box | None, sup: Box | None) -> Box:
         tag = "m" + "sub" * bool(sub) + "sup" * bool(sup)

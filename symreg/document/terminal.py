@@ -22,6 +22,13 @@ def phrase(item: b.Inline, lang: str = "en") -> str:
     return Terminal(b.Document("", (), lang=lang)).inline(item).replace(_NO_BREAK_SPACE, " ")
 
 
+def plain_text(writer: Writer, item: b.Inline) -> str:
+    """What another format prints, without its markup, so that it can be measured."""
+    plain = Terminal(writer.document)
+    plain.numbers = writer.numbers
+    return plain.inline(item)
+
+
 def _pad(text: str, size: float, right: bool = False) -> str:
     gap = " " * (int(size) - cell_len(text))
     return gap + text if right else text + gap

@@ -5,7 +5,7 @@ from symreg.core.steps import Step
 from symreg.document import blocks as b
 from symreg.document.boxes import Run, join, width
 from symreg.document.escapes import KOREAN, latex_text, text_width
-from symreg.document.terminal import Terminal
+from symreg.document.terminal import plain_text
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
 _PACKAGES = "amsmath,amssymb,booktabs,graphicx,longtable"
@@ -43,9 +43,7 @@ class Fragment(Writer):
         return f"${''.join(gaps).strip()}$"
 
     def text_width(self, item: b.Inline) -> float:
-        plain = Terminal(self.document)
-        plain.numbers = self.numbers
-        return text_width(plain.inline(item))
+        return text_width(plain_text(self, item))
 
     def heading(self, number: int, title: str) -> str:
         return rf"\subsection*{{\raggedright {number}\quad {title}}}"

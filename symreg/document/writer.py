@@ -143,11 +143,13 @@ class Writer(ABC):
         return join(self.boxes(tree, inline)).text.strip()
 
     def break_lines(self, run: Run, limit: float) -> list[Run]:
-        """Lines that fit. One that starts in the middle of a product says so with a sign."""
+        return [self.with_times(line, "×") for line in lines(run, limit)]
+
+    def with_times(self, line: Run, times: str) -> Run:
+        """A line that starts in the middle of a product says so with a sign."""
         gaps = [self.dialect.operator(gap).text for gap in (" ", THIN, "·")]
-        times = breakable(self.dialect.operator("×"), IN_PRODUCT)
-        parts = lines(run, limit)
-        return [[times, *part[1:]] if part[0].text in gaps else part for part in parts]
+        sign = breakable(self.dialect.operator(times), IN_PRODUCT)
+        return [sign, *line[1:]] if line and line[0].text in gaps else line
 
     def split_steps(self, steps: Sequence[Step]) -> list[SplitStep]:
         found: list[SplitStep] = []

@@ -2,7 +2,9 @@
 
 import re
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -10,6 +12,16 @@ import symreg
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 POINTS = {"</script>": [1, 2, 4, 7], "y": [3, 4, 9, 14]}
+LAYOUT_FAULTS = Path(__file__).with_name("layout.js").read_text("utf-8")
+HOMES = Path(__file__).parents[2] / "docs" / "data" / "homes.csv"
+PENGUINS = dict(
+    zip(
+        ["Body Mass (g)", "Flipper Length (mm)", "Culmen Depth at Capture (mm)"],
+        np.random.default_rng(0).normal([[4000], [200], [17]], [[500], [10], [2]], (3, 30)),
+        strict=True,
+    )
+)
+A4_WIDTH = 718  # px, within a browser's usual margins
 
 
 @pytest.fixture(scope="module")
@@ -18,10 +30,11 @@ def visit(tmp_path_factory):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         troubles = []
 
-        def visit(derivation, width=1000):
+        def visit(derivation, width=1000, **options):
             path = tmp_path_factory.mktemp("page") / "page.html"
             derivation.save(path)
-            page = browser.new_page(offline=True, viewport={"width": width, "height": 800})
+            viewport = {"width": width, "height": 800}
+            page = browser.new_page(offline=True, viewport=viewport, **options)
             page.on("pageerror", lambda error: troubles.append(error))
             page.on("request", lambda r: r.url.startswith("http") and troubles.append(r.url))
             page.goto(path.as_uri())
@@ -93,3 +106,62 @@ def test_the_page_fits_a_phone(visit):
     page = visit(symreg.derive("y = m*`</script>` + b", POINTS, topic="all"), width=360)
     ending(page)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+PAGES = {
+    "formula": lambda: symreg.derive("price ~ area + age", HOMES, topic="matrix"),
+    "words": lambda: symreg.derive(
+        "`Body Mass (g)` = m*`Flipper Length (mm)` + b", inputs=["Flipper Length (mm)"], topic="all"
+    ),
+    "fit": lambda: symreg.fit(
+        "`Body Mass (g)` ~ `Flipper Length (mm)` * `Culmen Depth at Capture (mm)`", PENGUINS
+    ),
+    "curve": lambda: symreg.derive(
+        "response = bottom + (top - bottom)/(1 + (EC50/concentration)^hill)", inputs="concentration"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_nothing_overlaps_is_clipped_or_changes_order(visit, name):
+    page = visit(PAGES[name]())
+    for width, media in ((375, "screen"), (1280, "screen"), (A4_WIDTH, "print")):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(media=media)
+        assert page.evaluate(LAYOUT_FAULTS) == [], width
+
+
+@pytest.mark.parametrize(
+    ("style", "fault"),
+    [
+        (".equation { flex-direction: column-reverse }", "out of order"),
+        (".right { margin-left: -2em }", "out of order"),
+        (".step * { white-space: nowrap }", "clipped"),
+    ],
+)
+def test_a_broken_layout_is_noticed(visit, style, fault):
+    page = visit(PAGES["curve"](), width=375)
+    page.add_style_tag(content=style)
+    assert any(found.startswith(fault) for found in page.evaluate(LAYOUT_FAULTS))
+
+
+def test_contents_and_references_lead_to_their_places(visit):
+    page = visit(symreg.derive("y = m*x + b", topic="all"))
+    assert page.locator("nav a").count() == page.locator("h2[id]").count() > 20
+    for link in (page.locator("nav a").last, page.locator(".why a:visible").last):
+        link.click()
+        assert link.inner_text() in page.inner_text(":target")
+
+
+def test_a_bar_covers_a_whole_word(visit):
+    page = visit(symreg.derive("price = m*area + b", inputs="area"))
+    bar = page.locator(".wide-bar").first
+    assert bar.evaluate("bar => parseFloat(getComputedStyle(bar).borderTopWidth)") > 0
+    assert bar.bounding_box()["width"] >= bar.locator("mi").bounding_box()["width"]
+
+
+def test_the_page_follows_a_dark_theme(visit, line):
+    page = visit(line, color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.querySelector('p')).color") == (
+        "rgb(255, 255, 255)"
+    )
