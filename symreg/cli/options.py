@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
 
 import click
 
+from symreg.core.assignments import assignments_in
 from symreg.core.errors import OptionError, quote
 
 R = TypeVar("R")
@@ -17,14 +17,7 @@ R = TypeVar("R")
 def assignments(
     _: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
-    """Read repeated options of the form a=1,b=2. The values stay text."""
-    found = {}
-    for item in (part for text in given for part in re.split(r",(?=[^,]*=)", text)):
-        name, equals, value = item.rpartition("=")
-        if not (name.strip() and equals and value.strip()):
-            raise OptionError(f"{option.opts[0]} takes name=value, not {quote(item)}.")
-        found[name.strip().strip("`")] = value.strip()
-    return found
+    return assignments_in(option.opts[0], given)
 
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
