@@ -8,9 +8,8 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from symreg.api.model import Model, Options, prepare
-from symreg.checking import Report, agreement
-from symreg.checking.formulas import check_formulas
-from symreg.checking.functions import Kind, check_function
+from symreg.checking import Report, agreement, check_formulas, check_function
+from symreg.checking.functions import Kind
 from symreg.checking.report import paragraphs
 from symreg.document.catalogue import catalogue
 

@@ -1,6 +1,53 @@
 """Compare symbolic with numeric, or a user's work with ours."""
 
-from symreg.checking.methods import agreement
-from symreg.checking.report import Finding, Report
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
-__all__ = ["Finding", "Report", "agreement"]
+from symreg.checking import formulas, functions, methods
+from symreg.checking.report import Finding, Report
+from symreg.core.errors import OptionError
+from symreg.core.problem import Column, Problem
+from symreg.data import Rows
+
+__all__ = ["Finding", "Report", "agreement", "check_formulas", "check_function"]
+
+
+def agreement(problem: Problem, rows: Rows | None) -> Report:
+    if problem.has_arrays:
+        from symreg.checking.arrays.methods import agreement
+
+        return agreement(_with_constants_as_data(problem), rows)
+    return methods.agreement(problem, rows)
+
+
+def check_formulas(problem: Problem, given: Mapping[str, str]) -> list[Finding]:
+    if problem.has_arrays:
+        from symreg.checking.arrays.formulas import check_formulas
+
+        return check_formulas(problem, given)
+    return formulas.check_formulas(problem, given)
+
+
+def check_function(
+    problem: Problem, rows: Rows | None, kind: functions.Kind, function: Callable[..., Any]
+) -> list[Finding]:
+    if not callable(function):
+        raise OptionError(f"{kind}= takes a function, called as {kind}(theta, x=..., y=...).")
+    problem = _with_constants_as_data(problem)
+    problem.require_numbers()
+    block = None
+    if rows:
+        block = rows.sample(functions.MOST_ROWS) if problem.prediction else rows.load()
+    if problem.has_arrays:
+        from symreg.checking.arrays.functions import check_function
+
+        return check_function(problem, block, kind, function)
+    return functions.check_function(problem, block, kind, function)
+
+
+def _with_constants_as_data(problem: Problem) -> Problem:
+    """The constant arrays of a bare objective are its data, and like any data can be generated."""
+    if problem.prediction or problem.columns or not problem.has_arrays:
+        return problem
+    return replace(problem, columns=tuple(Column(name, name.text) for name in problem.constants))

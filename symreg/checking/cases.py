@@ -36,7 +36,7 @@ class Case:
             size = abs(value)
             for _ in range(3):
                 theta, *block = (
-                    array * (1 + nudge * chance.normal(size=len(array)) * ~np.isin(array, (0, 1)))
+                    array * (1 + nudge * chance.normal(size=array.shape) * ~np.isin(array, (0, 1)))
                     for array in (self.theta, *self.block)
                 )
                 size = size + abs(function(Case(theta, tuple(block))) - value) / nudge

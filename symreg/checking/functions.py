@@ -29,31 +29,29 @@ from symreg.core.errors import OptionError, printable
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, to_sympy
 from symreg.core.text import to_text
-from symreg.data import Block, Rows
+from symreg.data import Block
 from symreg.document.blocks import Inline, Phrase, say
 from symreg.kernels import bind_block
 
 Kind = Literal["gradient", "hessian", "jacobian"]
 Place = tuple[int, ...]
 
+FLOAT32, FLOAT64 = 1e-4, 1e-9  # how closely code in each must agree
 MOST_ROWS = 20_000
 MOST_DIAGNOSED = 300  # rows, where the function works on its own data alone
 
 
 def check_function(
-    problem: Problem, rows: Rows | None, kind: Kind, function: Callable[..., Any]
+    problem: Problem, block: Block | None, kind: Kind, function: Callable[..., Any]
 ) -> list[Finding]:
     """Compare on the user's data, and on generated data where no term is negligible."""
-    if not callable(function):
-        raise OptionError(f"{kind}= takes a function, called as {kind}(theta, x=..., y=...).")
-    problem.require_numbers()
-    code = _Code(problem, kind, function, rows.sample(MOST_ROWS) if rows else None)
+    code = _Code(problem, kind, function, block)
     wrong: dict[Place, Phrase] = {}
     try:
         for case in code.cases:
             for place, said in code.faults(case):
                 wrong.setdefault(place, said)
-    except _Misshapen as fault:
+    except Misshapen as fault:
         return [Finding(False, "wrong", (fault.args[0],))]
     if not wrong:
         said = say("check.code.right", subject=say(f"check.{kind}s"), count=str(len(code.cases)))
@@ -65,8 +63,36 @@ def check_function(
     return [code.explain(at, wrong[at], k < diagnosed) for k, at in enumerate(sorted(wrong))]
 
 
-class _Misshapen(Exception):
+class Misshapen(Exception):
     """The function's result is not an array of the right shape. It holds the sentence to say."""
+
+
+def keywords_of(problem: Problem, kind: Kind, function: Callable[..., Any]) -> dict[str, str]:
+    """The function's keyword for each column that it takes."""
+    sources = t.unique(column.source for column in problem.columns)
+    try:
+        _, *takes = inspect.signature(function).parameters.values()
+    except ValueError:
+        return dict(zip(sources, sources, strict=True))
+    if any(p.kind in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in takes):
+        return dict(zip(sources, sources, strict=True))
+    typed = {column.name.text: column.source for column in problem.columns}
+    found = {typed.get(p.name, p.name): p.name for p in takes}
+    found = {source: found[source] for source in sources if source in found}
+    # An exported function has its own spelling for a column such as `ad spend`.
+    spare = [p.name for p in takes if p.default is p.empty and p.name not in found.values()]
+    unmatched = [source for source in sources if source not in found]
+    if spare and len(spare) != len(unmatched):
+        call = ", ".join(["theta", *(f"{source}=..." for source in sources)])
+        raise OptionError(f"the function must be callable as {kind}({printable(call)}).")
+    return found | dict(zip(unmatched, spare, strict=False))
+
+
+def as_numbers(result: Any, subject: Phrase) -> np.ndarray:
+    try:
+        return np.asarray(result).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise Misshapen(say("check.code.no_numbers", subject=subject)) from None
 
 
 @dataclass
@@ -78,24 +104,7 @@ class _Code:
 
     @cached_property
     def keywords(self) -> dict[str, str]:
-        """The function's keyword for each column that it takes."""
-        sources = t.unique(column.source for column in self.problem.columns)
-        try:
-            _, *takes = inspect.signature(self.function).parameters.values()
-        except ValueError:
-            return dict(zip(sources, sources, strict=True))
-        if any(p.kind in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in takes):
-            return dict(zip(sources, sources, strict=True))
-        typed = {column.name.text: column.source for column in self.problem.columns}
-        found = {typed.get(p.name, p.name): p.name for p in takes}
-        found = {source: found[source] for source in sources if source in found}
-        # An exported function has its own spelling for a column such as `ad spend`.
-        spare = [p.name for p in takes if p.default is p.empty and p.name not in found.values()]
-        unmatched = [source for source in sources if source not in found]
-        if spare and len(spare) != len(unmatched):
-            call = ", ".join(["theta", *(f"{source}=..." for source in sources)])
-            raise OptionError(f"the function must be callable as {self.kind}({printable(call)}).")
-        return found | dict(zip(unmatched, spare, strict=False))
+        return keywords_of(self.problem, self.kind, self.function)
 
     def __call__(self, case: Case) -> np.ndarray:
         columns = _as_given(self.problem, case.block)
@@ -104,10 +113,7 @@ class _Code:
             result = self.function(case.theta.copy(), **arguments)
         if isinstance(result, dict) and set(result) == set(self.problem.parameters):
             result = [result[key] for key in self.problem.parameters]
-        try:
-            return np.asarray(result).astype(float, casting="same_kind")
-        except (TypeError, ValueError):
-            raise _Misshapen(say("check.code.no_numbers", subject=self.whole)) from None
+        return as_numbers(result, self.whole)
 
     @property
     def whole(self) -> Phrase:
@@ -148,8 +154,8 @@ class _Code:
             nudged = Case(theta, tuple(block))
             felt = not np.allclose(self.truth(nudged), truth, rtol=1e-13, atol=0, equal_nan=True)
             if felt and np.array_equal(self(nudged), theirs, equal_nan=True):
-                return 1e-4
-        return 1e-9
+                return FLOAT32
+        return FLOAT64
 
     def truth(self, case: Case) -> np.ndarray:
         bound = bind_block(self.problem, case.block, compiled=False)
@@ -159,7 +165,7 @@ class _Code:
         found = self(case)
         if found.squeeze().shape != tuple(size for size in shape if size != 1):
             sizes = {"found": str(found.shape), "wanted": str(shape)}
-            raise _Misshapen(say("check.code.shape", subject=self.whole, **sizes))
+            raise Misshapen(say("check.code.shape", subject=self.whole, **sizes))
         return found.reshape(shape)
 
     def faults(self, case: Case) -> Iterator[tuple[Place, Phrase]]:
@@ -218,7 +224,7 @@ class _Code:
         case = Case(*point.arrays(self.problem))
         try:
             found = self.shaped(case, self.truth(case).shape)
-        except (_Misshapen, ArithmeticError, ValueError, IndexError):
+        except (Misshapen, ArithmeticError, ValueError, IndexError):
             return np.nan  # it works only on as many rows as the data have
         return float(found[(0, *place) if self.kind == "jacobian" else place])
 

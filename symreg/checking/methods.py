@@ -53,6 +53,17 @@ def agreement(problem: Problem, rows: Rows | None) -> Report:
             )
     if rows and block and len(block[0]) < rows.count:
         notes.append(b.say("check.table.sample", count=f"{len(block[0]):,}"))
+    return report_of(problem, notes, derivatives, reference, solutions, faults)
+
+
+def report_of(
+    problem: Problem,
+    notes: list[b.Phrase],
+    derivatives: list[Comparison],
+    reference: Comparison | None,
+    solutions: list[Comparison],
+    faults: list[Finding],
+) -> Report:
     findings = [finding_of(problem, c) for c in (*derivatives, *solutions)] + faults
     for group in filter(None, (derivatives, solutions)):
         if not any(c.independent and c.verdict == "agrees" for c in group):

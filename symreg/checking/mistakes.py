@@ -73,7 +73,7 @@ def is_short(tree: t.Node, nodes: int) -> bool:
 def flipped_sign(theirs: t.Node, truth: t.Node, points: Sequence[Point]) -> list[Phrase]:
     """The term of the user's own formula whose sign is all that is wrong with it."""
     evidence = _Evidence(points, [point(truth) for point in points], 1e-12)
-    repairs = islice(_everywhere(theirs, _flips), MOST_SLIPS)
+    repairs = islice(everywhere(theirs, _flips), MOST_SLIPS)
     return list(islice((said for said, tree in repairs if points and evidence.matches(tree)), 1))
 
 
@@ -92,22 +92,26 @@ class _Evidence:
         return _Evidence(self.points, rest, 100 * self.tolerance)
 
     def misscaled(self, tree: t.Node) -> list[Phrase]:
-        """What is wrong if their values are this tree's times c, c·n or c/n."""
         pairs = zip(self.points, self.theirs, strict=True)
         ratios = [(p.n, value / p(tree)) for p, value in pairs if not close(p(tree), 0)]
-        factors = {}
-        for power, key in ((0, ""), (1, "missing_mean"), (-1, "extra_mean")):
-            first, *rest = [ratio / n**power for n, ratio in ratios] or [0]
-            if first and rest and all(close(first, other, self.tolerance) for other in rest):
-                factors[key] = first
-        if not factors:
-            return []
-        # Where all the points have the same n, each power fits with some c.
-        key = min(factors, key=lambda key: abs(MP.log(abs(factors[key]))))
-        size = shown(abs(factors[key]), self.tolerance)
-        said = [say("check.mistake.sign")] * (factors[key] < 0)
-        said += [say(f"check.mistake.{key}")] * bool(key)
-        return said + [say("check.mistake.factor", factor=size)] * (size != t.node(1))
+        return scaling(ratios, self.tolerance)
+
+
+def scaling(ratios: Sequence[tuple[int, Number]], tolerance: float) -> list[Phrase]:
+    """What is wrong if the ratio to the truth, given with each number of rows, is c, c·n or c/n."""
+    factors = {}
+    for power, key in ((0, ""), (1, "missing_mean"), (-1, "extra_mean")):
+        first, *rest = [ratio / n**power for n, ratio in ratios] or [0]
+        if first and rest and all(close(first, other, tolerance) for other in rest):
+            factors[key] = first
+    if not factors:
+        return []
+    # Where all the points have the same n, each power fits with some c.
+    key = min(factors, key=lambda key: abs(MP.log(abs(factors[key]))))
+    size = shown(abs(factors[key]), tolerance)
+    said = [say("check.mistake.sign")] * (factors[key] < 0)
+    said += [say(f"check.mistake.{key}")] * bool(key)
+    return said + [say("check.mistake.factor", factor=size)] * (size != t.node(1))
 
 
 def _slips(target: Target) -> Iterator[Slip]:
@@ -122,8 +126,8 @@ def _slips(target: Target) -> Iterator[Slip]:
             yield say("check.mistake.penalty", term=t.add(*penalty)), t.add(*rest)
     yield from _inner_derivatives(target)
     forms = t.unique([truth, _multiplied_out(truth)])
-    for change in (_products_of_sums, _drops, _flips, _lost_factors):
-        yield from chain.from_iterable(_everywhere(form, change) for form in forms)
+    for change in (_products_of_sums, dropped_terms, _flips, _lost_factors):
+        yield from chain.from_iterable(everywhere(form, change) for form in forms)
     sums = (part for part in t.walk(truth) if isinstance(part, t.Add))
     for term in t.unique(_unsigned(term) for part in sums for term in part.terms):
         yield say("check.mistake.dropped", term=term), _throughout(truth, term, 0)
@@ -158,11 +162,11 @@ def _inner_derivatives(target: Target) -> Iterator[Slip]:
         yield say("check.mistake.outer", outer=function), differentiated(function, function.args[0])
 
 
-def _everywhere(tree: t.Node, change: Callable[[t.Node], Iterator[Slip]]) -> Iterator[Slip]:
+def everywhere(tree: t.Node, change: Callable[[t.Node], Iterator[Slip]]) -> Iterator[Slip]:
     """Each way to make one change at one place."""
     yield from change(tree)
     for place, child in enumerate(t.children(tree)):
-        for said, changed in _everywhere(child, change):
+        for said, changed in everywhere(child, change):
             places = count()
             yield said, t.map_children(tree, lambda u: changed if next(places) == place else u)  # noqa: B023
 
@@ -181,7 +185,7 @@ def _terms(truth: t.Node) -> Iterator[tuple[t.Node, t.Node]]:
         yield from ((term, t.add(*rest)) for term, rest in _splits(t.terms_of(form)))
 
 
-def _drops(tree: t.Node) -> Iterator[Slip]:
+def dropped_terms(tree: t.Node) -> Iterator[Slip]:
     for term, rest in _splits(t.terms_of(tree)):
         yield say("check.mistake.dropped", term=_unsigned(term)), t.add(*rest)
 
