@@ -16,9 +16,11 @@ from symreg.core import functions as fn
 from symreg.core import tree as t
 from symreg.core.arrays.gathering import gathered
 from symreg.core.arrays.reading import has_arrays
+from symreg.core.distributions import BERNOULLI
 from symreg.core.errors import ModelError, OptionError, SymregError, quote
 from symreg.core.grammar import sides
 from symreg.core.lexicon import LETTER
+from symreg.core.likelihood.laws import Choices
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Column, Problem, Schema
 from symreg.core.resolve import resolve
@@ -32,7 +34,7 @@ Names = str | Iterable[str] | None
 Values = Mapping[str, float | str | Fraction] | Iterable[tuple[str, Fraction]] | None
 Lists = Mapping[str, str | int | Iterable[str | int]] | None
 
-_MODEL_OPTIONS = ("loss", "inputs", "params", "set", "shape", "columns")
+_MODEL_OPTIONS = ("loss", "inputs", "params", "set", "shape", "columns", *Choices._fields)
 
 
 class Options(TypedDict, total=False):
@@ -44,6 +46,9 @@ class Options(TypedDict, total=False):
     set: Values
     shape: Lists
     columns: Lists
+    family: str | None
+    link: str | None
+    event: str | None
     sheet: str | None
     encoding: str | None
     decimal: str | None
@@ -62,6 +67,7 @@ class Model:
     values: tuple[tuple[str, Fraction], ...]
     shapes: tuple[tuple[str, tuple[str | int, ...]], ...]
     columns: tuple[tuple[str, tuple[str, ...]], ...]
+    choices: Choices
 
     def __init__(
         self,
@@ -73,6 +79,9 @@ class Model:
         set: Values = None,
         shape: Lists = None,
         columns: Lists = None,
+        family: str | None = None,
+        link: str | None = None,
+        event: str | None = None,
     ) -> None:
         if not isinstance(text, str) or not isinstance(loss, str | None):
             raise ModelError('a model and its loss are text, such as "y = m*x + b" and "mse".')
@@ -83,6 +92,10 @@ class Model:
         vars(self).update(listed_inputs=_names(inputs), listed_params=_names(params))
         shapes = tuple((name, _shape(name, sizes)) for name, sizes in _lists(shape, "shape"))
         vars(self).update(shapes=shapes, columns=_lists(columns, "columns"))
+        vars(self).update(choices=Choices(family, link, event))
+        for option, value in self.choices._asdict().items():
+            if not isinstance(value, str | None):
+                raise OptionError(f"{option} takes a name, as text.")
 
     def __repr__(self) -> str:
         shown = {k: v for k, v in self._options().items() if v}
@@ -109,7 +122,7 @@ class Model:
             "shape": {name: sizes or 1 for name, sizes in self.shapes},
             "columns": dict(self.columns),
         }
-        return {"loss": self.loss_text, **listed, **keyed}
+        return {"loss": self.loss_text, **listed, **keyed, **self.choices._asdict()}
 
     def _with(self, **options: Any) -> Model:
         """With other options. Those that go by name are added to its own."""
@@ -204,6 +217,8 @@ def prepare(
 
 
 def _is_probability(problem: Problem) -> bool:
+    if problem.likelihood:
+        return problem.likelihood.law.distribution is BERNOULLI
     if not problem.has_arrays:
         return problem.analysis.is_probability
     return not problem.predicted.shape and getattr(problem.prediction, "function", "") == "sigmoid"
@@ -247,6 +262,7 @@ def _with_constants(model: Model, data: Any, reading: dict[str, Any]) -> tuple[P
             values,
             None,
             dict(model.shapes) | shapes,
+            choices=model.choices,
         )
 
     problem = read(model.listed_params or [n for n in read(None).parameters if n not in arrays])
@@ -280,7 +296,7 @@ class _Header:
 def _resolved(model: Model, schema: Schema | None) -> Problem:
     listed = (model.listed_inputs, model.listed_params)
     keyed = (dict(model.values), schema, dict(model.shapes), dict(model.columns))
-    return _shared(resolve(model.text, model.loss_text, *listed, *keyed))
+    return _shared(resolve(model.text, model.loss_text, *listed, *keyed, model.choices))
 
 
 _remembered = lru_cache(maxsize=128)(_resolved)

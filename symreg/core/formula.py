@@ -19,6 +19,8 @@ from symreg.core.text import to_text
 
 Term = tuple[t.Node, ...]  # an interaction of factors; the intercept has none
 
+_STRAY_OFFSET = "offset(...) is a term of its own, as in y ~ x + offset(log(t))."
+
 
 @dataclass(frozen=True)
 class Design:
@@ -34,10 +36,11 @@ def read_formula(parsed: Formula, roles: Roles) -> Problem:
     if roles.params is not None:
         raise OptionError("a formula names its own coefficients, so it takes no --params.")
     response = read_response(_arithmetic(parsed.response), roles)
-    design = _expand(_with_columns(parsed.terms, response, roles), roles)
+    fitted, offsets = _offsets_apart(_with_columns(parsed.terms, response, roles))
+    design = _expand(fitted, roles)
     if response in design.basis.values():
         raise ModelError(f"the response {quote(to_text(response))} stands on both sides of the ~.")
-    taken = {fold(name.text) for name in t.names(response, *design.basis.values())}
+    taken = {fold(name.text) for name in t.names(response, *design.basis.values(), *offsets)}
     letter = next(c for c in ("beta_", "theta_", "coef_") if not any(c in text for text in taken))
     free, terms = {}, []
     for k, (key, value) in enumerate(design.basis.items(), int("Intercept" not in design.basis)):
@@ -49,11 +52,26 @@ def read_formula(parsed: Formula, roles: Roles) -> Problem:
         tuple(free.values()),
         t.node(0),
         response,
-        t.add(*terms),
+        t.add(*terms, *offsets),
         tuple(design.indicators.values()),
         levels=tuple(design.levels.items()),
         fixed=tuple((k, dict(roles.values)[fold(k)]) for k in design.basis if k not in free),
     )
+
+
+def _offsets_apart(tree: t.Node) -> tuple[t.Node, list[t.Node]]:
+    """The terms that have coefficients, and the value of each offset(...), which has none."""
+    terms, offsets = [], []
+    for term in t.terms_of(tree):
+        match term:
+            case t.Call("offset", (arg,)):
+                rows = {name: t.Name(name.text, row=True) for name in t.names(arg)}
+                offsets.append(t.substitute(_arithmetic(arg), rows))
+            case _:
+                terms.append(term)
+    if any(getattr(part, "function", "") == "offset" for part in t.walk(t.Add(tuple(terms)))):
+        raise ModelError(_STRAY_OFFSET)
+    return t.Add(tuple(terms)), offsets
 
 
 def _with_columns(tree: t.Node, response: t.Node, roles: Roles) -> t.Node:
@@ -63,7 +81,7 @@ def _with_columns(tree: t.Node, response: t.Node, roles: Roles) -> t.Node:
     if roles.schema is None:
         return tree
     typed = {roles.source(name.text): name for name in t.names(tree)}
-    taken = {roles.source(name.text) for name in t.names(response)}
+    taken = {roles.source(name.text) for name in t.names(response)} | set(roles.reserved)
     rest = [typed.get(name, t.Name(name)) for name in roles.schema.names if name not in taken]
     return t.substitute(tree, {t.Dots(): t.Add(tuple(rest))})
 
@@ -169,6 +187,8 @@ def _arithmetic(tree: t.Node) -> t.Node:
     """The value of a factor, in the grammar's own functions."""
     if isinstance(tree, t.Dots) or getattr(tree, "function", "") in (":", *CATEGORY):
         raise ModelError('":", "." and C(...) cannot stand inside arithmetic, or left of the ~.')
+    if getattr(tree, "function", "") == "offset":
+        raise ModelError(_STRAY_OFFSET)
     tree = t.map_children(tree, _arithmetic)
     if isinstance(tree, t.Call) and tree.function not in COMPARISONS:
         return tree.args[0] if tree.function == "I" else applied(tree.function, *tree.args)

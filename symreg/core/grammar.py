@@ -28,7 +28,8 @@ GRAMMAR = rf"""
 ?power: atom | atom _RAISE exponent | atom SUPERSCRIPT -> superscript
 ?exponent: power | SIGN exponent -> signed
 ?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | "." -> dot
-     | "(" test ("," test)* ")" -> bracket | "[" test "]" -> bracket | "{{" test "}}" -> bracket
+     | "(" item ("," item)* ")" -> bracket | "[" test "]" -> bracket | "{{" test "}}" -> bracket
+?item: test | test "=" test -> named
 COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">" | "≤" | "≥" | "≠"
 SIGN: "+" | "-"
 TIMES: "*" | "/" | ":"
@@ -65,14 +66,26 @@ class Formula:
 
 
 @dataclass(frozen=True)
+class Distributed:
+    """y ~ Normal(mu, s). `keys` names the arguments of `call`, whose function is the record's."""
+
+    response: t.Node
+    call: t.Call
+    keys: tuple[str, ...]
+    priors: tuple["Distributed", ...] = ()
+
+
+@dataclass(frozen=True)
 class Bare(t.Name):
     """A name typed without backticks, which may yet turn out to be e, pi or a product."""
 
 
-Statement = Equation | Formula | t.Node  # the last is a bare objective
+Statement = Equation | Formula | Distributed | t.Node  # the last is a bare objective
 
 
 def sides(parsed: Statement) -> tuple[t.Node, ...]:
+    if isinstance(parsed, Distributed):
+        return (parsed.response, parsed.call, *(s for p in parsed.priors for s in sides(p)))
     return (parsed,) if isinstance(parsed, t.Node) else tuple(vars(parsed).values())
 
 
@@ -102,14 +115,17 @@ class Reader:
                 self.refuse(len(self.text), "it ends too soon; is a term or a bracket missing?")
             hint = " Write abs(...)." if self.text[at] == "|" and "~" not in typed else ""
             self.refuse(at, f"{quote(self.text[at])} is not expected here.{hint}")
-        self.formula = self.parsed.data == "formula"
-        self.calls += ("I", *CATEGORY) if self.formula else ()
+        self.formula = self.is_formula()
+        self.calls += ("I", "offset", *CATEGORY) if self.formula else ()
         self.depth = 0
         if self.formula and any(re.search(r"[\[{]", piece) for piece in pieces[::2]):
             self.refuse(typed.index("~"), "a formula's brackets are round.")
 
     def parse(self, text: str) -> Tree:
         return _parser().parse(text)
+
+    def is_formula(self) -> bool:
+        return self.parsed.data == "formula"
 
     def refuse(self, at: int, why: str) -> NoReturn:
         where = f"the {self.what} {quote(self.text)} at position {at + 1}"
@@ -191,6 +207,9 @@ class Reader:
             why = "a comma only separates a function's arguments. Write decimals with a point."
             self.refuse(first.meta.end_pos, why)
         return self.read(first)
+
+    def read_named(self, name: Tree, _: Tree) -> t.Node:
+        self.refuse(name.meta.end_pos, '"=" is not expected here.')
 
     def read_test(self, *parts: Any) -> t.Node:
         """0 < x < 1 is (0 < x)*(x < 1)."""

@@ -6,22 +6,39 @@ import sympy as sp
 
 from symreg.core import functions as fn
 from symreg.core import tree as t
-from symreg.core.distributions import POISSON
+from symreg.core.distributions import POISSON, tree_of
 from symreg.core.errors import ModelError, quote
 from symreg.core.family import identity
+from symreg.core.grammar import Bare
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, to_sympy
 from symreg.core.text import to_text
 
+# Each link under R's name, and the mean at the linear predictor z.
+LINKS = {
+    "identity": "z",
+    "log": "exp(z)",
+    "logit": "sigmoid(z)",
+    "probit": "Phi(z)",
+    "cloglog": "1 - exp(-exp(z))",
+    "cauchit": "1/2 + atan(z)/pi",
+    "inverse": "1/z",
+    "sqrt": "z^2",
+}
 
-def with_link(problem: Problem) -> Problem:
-    """A formula's problem, with its terms inside the function that the loss calls for."""
+
+def mean_at(link: str, predictor: t.Node) -> t.Node:
+    return t.substitute(tree_of(LINKS[link]), {Bare("z"): predictor})
+
+
+def with_link(problem: Problem, link: str | None = None) -> Problem:
+    """A formula's problem under a link, which by default is the one that its loss calls for."""
     assert problem.prediction
-    if (link := _link(problem)) is None:
+    if (link := link or {"sigmoid": "logit", "exp": "log", None: None}[_link(problem)]) is None:
         return problem
-    stated = problem.stated and t.call(link, problem.stated)
-    return replace(problem, prediction=t.call(link, problem.prediction), stated=stated)
+    stated = problem.stated and mean_at(link, problem.stated)
+    return replace(problem, prediction=mean_at(link, problem.prediction), stated=stated)
 
 
 def _link(problem: Problem) -> str | None:

@@ -19,6 +19,7 @@ from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.family import P
 from symreg.core.functions import Absolute, Larger, RowSum, Signum, Smaller, UnitStep, real
 from symreg.core.lexicon import fold
+from symreg.core.likelihood.laws import Likelihood
 from symreg.core.statements import Definitions
 from symreg.core.symbolic import name_of, symbol, to_sympy
 from symreg.core.text import to_text
@@ -89,6 +90,7 @@ class Problem:
     fixed: tuple[tuple[str, Fraction], ...] = ()  # what --set replaced with numbers
     levels: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each category column's; baseline first
     sizes: tuple[tuple[t.Node, int], ...] = ()  # the sizes that the data or --shape give a number
+    likelihood: Likelihood | None = None  # if there is one, `prediction` is the response's mean
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -141,13 +143,15 @@ class Problem:
 
     @property
     def model_text(self) -> str:
-        return "; ".join(map(to_text, self.statements))
+        priors = self.likelihood.priors if self.likelihood else ()
+        return "; ".join(map(to_text, (*self.statements, *(law.statement for law in priors))))
 
     @property
     def statements(self) -> tuple[t.Node, ...]:
         """The definitions, and then the model."""
         model = self.stated or self.prediction or self.objective
         last = t.Relation(self.response, model) if self.response else model
+        last = self.likelihood.stated.statement if self.likelihood else last
         return (*(t.Relation(*pair) for pair in self.definitions), last)
 
     @cached_property

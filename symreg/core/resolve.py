@@ -1,10 +1,11 @@
 """From a model's text and options, and perhaps a table's columns, to a `Problem`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import sympy as sp
 
@@ -21,8 +22,11 @@ from symreg.core.arrays.syntax import has_operator
 from symreg.core.equation import read_equation, with_labelled_inputs
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.formula import read_formula
-from symreg.core.grammar import Bare, Equation, Formula, Statement, sides
+from symreg.core.grammar import Bare, Distributed, Equation, Formula, Statement, sides
 from symreg.core.lexicon import fold
+from symreg.core.likelihood.families import check_options, least_squares_link, with_family
+from symreg.core.likelihood.laws import Choices
+from symreg.core.likelihood.reading import read_distributed
 from symreg.core.limits import MAX_PARAMETERS, check_powers, check_size
 from symreg.core.links import check_response, with_link
 from symreg.core.losses import parse_loss, read_loss
@@ -40,8 +44,10 @@ def resolve(
     schema: Schema | None = None,
     shapes: Mapping[str, tuple[str | int, ...]] | None = None,
     columns: Mapping[str, tuple[str, ...]] | None = None,
+    choices: Choices = Choices(),  # noqa: B008
 ) -> Problem:
     parsed = parse_model(text)
+    check_options(parsed, loss, choices)
     trees = (*sides(parsed), parse_loss(loss or "sse"))
     roles = Roles(
         schema,
@@ -57,11 +63,11 @@ def resolve(
     if both := set(map(fold, columns or ())) & {*(roles.params or ()), *dict(roles.values)}:
         raise OptionError(f"{quote(min(both))} is in --columns, so it is data and no parameter.")
     try:
-        return _read(parsed, text, loss, roles)
+        return _read(parsed, text, loss, roles, choices)
     except ModelError:
         if _may_be_a_power(parsed):
             with suppress(ModelError):
-                return _read(parsed, text, loss, replace(roles, transposes=False))
+                return _read(parsed, text, loss, replace(roles, transposes=False), choices)
         raise
 
 
@@ -72,19 +78,22 @@ def _may_be_a_power(parsed: Statement) -> bool:
     return Bare("T") in parts and not beside and not any(map(has_operator, sides(parsed)))
 
 
-def _read(parsed: Statement, text: str, loss: str | None, roles: Roles) -> Problem:
+def _read(
+    parsed: Statement, text: str, loss: str | None, roles: Roles, choices: Choices
+) -> Problem:
     if isinstance(parsed, t.Node):
         return _objective(parsed, loss, roles)
     loss = loss or "sse"
+    regression = partial(_regression, parsed, loss, choices)
     try:
-        return _regression(parsed, loss, roles)
+        return regression(roles)
     except ModelError:
         if roles.schema is None:
             with suppress(ModelError):
-                return _regression(parsed, loss, replace(roles, usual=_numbered("X", text)))
+                return regression(replace(roles, usual=_numbered("X", text)))
         if not (recased := _recased(parsed, loss, roles)):
             raise
-    return _ignoring_case(parsed, loss, replace(roles, recased=recased))
+    return _ignoring_case(regression, replace(roles, recased=recased))
 
 
 def _numbered(letter: str, text: str) -> str:
@@ -93,7 +102,7 @@ def _numbered(letter: str, text: str) -> str:
     return rf"{letter}(_?[{first}-9]\d*)?"
 
 
-def _recased(parsed: Equation | Formula, loss: str, roles: Roles) -> tuple[tuple[str, str], ...]:
+def _recased(parsed: Statement, loss: str, roles: Roles) -> tuple[tuple[str, str], ...]:
     """The names that are no column, but match exactly one in another letter case."""
     typed = [fold(name.text) for name in t.names(*sides(parsed), parse_loss(loss))]
     pairs = []
@@ -105,16 +114,16 @@ def _recased(parsed: Equation | Formula, loss: str, roles: Roles) -> tuple[tuple
     return tuple(pairs)
 
 
-def _ignoring_case(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
+def _ignoring_case(regression: Callable[[Roles], Problem], roles: Roles) -> Problem:
     """A name is a column in another letter case only if the model cannot do without it."""
-    problem = _regression(parsed, loss, roles)
+    problem = regression(roles)
     used = {fold(column.name.text) for column in problem.columns}
     for text, source in roles.recased if roles.inputs is None else ():
         if text not in used:
             continue
         others = tuple(pair for pair in roles.recased if pair[0] != text)
         try:
-            _regression(parsed, loss, replace(roles, recased=others))
+            regression(replace(roles, recased=others))
         except ModelError:
             continue
         raise ModelError(
@@ -140,7 +149,19 @@ def _objective(tree: t.Node, loss: str | None, roles: Roles) -> Problem:
     return _finish(in_matrix_form(problem, roles) if arrays else problem, roles, t.names(typed))
 
 
-def _regression(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
+def _regression(
+    parsed: Equation | Formula | Distributed, loss: str, choices: Choices, roles: Roles
+) -> Problem:
+    if isinstance(parsed, Distributed):
+        return _finish(read_distributed(parsed, roles, choices), roles, t.names(*sides(parsed)))
+    if not (isinstance(parsed, Formula) and choices.family):
+        return _under_loss(parsed, loss, roles)
+    if link := least_squares_link(choices):
+        return with_link(_under_loss(parsed, loss, roles), link)
+    return _finish(with_family(parsed, roles, choices), roles, t.names(*sides(parsed)))
+
+
+def _under_loss(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:
     arrays = isinstance(parsed, Equation) and has_arrays(parsed, parse_loss(loss), roles)
     if isinstance(parsed, Formula):
         if has_arrays(parsed, parse_loss(loss), roles):
@@ -216,6 +237,13 @@ def _check_moving(problem: Problem, moving: list[bool]) -> None:
 
 def _with_definitions_apart(problem: Problem, roles: Roles) -> Problem:
     stated, definitions = named(problem.prediction or problem.objective)
+    first = stated
+    if likelihood := problem.likelihood:
+        laws = (likelihood.law, *likelihood.priors)
+        first, definitions = named(t.Add(tuple(tree for law in laws for _, tree in law.given)))
+        first = stated if likelihood.family else first  # a family's own parameter comes last
+        in_names = likelihood.law.mapped(lambda tree: named(tree)[0])
+        likelihood = replace(likelihood.mapped(written_out), stated=in_names)
     left = {fold(name.text) for name in t.names(problem.written_out)}
     for name, _ in definitions:
         if roles.listed(name.text):
@@ -225,7 +253,7 @@ def _with_definitions_apart(problem: Problem, roles: Roles) -> Problem:
             )
         if fold(name.text) in left:
             raise ModelError(f"{quote(name.text)} has a definition. Write * after it in a product.")
-    order = t.names(*(body for _, body in definitions), stated, *problem.theta)
+    order = t.names(*(body for _, body in definitions), first, *problem.theta)
     keys = dict(zip(problem.theta, problem.parameters, strict=True))
     theta = tuple(name for name in order if name in keys)
     return replace(
@@ -237,6 +265,7 @@ def _with_definitions_apart(problem: Problem, roles: Roles) -> Problem:
         objective=written_out(problem.objective),
         stated=stated,
         definitions=definitions,
+        likelihood=likelihood,
     )
 
 

@@ -32,6 +32,7 @@ class Roles:
     recased: tuple[tuple[str, str], ...] = ()  # names that match a column in another letter case
     usual: str = "x"  # a pattern for the inputs where there are no data
     transposes: bool = True  # whether ^T may be one
+    reserved: tuple[str, ...] = ()  # columns that options use, and a formula's dot leaves out
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -205,11 +206,7 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
     """Refuse a reading that is probably not what was meant. `elsewhere` holds all other names."""
     found = t.names(prediction)
     inputs = [name.text for name in found if name.row]
-    guessed = [n for n in found if not n.row and not roles.listed(n.text)]
-    if roles.schema:
-        read = (roles.column(n).read for n in t.names(prediction, elsewhere) if n.row)
-        used = {column.source for columns in read for column in columns}
-        _check_near_misses(guessed, [c for c in roles.schema.names if c not in used], roles)
+    _check_near_misses(prediction, elsewhere, roles)
     if not inputs and roles.params is None:
         where = f"a column of {roles.schema.label}" if roles.schema else "x, x1, x2... or t"
         raise ModelError(
@@ -224,11 +221,27 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
             raise ModelError(
                 f"it is not clear which of {', '.join(inputs)} are inputs. Name them in --inputs."
             )
-    _check_products(prediction, guessed, roles)
+    _check_products(prediction, roles)
 
 
-def _check_near_misses(guessed: list[t.Name], unused: list[str], roles: Roles) -> None:
-    for name in guessed:
+def check_names(arguments: t.Node, elsewhere: t.Node, roles: Roles) -> None:
+    """The same for a distribution, which needs no input and may take a column as it is."""
+    _check_near_misses(arguments, elsewhere, roles)
+    _check_products(arguments, roles)
+
+
+def _guessed(tree: t.Node, roles: Roles) -> list[t.Name]:
+    """The names that are parameters only because nothing says otherwise."""
+    return [name for name in t.names(tree) if not name.row and not roles.listed(name.text)]
+
+
+def _check_near_misses(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
+    if roles.schema is None:
+        return
+    read = (roles.column(n).read for n in t.names(prediction, elsewhere) if n.row)
+    used = {column.source for columns in read for column in columns}
+    unused = [column for column in roles.schema.names if column not in used]
+    for name in _guessed(prediction, roles):
         word = name.text.casefold()
         for column in unused if not LETTER.fullmatch(name.text) else ():
             other = column.casefold()
@@ -255,7 +268,7 @@ def _check_bare_terms(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> No
                     )
 
 
-def _check_products(prediction: t.Node, guessed: list[t.Name], roles: Roles) -> None:
+def _check_products(prediction: t.Node, roles: Roles) -> None:
     """Two parameters that stand in exactly the same products cannot be told apart."""
     places: dict[t.Name, list[tuple[int, bool]]] = defaultdict(list)
 
@@ -271,7 +284,7 @@ def _check_products(prediction: t.Node, guessed: list[t.Name], roles: Roles) -> 
     counter = count(1)
     visit(prediction, 0, True)
     seen: dict[object, t.Name] = {}
-    for name in guessed:
+    for name in _guessed(prediction, roles):
         pattern = tuple((product, above == places[name][0][1]) for product, above in places[name])
         if (first := seen.setdefault(pattern, name)) != name:
             advice = roles.missing(name.text) if roles.schema else "Is one of them an input?"

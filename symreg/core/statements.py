@@ -7,10 +7,11 @@ from functools import lru_cache
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import SCALAR, shape_of
-from symreg.core.arrays.syntax import ArrayReader, may_hold_matrices
+from symreg.core.arrays.syntax import may_hold_matrices
 from symreg.core.errors import ModelError, quote
-from symreg.core.grammar import Equation, Statement, sides
+from symreg.core.grammar import Distributed, Equation, Statement, sides
 from symreg.core.lexicon import fold
+from symreg.core.likelihood.syntax import StatementReader
 from symreg.core.limits import MAX_DEFINITIONS, MAX_LENGTH, MAX_NODES, check_size
 
 Definitions = tuple[tuple[t.Name, t.Node], ...]
@@ -26,7 +27,7 @@ def parse_model(text: str) -> Statement:
         raise ModelError(f"the model is longer than {MAX_LENGTH:,} characters.")
 
     def parse_statement(piece: str) -> Statement:
-        return ArrayReader(piece, "model", (), may_hold_matrices(text)).statement()
+        return StatementReader(piece, "model", (), may_hold_matrices(text)).statement()
 
     texts = list(_split(text)) or [text]
     if len(texts) == 1:
@@ -35,13 +36,15 @@ def parse_model(text: str) -> Statement:
         raise ModelError(f"the model has more than {MAX_DEFINITIONS} definitions.")
     statements = {piece.strip(): parse_statement(piece.strip()) for piece in texts}
     definitions: dict[str, t.Node] = {}
-    models = []
+    models, priors = [], []
     for piece, statement in statements.items():
         others = (other for other in statements.values() if other is not statement)
         match statement:
             case Equation(t.Name(name), body) if any(fold(name) in _used(s) for s in others):
                 if definitions.setdefault(fold(name), body) is not body:
                     raise ModelError(f"{quote(name)} is defined twice.")
+            case Distributed(t.Name(name)) if any(fold(name) in _used(s) for s in others):
+                priors.append(statement)
             case _:
                 models.append(piece)
     if len(models) > 1:
@@ -51,7 +54,14 @@ def parse_model(text: str) -> Statement:
         )
     if not models:
         raise ModelError("the statements define one another in a circle, so none is the model.")
-    return _with_definitions(statements[models[0]], definitions)
+    if isinstance(model := statements[models[0]], Distributed):
+        model = replace(model, priors=tuple(priors))
+    elif priors:
+        raise ModelError(
+            "a prior needs a distribution for the response, as in "
+            "y ~ Normal(m*x + b, s); m ~ Normal(0, 10)."
+        )
+    return _with_definitions(model, definitions)
 
 
 def _split(text: str) -> Iterator[str]:
@@ -76,6 +86,7 @@ def _split(text: str) -> Iterator[str]:
 def _used(statement: Statement) -> set[str]:
     """The names that a statement needs: all but the one that it may define."""
     defines = isinstance(statement, Equation) and isinstance(statement.left, t.Name)
+    defines = defines or isinstance(statement, Distributed)
     return {fold(name.text) for name in t.names(*map(_transposed, sides(statement)[defines:]))}
 
 
@@ -116,8 +127,15 @@ def _with_definitions(model: Statement, definitions: dict[str, t.Node]) -> State
         check_size(written_out(whole := put_in(tree, ())[0]))
         return whole
 
+    def distributed(typed: Distributed) -> Distributed:
+        call = replace(typed.call, args=tuple(map(side, typed.call.args)))
+        priors = tuple(map(distributed, typed.priors))
+        return Distributed(side(typed.response), call, typed.keys, priors)
+
     if isinstance(model, t.Node):
         result: Statement = side(model)
+    elif isinstance(model, Distributed):
+        result = distributed(model)
     else:
         result = type(model)(*map(side, sides(model)))
     if unused := [key for key in definitions if key not in done]:

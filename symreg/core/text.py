@@ -92,7 +92,7 @@ def _text(tree: t.Node, count: str) -> tuple[str, int]:
         case t.Sum(body):
             return f"sum({part(body)})", ATOM
         case t.Relation(left, right, sign):
-            return f"{part(left)} {sign} {part(right)}", SUM
+            return f"{part(left)} {sign.replace('∼', '~')} {part(right)}", SUM
     raise TypeError(f"the grammar cannot write {tree}")
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import ONE, axes, is_array, shape_of, transpose
+from symreg.core.distributions import distribution_named
 from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.lexicon import GREEK, LETTER, fold, split_name
 from symreg.core.notation import Notation
@@ -274,6 +275,8 @@ class _Setter:
                 return [d.scripts(d.function("e"), None, power)], POWER
         if function in ("log10", "log2"):
             head = d.scripts(d.function("log"), d.number(function[3:]), None)
+        elif (law := distribution_named(function)) and law.name == function:
+            head = d.function(function)
         elif function not in (*FUNCTIONS, *t.OPERATORS):
             return self.set(t.Name(function, args=tree.args))
         else:

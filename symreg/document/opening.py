@@ -87,7 +87,7 @@ def objective(problem: Problem) -> Display:
     )
     meanings = {
         residual: _shortened(model.left - model.right),
-        predicted: _shortened(model.right),
+        predicted: _shortened(problem.stated or model.right),
     }
     shown = t.substitute(
         problem.objective, {problem.residual: residual, problem.predicted: predicted}

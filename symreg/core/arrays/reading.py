@@ -228,6 +228,9 @@ def _named(problem: Problem, reading: _Reading, roles: Roles, classes: bool) -> 
     def renamed(name: t.Name) -> t.Name:
         return t.names(final(shapes.of(name).tree))[0]
 
+    def in_form(tree: t.Node) -> t.Node:
+        return final(shapes.of(tree).tree)
+
     for found in arrays.values():
         final(found.tree)  # letters go to the sizes in reading order
     is_class = bool(reading.prediction and reading.prediction.rank) and _is_class(
@@ -243,6 +246,7 @@ def _named(problem: Problem, reading: _Reading, roles: Roles, classes: bool) -> 
     theta = tuple(renamed(name) for name in problem.theta if name not in units)
     shaped = replace(
         problem,
+        likelihood=problem.likelihood and problem.likelihood.mapped(in_form),
         parameters=tuple(name.text for name in theta),
         theta=theta,
         objective=final(reading.objective.tree),
