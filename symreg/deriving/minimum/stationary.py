@@ -23,6 +23,7 @@ from symreg.deriving.claims import (
 )
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ZERO, product
+from symreg.deriving.minimum import in_turn
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.minimum.roots import Root, real_roots
 from symreg.document.blocks import Heading, Steps, say
@@ -45,7 +46,7 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | Non
     if numeric and (roots := real_roots(problem.gradient, problem.symbols)) is not None:
         points = [root for root in roots if problem.loss.xreplace(root).is_real]
         return (yield from _several_points(context, gradient, points))
-    return None
+    return (yield from in_turn.sections(context, gradient)) if problem.columns else None
 
 
 def _separated(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> sp.Expr:

@@ -1,0 +1,166 @@
+"""Solve the equations of an optimum one unknown at a time, as far as that goes.
+
+`smooth` and `corners` each solve one equation, with `algebra` to propose their lines.
+`second_order` then finds what kind of point it is.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from symreg.core import tree as t
+from symreg.core.steps import Step
+from symreg.core.symbolic import symbol
+from symreg.deriving.claims import series, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.solving import algebra, corners, smooth
+from symreg.deriving.solving.equations import (
+    Equation,
+    Objective,
+    Stage,
+    expression,
+    opened,
+    put_in,
+    solved,
+)
+from symreg.document.blocks import Display, say
+
+MOST_UNKNOWNS = 4
+_LONGEST_EQUATION = 45  # in operations, once solutions have been put into it
+
+
+@dataclass(frozen=True)
+class Solution:
+    context: Context  # with the names and the conditions that the stages bring
+    objective: Objective
+    stages: tuple[Stage, ...]
+    remaining: tuple[Equation, ...]
+
+    @property
+    def smooth(self) -> list[t.Name]:
+        """The unknowns along which the objective has no corner."""
+        at_corners = [stage.unknown for stage in self.stages if stage.value is None]
+        at_corners += [equation.unknown for equation in self.remaining if equation.jumps]
+        return [name for name in self.objective.derivatives if name not in at_corners]
+
+    def definitions(self, before: Context) -> tuple[t.Relation, ...]:
+        """Of the names that solving brought in."""
+        return before.new(*(t.Relation(*pair) for pair in self.context.scope.definitions))
+
+    @property
+    def formulas(self) -> dict[t.Node, t.Node]:
+        """Each unknown in terms of the data and the others, if all have a formula."""
+        found = [solved(stage.result) for stage in self.stages]
+        if self.remaining or any(_is_statistic(formula.right) for formula in found):
+            return {}
+        return {f.left: opened(self.context, f.right, self.objective.derivatives) for f in found}
+
+
+def _is_statistic(tree: t.Node) -> bool:
+    """Whether it is a median or the like, which the grammar cannot write."""
+    return isinstance(tree, t.Name) and bool(tree.args)
+
+
+def plan(context: Context, objective: Objective) -> Solution:
+    """Take first an unknown that needs no other, and failing that one in terms of the others."""
+    pending, stages = list(objective.derivatives), list[Stage]()
+    while pending and len(objective.derivatives) <= MOST_UNKNOWNS:
+        options = list(_options(context, objective, pending, stages))
+        if not options:
+            break
+        stages.append(min(options, key=lambda stage: _cost(stage, pending)))
+        pending.remove(stages[-1].unknown)
+        context = stages[-1].context
+    remaining = tuple(_equation(context, objective, name, stages) for name in pending)
+    return Solution(context, objective, tuple(stages), remaining)
+
+
+def _cost(stage: Stage, pending: Sequence[t.Name]) -> tuple[bool, int]:
+    held = stage.value is not None and stage.value.has(*map(symbol, pending))
+    return held, sp.count_ops(stage.value) if held else 0
+
+
+def _options(
+    context: Context, objective: Objective, pending: Sequence[t.Name], stages: Sequence[Stage]
+) -> Iterator[Stage]:
+    for name in pending:
+        equation = _equation(context, objective, name, stages)
+        if equation.used and sp.count_ops(equation.expr) > _LONGEST_EQUATION:
+            continue
+        others = [symbol(other) for other in pending if other != name]
+        if equation.jumps:
+            # Its solution cannot be put into another equation, so it must need no other.
+            is_alone = not _essential(equation.expr, name).has(*others)
+            stage = corners.solve(context, objective, equation) if is_alone else None
+        else:
+            stage = smooth.solve(context, equation)
+        if stage and stage.holds:
+            yield stage
+
+
+def _essential(expr: sp.Expr, unknown: t.Name) -> sp.Expr:
+    """An equation without its denominator, and without the factors that lack its unknown."""
+    top = sp.numer(algebra.factored(algebra.separated(expr, [symbol(unknown)])))
+    return top.as_independent(symbol(unknown), as_Add=False)[1]
+
+
+def _equation(
+    context: Context, objective: Objective, name: t.Name, stages: Sequence[Stage]
+) -> Equation:
+    """An unknown's derivative, with each solution put in that depends on that unknown."""
+    derivative = objective.derivatives[name]
+    expr = expression(context, derivative.statement.right, objective.derivatives)
+    moving, used = {symbol(name)}, []
+    for stage in reversed(stages):
+        if stage.value is not None and stage.value.has(*moving):
+            moving.add(symbol(stage.unknown))
+    for stage in stages:
+        if (unknown := symbol(stage.unknown)) in moving and _essential(expr, name).has(unknown):
+            expr = put_in(context, expr, [stage])
+            used.append(stage.result)
+    return Equation(name, derivative, expr, tuple(used))
+
+
+def sections(solution: Solution) -> Section[None]:
+    """Each stage, the equations that remain, and the formulas in a box."""
+    context, unknowns = solution.context, list(solution.objective.derivatives)
+    for stage in solution.stages:
+        unknowns.remove(stage.unknown)
+        held = [u for u in unknowns if stage.value is not None and stage.value.has(symbol(u))]
+        if solution.objective.derivatives.keys() != {stage.unknown} and stage.value is not None:
+            key = "solving.in_terms_of" if held else "solving.next"
+            yield text(say(key, unknown=stage.unknown, others=series(held)))
+        yield from stage.show()
+    left = [_tidied(context, equation, unknowns) for equation in solution.remaining]
+    if left:
+        key = "solving.remains" if solution.stages else "solving.none"
+        yield text(say(key + "_one" * (len(left) == 1), unknowns=series(unknowns)))
+        yield context.steps(*left)
+    if solution.stages:
+        yield text(say("solving.given_root" if left else "solving.so", unknowns=series(unknowns)))
+        yield _boxed(solution)
+
+
+def _tidied(context: Context, equation: Equation, unknowns: Sequence[t.Name]) -> Step:
+    """An equation that no rule solves, with the unknowns on its left."""
+    plain = t.Relation(equation.derivative.statement.right, t.node(0))
+    spell, symbols = context.spelling.tree, list(map(symbol, unknowns))
+    if not equation.used and context.unfolded(plain) != plain:
+        return smooth.set_to_zero(equation, plain, t.node(1), [])
+    left, right, multiplier = algebra.sides(equation.expr, symbols)
+    tidy = t.Relation(spell(left), spell(right))
+    step = smooth.set_to_zero(equation, tidy, spell(multiplier), [])
+    if sp.count_ops(left) <= _LONGEST_EQUATION and context.holds(step.claim):
+        return step
+    return smooth.set_to_zero(replace(equation, used=()), plain, t.node(1), [])
+
+
+def _boxed(solution: Solution) -> Display:
+    context, theta = solution.context, solution.context.problem.theta
+    unknowns = list(solution.objective.derivatives)
+    results = []
+    for stage in sorted(solution.stages, key=lambda stage: unknowns.index(stage.unknown)):
+        (checked,) = stage.context.check(stage.result)
+        results.append(opened(context, solved(checked), unknowns))
+    return Display(tuple(context.at_minimum(r, (*theta, *unknowns)) for r in results), boxed=True)

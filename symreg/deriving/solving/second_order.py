@@ -1,0 +1,182 @@
+"""Second derivatives, and what they say of a stationary point."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import sympy as sp
+
+from symreg.core import tree as t
+from symreg.core.functions import N, RowSum
+from symreg.core.steps import Step
+from symreg.core.sums import constant_factor, sum_by_terms
+from symreg.core.symbolic import name_of, symbol, to_sympy
+from symreg.deriving.claims import follows, identity, ref, series, text, vanishing
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ZERO, arranged, product, rewrite, summed, sums_in, total
+from symreg.deriving.solving import Solution, algebra, signs
+from symreg.deriving.solving.equations import Objective, expression
+from symreg.document.blocks import Phrase, say
+
+Pair = tuple[t.Name, t.Name]
+
+
+def rate(context: Context, expr: sp.Expr, wrt: t.Name) -> sp.Expr:
+    """The derivative of an expression in defined names, written in those names."""
+    step, moved = sp.Dummy(real=True), {}
+    for found in expr.free_symbols:
+        if (name := name_of(found)) == wrt:
+            moved[found] = found + step
+        elif name in context.definitions and wrt in _reaches(context, name):
+            moved[found] = found + step * _slope(context, name, wrt)
+    return expr.xreplace(moved).diff(step).xreplace({step: 0})
+
+
+def _reaches(context: Context, name: t.Name) -> set[t.Name]:
+    """Every name behind a defined one, whether or not it is defined itself."""
+    own = t.names(context.definitions[name]) if name in context.definitions else ()
+    return set(own).union(*(_reaches(context, inner) for inner in own))
+
+
+def _slope(context: Context, name: t.Name, wrt: t.Name) -> sp.Expr:
+    """For μ = t·exp(a + bx) it is μx, since the function comes back in its own derivative."""
+    meaning = to_sympy(context.definitions[name])
+    slope = rate(context, meaning, wrt)
+    calls = (f for f in sp.Mul.make_args(meaning) if isinstance(f, sp.Function))
+    again = [call for call in calls if rate(context, call, wrt) != 0]
+    return slope.xreplace({call: symbol(name) * call / meaning for call in again[:1]})
+
+
+def derivative(context: Context, tree: t.Node, wrt: t.Name) -> t.Node:
+    """Term by term, with whatever is the same on every row in front of each sum."""
+    slopes = (rate(context, to_sympy(term), wrt) for term in t.terms_of(tree))
+    return total(*(tidied(context, slope) for slope in slopes))
+
+
+def tidied(context: Context, expr: sp.Expr) -> t.Node:
+    def pulled(body: sp.Expr) -> sp.Expr:
+        factor, rest = constant_factor(sp.factor_terms(body))
+        return factor * RowSum(rest)
+
+    spelling = context.spelling
+    if not any(name_of(found) in context.definitions for found in expr.free_symbols):
+        expr = expr.replace(RowSum, sum_by_terms)
+        expr = algebra.rationally(sp.expand_mul, expr) if expr.has(N) and expr.is_Mul else expr
+    tree = spelling.tree(expr.replace(RowSum, pulled))
+    short = {whole: summed(arranged(spelling.shortest(whole.body))) for whole in sums_in(tree)}
+    return rewrite(tree, {whole: new for whole, new in short.items() if new != whole})
+
+
+def second_derivatives(
+    context: Context, objective: Objective, unknowns: Sequence[t.Name]
+) -> dict[Pair, Step]:
+    """The upper triangle of the Hessian."""
+    lines = {}
+    for u, v in combinations_with_replacement(unknowns, 2):
+        first = objective.derivatives[u]
+        value, label = derivative(context, first.statement.right, v), f"second {u.text} {v.text}"
+        left = t.Partial(objective.name, (u, v))
+        lines[u, v] = identity(left, value, "differentiate", ref(first), label=label)
+    return lines
+
+
+def matrix(entries: Mapping[Pair, t.Node], unknowns: Sequence[t.Name]) -> t.Node:
+    """The symmetric matrix with this upper triangle, or its only entry."""
+    full = [entries.get((u, v)) or entries[v, u] for u in unknowns for v in unknowns]
+    return t.Matrix(tuple(full), len(unknowns)) if full[1:] else full[0]
+
+
+@dataclass(frozen=True)
+class Curvature:
+    unknowns: Sequence[t.Name]  # those along which the objective is smooth
+    everywhere: Mapping[Pair, Step]
+    there: Mapping[Pair, Step]  # where the derivatives are zero
+    is_opposite: bool = False  # it is a maximum where a minimum was sought, or the reverse
+
+
+def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature]:
+    """The second-derivative test. Its words are chosen by the checker's verdict on each sign."""
+    context, objective = solution.context, solution.objective
+    everywhere = second_derivatives(context, objective, along)
+    yield context.steps(*everywhere.values())
+    words = {"objective": objective.name, "unknowns": series(along)}
+    is_whole = len(along) == len(objective.derivatives)
+    kind = objective.optimum
+    if (shown := _definite(context, everywhere, along, objective.sense)) is not None:
+        yield context.steps(*shown)
+        yield text(say(f"solving.test.{'global' if is_whole else 'along'}_{kind}", **words))
+        return Curvature(along, everywhere, everywhere)
+    there = {pair: _at_solution(solution, along, step) for pair, step in everywhere.items()}
+    if changed := [step for pair, step in there.items() if step != everywhere[pair]]:
+        yield text(say("solving.test.there"))
+        yield context.steps(*changed)
+    for way, found in ((objective.sense, kind), (-objective.sense, _OPPOSITE[kind])):
+        if (shown := _definite(context, there, along, way)) is not None:
+            is_only = not solution.remaining and not along[1:]
+            key = ("only" if is_whole else "along") if is_only else "local"
+            yield context.steps(*shown)
+            yield text(
+                say(f"solving.test.{key}_{found}", **words),
+                say("solving.test.unique") if key == "local" and not solution.remaining else None,
+                say(f"solving.test.no_{kind}", **words) if found != kind else None,
+            )
+            return Curvature(along, everywhere, there, found != kind)
+    yield from _undecided(context, objective, there, along)
+    return Curvature(along, everywhere, there)
+
+
+_OPPOSITE = {"minimum": "maximum", "maximum": "minimum"}
+
+
+def _at_solution(solution: Solution, along: Sequence[t.Name], second: Step) -> Step:
+    """A second derivative, less the multiples of the first ones that rid it of the responses."""
+    context, unknowns = solution.context, solution.objective.derivatives
+    firsts = [unknowns[name] for name in along]
+    expr, *equations = (expression(context, s.statement.right, unknowns) for s in (second, *firsts))
+    random = context.problem.target.free_symbols
+    found = algebra.reduced(expr, equations, list(map(symbol, along)), random)
+    if not found or not any(found[1]):
+        return second
+    multipliers = map(context.spelling.tree, found[1])
+    premises = [(k, vanishing(s)) for k, s in zip(multipliers, firsts, strict=True) if k != ZERO]
+    statement = t.Relation(second.statement.left, context.spelling.tree(found[0]))
+    step = follows(statement, [(1, second), *premises], "at_zero", ref(second))
+    return step if context.holds(step.claim) else second
+
+
+def _minors(
+    context: Context, entries: Mapping[Pair, Step], along: Sequence[t.Name], way: int
+) -> list[tuple[t.Node, t.Node, int]]:
+    """Each leading minor, its value, and the sign that it needs. If none is mixed, the diagonal."""
+    values = {pair: step.statement.right for pair, step in entries.items()}
+    apart = [u for u in along if all(v == ZERO for p, v in values.items() if p.count(u) == 1)]
+    found = [(values[u, u], values[u, u], way) for u in apart]
+    linked = [u for u in along if u not in apart]
+    for size in range(1, len(linked) + 1):
+        block = matrix(values, linked[:size])
+        if not isinstance(block, t.Matrix):
+            found.append((block, block, way))
+            continue
+        exact = sp.Matrix(size, size, list(map(to_sympy, block.entries))).det(method="berkowitz")
+        value = context.spelling.tree(algebra.factored(exact))
+        found.append((t.call("det", block), value, way**size))
+    return found
+
+
+def _definite(
+    context: Context, entries: Mapping[Pair, Step], along: Sequence[t.Name], way: int
+) -> list[Step] | None:
+    """The lines that show the Hessian to be definite, if the checker can tell."""
+    lines = [signs.signed(*minor) for minor in _minors(context, entries, along, way)]
+    return lines if all(context.holds(line.claim) for line in lines) else None
+
+
+def _undecided(
+    context: Context, objective: Objective, entries: Mapping[Pair, Step], along: Sequence[t.Name]
+) -> Section[None]:
+    minors = _minors(context, entries, along, objective.sense)
+    if lines := [identity(left, value, "expand") for left, value, _ in minors if left != value]:
+        yield context.steps(*lines)
+    needs = signs.conditions(context, (product(way, value) for _, value, way in minors))
+    provided: Phrase = say(f"solving.test.if_{objective.optimum}", conditions=signs.listed(needs))
+    yield text(provided)

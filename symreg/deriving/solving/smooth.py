@@ -1,0 +1,98 @@
+"""Solve one smooth equation: clear its fractions, divide, and undo the function that is left."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy as sp
+
+from symreg.core import tree as t
+from symreg.core.steps import Step
+from symreg.core.symbolic import symbol, to_sympy
+from symreg.deriving.claims import About, follows, identity, ref, series, text, under, vanishing
+from symreg.deriving.context import Context
+from symreg.deriving.layout import ONE, product, rewrite, split
+from symreg.deriving.solving import algebra, signs
+from symreg.deriving.solving.equations import Equation, Stage, opened, shortened, solved
+from symreg.document.blocks import Block, say
+
+_VALUE = t.Name("`value`")
+
+
+def solve(context: Context, equation: Equation) -> Stage | None:
+    spell, name = context.spelling.tree, equation.unknown
+
+    def never_zero(factor: sp.Expr) -> bool:
+        return bool(signs.sign_of(context, spell(factor)))
+
+    found = algebra.isolate(equation.expr, symbol(name), never_zero)
+    inverse = found and algebra.undone(found.kernel, symbol(name), symbol(_VALUE))
+    if not found or inverse is None:
+        return None
+    kernel, coefficient = opened(context, spell(found.kernel), [name]), spell(found.coefficient)
+    multiplier = spell(algebra.factored(found.multiplier))
+    ratio = found.rest / found.coefficient
+    value, means = shortened(context, ratio)
+    new = context.new(*means)
+    context = context.define(*means)
+    below = (base for base, k in split(multiplier)[1].items() if k < 0)
+    divisors = [d for d in (*below, *split(coefficient)[1]) if not signs.sign_of(context, d)]
+    positive = [d for d in divisors if signs.is_not_negative(context, d)]
+    at_solution = _in_range(context, name, kernel, value, inverse)
+    positive = signs.conditions(context, [*positive, *at_solution])
+    context = context.assume_positive(*positive)
+    nonzero = [d for d in divisors if not signs.sign_of(context, d)]
+
+    cleared = t.Relation(product(coefficient, kernel), spell(found.rest))
+    lines = [set_to_zero(equation, cleared, multiplier, nonzero)]
+    if coefficient != ONE:
+        forms = t.unique((spell(ratio), spell(value)))
+        right = t.Relation(*forms) if forms[1:] else forms[0]
+        premise = 1 / coefficient, lines[0]
+        divided = t.Relation(kernel, right)
+        lines.append(follows(divided, [premise], "divide_by", coefficient, nonzero=nonzero))
+    if kernel != name:
+        lines.append(_inverted(name, spell(inverse), solved(lines[-1]), nonzero))
+        if not context.holds(lines[-1].substeps[0].claim):  # as u = √u² does not, for every u
+            return None
+    lines[-1] = replace(lines[-1], label=f"solved {name.text}")
+    parts: list[Block | list[Step]] = [lines]
+    if new:
+        parts.insert(0, text(say("solving.means", means=series(new))))
+    if positive or nonzero:
+        parts.append(text(say("solving.needs", conditions=signs.listed(positive, nonzero))))
+    formula = inverse.xreplace({symbol(_VALUE): value})
+    return Stage(name, context, tuple(parts), lines[-1], formula)
+
+
+def set_to_zero(
+    equation: Equation, statement: t.Relation, multiplier: t.Node, nonzero: list[t.Node]
+) -> Step:
+    source = ref(equation.derivative)
+    why: tuple[str, *tuple[About, ...]] = ("zero_times", source, multiplier)
+    if equation.used:
+        why = ("zero_with", source, ref(equation.used[-1]))
+    elif multiplier == ONE:
+        why = ("set_to_zero", source)
+    premise = multiplier, vanishing(equation.derivative)
+    return follows(statement, [premise], *why, nonzero=nonzero, equals=equation.equals)
+
+
+def _inverted(name: t.Name, inverse: t.Node, known: t.Relation, nonzero: list[t.Node]) -> Step:
+    """u = g⁻¹(g(u)), and g(u) is known."""
+    undo = identity(name, t.substitute(inverse, {_VALUE: known.left}), "undo")
+    result = t.Relation(name, t.substitute(inverse, {_VALUE: known.right}))
+    step = follows(result, [], "undo", nonzero=nonzero, equals=[undo.statement, known])
+    return under(step, undo)
+
+
+def _in_range(
+    context: Context, name: t.Name, kernel: t.Node, value: sp.Expr, inverse: sp.Expr
+) -> Iterator[t.Node]:
+    """What must be positive, if the kernel is to take this value at an unknown that is allowed."""
+    facts = [f for f in (kernel, 1 - kernel) if signs.is_positive(context, f)]
+    if inverse == symbol(_VALUE):
+        own = (opened(context, fact, [name]) for fact in context.scope.positive)
+        facts += [fact for fact in own if name in t.names(fact)]
+    for fact in t.unique(facts):
+        there = to_sympy(rewrite(fact, {kernel: _VALUE})).xreplace({symbol(_VALUE): value})
+        yield context.spelling.tree(algebra.factored(there))
