@@ -7,6 +7,7 @@ from symreg.core import tree as t
 from symreg.deriving.claims import GradientSteps
 from symreg.deriving.design import MatrixForm
 from symreg.deriving.least_squares import LeastSquares
+from symreg.deriving.predictor import Stacked
 
 
 @dataclass(frozen=True)
@@ -16,4 +17,5 @@ class Minimum:
     definitions: tuple[t.Relation, ...] = ()  # of the names that the reader met on the way
     system: LeastSquares | None = None  # the loss, if it is linear least squares with one solution
     design: MatrixForm | None = None  # the same in matrices, if it was solved in them
+    stacked: Stacked | None = None  # the derivatives of a log-likelihood, if shown in matrices
     by_descent: bool = False  # there is no closed form, and the update rule was shown

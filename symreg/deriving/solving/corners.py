@@ -1,5 +1,6 @@
 """Solve one equation whose derivative jumps: by a median, or by the soft threshold."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -42,12 +43,13 @@ def _sign(context: Context, factor: sp.Expr) -> sp.Expr:
     return sp.sign(number) * (signs.sign_of(context, context.spelling.tree(rest)) or Signum(rest))
 
 
-def _rewritten(equation: Equation, form: t.Node, label: str) -> Step:
+def _rewritten(equation: Equation, form: t.Node, nonzero: Sequence[t.Node] = ()) -> Step:
     derivative = equation.derivative
     why = ("put_into", ref(equation.used[-1])) if equation.used else ("by",)
     statement = t.Relation(derivative.statement.left, form)
-    premises = [(1, derivative)]
-    return follows(statement, premises, *why, ref(derivative), equals=equation.equals, label=label)
+    premises, equals = [(1, derivative)], equation.equals
+    step = follows(statement, premises, *why, ref(derivative), nonzero=nonzero, equals=equals)
+    return replace(step, label=f"corner {equation.unknown.text}")
 
 
 def _quantile(
@@ -73,13 +75,22 @@ def _quantile(
     inside = signs.conditions(context, map(spell, (share, 1 - share)))
     if not signs.is_not_negative(context, weight) or any(not t.names(c) for c in inside):
         return None
-    passed = t.Sum(product(weight, t.call("step", name - point)))
+    passed = t.Sum(product(weight, t.call("step", t.Add((name, -point)))))
     wanted = product(spell(share), summed(weight))
-    rewritten = _rewritten(equation, product(objective.sense, factor, passed - wanted), "share")
+    divisors = [base for base, k in split(point)[1].items() if k < 0]  # such rows have no weight
+    form = t.mul(
+        *[product(objective.sense, factor)] * (product(objective.sense, factor) != ONE),
+        passed - wanted,
+    )
+    rewritten = _rewritten(equation, form, divisors)
     premise = product(objective.sense / factor), t.Relation(rewritten.statement.right, ZERO)
     balance = follows(t.Relation(passed, wanted), [premise], "set_to_zero", ref(rewritten))
     kind = "median" if share == sp.S.Half else "quantile"
-    statistic = t.Name(kind, sub=(spell(share),) * (kind == "quantile"), args=(point,))
+    statistic = t.Name(
+        kind if weight == ONE else f"weighted {kind}",
+        sub=(spell(share),) * (kind == "quantile"),
+        args=(point,),
+    )
     words = {"unknown": name, "points": point, "weight": weight, "share": spell(share)}
     parts = (
         text(say("solving.corner.count", **words)),
@@ -125,7 +136,7 @@ def _soft_threshold(
     centre = spell(place)
     distance = total(name, product(-centre))
     bracket = distance - free + threshold * t.call("sign", distance)
-    rewritten = _rewritten(equation, product(objective.sense, scale, bracket), "threshold")
+    rewritten = _rewritten(equation, product(objective.sense, scale, bracket))
     premise = product(objective.sense / scale), t.Relation(rewritten.statement.right, ZERO)
     cases = [
         follows(

@@ -90,6 +90,8 @@ def _stated(positive: t.Node) -> t.Relation:
     match positive:
         case t.Add((larger, t.Neg(smaller))):
             return t.Relation(smaller, larger, "<")
+        case t.Neg(t.Add((smaller, t.Neg(larger)))):
+            return t.Relation(smaller, larger, "<")
         case t.Neg(negative):
             return t.Relation(negative, ZERO, "<")
     return t.Relation(positive, ZERO, ">")

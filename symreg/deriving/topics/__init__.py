@@ -1,3 +1,3 @@
 """Optional chapters of a derivation. Each module has `sections(context, minimum)`."""
 
-TOPICS = ("expand", "matrix", "descent", "likelihood", "correlation", "uncertainty")
+TOPICS = ("expand", "matrix", "descent", "newton", "likelihood", "correlation", "uncertainty")

@@ -1,0 +1,157 @@
+"""Newton's method, and for a linear predictor its form as reweighted least squares."""
+
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_array, transpose
+from symreg.core.function_table import FUNCTIONS
+from symreg.core.steps import Scope
+from symreg.deriving import predictor
+from symreg.deriving.claims import chain, follows, given, identity, ref, series, text, vanishing
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, product, size, total
+from symreg.deriving.least_squares import length
+from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.predictor import Stacked
+from symreg.deriving.solving import second_order
+from symreg.deriving.solving.equations import Objective
+from symreg.document.blocks import Heading, say
+
+_MOST_WRITTEN_OUT = 4  # parameters
+_LONGEST_ENTRY, _LONGEST_RESPONSE = 150, 30  # in nodes
+
+
+def sections(context: Context, minimum: Minimum) -> Section[None]:
+    problem = context.problem
+    yield Heading(say("newton.heading"))
+    if any(_is_corner(context, part) for part in t.walk(problem.written_out)):
+        yield text(say("newton.corners"))
+        return
+    yield from _update(context)
+    stacked = minimum.stacked
+    if not stacked and (problem.theta[1:] or problem.has_arrays) and problem.response:
+        found = predictor.find(context, context.prediction)
+        if (
+            found
+            and set(found.theta) == set(problem.theta)
+            and (parts := predictor.as_one_sum(found, context.loss))
+        ):
+            yield Heading(say("newton.hessian.heading"))
+            stacked = yield from predictor.stack(found, context.loss, 1, parts)
+    if not stacked:
+        yield from _entries(context, minimum)
+    elif stacked.is_penalised:
+        yield text(say("newton.penalised"))
+    else:
+        yield Heading(say("newton.reweighted.heading"))
+        yield from _reweighted(stacked)
+    if minimum.system and not stacked:
+        yield text(say("newton.one_step"))
+
+
+def _is_corner(context: Context, part: t.Node) -> bool:
+    name = getattr(part, "function", "")
+    bends = name == "norm1" or (name in FUNCTIONS and FUNCTIONS[name].piecewise)
+    return bends and context.moves(part)
+
+
+def _update(context: Context) -> Section[None]:
+    """Go to the stationary point of the quadratic that has the loss's gradient and Hessian."""
+    theta, loss = context.problem.theta, context.loss
+    is_one = not theta[1:] and not is_array(theta[0])
+    is_flat = all(not name.shape or name.shape[1] == ONE for name in theta)
+    side = length(theta) if is_flat else t.Size(context.fresh("q", "r").text)
+    vector, square = (None, None) if is_one else ((side, ONE), (side, side))
+    point = theta[0] if is_one else replace(context.fresh("theta", "phi"), shape=vector)
+    g, d = (replace(context.fresh(*own), shape=vector) for own in (("g", "G"), ("delta", "Delta")))
+    H, Q = replace(context.fresh("H", "K"), shape=square), context.fresh("Q", "M", args=(d,))
+    half = ONE / 2
+    terms = (g * d, half * H * d**2) if is_one else (transpose(g) * d, half * transpose(d) * H * d)
+    quadratic = t.Relation(Q, t.add(loss, *terms))
+    free = context.within(Scope(symmetric=(H,))).define(quadratic)
+    slope = identity(t.Partial(Q, (d,)), g + H * d, "symmetric" if square else "power", label="Q")
+    move, inverse = (g / H, 1 / H) if is_one else (H**-1 * g, H**-1)
+    premise = inverse, vanishing(slope)
+    solved = follows(t.Relation(d, -move), [premise], "set_to_zero", ref(slope), nonzero=[H])
+    words = {"point": point, "loss": loss, "gradient": g, "hessian": H, "step": d}
+    yield text(say("newton.idea_one" if is_one else "newton.idea", **words))
+    yield free.steps(given(quadratic, "definition"), slope, solved)
+    yield text(say("newton.repeat_one" if is_one else "newton.repeat", **words))
+    yield free.boxed(given(t.Relation(point, t.add(point, solved.statement.right), "←"), "update"))
+    yield text(say("newton.caution_one" if is_one else "newton.caution", **words))
+
+
+def _entries(context: Context, minimum: Minimum) -> Section[None]:
+    theta = context.problem.theta
+    if context.problem.has_arrays or len(theta) > _MOST_WRITTEN_OUT:
+        yield text(say("newton.hessian.many"))
+        return
+    objective = Objective(context.loss, 1, minimum.gradient)
+    lines = second_order.second_derivatives(context, objective, theta)
+    if any(size(line.statement) > _LONGEST_ENTRY for line in lines.values()):
+        yield text(say("newton.hessian.many"))
+        return
+    yield Heading(say("newton.hessian.heading"))
+    yield text(say("newton.hessian.entries" if theta[1:] else "newton.hessian.one"))
+    yield context.steps(*(replace(line, label="") for line in lines.values()))
+    if not theta[1:]:
+        (first,), (second,) = minimum.gradient.values(), lines.values()
+        ratio = context.spelling.shortest(first.statement.right / second.statement.right)
+        check = identity(first.statement.left / second.statement.left, ratio, "simplify")
+        update = given(t.Relation(theta[0], total(theta[0], product(-ratio)), "←"), "update")
+        yield text(say("newton.hessian.so"))
+        yield context.boxed(replace(update, substeps=(check,)))
+
+
+def _reweighted(stacked: Stacked) -> Section[None]:
+    """β - H⁻¹g is the weighted least-squares fit to a working response."""
+    context, found, X, beta = (
+        stacked.context,
+        stacked.predictor,
+        stacked.design.X,
+        stacked.design.beta,
+    )
+    W, gram, s = stacked.W, stacked.gram, stacked.slope.left
+    g, H = (step.statement for step in (stacked.gradient, stacked.hessian))
+    z = context.fresh("z", "u", "v", of=s, shape=(t.COUNT, ONE))
+
+    def moved(start: t.Node, by: t.Node) -> t.Node:
+        return start - by if stacked.sense > 0 else start + by
+
+    working = t.Relation(z, moved(X * beta, W**-1 * s))
+    letters = stacked.in_letters.define(working, H)
+    letters = letters.define(
+        t.Relation(named := context.fresh("g", "G", shape=beta.shape), g.right)
+    )
+    others = [name for name in context.problem.theta if name not in found.theta]
+    yield text(
+        say("newton.reweighted.held", others=series(others), beta=beta) if others else None,
+        say("newton.reweighted.same", objective=g.left.body) if stacked.sense < 0 else None,
+        say("newton.reweighted.put", working=working),
+    )
+    fitted = t.mul(gram**-1, transpose(X), W, z)
+    lines = chain(
+        beta - H.left**-1 * named,
+        (
+            moved(beta, gram**-1 * transpose(X) * s),
+            "by_both",
+            ref(stacked.gradient),
+            ref(stacked.hessian),
+        ),
+        (t.Mul((gram**-1, transpose(X), W, working.right)), "take_out"),
+        (fitted, "from_definition", z),
+    )
+    yield letters.steps(*lines)
+    ratio = context.spelling.shortest(product(stacked.slope.right / stacked.weight.right))
+    start = total(found.name, product(-found.offset))
+    entry = total(start, product(-stacked.sense, ratio))
+    row = t.Name(z.text, row=True)
+    exact = moved(start, stacked.slope.right / stacked.weight.right)
+    if size(entry) <= _LONGEST_RESPONSE:
+        yield text(say("newton.reweighted.entry"))
+        yield found.anywhere.define(t.Relation(row, exact)).steps(identity(row, entry, "simplify"))
+    update = given(t.Relation(beta, lines[-1].statement.right, "←"), "update")
+    is_fixed = all(found.slope_of(part) == ZERO for part in (stacked.weight.right, entry))
+    yield text(say("newton.reweighted.so", z=z, X=X, W=W))
+    yield letters.boxed(update)
+    yield text(say("newton.one_step" if is_fixed else "newton.reweighted.again", z=z, W=W))
