@@ -14,7 +14,8 @@ from symreg.cli.options import json_option, lang_option, model_options, report
 @click.option(
     "--topic",
     multiple=True,
-    help="Add a chapter: expand, matrix, descent, likelihood, correlation, uncertainty or all.",
+    help="Add a chapter: expand, matrix, descent, newton, likelihood, correlation, "
+    "uncertainty or all.",
 )
 @click.option("--detail", default="normal", help="full, normal (default) or results.")
 @click.option(
