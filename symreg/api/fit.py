@@ -15,6 +15,7 @@ from symreg.api.model import Model, Options, prepare
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
 from symreg.fitting import Fit, Settings, fit_problem
+from symreg.fitting.arrays.entries import entries_of
 from symreg.fitting.inference.covariance import checked_level
 
 Bound = str | tuple[float | None, float | None]
@@ -29,7 +30,7 @@ def fit(
     data: Any = None,
     *,
     method: str | None = None,
-    start: Mapping[str, float | str] | Sequence[float] | None = None,
+    start: Mapping[str, Any] | Sequence[float] | None = None,
     bounds: Mapping[str, Bound] | None = None,
     rate: float | None = None,
     max_steps: int | None = None,
@@ -50,6 +51,7 @@ def fit(
     """
     checked_level(level)
     problem, rows = prepare(model, data, **options)
+    problem.require_numbers()
     settings = Settings(
         method=method,
         start=start_values(problem, start),
@@ -96,6 +98,9 @@ def _shares(split: Any) -> list[float] | None:
 
 
 def start_values(problem: Problem, start: Any) -> dict[int, float]:
+    if problem.has_arrays and start is not None:
+        given = entries_of(problem).spread(start, "--start")
+        return {k: _number(value, "--start") for k, value in given.items()}
     if start is not None and not hasattr(start, "items"):
         start = np.ravel(start)
         if len(start) != len(problem.parameters):
@@ -108,6 +113,10 @@ def start_values(problem: Problem, start: Any) -> dict[int, float]:
 def _bounds(problem: Problem, bounds: Any) -> dict[int, tuple[float, float]]:
     if not isinstance(bounds, Mapping):
         raise OptionError('bounds goes by name, as in {"a": (0, 1), "k": (0, None)}.')
+    if problem.has_arrays:
+        chosen = entries_of(problem).chosen(bounds, "--bounds")
+        ends = [(places.ravel().tolist(), _bound(given)) for places, given in chosen]
+        return {k: pair for places, pair in ends for k in places}
     return {k: _bound(given) for k, given in problem.by_position(bounds, "--bounds").items()}
 
 

@@ -46,7 +46,8 @@ def _is_number(text: str) -> bool:
 @click.command()
 @model_options
 @click.option(
-    "--method", help="closed-form, inverse, qr, lm, newton, lp, gd, sgd or adam. Default: the best."
+    "--method",
+    help="closed-form, inverse, qr, lm, newton, lbfgs, lp, gd, sgd or adam. Default: the best.",
 )
 @click.option(
     "--start",
@@ -66,7 +67,9 @@ def _is_number(text: str) -> bool:
 @click.option("--max-steps", type=int, help="Stop after this many steps.")
 @click.option("--epochs", type=int, help="Passes over the rows, for sgd and adam.")
 @click.option("--batch-size", type=int, help="Rows in each step of sgd and adam.")
-@click.option("--seed", type=int, default=0, help="For shuffles, splits and folds.")
+@click.option(
+    "--seed", type=int, default=0, help="For shuffles, splits, folds and a network's start."
+)
 @click.option(
     "--split", metavar="60,20,20", help="Shares of the rows for training, [validation,] and test."
 )

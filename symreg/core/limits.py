@@ -17,6 +17,7 @@ MAX_DEFINITIONS = 100
 MAX_NODES = 20_000  # once each definition is put in the place of its name
 MAX_PARAMETERS = 500
 MAX_ENTRIES = 10_000_000  # in all the parameters, where they are arrays
+MAX_ENTRIES_WITH_ERRORS = 2500  # whose covariance matrix is worked out
 MAX_LEVELS = 200
 MAX_EXPONENT = 1000
 MAX_SHIFT = 10_000  # the 2020 of 2^(year - 2020)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from symreg.core.errors import OptionError
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
+from symreg.fitting.arrays.result import ArrayFit
 from symreg.fitting.methods import DESCENT
 from symreg.fitting.outcome import Outcome, Settings
 from symreg.fitting.report.result import Fit
@@ -24,10 +25,11 @@ def fit_problem(
     folds: int | None = None,
 ) -> Fit:
     """The minimum with its statistics. With a split, all of it is of the training rows."""
-    if rows is None:
+    result = ArrayFit if problem.has_arrays else Fit
+    if rows is None or problem.response is None:
         if split is not None or folds is not None:
             raise OptionError("--split and --folds need data. Give a file after the model.")
-        return Fit(problem, None, minimise(problem, None, settings))
+        return result(problem, None, minimise(problem, rows, settings))
     parts = {} if split is None else split_rows(rows.load(), split, settings.seed)
     train = from_block(parts["train"], rows.label) if parts else rows
     outcome = minimise(problem, train, settings, parts.get("validation"))
@@ -36,7 +38,7 @@ def fit_problem(
         # Descent that started from this fit would carry the held-out rows with it.
         near = outcome.theta if outcome.converged and outcome.method not in DESCENT else None
         scores |= cross_validate(problem, train.load(), settings, folds, near)
-    if train.in_memory and not outcome.quadratic:
+    if train.in_memory and (problem.has_arrays or not outcome.quadratic):
         # Statistics read the rows later, and by then their owner may have overwritten them.
         train = from_block([values.copy() for values in train.load()], rows.label)
-    return Fit(problem, train, outcome, rows.dropped, scores, adjustments=rows.adjustments)
+    return result(problem, train, outcome, rows.dropped, scores, adjustments=rows.adjustments)

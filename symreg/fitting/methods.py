@@ -12,34 +12,48 @@ from symreg.fitting.outcome import Settings
 
 DIRECT = ("closed-form", "inverse", "qr")
 DESCENT = ("gd", "sgd", "adam")
-METHODS = (*DIRECT, "lm", "newton", "lp", *DESCENT)
+QUASI_NEWTON = "lbfgs"
+METHODS = (*DIRECT, "lm", "newton", QUASI_NEWTON, "lp", *DESCENT)
 
 
 def choose_method(problem: Problem, settings: Settings) -> str:
     """The method that was asked for, or else the best. Refuses what does not go together."""
     method = _default(problem, settings) if settings.method is None else settings.method
+    method = checked_method(method, problem, settings)
+    _check_loss(method, problem)
+    return method
+
+
+def checked_method(method: str, problem: Problem, settings: Settings) -> str:
+    """Refuse a method that does not exist, or does not go with the other options."""
     if method not in METHODS:
         hint = suggestion(method, METHODS) or f" Use {', '.join(METHODS)}."
         raise OptionError(f"there is no method {quote(method)}.{hint}")
     if method == "gd" and settings.batch_size is not None:
         method = "sgd"
-    _check_loss(method, problem, settings)
+    if not problem.response and (method == "sgd" or settings.batch_size is not None):
+        raise OptionError("an objective with no data has no rows to draw batches from. Use gd.")
     _check_options(method, settings)
     return method
 
 
-def _default(problem: Problem, settings: Settings) -> str:
+def implied_descent(problem: Problem, settings: Settings) -> str | None:
+    """The method that the options of descent ask for."""
     if settings.batch_size is not None or settings.epochs is not None:
         return "sgd" if problem.response else "gd"
-    if settings.rate is not None:
-        return "gd"
+    return None if settings.rate is None else "gd"
+
+
+def _default(problem: Problem, settings: Settings) -> str:
+    if descent := implied_descent(problem, settings):
+        return descent
     if problem.is_quadratic and not settings.bounds:
         return "closed-form"
     inner = with_corners(problem.unwrapped)
     return "lm" if inner.squares else "lp" if hinges(inner) else "newton"
 
 
-def _check_loss(method: str, problem: Problem, settings: Settings) -> None:
+def _check_loss(method: str, problem: Problem) -> None:
     if method in DIRECT and not problem.is_quadratic:
         raise OptionError(
             f"{method} needs least squares on a model that is linear in its parameters. "
@@ -51,8 +65,8 @@ def _check_loss(method: str, problem: Problem, settings: Settings) -> None:
         raise OptionError(
             "lp needs a loss such as mae, and a model linear in its parameters. Use newton."
         )
-    if not problem.response and (method == "sgd" or settings.batch_size is not None):
-        raise OptionError("an objective with no data has no rows to draw batches from. Use gd.")
+    if method == QUASI_NEWTON:
+        raise OptionError(f"{method} is for models with vectors or matrices. Use newton.")
 
 
 def _check_options(method: str, settings: Settings) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from symreg.core.errors import MathError
+from symreg.core.errors import MathError, OptionError, quote
 from symreg.kernels.quadratic import Quadratic
 
 Kind = Literal["close", "twin", "bounded", "mirror"]
@@ -26,6 +26,20 @@ class Settings:
     epochs: int | None = None
     batch_size: int | None = None
     seed: int = 0
+
+
+def limits(
+    settings: Settings, size: int, key: Callable[[int], str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest value at each place, between which its start must lie."""
+    lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
+    for k, ends in settings.bounds.items():
+        lower[k], upper[k] = ends
+    for k, value in settings.start.items():
+        if not lower[k] <= value <= upper[k]:
+            name = quote(key(k))
+            raise OptionError(f"--start puts {name} at {value:g}, which is not within its bounds.")
+    return lower, upper
 
 
 @dataclass(frozen=True)
@@ -79,6 +93,8 @@ class Outcome:
     started_beside: bool = False  # descent began beside a minimum that the search had found
     gram: np.ndarray | None = None  # 2·scale·JᵀWJ at theta, if it is safe to invert
     quadratic: Quadratic | None = None  # the reduced loss, if it was reduced to sums
+    factor: np.ndarray | None = None  # F, where FFᵀ is the inverse of the Fisher information
+    only_stationary: bool = False  # the slope vanishes, but the curvature was not examined
 
 
 class Diverged(MathError):

@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 
 from symreg.core.corners import with_corners
-from symreg.core.errors import MathError, OptionError, quote
+from symreg.core.errors import MathError, OptionError
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
+from symreg.fitting.arrays.scoring import by_scoring
 from symreg.fitting.linear import quadratic_of, solve_directly
 from symreg.fitting.methods import DESCENT, DIRECT, choose_method
 from symreg.fitting.minima.domain import check_rows
@@ -19,7 +20,7 @@ from symreg.fitting.minima.find import find_minimum
 from symreg.fitting.minima.piecewise import least_corner
 from symreg.fitting.minima.wild import despite_wild_values
 from symreg.fitting.objective import Objective
-from symreg.fitting.outcome import Outcome, Settings
+from symreg.fitting.outcome import Outcome, Settings, limits
 
 
 def minimise(
@@ -29,10 +30,22 @@ def minimise(
     problem.require_numbers()
     if rows is None and problem.response is not None:
         raise OptionError("fitting an equation needs data. Give a file after the model.")
+    if rows and (scored := by_scoring(problem, rows, settings)):
+        return scored
+    if problem.has_arrays:
+        from symreg.fitting.arrays.solve import minimise_arrays
+
+        return minimise_arrays(problem, rows, settings, validation, _of_scalars)
+    return _of_scalars(problem, rows, settings, validation)
+
+
+def _of_scalars(
+    problem: Problem, rows: Rows | None, settings: Settings, validation: Block | None
+) -> Outcome:
     method = choose_method(problem, settings)
     if rows and method in DIRECT:
         return solve_directly(problem, rows, method)
-    lower, upper = _bounds(problem, settings)
+    lower, upper = limits(settings, len(problem.theta), problem.parameters.__getitem__)
     settings = replace(settings, method=method)
     if method in DESCENT:
         from symreg.fitting.descent.run import run_descent
@@ -91,14 +104,3 @@ def _as_typed(problem: Problem, objective: Objective, outcome: Outcome) -> Outco
         raise MathError("the loss is not finite where its inner part is least. Minimise that part.")
     others = tuple(replace(other, loss=typed.value(other.theta)) for other in outcome.others)
     return replace(outcome, loss=loss, others=others, gram=None, quadratic=None)
-
-
-def _bounds(problem: Problem, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and the highest value of each parameter, between which its start must lie."""
-    ends = [settings.bounds.get(k, (-math.inf, math.inf)) for k in range(len(problem.theta))]
-    for k, value in settings.start.items():
-        if not ends[k][0] <= value <= ends[k][1]:
-            name = quote(problem.parameters[k])
-            raise OptionError(f"--start puts {name} at {value:g}, which is not within its bounds.")
-    lower, upper = np.array(ends, dtype=float).T
-    return lower, upper

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import sympy as sp
@@ -14,6 +15,8 @@ from symreg.core.family import P
 from symreg.core.functions import N
 from symreg.core.problem import Problem
 from symreg.data import Block, from_block
+from symreg.fitting.arrays.design import AT_UNIT, evaluate, outer, scalar_columns
+from symreg.fitting.arrays.inference import Errors, loss_of_rows
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
 from symreg.fitting.outcome import Outcome, Settings
@@ -48,6 +51,8 @@ def _scored(problem: Problem, outcome: Outcome, block: Block) -> np.ndarray:
 @np.errstate(all="ignore")
 def score(problem: Problem, parts: Sequence[tuple[Outcome, Block]]) -> Score:
     """Pool the errors of each fit on its rows."""
+    if problem.has_arrays:
+        return _of_arrays(problem, parts)
     analysis, row_loss = problem.analysis, problem.analysis.row_loss
     y, predicted, charged = np.hstack([_scored(problem, *part) for part in parts])
     mse = np.mean((y - predicted) ** 2)
@@ -59,6 +64,26 @@ def score(problem: Problem, parts: Sequence[tuple[Outcome, Block]]) -> Score:
         float(1 - mse / np.var(y)) if np.ptp(y) else None,
         float(np.mean((predicted > 0.5) == (y > 0.5))) if analysis.is_probability else None,
     )
+
+
+def _of_arrays(problem: Problem, parts: Sequence[tuple[Outcome, Block]]) -> Score:
+    assert problem.prediction
+    n = sum(len(block[0]) for _, block in parts)
+    if rest := outer(problem, problem.prediction):
+        scalars = [
+            (
+                replace(outcome, theta=AT_UNIT, quadratic=None),
+                (
+                    evaluate(problem, problem.prediction, outcome.theta, block),
+                    *scalar_columns(problem, rest, block),
+                ),
+            )
+            for outcome, block in parts
+        ]
+        return score(rest, scalars)
+    found = reduce(Errors.merged, (Errors.of(problem, at.theta, block) for at, block in parts))
+    loss = sum(loss_of_rows(problem, at.theta, block) for at, block in parts) / n
+    return Score(n, loss, math.sqrt(found.sse / n), found.r_squared, found.accuracy)
 
 
 def split_rows(block: Block, shares: Sequence[float], seed: int) -> dict[str, Block]:

@@ -60,6 +60,7 @@ def obstacle(problem: Problem, outcome: Outcome) -> str | None:
     reasons = {
         "unconverged": not outcome.converged,
         "penalised": analysis.penalty != 0,
+        "stationary": outcome.only_stationary,
         "bounded": bool(outcome.at_bounds),
         "edge": outcome.on_edge,
         "compound": analysis.row_loss is None,
@@ -83,19 +84,25 @@ def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
 
 
 def _by_loss(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
-    family, theta = problem.analysis.family, outcome.theta
+    theta = outcome.theta
     if problem.analysis.square:
         return least_squares(problem, rows, outcome)
-    # Shares and rates have no such likelihood, though the same loss fits them.
-    if family and not family.has_dispersion and _has_whole_counts(problem, family, rows):
-        weighted = "binomial" if family.is_of_shares else "exposure"
-        kind, df = "information" if family.weight == 1 else weighted, None
-        factor = _inverse(curvature.information(problem).root(theta, rows))
+    if kind := likelihood_kind(problem, rows):
+        df, factor = None, _inverse(curvature.information(problem).root(theta, rows))
     elif rows.count <= len(theta):
         return Uncertainty("saturated")
     else:
         kind, df, factor = "sandwich", rows.count - len(theta), sandwich(problem, rows, theta)
     return Uncertainty("singular") if factor is None else Uncertainty(kind, factor, df)
+
+
+def likelihood_kind(problem: Problem, rows: Rows) -> str | None:
+    """Which of `LIKELIHOODS` holds. Shares and rates have none, though the same loss fits them."""
+    family = problem.analysis.family
+    if not family or family.has_dispersion or not _has_whole_counts(problem, family, rows):
+        return None
+    weighted = "binomial" if family.is_of_shares else "exposure"
+    return "information" if family.weight == 1 else weighted
 
 
 def _has_whole_counts(problem: Problem, family: Family, rows: Rows) -> bool:

@@ -69,6 +69,7 @@ class Statistics:
     deviance: float | None = None
     dispersion: float | None = None  # Pearson's χ² over `df_resid`; the family says that it is 1
     dispersion_p_value: float | None = None  # on either side of 1
+    accuracy: float | None = None  # of a softmax or a network: the share of rows classed rightly
 
 
 def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Statistics:
@@ -180,7 +181,7 @@ def least_squares(problem: Problem, rows: Rows, sums: Sums, sse: float) -> tuple
     if n > size and problem.analysis.family:
         # The normal log-density at the likeliest variance, SSE/n, needs no pass over the rows.
         greatest = (sums.moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
-        found |= _criteria(greatest, n, size)
+        found |= criteria(greatest, n, size)
     return found, against_zero
 
 
@@ -205,7 +206,7 @@ def likelihood(problem: Problem, family: Family, rows: Rows, theta: np.ndarray) 
     fitted, saturated, chi_squared, events, exposure, weighted_rows = sums
     n, size = int(weighted_rows), len(theta)
     found = {"df_resid": n - size, "deviance": np.maximum(2 * (saturated - fitted), 0)}
-    found |= _criteria(fitted, n, size)
+    found |= criteria(fitted, n, size)
     # A single trial's variance is fixed by its mean, whatever the data.
     if n > size and not (family.is_of_shares and exposure <= n) and np.isfinite(chi_squared):
         above = chi_squared_tail(chi_squared, n - size)
@@ -226,6 +227,6 @@ def likelihood(problem: Problem, family: Family, rows: Rows, theta: np.ndarray) 
     return found
 
 
-def _criteria(log_likelihood: float, n: float, size: int) -> Measures:
+def criteria(log_likelihood: float, n: float, size: int) -> Measures:
     aic, bic = (penalty * size - 2 * log_likelihood for penalty in (2, np.log(n)))
     return {"log_likelihood": log_likelihood, "aic": aic, "bic": bic}

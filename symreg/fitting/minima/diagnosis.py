@@ -17,7 +17,7 @@ from symreg.fitting.outcome import Finding
 from symreg.fitting.tolerances import HUGE, NOISE_MARGIN
 from symreg.kernels import bind_block
 
-_SEPARATED = (
+SEPARATED = (
     "the classes are separated, so the loss has no minimum{}. "
     "Add a penalty to the loss, or give --bounds."
 )
@@ -70,7 +70,7 @@ def _cause(
         return _at_infinity(objective, here.theta, k)
     if outwards is inwards is Trend.LEVEL:
         if len(doubtful) > 1 and _is_plain_logistic(objective):
-            return _SEPARATED.format("")  # with no term redundant, nothing else is flat
+            return SEPARATED.format("")  # with no term redundant, nothing else is flat
         if is_made_up(objective, run, k):
             return undetermined([names[j] for j in sorted(doubtful)])
     if outwards is Trend.RISES and inwards is not Trend.UNKNOWN and not run.exhausted:
@@ -121,7 +121,7 @@ def _of_classifier(objective: Objective, theta: np.ndarray) -> str:
     shares = bind_block(problem, objective.rows.sample(2000)).predict(theta)
     if (shares < 0).any() or (shares > 1).any():
         return "the predictions leave the range 0 to 1. Put the model in sigmoid(...)."
-    return _SEPARATED.format("") if objective.value(theta) < objective.bottom else ""
+    return SEPARATED.format("") if objective.value(theta) < objective.bottom else ""
 
 
 def _is_plain_logistic(objective: Objective) -> bool:
@@ -132,7 +132,7 @@ def _at_infinity(objective: Objective, theta: np.ndarray, k: int) -> str:
     name = quote(objective.problem.parameters[k])
     limit = f"{name} goes to {'-' if theta[k] < 0 else '+'}infinity"
     if objective.problem.analysis.is_probability:
-        return _SEPARATED.format(f": it falls for ever as {limit}")
+        return SEPARATED.format(f": it falls for ever as {limit}")
     if objective.rows and abs(theta[k]) > HUGE:
         return (
             f"the loss falls until {name} is too large to compute with. Give it a limit with "

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from symreg.core.problem import Column, Problem
 from symreg.data import Adjustments, Rows
+from symreg.fitting.arrays.inference import information_kind
 from symreg.fitting.inference.covariance import Uncertainty, uncertainty
 from symreg.fitting.inference.distributions import two_sided
 from symreg.fitting.inference.goodness import Statistics, statistics
@@ -34,7 +36,8 @@ class Estimates:
         return self.outcome.theta
 
     @property
-    def params(self) -> dict[str, float]:
+    def params(self) -> dict[str, Any]:
+        """A float for each parameter, or an array for one that is a vector or a matrix."""
         return self._keyed(self.theta)
 
     @property
@@ -57,7 +60,13 @@ class Estimates:
     def uncertainty(self) -> Uncertainty:
         if self.rows is None:
             return Uncertainty("objective")
-        return uncertainty(self.problem, self.rows, self.outcome)
+        factor = self.outcome.factor
+        if factor is not None and (kind := information_kind(self.problem, self.rows)):
+            return Uncertainty(kind, factor)
+        return self._uncertainty(self.rows)
+
+    def _uncertainty(self, rows: Rows) -> Uncertainty:
+        return uncertainty(self.problem, rows, self.outcome)
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -76,28 +85,41 @@ class Estimates:
         with np.errstate(over="ignore"):
             return None if factor is None else factor @ factor.T
 
-    @property
-    def stderr(self) -> dict[str, float] | None:
-        """None where no covariance is valid; `uncertainty.kind` says why."""
+    @cached_property
+    def _errors(self) -> np.ndarray | None:
         factor = self.uncertainty.factor
-        return None if factor is None else self._keyed(np.hypot.reduce(np.abs(factor), axis=1))
+        return None if factor is None else np.hypot.reduce(np.abs(factor), axis=1)
 
-    @property
-    def test_values(self) -> dict[str, float] | None:
-        """Each estimate over its standard error: t for least squares, and otherwise z."""
+    @cached_property
+    def _tests(self) -> np.ndarray | None:
         with np.errstate(all="ignore"):
-            return self.stderr and self._keyed(self.theta / [*self.stderr.values()])
+            return None if self._errors is None else self.theta / self._errors
 
     @property
-    def p_values(self) -> dict[str, float] | None:
-        tests = self.test_values
-        return tests and self._keyed(two_sided([*tests.values()], self.uncertainty.df))
+    def stderr(self) -> dict[str, Any] | None:
+        """None where no covariance is valid; `uncertainty.kind` says why."""
+        return None if self._errors is None else self._keyed(self._errors)
 
-    def conf_int(self, level: float | None = None) -> dict[str, tuple[float, float]] | None:
+    @property
+    def test_values(self) -> dict[str, Any] | None:
+        """Each estimate over its standard error: t for least squares, and otherwise z."""
+        return None if self._tests is None else self._keyed(self._tests)
+
+    @property
+    def p_values(self) -> dict[str, Any] | None:
+        tests = self._tests
+        return None if tests is None else self._keyed(two_sided(tests, self.uncertainty.df))
+
+    def conf_int(self, level: float | None = None) -> dict[str, tuple[Any, Any]] | None:
         if (errors := self.stderr) is None:
             return None
         reach = self.uncertainty.quantile(self.level if level is None else level)
         return {k: (v - reach * errors[k], v + reach * errors[k]) for k, v in self.params.items()}
 
-    def _keyed(self, values: np.ndarray) -> dict[str, float]:
+    @property
+    def entry_names(self) -> tuple[str, ...]:
+        """One for each entry of `theta`, and for each row of `covariance`."""
+        return self.problem.parameters
+
+    def _keyed(self, values: np.ndarray) -> dict[str, Any]:
         return dict(zip(self.problem.parameters, values.tolist(), strict=True))

@@ -18,6 +18,7 @@ from symreg.data import Block, open_table
 from symreg.document import Printable, opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
+from symreg.fitting.arrays.design import outer
 from symreg.fitting.curvature import delta_method
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
@@ -110,10 +111,17 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
             notes.append(say("predict.more", count=f"{len(self) - SHOWN_ROWS:,}"))
         if flagged:
             notes.append(say("predict.beyond"))
-        if self.confidence and not self.prediction and self.problem.analysis.squares_residual:
+        if self.confidence and not self.prediction and _squares_residual(self.problem):
             notes.append(say("predict.weight"))
         if notes:
             yield Paragraph(tuple(notes))
+
+
+def _squares_residual(problem: Problem) -> bool:
+    if problem.has_arrays and problem.prediction:
+        rest = outer(problem, problem.prediction)
+        return bool(rest and rest.analysis.squares_residual)
+    return problem.analysis.squares_residual
 
 
 def band(fit: Estimates, block: Block, level: float) -> Band:
@@ -164,17 +172,17 @@ def predict(fit: Estimates, data: Any, level: float, reading: dict[str, Any]) ->
         n, loaded = fit.n, dict(zip(problem.columns, fit.rows.load(), strict=True))
     else:
         n, loaded = _read(problem, data, reading)
-    loaded = {column: loaded[column] for column in _used(problem) if column in loaded}
-    weighted = len(loaded) == len(_used(problem))
+    loaded = {column: loaded[column] for column in used_columns(problem) if column in loaded}
+    weighted = len(loaded) == len(used_columns(problem))
     known = problem.columns if weighted else problem.columns[: len(problem.input_columns) or 1]
     result = band(fit, tuple(loaded.get(c, np.full(n, np.nan)) for c in known), level)
     outside = np.zeros(n, bool)
     for column, (low, high) in fit.ranges.items():
         outside |= (loaded[column] < low) | (loaded[column] > high)
-    return Prediction(problem, _inputs(problem, loaded), *result, outside, level, fit.lang)
+    return Prediction(problem, as_given(problem, loaded), *result, outside, level, fit.lang)
 
 
-def _used(problem: Problem) -> list[Column]:
+def used_columns(problem: Problem) -> list[Column]:
     """The inputs, and the columns of the weight."""
     weight = problem.analysis.weight.free_symbols - problem.target.free_symbols
     return [c for c in problem.columns if c in problem.input_columns or symbol(c.name) in weight]
@@ -189,9 +197,9 @@ def _read(
             raise DataError(
                 f"a prediction needs a value for {quote(name)}." + suggestion(name, table.names)
             )
-    asked = [column for column in _used(problem) if column.source in table.names]
+    asked = [column for column in used_columns(problem) if column.source in table.names]
     rows = table.select(asked, levels=problem.levels)
-    block = [_aligned(values, rows.kept) for values in rows.load()]
+    block = [aligned(values, rows.kept) for values in rows.load()]
     return len(block[0]) if block else rows.count, dict(zip(asked, block, strict=True))
 
 
@@ -214,15 +222,15 @@ def _as_table(problem: Problem, data: Any) -> Any:
     }
 
 
-def _aligned(values: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
+def aligned(values: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
     if kept is None:
         return values
-    spread = np.full(len(kept), np.nan)
+    spread = np.full((len(kept), *values.shape[1:]), np.nan)
     spread[kept] = values
     return spread
 
 
-def _inputs(problem: Problem, loaded: dict[Column, np.ndarray]) -> dict[str, np.ndarray]:
+def as_given(problem: Problem, loaded: dict[Column, np.ndarray]) -> dict[str, np.ndarray]:
     """The columns as they were given: a category by its level, not by its indicators."""
     shown: dict[str, np.ndarray] = {}
     for column, values in loaded.items():

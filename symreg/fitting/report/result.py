@@ -12,7 +12,7 @@ from symreg.document.blocks import Document
 from symreg.fitting.report import prediction
 from symreg.fitting.report.estimates import Estimates
 from symreg.fitting.report.numbers import jsonable
-from symreg.fitting.report.summary import summary
+from symreg.fitting.report.summary import estimates_table, summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,14 +28,17 @@ class Fit(Estimates, Printable):
         if level is not None and data is None and "level" in self.problem.inputs:
             level, inputs = None, inputs | {"level": level}
         data, reading = (inputs or None, {}) if data is None else (data, inputs)
-        return prediction.predict(self, data, self.level if level is None else level, reading)
+        return self._predict(data, self.level if level is None else level, reading)
+
+    def _predict(self, data: Any, level: float, reading: dict[str, Any]) -> prediction.Prediction:
+        return prediction.predict(self, data, level, reading)
 
     def band(self, block: Block, level: float = 0.95) -> prediction.Band:
         """The mean, and its confidence and prediction intervals, at rows of the input columns."""
         return prediction.band(self, block, level)
 
     def document(self, lang: str | None = None) -> Document:
-        return summary(self, self.predictions, lang or self.lang)
+        return summary(self, [estimates_table(self)], self.predictions, lang or self.lang)
 
     def to_json(self) -> dict[str, Any]:
         found, outcome = self.statistics, self.outcome

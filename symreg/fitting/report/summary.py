@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
+from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
 from symreg.document import opening
 from symreg.document.adjustments import adjustments
 from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
@@ -16,25 +17,31 @@ from symreg.fitting.report.prediction import Prediction
 MATRIX_UP_TO = 6  # variables; of more, only the correlations with the response are shown
 MEASURES = (
     *("sse", "residual_sd", "r_squared", "adj_r_squared", "mcfadden_r_squared"),
-    *("log_likelihood", "aic", "bic", "deviance", "dispersion"),
+    *("log_likelihood", "aic", "bic", "deviance", "dispersion", "accuracy"),
 )
 # A dispersion is remarked on if it is beyond chance, and moves the errors by a fifth or more.
 BEYOND_CHANCE, NOTABLE_DISPERSION = 0.001, 1.5
 SMALLEST_P = 1e-300  # near the end of the floats, where a tail has no digits left
 
 
-def summary(fit: Estimates, predictions: Prediction | None, lang: str) -> Document:
+def summary(
+    fit: Estimates, estimates: Iterable[Block], predictions: Prediction | None, lang: str
+) -> Document:
     problem, found = fit.problem, fit.statistics
     blocks: list[Block] = [
         opening.reading(problem, fit.n if fit.rows else None, fit.dropped),
         *adjustments(*fit.adjustments),
         opening.objective(problem),
         Paragraph(tuple(_outcome(fit))),
-        _estimates(fit),
+        *estimates,
     ]
     if fit.rows:
         kind, df = fit.uncertainty.kind, fit.uncertainty.df
-        blocks.append(Paragraph((say(f"fit.kind.{kind}", df=f"{df or 0:,}"),)))
+        blocks.append(
+            Paragraph(
+                (say(f"fit.kind.{kind}", df=f"{df or 0:,}", most=f"{MAX_ENTRIES_WITH_ERRORS:,}"),)
+            )
+        )
         blocks += _dispersion(found)
     blocks += [*_rivals(fit), *_goodness(found), *_correlation(found.correlation), *_scores(fit)]
     if predictions is not None:
@@ -54,17 +61,25 @@ def _outcome(fit: Estimates) -> Iterator[Inline]:
         yield say("fit.steps", count=f"{outcome.steps:,}")
     yield say("fit.loss", value=figure(fit.loss))
     if outcome.at_bounds:
-        held = [fit.problem.parameters[k] for k in outcome.at_bounds]
+        held = [fit.entry_names[k] for k in outcome.at_bounds]
         yield say("fit.at_bounds", names=opening.brief([*held]))
     if outcome.on_edge:
         yield say("fit.on_edge")
-        if fit.problem.linear and fit.problem.analysis.is_probability:
+        if (
+            not fit.problem.has_arrays
+            and fit.problem.linear
+            and fit.problem.analysis.is_probability
+        ):
             yield say("fit.unsquashed")
+    if outcome.only_stationary and fit.converged:
+        yield say("fit.stationary")
     if not fit.converged:
         yield say("fit.unconverged")
 
 
-def _estimates(fit: Estimates) -> Table:
+def estimates_table(fit: Estimates) -> Table:
+    """Of a fit whose parameters are keyed one number at a time."""
+
     def column(values: Mapping[str, float] | None, digits: int) -> dict[str, str]:
         return {key: figure(value, digits) for key, value in (values or {}).items()}
 
@@ -105,7 +120,7 @@ def _rivals(fit: Estimates) -> Iterator[Block]:
     for kind, group in groupby(fit.outcome.others, key=lambda other: other.kind):
         minima = [(fit.theta, fit.loss), *((other.theta, other.loss) for other in group)]
         values = ([figure(theta[k]) for theta, _ in minima] for k in range(len(fit.theta)))
-        named = zip(fit.problem.parameters, values, strict=True)
+        named = zip(fit.entry_names, values, strict=True)
         rows: list[tuple[Inline, ...]] = [(name, *row) for name, row in named if len(set(row)) > 1]
         rows.append((say("fit.loss_column"), *(figure(loss) for _, loss in minima)))
         titles = [say("fit.others.other")] * (len(minima) - 1)

@@ -1,0 +1,161 @@
+"""The statistics of models with no form in scalars: softmax, networks, many responses."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from symreg.core import tree as t
+from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
+from symreg.core.problem import Problem
+from symreg.data import Block, Rows
+from symreg.fitting.arrays import squares
+from symreg.fitting.arrays.design import (
+    design_of,
+    evaluate,
+    is_classifier,
+    penalised,
+    unpredicted,
+    without_penalty,
+)
+from symreg.fitting.arrays.glm import Classes, Glm, glm_of
+from symreg.fitting.arrays.scalars import Mapped
+from symreg.fitting.arrays.scoring import inverse_information
+from symreg.fitting.inference.covariance import Uncertainty, likelihood_kind
+from symreg.fitting.inference.distributions import chi_squared_tail
+from symreg.fitting.inference.goodness import Measures, Statistics, criteria
+from symreg.fitting.matrices import total
+from symreg.fitting.outcome import Outcome
+from symreg.kernels import bind_block
+
+
+def information_kind(problem: Problem, rows: Rows) -> str | None:
+    """`likelihood_kind` of a generalised linear model, which needs nothing of its terms."""
+    glm = glm_of(problem)
+    assert glm
+    if isinstance(glm.row, Classes):
+        return None if total(partial(_not_classes, glm.row.response), rows) else "information"
+    rest = glm.row.outer
+    return likelihood_kind(rest, Mapped(rows, partial(unpredicted, problem, rest)))
+
+
+def _not_classes(place: int, block: Block) -> np.ndarray:
+    """Zero only if every row is one-hot. No entry is negative, or the fit was refused."""
+    y = block[place]
+    return np.count_nonzero(y != (y == 1)) + abs(y @ np.ones(y.shape[1]) - 1).sum()
+
+
+def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
+    obstacles = {
+        "unconverged": not outcome.converged,
+        "penalised": bool(penalised(problem)),
+        "many": len(outcome.theta) > MAX_ENTRIES_WITH_ERRORS and bool(design_of(problem)),
+        "stationary": outcome.only_stationary,
+        "bounded": bool(outcome.at_bounds),
+    }
+    if reason := next((name for name, holds in obstacles.items() if holds), None):
+        return Uncertainty(reason)
+    if (glm := glm_of(problem)) and (kind := information_kind(problem, rows)):
+        factor = inverse_information(glm, rows, outcome.theta)
+        return Uncertainty("singular") if factor is None else Uncertainty(kind, factor)
+    if (design := design_of(problem)) and problem.array_squares:
+        factor, df = squares.covariance_factor(design, rows, outcome.theta)
+        kind = "classical" if problem.array_squares.weight == t.node(1) else "weighted"
+        return Uncertainty(kind, factor, df) if df > 0 else Uncertainty("saturated")
+    return Uncertainty("arrays")
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Sums over some rows, and over the entries of their response."""
+
+    n: int
+    mean: np.ndarray  # of the response
+    variation: float  # about that mean
+    sse: float
+    right: int | None  # rows whose likeliest class is their own, if there are classes
+
+    @staticmethod
+    def of(problem: Problem, theta: np.ndarray, block: Block) -> Errors:
+        assert problem.response
+        assert problem.prediction
+        trees = problem.response, problem.prediction
+        y, predicted = (evaluate(problem, tree, theta, block) for tree in trees)
+        right = None
+        if is_classifier(problem):
+            right = int(np.sum(_likeliest(y) == _likeliest(predicted)))
+        mean = y.mean(axis=0)
+        return Errors(len(y), mean, np.sum((y - mean) ** 2), np.sum((y - predicted) ** 2), right)
+
+    def merged(self, other: Errors) -> Errors:
+        n, gap = self.n + other.n, other.mean - self.mean
+        between = np.sum(gap**2) * self.n * other.n / n
+        return Errors(
+            n,
+            self.mean + gap * other.n / n,
+            self.variation + other.variation + between,
+            self.sse + other.sse,
+            None if self.right is None else self.right + (other.right or 0),
+        )
+
+    @property
+    def r_squared(self) -> float | None:
+        is_defined = self.variation and self.right is None
+        return float(1 - self.sse / self.variation) if is_defined else None
+
+    @property
+    def accuracy(self) -> float | None:
+        return None if self.right is None else self.right / self.n
+
+
+def _likeliest(shares: np.ndarray) -> np.ndarray:
+    return shares.argmax(axis=1) if shares.ndim > 1 else shares > 1 / 2
+
+
+def loss_of_rows(problem: Problem, theta: np.ndarray, block: Block) -> float:
+    """The sum of what the loss charges each row, without any penalty."""
+    loss = without_penalty(problem)
+    value = bind_block(replace(problem, objective=loss), block).value(theta)
+    return value * (len(block[0]) if t.COUNT in t.walk(loss) else 1)
+
+
+def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Statistics:
+    errors = rows.reduce(partial(Errors.of, problem, outcome.theta), Errors.merged)
+    if errors.accuracy is None:
+        against = None if errors.r_squared is None else "mean"
+        found = {"sse": float(errors.sse), "r_squared": errors.r_squared}
+        return replace(Statistics(), **found, r_squared_against=against)  # type: ignore[arg-type]
+    glm, measures = glm_of(problem), {}
+    if glm and isinstance(glm.row, Classes) and kind == "information":
+        fitted = -outcome.loss / glm.row.loss(np.ones(1), rows.count)
+        measures = _multinomial(glm, fitted, errors)
+    return replace(Statistics(accuracy=errors.accuracy), **measures)  # type: ignore[arg-type]
+
+
+def _multinomial(glm: Glm, fitted: float, errors: Errors) -> Measures:
+    """What follows from the log-likelihood. A constant would give each class its share."""
+    n, size, design = errors.n, glm.places.size, glm.design
+    found = {"df_resid": n - size, "deviance": -2 * fitted}
+    found |= {key: float(value) for key, value in criteria(fitted, n, size).items()}
+    if design.intercept is None or design.predictor.offset != t.node(0):
+        return found
+    null, df = n * float(errors.mean @ np.log(errors.mean)), size - len(glm.places)
+    ratio = max(2 * (fitted - null), 0)
+    found |= {"null_log_likelihood": null, "mcfadden_r_squared": 1 - fitted / null}
+    test = {"df_model": df, "lr_statistic": ratio, "lr_p_value": df and chi_squared_tail(ratio, df)}
+    return found | test if df else found
+
+
+def extremes(rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The least and the greatest value of each entry of each column."""
+    found = rows.reduce(_block_extremes, operator.add)
+    return [
+        (np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))) for ends in zip(*found, strict=True)
+    ]
+
+
+def _block_extremes(block: Block) -> list[list[tuple[np.ndarray, np.ndarray]]]:
+    return [[(values.min(axis=0), values.max(axis=0)) for values in block]]

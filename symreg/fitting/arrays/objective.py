@@ -1,0 +1,174 @@
+"""An array problem's loss, as a function of the entries that are free to move."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import axes, shape_of
+from symreg.core.functions import N
+from symreg.core.problem import Problem
+from symreg.core.symbolic import to_sympy
+from symreg.data import Block, Rows
+from symreg.fitting.arrays.design import first_class
+from symreg.fitting.arrays.entries import Entries, entries_of
+from symreg.fitting.objective import Local, Objective
+from symreg.fitting.outcome import Settings
+from symreg.fitting.tolerances import HUGE, TERM_ROUNDING
+from symreg.kernels.bound import Order
+
+AT_INFINITY = (
+    "the minimum is at infinity: the loss does not stop falling. Add a penalty, or give --bounds."
+)
+_KINKS = ("abs", "norm1", "relu", "max", "min", "where", "sign")
+_SAMPLE = 2000  # rows, which show the size of each input
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayObjective(Objective):
+    """Its theta holds only the `free` entries. The others are 0."""
+
+    free: np.ndarray = field(default_factory=partial(np.zeros, 0, int))
+
+    @staticmethod
+    def of(
+        problem: Problem, rows: Rows | None, lower: np.ndarray, upper: np.ndarray
+    ) -> ArrayObjective:
+        free = free_places(problem)
+        return ArrayObjective(problem, rows, lower[free], upper[free], free=free)
+
+    @cached_property
+    def layout(self) -> Entries:
+        return entries_of(self.problem)
+
+    @property
+    def count(self) -> int:
+        return (self.rows and self.rows.count) or 1
+
+    @cached_property
+    def bottom(self) -> float:
+        return -HUGE
+
+    def whole(self, theta: np.ndarray) -> np.ndarray:
+        if len(theta) == self.layout.size:
+            return theta
+        found = np.zeros(self.layout.size)
+        found[self.free] = theta
+        return found
+
+    def _derivatives(self, theta: np.ndarray, order: Order) -> tuple[np.ndarray, ...]:
+        value, *rest = super()._derivatives(self.whole(theta), order)
+        if len(theta) == self.layout.size:
+            return value, *rest
+        return value, *(part[np.ix_(*[self.free] * part.ndim)] for part in rest)
+
+    def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = self._derivatives(theta, 1)
+        return float(value) if np.isfinite(value + gradient.sum()) else math.inf, gradient
+
+    def local(self, theta: np.ndarray) -> Local:
+        value, gradient, hessian = self._derivatives(theta, 2)
+        loss = float(value) if np.isfinite(hessian).all() else math.inf
+        return Local(
+            theta, loss, gradient, hessian, 0 if self.problem.response else TERM_ROUNDING**2
+        )
+
+    def root(self, here: Local) -> None:
+        return None
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """The size that each entry is likely to have: 1 over that of the input that it meets."""
+        found = np.ones(self.layout.size)
+        block: Block = self.rows.sample(_SAMPLE) if self.rows and self.problem.response else ()
+        for column, values in zip(self.problem.input_columns, block, strict=False):
+            if not column.name.shape:
+                continue
+            sizes = np.sqrt(np.mean(values**2, axis=0))
+            # An input that is nearly always 0, as a corner pixel is, counts as a typical one.
+            sizes = np.maximum(
+                sizes,
+                np.median(abs(values).max(axis=0)) * (np.median(abs(values), axis=0) == 0) / 2,
+            )
+            for name, places in self.layout.places.items():
+                if column.name.shape[0] in (sides := axes(shape_of(name))):
+                    along = np.moveaxis(places, sides.index(column.name.shape[0]), -1)
+                    found[along] = 1 / np.where(sizes > 0, sizes, 1)
+        return found[self.free]
+
+    def start(self, settings: Settings) -> np.ndarray:
+        """Zero for a linear predictor. Otherwise small random numbers, which break symmetry."""
+        rng = np.random.default_rng(settings.seed)
+        drawn, unit = np.zeros(self.layout.size), np.ones(self.layout.size)
+        for places in self.layout.places.values():
+            drawn[places] = rng.normal(size=places.shape) / math.sqrt(max(places.shape, default=4))
+            if places.ndim == 2 and len(places) == len(places.T):
+                unit[places] = np.eye(len(places))
+        drawn *= self.whole(self.units)
+        # The last serves a variance or a covariance matrix, which must be positive.
+        choices = [np.zeros(len(drawn))] * bool(self.problem.array_predictor) + [drawn, unit]
+        if any(
+            getattr(part, "function", "") in ("det", "logdet")
+            for part in t.walk(self.problem.written_out)
+        ):
+            choices.reverse()
+        for choice in choices:
+            choice[list(settings.start)] = list(settings.start.values())
+            if self.value_and_gradient(theta := self.clip(choice[self.free]))[0] < math.inf:
+                break
+        return theta
+
+    def without_lasso(self) -> tuple[ArrayObjective, np.ndarray]:
+        """The loss without its terms λ·norm1(w), and the λ of each entry."""
+        smooth, terms = lasso_apart(self.problem)
+        weights = np.zeros(self.layout.size)
+        for name, weight in terms:
+            weights[self.layout.places[name]] += float(to_sympy(weight).xreplace({N: self.count}))
+        return replace(self, problem=smooth) if terms else self, weights[self.free]
+
+
+def free_places(problem: Problem) -> np.ndarray:
+    is_free = np.ones(entries_of(problem).size, bool)
+    for places in first_class(problem).values():
+        is_free[places] = False
+    return np.flatnonzero(is_free)
+
+
+def lasso_apart(problem: Problem) -> tuple[Problem, list[tuple[t.Name, t.Node]]]:
+    """The problem without its terms λ·norm1(w), and each w with its λ."""
+    norms = {t.call("norm1", name): name for name in problem.theta}
+    kept, found = [], []
+    for term in t.terms_of(problem.objective):
+        own = [part for part in t.walk(term) if part in norms]
+        symbol = t.Name("`norm`")
+        rest = t.substitute(term, dict.fromkeys(own[:1], symbol))
+        weight = t.substitute(rest, {symbol: t.node(1)})
+        is_multiple = own and not t.names(weight) and to_sympy(rest - weight * symbol).expand() == 0
+        if is_multiple and to_sympy(weight).is_nonnegative:
+            found.append((norms[own[0]], weight))
+        else:
+            kept.append(term)
+    if not (found and kept):
+        return problem, []
+    smooth = t.add(*kept)
+    return replace(
+        problem, objective=smooth, stated=problem.stated if problem.response else smooth
+    ), found
+
+
+def has_kinks(problem: Problem) -> bool:
+    """A norm has one too, unless it is squared."""
+
+    def visit(tree: t.Node) -> bool:
+        match tree:
+            case t.Pow(t.Call("norm", (arg,)), t.Num(2)):
+                return visit(arg)
+            case t.Call(function) if function in (*_KINKS, "norm"):
+                return bool(set(t.names(tree)) & set(problem.theta))
+        return any(map(visit, t.children(tree)))
+
+    return visit(problem.written_out)

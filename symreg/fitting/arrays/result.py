@@ -1,0 +1,147 @@
+"""`ArrayFit`: a fit whose parameters may be vectors and matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
+from symreg.core.problem import Column
+from symreg.data import Block, Rows
+from symreg.document import opening
+from symreg.document.blocks import Block as Part
+from symreg.document.blocks import Document, Paragraph, Table, say
+from symreg.fitting.arrays import inference
+from symreg.fitting.arrays.design import design_of, first_class
+from symreg.fitting.arrays.entries import entries_of
+from symreg.fitting.arrays.objective import free_places
+from symreg.fitting.arrays.prediction import band, predict
+from symreg.fitting.arrays.scalars import Mapped, can_be_written_out, in_scalars, spread
+from symreg.fitting.inference.covariance import Uncertainty
+from symreg.fitting.inference.goodness import Statistics
+from symreg.fitting.report.numbers import figure
+from symreg.fitting.report.prediction import Band, Prediction
+from symreg.fitting.report.result import Fit
+from symreg.fitting.report.summary import estimates_table, summary
+
+F = TypeVar("F", bound=Fit)
+
+_MOST_LISTED = 60  # entries with no standard errors; of more, each array is described in a line
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArrayFit(Fit):
+    """`theta` and `covariance` are flat, and go by `entry_names`. The rest goes by parameter."""
+
+    @cached_property
+    def in_scalars(self) -> Fit | None:
+        """The same fit of the model written out, which has the statistics of any other."""
+        fits = len(self.theta) <= MAX_ENTRIES_WITH_ERRORS and can_be_written_out(self.problem)
+        if not (self.rows and fits):
+            return None
+        written = self._as(Fit, problem=in_scalars(self.problem), rows=Mapped(self.rows, spread))
+        if self.outcome.factor is not None and "uncertainty" in vars(self):
+            vars(written)["uncertainty"] = self.uncertainty
+        return written
+
+    def _as(self, kind: type[F], **changes: Any) -> F:
+        return kind(**{field.name: getattr(self, field.name) for field in fields(Fit)} | changes)
+
+    def _uncertainty(self, rows: Rows) -> Uncertainty:
+        if written := self.in_scalars:
+            return written.uncertainty
+        return inference.uncertainty(self.problem, rows, self.outcome)
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        if self.rows is None:
+            return Statistics()
+        kind = self.uncertainty.kind
+        if written := self.in_scalars:
+            return written.statistics
+        return inference.statistics(self.problem, self.rows, self.outcome, kind)
+
+    @cached_property
+    def ranges(self) -> dict[Column, tuple[Any, Any]]:
+        ends = inference.extremes(self.rows) if self.rows else []
+        return dict(zip(self.problem.input_columns, ends, strict=False))
+
+    @property
+    def entry_names(self) -> tuple[str, ...]:
+        return entries_of(self.problem).keys
+
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        """The labels of the response's classes, in the order of their probabilities."""
+        return next(
+            (c.classes for c in self.problem.columns if c.name == self.problem.response), None
+        )
+
+    def _keyed(self, values: np.ndarray) -> dict[str, Any]:
+        return entries_of(self.problem).named(values)
+
+    def _predict(self, data: Any, level: float, reading: dict[str, Any]) -> Prediction:
+        return predict(self, self.in_scalars, data, level, reading)
+
+    def band(self, block: Block, level: float = 0.95) -> Band:
+        return band(self, self.in_scalars, block, level)
+
+    def document(self, lang: str | None = None) -> Document:
+        return summary(self, self.estimates(), self.predictions, lang or self.lang)
+
+    def estimates(self, with_errors: bool = True) -> Iterator[Part]:
+        """A table of the entries that were fitted, and what was done with the others."""
+        problem, entries = self.problem, entries_of(self.problem)
+        has_errors = with_errors and self.stderr is not None
+        if has_errors or len(self.theta) <= _MOST_LISTED:
+            table = estimates_table(self._as(_ByEntry, whole=self))
+            width = None if with_errors else 2
+            listed = tuple(table.rows[k][:width] for k in free_places(problem))
+            yield replace(table, header=table.header[:width], rows=listed)
+        else:
+            header = (say(f"fit.{key}") for key in ("shape", "least", "greatest", "norm"))
+            yield Table(("", *header), tuple(map(_described, self.params.items())))
+            yield Paragraph((say("fit.arrays"),))
+        if (fixed := first_class(problem)) and (design := design_of(problem)):
+            label = entries.labels(design.predictor.tree)[0][0]
+            yield Paragraph((say("fit.first_class", label=label, names=opening.brief([*fixed])),))
+
+    def to_json(self) -> dict[str, Any]:
+        entries = entries_of(self.problem)
+        labels = dict(
+            zip(self.problem.parameters, map(entries.labels, entries.places), strict=True)
+        )
+        return super().to_json() | {
+            "labels": {key: list(map(list, axes)) for key, axes in labels.items() if axes},
+            "classes": self.classes and list(self.classes),
+            "fixed_first_class": [name.text for name in first_class(self.problem)],
+            "only_stationary": self.outcome.only_stationary,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _ByEntry(Fit):
+    """An array fit, keyed one number at a time."""
+
+    whole: Any = None
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return self.whole.uncertainty
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        return self.whole.statistics
+
+    def _keyed(self, values: np.ndarray) -> dict[str, Any]:
+        return dict(zip(self.whole.entry_names, values.tolist(), strict=True))
+
+
+def _described(item: tuple[str, Any]) -> tuple[str, ...]:
+    name, values = item
+    numbers = np.min(values), np.max(values), np.linalg.norm(values)
+    return name, " × ".join(map(str, np.shape(values) or (1,))), *(figure(v, 4) for v in numbers)

@@ -1,0 +1,195 @@
+"""Newton's method for a generalised linear model, with as few products XᵀWX as will do.
+
+Such a product costs many passes over the rows. So a large table starts from the fit to every
+eighth row, and that fit's information, kept up to date by L-BFGS, serves until the last step.
+Whatever is not plainly a well-conditioned maximum is left to the general solvers, which say why.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
+from symreg.core.problem import Problem
+from symreg.data import Block, Rows
+from symreg.fitting.arrays.glm import Glm, Slab, glm_of
+from symreg.fitting.outcome import Outcome, Settings
+
+# A step is measured by the root mean square of the change in the predictors, which have no units.
+_LAST_STEP = 1e-7  # Newton's step squares the error, and the information is off by less than this
+_LAST_CHEAP_STEP = 1e-10  # where one more product costs next to nothing
+_LONG_STEP = 2  # beyond this, the weights change too much for a quadratic to be a guide
+_STILL_MOVING = 1e-3  # over all rows together: those that the step moves so have lost their weight
+_MOST_INFLATION = 1e7  # of a variance by collinearity, which leaves nine digits in the inverse
+_MOST_PASSES = 60
+_CHEAP = 500_000  # multiplications in XᵀWX, which take as long as the Python around them
+_THINNING, _FEWEST_ROWS, _ROWS_PER_TERM = 8, 1000, 20  # of a sample that is worth fitting first
+_MOST_UPDATES = 12  # after which the information is worked out afresh
+_SMALL_TRIANGLE = 48  # rows of one that is inverted in one piece
+
+Sums = list[np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    """Rows in memory are laid out once. A stream's are laid out as they pass."""
+
+    glm: Glm
+    rows: Slab | Rows
+
+    def total(self, summarise: Callable[[Slab], Sums]) -> Sums:
+        if isinstance(self.rows, Slab):
+            return summarise(self.rows)
+        return self.rows.reduce(partial(_of_block, self.glm, summarise), _added)
+
+    def derivatives(self, theta: np.ndarray, curved: bool) -> Sums:
+        coefficients = theta.reshape(self.glm.places.shape)
+        return self.total(partial(self.glm.derivatives, coefficients, curved))
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether the information adds little to the cost of a pass."""
+        is_stream = not isinstance(self.rows, Slab)
+        return is_stream or self.rows.count * self.glm.places.size**2 <= _CHEAP
+
+    def thinned(self) -> _Table | None:
+        rows, size = self.rows, self.rows.count // _THINNING
+        if size < max(_FEWEST_ROWS, _ROWS_PER_TERM * self.glm.places.shape[1]):
+            return None
+        if isinstance(rows, Slab):
+            return _Table(self.glm, rows.every(_THINNING))
+        size = min(
+            size, _THINNING * _ROWS_PER_TERM * _FEWEST_ROWS // len(self.glm.places.T) + _FEWEST_ROWS
+        )
+        return _Table(self.glm, self.glm.slab(rows.sample(size)))
+
+
+def _of_block(glm: Glm, summarise: Callable[[Slab], Sums], block: Block) -> Sums:
+    return summarise(glm.slab(block))
+
+
+def _added(left: Sums, right: Sums) -> Sums:
+    return list(map(operator.add, left, right))
+
+
+class _Found(NamedTuple):
+    theta: np.ndarray
+    factor: np.ndarray  # F, where FFᵀ is the inverse of the information
+    weight: float  # the information about the predictors, summed over the rows
+    last_step: np.ndarray
+    steps: int
+
+
+def by_scoring(problem: Problem, rows: Rows, settings: Settings) -> Outcome | None:
+    """None if the problem is of another kind, or anything about its minimum is in doubt."""
+    if settings.method not in (None, "newton") or settings != Settings(
+        settings.method, settings.start, seed=settings.seed
+    ):
+        return None
+    if not (glm := glm_of(problem)) or glm.places.size > MAX_ENTRIES_WITH_ERRORS:
+        return None
+    table = _Table(glm, glm.slab(rows.load()) if rows.in_memory else rows)
+    theta = np.zeros(glm.design.places.size)
+    theta[list(settings.start)] = list(settings.start.values())
+    with np.errstate(all="ignore"):
+        aim = _LAST_CHEAP_STEP if table.is_cheap and rows.in_memory else _LAST_STEP
+        if not (found := _maximum(table, theta[glm.places].ravel(), aim)):
+            return None
+    coefficients, step = (a.reshape(glm.places.shape) for a in (found.theta, found.last_step))
+    sums, moved = table.total(partial(glm.review, coefficients, step))
+    loss = glm.row.loss(sums, rows.count)
+    if not (math.isfinite(loss) and moved <= _STILL_MOVING**2):
+        return None
+    theta, factor = np.zeros(len(theta)), np.zeros((len(theta), len(found.theta)))
+    theta[glm.places], factor[glm.places.ravel()] = coefficients, found.factor
+    return Outcome(theta, loss, True, "newton", found.steps, factor=factor)
+
+
+def inverse_information(glm: Glm, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
+    """`Outcome.factor` at a minimum that was found by other means."""
+    information = _Table(glm, rows).derivatives(theta[glm.places], True)[1]
+    if (found := _inverse_factor(information, _MOST_INFLATION**2 / 100)) is None:
+        return None
+    factor = np.zeros((len(theta), len(found)))
+    factor[glm.places.ravel()] = found
+    return factor
+
+
+def _maximum(table: _Table, theta: np.ndarray, aim: float) -> _Found | None:
+    sample, factor, weight = table.thinned(), None, 0.0
+    # A sample's own error is about √(terms/rows), so there is no use in coming much nearer.
+    if sample and (head := _maximum(sample, theta, math.sqrt(len(theta) / sample.rows.count))):
+        share = sample.rows.count / table.rows.count
+        theta, factor, weight = head.theta, head.factor * math.sqrt(share), head.weight / share
+    is_cheap, before = table.is_cheap, math.inf
+    score, *curvature = table.derivatives(theta, is_cheap or factor is None)
+    pairs: list[tuple[np.ndarray, np.ndarray]] = []
+    passes = 1
+    while passes < _MOST_PASSES:
+        if curvature:
+            factor, weight, pairs = _inverse_factor(curvature[0]), float(curvature[1]), []
+        if factor is None:
+            return None
+        step = _quasi_newton_step(score, factor, pairs)
+        rise = float(score @ step)
+        length = math.sqrt(abs(rise) / weight)
+        if curvature and length <= aim:
+            return _Found(theta + step, factor, weight, step, passes)
+        ahead = length * min(length / before, 1) if pairs else length
+        curved = is_cheap or ahead <= aim or len(pairs) == _MOST_UPDATES
+        if length > _LONG_STEP:  # exact for the intercept of a Poisson regression
+            step *= math.log1p(length) / length
+        while passes < _MOST_PASSES:
+            trial, *curvature = table.derivatives(theta + step, curved)
+            passes += 1
+            if trial @ step >= -(score @ step) / 2 or length <= aim:  # it has not far overshot
+                break
+            step /= 2
+        if (score - trial) @ step > 0:
+            pairs.append((step, score - trial))
+        theta, score, before = theta + step, trial, length
+    return None
+
+
+def _quasi_newton_step(
+    score: np.ndarray, factor: np.ndarray, pairs: list[tuple[np.ndarray, np.ndarray]]
+) -> np.ndarray:
+    """The two loops of L-BFGS, about a multiple of FFᵀ. A pair is a step and the score's fall."""
+    shares = []
+    for step, fall in reversed(pairs):
+        shares.append(step @ score / (step @ fall))
+        score = score - shares[-1] * fall
+    found = factor @ (score @ factor)
+    for step, fall in pairs[-1:]:
+        found *= step @ fall / np.square(fall @ factor).sum()
+    for (step, fall), share in zip(pairs, reversed(shares), strict=True):
+        found += (share - fall @ found / (step @ fall)) * step
+    return found
+
+
+def _inverse_factor(matrix: np.ndarray, most: float = _MOST_INFLATION) -> np.ndarray | None:
+    """F with FFᵀ the inverse, unless collinearity inflates a variance more than `most` times."""
+    try:
+        factor = _inverse_triangle(np.linalg.cholesky(matrix, upper=True))
+    except np.linalg.LinAlgError:
+        return None
+    inflation = np.einsum("jk,jk->j", factor, factor) * matrix.diagonal()
+    return factor if inflation.max() <= most else None
+
+
+def _inverse_triangle(upper: np.ndarray) -> np.ndarray:
+    """By halves, which takes a quarter of the work of a general inverse."""
+    if len(upper) <= _SMALL_TRIANGLE:
+        return np.linalg.inv(upper)
+    half, found = len(upper) // 2, np.zeros(upper.shape)
+    top = found[:half, :half] = _inverse_triangle(upper[:half, :half])
+    bottom = found[half:, half:] = _inverse_triangle(upper[half:, half:])
+    found[:half, half:] = -top @ upper[:half, half:] @ bottom
+    return found
