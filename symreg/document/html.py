@@ -190,9 +190,10 @@ class Page(Cell):
         words = catalogue(self.document.lang).items()
         words_used = {k.removeprefix(prefix): text for k, text in words if k.startswith(prefix)}
         settings = _script_json(block.settings() | {"words": words_used})
+        script = "".join(map(_asset, ("chart.js", "descent.js", "playground.js")))
         return (
             f'<div class="playground"><script type="application/json">{settings}</script></div>\n'
-            f'<script type="module">{_asset("playground.js")}</script>'
+            f'<script type="module">{script}</script>'
         )
 
     def page(self, title: str, parts: list[str]) -> str:

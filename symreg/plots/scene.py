@@ -102,20 +102,25 @@ class Scene:
         return summed.finish(theta, sums, self.fit.n, order)
 
     @cached_property
-    def rates(self) -> tuple[float, float] | None:
-        """The best rate and the stable limit at the minimum, where the loss curves there."""
+    def curvatures(self) -> tuple[float, float] | None:
+        """The smallest and the largest at the minimum, where the loss curves there."""
         whole = self.fit.outcome.quadratic
         hessian = whole.hessian() if whole else self._derivatives(self.fit.theta, 2)[2]
         if not np.isfinite(hessian).all():
             return None
         low, high = np.linalg.eigvalsh(hessian)[[0, -1]]
-        return (2 / (max(low, 0) + high), 2 / high) if high > 0 else None
+        return (max(low, 0), high) if high > 0 else None
+
+    @property
+    def rates(self) -> tuple[float, float] | None:
+        """The best rate and the stable limit."""
+        return self.curvatures and (2 / sum(self.curvatures), 2 / self.curvatures[1])
 
     @property
     def condition(self) -> float:
         """The largest curvature at the minimum over the smallest."""
-        best, limit = self.rates or (1, 1)
-        return best / (limit - best) if limit > best else np.inf
+        low, high = self.curvatures or (0, 1)
+        return high / low if low else np.inf
 
     @property
     def steady_rate(self) -> float | None:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,48 @@ def test_dragging_the_start_finds_the_other_minimum(visit):
     slide(page, 0.2)
     canvas = page.locator("canvas.landscape")
     canvas.click(position={"x": 0.85 * canvas.bounding_box()["width"], "y": 100})
-    assert ending(page) == ("converged", pytest.approx([0.987257], rel=1e-5))
+    assert ending(page) == ("local", pytest.approx([0.987257], rel=1e-5))
+    assert "only near the black dot" in page.inner_text(".playground")
+
+
+def test_the_playground_works_by_keyboard(visit):
+    page = visit(symreg.derive("(x^2 - 1)^2 + x/10"))
+    page.locator("#rate").press("Home")
+    for _ in range(50):
+        page.keyboard.press("ArrowRight")
+    page.keyboard.press("Shift+Tab")
+    for _ in range(25):
+        page.keyboard.press("ArrowRight")
+    assert ending(page)[0] == "local"
+
+
+def test_a_cycle_is_called_an_oscillation(visit):
+    page = visit(symreg.derive("(x^2 - 1)^2 + x/10"))
+    slide(page, 1.1)
+    assert ending(page)[0] == "oscillates"
+
+
+def test_the_best_rate_arrives_on_raw_areas(visit):
+    page = visit(symreg.derive("price = m*area + b", HOMES))
+    page.locator(".marks button").first.click()
+    area, price = np.loadtxt(HOMES, delimiter=",", skiprows=1, usecols=(0, 3)).T
+    assert ending(page) == ("converged", pytest.approx(np.polyfit(area, price, 1), rel=1e-4))
+
+
+def test_standardising_cures_a_crawl_on_years(visit):
+    year, sales = np.arange(2010, 2018), np.array([3, 5, 4, 8, 9, 12, 11, 15])
+    page = visit(symreg.derive("sales = m*year + b", {"year": year, "sales": sales}))
+    assert ending(page)[0] == "stopped"
+    assert "would need about" in page.inner_text(".lesson")
+    page.get_by_label("Standardise").check()
+    line = np.polyfit((year - year.mean()) / year.std(), sales, 1)
+    assert ending(page) == ("converged", pytest.approx(line, rel=1e-5))
+
+
+def test_a_segment_to_a_far_point_keeps_its_direction(visit, line):
+    chart = files("symreg.document").joinpath("assets", "chart.js").read_text("utf-8")
+    ends = visit(line).evaluate(f"() => {{ {chart}; return visiblePart([0, 1], [4e9, 1e9]) }}")
+    assert np.allclose(ends, [[0, 1], [400, 101]])
 
 
 def test_a_crawl_along_a_narrow_valley_is_not_called_convergence(visit):
@@ -115,6 +157,11 @@ PAGES = {
     ),
     "fit": lambda: symreg.fit(
         "`Body Mass (g)` ~ `Flipper Length (mm)` * `Culmen Depth at Capture (mm)`", PENGUINS
+    ),
+    "network": lambda: symreg.derive(
+        "hidden = relu(W1 @ pixels + b1); digit = softmax(W2 @ hidden + b2)",
+        loss="cross_entropy",
+        inputs="pixels",
     ),
     "curve": lambda: symreg.derive(
         "response = bottom + (top - bottom)/(1 + (EC50/concentration)^hill)", inputs="concentration"
