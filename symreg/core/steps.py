@@ -77,6 +77,8 @@ class Consequence:
     premises: tuple[tuple[Node, Relation], ...]  # a matrix multiplier acts from the left
     nonzero: tuple[Node, ...] = ()  # what it divides by, or inverts
     equals: tuple[Relation, ...] = ()  # earlier equations; each right side is put for its left
+    after: Node | None = None  # a matrix that multiplies that sum from the right
+    transposed: bool = False  # the statement is the transpose of the result
 
 
 @dataclass(frozen=True)

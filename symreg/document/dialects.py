@@ -191,7 +191,7 @@ def _table(rows: list[list[Box]]) -> str:
     return f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>"
 
 
-_LOWERED = dict(zip("0123456789ijklm,", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘ,", strict=True))
+_LOWERED = dict(zip("0123456789ijklmstuv,", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₛₜᵤᵥ,", strict=True))
 _RAISED = dict(zip("0123456789ijkn−+()⊤* ", "⁰¹²³⁴⁵⁶⁷⁸⁹ⁱʲᵏⁿ⁻⁺⁽⁾ᵀ* ", strict=True))
 _COMBINING = {"hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
 
@@ -211,7 +211,7 @@ def _script(script: Box | None, small: dict[str, str], sign: str) -> str:
     if all(c in small for c in script.text):
         return "".join(small[c] for c in script.text if c != " ")
     bare = len(script.text) == 1 or re.fullmatch(
-        r"\w+(,\w+)*" if sign == "_" else r"\w+", script.text
+        r"\w+(,\w+)*" if sign == "_" else r"\w+|\(\w+\)", script.text
     )
     return sign + (script.text if bare else f"({script.text})")
 

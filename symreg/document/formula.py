@@ -357,8 +357,11 @@ class _Setter:
             return [nabla, d.operator(" "), *self.run(tree.body, POWER)], OPEN
         order = d.number(str(len(tree.wrt)))
         top = [d.scripts(mark, None, order) if len(tree.wrt) > 1 else mark]
-        repeated = len(tree.wrt) > 1 and len(set(tree.wrt)) == 1
-        below = [tree.wrt[0] ** len(tree.wrt)] if repeated else tree.wrt
+        below: tuple[t.Node, ...] = tree.wrt
+        if len(below) == 2 and all(map(is_array, below)):
+            below = (below[0], transpose(below[1]))
+        elif len(below) > 1 and len(set(below)) == 1:
+            below = (below[0] ** len(below),)
         bottom = [box for wrt in below for box in (mark, *self.run(wrt))]
         is_name = isinstance(
             tree.body.array if isinstance(tree.body, t.Entry) else tree.body, t.Name
@@ -379,7 +382,7 @@ def _letters_of_indices(tree: t.Node) -> set[str]:
     indices = (
         i
         for part in t.walk(tree)
-        if not part.branches or isinstance(part, t.Entry)
+        if not part.branches or isinstance(part, t.Entry | t.Partial)
         for i in t.free_indices(part)
     )
     summed = (part.index for part in t.walk(tree) if isinstance(part, t.Sum | t.Product))

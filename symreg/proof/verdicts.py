@@ -22,7 +22,7 @@ from symreg.proof import signs, trials
 from symreg.proof.entries import Entries
 from symreg.proof.indices import Indexed
 from symreg.proof.matrices import Matrices
-from symreg.proof.meaning import SCALAR, ZERO, Malformed, Meaning, Unsettled
+from symreg.proof.meaning import SCALAR, ZERO, Malformed, Meaning, Unsettled, transpose
 from symreg.proof.polynomials import NOT_NEGATIVE, POSITIVE
 from symreg.proof.probes import probed
 from symreg.proof.ring import BUDGET
@@ -143,9 +143,13 @@ class Checker:
             put = partial(self.meaning.put, old=known.left, new=_links(known)[0].right)
             gap, premises, multipliers = put(gap), [*map(put, premises)], [*map(put, multipliers)]
         terms = tuple(map(t.Mul, zip(multipliers, premises, strict=True)))
-        verdict = self._zero(self.meaning.difference(gap, t.Add(terms) if terms else ZERO))
+        after = [self.meaning.on_data(claim.after)] if claim.after else []
+        result = t.mul(t.Add(terms), *after) if terms else ZERO
+        result = transpose(result) if claim.transposed else result
+        verdict = self._zero(self.meaning.difference(gap, result))
         self.algebra.ring.budget = BUDGET
-        safe = signs.divides_safely([gap, *multipliers], premises, claim.nonzero, self.algebra)
+        divided = [gap, *multipliers, *after]
+        safe = signs.divides_safely(divided, premises, claim.nonzero, self.algebra)
         return verdict if safe else "false"
 
     def _sign(self, inequality: t.Relation, claim: Sign) -> Verdict:

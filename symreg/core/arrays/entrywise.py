@@ -92,7 +92,8 @@ class StandIns:
         whole = _scalars(top)
         arrays = _entries(filter(is_array, top))
         if (divisor := _scalars(bottom)) != ONE:
-            whole = whole / divisor
+            sums = [factor for factor in t.factors_of(whole) if isinstance(factor, t.Sum)]
+            whole = t.mul(_scalars(f for f in top if f not in sums) / divisor, *sums)
         if (divisor := _entries(filter(is_array, bottom))) != ONE:
             arrays = t.call("quotient", arrays, divisor)
         if arrays != ONE:

@@ -141,9 +141,11 @@ def _read(
     if problem.prediction is None or problem.response is None:
         objective = shapes.of(problem.objective)
         return _Reading(shapes, shapes.scalar(objective, "it is the objective"))
-    prediction = (
-        shapes.array(problem.prediction, VECTOR) if classes else shapes.of(problem.prediction)
-    )
+    # A vector of responses, or a loss that takes the residual for one, needs a vector of predictions.
+    wide = any(given.get(name) for name in (problem.response, RESIDUAL, PREDICTION))
+    prediction = shapes.of(problem.prediction)
+    if classes or (wide and not prediction.rank):
+        prediction = shapes.array(problem.prediction, VECTOR)
     if prediction.is_row or prediction.rank > VECTOR:
         shapes.scalar(
             prediction, "a prediction is a scalar or a column. If T is a name, list it in --params"

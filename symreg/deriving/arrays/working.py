@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import axes, is_array, shape_of
+from symreg.core.arrays.algebra import is_array, shape_of
 from symreg.core.notation import stem
+from symreg.core.steps import Step
+from symreg.deriving.claims import About, identity
 from symreg.deriving.context import Context
 from symreg.deriving.gradient.chains import (
     Equalities,
@@ -15,6 +17,7 @@ from symreg.deriving.gradient.chains import (
     linear_slopes,
 )
 from symreg.deriving.gradient.entries import At, Indices, collapsed, entry, letters_in, opened
+from symreg.deriving.gradient.rules import Derivative
 from symreg.deriving.layout import rewrite, size, summed
 
 
@@ -36,29 +39,59 @@ def through(context: Context, names: Iterable[t.Node]) -> Context:
     return context.within(replace(context.scope, definitions=kept))
 
 
+def derivative(
+    context: Context, local: Context, tree: t.Node, at: At, wrt: t.Name | t.Entry
+) -> Equalities:
+    """That of one entry of a tree, going through the definitions in `local` alone."""
+    chain = Equalities(t.Partial(entry(tree, at), (wrt,)))
+    meaning, moves = local.definitions.get(tree, tree), derivative_in(local, wrt).moves
+    terms = [
+        opened(term, at, indices(context, chain.left)) if moves(term) else entry(term, at)
+        for term in t.terms_of(meaning)
+    ]
+    if any(_is_over_entries(part) for term in terms for part in t.walk(term)):
+        chain.then(t.Partial(t.add(*terms), (wrt,)), "entry")
+    return work_out(context, local, chain, wrt)
+
+
+def _is_over_entries(tree: t.Node) -> bool:
+    return isinstance(tree, t.Sum) and tree.index != t.ROW
+
+
 def work_out(
     context: Context, local: Context, chain: Equalities, wrt: t.Name | t.Entry
 ) -> Equalities:
-    """Carry on until no derivative is left, going through the definitions in `local`."""
+    """Carry on until no derivative is left."""
     d = replace(derivative_in(local, wrt), letters=frozenset(indices(context, chain.left).taken))
     apply_rules(local, chain, d)
-    values, rule, about = fill_in(chain, linear_slopes(local, chain, d), {})
-    if values:
-        chain.then(rewrite(chain.current, values, summed), rule, *about)
+    if products := {p: d(new) for p in chain.pending if (new := _opened(context, chain, p.body))}:
+        chain.then(rewrite(chain.current, products), "entry")
+    if slopes := linear_slopes(local, chain, d):
+        reason = _reason(local, chain, slopes, d)
+        chain.then(rewrite(chain.current, slopes, summed), *reason)
     chain.then(collapsed(chain.current), "collapse")
     return chain
 
 
-def derivative(
-    context: Context, local: Context, tree: t.Node, at: At, wrt: t.Name | t.Entry
-) -> Equalities:
-    """That of one entry of a defined name, or of a scalar."""
-    chain = Equalities(t.Partial(entry(tree, at), (wrt,)))
-    meaning = local.definitions.get(tree, tree)
-    written = opened(meaning, at, indices(context, chain.left))
-    if written != entry(meaning, at) or is_array(meaning):
-        chain.then(t.Partial(written, (wrt,)), "entry")
-    return work_out(context, local, chain, wrt)
+def _opened(context: Context, chain: Equalities, body: t.Node) -> t.Node | None:
+    """An entry of a product as a sum, if that is what the body is."""
+    if not isinstance(body, t.Entry) or isinstance(body.array, t.Name):
+        return None
+    written = opened(body.array, body.at, indices(context, chain.left, chain.current))
+    return written if written != body else None
+
+
+def _reason(
+    local: Context, chain: Equalities, slopes: dict[t.Node, t.Node], d: Derivative
+) -> tuple[str, *tuple[About, ...]]:
+    """Why the derivatives that are left can be read off: mostly ∂wₖ/∂wⱼ = δₖⱼ."""
+    found = t.unique(part for p in chain.pending for part in t.walk(p) if d.is_variable(part))
+    if len(found) == 1 and found[0] != d.wrt:
+        return "since", t.Relation(t.Partial(found[0], (d.wrt,)), d(found[0]))
+    if chain.steps and any(not local.definitions.keys().isdisjoint(t.names(p)) for p in slopes):
+        _, rule, about = fill_in(chain, slopes, {})
+        return rule, *about
+    return ("linear_parts",) if chain.steps[1:] else ("linear", t.names(d.wrt)[0])
 
 
 def shorten(chain: Equalities, result: t.Node, rule: str = "simplify", *about: t.Node) -> None:
@@ -67,6 +100,8 @@ def shorten(chain: Equalities, result: t.Node, rule: str = "simplify", *about: t
         chain.then(result, rule, *about)
 
 
-def dimensions(array: t.Node) -> tuple[t.Node, ...]:
-    """What the rule "as_array" says of a result."""
-    return shape_of(array) if axes(shape_of(array)) else ()
+def as_array(left: t.Node, value: t.Node, label: str = "") -> Step:
+    """The line that gathers the entries, and says what shape they make."""
+    if not is_array(left):
+        return identity(left, value, "simplify", label=label)
+    return identity(left, value, "as_array", *shape_of(left), label=label)

@@ -65,7 +65,8 @@ def _meaning(context: Context, tree: t.Node) -> t.Node:
 
 def _by_name(context: Context, tree: t.Node) -> t.Node:
     """The slope of exp(z) holds exp(z) again, and that is shown by its name if it has one."""
-    definitions = context.definitions.items() if context.problem.columns else ()
+    problem = context.problem
+    definitions = context.definitions.items() if problem.columns or problem.has_arrays else ()
     places = {(), *(part.at for part in t.walk(tree) if isinstance(part, t.Entry))}
     named = {
         entry(body, at): entry(name, at)
@@ -148,7 +149,7 @@ def pattern(steps: Sequence[Step]) -> tuple[str, ...]:
     return tuple(step.rule for step in steps if step.rule not in (*_LINEARITY, *_FILLING_IN))
 
 
-def condensed(context: Context, steps: Sequence[Step]) -> list[Step]:
+def condensed(context: Context, steps: Sequence[Step], also: Sequence[str] = ()) -> list[Step]:
     """With the lines that a practised reader takes for granted folded under the next."""
     if context.detail == "full":
         return list(steps)
@@ -158,7 +159,7 @@ def condensed(context: Context, steps: Sequence[Step]) -> list[Step]:
         if kept and step.rule in _LINEARITY and kept[-1].rule in _LINEARITY:
             rule = min(kept[-1].rule, step.rule, key=_LINEARITY.index)
             kept.append(under(replace(step, rule=rule), kept.pop()))
-        elif kept and step.rule in _LINEARITY[2:]:
+        elif kept and step.rule in (*_LINEARITY[2:], *also):
             folded.append(step)
         else:
             kept.append(under(step, *folded))

@@ -7,6 +7,7 @@ such as wᵀx, with no indices. An entry of a product is opened only when a deri
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, count, pairwise
+from typing import cast
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import axes, holds_array, is_array, shape_of
@@ -198,6 +199,9 @@ def _renamed(tree: t.Node, old: t.Index, new: t.Index) -> t.Node:
         case t.Delta(left, right):
             left, right = (new if index == old else index for index in (left, right))
             return ONE if left == right else t.Delta(left, right)
+        case t.Partial(body, wrt):
+            moved = (cast(t.Name | t.Entry, _renamed(by, old, new)) for by in wrt)
+            return t.Partial(_renamed(body, old, new), tuple(moved))
         case t.Sum(_, index) if index == old:
             return tree
     return t.map_children(tree, lambda child: _renamed(child, old, new))

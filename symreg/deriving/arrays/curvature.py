@@ -1,0 +1,180 @@
+"""The Hessian of a loss whose parameters all enter through one linear predictor z."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import ONE, axes, is_array, shape_of
+from symreg.core.arrays.backward import Backward, backward, differentiate
+from symreg.core.arrays.tidy import ZERO, over_rows, plus, times, transposed
+from symreg.core.function_table import FUNCTIONS
+from symreg.core.steps import Identity, Sign, Step, ones
+from symreg.deriving import layout
+from symreg.deriving.arrays import naming
+from symreg.deriving.arrays.terms import jacobian
+from symreg.deriving.arrays.working import (
+    as_array,
+    derivative,
+    indices,
+    shorten,
+    through,
+    variable,
+)
+from symreg.deriving.claims import identity, not_negative, text, under
+from symreg.deriving.context import Context, Section
+from symreg.deriving.gradient.chains import Equalities, condensed
+from symreg.deriving.gradient.entries import collapsed, entry
+from symreg.document.blocks import Heading, say
+
+_LONGEST = 30  # in nodes; a longer curvature teaches nothing
+_MOST_PARAMETERS = 3  # they have six blocks
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One row's loss, as a function of its predictor."""
+
+    predictor: t.Name
+    slope: t.Node
+    curvature: t.Node
+    name: t.Name  # of the curvature
+
+
+def sections(context: Context) -> Section[None]:
+    found = backward(context.problem)
+    if (row := _row(context, found)) is None:
+        return
+    z, loss = row.predictor, naming.row_loss(context)
+    context = context.define(meaning := t.Relation(row.name, t.Partial(loss, (z, z))))
+    yield Heading(say("arrays.hessian.heading"))
+    yield text(say("arrays.hessian.row", slope=t.Relation(t.Partial(loss, (z,)), row.slope), meaning=meaning))
+    yield context.steps(*_again(context, found, row))
+    context = context.define(t.Relation(row.name, row.curvature))
+    yield text(say("arrays.hessian.blocks", predictor=z, curvature=row.name))
+    first, *others = (
+        _block(context, found, row, *pair)
+        for pair in combinations_with_replacement(context.problem.theta, 2)
+    )
+    yield context.steps(*first)
+    if others:
+        yield text(say("derive.same_way"))
+        yield context.steps(*(under(last, *working) for *working, last in others))
+    yield from _convexity(context, found, row)
+
+
+def _row(context: Context, found: Backward) -> _Row | None:
+    problem = context.problem
+    holders = [name for name, body in found.forward if {*problem.theta} & {*t.names(body)}]
+    functions = {getattr(part, "function", "") for part in t.walk(problem.written_out)}
+    is_smooth = not any(f == "norm1" or (f in FUNCTIONS and FUNCTIONS[f].piecewise) for f in functions)
+    if problem.array_predictor is None or problem.array_squares or found.row_loss is None:
+        return None
+    if len(holders) != 1 or not is_smooth or len(problem.theta) > _MOST_PARAMETERS:
+        return None
+    (z,) = holders
+    is_linear = context.unfolded(z) == context.unfolded(problem.array_predictor.tree)
+    if not is_linear or z not in found.adjoints or {*problem.theta} & {*t.names(found.row_loss)}:
+        return None
+    slope = found.without_deltas(found.adjoints[z])
+    curvature = jacobian(slope, z, _after(found, z))
+    if curvature is None or layout.size(curvature) > _LONGEST:
+        return None
+    side = shape_of(z)[0]
+    name = context.fresh("D", "S", row=True, shape=(side, side)) if z.shape else None
+    return _Row(z, slope, curvature, name or context.fresh("s", "g", "c", row=True))
+
+
+def _after(found: Backward, z: t.Name) -> tuple[tuple[t.Name, t.Node], ...]:
+    return tuple((name, body) for name, body in found.forward if name != z)
+
+
+def _again(context: Context, found: Backward, row: _Row) -> list[Step]:
+    """The slope's own derivative by the predictor."""
+    z, supply = row.predictor, indices(context)
+    at, by = supply.of(z), supply.of(z)
+    local = through(context, dict(_after(found, z)))
+    worked = derivative(context, local, row.slope, at, variable(z, by))
+    chain = Equalities(entry(row.name, (*at, *by)))
+    chain.then(worked.left, "again")
+    for step in worked.steps:
+        chain.then(step.statement.right, step.rule, *step.about)
+    if not at:
+        chain.then(row.curvature, "simplify")
+        return condensed(context, chain.steps)
+    return [*condensed(context, chain.steps), as_array(row.name, row.curvature)]
+
+
+def _block(context: Context, found: Backward, row: _Row, a: t.Name, b: t.Name) -> list[Step]:
+    """∂²L/∂a∂b = Σ (∂z/∂a)ᵀ D (∂z/∂b), and the penalty's."""
+    z, supply = row.predictor, indices(context)
+    wrt, within = [variable(p, supply.of(p)) for p in (a, b)], [supply.of(z), supply.of(z)]
+    local = through(context, [z])
+    inner = [derivative(context, local, z, at, by) for at, by in zip(within, wrt, strict=True)]
+    term: t.Node = t.Mul((entry(row.name, (*within[0], *within[1])), *(d.left for d in inner)))
+    for index in reversed((*within[0], *within[1])):
+        term = t.Sum(term, index)
+    whole = layout.product(entry(found.scale), t.Sum(term))
+    penalty = t.add(*(term for term in t.terms_of(found.loss) if not layout.sums_in(term)))
+    pull = differentiate(penalty, [a]).gradient[a]
+    values = {d.left: d.current for d in inner}
+    if b in t.names(pull):
+        bend = derivative(context, local, pull, getattr(wrt[0], "at", ()), wrt[1])
+        values[second := t.Partial(entry(penalty), tuple(wrt))] = bend.current
+        whole += second
+    chain = Equalities(t.Partial(context.loss, tuple(wrt)))
+    chain.then(whole, "chain")
+    chain.then(layout.rewrite(whole, values, layout.summed), "by_earlier")
+    chain.then(collapsed(chain.current), "collapse")
+    if not 0 < len(axes(shape_of(a))) + len(axes(shape_of(b))) <= 2 or len(within[0]) > 1:
+        return chain.steps
+    if any(len(axes(shape_of(p))) > 1 for p in (a, b)):
+        return chain.steps
+    left, right, bent = (jacobian(u, p) for u, p in ((context.definitions[z], a), (context.definitions[z], b), (pull, b)))
+    if left is None or right is None or bent is None:
+        return chain.steps
+    if is_array(z):
+        each = times(transposed(left), row.name, right)
+    else:
+        each = times(row.name, left, transposed(right) if is_array(a) else right)
+    matrix = plus(times(found.scale, over_rows(each)), bent)
+    return [*chain.steps, as_array(t.Partial(context.loss, (a, b)), matrix)]
+
+
+def _convexity(context: Context, found: Backward, row: _Row) -> Section[None]:
+    z, loss = row.predictor, naming.row_loss(context)
+    context = through(context, [*dict(_after(found, z)), row.name, loss])  # at any predictor
+    shown = next((step for step in _signs(context, row) if context.holds(step.claim)), None)
+    if not shown or not context.holds(Sign(t.Relation(found.scale, ZERO, ">"), found.scale)):
+        return
+    yield text(say("arrays.hessian.sign" if z.shape else "arrays.hessian.sign_one", vector=_direction(context, z)))
+    yield context.steps(shown)
+    penalised = not all(map(layout.sums_in, t.terms_of(found.loss)))
+    flat = t.Relation(t.Mul((row.name, ones(shape_of(z)))), ZERO)
+    is_flat = z.shape and context.holds(Identity(flat))
+    yield text(
+        say("arrays.hessian.convex", row=loss, predictor=z),
+        None if penalised else say("arrays.hessian.global", loss=context.loss),
+        say("arrays.hessian.flat", predictor=z) if is_flat else None,
+    )
+    if is_flat:
+        yield context.steps(identity(flat.left, ZERO, "simplify"))
+
+
+def _direction(context: Context, z: t.Name) -> t.Name:
+    return replace(context.fresh("v", "d", "a"), shape=z.shape)
+
+
+def _signs(context: Context, row: _Row) -> Iterator[Step]:
+    """The ways in which a curvature may be seen not to be negative."""
+    if not row.predictor.shape:
+        statement = t.Relation(row.name, t.Relation(row.curvature, ZERO, ">"))
+        yield Step(Sign(statement, row.curvature), "positive")
+        return
+    v = _direction(context, row.predictor)
+    at, form = indices(context, v).of(v), t.mul(transposed(v), row.name, v)
+    diagonals = (part for part in t.walk(row.curvature) if getattr(part, "function", "") == "diag")
+    for weights in (child for part in diagonals for child in t.children(part)):
+        mean = entry(times(transposed(weights), v))
+        for root in (entry(v, at), entry(v, at) - mean):  # a sum of squares, or a variance
+            yield not_negative(form, t.Sum(t.Mul((entry(weights, at), root**2)), *at))
