@@ -21,6 +21,7 @@ class Notation:
     style: Style = "subscript"  # x_i or x^(i)
     residual: str = "r"
     sigmoid: Literal["sigmoid", "σ"] = "sigmoid"
+    has_capital_sigma: bool = False  # as a name, from which a sum must be told by its index
     verbatim: frozenset[str] = frozenset()  # names that print as typed, lest two look alike
 
 
@@ -71,6 +72,7 @@ def choose_notation(
         notation = replace(notation, **{field: letter})  # type: ignore[arg-type]
     if any(name.shape for name in names) and "σ" not in taken:
         notation = replace(notation, sigmoid="σ")
+    notation = replace(notation, has_capital_sigma="Σ" in taken)
     return replace(notation, verbatim=_lookalikes(names, notation.index))
 
 

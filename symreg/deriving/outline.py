@@ -50,9 +50,15 @@ def _scalars(context: Context) -> Section[tuple[Context, Minimum]]:
 
 
 def _arrays(context: Context) -> Section[tuple[Context, Minimum]]:
-    from symreg.deriving.arrays import layers, naming
+    from symreg.deriving.arrays import curvature, layers, naming, solving
 
     context = naming.name_everything(context)
     yield from setting.sections(context)
     context, derivatives = yield from layers.sections(context)
-    return context, Minimum(derivatives)
+    yield from curvature.sections(context)
+    solved = (
+        None
+        if context.problem.array_squares
+        else (yield from solving.sections(context, derivatives))
+    )
+    return context, solved or Minimum(derivatives)

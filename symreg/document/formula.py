@@ -336,7 +336,7 @@ class _Setter:
         sign = "Σ" if isinstance(tree, t.Sum) else "Π"
         limits = (letter, None) if self.inline else (first, self.small(tree.index.size))
         # Plain text leaves out the row's index, unless there are others to tell it from.
-        bare = not d.roomy and not _letters_of_indices(tree)
+        bare = not (d.roomy or self.notation.has_capital_sigma or _letters_of_indices(tree))
         head = (
             d.big(sign, None, None)
             if bare

@@ -141,8 +141,8 @@ def _read(
     if problem.prediction is None or problem.response is None:
         objective = shapes.of(problem.objective)
         return _Reading(shapes, shapes.scalar(objective, "it is the objective"))
-    # A vector of responses, or a loss that takes the residual for one, needs a vector of predictions.
-    wide = any(given.get(name) for name in (problem.response, RESIDUAL, PREDICTION))
+    # The prediction is a vector if the response is one, or if the loss takes the residual for one.
+    wide = any(given.get(name) for name in (*t.names(problem.response), RESIDUAL, PREDICTION))
     prediction = shapes.of(problem.prediction)
     if classes or (wide and not prediction.rank):
         prediction = shapes.array(problem.prediction, VECTOR)

@@ -190,6 +190,9 @@ def tidied(tree: t.Node, symmetric: Collection[t.Node] = ()) -> t.Node:
             return times(*factors)
         case t.Neg():
             return times(tree)
+        case t.Pow(base, t.Neg(t.Num(1))) if is_array(base):
+            scalars, chain = parted(base)
+            return times(1 / times(*scalars), product(*chain) ** -1)
         case t.Add():
             return plus(tree)
         case t.Sum(body, t.ROW):

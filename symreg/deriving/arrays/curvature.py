@@ -5,19 +5,18 @@ from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import ONE, axes, is_array, shape_of
+from symreg.core.arrays.algebra import axes, is_array, shape_of
 from symreg.core.arrays.backward import Backward, backward, differentiate
 from symreg.core.arrays.tidy import ZERO, over_rows, plus, times, transposed
-from symreg.core.function_table import FUNCTIONS
 from symreg.core.steps import Identity, Sign, Step, ones
 from symreg.deriving import layout
 from symreg.deriving.arrays import naming
 from symreg.deriving.arrays.terms import jacobian
 from symreg.deriving.arrays.working import (
+    PIECEWISE,
     as_array,
     derivative,
     indices,
-    shorten,
     through,
     variable,
 )
@@ -48,7 +47,8 @@ def sections(context: Context) -> Section[None]:
     z, loss = row.predictor, naming.row_loss(context)
     context = context.define(meaning := t.Relation(row.name, t.Partial(loss, (z, z))))
     yield Heading(say("arrays.hessian.heading"))
-    yield text(say("arrays.hessian.row", slope=t.Relation(t.Partial(loss, (z,)), row.slope), meaning=meaning))
+    slope = t.Relation(t.Partial(loss, (z,)), row.slope)
+    yield text(say("arrays.hessian.row", slope=slope, meaning=meaning))
     yield context.steps(*_again(context, found, row))
     context = context.define(t.Relation(row.name, row.curvature))
     yield text(say("arrays.hessian.blocks", predictor=z, curvature=row.name))
@@ -59,7 +59,9 @@ def sections(context: Context) -> Section[None]:
     yield context.steps(*first)
     if others:
         yield text(say("derive.same_way"))
-        yield context.steps(*(under(last, *working) for *working, last in others))
+        yield context.steps(
+            *(under(replace(last, rule="alike", about=()), *rest) for *rest, last in others)
+        )
     yield from _convexity(context, found, row)
 
 
@@ -67,7 +69,7 @@ def _row(context: Context, found: Backward) -> _Row | None:
     problem = context.problem
     holders = [name for name, body in found.forward if {*problem.theta} & {*t.names(body)}]
     functions = {getattr(part, "function", "") for part in t.walk(problem.written_out)}
-    is_smooth = not any(f == "norm1" or (f in FUNCTIONS and FUNCTIONS[f].piecewise) for f in functions)
+    is_smooth = functions.isdisjoint(PIECEWISE)
     if problem.array_predictor is None or problem.array_squares or found.row_loss is None:
         return None
     if len(holders) != 1 or not is_smooth or len(problem.theta) > _MOST_PARAMETERS:
@@ -126,19 +128,24 @@ def _block(context: Context, found: Backward, row: _Row, a: t.Name, b: t.Name) -
     chain.then(whole, "chain")
     chain.then(layout.rewrite(whole, values, layout.summed), "by_earlier")
     chain.then(collapsed(chain.current), "collapse")
-    if not 0 < len(axes(shape_of(a))) + len(axes(shape_of(b))) <= 2 or len(within[0]) > 1:
-        return chain.steps
-    if any(len(axes(shape_of(p))) > 1 for p in (a, b)):
-        return chain.steps
-    left, right, bent = (jacobian(u, p) for u, p in ((context.definitions[z], a), (context.definitions[z], b), (pull, b)))
-    if left is None or right is None or bent is None:
-        return chain.steps
-    if is_array(z):
+    matrix = _as_matrix(context, row, a, b, pull) if a.shape or b.shape else None
+    return [*chain.steps, *([as_array(t.Partial(context.loss, (a, b)), matrix)] if matrix else [])]
+
+
+def _as_matrix(context: Context, row: _Row, a: t.Name, b: t.Name, pull: t.Node) -> t.Node | None:
+    """The same block, if it has no more than two axes. `pull` is the penalty's gradient by a."""
+    if any(len(axes(shape_of(name))) > 1 for name in (a, b)):
+        return None
+    predictor = context.definitions[row.predictor]
+    left, right, bend = jacobian(predictor, a), jacobian(predictor, b), jacobian(pull, b)
+    if left is None or right is None or bend is None:
+        return None
+    if is_array(predictor):
         each = times(transposed(left), row.name, right)
+        each = each if is_array(a) else transposed(each)
     else:
         each = times(row.name, left, transposed(right) if is_array(a) else right)
-    matrix = plus(times(found.scale, over_rows(each)), bent)
-    return [*chain.steps, as_array(t.Partial(context.loss, (a, b)), matrix)]
+    return plus(times(backward(context.problem).scale, over_rows(each)), bend)
 
 
 def _convexity(context: Context, found: Backward, row: _Row) -> Section[None]:
@@ -147,7 +154,10 @@ def _convexity(context: Context, found: Backward, row: _Row) -> Section[None]:
     shown = next((step for step in _signs(context, row) if context.holds(step.claim)), None)
     if not shown or not context.holds(Sign(t.Relation(found.scale, ZERO, ">"), found.scale)):
         return
-    yield text(say("arrays.hessian.sign" if z.shape else "arrays.hessian.sign_one", vector=_direction(context, z)))
+    if z.shape:
+        yield text(say("arrays.hessian.sign", vector=_direction(context, z)))
+    else:
+        yield text(say("arrays.hessian.sign_one"))
     yield context.steps(shown)
     penalised = not all(map(layout.sums_in, t.terms_of(found.loss)))
     flat = t.Relation(t.Mul((row.name, ones(shape_of(z)))), ZERO)

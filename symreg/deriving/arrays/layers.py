@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import is_array, transpose
+from symreg.core.arrays.algebra import is_array
 from symreg.core.arrays.backward import backward
 from symreg.core.arrays.tidy import ZERO, tidied
-from symreg.core.function_table import FUNCTIONS
 from symreg.core.steps import Identity, Step
-from symreg.deriving.arrays import naming
+from symreg.deriving.arrays import naming, symmetry
 from symreg.deriving.arrays.routes import Graph, Route
 from symreg.deriving.arrays.terms import paired
-from symreg.deriving.arrays.working import as_array, indices, shorten, variable
+from symreg.deriving.arrays.working import PIECEWISE, as_array, indices, shorten, variable
 from symreg.deriving.claims import GradientSteps, identity, ref, series, text, under
 from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient import legend, model
@@ -43,31 +42,15 @@ def sections(context: Context) -> Section[tuple[Context, GradientSteps]]:
         yield text(say("arrays.summary"))
         yield Display((*values, *(step.statement for step in gradient.values())), boxed=True)
     context = context.define(*values)
-    yield from _if_symmetric(context, gradient)
+    yield from symmetry.sections(context, (step.statement for step in gradient.values()))
     return context, gradient
-
-
-def _if_symmetric(context: Context, gradient: GradientSteps) -> Section[None]:
-    """The textbook's form, for a square matrix of the loss that is transposed in the gradient."""
-    results = [step.statement for step in gradient.values()]
-    square = (n for n in t.names(backward(context.problem).loss) if n.shape and len({*n.shape}) == 1)
-    parts = {part for result in results for part in t.walk(result.right)}
-    given = (name for name in square if name not in context.definitions)
-    matrices = tuple(m for m in given if not parts.isdisjoint(map(transpose, (m, m**-1))))
-    if not matrices:
-        return
-    context = context.within(replace(context.scope, symmetric=matrices))
-    facts = t.Relation(transpose(matrices[0]), matrices[0])
-    shorter = ((r, tidied(r.right, matrices)) for r in results)
-    yield text(say("arrays.symmetric.if_all" if matrices[1:] else "arrays.symmetric.if", matrices=series(matrices)))
-    yield context.steps(*(identity(r.left, new, "since", facts) for r, new in shorter if new != tidied(r.right)))
 
 
 def _functions(context: Context) -> Section[None]:
     """Whatever needs saying of the model's functions."""
     parts = (part for tree in context.definitions.values() for part in t.walk(tree))
     used = {part.function for part in parts if isinstance(part, t.Call) and context.moves(part)}
-    if any(FUNCTIONS[name].piecewise for name in used & set(FUNCTIONS)) or "norm1" in used:
+    if used & PIECEWISE:
         yield text(say("arrays.pieces"), say("derive.corner.convention"))
     yield from legend.sections(context)
     if "sigmoid" in used:

@@ -1,5 +1,6 @@
 """Names for the forward pass, for the loss of one row, and for each δ."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
@@ -8,6 +9,7 @@ from symreg.core.arrays.backward import Backward, backward, one_hot
 from symreg.core.arrays.tidy import times
 from symreg.core.lexicon import split_name
 from symreg.core.notation import stem
+from symreg.core.problem import Problem
 from symreg.core.steps import Identity
 from symreg.deriving.context import Context
 from symreg.deriving.layout import ONE, sums_in
@@ -29,9 +31,19 @@ def name_everything(context: Context) -> Context:
         residual = next((name for name, body in found.forward if body == error), error)
         context = replace(context, prediction=found.prediction, residual=residual)
         context = context.assume_positive(*(c for c in problem.constants if not is_array(c)))
+    if not problem.response:
+        context = context.assume_positive(*_weights_of_squares(problem))
     if found.row_loss is not None:
         context = context.define(t.Relation(row_loss(context), found.row_loss))
     return context.define(t.Relation(context.loss, _by_rows(context, found)))
+
+
+def _weights_of_squares(problem: Problem) -> Iterator[t.Name]:
+    """The λ of λ‖x‖² and of λ(‖U‖² + ‖V‖²)."""
+    for term in t.terms_of(problem.objective):
+        *weights, last = t.factors_of(term)
+        if all(isinstance(u, t.Pow) and u.exponent == t.node(2) for u in t.terms_of(last)):
+            yield from (n for n in t.names(*weights) if n in problem.constants and not n.shape)
 
 
 def _by_rows(context: Context, found: Backward) -> t.Node:

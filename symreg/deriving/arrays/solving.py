@@ -7,10 +7,11 @@ from itertools import pairwise
 
 from symreg.core import steps
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import ONE, is_array, shape_of
+from symreg.core.arrays.algebra import ONE, is_array, shape_of, transpose
 from symreg.core.arrays.tidy import ZERO, Chain, parted, plus, tidied, times, transposed
 from symreg.core.steps import Consequence, Step
 from symreg.deriving import layout
+from symreg.deriving.arrays import symmetry
 from symreg.deriving.arrays.terms import Linear, Term, linear_in, paired, terms_around
 from symreg.deriving.claims import (
     GradientSteps,
@@ -26,6 +27,8 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Heading, say
 
+_LONGEST = 200  # in nodes, of the loss written out
+
 
 @dataclass(frozen=True)
 class _Solved:
@@ -34,32 +37,37 @@ class _Solved:
     working: tuple[Step, ...]
     result: Step
     inverted: tuple[t.Node, ...]
-    hessian: t.Node | None  # if the parameter is a vector, and the gradient linear as it stands
+    hessian: t.Node | None  # unless the parameter is a matrix
 
 
 def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | None]:
     """Nothing is shown unless each parameter can be solved for."""
     solved = {}
     for name, step in gradient.items():
-        if (found := _solve(context, name, step)) is None:
+        is_short = layout.size(context.problem.written_out) <= _LONGEST
+        if not (found := is_short and _solve(context, name, step)):
             return None
         solved[name] = found
-    formulas = {name: context.unfolded(s.result.statement.right) for name, s in solved.items()}
-    order = _in_order(formulas)
+    formulas = {name: found.result.statement.right for name, found in solved.items()}
+    order, several = _in_order(formulas), len(solved) > 1
     yield Heading(say("derive.zero.heading"))
     for name in order or solved:
-        found = solved[name]
-        if solved.keys() - {name}:
+        if several:
             yield text(say("arrays.solve.for", name=name))
-        yield context.steps(*found.working)
-        conditions = series(found.inverted)
-        yield text(say("arrays.solve.provided" if found.inverted else "derive.proviso.rows", matrices=conditions))
-        yield (context.boxed_estimates if order and not order[1:] else context.boxed)(found.result)
+        yield context.steps(*solved[name].working)
+    inverted = t.unique(matrix for found in solved.values() for matrix in found.inverted)
+    key = "arrays.solve.provided" if inverted else "derive.proviso.rows"
+    yield text(say(key, matrices=series(inverted)))
+    results = [solved[name].result for name in order or solved]
     if not order:
-        yield text(say("arrays.solve.alternate", parameters=series(solved)))
+        yield context.boxed(*results)
+        yield text(say("arrays.solve.alternate"))
         return Minimum(gradient)
+    yield context.boxed_estimates(*results)
     for name in order:
         formulas[name] = t.substitute(formulas[name], formulas)
+    estimates = [t.Relation(context.optimal(name), formulas[name]) for name in order]
+    yield from symmetry.sections(context.define(*estimates), estimates)
     yield from _kind_of_point(context, solved)
     return Minimum(gradient, formulas)
 
@@ -74,40 +82,43 @@ def _in_order(formulas: Mapping[t.Name, t.Node]) -> list[t.Name]:
 
 
 def _solve(context: Context, x: t.Name, derivative: Step) -> _Solved | None:
-    terms = terms_around(_opened(context, derivative.statement.right, x), x)
-    if not is_array(x):
-        terms = list(map(_as_chain, terms, [x] * len(terms)))
+    terms = terms_around(context.unfolded(derivative.statement.right), x)
+    terms = terms if is_array(x) else [_as_chain(term, x) for term in terms]
     divisor = next((_number(term) for term in terms if term.places(x)), ONE)
     terms = [replace(term, scalars=(*term.scalars, 1 / divisor)) for term in terms]
-    lines = [follows(_zero(terms), [(1 / divisor, vanishing(derivative))], "set_to_zero", ref(derivative))]
-    before, after = (_clearing(terms, x, end) for end in (0, -1))
-    if before or after:
-        terms = [replace(term, chain=_cancelled((*before, *term.chain, *after))) for term in terms]
-        claim = Consequence(_zero(terms), ((t.mul(*before), lines[-1].statement),), (x,), after=t.mul(*after))
-        rule = "multiply_both" if before and after else "multiply_left" if before else "multiply_right"
-        lines.append(Step(claim, rule, (*before, *after)))
-    if all(term.chain[k] == transposed(x) != x for term in terms for k in term.places(x)):
-        terms = [Term(*parted(tidied(transposed(term.tree)))) for term in terms]
-        claim = Consequence(_zero(terms), ((ONE, lines[-1].statement),), transposed=True)
-        lines.append(Step(claim, "transpose"))
+    premise = (1 / divisor, vanishing(derivative))
+    first = follows(_zero(terms), [premise], "set_to_zero", ref(derivative))
+    terms, lines = _without_inverses(terms, x, first)
     linear = linear_in(terms, x)
     if linear is None or _is_singular(linear.left) or _is_singular(linear.right):
         return None
-    equation = t.Relation(times(linear.left, x, linear.right), _negated(linear.constant))
-    if lines[1:]:
-        lines.append(follows(equation, [(1, lines[-1])], "collect"))
+    sign = -1 if isinstance(linear.left, t.Neg) else 1
+    linear = replace(linear, left=times(sign, linear.left))
+    constant = plus(*(times(-sign, term) for term in t.terms_of(linear.constant)))
+    equation = t.Relation(times(linear.left, x, linear.right), constant)
+    if lines:
+        lines = [first, *lines, follows(equation, [(sign, lines[-1])], "collect")]
     else:
-        lines = [replace(lines[0], claim=replace(lines[0].claim, statement=equation))]
-    is_quadratic = not (before or after) and shape_of(x)[1] == ONE
-    hessian = times(divisor, linear.left) if is_quadratic else None
+        lines = [follows(equation, [(sign / divisor, premise[1])], first.rule, *first.about)]
+    hessian = times(sign, divisor, linear.left) if shape_of(x)[1] == ONE else None
     return _Solved(tuple(lines), *_inverted(x, linear, equation), hessian)
 
 
-def _opened(context: Context, tree: t.Node, x: t.Name) -> t.Node:
-    """With each defined name that holds the unknown written out."""
-    defined = (name for name in t.names(tree) if name in context.definitions)
-    moving = (name for name in defined if x in t.names(context.unfolded(name)))
-    return t.substitute(tree, {n: _opened(context, context.definitions[n], x) for n in moving})
+def _without_inverses(terms: list[Term], x: t.Name, line: Step) -> tuple[list[Term], list[Step]]:
+    """Multiply the equation until it has no inverse of the unknown, and then no transpose."""
+    lines = []
+    before, after = (_clearing(terms, x, end) for end in (0, -1))
+    if before or after:
+        terms = [replace(term, chain=_cancelled((*before, *term.chain, *after))) for term in terms]
+        premise = (t.mul(*before), line.statement)
+        claim = Consequence(_zero(terms), (premise,), (x,), after=t.mul(*after))
+        side = "both" if before and after else "left" if before else "right"
+        lines.append(line := Step(claim, f"multiply_{side}", (*before, *after)))
+    if {term.chain[k] for term in terms for k in term.places(x)} == {transpose(x)}:
+        terms = [Term(*parted(tidied(transposed(term.tree)))) for term in terms]
+        claim = Consequence(_zero(terms), ((ONE, line.statement),), transposed=True)
+        lines.append(Step(claim, "transpose"))
+    return terms, lines
 
 
 def _as_chain(term: Term, x: t.Name) -> Term:
@@ -123,10 +134,6 @@ def _number(term: Term) -> t.Node:
 
 def _zero(terms: Sequence[Term]) -> t.Relation:
     return t.Relation(paired(plus(*(term.tree for term in terms))), ZERO)
-
-
-def _negated(tree: t.Node) -> t.Node:
-    return plus(*(times(-1, term) for term in t.terms_of(tree)))
 
 
 def _inverse(matrix: t.Node) -> t.Node:
@@ -168,12 +175,16 @@ def _inverted(x: t.Name, linear: Linear, equation: t.Relation) -> tuple[Step, tu
     products = [Term(*parted(term)) for term in t.terms_of(equation.right)]
     shorter = [_cancelled((*before, *term.chain, *after)) for term in products]
     if all(len(new) <= len(old.chain) for new, old in zip(shorter, products, strict=True)):
-        value = plus(*(times(*old.scalars, *new) for new, old in zip(shorter, products, strict=True)))
+        value = plus(
+            *(times(*old.scalars, *new) for new, old in zip(shorter, products, strict=True))
+        )
     else:
         value = times(*before, equation.right, *after)
     needed += [scale] * bool(t.names(scale))
     premise = (times(1 / scale, *before), equation)
-    claim = Consequence(t.Relation(x, times(1 / scale, value)), (premise,), tuple(needed), after=t.mul(*after))
+    claim = Consequence(
+        t.Relation(x, times(1 / scale, value)), (premise,), tuple(needed), after=t.mul(*after)
+    )
     return Step(claim, "solve"), tuple(needed)
 
 
@@ -183,7 +194,8 @@ def _kind_of_point(context: Context, solved: Mapping[t.Name, _Solved]) -> Sectio
         yield text(say("arrays.solve.only", loss=context.loss))
         return
     side = shape_of(x)[0]
-    name, v = context.fresh("H", "K", shape=(side, side)), context.fresh("v", "d", shape=(side, ONE))
+    name = context.fresh("H", "K", shape=(side, side))
+    v = context.fresh("v", "d", shape=(side, ONE))
     context = context.define(t.Relation(name, t.Partial(context.loss, (x, x))))
     squares = plus(*(_between(v, term) for term in terms_around(found.hessian, x)))
     convex = not_negative(t.mul(transposed(v), name, v), squares)

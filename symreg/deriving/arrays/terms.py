@@ -113,16 +113,15 @@ def linear_in(terms: Sequence[Term], unknown: t.Name) -> Linear | None:
     sides, constant = [], []
     for term in terms:
         places = term.places(unknown)
-        if unknown in t.names(*term.scalars) or [term.chain[k] for k in places[:2]] not in (
-            [],
-            [unknown],
-        ):
+        moving = [term.chain[k] for k in places]
+        if unknown in t.names(*term.scalars) or moving not in ([], [unknown]):
             return None
         if not places:
             constant.append(term.tree)
             continue
         before, after = term.chain[: places[0]], term.chain[places[0] + 1 :]
         sides.append((term.scalars, before or (identity(rows),), after or (identity(columns),)))
+    sides.sort(key=lambda side: (side[1], side[2]) == ((identity(rows),), (identity(columns),)))
     if len({after for _, _, after in sides}) == 1:
         left = plus(*(times(*scalars, *before) for scalars, before, _ in sides))
         right = ONE if columns == ONE else times(*sides[0][2])
