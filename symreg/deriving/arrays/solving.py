@@ -211,5 +211,5 @@ def _between(v: t.Name, term: Term) -> t.Node:
     scalars, chain = parted(term.tree)
     if len(chain) == 1 and isinstance(chain[0], t.Add):
         return t.add(*(_between(v, Term(scalars, (part,))) for part in chain[0].terms))
-    half = chain[len(chain) // 2 :]
-    return times(*scalars, t.call("norm", times(*half, v)) ** 2)
+    root = times(*chain[len(chain) // 2 :], v)
+    return times(*scalars, (t.call("norm", root) if is_array(root) else root) ** 2)

@@ -109,7 +109,7 @@ class Linear:
 
 def linear_in(terms: Sequence[Term], unknown: t.Name) -> Linear | None:
     """None unless the terms are linear, and share what stands on one side of the unknown."""
-    rows, columns = shape_of(unknown)
+    units = [(ONE if side == ONE else identity(side),) for side in shape_of(unknown)]
     sides, constant = [], []
     for term in terms:
         places = term.places(unknown)
@@ -120,11 +120,11 @@ def linear_in(terms: Sequence[Term], unknown: t.Name) -> Linear | None:
             constant.append(term.tree)
             continue
         before, after = term.chain[: places[0]], term.chain[places[0] + 1 :]
-        sides.append((term.scalars, before or (identity(rows),), after or (identity(columns),)))
-    sides.sort(key=lambda side: (side[1], side[2]) == ((identity(rows),), (identity(columns),)))
+        sides.append((term.scalars, before or units[0], after or units[1]))
+    sides.sort(key=lambda side: list(side[1:]) == units)  # AᵀA + λI
     if len({after for _, _, after in sides}) == 1:
         left = plus(*(times(*scalars, *before) for scalars, before, _ in sides))
-        right = ONE if columns == ONE else times(*sides[0][2])
+        right = times(*sides[0][2])
     elif len({before for _, before, _ in sides}) == 1:
         left = times(*sides[0][1])
         right = plus(*(times(*scalars, *after) for scalars, _, after in sides))
