@@ -179,7 +179,7 @@ def _signs(context: Context, row: _Row) -> Iterator[Step]:
     """The ways in which a curvature may be seen not to be negative."""
     if not row.predictor.shape:
         statement = t.Relation(row.name, t.Relation(row.curvature, ZERO, ">"))
-        yield Step(Sign(statement, row.curvature), "positive")
+        yield Step(Sign(statement, row.curvature), "sign")
         return
     v = _direction(context, row.predictor)
     at, form = indices(context, v).of(v), t.mul(transposed(v), row.name, v)
