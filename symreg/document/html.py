@@ -20,6 +20,7 @@ from symreg.document.writer import MARKS, Writer, numeric_columns
 # Widths are in ems.
 _UNBROKEN_WIDTH = 16  # of a formula that the browser must keep on one line
 _ALIGNED_WIDTH = 12  # a left side that is longer does not push the other lines to the right
+_NARROWEST_PAGE = 11  # a phone, in the ems of a title
 _CELL_PADDING = 1.4
 _STACKED_TABLES = {"wide": 27, "wider": 62}  # on a phone, and on any screen
 _FEWEST_IN_CONTENTS = 6  # sections
@@ -32,7 +33,7 @@ def _asset(name: str) -> str:
 
 def _fitted(size: float) -> str:
     """The attribute with which the style sheet shrinks what is wider than the page."""
-    return f' style="--width:{size:.0f}"' if size > _UNBROKEN_WIDTH else ""
+    return f' style="--width:{size:.0f}"' if size > _NARROWEST_PAGE else ""
 
 
 def _script_json(value: object) -> str:

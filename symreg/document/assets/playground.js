@@ -78,8 +78,10 @@ function draw(joined, later) {
   fitted.line(grid.map((x, k) => [x, curve[k]]), BLUE, 2.5);
 }
 
+const narrowness = (of) => (of?.curvatures ? of.curvatures[1] / of.curvatures[0] : NaN);
+
 function lessonOf(run) {
-  const ratio = view.curvatures && view.curvatures[1] / view.curvatures[0];
+  const ratio = narrowness(view);
   const crawls = ratio > 100 && (run.state === "stopped" || (run.state === "converged" && run.steps > 1000));
   const sentences = [];
   if (["local", "flat", "oscillates"].includes(run.state)) sentences.push(words[`why_${run.state}`]);
@@ -89,7 +91,7 @@ function lessonOf(run) {
   if (run.state === "stopped" && run.isHopeless && ratio <= LARGEST_KNOWN_RATIO) {
     sentences.push(worded("needs", { steps: rounded(run.needed) }));
   }
-  if (crawls && given.standardised && view === given.raw) sentences.push(words.try_standardising);
+  if (crawls && narrowness(given.standardised) < ratio / 2) sentences.push(words.try_standardising);
   return sentences.join(" ");
 }
 
