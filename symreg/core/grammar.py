@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, partial, reduce
 from itertools import pairwise
@@ -87,6 +87,19 @@ def sides(parsed: Statement) -> tuple[t.Node, ...]:
     if isinstance(parsed, Distributed):
         return (parsed.response, parsed.call, *(s for p in parsed.priors for s in sides(p)))
     return (parsed,) if isinstance(parsed, t.Node) else tuple(vars(parsed).values())
+
+
+def map_sides(parsed: Statement, change: Callable[[t.Node], t.Node]) -> Statement:
+    def distributed(typed: Distributed) -> Distributed:
+        call = replace(typed.call, args=tuple(map(change, typed.call.args)))
+        priors = tuple(map(distributed, typed.priors))
+        return Distributed(change(typed.response), call, typed.keys, priors)
+
+    if isinstance(parsed, Distributed):
+        return distributed(parsed)
+    return (
+        change(parsed) if isinstance(parsed, t.Node) else type(parsed)(*map(change, sides(parsed)))
+    )
 
 
 def parse_expression(text: str, what: str, calls: Collection[str] = ()) -> t.Node:

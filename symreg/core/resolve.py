@@ -10,7 +10,9 @@ from functools import partial
 import sympy as sp
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_array
 from symreg.core.arrays.gathering import gathered
+from symreg.core.arrays.levels import by_level, with_levels
 from symreg.core.arrays.reading import (
     as_scalars,
     has_arrays,
@@ -62,12 +64,14 @@ def resolve(
         raise OptionError(f"{quote(min(both))} is in both --inputs and --params.")
     if both := set(map(fold, columns or ())) & {*(roles.params or ()), *dict(roles.values)}:
         raise OptionError(f"{quote(min(both))} is in --columns, so it is data and no parameter.")
+    parsed, roles, groups = by_level(parsed, roles)
     try:
-        return _read(parsed, text, loss, roles, choices)
+        return with_levels(_read(parsed, text, loss, roles, choices), groups)
     except ModelError:
         if _may_be_a_power(parsed):
             with suppress(ModelError):
-                return _read(parsed, text, loss, replace(roles, transposes=False), choices)
+                powers = replace(roles, transposes=False)
+                return with_levels(_read(parsed, text, loss, powers, choices), groups)
         raise
 
 
@@ -155,10 +159,20 @@ def _regression(
     if isinstance(parsed, Distributed):
         return _finish(read_distributed(parsed, roles, choices), roles, t.names(*sides(parsed)))
     if not (isinstance(parsed, Formula) and choices.family):
-        return _under_loss(parsed, loss, roles)
+        return _of_two_classes(parsed, loss, roles) or _under_loss(parsed, loss, roles)
     if link := least_squares_link(choices):
         return with_link(_under_loss(parsed, loss, roles), link)
     return _finish(with_family(parsed, roles, choices), roles, t.names(*sides(parsed)))
+
+
+def _of_two_classes(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem | None:
+    """The cross-entropy of a prediction that is one probability is the binary one."""
+    if not names_classes(parse_loss(loss)):
+        return None
+    with suppress(ModelError):
+        problem = _under_loss(parsed, re.sub(r"\bcross_entropy\b", "bce", loss), roles)
+        return None if is_array(problem.predicted) else problem
+    return None
 
 
 def _under_loss(parsed: Equation | Formula, loss: str, roles: Roles) -> Problem:

@@ -9,7 +9,7 @@ from symreg.core import tree as t
 from symreg.core.arrays.algebra import SCALAR, shape_of
 from symreg.core.arrays.syntax import may_hold_matrices
 from symreg.core.errors import ModelError, quote
-from symreg.core.grammar import Distributed, Equation, Statement, sides
+from symreg.core.grammar import Distributed, Equation, Statement, map_sides, sides
 from symreg.core.lexicon import fold
 from symreg.core.likelihood.syntax import StatementReader
 from symreg.core.limits import MAX_DEFINITIONS, MAX_LENGTH, MAX_NODES, check_size
@@ -127,17 +127,7 @@ def _with_definitions(model: Statement, definitions: dict[str, t.Node]) -> State
         check_size(written_out(whole := put_in(tree, ())[0]))
         return whole
 
-    def distributed(typed: Distributed) -> Distributed:
-        call = replace(typed.call, args=tuple(map(side, typed.call.args)))
-        priors = tuple(map(distributed, typed.priors))
-        return Distributed(side(typed.response), call, typed.keys, priors)
-
-    if isinstance(model, t.Node):
-        result: Statement = side(model)
-    elif isinstance(model, Distributed):
-        result = distributed(model)
-    else:
-        result = type(model)(*map(side, sides(model)))
+    result = map_sides(model, side)
     if unused := [key for key in definitions if key not in done]:
         raise ModelError(f"{quote(unused[0])} is defined in terms of itself.")
     return result

@@ -10,7 +10,7 @@ from lark import Lark, Token, Tree
 from symreg.core import tree as t
 from symreg.core.arrays import series
 from symreg.core.function_table import unqualified
-from symreg.core.grammar import GRAMMAR, Reader
+from symreg.core.grammar import CATEGORY, GRAMMAR, Reader
 from symreg.core.lexicon import fold
 
 # Each spelling, and the operator that it means.
@@ -20,6 +20,7 @@ OPERATORS = {
     **{f"linalg.{name}": name for name in ("norm", "inv", "det")},
     **{"tr": "trace", "matmul": "dot"},
 }
+BY_LEVEL = "by level"  # Vm[state], until the levels are known
 _BINARY = ("dot", "outer")
 _OVER_ENTRIES = ("sum", "mean")
 
@@ -116,7 +117,29 @@ class ArrayReader(Reader):
         if right.data == "transposed" and left.data == "name":
             head = self.join(left, right.children[0])
             return head and Tree(right.data, [head, right.children[1]], right.meta)
+        if left.data == "name" and not self.is_function(left.children[0]):
+            return self.by_level(left, right)
         return super().join(left, right)
+
+    def by_level(self, name: Tree, right: Tree) -> Tree | None:
+        """A name with a column in square brackets right after it. x[i] is no such thing."""
+        if right.data in ("power", "superscript"):
+            head = self.by_level(name, right.children[0])
+            return head and Tree(right.data, [head, *right.children[1:]], right.meta)
+        if self.what != "model" or self.formula or not self.text.startswith("[", name.meta.end_pos):
+            return None
+        match right.children:
+            case [Tree("name" | "quoted", [word]) as column] if word not in ("i", "j", "k"):
+                return Tree("by_level", [name, column, False], right.meta)
+            case [Tree("beside", [Tree("name", [word]), Tree("bracket", [column])])] if (
+                word in CATEGORY and column.data in ("name", "quoted")
+            ):
+                return Tree("by_level", [name, column, True], right.meta)
+        return None
+
+    def read_by_level(self, name: Tree, column: Tree, is_category: bool) -> t.Node:
+        own = self.read(column)
+        return t.call(BY_LEVEL, self.read(name), t.call("C", own) if is_category else own)
 
     def check_neighbours(self, left: Tree, right: Tree) -> None:
         """A space ends the T of w^T x, and the -1 of A^-1 b."""
