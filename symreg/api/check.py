@@ -52,5 +52,7 @@ def check(
         Report(problem, tuple(findings), tuple(blocks)) if findings else agreement(problem, rows)
     )
     if rows:
-        report = replace(report, rows_used=rows.count, dropped=rows.dropped)
+        report = replace(
+            report, rows_used=rows.count, dropped=rows.dropped, adjustments=rows.adjustments
+        )
     return replace(report, lang=lang)

@@ -66,8 +66,10 @@ def conditioning(problem: Problem, block: Sequence[np.ndarray], theta: np.ndarra
     _, values, turn = np.linalg.svd(design / lengths, full_matrices=False)
     values = np.maximum(values, EPSILON**2)
     inverse = (turn.T / values**2) @ turn
-    constant = (design == design[0]).all(axis=0)
-    centred = design - design.mean(axis=0) * ~constant * constant.any()
+    analysis, centred = problem.analysis, design
+    is_plain = problem.squares and analysis.weight == 1 and analysis.penalty == 0
+    if is_plain and analysis.intercept is not None:
+        centred = design - design.mean(axis=0) * (np.arange(len(theta)) != analysis.intercept)
     spreads = np.linalg.norm(centred, axis=0)
     return Conditioning(
         theta,

@@ -149,8 +149,9 @@ def _from_nearby(problem: Problem, rows: Rows | None, block: Block, fit: Outcome
         fit = minimise(problem, from_block(block), Settings(start=dict(enumerate(fit.theta))))
     best, gradient = fit.theta, gradient_on(problem, block)
     limits, size = conditioning(problem, block, best), ordinary_loss(problem, block, best) or 1.0
-    if fit.on_edge:
-        # The gradient does not vanish on an edge, and descent would step over it.
+    # The gradient does not vanish on an edge, and says nothing of where a jump should be.
+    without_gradient = fit.on_edge or with_corners(problem).analysis.places_a_jump
+    if without_gradient:
         loss = bind_block(problem, block).value
         theta = by_simplex(loss, best, limits.aside)
         excess = (loss(theta) - loss(best)) / size
@@ -159,7 +160,7 @@ def _from_nearby(problem: Problem, rows: Rows | None, block: Block, fit: Outcome
         excess = rise(gradient, best, theta) / size
     allowed = limits.allowed(limits.raw, iterative=True)
     found = Comparison("near", None if sampled else theta, limits.errors(theta), allowed, True)
-    if fit.on_edge or (with_corners(problem).has_steps and found.verdict != "agrees"):
+    if without_gradient or (with_corners(problem).has_steps and found.verdict != "agrees"):
         # A loss with corners may be least on a whole face, so only its value can agree.
         errors, allowed = np.full(len(best), abs(excess)), np.full(len(best), SAME_AT_CORNER)
         found = replace(found, method="corner", errors=errors, allowed=allowed)

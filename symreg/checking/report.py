@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from symreg.core.problem import Problem
+from symreg.data import Adjustments
 from symreg.document import Printable, opening, phrase
+from symreg.document.adjustments import adjustments
 from symreg.document.blocks import Block, Document, Inline, Paragraph, say
 
 
@@ -41,6 +43,7 @@ class Report(Printable):
     rows_used: int | None = None
     dropped: int = 0
     lang: str = "en"
+    adjustments: Adjustments = field(default_factory=Adjustments)
 
     @property
     def ok(self) -> bool:
@@ -61,6 +64,7 @@ class Report(Printable):
         problem = self.problem
         blocks = (
             opening.reading(problem, self.rows_used, self.dropped),
+            *adjustments(*self.adjustments),
             opening.objective(problem),
             *self.blocks,
             Paragraph((say("check.passed" if self.ok else "check.failed"),)),
@@ -73,6 +77,7 @@ class Report(Printable):
             "ok": self.ok,
             "parameters": list(self.problem.parameters),
             "inputs": list(self.problem.inputs),
+            "summary_rows": self.adjustments.summary_rows,
             "findings": [finding.to_json() for finding in self.findings],
         }
 

@@ -16,7 +16,17 @@ from symreg.core import calculus
 from symreg.core.calculus import Affine, Square, Squares
 from symreg.core.distributions import BERNOULLI, NORMAL
 from symreg.core.family import Family, Link, P, family_of, identity
-from symreg.core.functions import N, RowSum, RowSymbol, Sigmoid, Signum, UnitStep, varies
+from symreg.core.functions import (
+    Comparison,
+    N,
+    RowSum,
+    RowSymbol,
+    Sigmoid,
+    Signum,
+    UnitStep,
+    varies,
+)
+from symreg.core.jumps import jumps
 from symreg.core.sums import constant_factor
 
 Z = RowSymbol("`predictor`", real=True)
@@ -93,6 +103,11 @@ class Analysis:
         squares = (self.squares.rows, *self.squares.penalties)
         return _jointly_linear([square.root for square in squares], self.theta)
 
+    @cached_property
+    def places_a_jump(self) -> bool:
+        """Whether a parameter decides where the prediction jumps, as c does in b*(x > c)."""
+        return any(step.has(*self.theta) for step in self.model.atoms(Comparison, Signum))
+
     # The loss.
 
     @cached_property
@@ -149,7 +164,9 @@ class Analysis:
         """Whether the slope of a row's loss jumps, as that of mae does and huber's does not."""
         if self.family:  # the kinks of a density typed for stability cancel
             return self.family.log_density(P).diff(P).has(Signum, UnitStep)
-        return self.row_slope is not None and self.row_slope.has(Signum, UnitStep)
+        if self.row_loss is None:
+            return False
+        return jumps(self.row_slope, P) or jumps(self.row_loss, P)
 
     @cached_property
     def is_probability(self) -> bool:

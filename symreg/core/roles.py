@@ -210,7 +210,8 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
     if not inputs and roles.params is None:
         where = f"a column of {roles.schema.label}" if roles.schema else "x, x1, x2... or t"
         raise ModelError(
-            f"the model has no input: none of its names is {where}. Name the inputs in --inputs."
+            f"the model has no input: none of its names is {where}. Name the inputs in --inputs. "
+            "If it has none, name the parameters in --params."
         )
     if roles.inputs is None and roles.params is None:
         if roles.schema:

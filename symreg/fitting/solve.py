@@ -15,6 +15,7 @@ from symreg.data import Block, Rows
 from symreg.fitting.arrays.scoring import by_scoring
 from symreg.fitting.linear import quadratic_of, solve_directly
 from symreg.fitting.methods import DESCENT, DIRECT, choose_method
+from symreg.fitting.minima.asymptotes import from_asymptotes
 from symreg.fitting.minima.domain import check_rows
 from symreg.fitting.minima.find import find_minimum
 from symreg.fitting.minima.piecewise import least_corner
@@ -80,6 +81,8 @@ def _solve(objective: Objective, method: str, settings: Settings) -> Outcome:
         found = least_corner(objective)
     else:
         found = find_minimum(objective, settings.start, settings.max_steps)
+        if found.flaw and found.steps != settings.max_steps:
+            found = from_asymptotes(objective, settings) or found
     if found.hopeless:
         raise MathError(found.flaw)
     return Outcome(

@@ -144,6 +144,7 @@ def test_the_tolerance_grows_with_the_condition_number():
         ("y = m*x + b", WILD, "mae"),
         ("y = m*x + b", WILD, "huber(1)"),
         ("y = m*x + b", EDGE, "poisson"),
+        ("y = a + b*(x > c)", {"x": range(7), "y": [1, 2, 1, 7, 8, 6, 7]}, None),
         ("y = a*x^b", {"x": [0, 1, 4, 9], "y": [0, 3, 24, 81]}, None),
         ("y = a*x*log(x) + b", {"x": [0, 1, 2, 3], "y": [1, 2, 3, 7]}, None),
         ("y = a*exp(-k/x)", {"x": [0, 1, 2, 3, 4], "y": [0, 1, 3, 4, 5]}, None),

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import symreg
 from benchmarks.summary_rows import HONEST, observations, with_summaries
 from symreg.api.model import prepare
 from symreg.core.errors import DataError, OptionError
@@ -62,6 +63,14 @@ def test_a_total_includes_rows_that_are_left_out_and_is_no_level(write):
     path = write("g,x,y\na,1,12.1\nb,,13.9\na,4,18.2\nb,5,19.8\nb,7,24.1\nSum,17,88.1\n")
     problem, rows = prepare("y ~ x + g", path, summary_rows="drop")
     assert (problem.levels, rows.count, rows.dropped) == ((("g", ("a", "b")),), 4, 1)
+
+
+def test_every_result_counts_the_summary_rows_that_were_dropped(write):
+    path = write(BODY + "Total,14,30")
+    for command in (symreg.fit, symreg.check):
+        result = command("y = m*x + b", path, summary_rows="drop")
+        assert result.to_json()["summary_rows"] == 1
+        assert "summary row" in str(result).lower()
 
 
 def test_the_option_takes_only_drop_or_keep(read):

@@ -70,8 +70,19 @@ def test_a_bound_that_a_mirror_image_dodges_is_pointed_out_with_the_fit_that_it_
     np.savetxt(table, np.c_[DOSES["x"], DOSES["y"]], delimiter=",", header="x,y", comments="")
     command = ("fit", HILL, table, "--bounds", "lo=0:")
     assert all(part in run(*command).out for part in ("mirror image", "99.178", "1.313"))
-    [other] = json.loads(run(*command, "--json").out)["other_minima"]
-    assert (other["kind"], other["params"]) == ("bounded", held_at_zero())
+    fit = json.loads(run(*command, "--json").out)
+    [other] = fit["other_minima"]
+    assert (fit["params"], other["kind"]) == (held_at_zero(), "mirror")
+
+
+def test_a_start_chooses_the_mirror_image_over_the_fit_that_a_bound_holds():
+    fit = symreg.fit(HILL, DOSES, bounds={"lo": (0, None)}, start={"h": -1})
+    assert fit.params["lo"] > 100
+    assert others(fit) == [("bounded", held_at_zero())]
+
+
+def test_a_bound_well_between_two_twins_chooses_one():
+    assert symreg.fit(ORAL, PLASMA, bounds={"ka": (None, 0.5)}).params == SLOW
 
 
 def test_a_start_chooses_the_fit_that_a_bound_holds_over_its_better_mirror_image():

@@ -91,6 +91,17 @@ def test_a_well_separated_mixture_has_the_estimates_and_errors_of_its_two_sample
     assert [fit.stderr[name] for name in ("m1", "m2", "w")] == pytest.approx(errors, rel=0.05)
 
 
+def test_a_mixture_that_has_lost_a_component_is_not_called_undetermined():
+    rng = np.random.default_rng(0)
+    data = {"x": np.r_[rng.normal(0, 1, 100), rng.normal(8, 2, 200)]}
+    loss = "-sum(log(p*dnorm((x - m1)/s1)/s1 + (1 - p)*dnorm((x - m2)/s2)/s2))"
+    problem, rows = prepare("x = m1", data, loss=loss, params="m1,m2,s1,s2,p")
+    bounded = Objective(problem, rows, np.array([-np.inf] * 4 + [0]), np.array([np.inf] * 4 + [1]))
+    with np.errstate(all="ignore"):
+        found = nearest_minimum(bounded, np.array([5, 500, 4, 1, 1.0]))
+    assert found.flaw.startswith("no minimum was found")
+
+
 def test_overflow_is_not_taken_for_a_rise_in_the_loss():
     problem, _ = prepare("-log(1 + w^2) + (v - 1)^2", None)
     free = Objective(problem, None, np.full(2, -np.inf), np.full(2, np.inf))

@@ -105,3 +105,44 @@ def test_a_fit_is_reported_beside_a_value_too_wild_to_be_squared():
     fit = symreg.fit(LINE, seven(1e300), loss="huber(1)")
     assert "1.16667" in str(fit)
     assert fit.to_json()["params"] == pytest.approx({"m": 2, "b": 7 / 6})
+
+
+@pytest.mark.parametrize("wild", [1e12, -9.9e37])
+def test_a_huber_fit_passes_through_a_wild_value_that_has_the_leverage(wild):
+    fit = symreg.fit(LINE, {"x": [1, 2, 3, 4, 100], "y": [3, 5, 7, 9, wild]}, loss="huber(1)")
+    assert fit.converged
+    assert list(fit.theta) == pytest.approx([wild / 98, -2 * wild / 98], rel=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["mae", "huber(1)"])
+def test_a_robust_loss_recovers_an_exact_curve_that_spans_nine_powers_of_ten(loss):
+    fit = symreg.fit(DECAY, {"x": X, "y": CURVES[DECAY][0](2, -2, 3)}, loss=loss)
+    assert fit.converged
+    assert list(fit.theta) == pytest.approx([2, -2, 3], rel=1e-6)
+
+
+def test_rows_that_are_fitted_exactly_do_not_make_the_curvature_singular():
+    fit = symreg.fit(LINE, seven(1e37), loss="sum(log(1 + residual^2))")
+    assert fit.uncertainty.kind == "sandwich"
+    assert list(fit.stderr.values()) == pytest.approx([0, 0], abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "where(abs(residual) < 1, residual^2/2, abs(residual) - 1/2)",
+        "where(residual^2 > 1, 2*abs(residual) - 1, residual^2)",
+    ],
+)
+def test_huber_typed_by_cases_has_the_errors_of_huber(loss):
+    data = {"x": X, "y": X + np.random.default_rng(0).standard_t(2, len(X))}
+    named, typed = (symreg.fit(LINE, data, loss=text) for text in ("huber(1)", f"sum({loss})"))
+    assert dict(typed.stderr) == pytest.approx(dict(named.stderr), rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    "loss", ["residual*(0.9 - (residual < 0))", "where(abs(residual) < 1, residual^2, 1)"]
+)
+def test_a_corner_typed_with_a_comparison_is_a_kink(loss):
+    data = {"x": X, "y": X + np.sin(5 * X)}
+    assert symreg.fit(LINE, data, loss=f"sum({loss})").uncertainty.kind == "kinked"

@@ -148,11 +148,20 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     derivatives = curvature.row_derivatives(problem)
     lines = (derivatives.first, *derivatives.second, *_influence(problem))
     outer = tuple(tuple(entry.xreplace({N: rows.count}) for entry in line) for line in lines)
-    # In coordinates where Σ ssᵀ is the identity, H is well conditioned even on timestamps.
-    whiten = _inverse(Chain(problem, derivatives.predictors, outer[:1]).root(theta, rows))
-    if whiten is None:
-        return None
-    whitened = _Whitened(Chain(problem, derivatives.predictors, outer), theta, whiten)
+    chain = Chain(problem, derivatives.predictors, outer)
+    # In coordinates where Σ ssᵀ is the identity, H is well conditioned even on timestamps. Rows
+    # that are fitted exactly have no score, and then their curvature gives the coordinates.
+    for scales in (outer[:1], outer[-len(derivatives.predictors) :]):
+        whiten = _inverse(replace(chain, outer=scales).root(theta, rows))
+        factor = None if whiten is None else _sandwich(_Whitened(chain, theta, whiten), rows)
+        if factor is not None:
+            return factor
+    return None
+
+
+def _sandwich(whitened: _Whitened, rows: Rows) -> np.ndarray | None:
+    problem, outer = whitened.chain.problem, whitened.chain.outer
+    theta, whiten = whitened.theta, whitened.whiten
     hessian, influence = total(whitened.curvatures, rows)
     if not problem.analysis.linear_predictor:
         gradient = slopes(problem.analysis.predictor, problem.symbols)

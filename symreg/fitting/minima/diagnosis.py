@@ -88,8 +88,10 @@ def _is_lowest(objective: Objective, run: Run) -> bool:
     """
     problem, here = objective.problem, run.here
     exact = abs(here.value) <= NOISE_MARGIN * here.noise
-    if exact or here.value < objective.bottom or problem.analysis.linear_predictor:
+    if exact or here.value < objective.bottom:
         return True
+    if problem.analysis.linear_predictor:  # but the loss may have its own, as a mixture's does
+        return len(set(problem.symbols) - problem.model.free_symbols) <= _SEARCHABLE
     nonlinear = len(here.theta) - len(problem.analysis.linear_places)
     return not objective.rows or nonlinear <= _SEARCHABLE
 

@@ -21,6 +21,7 @@ _LARGE = 20_000  # rows
 _RIVALRY = 4  # in squared standard errors: what a test at 5% could not tell from the best
 _LISTED = 3  # other minima of one kind
 _SHORT_RUN = 200  # steps, for a minimum that is unlikely to be the one reported
+_JUST_SHORT = 0.1  # of the way from a parameter's value in one twin to its value in the other
 _SAME_PLACE = 1e-3  # relatively: two runs to a flat minimum, as that of x⁴, end this far apart
 
 
@@ -104,6 +105,7 @@ def _with_twins(
     noise = NOISE_MARGIN * objective.local(best.theta).noise
     twins = [best]
     held: list[Finding] = []
+    meant: list[Finding] = []
     for twin in equivalents.twins(_LISTED):
         found = nearest_minimum(objective, objective.clip(twin), _short(limit))
         if found.flaw:
@@ -114,9 +116,11 @@ def _with_twins(
             twins.append(found)
         elif on_bound and new and found.loss > best.loss:
             held.append(found)
+            # A bound just short of a twin is meant to hold that twin, and not to rule it out.
+            if (abs(objective.clip(twin) - twin) <= _JUST_SHORT * abs(best.theta - twin)).all():
+                meant.append(found)
     twins.sort(key=lambda finding: equivalents.preference(finding.theta))
-    # A fit that a bound holds is worse, so it leads only if it is nearer to the start values.
-    first = min([twins[0], *held], key=lambda f: equivalents.distance(f.theta))
+    first = min([*meant, twins[0], *held], key=lambda f: equivalents.distance(f.theta))
     kind: Kind = "twin" if first in twins else "mirror"
     others = [
         *(Rival(f.theta, f.loss, kind) for f in twins if f is not first),

@@ -14,7 +14,7 @@ from symreg.fitting.minima.smoothing import through_kinks
 from symreg.fitting.minima.trust import Run, trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding
-from symreg.fitting.tolerances import WELL_CONDITIONED
+from symreg.fitting.tolerances import NOISE_MARGIN, WELL_CONDITIONED
 
 _LARGE = 20_000  # rows
 _STEPS = 2000  # the cap on a run, unless the user gives one or the table is large
@@ -71,7 +71,9 @@ def _concluded(
         # The run has crept onto a kink, where the start still shows how wide to make it.
         start = run.here.theta if objective.gauss_newton or not theta.all() else theta
         found = through_kinks(objective, start, 4 if objective.gauss_newton else 1, left)
-        if _is_jumpy(objective) or not found.flaw:
+        # Rounded off far more widely than its bend, a loss such as Huber's is another loss.
+        no_higher = found.loss <= run.here.value + NOISE_MARGIN * run.here.noise
+        if _is_jumpy(objective) or (no_higher and not found.flaw):
             return replace(found, steps=run.steps + found.steps)
     return diagnose(objective, run, doubtful)
 

@@ -117,7 +117,8 @@ def _loss(run: Run) -> float:
 def _compared(here: Local, there: Run) -> Trend:
     """A fall is a fact. A rise is one only if the others have come to rest."""
     rise = there.here.value - here.value
-    if abs(rise) <= NOISE_MARGIN * here.noise + (NOISE_MARGIN * TERM_ROUNDING * here.size) ** 2:
+    blur = NOISE_MARGIN * TERM_ROUNDING * here.size
+    if abs(rise) <= NOISE_MARGIN * here.noise + blur * blur:
         return Trend.LEVEL
     if rise < 0:
         return Trend.FALLS

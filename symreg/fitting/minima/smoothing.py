@@ -59,7 +59,9 @@ def smoothed(objective: Objective, theta: np.ndarray, barrier: t.Node | None = N
             typical = max(typical, np.median(abs(moved - terms.sum(axis=0))) / 100)
         if not 1 / HUGE < typical < HUGE:
             return MU
-        spreads.append(int(np.log10(max(np.mean(sizes) / typical, 1))))
+        # On a steep curve, the largest terms have rounding errors far above the typical one's.
+        widest = max(np.mean(sizes), _NARROWEST * abs(terms).sum(axis=0).mean(), typical)
+        spreads.append(int(np.log10(widest / typical)))
         return t.Num(Fraction(10) ** round(np.log10(typical))) * MU
 
     def smooth(tree: t.Node) -> t.Node:

@@ -52,6 +52,7 @@ class Fit(Estimates, Printable):
             "loss": self.loss,
             "n": self.n,
             "dropped": self.dropped,
+            "summary_rows": self.adjustments.summary_rows,
             "converged": self.converged,
             "reason": outcome.reason or None,
             "method": self.method,
