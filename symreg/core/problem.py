@@ -222,6 +222,13 @@ class Problem:
             return None
         return linear_arrays.linear_predictor(self.prediction, self.theta)
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the prediction is linear in the parameters, be they scalars or arrays."""
+        if not self.has_arrays:
+            return self.linear is not None
+        return self.array_predictor is not None and self.array_predictor.tree == self.prediction
+
     @cached_property
     def array_squares(self) -> linear_arrays.Squares | None:
         """With arrays: the loss as linear least squares, if it is that."""

@@ -56,9 +56,8 @@ def _arrays(context: Context) -> Section[tuple[Context, Minimum]]:
     yield from setting.sections(context)
     context, derivatives = yield from layers.sections(context)
     yield from curvature.sections(context)
-    solved = (
-        None
-        if context.problem.array_squares
-        else (yield from solving.sections(context, derivatives))
-    )
-    return context, solved or Minimum(derivatives)
+    problem = context.problem
+    found = None if problem.array_squares else (yield from solving.sections(context, derivatives))
+    if found is None and problem.prediction:
+        found = yield from minimum.sections(context, derivatives)
+    return context, found or Minimum(derivatives)

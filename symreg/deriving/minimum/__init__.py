@@ -12,6 +12,8 @@ from symreg.document.blocks import Heading, say
 
 
 def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
+    if context.problem.has_arrays and not context.problem.array_squares:
+        return (yield from open_form.sections(context, gradient))
     if not (context.problem.array_squares or context.problem.is_quadratic):
         found = yield from stationary.sections(context, gradient)
         return found or (yield from open_form.sections(context, gradient))

@@ -30,7 +30,9 @@ from symreg.document.blocks import Heading, Phrase, Series, say
 def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
     yield Heading(say("derive.zero.heading"))
     yield text(*_obstacles(context, gradient))
-    linear = tuple(context.problem.theta[k] for k in context.problem.analysis.quadratic_places)
+    problem = context.problem
+    places = () if problem.has_arrays else problem.analysis.quadratic_places
+    linear = tuple(problem.theta[k] for k in places)
     if linear and not closed_form.is_singular(context, system := least_squares_in(context, linear)):
         yield from _linear_part(context, system, gradient)
     yield Heading(say("derive.descend.heading"))
@@ -66,7 +68,7 @@ def _obstacles(context: Context, derivatives: GradientSteps) -> Iterator[Phrase]
     """Each way in which the equations are not linear, with the parameters that it concerns."""
     problem = context.problem
     gradient = t.add(*(step.statement.right for step in derivatives.values()))
-    source = context.prediction if problem.columns and not problem.linear else gradient
+    source = context.prediction if problem.columns and not problem.is_linear else gradient
     places: dict[str, list[t.Name]] = {}
     unplaced = set(problem.theta)
     for part in t.walk(context.unfolded(source)):
