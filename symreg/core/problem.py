@@ -239,6 +239,32 @@ class Problem:
         return linear_arrays.as_squares(self.objective, [self.residual, *errors], predictor)
 
     @cached_property
+    def with_stand_ins(self) -> Problem:
+        """With a scalar for each number that is made from arrays, such as wᵀx or ‖w‖.
+
+        For a scalar response, that leaves the family, the weights and the corners as they were.
+        """
+        if not self.has_arrays:
+            return self
+        theta = [name for name in self.theta if not name.shape]
+
+        def stand_in(tree: t.Node) -> t.Node:
+            if not any(map(is_array, t.children(tree))):
+                return t.map_children(tree, stand_in)
+            factors = [t.Name(f"`{to_text(tree)}`", row=True)] * t.varies(tree)
+            if not set(self.theta).isdisjoint(t.names(tree)):
+                theta.append(t.Name(f"`{len(theta)}`"))
+                factors.append(theta[-1])
+            return t.mul(*factors) if factors else t.Name(f"`{to_text(tree)}`")
+
+        objective, prediction = (
+            stand_in(self.objective),
+            self.prediction and stand_in(self.prediction),
+        )
+        keys = tuple(name.text for name in theta)
+        return Problem(keys, tuple(theta), objective, self.response, prediction, self.columns)
+
+    @cached_property
     def is_quadratic(self) -> bool:
         """Whether the loss is a sum of squares of expressions linear in the parameters."""
         if self.squares is None:

@@ -128,7 +128,9 @@ def stack(
     if sum(size(entry) + len(getattr(entry, "text", "")) // 4 for entry in row) <= _WIDEST_ROW:
         edge = [t.Dots("down")] * len(row)
         shown.insert(0, t.Relation(X, t.Matrix((*edge, *row, *edge), len(row))))
-        yield text(say("derive.matrix.stack"))
+        yield text(
+            say("derive.matrix." + ("stack_rows" if context.problem.has_arrays else "stack"))
+        )
     else:
         yield text(say("derive.matrix.typical_row", X=X, index=t.Name(context.notation.index)))
         yield Display((t.call("tuple", *abridged(basis, 12)),))

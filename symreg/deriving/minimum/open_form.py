@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.arrays import tidy
-from symreg.core.function_table import COMPARISONS, FUNCTIONS
+from symreg.core.function_table import COMPARISONS
 from symreg.core.steps import Step
 from symreg.deriving import design
 from symreg.deriving.centring import short_name
@@ -20,11 +20,13 @@ from symreg.deriving.claims import (
     under,
 )
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import product, total
-from symreg.deriving.least_squares import LeastSquares, least_squares_in, normal_equations
+from symreg.deriving.layout import ONE, product, total
+from symreg.deriving.least_squares import LeastSquares, least_squares_in, length, normal_equations
 from symreg.deriving.minimum import closed_form
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Heading, Phrase, Series, say
+
+_PLACES = ("exponent", "denominator", "power", "pieces")  # any other is inside a function
 
 
 def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
@@ -41,8 +43,8 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
 
 
 def batch_rule(context: Context, gradient: GradientSteps) -> Section[None]:
-    key = "derive.descend.rule" if context.problem.theta[1:] else "derive.descend.rule_one"
-    yield text(say(key, rate=learning_rate(context)))
+    key = "rule_one" if length(context.problem.theta) == ONE else "rule"
+    yield text(say(f"derive.descend.{key}", rate=learning_rate(context)))
     yield context.steps(*(_update(context, p, step) for p, step in gradient.items() if step.label))
 
 
@@ -78,7 +80,7 @@ def _obstacles(context: Context, derivatives: GradientSteps) -> Iterator[Phrase]
                 unplaced -= set(found)
     where = tuple(
         say(
-            f"derive.open.{'function' if place in FUNCTIONS else place}",
+            f"derive.open.{place if place in _PLACES else 'function'}",
             names=series(found),
             function=place,
         )
@@ -98,6 +100,12 @@ def _places(part: t.Node) -> list[tuple[str, t.Node]]:
             return [("pieces", test)]
         case t.Call(function) if function in ("step", "min", "max", "relu", *COMPARISONS):
             return [("pieces", part)]
+        case t.Call("transpose" | "hadamard" | "sum" | "mean" | "trace" | "diag"):
+            return []
+        case t.Call("power", (base, exponent)):
+            return _places(t.Pow(base, exponent))
+        case t.Call("quotient", (top, bottom)):
+            return _places(t.Div(top, bottom))
         case t.Call(function):
             return [(function, part)]
         case t.Div(_, bottom):

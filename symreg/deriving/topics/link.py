@@ -60,15 +60,14 @@ def sections(context: Context, derivatives: GradientSteps) -> Section[None]:
 
 
 def _columns(context: Context) -> tuple[t.Node, ...]:
-    """What each parameter multiplies in Xβ. A lone vector's gradient is in that form already."""
+    """What each parameter multiplies in Xβ."""
     problem = context.problem
     if not problem.has_arrays:
         index = problem.analysis.single_index
         usable = index and 0 not in index.coefficients
         return tuple(map(context.spelling.tree, index.coefficients)) if index and usable else ()
     found = problem.array_predictor
-    joins = found and found.terms[1:] and not is_array(found.tree)
-    return tuple(term.column for term in found.terms) if found and joins else ()
+    return tuple(term.column for term in found.terms) if found and not is_array(found.tree) else ()
 
 
 def _is_kink(part: t.Node) -> bool:

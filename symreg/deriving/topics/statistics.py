@@ -1,11 +1,12 @@
 """What the statistical topics share: their letters, and when they apply."""
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_array
 from symreg.core.problem import Problem
 from symreg.deriving.centring import short_name
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import ONE, hat
+from symreg.deriving.layout import hat
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import say
 
@@ -45,9 +46,9 @@ def name_column(context: Context, column: t.Node) -> Section[tuple[Context, t.Na
 
 def weights_hold_response(problem: Problem) -> bool:
     """Such weights are random themselves, and so say nothing of the errors' variance."""
-    if squares := problem.array_squares:
-        return not set(t.names(squares.weight)).isdisjoint(t.names(problem.response or ONE))
-    return not problem.has_arrays and problem.analysis.weight.has(*problem.target.free_symbols)
+    if is_array(problem.residual):
+        return False
+    return problem.with_stand_ins.analysis.weight.has(*problem.target.free_symbols)
 
 
 def why_not_least_squares(problem: Problem, minimum: Minimum) -> str | None:

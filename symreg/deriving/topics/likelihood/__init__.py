@@ -5,6 +5,7 @@ import math
 import sympy as sp
 
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_array
 from symreg.core.distributions import GAMMA, Distribution
 from symreg.core.steps import Identity, Ref, Sign, Step
 from symreg.core.sums import constant_factor
@@ -22,12 +23,16 @@ IN_LOSS = Ref("log-likelihood")
 
 
 def sections(context: Context, minimum: Minimum) -> Section[None]:
-    problem, family = context.problem, context.problem.analysis.family
     yield Heading(say("likelihood.heading"))
+    if is_array(context.problem.residual):
+        yield text(say("likelihood.not.vector"))
+        return
+    problem = context.problem.with_stand_ins
+    family = problem.analysis.family
     if family is None or problem.analysis.penalty != 0:
         reason = "weights" if weights_hold_response(problem) else "loss"
         reason = "penalty" if problem.analysis.penalty != 0 else reason
-        yield text(say(f"likelihood.not.{reason if problem.columns else 'bare'}"))
+        yield text(say(f"likelihood.not.{reason if problem.sums else 'bare'}"))
         return
     record, row, multiple = family.distribution, density(context, family), _multiple(context)
     is_multiple = Identity(t.Relation(t.Sum(row.cost), multiple * context.loss))
@@ -43,7 +48,7 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
 
 def _multiple(context: Context) -> t.Node:
     """What undoes a loss's constant factor: n for a mean, 2n for half of one."""
-    problem = context.problem
+    problem = context.problem.with_stand_ins
     first, *others = (whole for whole in problem.sums if whole.has(*problem.symbols))
     inside = constant_factor(sp.factor_terms(first.args[0]))[0]
     factor = problem.loss.xreplace({first: inside} | dict.fromkeys(others, 0))
@@ -53,6 +58,7 @@ def _multiple(context: Context) -> t.Node:
 def _maximum(context: Context, minimum: Minimum, row: Density, factor: t.Node) -> Section[None]:
     names = {"loss": context.loss, "log": ELL, "scale": row.scale or ""}
     first, last = context.problem.theta[0], context.problem.theta[-1]
+    last = first if context.problem.has_arrays else last
     second = t.Partial(context.loss, (first, last))
     curvature = identity(t.Partial(ELL, (first, last)), -product(factor, second), "by", IN_LOSS)
     where = say("likelihood.maximum." + ("linear" if minimum.system else "local"), **names)
@@ -66,7 +72,7 @@ def _maximum(context: Context, minimum: Minimum, row: Density, factor: t.Node) -
         yield Heading(say("likelihood.maximum.heading"))
         yield text(say("likelihood.maximum.scale", **names))
         yield context.steps(*_along_scale(row, scale, solved))
-        if context.problem.analysis.is_kinked:
+        if context.problem.with_stand_ins.analysis.is_kinked:
             yield text(say("likelihood.maximum.corners", **names))
         else:
             yield text(say("likelihood.maximum.mixed", **names))
@@ -124,7 +130,7 @@ def _likeliest_scale(
     yield text(say("likelihood.scale.estimate", residual=residual))
     yield Display((t.substitute(statement, hats),), boxed=True)
     if minimum.system:
-        yield text(say("likelihood.scale.biased", count=n, freedom=n - len(minimum.system.theta)))
+        yield text(say("likelihood.scale.biased", count=n, freedom=minimum.system.freedom))
     return slope, solved
 
 
