@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from symreg.cli.options import json_option, lang_option, model_options, report
+from symreg.deriving.topics import TOPICS
 
 
 @click.command()
@@ -14,8 +15,7 @@ from symreg.cli.options import json_option, lang_option, model_options, report
 @click.option(
     "--topic",
     multiple=True,
-    help="Add a chapter: expand, matrix, descent, newton, likelihood, correlation, "
-    "uncertainty or all.",
+    help=f"Add a chapter: {', '.join(TOPICS)} or all.",
 )
 @click.option("--detail", default="normal", help="full, normal (default) or results.")
 @click.option(

@@ -230,10 +230,8 @@ def loss_of(context: Context, design: MatrixForm) -> t.Name:
 def matrix_loss(context: Context, design: MatrixForm) -> Step:
     """L(β) in matrices, which is checked against the sum over the rows."""
     loss = identity(loss_of(context, design), design.loss, "in_matrices")
-    if not design.penalty:
-        return under(loss, identity(context.loss, design.loss, "in_matrices"))
-    premise = -times(design.scale, design.strength), design.penalty
-    return under(loss, follows(t.Relation(context.loss, design.loss), [premise], "in_matrices"))
+    penalty = {design.penalty.left: design.penalty.right} if design.penalty else {}
+    return under(loss, identity(context.loss, t.substitute(design.loss, penalty), "in_matrices"))
 
 
 def solve(context: Context, design: MatrixForm, gradient: Step) -> Section[None]:

@@ -52,7 +52,7 @@ def _scalars(context: Context) -> Section[tuple[Context, Minimum]]:
 def _arrays(context: Context) -> Section[tuple[Context, Minimum]]:
     from symreg.deriving.arrays import curvature, layers, naming, solving
 
-    context = naming.name_everything(context)
+    context = setting.with_assumptions(naming.name_everything(context))
     yield from setting.sections(context)
     context, derivatives = yield from layers.sections(context)
     yield from curvature.sections(context)

@@ -1,11 +1,14 @@
 """The opening of a derivation: what is known, what is sought, and what is minimised."""
 
+import sympy as sp
+
 from symreg.core import tree as t
 from symreg.core.calculus import Squares
 from symreg.core.errors import ModelError
 from symreg.core.functions import N
 from symreg.core.losses import NAMED
 from symreg.core.problem import Problem
+from symreg.core.symbolic import to_sympy
 from symreg.deriving.claims import abridged, identity, series, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, split
@@ -47,18 +50,31 @@ def elided(tree: t.Node) -> t.Node:
     return t.map_children(tree, elided)
 
 
+def _factors_of_squares(problem: Problem) -> list[sp.Expr]:
+    """Of a sum of squares: the rows' weight, the scale, and each penalty's weight."""
+    if not problem.has_arrays:
+        found = problem.squares
+        return (
+            [found.rows.weight, found.scale, *(p.weight for p in found.penalties)] if found else []
+        )
+    if not (squares := problem.array_squares):
+        return []
+    factors = squares.weight, squares.scale, *(p.weight for p in squares.penalties)
+    return list(map(to_sympy, factors))
+
+
 def with_assumptions(context: Context) -> Context:
     """Positive is what multiplies each square, or in another loss each constant, such as δ."""
     problem = context.problem
-    if squares := problem.squares:
-        penalties = (squares.scale * penalty.weight for penalty in squares.penalties)
-        for factor in (squares.rows.weight, squares.scale, *penalties):
+    if factors := _factors_of_squares(problem):
+        weight, scale, *penalties = factors
+        for factor in (weight, scale, *(scale * penalty for penalty in penalties)):
             number, rest = factor.subs(N, 1).as_coeff_Mul()
             if rest.free_symbols:
                 positive = context.spelling.tree(rest if number > 0 else -rest)
                 context = context.assume_positive(positive)
-    elif problem.columns:
-        context = context.assume_positive(*problem.constants)
+    elif problem.columns and not (problem.has_arrays and problem.prediction is None):
+        context = context.assume_positive(*(c for c in problem.constants if not c.shape))
     # No step can be checked of a loss that does not even equal itself.
     if not context.holds(identity(context.loss, context.loss, "definition").claim):
         raise ModelError(

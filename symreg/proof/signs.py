@@ -55,6 +55,8 @@ def _by_form(tree: t.Node, algebra: Matrices, nonzero: Sequence[t.Node]) -> int:
             return of(top) if of(bottom) else UNKNOWN
         case t.Pow(base, exponent) if meaning.shape(base) == SCALAR:
             return max(of(base), of_square(base) if (whole(exponent) or 1) % 2 == 0 else UNKNOWN)
+        case t.Pow(base, exponent) if whole(exponent) == -1:
+            return of(base)  # an inverse has the reciprocals of the eigenvalues
         case t.Call("abs" | "sqrt", (arg,)) if meaning.shape(arg) == SCALAR:
             return max(of(arg), of_square(arg))
         case t.Call("norm" | "norm1", (arg,)):

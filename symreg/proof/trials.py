@@ -142,7 +142,7 @@ def _sizes(parts: list[t.Node], meaning: Meaning) -> Iterator[dict[t.Node, int]]
     every = (*(side for part in arrays for side in meaning.shape(part)), *lengths)
     sides = t.unique(side for side in every if side != t.COUNT)
     powers = [p for p in parts if isinstance(p, t.Pow) and meaning.shape(p) != SCALAR]
-    letters = (side for side in sides if isinstance(side, t.Size))
+    letters = t.unique(part for side in sides for part in t.walk(side) if isinstance(part, t.Size))
     unknown = (*t.names(*sides, *(power.exponent for power in powers)), *letters)
     # With fewer rows than columns, XᵀX has no inverse.
     determinant = any(isinstance(p, t.Call) and p.function in ("det", "logdet") for p in parts)
@@ -150,10 +150,19 @@ def _sizes(parts: list[t.Node], meaning: Meaning) -> Iterator[dict[t.Node, int]]
     for turn in range(ATTEMPTS):
         order = unknown[::-1] if turn % 4 > 1 else unknown
         sizes: dict[t.Node, int] = {name: 2 + turn % 2 + k for k, name in enumerate(order)}
-        taken = {whole(side) or sizes[side] for side in sides}
+        sizes |= {side: _length(side, sizes) for side in sides}
+        taken = {sizes[side] for side in sides}
         first = max(3, max(taken) + 1) if tall else 3
         counts = [n for n in range(first, first + 3 + len(taken)) if n not in taken]
         yield sizes | {t.COUNT: counts[turn % 3]}
+
+
+def _length(side: t.Node, sizes: dict[t.Node, int]) -> int:
+    """That of a side such as 3, p or p + 1."""
+    if isinstance(side, t.Add | t.Mul):
+        parts = [_length(part, sizes) for part in t.children(side)]
+        return sum(parts) if isinstance(side, t.Add) else math.prod(parts)
+    return whole(side) or sizes[side]
 
 
 def _source(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import is_array
 from symreg.core.arrays.backward import Backward, backward, one_hot
 from symreg.core.arrays.tidy import times
 from symreg.core.lexicon import split_name
@@ -30,7 +29,6 @@ def name_everything(context: Context) -> Context:
         error = problem.response - found.prediction
         residual = next((name for name, body in found.forward if body == error), error)
         context = replace(context, prediction=found.prediction, residual=residual)
-        context = context.assume_positive(*(c for c in problem.constants if not is_array(c)))
     if not problem.response:
         context = context.assume_positive(*_weights_of_squares(problem))
     if found.row_loss is not None:

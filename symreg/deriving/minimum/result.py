@@ -19,3 +19,4 @@ class Minimum:
     design: MatrixForm | None = None  # the same in matrices, if it was solved in them
     stacked: Stacked | None = None  # the derivatives of a log-likelihood, if shown in matrices
     by_descent: bool = False  # there is no closed form, and the update rule was shown
+    model_stated: bool = False  # a topic has shown the assumption y = Xβ + ε

@@ -1,3 +1,12 @@
 """Optional chapters of a derivation. Each module has `sections(context, minimum)`."""
 
-TOPICS = ("expand", "matrix", "descent", "newton", "likelihood", "correlation", "uncertainty")
+TOPICS = (
+    "expand",
+    "matrix",
+    "descent",
+    "newton",
+    "likelihood",
+    "correlation",
+    "uncertainty",
+    "bias",
+)

@@ -62,3 +62,11 @@ def why_not_least_squares(problem: Problem, minimum: Minimum) -> str | None:
     if not minimum.system:
         return "nonlinear"
     return "penalty" if minimum.system.penalties else None
+
+
+def why_not_linear_in_response(problem: Problem, minimum: Minimum) -> str | None:
+    """Why the estimate is no fixed matrix times the responses. With a penalty it still is."""
+    reason = why_not_least_squares(problem, minimum)
+    if reason != "bare" and weights_hold_response(problem):
+        return "weights"
+    return None if reason == "penalty" else reason

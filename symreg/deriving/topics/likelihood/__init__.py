@@ -9,6 +9,7 @@ from symreg.core.arrays.algebra import is_array
 from symreg.core.distributions import GAMMA, Distribution
 from symreg.core.steps import Identity, Ref, Sign, Step
 from symreg.core.sums import constant_factor
+from symreg.deriving.arrays.working import indices, variable
 from symreg.deriving.claims import chain, follows, given, identity, ref, series, text, vanishing
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, hat, product, total
@@ -57,8 +58,8 @@ def _multiple(context: Context) -> t.Node:
 
 def _maximum(context: Context, minimum: Minimum, row: Density, factor: t.Node) -> Section[None]:
     names = {"loss": context.loss, "log": ELL, "scale": row.scale or ""}
-    first, last = context.problem.theta[0], context.problem.theta[-1]
-    last = first if context.problem.has_arrays else last
+    theta, supply = context.problem.theta, indices(context)
+    first, last = (variable(name, supply.of(name)) for name in (theta[0], theta[-1]))
     second = t.Partial(context.loss, (first, last))
     curvature = identity(t.Partial(ELL, (first, last)), -product(factor, second), "by", IN_LOSS)
     where = say("likelihood.maximum." + ("linear" if minimum.system else "local"), **names)
@@ -76,14 +77,17 @@ def _maximum(context: Context, minimum: Minimum, row: Density, factor: t.Node) -
             yield text(say("likelihood.maximum.corners", **names))
         else:
             yield text(say("likelihood.maximum.mixed", **names))
-            yield context.steps(*_across(context, scale, factor, slope), curvature)
+            yield context.steps(*_across(context, first, scale, factor, slope), curvature)
             yield text(say("likelihood.maximum.blocks", **names), where)
 
 
 def _log_likelihood(
     context: Context, record: Distribution, row: Density, factor: t.Node
 ) -> Section[Context]:
-    name, letters = record.name.lower(), ("P", "Pr") if record.support.whole else ("p", "f")
+    name, letters = (
+        record.name.lower(),
+        ("P", "Pr") if record.support.whole else ("p", "f", "q", "g"),
+    )
     p, loss = context.fresh(*letters, row=True, args=(row.arguments["y"],)), context.loss
     assumed = given(t.Relation(p, row.formula), "assumption", label="density")
     joint = given(t.Relation(LIKELIHOOD, t.Product(p)), "independence")
@@ -144,8 +148,10 @@ def _along_scale(row: Density, scale: t.Name, solved: Step) -> list[Step]:
     ]
 
 
-def _across(context: Context, sigma: t.Name, factor: t.Node, slope: Step) -> list[Step]:
-    first, factor = context.problem.theta[0], product(factor, 2 / sigma)
+def _across(
+    context: Context, first: t.Name | t.Entry, sigma: t.Name, factor: t.Node, slope: Step
+) -> list[Step]:
+    factor = product(factor, 2 / sigma)
     mixed, gradient = t.Partial(ELL, (sigma, first)), t.Partial(context.loss, (first,))
     return [
         identity(mixed, factor * gradient, "by", ref(slope)),

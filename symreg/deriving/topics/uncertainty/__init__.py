@@ -6,7 +6,7 @@ from symreg.deriving import design as matrices
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.topics.statistics import weights_hold_response, why_not_least_squares
+from symreg.deriving.topics.statistics import why_not_linear_in_response
 from symreg.deriving.topics.uncertainty import intervals, line, moments, on_data
 from symreg.deriving.topics.uncertainty.sampling import assume_model
 from symreg.document.blocks import Heading, say
@@ -14,21 +14,21 @@ from symreg.document.blocks import Heading, say
 
 def sections(context: Context, minimum: Minimum) -> Section[Minimum]:
     system, design = minimum.system, minimum.design
-    reason = why_not_least_squares(context.problem, minimum)
-    reason = "weights" if weights_hold_response(context.problem) else reason
-    if system is None or reason not in (None, "penalty"):
+    if (reason := why_not_linear_in_response(context.problem, minimum)) or system is None:
         yield Heading(say("uncertainty.heading"))
         yield text(say(f"uncertainty.not.{reason}"))
         return minimum
     if design is None:
         yield Heading(say("derive.matrix.heading"))
         design = yield from matrices.solved(context, system)
-    yield Heading(say("uncertainty.heading" if reason else "uncertainty.unbiased.heading"))
-    sampling = yield from assume_model(context, system, design)
+    yield Heading(
+        say("uncertainty.heading" if system.penalties else "uncertainty.unbiased.heading")
+    )
+    sampling = yield from assume_model(context, system, design, minimum.model_stated)
     yield from moments.of_estimates(sampling)
-    if not reason:
+    if not system.penalties:
         spreads = yield from line.written_out(context, sampling)
         yield from moments.of_residuals(sampling)
         yield from intervals.sections(sampling, spreads)
         yield from on_data.sections(sampling)
-    return replace(minimum, design=design)
+    return replace(minimum, design=design, model_stated=True)

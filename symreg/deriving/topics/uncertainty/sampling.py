@@ -65,7 +65,9 @@ class Sampling:
         return replace(self, context=self.context.define(*definitions))
 
 
-def assume_model(context: Context, system: LeastSquares, design: MatrixForm) -> Section[Sampling]:
+def assume_model(
+    context: Context, system: LeastSquares, design: MatrixForm, stated: bool
+) -> Section[Sampling]:
     """y = Xβ + ε, where the errors have mean zero, and variances that the weights give."""
     error = context.problem.noise or context.fresh("epsilon", "xi", row=True)
     error, sigma = replace(error, row=False, shape=design.y.shape), context.fresh("sigma", "nu")
@@ -73,11 +75,14 @@ def assume_model(context: Context, system: LeastSquares, design: MatrixForm) -> 
     model = t.Relation(design.y, design.X * design.beta + error)
     estimate = t.Relation(hat(design.beta), design.gram**-1 * design.right)
     context = context.define(*design.definitions, model, estimate).assume_noise(error, spread)
-    yield text(say("uncertainty.model"), say("uncertainty.weighted") if design.W else None)
-    yield context.steps(
-        given(model, "assumption", label=MODEL.label),
-        given(t.Relation(expected(error), ZERO), "assumption"),
-        given(t.Relation(variance(error), spread), "assumption"),
-    )
+    if stated:
+        yield text(say("uncertainty.model_again", model=MODEL))
+    else:
+        yield text(say("uncertainty.model"), say("uncertainty.weighted") if design.W else None)
+        yield context.steps(
+            given(model, "assumption", label=MODEL.label),
+            given(t.Relation(expected(error), ZERO), "assumption"),
+            given(t.Relation(variance(error), spread), "assumption"),
+        )
     names = sigma, residual_sd(context), context.fresh("SSE", "RSS")
     return Sampling(context, system, design, error, *names)
