@@ -11,16 +11,20 @@ STATS = {"notation": "stats"}
 
 
 @pytest.mark.parametrize("model", ["y = b0 + b1*x1 + b2*x2", "y = m*x + b"])
-def test_a_topic_makes_the_same_claims_alone_as_after_the_others(model):
-    def claims(topic):
-        return [step.claim for step in symreg.derive(model, topic=topic, **STATS).steps]
+def test_topics_together_make_the_claims_of_each_and_repeat_no_numbered_line(model):
+    def steps(topic):
+        return symreg.derive(model, topic=topic, **STATS).steps
 
-    main = claims(())
-    alone = [claim for topic in TOPICS for claim in claims(topic)[len(main) :]]
-    together = claims("all")[len(main) :]
+    together = steps("all")
     # Only the letters may differ, where two topics would choose the same one.
-    assert list(map(type, together)) == list(map(type, alone))
-    assert claims(("matrix", "descent"))[-5:] == claims("descent")[-5:]
+    alone = {(step.rule, type(step.claim)) for topic in TOPICS for step in steps(topic)}
+    both = {(step.rule, type(step.claim)) for step in together}
+    # After the matrix topic, no other needs to stack the derivatives.
+    assert both <= alone
+    assert {rule for rule, _ in alone - both} <= {"stack"}
+    labels = [step.label for step in together if step.label]
+    assert len(set(labels)) == len(labels)
+    assert steps(("matrix", "descent"))[-5:] == steps("descent")[-5:]
 
 
 def test_a_topic_leaves_no_definition_behind():

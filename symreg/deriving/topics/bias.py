@@ -14,7 +14,7 @@ from symreg.deriving.design import times
 from symreg.deriving.layout import ZERO, hat
 from symreg.deriving.least_squares import squared_norm
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.topics.statistics import why_not_linear_in_response
+from symreg.deriving.topics.statistics import name_column, why_not_linear_in_response
 from symreg.deriving.topics.uncertainty.sampling import (
     MODEL,
     Sampling,
@@ -42,6 +42,11 @@ class Estimator:
         """left·W⁻¹·rightᵀ: the covariance of left·y and right·y, over σ²."""
         weights = self.sampling.design.W
         return times(left, weights and weights**-1, transpose(right))
+
+    def square(self, vector: t.Node) -> t.Node:
+        """The variance of vectorᵀy over σ², which is plainly not negative."""
+        weights = self.sampling.design.W
+        return times(transpose(vector), weights**-1, vector) if weights else squared_norm(vector)
 
 
 def sections(context: Context, minimum: Minimum) -> Section[Minimum]:
@@ -137,8 +142,7 @@ def _gauss_markov(plain: Estimator) -> Section[None]:
     yield context.steps(*lines, _without(vanishes, expanded, total))
     a = _coefficients(plain)
     yield text(say("bias.best.combination", combination=transpose(a) * design.beta))
-    root = transpose(G) * a
-    size = times(transpose(root), design.W**-1, root) if design.W else squared_norm(root)
+    size = plain.square(transpose(G) * a)
     yield context.steps(not_negative(times(square, transpose(a), extra, a), times(square, size)))
     yield text(say("bias.best.so", G=G), say("bias.best.weighted") if design.W else None)
 
@@ -189,19 +193,19 @@ def _omitted_from_line(
     if not system.intercept or len(slopes) != 1 or system.penalties or not minimum.solution:
         return
     ((m, x),) = slopes
-    if not (isinstance(x, t.Name) and isinstance(y, t.Name)):
+    if not isinstance(y, t.Name):
         return
+    context, x = yield from name_column(context, x)
     z, error = (replace(vector, row=True, shape=None) for vector in (z, sampling.error))
-    sums = system.mean(z), centred_sum(context, system, x, z), centred_sum(context, system, x, x)
+    sxz, sxx = (centred_sum(context, system, x, other) for other in (z, x))
+    sums = system.mean(x), system.mean(z), sxz, sxx
     yield text(say("bias.omitted.line"))
     yield Display(context.new(*sums))
     model = t.Relation(y, system.predictor + gamma * z + error)
     context = context.define(*sums, model, t.Relation(hat(m), minimum.solution[m]))
     context = context.assume_noise(error, sampling.sigma**2 / system.weight)
     yield text(say("bias.omitted.slope"))
-    yield context.boxed(
-        identity(expected(hat(m)), m + gamma * (sums[1].left / sums[2].left), "solve")
-    )
+    yield context.boxed(identity(expected(hat(m)), m + gamma * (sxz.left / sxx.left), "solve"))
     yield text(
         say("bias.omitted.sign", x=replace(x, row=False), z=replace(z, row=False), gamma=gamma)
     )
@@ -264,10 +268,11 @@ def _fall_in_variance(
     yield text(say("bias.ridge.compare"))
     yield Steps((*general.steps(*lines).steps, *context.steps(last).steps))
     a, u = _coefficients(plain), context.fresh("u", "q", "e", shape=shape_of(design.beta))
-    turned, picked = t.Relation(u, inverse * a), times(both, u)
-    squares = 2 * squared_norm(times(design.D, u)) + times(
-        strength, transpose(picked), S**-1, picked
+    turned, last_term = (
+        t.Relation(u, inverse * a),
+        plain.square(times(transpose(plain.matrix), both, u)),
     )
+    squares = 2 * squared_norm(times(design.D, u)) + times(strength, last_term)
     amount = times(strength, square, transpose(u), inner, u)
     same = identity(times(transpose(a), fall, a), amount, "from_definition", u)
     yield text(say("bias.ridge.smaller", combination=transpose(a) * design.beta, turned=turned))

@@ -25,6 +25,7 @@ def page(model, **options):
     [
         ("y = m*x + b", {}),
         ("y = m*x", {}),
+        ("`Body Mass (g)` = a - k*`Length (mm)`", {"inputs": ["Length (mm)"]}),
         ("log(y) = a - k*t", {"loss": "mse/2"}),
         ("y = m*x + b", {"loss": "mean(w*residual^2)", "inputs": "x,w"}),
         ("y = m*x + b", {"loss": "sse + 2*(m - 1)^2"}),
