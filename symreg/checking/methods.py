@@ -156,8 +156,11 @@ def _from_nearby(problem: Problem, rows: Rows | None, block: Block, fit: Outcome
         theta = by_simplex(loss, best, limits.aside)
         excess = (loss(theta) - loss(best)) / size
     else:
-        theta = descend(gradient, best + limits.aside, limits.units * 0.1)
-        excess = rise(gradient, best, theta) / size
+        for side in (1, -1):  # descent may jam in a corner above the minimum
+            theta = descend(gradient, best + side * limits.aside, limits.units * 0.1)
+            excess = rise(gradient, best, theta) / size
+            if not excess > SAME_AT_CORNER:
+                break
     allowed = limits.allowed(limits.raw, iterative=True)
     found = Comparison("near", None if sampled else theta, limits.errors(theta), allowed, True)
     if without_gradient or (with_corners(problem).has_steps and found.verdict != "agrees"):

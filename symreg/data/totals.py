@@ -95,15 +95,16 @@ def _feet(table: Outline) -> Iterator[Suspects]:
 def _subtotals(table: Outline, name: str) -> Iterator[Suspects]:
     """Groups that follow one another, each closed by its sum or its mean, and perhaps more."""
     group = partial(_group, table, name)
-    score, start, size, places, seen = 0.0, 0, 0, list[int](), set()
+    score, start, last_size = 0.0, 0, 0
+    places, seen = list[int](), set[bytes]()
     while score > -_CONVINCING and (span := group(start) or group(start + 1)):
         first, *more = _explain(table[span.stop : span.stop + FOOT], table[span])
         if (values := table.values[span.stop].tobytes()) not in seen:  # a repeat is no news
             seen.add(values)
             score += first or 0
-        if size != (size := span.stop - span.start):
+        if (size := span.stop - span.start) != last_size:
             score -= 2 * math.log10(size + 1)  # the group might have ended elsewhere
-        start = span.stop + 1
+        start, last_size = span.stop + 1, size
         more = [*takewhile(lambda odds: odds and odds > _PLAUSIBLE, more)]
         if more and not group(start):
             start += len(more)

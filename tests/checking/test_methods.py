@@ -161,6 +161,12 @@ def test_sound_problems_pass(model, data, loss):
     assert sum(finding.kind == "agrees" for finding in report.findings) >= 2
 
 
+def test_a_descent_that_jams_in_a_corner_does_not_fail_a_sound_fit():
+    x = np.arange(1, 21)
+    data = {"x": x, "y": 2 * x + 1 + np.random.default_rng(1).normal(size=20)}
+    assert symreg.check("y = m*x + b", data, loss="sum(residual*(0.9 - (residual < 0)))")
+
+
 def test_slow_descent_is_given_the_steps_that_it_needs(reference, certified):
     report = symreg.check(certified["Wampler1"]["model"], reference / "nist" / "Wampler1.csv")
     assert set(verdicts(report).values()) == {"agrees"}
