@@ -140,17 +140,19 @@ def _cross(left: list[Term], right: list[Term]) -> list[Term]:
 
 def _sum(parts: Sequence[t.Node], outermost: bool = False) -> list[Term]:
     """Add and take out terms, from left to right. Only outside brackets is 1 the intercept."""
-    found: list[Term] = []
+    found: dict[frozenset[t.Node], Term] = {}
     for signed in parts:
         part = signed.arg if isinstance(signed, t.Neg) else signed
         if isinstance(part, t.Num) and not outermost:
             raise _not_a_term(t.Add(tuple(parts)))
         terms: list[Term] = [()] if part in (t.node(0), t.node(1)) else _terms(part)
-        if isinstance(signed, t.Neg) == (part == t.node(0)):  # + 0 is - 1
-            found = _distinct(found + terms)
-        else:
-            found = [term for term in found if set(term) not in map(set, terms)]
-    return found
+        for term in terms:
+            if isinstance(signed, t.Neg) == (part == t.node(0)):  # + 0 is - 1
+                found.setdefault(frozenset(term), t.unique(term))
+            else:
+                found.pop(frozenset(term), None)
+        _limit(len(found))
+    return list(found.values())
 
 
 def _terms(tree: t.Node) -> list[Term]:

@@ -286,7 +286,8 @@ def _with_definitions_apart(problem: Problem, roles: Roles) -> Problem:
 def _check_options(problem: Problem, roles: Roles, typed: Iterable[t.Name]) -> None:
     """Every name that an option lists must be somewhere."""
     found = [name.text for name in (*typed, *t.names(problem.written_out))]
-    found += [part for text in found for part in glued(text, problem.inputs.__contains__)]
+    is_input = set(problem.inputs).__contains__
+    found += [part for text in found for part in glued(text, is_input)]
     present = {*map(fold, found), *(fold(key) for key, _ in problem.fixed)}
     options = {"--inputs": roles.inputs, "--params": roles.params, "--set": [*dict(roles.values)]}
     options["--columns"] = [*dict(roles.gathered)]

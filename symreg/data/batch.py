@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple, Protocol
 
@@ -167,11 +168,17 @@ def tidy(name: object) -> str:
     return " ".join(line.strip() for line in str(name).strip("\ufeff").strip().splitlines())
 
 
+@lru_cache(maxsize=16)
+def _by_name(names: tuple[str, ...]) -> dict[str, list[int]]:
+    found = defaultdict(list)
+    for k, name in enumerate(names):
+        found[name].append(k)
+    return found
+
+
 def places(part: Part, wanted: Wanted) -> dict[str, int]:
     """Where each wanted column stands."""
-    found, exact = {}, defaultdict(list)
-    for k, name in enumerate(part.names):
-        exact[name].append(k)
+    found, exact = {}, _by_name(part.names)
     for name in wanted.names:
         alike = (k for k, n in enumerate(part.names) if fold(n).casefold() == fold(name).casefold())
         if not (matches := exact.get(name) or list(alike)):

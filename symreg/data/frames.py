@@ -82,7 +82,7 @@ def _labels(values: Any) -> tuple[str, ...]:
         shape = len(values), _length(values[0]) or 1
     if len(shape) != 2 or min(shape) < 2:
         return ()
-    return tuple(map(tidy, _header(values) or range(shape[1])))
+    return tuple(map(tidy, header) if (header := _header(values)) else map(str, range(shape[1])))
 
 
 def _header(values: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from symreg.core import calculus
@@ -61,26 +61,28 @@ class Squares:
 
 def linear_predictor(prediction: t.Node, theta: Sequence[t.Name]) -> Predictor | None:
     """The linear function of all the parameters of which the prediction is some function."""
-    inner = prediction
-    while (parts := _parts(inner, theta)) is None:
-        moving = t.unique(child for child in t.children(inner) if _moves(child, theta))
+    inner, names = prediction, set(theta)
+    while (parts := _parts(inner, names)) is None:
+        moving = t.unique(child for child in t.children(inner) if _moves(child, names))
         if len(moving) != 1:
             return None
         (inner,) = moving
-    terms = []
-    for name in theta:
-        own = [part for part in parts if isinstance(part, Term) and part.parameter == name]
+    terms, by_name = [], {name: list[Term]() for name in theta}
+    for part in parts:
+        if isinstance(part, Term):
+            by_name[part.parameter].append(part)
+    for own in by_name.values():
         if len({term.transposed for term in own}) != 1:
             return None
         terms.append(replace(own[0], column=t.add(*(term.column for term in own))))
     return Predictor(inner, tuple(terms), t.add(*(p for p in parts if isinstance(p, t.Node))))
 
 
-def _moves(tree: t.Node, theta: Sequence[t.Name]) -> bool:
-    return not set(theta).isdisjoint(t.names(tree))
+def _moves(tree: t.Node, theta: Collection[t.Name]) -> bool:
+    return any(name in theta for name in t.names(tree))
 
 
-def _parts(tree: t.Node, theta: Sequence[t.Name]) -> list[Term | t.Node] | None:
+def _parts(tree: t.Node, theta: Collection[t.Name]) -> list[Term | t.Node] | None:
     """The terms of a tree that is linear, among which those without a parameter stay trees."""
     if not _moves(tree, theta):
         return [tree]
@@ -89,7 +91,8 @@ def _parts(tree: t.Node, theta: Sequence[t.Name]) -> list[Term | t.Node] | None:
             return [Term(tree, ONE)]
         case t.Add(terms):
             each = [_parts(term, theta) for term in terms]
-            spread = any(_moves(u, theta) and shape_of(u) != shape_of(tree) for u in terms)
+            shape = shape_of(tree)
+            spread = any(_moves(u, theta) and shape_of(u) != shape for u in terms)
             return None if None in each or spread else [p for found in each for p in found or ()]
         case t.Neg(arg):
             return _scaled(_parts(arg, theta), t.node(-1))
@@ -105,7 +108,7 @@ def _parts(tree: t.Node, theta: Sequence[t.Name]) -> list[Term | t.Node] | None:
     return None
 
 
-def _contraction(factors: Sequence[t.Node], own: t.Node, theta: Sequence[t.Name]) -> Term | None:
+def _contraction(factors: Sequence[t.Node], own: t.Node, theta: Collection[t.Name]) -> Term | None:
     """wᵀx, xᵀw, Wx or Wᵀx, where x is any product that holds no parameter."""
     scalars = [factor for factor in factors if not is_array(factor)]
     if len(factors) - len(scalars) < 2:

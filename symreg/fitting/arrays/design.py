@@ -27,12 +27,17 @@ def evaluate(problem: Problem, tree: t.Node, theta: np.ndarray, block: Block) ->
     if (place := _places(problem).get(tree, len(block))) < len(block):
         return block[place]
     if not t.names(tree):
-        return np.full(n, float(to_sympy(tree)))
+        return np.full(n, _number(tree))
     if not problem.has_arrays:
         return columns(problem, (to_sympy(tree),), theta, block)[:, 0]
     shapes = (entries_of(problem).shape(column.name) for column in problem.columns[len(block) :])
     unused = (np.zeros((n, *shape)) for shape in shapes)
     return bind_block(_predicting(problem, tree), (*block, *unused)).predict(theta)
+
+
+@lru_cache(maxsize=32)
+def _number(tree: t.Node) -> float:
+    return float(to_sympy(tree))
 
 
 @lru_cache(maxsize=32)
@@ -144,7 +149,17 @@ class Design:
 
     def terms(self, block: Block) -> list[np.ndarray]:
         """The columns of the matrix that belong to each parameter."""
-        return [self.of(term.column, block) for term in self.predictor.terms]
+        trees, found = [term.column for term in self.predictor.terms], []
+        for tree, place in zip(trees, self._given, strict=True):
+            values = self.of(tree, block) if place is None else block[place]
+            found.append(values.reshape(len(values), -1))
+        return found
+
+    @cached_property
+    def _given(self) -> list[int | None]:
+        """For each term that is a column as it stands, its place in a block."""
+        places = _places(self.problem)
+        return [places.get(term.column) for term in self.predictor.terms]
 
     def matrix(self, block: Block) -> np.ndarray:
         return np.hstack(self.terms(block))

@@ -6,10 +6,11 @@ and w come from the algebra, so nothing that is derived grows with the number of
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import combinations_with_replacement
+from functools import cached_property, lru_cache, reduce
+from itertools import combinations_with_replacement, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ from symreg.fitting.arrays.design import (
 from symreg.kernels import evaluator, kernel
 
 _TILE_ROWS, _TILE_CELLS = (
-    16_384,
+    8192,
     2**19,
 )  # so that a tile is still in the cache when it is used again
 _NARROW = 8  # entries of a vector, which are too few for BLAS to run along
@@ -68,11 +69,11 @@ class Slab(NamedTuple):
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         """A row of the result for each row of coefficients."""
-        first, *others = self.parts
-        found = coefficients[:, : (start := len(first))] @ first
-        for part in others:
-            found += coefficients[:, start : (start := start + len(part))].dot(part)
-        return found
+        start, found = 0, []
+        for part in self.parts:
+            own = coefficients[:, start : (start := start + len(part))]
+            found.append(own * part if len(part) == 1 else own @ part)
+        return reduce(operator.iadd, found)
 
     def predictors(self, coefficients: np.ndarray) -> np.ndarray:
         found = self.times(coefficients)
@@ -170,14 +171,10 @@ class Glm:
 
     def slab(self, block: Block) -> Slab:
         """A wide vector stays where it is. The other terms are copied side by side."""
-        design, parts, narrow = self.design, [], list[np.ndarray]()
-        for values in design.terms(block):
-            if values.shape[1] <= _NARROW:
-                narrow += list(values.T)
-                continue
-            parts += [np.array(narrow), values.T] if narrow else [values.T]
-            narrow = []
-        parts += [np.array(narrow)] if narrow else []
+        design, parts = self.design, []
+        for is_wide, terms in groupby(design.terms(block), lambda term: term.shape[1] > _NARROW):
+            turned = [values.T for values in terms]
+            parts += turned if is_wide else [_stacked(turned)]
         offset = None
         if design.predictor.offset != t.node(0):
             offset = design.of(design.predictor.offset, block).T
@@ -218,6 +215,10 @@ class Glm:
             for tile in slab.tiles()
         ]
         return [np.sum(each, axis=0) for each in zip(*found, strict=True)]
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(parts, out=np.empty((sum(map(len, parts)), parts[0].shape[1])))
 
 
 @lru_cache(maxsize=32)

@@ -23,7 +23,7 @@ from symreg.fitting.arrays.glm import Glm, Slab, glm_of
 from symreg.fitting.outcome import Outcome, Settings
 
 # A step is measured by the root mean square of the change in the predictors, which have no units.
-_LAST_STEP = 1e-7  # Newton's step squares the error, and the information is off by less than this
+_LAST_STEP = 1e-6  # Newton's step squares the error, and the information is off by less than this
 _LAST_CHEAP_STEP = 1e-10  # where one more product costs next to nothing
 _LONG_STEP = 2  # beyond this, the weights change too much for a quadratic to be a guide
 _STILL_MOVING = 1e-3  # over all rows together: those that the step moves so have lost their weight
@@ -31,6 +31,7 @@ _MOST_INFLATION = 1e7  # of a variance by collinearity, which leaves nine digits
 _MOST_PASSES = 60
 _CHEAP = 500_000  # multiplications in XᵀWX, which take as long as the Python around them
 _THINNING, _FEWEST_ROWS, _ROWS_PER_TERM = 8, 1000, 20  # of a sample that is worth fitting first
+_MOST_SAMPLED = 2**21  # numbers that are drawn from a stream
 _MOST_UPDATES = 12  # after which the information is worked out afresh
 _SMALL_TRIANGLE = 48  # rows of one that is inverted in one piece
 
@@ -65,9 +66,7 @@ class _Table:
             return None
         if isinstance(rows, Slab):
             return _Table(self.glm, rows.every(_THINNING))
-        size = min(
-            size, _THINNING * _ROWS_PER_TERM * _FEWEST_ROWS // len(self.glm.places.T) + _FEWEST_ROWS
-        )
+        size = min(size, _MOST_SAMPLED // len(self.glm.design.places))
         return _Table(self.glm, self.glm.slab(rows.sample(size)))
 
 

@@ -88,7 +88,7 @@ class Estimates:
     @cached_property
     def _errors(self) -> np.ndarray | None:
         factor = self.uncertainty.factor
-        return None if factor is None else np.hypot.reduce(np.abs(factor), axis=1)
+        return None if factor is None else _lengths(factor)
 
     @cached_property
     def _tests(self) -> np.ndarray | None:
@@ -123,3 +123,10 @@ class Estimates:
 
     def _keyed(self, values: np.ndarray) -> dict[str, Any]:
         return dict(zip(self.problem.parameters, values.tolist(), strict=True))
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    """Scaled first, since the square of an entry may overflow."""
+    size = np.maximum(abs(rows).max(axis=1), np.finfo(float).tiny)
+    with np.errstate(invalid="ignore"):
+        return np.where(size == np.inf, size, size * np.linalg.norm(rows / size[:, None], axis=1))
