@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -12,6 +13,9 @@ import numpy as np
 from symreg.core.errors import OptionError, quote, suggestion
 from symreg.document.blocks import Block, Figure, Playground, say
 from symreg.fitting import Fit
+from symreg.fitting.arrays.entries import entries_of
+from symreg.fitting.arrays.result import ArrayFit
+from symreg.fitting.arrays.scalars import can_be_written_out
 from symreg.plots.scene import HOPELESS_CONDITION, Scene
 
 __all__ = ["KINDS", "Scene", "draw", "figures_for"]
@@ -21,6 +25,8 @@ KINDS = {
     **dict.fromkeys(("contour", "surface", "rates"), "landscape"),
     **dict.fromkeys(("history", "overfit", "correlation"), "learning"),
 }
+_OF_ARRAYS = {"fit": "arrays", "residuals": "curves", "history": "arrays"}
+_MOST_ENTRIES = 13  # an intercept, and an input for each panel
 
 
 def draw(kind: str, scene: Scene, ax: Any = None) -> Any:
@@ -30,8 +36,26 @@ def draw(kind: str, scene: Scene, ax: Any = None) -> Any:
         raise OptionError(f"there is no figure {quote(kind)}.{hint}")
     from symreg.plots.canvas import finish
 
+    module = KINDS[kind]
+    if scene.problem.has_arrays:
+        scene, module = _of_arrays(kind, scene)
     with np.errstate(all="ignore"):
-        return finish(getattr(import_module(f"symreg.plots.{KINDS[kind]}"), kind)(scene, ax))
+        return finish(getattr(import_module(f"symreg.plots.{module}"), kind)(scene, ax))
+
+
+def _of_arrays(kind: str, scene: Scene) -> tuple[Scene, str]:
+    """A small model is drawn as if it were written in scalars. The others have three figures."""
+    problem = scene.problem
+    is_small = entries_of(problem).size <= _MOST_ENTRIES or kind == "correlation"
+    if is_small and scene.rows and can_be_written_out(problem):
+        assert isinstance(scene.fit, ArrayFit)
+        if fit := scene.fit.in_scalars:
+            return replace(scene, problem=fit.problem, rows=fit.rows, known=fit), KINDS[kind]
+    if kind not in _OF_ARRAYS:
+        raise OptionError(
+            f"the figure {kind} does not suit this model of arrays. Use {', '.join(_OF_ARRAYS)}."
+        )
+    return scene, _OF_ARRAYS[kind]
 
 
 def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> list[Block]:
@@ -39,6 +63,13 @@ def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> list[Block
     if not fit.converged:
         return []
     problem, scene = fit.problem, Scene(fit.problem, fit.rows, lang=lang, known=fit)
+    if problem.has_arrays:
+        suits = {
+            "fit": bool(problem.inputs),
+            "residuals": bool(problem.array_squares) and fit.n > 10,
+            "history": fit.outcome.history is not None,
+        }
+        return [_figure(kind, scene) for kind, suited in suits.items() if suited]
     few = len(problem.theta) <= 2
     suits = {
         "fit": bool(problem.inputs),
@@ -52,10 +83,12 @@ def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> list[Block
         and scene.condition < HOPELESS_CONDITION,
     }
     shown = [kind for kind, suited in suits.items() if suited]
-    blocks: list[Block] = [
-        Figure(kind, partial(draw, kind, scene), say(f"plot.caption.{kind}")) for kind in shown
-    ]
+    blocks = [_figure(kind, scene) for kind in shown]
     return [*blocks, Playground(partial(_playground, scene))] if "contour" in shown else blocks
+
+
+def _figure(kind: str, scene: Scene) -> Block:
+    return Figure(kind, partial(draw, kind, scene), say(f"plot.caption.{kind}"))
 
 
 def _playground(scene: Scene) -> dict[str, object]:

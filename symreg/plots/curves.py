@@ -62,7 +62,7 @@ def _varied(scene: Scene, values: dict[str, Any]) -> Block:
     return tuple(np.array(array, float) for array in np.broadcast_arrays(*made))
 
 
-def _dots(scene: Scene, ax: Any, x: Any, y: Any, **style: Any) -> None:
+def dots(scene: Scene, ax: Any, x: Any, y: Any, **style: Any) -> None:
     many = len(scene.observed) > 300
     size, alpha = (8, 0.35) if many else (22, 0.8)
     style = {"color": INK, "label": scene.sample_note or scene.words("data")} | style
@@ -117,7 +117,7 @@ def _keep_to_data(ax: Any, y: np.ndarray) -> None:
 def _curve(scene: Scene, ax: Any, source: str) -> None:
     x, grid = scene.block[_place(scene, source)], _axis(scene, ax, source)
     y = _adjusted(scene, source, x)
-    _dots(scene, ax, x, y)
+    dots(scene, ax, x, y)
     _line(scene, ax, {source: grid}, grid, BLUE, label=scene.words("fit"))
     _keep_to_data(ax, y)
 
@@ -128,7 +128,7 @@ def _groups(scene: Scene, ax: Any, source: str, category: str) -> None:
     keys: list[Any] = []
     for k, (level, colour, marker) in enumerate(zip(names, COLOURS, "os^Dvp", strict=False)):
         rows = index == k
-        _dots(scene, ax, x[rows], scene.observed[rows], color=colour, marker=marker, label=None)
+        dots(scene, ax, x[rows], scene.observed[rows], color=colour, marker=marker, label=None)
         _line(scene, ax, {source: grid, category: level}, grid, colour)
         keys.append(Line2D([], [], color=colour, marker=marker))
     _keep_to_data(ax, scene.observed)
@@ -141,7 +141,7 @@ def _groups(scene: Scene, ax: Any, source: str, category: str) -> None:
 def _levels(scene: Scene, ax: Any, source: str) -> None:
     names, index = np.array(dict(scene.problem.levels)[source]), scene.level_of_rows(source)
     jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(index))
-    _dots(scene, ax, index + jitter, _adjusted(scene, source, names[index]))
+    dots(scene, ax, index + jitter, _adjusted(scene, source, names[index]))
     mean, *bands = scene.fit.band(_varied(scene, {source: names}))
     at = np.arange(len(names))
     ax.hlines(mean, at - 0.3, at + 0.3, color=BLUE, linewidth=2, label=scene.words("fit"))
@@ -159,10 +159,10 @@ def _levels(scene: Scene, ax: Any, source: str) -> None:
 
 
 def residuals(scene: Scene, ax: Any) -> list[Any]:
-    scene.require("residuals", scene.rows, "data")
+    scene.require("residuals", scene.rows and scene.problem.response, "data")
     [ax] = panels(ax)
     ax.axhline(0, color=BLUE, linewidth=1.5)
-    _dots(scene, ax, scene.predicted, scene.observed - scene.predicted)
+    dots(scene, ax, scene.predicted, scene.observed - scene.predicted)
     ax.set(xlabel=scene.words("fitted", name=scene.response), ylabel=scene.words("residual"))
     if scene.is_sample:
         ax.legend(frameon=False, fontsize="small")
@@ -206,7 +206,7 @@ def likelihood(scene: Scene, ax: Any) -> list[Any]:
     scene.require("likelihood", scene.has_one_sigma, "data and a squared error without weights")
     ax, x, grid = _one_curve(scene, "likelihood", ax)
     sigma = np.sqrt(np.mean((scene.observed - scene.predicted) ** 2))
-    _dots(scene, ax, x, scene.observed)
+    dots(scene, ax, x, scene.observed)
     z, at = np.linspace(-3.2, 3.2, 80), grid[[40, 140, 240, 340]]
     for left, centre in zip(at, scene.fit.band((at,))[0], strict=True):
         height = left + 0.12 * np.ptp(x) * np.exp(-(z**2) / 2)

@@ -17,6 +17,7 @@ from symreg.document import phrase, unicode
 from symreg.document.blocks import Inline, say
 from symreg.document.opening import notation, without_indices
 from symreg.fitting import Fit, Outcome, Settings, fit_problem, minimise
+from symreg.fitting.arrays.design import evaluate
 from symreg.fitting.outcome import Diverged
 from symreg.kernels import Bound, bind_block, evaluator, kernel
 
@@ -77,6 +78,8 @@ class Scene:
 
     @cached_property
     def observed(self) -> np.ndarray:
+        if self.problem.has_arrays and self.problem.response:
+            return evaluate(self.problem, self.problem.response, self.fit.theta, self.block)
         return evaluator([self.problem.target], self.problem)(self.fit.theta, self.block)[0]
 
     @cached_property

@@ -86,7 +86,7 @@ class Errors:
         y, predicted = (evaluate(problem, tree, theta, block) for tree in trees)
         right = None
         if is_classifier(problem):
-            right = int(np.sum(_likeliest(y) == _likeliest(predicted)))
+            right = int(np.sum(likeliest(y) == likeliest(predicted)))
         mean = y.mean(axis=0)
         return Errors(len(y), mean, np.sum((y - mean) ** 2), np.sum((y - predicted) ** 2), right)
 
@@ -111,8 +111,8 @@ class Errors:
         return None if self.right is None else self.right / self.n
 
 
-def _likeliest(shares: np.ndarray) -> np.ndarray:
-    return shares.argmax(axis=1) if shares.ndim > 1 else shares > 1 / 2
+def likeliest(shares: np.ndarray) -> np.ndarray:
+    return shares.argmax(axis=1) if shares.ndim > 1 else (shares > 1 / 2).astype(int)
 
 
 def loss_of_rows(problem: Problem, theta: np.ndarray, block: Block) -> float:
