@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from symreg.core import tree as t
 from symreg.data import Bar, Block
 from symreg.fitting.arrays.objective import ArrayObjective
 from symreg.fitting.arrays.quasi_newton import STATIONARY, relative_slope
+from symreg.fitting.arrays.scaling import Scaling
 from symreg.fitting.outcome import Diverged, Outcome, Settings
 from symreg.kernels import bind_block, kernel
 
@@ -43,19 +45,27 @@ class _Descent:
         self.batch = min(
             settings.batch_size or (count if settings.method == "gd" else _BATCH), count
         )
-        # A derived rate is in each entry's own units. A user's rate is the textbook's, which steps
-        # on the batch's own loss: a sum over it, if the loss is a sum.
-        self.units = 1.0 if settings.rate else objective.units
+        # A user's rate is the textbook's, which steps on the batch's own loss: a sum over it, if
+        # the loss is a sum.
         is_sum = t.COUNT not in t.walk(objective.problem.objective)
         self.share = self.batch / count if settings.rate and is_sum else 1
+
+    def _scaled(
+        self, change: Callable[[Scaling, np.ndarray], np.ndarray], a: np.ndarray
+    ) -> np.ndarray:
+        """A derived rate is in standardised coordinates, and a user's in the plain ones."""
+        return a if self.settings.rate else self.objective.scaled(change, a)
 
     def derived_rate(self, theta: np.ndarray) -> float:
         if self.settings.method == "adam":
             return _ADAM_RATE
         gradient, way = self.objective.gradient(theta), self.rng.normal(size=len(theta))
         for _ in range(_ITERATIONS):
-            step = _PROBE * self.units * way / (np.linalg.norm(way) or 1)
-            way = (self.objective.gradient(theta + step) - gradient) * self.units / _PROBE
+            step = self._scaled(Scaling.step, _PROBE * way / (np.linalg.norm(way) or 1))
+            way = (
+                self._scaled(Scaling.slope, self.objective.gradient(theta + step) - gradient)
+                / _PROBE
+            )
         return (
             1 / (float(np.linalg.norm(way)) or 1) / (1 if self.batch == self.objective.count else 2)
         )
@@ -80,7 +90,7 @@ class _Descent:
         return self.objective.rows.load()
 
     def _step(self, state: _State, gradient: np.ndarray, rate: float) -> _State:
-        slope, steps = gradient * self.units * self.share, state.steps + 1
+        slope, steps = self._scaled(Scaling.slope, gradient) * self.share, state.steps + 1
         mean, square = state.mean, state.square
         if self.settings.method == "adam":
             mean = _MEAN_DECAY * mean + (1 - _MEAN_DECAY) * slope
@@ -88,7 +98,10 @@ class _Descent:
             size = np.sqrt(square / (1 - _SQUARE_DECAY**steps)) + _EPSILON
             slope = mean / (1 - _MEAN_DECAY**steps) / size
         return _State(
-            self.objective.clip(state.theta - rate * self.units * slope), mean, square, steps
+            self.objective.clip(state.theta - rate * self._scaled(Scaling.step, slope)),
+            mean,
+            square,
+            steps,
         )
 
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import axes, shape_of
 from symreg.core.functions import N
 from symreg.core.problem import Problem
 from symreg.core.symbolic import to_sympy
-from symreg.data import Block, Rows
-from symreg.fitting.arrays.design import first_class
+from symreg.data import Rows
+from symreg.fitting.arrays.design import design_of, first_class
 from symreg.fitting.arrays.entries import Entries, entries_of
+from symreg.fitting.arrays.scaling import Scaling, scaling
 from symreg.fitting.objective import Local, Objective
 from symreg.fitting.outcome import Settings
 from symreg.fitting.tolerances import HUGE, TERM_ROUNDING
@@ -81,24 +82,21 @@ class ArrayObjective(Objective):
         return None
 
     @cached_property
-    def units(self) -> np.ndarray:
-        """The size that each entry is likely to have: 1 over that of the input that it meets."""
-        found = np.ones(self.layout.size)
-        block: Block = self.rows.sample(_SAMPLE) if self.rows and self.problem.response else ()
-        for column, values in zip(self.problem.input_columns, block, strict=False):
-            if not column.name.shape:
-                continue
-            sizes = np.sqrt(np.mean(values**2, axis=0))
-            # An input that is nearly always 0, as a corner pixel is, counts as a typical one.
-            sizes = np.maximum(
-                sizes,
-                np.median(abs(values).max(axis=0)) * (np.median(abs(values), axis=0) == 0) / 2,
-            )
-            for name, places in self.layout.places.items():
-                if column.name.shape[0] in (sides := axes(shape_of(name))):
-                    along = np.moveaxis(places, sides.index(column.name.shape[0]), -1)
-                    found[along] = 1 / np.where(sizes > 0, sizes, 1)
-        return found[self.free]
+    def scaling(self) -> Scaling:
+        """Of all the entries, and not only of those that are free."""
+        is_loose = np.ones(self.layout.size, bool)
+        is_loose[self.free] = np.isinf(self.lower) & np.isinf(self.upper)
+        for name, _ in lasso_apart(self.problem)[1]:
+            is_loose[self.layout.places[name]] = False
+        sample = self.rows.sample(_SAMPLE) if self.rows and self.problem.response else ()
+        return scaling(self.problem, sample, is_loose)
+
+    def scaled(
+        self, change: Callable[[Scaling, np.ndarray], np.ndarray], a: np.ndarray
+    ) -> np.ndarray:
+        """One of the maps of a `Scaling`, on the free entries."""
+        found = change(self.scaling, self.whole(a))
+        return found if len(a) == len(found) else found[self.free]
 
     def start(self, settings: Settings) -> np.ndarray:
         """Zero for a linear predictor. Otherwise small random numbers, which break symmetry."""
@@ -108,19 +106,25 @@ class ArrayObjective(Objective):
             drawn[places] = rng.normal(size=places.shape) / math.sqrt(max(places.shape, default=4))
             if places.ndim == 2 and len(places) == len(places.T):
                 unit[places] = np.eye(len(places))
-        drawn *= self.whole(self.units)
+        origin = self.scaling.origin
         # The last serves a variance or a covariance matrix, which must be positive.
-        choices = [np.zeros(len(drawn))] * bool(self.problem.array_predictor) + [drawn, unit]
-        if any(
-            getattr(part, "function", "") in ("det", "logdet")
-            for part in t.walk(self.problem.written_out)
-        ):
-            choices.reverse()
-        for choice in choices:
+        choices = [origin.copy()] * bool(design_of(self.problem))
+        choices += [origin + self.scaling.step(drawn), unit]
+        calls = {getattr(part, "function", "") for part in t.walk(self.problem.written_out)}
+        for choice in reversed(choices) if calls & {"det", "logdet"} else choices:
             choice[list(settings.start)] = list(settings.start.values())
             if self.value_and_gradient(theta := self.clip(choice[self.free]))[0] < math.inf:
                 break
         return theta
+
+    @property
+    def is_network(self) -> bool:
+        return self.layout.has_hidden_axis and self.problem.response is not None
+
+    @cached_property
+    def typical_loss(self) -> float:
+        """That at the default start, which for a network is about that of a constant."""
+        return abs(self.value(self.start(Settings())))
 
     def without_lasso(self) -> tuple[ArrayObjective, np.ndarray]:
         """The loss without its terms λ·norm1(w), and the λ of each entry."""
@@ -128,7 +132,9 @@ class ArrayObjective(Objective):
         weights = np.zeros(self.layout.size)
         for name, weight in terms:
             weights[self.layout.places[name]] += float(to_sympy(weight).xreplace({N: self.count}))
-        return replace(self, problem=smooth) if terms else self, weights[self.free]
+        rest = replace(self, problem=smooth)
+        vars(rest)["scaling"] = self.scaling
+        return rest, weights[self.free]
 
 
 def free_places(problem: Problem) -> np.ndarray:

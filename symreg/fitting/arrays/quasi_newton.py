@@ -9,6 +9,7 @@ import numpy as np
 
 from symreg.data import Bar
 from symreg.fitting.arrays.objective import AT_INFINITY, ArrayObjective, has_kinks
+from symreg.fitting.arrays.scaling import Scaling
 from symreg.fitting.methods import QUASI_NEWTON
 from symreg.fitting.minima.diagnosis import out_of_steps
 from symreg.fitting.outcome import Outcome
@@ -19,7 +20,9 @@ STEPS = 10_000
 STATIONARY = 1e-4  # a network's loss is so flat that far less is out of reach
 _SETTLED = 1e-8  # what is aimed at where the minimum is a single point
 _NEARLY_EXACT = 1e-6  # a loss below this share of its first value is judged against that share
+_UNEXPLAINED = 0.3  # and for a network, one below this share of a constant's
 _STALLED = 1e-7  # the share of the loss that a round must gain, for another to follow
+_STALLED_AT_KINK = 1e-4  # a network with relu creeps from kink to kink for ever
 _ROUND = 100  # steps over which that is measured at a kink, where the slope never vanishes
 _MEMORY = 20  # pairs of vectors that stand for the curvature
 
@@ -27,9 +30,17 @@ _MEMORY = 20  # pairs of vectors that stand for the curvature
 def relative_slope(
     objective: ArrayObjective, theta: np.ndarray, gradient: np.ndarray, loss: float, first: float
 ) -> float:
+    """A network's weights may grow without end as its units saturate, and its loss may near 0.
+    So its slope is by the standardised entries, and against the loss of a constant."""
     if objective.bounded:
         gradient = np.where(objective.blocks(theta, -gradient), 0, gradient)
-    change = abs(gradient * np.maximum(abs(theta), objective.units)).max()
+    slope = abs(objective.scaled(Scaling.slope, gradient))
+    if objective.is_network:
+        return float(
+            slope.max() and slope.max() / max(abs(loss), _UNEXPLAINED * objective.typical_loss)
+        )
+    away = theta - objective.scaling.origin[objective.free]
+    change = (slope * np.maximum(abs(objective.scaled(Scaling.coordinates, away)), 1)).max()
     return float(change and change / max(abs(loss), _NEARLY_EXACT * abs(first - loss)))
 
 
@@ -41,7 +52,7 @@ def least_slope(theta: np.ndarray, gradient: np.ndarray, lasso: np.ndarray) -> n
 
 @dataclass
 class _Walk:
-    """The loss in L-BFGS's own variables: theta over its units, and then the negative part of each
+    """The loss in L-BFGS's own variables: theta standardised, and then the negative part of each
     entry under a lasso, which makes that penalty smooth. It keeps the lowest point so far."""
 
     smooth: ArrayObjective
@@ -52,24 +63,28 @@ class _Walk:
 
     def __post_init__(self) -> None:
         self.split = np.flatnonzero(self.lasso)
+        self.units = self.smooth.scaling.units[self.smooth.free]
         self(self.point)
         self.first = self.loss
 
-    def _variables(self, theta: np.ndarray, negative: np.ndarray) -> np.ndarray:
-        scaled, split = theta / self.smooth.units, self.split
-        scaled[split] = np.maximum(scaled[split], 0)
-        return np.r_[scaled, np.maximum(-negative[split] / self.smooth.units[split], 0)]
+    def _variables(self, scaled: np.ndarray, other: np.ndarray) -> np.ndarray:
+        scaled[self.split] = np.maximum(scaled[self.split], 0)
+        return np.r_[scaled, np.maximum(-other[self.split], 0)]
 
     @property
     def point(self) -> np.ndarray:
-        return self._variables(self.theta, self.theta)
+        scaled = self.smooth.scaled(Scaling.coordinates, self.theta)
+        return self._variables(scaled.copy(), scaled)
 
     @property
     def bounds(self) -> np.ndarray | None:
-        low, high = self.smooth.lower, self.smooth.upper
+        """No entry that has a bound or a lasso is shifted."""
         if not (self.smooth.bounded or len(self.split)):
             return None
-        return np.column_stack([self._variables(low, high), self._variables(high, low)])
+        low, high = self.smooth.lower / self.units, self.smooth.upper / self.units
+        return np.column_stack(
+            [self._variables(low.copy(), high), self._variables(high.copy(), low)]
+        )
 
     @property
     def slope(self) -> float:
@@ -79,29 +94,33 @@ class _Walk:
         return relative_slope(self.smooth, self.theta, gradient, self.loss, self.first)
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        units, split, size = self.smooth.units, self.split, len(self.theta)
-        theta, negative = point[:size] * units, point[size:] * units[split]
-        penalty = self.lasso[split] @ (theta[split] + negative)
-        theta[split] -= negative
-        value, gradient = self.smooth.value_and_gradient(theta := self.smooth.clip(theta))
+        units, split, size = self.units[self.split], self.split, len(self.theta)
+        scaled, negative = point[:size].copy(), point[size:]
+        penalty = self.lasso[split] @ ((scaled[split] + negative) * units)
+        scaled[split] -= negative
+        theta = self.smooth.clip(self.smooth.scaled(Scaling.step, scaled))
+        value, gradient = self.smooth.value_and_gradient(theta)
         if value == math.inf:  # a line search cannot interpolate with infinity
             return self.loss + 10 * (abs(self.loss) + 1), np.zeros(len(point))
         if value + penalty <= self.loss:
             self.theta, self.loss, self.gradient = theta, value + penalty, gradient
-        slopes = (gradient + self.lasso) * units, (self.lasso - gradient)[split] * units[split]
-        return value + penalty, np.concatenate(slopes)
+        slope, pull = self.smooth.scaled(Scaling.slope, gradient), self.lasso[split] * units
+        mirrored = pull - slope[split]
+        slope[split] += pull
+        return value + penalty, np.concatenate([slope, mirrored])
 
 
 def quasi_newton(objective: ArrayObjective, theta: np.ndarray, limit: int | None) -> Outcome:
     from scipy.optimize import Bounds, minimize
 
     walk = _Walk(*objective.without_lasso(), theta)
-    aim = STATIONARY if objective.layout.has_hidden_axis else _SETTLED
+    aim = STATIONARY if objective.is_network else _SETTLED
     kinked, budget, losses = has_kinks(walk.smooth.problem), limit or STEPS, list[float]()
     bounds = None if (ends := walk.bounds) is None else Bounds(*ends.T)
 
     def gained(before: float) -> bool:
-        return before - walk.loss > _STALLED * max(abs(walk.loss), _NEARLY_EXACT * abs(walk.first))
+        least = _STALLED_AT_KINK if kinked and objective.is_network else _STALLED
+        return before - walk.loss > least * max(abs(walk.loss), _NEARLY_EXACT * abs(walk.first))
 
     def watch(_: np.ndarray) -> None:
         losses.append(walk.loss)
@@ -136,7 +155,7 @@ def quasi_newton(objective: ArrayObjective, theta: np.ndarray, limit: int | None
         flaw = AT_INFINITY
     elif walk.slope > STATIONARY and len(losses) >= budget:
         flaw = out_of_steps(len(losses))
-    elif walk.slope > STATIONARY and not (kinked and objective.layout.has_hidden_axis):
+    elif walk.slope > STATIONARY and not (kinked and objective.is_network):
         flaw = (
             "no stationary point was found: the steps stalled where the loss still slopes. "
             "Centre and scale the inputs, or try another --seed."

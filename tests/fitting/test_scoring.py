@@ -1,0 +1,70 @@
+"""Generalised linear models, which are fitted from their design matrix."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+import symreg
+from symreg.core.errors import MathError
+from symreg.data import table
+
+
+def sample(seed, n, p):
+    """Correlated features in assorted units, of which the last is a rare indicator."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, p)) + rng.normal(size=(n, 1))
+    z = x @ rng.normal(size=p) / p
+    x = (x + rng.normal(size=p) * 3) * 10 ** rng.uniform(-3, 3, p)
+    x[:, -1] = np.isin(np.arange(n), rng.choice(n, 30))
+    return rng, x, z
+
+
+@pytest.mark.parametrize(("n", "p"), [(300, 4), (3000, 40), (70_000, 3), (20_000, 12)])
+@pytest.mark.parametrize("loss", ["bce", "poisson"])
+def test_arrays_and_formulas_have_the_estimates_and_errors_of_statsmodels(loss, n, p):
+    rng, x, z = sample(n, n, p)
+    if loss == "bce":
+        link, family, y = "sigmoid", sm.families.Binomial(), 1.0 * (z + rng.logistic(size=n) > 0)
+    else:
+        link, family, y = "exp", sm.families.Poisson(), rng.poisson(300 * np.exp(z))
+    peer = sm.GLM(y, sm.add_constant(x), family).fit(tol=1e-12, maxiter=12)
+    arrays = symreg.fit(f"y = {link}(b + w @ x)", {"x": x, "y": y}, loss=loss)
+    formula = symreg.fit("y ~ .", {f"x{j}": x[:, j] for j in range(p)} | {"y": y}, loss=loss)
+    for fit in (arrays, formula):
+        assert fit.outcome.factor is not None
+        assert_allclose((fit.theta - peer.params) / peer.bse, 0, atol=1e-6)
+        assert_allclose(np.hstack([*fit.stderr.values()]), peer.bse, rtol=1e-5)
+
+
+def test_an_exposure_is_kept_and_a_stream_gives_the_same_fit(tmp_path, monkeypatch):
+    rng, x, z = sample(0, 10_000, 3)
+    held = rng.uniform(1, 9, len(x))
+    y, path = rng.poisson(held * np.exp(z)), tmp_path / "claims.parquet"
+    pd.DataFrame(x, columns=["x1", "x2", "x3"]).assign(held=held, y=y).to_parquet(path)
+    peer = sm.Poisson(y, sm.add_constant(x), exposure=held).fit(disp=False)
+    monkeypatch.setattr(table, "MAX_HELD", 100)
+    fit = symreg.fit("y = held*exp(b + w @ x)", path, loss="poisson")
+    assert not fit.rows.in_memory
+    assert_allclose(fit.theta, peer.params, rtol=1e-7)
+    assert_allclose(np.hstack([*fit.stderr.values()]), peer.bse, rtol=1e-5)
+    assert fit.statistics.log_likelihood == pytest.approx(peer.llf)
+
+
+@pytest.mark.parametrize("n", [300, 20_000])
+def test_an_indicator_whose_rows_all_fail_has_no_estimate(n):
+    rng, x, z = sample(1, n, 3)
+    y = (z + rng.logistic(size=n) > 0) * (1 - x[:, -1])
+    with pytest.raises(MathError, match="separated"):
+        symreg.fit("y = sigmoid(b + w @ x)", {"x": x, "y": y}, loss="bce")
+
+
+def test_the_statistics_survive_the_data_being_overwritten():
+    rng, x, z = sample(2, 300, 3)
+    data = {f"x{j}": x[:, j].copy() for j in range(3)} | {"y": rng.poisson(np.exp(z)) * 1.0}
+    peer = sm.Poisson(data["y"].copy(), sm.add_constant(x)).fit(disp=False)
+    fit = symreg.fit("y ~ .", data, loss="poisson")
+    for values in data.values():
+        values[:] = 0.5
+    assert fit.statistics.log_likelihood == pytest.approx(peer.llf)
