@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from symreg.core.errors import MathError, OptionError, quote
+from symreg.core.tree import Name
 from symreg.kernels.quadratic import Quadratic
 
 Kind = Literal["close", "twin", "bounded", "mirror"]
@@ -95,6 +96,7 @@ class Outcome:
     quadratic: Quadratic | None = None  # the reduced loss, if it was reduced to sums
     factor: np.ndarray | None = None  # F, where FFᵀ is the inverse of the Fisher information
     only_stationary: bool = False  # the slope vanishes, but the curvature was not examined
+    symmetric: tuple[Name, ...] = ()  # matrices that were kept symmetric and positive definite
 
 
 class Diverged(MathError):

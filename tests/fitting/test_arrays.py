@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from sklearn import datasets, linear_model
 
 import symreg
-from symreg.cli import main
 from symreg.core.errors import DataError, MathError, ModelError, OptionError
 from symreg.fitting.arrays import result
 
@@ -54,8 +52,8 @@ def test_least_squares_has_the_numbers_of_statsmodels(p):
     assert_allclose(fit.conf_int()["w"], peer.conf_int()[1:].T, rtol=1e-8)
     found = fit.statistics
     assert_allclose([found.r_squared, found.f_statistic], [peer.rsquared, peer.fvalue])
-    new = fit.predict(x=data["x"][:4], u=data["u"][:4])
-    band = peer.get_prediction(design[:4], weights=data["u"][:4])
+    new = fit.predict(x=data["x"][:5], u=data["u"][:5])
+    band = peer.get_prediction(design[:5], weights=data["u"][:5])
     assert_allclose(np.transpose(new.prediction), band.conf_int(obs=True), rtol=1e-8)
 
 
@@ -144,9 +142,9 @@ def test_bare_objectives_take_constant_arrays_as_data():
     a, b = data["x"], data["y"]
     fit = symreg.fit("norm(A @ x - b)^2", {"A": a, "b": b})
     assert_allclose(fit.params["x"], np.linalg.lstsq(a, b)[0])
-    spread = np.cov(a.T)
+    spread = np.cov(a.T) * np.outer(*[10.0 ** np.arange(-2, 3)] * 2)
     normal = symreg.fit("logdet(S) + trace(inv(S) @ C)", {"C": spread})
-    assert_allclose(normal.params["S"], spread, atol=1e-5)
+    assert_allclose(normal.params["S"], spread)
     factors = symreg.fit("norm(A - U @ V^T)^2", {"A": a}, shape={"U": "30,2"})
     assert factors.loss == pytest.approx(np.sum(np.linalg.svd(a)[1][2:] ** 2), rel=1e-9)
     assert "stationary point" in str(factors)
@@ -230,14 +228,12 @@ def test_separated_classes_and_dependent_columns_are_named():
         fitted(LOGISTIC, data, "yes", loss="bce")
 
 
-def test_the_command_gathers_columns_and_gives_json(tmp_path):
+def test_the_command_gathers_columns_and_gives_json(tmp_path, run):
     data, path = table(), tmp_path / "insects.csv"
     frame = pd.DataFrame(data["x"], columns=["m1", "m2", "m3"])
     frame.assign(y=np.array(["ant", "bee", "cat"])[data["kind"]]).to_csv(path, index=False)
     options = ["--loss", "cross_entropy", "--columns", "x=m*", "--predict", "m1=0,m2=0,m3=0"]
-    found = json.loads(
-        CliRunner().invoke(main, ["fit", SOFTMAX, str(path), *options, "--json"]).stdout
-    )
+    found = json.loads(run("fit", SOFTMAX, str(path), *options, "--json")[1])
     peer = sm.MNLogit(data["kind"], sm.add_constant(data["x"])).fit(disp=False)
     assert found["labels"]["W"] == [["ant", "bee", "cat"], ["m1", "m2", "m3"]]
     assert_allclose(found["params"]["W"][1:], peer.params[1:].T, rtol=1e-6)

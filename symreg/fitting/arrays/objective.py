@@ -19,7 +19,7 @@ from symreg.fitting.arrays.entries import Entries, entries_of
 from symreg.fitting.arrays.scaling import Scaling, scaling
 from symreg.fitting.objective import Local, Objective
 from symreg.fitting.outcome import Settings
-from symreg.fitting.tolerances import HUGE, TERM_ROUNDING
+from symreg.fitting.tolerances import HUGE, INVOLVED, TERM_ROUNDING
 from symreg.kernels.bound import Order
 
 AT_INFINITY = (
@@ -31,16 +31,48 @@ _SAMPLE = 2000  # rows, which show the size of each input
 
 @dataclass(frozen=True, eq=False)
 class ArrayObjective(Objective):
-    """Its theta holds only the `free` entries. The others are 0."""
+    """Its theta holds only the `free` entries. The others are 0, or mirror one that is free."""
 
     free: np.ndarray = field(default_factory=partial(np.zeros, 0, int))
+    symmetric: tuple[t.Name, ...] = ()  # matrices that are kept symmetric and positive definite
 
     @staticmethod
     def of(
         problem: Problem, rows: Rows | None, lower: np.ndarray, upper: np.ndarray
     ) -> ArrayObjective:
         free = free_places(problem)
-        return ArrayObjective(problem, rows, lower[free], upper[free], free=free)
+        found = ArrayObjective(problem, rows, lower[free], upper[free], free=free)
+        if symmetric := found._covariances():
+            free = np.setdiff1d(free, replace(found, symmetric=symmetric)._mirrors[0])
+        return ArrayObjective(
+            problem, rows, lower[free], upper[free], free=free, symmetric=symmetric
+        )
+
+    def _covariances(self) -> tuple[t.Name, ...]:
+        """The matrices under a determinant whose gradient is symmetric where they are.
+
+        Among all matrices a covariance is only a saddle, and the loss has no minimum.
+        """
+        parts, places = set(t.walk(self.problem.written_out)), self.layout.places
+        names = [n for n in places if parts & {t.call("det", n), t.call("logdet", n)}]
+        if not names:
+            return ()
+        theta = np.random.default_rng(0).uniform(0.5, 1, self.layout.size)
+        for name in names:
+            root = theta[places[name]]
+            theta[places[name]] = root @ root.T / len(root) + np.eye(len(root))
+        slopes = self.whole(self.gradient(theta[self.free]))
+        pairs = ((name, slopes[places[name]]) for name in names)
+        return tuple(n for n, g in pairs if abs(g - g.T).max() <= INVOLVED * abs(g).max())
+
+    @cached_property
+    def _mirrors(self) -> np.ndarray:
+        """The places below the diagonals of the symmetric matrices, and those opposite them."""
+        found = [np.zeros((2, 0), int)]
+        for places in map(self.layout.places.__getitem__, self.symmetric):
+            below = np.tril_indices(len(places), -1)
+            found.append(np.array([places[below], places.T[below]]))
+        return np.hstack(found)
 
     @cached_property
     def layout(self) -> Entries:
@@ -59,12 +91,20 @@ class ArrayObjective(Objective):
             return theta
         found = np.zeros(self.layout.size)
         found[self.free] = theta
+        found[self._mirrors[0]] = found[self._mirrors[1]]
         return found
 
     def _derivatives(self, theta: np.ndarray, order: Order) -> tuple[np.ndarray, ...]:
-        value, *rest = super()._derivatives(self.whole(theta), order)
+        value, *rest = super()._derivatives(whole := self.whole(theta), order)
+        for name in self.symmetric:
+            matrix = whole[self.layout.places[name]]
+            if not (np.isfinite(matrix).all() and np.linalg.eigvalsh(matrix)[0] > 0):
+                value = value * np.nan
         if len(theta) == self.layout.size:
             return value, *rest
+        below, above = self._mirrors
+        for part in (*rest, *(hessian.T for hessian in rest[1:])):
+            part[above] += part[below]
         return value, *(part[np.ix_(*[self.free] * part.ndim)] for part in rest)
 
     def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:

@@ -106,6 +106,8 @@ class ArrayFit(Fit):
             header = (say(f"fit.{key}") for key in ("shape", "least", "greatest", "norm"))
             yield Table(("", *header), tuple(map(_described, self.params.items())))
             yield Paragraph((say("fit.arrays"),))
+        if symmetric := self.outcome.symmetric:
+            yield Paragraph((say("fit.symmetric", names=opening.brief([*symmetric])),))
         if (fixed := first_class(problem)) and (design := design_of(problem)):
             label = entries.labels(design.predictor.tree)[0][0]
             yield Paragraph((say("fit.first_class", label=label, names=opening.brief([*fixed])),))

@@ -103,7 +103,7 @@ def _as_arrays(
         raise MathError(SEPARATED.format(""))
     theta = outcome.theta[objective.free]
     held = objective.free[(theta <= objective.lower) | (theta >= objective.upper)]
-    return replace(outcome, at_bounds=tuple(held.tolist()))
+    return replace(outcome, at_bounds=tuple(held.tolist()), symmetric=objective.symmetric)
 
 
 def _by_newton(objective: ArrayObjective, start: np.ndarray, limit: int | None) -> Outcome:
@@ -111,12 +111,6 @@ def _by_newton(objective: ArrayObjective, start: np.ndarray, limit: int | None) 
     if lasso_apart(problem)[1]:
         return _on_its_support(objective, quasi_newton(objective, start, limit))
     found = newton(objective, start, limit)
-    if found.flaw and found.steps != limit and not design_of(problem):
-        # Newton's method leaves a saddle, such as a covariance matrix is among asymmetric ones.
-        other = quasi_newton(objective, start, limit)
-        is_level = math.isclose(found.loss, other.loss, rel_tol=_CERTAIN, abs_tol=_CERTAIN)
-        if other.converged and not (found.hopeless and is_level):
-            return other
     if found.hopeless:
         raise MathError(found.flaw)
     theta = objective.whole(found.theta)
