@@ -49,6 +49,7 @@ class Options(TypedDict, total=False):
     family: str | None
     link: str | None
     event: str | None
+    errors: str | None
     sheet: str | None
     encoding: str | None
     decimal: str | None
@@ -82,6 +83,7 @@ class Model:
         family: str | None = None,
         link: str | None = None,
         event: str | None = None,
+        errors: str | None = None,
     ) -> None:
         if not isinstance(text, str) or not isinstance(loss, str | None):
             raise ModelError('a model and its loss are text, such as "y = m*x + b" and "mse".')
@@ -92,7 +94,7 @@ class Model:
         vars(self).update(listed_inputs=_names(inputs), listed_params=_names(params))
         shapes = tuple((name, _shape(name, sizes)) for name, sizes in _lists(shape, "shape"))
         vars(self).update(shapes=shapes, columns=_lists(columns, "columns"))
-        vars(self).update(choices=Choices(family, link, event))
+        vars(self).update(choices=Choices(family, link, event, errors))
         for option, value in self.choices._asdict().items():
             if not isinstance(value, str | None):
                 raise OptionError(f"{option} takes a name, as text.")

@@ -81,6 +81,11 @@ def _is_number(text: str) -> bool:
     callback=_points,
     help="Predict at these inputs, or at each row of a file.",
 )
+@click.option(
+    "--errors",
+    metavar="KIND",
+    help="The covariance: classical, information, robust or cluster=COLUMN.",
+)
 @click.option("--level", type=float, default=0.95, help="Of all intervals (default 0.95).")
 @click.option("-o", "--output", metavar="FILE", help="Save as .txt, .md, .tex, .html or .pdf.")
 @lang_option

@@ -52,6 +52,14 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
             callback=assignments,
             help="The columns that a name stands for. * matches any text, as in x=pixel*.",
         ),
+        click.option(
+            "--family",
+            help="Of a formula: gaussian, binomial, poisson, gamma, negbin or multinomial.",
+        ),
+        click.option(
+            "--link", help="identity, log, logit, probit, cloglog, cauchit, inverse or sqrt."
+        ),
+        click.option("--event", metavar="COLUMN", help="Right-censor the rows where this is 0."),
         click.option("--sheet", help="The sheet of a workbook."),
         click.option("--encoding", help="Of a text file with no byte-order mark (default utf-8)."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark."),

@@ -34,6 +34,12 @@ class Distribution:
     mean: str
     variance: str
     log_survival: str | None = None  # log P(Y > y), where the grammar can write it
+    # The Fisher information of a row about each argument, where none has any about two together.
+    information: Mapping[str, str] = field(default_factory=dict)
+    # The arguments that put the mean at y, and the factor by which a deviance leaves out a scale.
+    saturated: Mapping[str, str] = field(default_factory=dict)
+    dispersion: str = "1"
+    limit: tuple[str, str] | None = None  # an argument, and the distribution as it grows for ever
     # What may be given in an argument's place: that argument, and its formula.
     instead: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     # As a regression's family: the arguments for a response of mean `mu`, on a row of weight `w`,
@@ -74,6 +80,9 @@ NORMAL = Distribution(
     log_survival="log(Phi((mean - y)/sd))",
     mean="mean",
     variance="sd^2",
+    information={"mean": "1/sd^2", "sd": "2/sd^2"},
+    saturated={"mean": "y"},
+    dispersion="sd^2",
     instead={"variance": ("sd", "sqrt(variance)")},
     by_mean={"mean": "mu", "sd": "sqrt(phi/w)"},
 )
@@ -96,6 +105,7 @@ LAPLACE = Distribution(
     log_density="-log(2*scale) - abs(y - location)/scale",
     mean="location",
     variance="2*scale^2",
+    information={"location": "1/scale^2", "scale": "1/scale^2"},
     by_mean={"location": "mu", "scale": "phi/w"},
 )
 STUDENT_T = Distribution(
@@ -108,6 +118,7 @@ STUDENT_T = Distribution(
     " - (df + 1)/2*log(1 + (y - location)^2/(df*scale^2))",
     mean="location",  # for df ≤ 1, which has no mean, this is still the centre
     variance="scale^2*df/(df - 2)",
+    limit=("df", "Normal"),
 )
 BERNOULLI = Distribution(
     "Bernoulli",
@@ -117,6 +128,8 @@ BERNOULLI = Distribution(
     log_density="y*log(p) + (1 - y)*log(1 - p)",
     mean="p",
     variance="p*(1 - p)",
+    information={"p": "1/(p*(1 - p))"},
+    saturated={"p": "y"},
     by_mean={"p": "mu"},
     link="sigmoid",
 )
@@ -129,6 +142,8 @@ BINOMIAL = Distribution(
     " + y*log(p) + (trials - y)*log(1 - p)",
     mean="trials*p",
     variance="trials*p*(1 - p)",
+    information={"p": "trials/(p*(1 - p))"},
+    saturated={"p": "y/max(trials, 1)"},
     by_mean={"y": "w*y", "trials": "w", "p": "mu"},
     link="sigmoid",
 )
@@ -141,6 +156,7 @@ GEOMETRIC = Distribution(
     log_survival="(y + 1)*log(1 - p)",
     mean="(1 - p)/p",
     variance="(1 - p)/p^2",
+    saturated={"p": "1/(1 + y)"},
 )
 POISSON = Distribution(
     "Poisson",
@@ -150,6 +166,8 @@ POISSON = Distribution(
     log_density="y*log(mean) - mean - lgamma(y + 1)",
     mean="mean",
     variance="mean",
+    information={"mean": "1/mean"},
+    saturated={"mean": "y"},
     by_mean={"y": "w*y", "mean": "w*mu"},
     link="exp",
 )
@@ -163,6 +181,8 @@ NEGATIVE_BINOMIAL = Distribution(
     " + size*log(size) + y*log(mean) - (y + size)*log(size + mean)",
     mean="mean",
     variance="mean + mean^2/size",
+    saturated={"mean": "y"},
+    limit=("size", "Poisson"),
 )
 EXPONENTIAL = Distribution(
     "Exponential",
@@ -173,6 +193,7 @@ EXPONENTIAL = Distribution(
     log_survival="-rate*y",
     mean="1/rate",
     variance="1/rate^2",
+    saturated={"rate": "1/y"},
     instead={"scale": ("rate", "1/scale")},
     by_mean={"rate": "1/mu"},
     link="exp",
@@ -185,6 +206,8 @@ GAMMA = Distribution(
     log_density="shape*log(rate) - lgamma(shape) + (shape - 1)*log(y) - rate*y",
     mean="shape/rate",
     variance="shape/rate^2",
+    saturated={"rate": "shape/y"},
+    dispersion="1/shape",
     instead={"scale": ("rate", "1/scale")},
     by_mean={"shape": "w/phi", "rate": "w/(phi*mu)"},
     link="exp",

@@ -35,6 +35,11 @@ def parse_loss(text: str) -> t.Node:
     return tree
 
 
+def is_named(text: str) -> bool:
+    """Whether a loss has no sum of its own, as mse and huber(2) have not."""
+    return not _has_sum(parse_loss(text))
+
+
 def read_loss(text: str, model: Problem, roles: Roles, arrays: bool) -> t.Node:
     """The loss of a model, with the named losses written out and every name settled."""
     assert model.response

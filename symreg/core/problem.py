@@ -29,6 +29,7 @@ T = TypeVar("T")
 # No user can type these: a backtick cannot stand inside a name.
 RESIDUAL = t.Name("`residual`", row=True)
 PREDICTION = name_of(P)
+CLUSTER = t.Name("`cluster`", row=True)  # its column holds a code for each value, of text or not
 
 
 class Schema(Protocol):
@@ -91,6 +92,7 @@ class Problem:
     levels: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each category column's; baseline first
     sizes: tuple[tuple[t.Node, int], ...] = ()  # the sizes that the data or --shape give a number
     likelihood: Likelihood | None = None  # if there is one, `prediction` is the response's mean
+    errors: str | None = None  # the covariance that was asked for
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -26,6 +26,7 @@ from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.formula import read_formula
 from symreg.core.grammar import Bare, Distributed, Equation, Formula, Statement, sides
 from symreg.core.lexicon import fold
+from symreg.core.likelihood.errors import read_errors, with_errors
 from symreg.core.likelihood.families import check_options, least_squares_link, with_family
 from symreg.core.likelihood.laws import Choices
 from symreg.core.likelihood.reading import read_distributed
@@ -65,13 +66,22 @@ def resolve(
     if both := set(map(fold, columns or ())) & {*(roles.params or ()), *dict(roles.values)}:
         raise OptionError(f"{quote(min(both))} is in --columns, so it is data and no parameter.")
     parsed, roles, groups = by_level(parsed, roles)
+    if (cluster := read_errors(choices.errors)[1]) and schema:
+        roles = replace(roles, reserved=(roles.source(cluster),))
+    problem = with_levels(_either_way(parsed, text, loss, roles, choices), groups)
+    return with_errors(problem, choices.errors, roles)
+
+
+def _either_way(
+    parsed: Statement, text: str, loss: str | None, roles: Roles, choices: Choices
+) -> Problem:
+    """With ^T as a transpose or, failing that, as a power."""
     try:
-        return with_levels(_read(parsed, text, loss, roles, choices), groups)
+        return _read(parsed, text, loss, roles, choices)
     except ModelError:
         if _may_be_a_power(parsed):
             with suppress(ModelError):
-                powers = replace(roles, transposes=False)
-                return with_levels(_read(parsed, text, loss, powers, choices), groups)
+                return _read(parsed, text, loss, replace(roles, transposes=False), choices)
         raise
 
 

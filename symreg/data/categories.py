@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from hashlib import blake2b
 from itertools import islice
 
 import numpy as np
@@ -63,6 +64,12 @@ def as_levels(column: Coded, levels: Sequence[str]) -> Coded:
     written = (level_of(cell, column) for cell in column.values)
     found = [x and by_spelling.get(_spelling(x), by_value.get(_value(x), x)) for x in written]
     return Coded(found, column.codes)
+
+
+def code_of(level: str | None) -> float:
+    """A number that is a level's own in every part of a table, with no list of all the levels."""
+    digest = blake2b(_spelling(level or "").encode(errors="replace"), digest_size=7).digest()
+    return float(int.from_bytes(digest) >> 3)  # the 53 bits that a float holds
 
 
 def _spelling(level: str) -> str:

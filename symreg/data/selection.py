@@ -10,9 +10,9 @@ from functools import cached_property, reduce
 import numpy as np
 
 from symreg.core.errors import quote, suggestion
-from symreg.core.problem import Column
+from symreg.core.problem import CLUSTER, Column
 from symreg.data.batch import Batch, Coded, Example, Part, Wanted
-from symreg.data.categories import as_coded, as_levels
+from symreg.data.categories import as_coded, as_levels, code_of
 from symreg.data.outline import Outline, outline
 
 Block = tuple[np.ndarray, ...]  # a C-contiguous float64 array for each column; 2-D for a vector
@@ -38,7 +38,10 @@ class Piece:
     def values(self, column: Column, span: slice = slice(None)) -> np.ndarray:
         if column.parts:
             return _side_by_side([self.values(part, span) for part in column.parts])
-        if levels := _indicated(column):
+        if column.name == CLUSTER:
+            coded = self.categories[column.source]
+            values = np.array([code_of(level) for level in coded.values])[coded.codes[span]]
+        elif levels := _indicated(column):
             coded = self.categories[column.source]
             table = np.array([[v == level for level in levels] for v in coded.values], float)
             values = (table if column.classes else table[:, 0])[coded.codes[span]]
@@ -59,7 +62,7 @@ class Piece:
         """The decimals that were written, or else the shortest that round to the floats."""
         floats = self.values(column).tolist()
         raw = self.batch.columns[column.source]
-        if column.level is not None or not isinstance(raw, Coded):
+        if _is_category(column) or not isinstance(raw, Coded):
             return [Fraction(Decimal(repr(value))) for value in floats]
         given, _ = self.batch.exact(column.source, raw)
         codes = raw.codes if self.kept is None else raw.codes[self.kept]
@@ -81,8 +84,8 @@ class Selection:
 
     @cached_property
     def wanted(self) -> Wanted:
-        numbers = dict.fromkeys(c.source for c in self._read if not _indicated(c))
-        categories = dict.fromkeys(c.source for c in self._read if _indicated(c))
+        numbers = dict.fromkeys(c.source for c in self._read if not _is_category(c))
+        categories = dict.fromkeys(c.source for c in self._read if _is_category(c))
         widths = tuple((c.source, len(c.labels)) for c in self._read if len(c.labels) > 1)
         return Wanted(tuple(numbers), tuple(categories), widths)
 
@@ -121,6 +124,10 @@ class Selection:
     def _levels(self, name: str) -> Sequence[str]:
         indicated = [level for c in self._read if c.source == name for level in _indicated(c)]
         return dict(self.levels).get(name, indicated)
+
+
+def _is_category(column: Column) -> bool:
+    return column.name == CLUSTER or bool(_indicated(column))
 
 
 def _indicated(column: Column) -> tuple[str, ...]:

@@ -1,14 +1,22 @@
 """What every result opens with: how the names were read, and the exact objective."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_constant
+from symreg.core.arrays.forward import name_for
+from symreg.core.likelihood.laws import Likelihood, is_square
 from symreg.core.notation import Notation, choose_notation, free_letter, stem
 from symreg.core.problem import Problem
 from symreg.document.blocks import Display, Inline, Paragraph, Series, say
 
+_LETTERS = {
+    **dict.fromkeys(("mean", "meanlog", "location"), ("mu", "m")),
+    **dict.fromkeys(("sd", "sdlog", "scale"), ("sigma", "s", "tau")),
+    **dict.fromkeys(("shape", "size", "df"), ("k", "nu")),
+    **{"rate": ("lambda", "r"), "p": ("p", "q"), "a": ("alpha",), "b": ("beta",)},
+}
 MAX_LISTED = 12  # the middle of a longer list or sum is left out
 
 
@@ -52,6 +60,8 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
         "fixed": [t.Relation(t.Name(key), t.decimal(value)) for key, value in problem.fixed],
     }
     said = [say(f"opening.{kind}", names=brief(items)) for kind, items in lists.items() if items]
+    if problem.likelihood and (event := problem.likelihood.event):
+        said.append(say("opening.censored", event=without_indices(event)))
     if problem.has_arrays:
         said.append(say("opening.shapes", names=Series(tuple(_shapes(problem)))))
     if rows_used is not None:
@@ -75,6 +85,41 @@ def notation(problem: Problem) -> Notation:
     return choose_notation(problem.names)
 
 
+def _likelihood(likelihood: Likelihood, loss: t.Name, taken: set[str]) -> Iterator[t.Node]:
+    """The loss in terms of the densities, each density, and each argument that is a formula."""
+    taken, meanings = set(taken), []
+
+    def letter(choices: Iterable[str]) -> str:
+        taken.add(stem(found := free_letter(tuple(choices), taken)))
+        return found
+
+    def lettered(key: str, tree: t.Node) -> t.Node:
+        if not tree.branches or (key == "variance" and is_square(tree)):
+            return tree
+        name = name_for(letter((*_LETTERS.get(key, ()), "u", "v", "w")), tree)
+        meanings.append(t.Relation(name, _shortened(tree)))
+        return name
+
+    law = likelihood.stated
+    law = replace(law, given=tuple((key, lettered(key, tree)) for key, tree in law.given))
+    density = t.Call(letter("fgh"), (law.variable,))
+    shown = [t.Relation(density, law.density)]
+    row = t.call("log", density)
+    if event := likelihood.event:
+        survival = t.Call(letter("SRG"), (law.variable,))
+        row = t.Add((t.Mul((event, row)), t.Mul((1 - event, t.call("log", survival)))))
+        shown.append(t.Relation(survival, law.survival))
+    total = -t.Sum(row)
+    for prior in likelihood.priors:
+        own = t.Call(letter("pqghr"), (prior.of_an_entry.variable,))
+        indices, term = t.free_indices(own), t.call("log", own)
+        for index in indices:
+            term = t.Sum(term, index)
+        total -= term
+        shown.append(t.Relation(own, prior.of_an_entry.density))
+    yield from (t.Relation(loss, total), *shown, *meanings)
+
+
 def objective(problem: Problem) -> Display:
     """The loss that is minimised, exactly."""
     loss = t.Name(notation(problem).loss)
@@ -82,12 +127,14 @@ def objective(problem: Problem) -> Display:
     if not isinstance(model, t.Relation):
         return Display((t.Relation(loss, model), *definitions))
     taken = {stem(name.text) for name in problem.names}
+    if problem.likelihood:
+        return Display((*_likelihood(problem.likelihood, loss, taken), *definitions))
     residual, predicted = (
         replace(problem.residual, text=free_letter(c, taken)) for c in ("reuv", "pfgq")
     )
     meanings = {
         residual: _shortened(model.left - model.right),
-        predicted: _shortened(problem.stated or model.right),
+        predicted: _shortened(model.right),
     }
     shown = t.substitute(
         problem.objective, {problem.residual: residual, problem.predicted: predicted}

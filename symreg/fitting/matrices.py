@@ -11,6 +11,7 @@ import sympy as sp
 
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
+from symreg.fitting.tolerances import SINGULAR
 from symreg.kernels import evaluator
 
 SLICE = 8192
@@ -57,6 +58,17 @@ def triangle(matrix: OfBlock, rows: Rows) -> np.ndarray:
 def stacked(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
     """The R of one matrix above another."""
     return _r(np.vstack([upper, lower]))
+
+
+def inverse(matrix: np.ndarray) -> np.ndarray | None:
+    """None if, in any units, the matrix is singular to rounding."""
+    lengths = np.abs(matrix).max(axis=0)
+    if (
+        not (np.isfinite(matrix).all() and lengths.all())
+        or np.linalg.cond(matrix / lengths) > SINGULAR
+    ):
+        return None
+    return np.linalg.inv(matrix)
 
 
 def _by_slices(summarise: OfBlock, merge: Merge, block: Block) -> np.ndarray:

@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+import sympy as sp
 
+from symreg.core.functions import varies
 from symreg.core.problem import Problem
-from symreg.data import Rows, from_block
+from symreg.data import Block, Rows, from_block
 from symreg.fitting import curvature
+from symreg.fitting.matrices import columns
 from symreg.fitting.tolerances import HUGE, LOSS_ROUNDING, TERM_ROUNDING
 from symreg.kernels import Bound, bind_block, kernel
 from symreg.kernels.bound import Order
@@ -45,6 +48,12 @@ class Local:
         self.noise = LOSS_ROUNDING * level + blur * (math.sqrt(level) + blur) + negligible
 
 
+def _crossed(
+    problem: Problem, margins: tuple[sp.Expr, ...], theta: np.ndarray, block: Block
+) -> bool:
+    return bool((columns(problem, margins, theta, block) < 0).any())
+
+
 @dataclass(frozen=True, eq=False)
 class Objective:
     problem: Problem
@@ -52,6 +61,8 @@ class Objective:
     lower: np.ndarray
     upper: np.ndarray
     gauss_newton: bool = False  # stand JᵀJ in for the Hessian
+    margins: tuple[sp.Expr, ...] = ()  # where one is negative on any row, the loss is undefined
+    rounding: float = 0  # of terms that cancel in the loss, and so do not show in its size
 
     @property
     def count(self) -> int:
@@ -112,9 +123,17 @@ class Objective:
         sums = self.rows.reduce(partial(streamed.sums, theta, order=order), operator.add)
         return streamed.finish(theta, sums, self.count, order)
 
+    def _is_beyond_margins(self, theta: np.ndarray) -> bool:
+        if not (self.margins and self.rows):
+            return False
+        crossed = partial(_crossed, self.problem, self.margins, theta)
+        if any(map(varies, self.margins)):
+            return self.rows.reduce(crossed, operator.or_)
+        return crossed(tuple(np.zeros((len(self.problem.columns), 1))))
+
     def value(self, theta: np.ndarray) -> float:
         value = float(self._derivatives(theta, 0)[0])
-        return math.inf if math.isnan(value) else value
+        return math.inf if math.isnan(value) or self._is_beyond_margins(theta) else value
 
     def gradient(self, theta: np.ndarray) -> np.ndarray:
         return self._derivatives(theta, 1)[1]
@@ -127,7 +146,8 @@ class Objective:
             pressed = self.blocks(theta, -gradient) & np.isinf(gradient)
             gradient[pressed] = hessian[pressed] = hessian[:, pressed] = 0
         loss = float(value) if self.gauss_newton or np.isfinite(hessian).all() else math.inf
-        here = Local(theta, loss, gradient, hessian, 0 if self.rows else _BARE_NOISE)
+        loss = math.inf if self._is_beyond_margins(theta) else loss
+        here = Local(theta, loss, gradient, hessian, self.rounding if self.rows else _BARE_NOISE)
         if self.rows and here.noise > abs(loss) > 0 and self.problem.has_kinks:
             # The estimate takes the loss to be quadratic, but a kink may lie within rounding.
             nudged = theta * (1 + TERM_ROUNDING * np.eye(len(theta)))
@@ -149,6 +169,8 @@ class Objective:
         """About what the loss gains one standard error away from a minimum."""
         if not self.rows:
             return _BARE_RESOLUTION * abs(loss)
+        if self.problem.likelihood:
+            return 1 / 2
         if not self.problem.squares:
             perfect = replace(self.problem, prediction=self.problem.response)
             excess = loss - replace(self, problem=perfect).value(theta)

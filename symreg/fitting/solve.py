@@ -13,6 +13,9 @@ from symreg.core.errors import MathError, OptionError
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
 from symreg.fitting.arrays.scoring import by_scoring
+from symreg.fitting.likelihood.form import margins
+from symreg.fitting.likelihood.maximum import by_least_errors, find_maximum, first_start
+from symreg.fitting.likelihood.support import check_support
 from symreg.fitting.linear import quadratic_of, solve_directly
 from symreg.fitting.methods import DESCENT, DIRECT, choose_method
 from symreg.fitting.minima.asymptotes import from_asymptotes
@@ -31,6 +34,8 @@ def minimise(
     problem.require_numbers()
     if rows is None and problem.response is not None:
         raise OptionError("fitting an equation needs data. Give a file after the model.")
+    if rows and problem.likelihood:
+        check_support(problem, rows)
     if rows and (scored := by_scoring(problem, rows, settings)):
         return scored
     if problem.has_arrays:
@@ -43,6 +48,12 @@ def minimise(
 def _of_scalars(
     problem: Problem, rows: Rows | None, settings: Settings, validation: Block | None
 ) -> Outcome:
+    if (
+        rows
+        and problem.likelihood
+        and (found := by_least_errors(problem, rows, settings, minimise))
+    ):
+        return found
     method = choose_method(problem, settings)
     if rows and method in DIRECT:
         return solve_directly(problem, rows, method)
@@ -58,7 +69,14 @@ def _of_scalars(
         solve = partial(_solve, method=method, settings=settings)
     # Overflow and 0/0 are everyday events on the way, and count as an infinite loss.
     with np.errstate(all="ignore"):
-        outcome = _as_typed(problem, objective, despite_wild_values(solve, objective, settings))
+        if not problem.likelihood:
+            outcome = despite_wild_values(solve, objective, settings)
+        else:
+            objective = replace(objective, margins=margins(problem))
+            if method in DESCENT:
+                settings = replace(settings, start=first_start(objective, settings.start))
+            outcome = solve(objective, settings=settings)
+        outcome = _as_typed(problem, objective, outcome)
     if not settings.bounds:
         return outcome
     held = (outcome.theta <= lower) | (outcome.theta >= upper)
@@ -79,6 +97,8 @@ def _solve(objective: Objective, method: str, settings: Settings) -> Outcome:
                 return Outcome(theta, quadratic.least, True, method, 1, quadratic=quadratic)
     if method == "lp":
         found = least_corner(objective)
+    elif problem.likelihood:
+        found = find_maximum(objective, settings.start, settings.max_steps)
     else:
         found = find_minimum(objective, settings.start, settings.max_steps)
         if found.flaw and found.steps != settings.max_steps:

@@ -14,6 +14,10 @@ DEPENDENT = 1e-13
 INVOLVED = 1e-6
 # A scaled matrix AᵀA with no eigenvalue below this keeps twelve digits when it is inverted.
 WELL_CONDITIONED = 1e-4
+# A count is whole within this: (k/m)·m is k only to rounding, and a share may have 15 digits.
+NEARLY_WHOLE = 1e-12
+# A condition number at which an inverse has no correct digit.
+SINGULAR = 1e15
 # Below this a number counts as zero when it is to be divided by: its square would underflow.
 TINY = 1e-150
 # Beyond this a parameter or a loss has run away: its cube would overflow.

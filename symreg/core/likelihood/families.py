@@ -38,7 +38,7 @@ FAMILIES = {
 
 
 def check_options(parsed: Statement, loss: str | None, choices: Choices) -> None:
-    family, link, event = choices
+    family, link, event, _ = choices
     if family is not None and family.casefold() not in FAMILIES:
         hint = suggestion(family, FAMILIES) or f" They are {', '.join(FAMILIES)}."
         raise OptionError(f"there is no family {quote(family)}.{hint}")
@@ -74,7 +74,7 @@ def with_family(parsed: Formula, roles: Roles, choices: Choices) -> Problem:
     reserved = tuple(roles.source(name.text) for name in t.names(*filter(None, [event])))
     counts = tuple(fold(name.text) for name in t.names(parsed.response))
     inputs = (*(roles.inputs or ()), *counts) if name == "binomial" else roles.inputs
-    draft = read_formula(parsed, replace(roles, inputs=inputs, reserved=reserved))
+    draft = read_formula(parsed, replace(roles, inputs=inputs, reserved=roles.reserved + reserved))
     assert draft.response
     assert draft.prediction
     link = choices.link or family.links[0]

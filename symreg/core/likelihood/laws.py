@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from symreg.core import tree as t
-from symreg.core.distributions import CATEGORICAL, Distribution, tree_of
+from symreg.core.arrays.algebra import axes, is_array, shape_of
+from symreg.core.distributions import CATEGORICAL, Distribution, Range, tree_of
 
 Change = Callable[[t.Node], t.Node]
 
 
 class Choices(NamedTuple):
-    """The options --family, --link and --event."""
+    """The options --family, --link, --event and --errors."""
 
     family: str | None = None
     link: str | None = None
     event: str | None = None
+    errors: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,17 @@ class Law:
             found[own] = _filled(formula, {key: tree})
         return found
 
+    @property
+    def restricted(self) -> dict[t.Name, Range]:
+        """The names that are themselves an argument with a limited range."""
+        record, found = self.distribution, {}
+        for key, tree in self.given:
+            own = record.instead.get(key, (key,))[0]
+            for name in (tree, self.arguments[own]):
+                if isinstance(name, t.Name) and record.arguments[own].low:
+                    found[name] = record.arguments[own]
+        return found
+
     def formula(self, text: str) -> t.Node:
         """One of the record's formulas, in the model's names."""
         return _filled(text, {"y": self.variable, **self.arguments})
@@ -44,6 +57,30 @@ class Law:
     @property
     def log_density(self) -> t.Node:
         return self.formula(self.distribution.log_density)
+
+    @property
+    def density(self) -> t.Node:
+        """As a textbook prints it. That of a class is a product over the classes."""
+        if self.distribution is CATEGORICAL:
+            body = self.of_an_entry.formula(self.distribution.density)
+            return t.Product(body, t.free_indices(body)[-1])
+        written = self.formula(self.distribution.density)
+        return _with_factorials(written) if self.distribution.support.whole else written
+
+    @property
+    def survival(self) -> t.Node:
+        """P(Y > y)"""
+        assert self.distribution.log_survival
+        match logarithm := self.formula(self.distribution.log_survival):
+            case t.Call("log", (probability,)):
+                return probability
+        return t.call("exp", logarithm)
+
+    @property
+    def of_an_entry(self) -> Law:
+        """For an array, the same of any one of its entries."""
+        at = tuple(map(t.Index, "jk", axes(shape_of(self.variable))))
+        return self.mapped(lambda tree: t.Entry(tree, at) if is_array(tree) else tree)
 
     @property
     def statement(self) -> t.Node:
@@ -109,8 +146,16 @@ def has_squares(tree: t.Node) -> bool:
     return is_square(tree)
 
 
+def _with_factorials(tree: t.Node) -> t.Node:
+    """Γ(k + 1) = k!"""
+    match tree:
+        case t.Call("gamma", (t.Add((*count, t.Num(1))),)):
+            return t.call("factorial", t.add(*count))
+    return t.map_children(tree, _with_factorials)
+
+
 def _filled(formula: str, values: dict[str, t.Node]) -> t.Node:
-    """With √(u²) and (√u)² as u, and a/(b/c) turned over, where filling in makes them."""
+    """With √(u²) and (√u)² as u, a/(b/c) turned over and no u - 0, where filling in makes them."""
 
     def fill(part: t.Node) -> t.Node:
         if isinstance(part, t.Name):
@@ -122,6 +167,8 @@ def _filled(formula: str, values: dict[str, t.Node]) -> t.Node:
                 return c
             case t.Div(a, t.Div(t.Num(1), c)):
                 return a * c
+            case t.Add((u, t.Neg(t.Num(0)))):
+                return u
         return part
 
     return fill(tree_of(formula))

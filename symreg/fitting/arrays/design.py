@@ -94,6 +94,7 @@ def outer(problem: Problem, inner: t.Node) -> Problem | None:
         definitions=(),
         columns=(Column(Z, Z.text), *(c for c in problem.columns if c.name in used)),
         sizes=(),
+        likelihood=None,
     )
     return None if holds_array(found.written_out) or used & set(problem.theta) else found
 

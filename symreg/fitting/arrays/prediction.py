@@ -133,6 +133,8 @@ def predict(
 
 def _used(problem: Problem) -> list[Column]:
     """The inputs, and the columns of the weight."""
+    if problem.likelihood:
+        return prediction.used_columns(problem)
     rest = problem.prediction and outer(problem, problem.prediction)
     weighing = prediction.used_columns(rest) if rest else []
     return [c for c in problem.columns if c in problem.input_columns or c in weighing]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, lru_cache, partial, reduce
@@ -13,6 +13,7 @@ import numpy as np
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import ONE, is_array, is_constant, shape_of
 from symreg.core.function_table import FUNCTIONS
+from symreg.core.likelihood.laws import Law
 from symreg.core.problem import Column, Problem
 from symreg.core.steps import identity
 from symreg.data import Block, Rows, from_block
@@ -57,6 +58,17 @@ def in_scalars(problem: Problem) -> Problem:
         assert tree
         return entries(tree).item()
 
+    def of_entries(prior: Law) -> Iterator[Law]:
+        trees = prior.variable, *(tree for _, tree in prior.given)
+        for entry in zip(
+            *(a.ravel() for a in np.broadcast_arrays(*map(entries, trees))), strict=True
+        ):
+            yield prior.mapped(dict(zip(trees, entry, strict=True)).__getitem__)
+
+    if likelihood := problem.likelihood:
+        law = likelihood.law.mapped(scalar)
+        priors = tuple(each for prior in likelihood.priors for each in of_entries(prior))
+        likelihood = replace(likelihood, law=law, stated=law, priors=priors)
     prediction = scalar(problem.prediction)
     return replace(
         problem,
@@ -70,6 +82,7 @@ def in_scalars(problem: Problem) -> Problem:
         columns=columns,
         label=None,
         sizes=(),
+        likelihood=likelihood,
     )
 
 

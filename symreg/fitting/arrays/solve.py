@@ -45,6 +45,7 @@ def _is_written_out(problem: Problem, method: str | None) -> bool:
         return False
     size, is_linear = entries_of(problem).size, bool(design_of(problem))
     needs_scalars = has_kinks(lasso_apart(problem)[0]) or method in _ONLY_IN_SCALARS
+    needs_scalars |= bool(problem.likelihood)  # whose arguments need a start within their ranges
     return needs_scalars or size <= (_FEW if is_linear else 2 * _FEW)
 
 

@@ -20,12 +20,11 @@ from symreg.data import Block, Rows
 from symreg.fitting import curvature
 from symreg.fitting.curvature import Chain
 from symreg.fitting.inference.distributions import reach
-from symreg.fitting.matrices import OfBlock, column_sums, columns, sum_of, total, triangle
+from symreg.fitting.matrices import OfBlock, column_sums, columns, inverse, sum_of, total, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.search.logarithmic import astronomical, in_logarithms
+from symreg.fitting.tolerances import NEARLY_WHOLE
 
-NEARLY_WHOLE = 1e-12  # (k/m)·m is k only to rounding, and a share may be written to 15 digits
-SINGULAR = 1e15  # a condition number at which an inverse has no correct digit
 MOST_LEVERAGE = 0.99  # a row that alone fixes a parameter has a leverage of 1, and no score
 
 # The kinds of covariance under which the data have the loss's family, and so a likelihood.
@@ -34,7 +33,7 @@ LIKELIHOODS = ("information", "binomial", "exposure")
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """With a factor, `kind` is classical, weighted, sandwich or one of `LIKELIHOODS`.
+    """With a factor, `kind` names it: classical, weighted, sandwich, information and so on.
 
     Without one it is the reason: objective, saturated, singular, or one of `obstacle`'s.
     """
@@ -42,10 +41,11 @@ class Uncertainty:
     kind: str
     factor: np.ndarray | None = None
     df: int | None = None  # of Student's t; None where the tests are normal
+    stretch: float = 1  # the factor by which tests and intervals widen the standard errors
 
     def quantile(self, level: float) -> float:
         """How many standard errors an interval reaches on each side."""
-        return reach(checked_level(level), self.df)
+        return self.stretch * reach(checked_level(level), self.df)
 
 
 def checked_level(level: float) -> float:
@@ -56,17 +56,27 @@ def checked_level(level: float) -> float:
 
 def obstacle(problem: Problem, outcome: Outcome) -> str | None:
     """What keeps the usual theory from applying to this result."""
-    analysis = problem.analysis
     reasons = {
         "unconverged": not outcome.converged,
-        "penalised": analysis.penalty != 0,
+        "penalised": _is_penalised(problem),
         "stationary": outcome.only_stationary,
         "bounded": bool(outcome.at_bounds),
         "edge": outcome.on_edge,
-        "compound": analysis.row_loss is None,
-        "kinked": not analysis.square and analysis.is_kinked,
     }
+    if likelihood := problem.likelihood:  # Laplace's kink has an expected information
+        reasons["kinked"] = bool(likelihood.priors) and problem.has_steps
+    else:
+        analysis = problem.analysis
+        reasons["compound"] = analysis.row_loss is None and problem.errors != "information"
+        reasons["kinked"] = not analysis.square and analysis.is_kinked
     return next((name for name, holds in reasons.items() if holds), None)
+
+
+def _is_penalised(problem: Problem) -> bool:
+    """A prior gives a posterior, and a loss that is declared a likelihood has no penalty."""
+    if problem.likelihood:
+        return bool(problem.likelihood.priors) and problem.errors in ("robust", "cluster")
+    return problem.analysis.penalty != 0 and problem.errors != "information"
 
 
 def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
@@ -88,7 +98,7 @@ def _by_loss(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     if problem.analysis.square:
         return least_squares(problem, rows, outcome)
     if kind := likelihood_kind(problem, rows):
-        df, factor = None, _inverse(curvature.information(problem).root(theta, rows))
+        df, factor = None, inverse(curvature.information(problem).root(theta, rows))
     elif rows.count <= len(theta):
         return Uncertainty("saturated")
     else:
@@ -135,7 +145,7 @@ def least_squares(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty
     elif outcome.gram is not None:
         factor = np.linalg.inv(np.linalg.cholesky(outcome.gram)).T * np.sqrt(2 * outcome.loss)
     else:
-        if (factor := _inverse(curvature.gauss_newton(problem, square).root(theta, rows))) is None:
+        if (factor := inverse(curvature.gauss_newton(problem, square).root(theta, rows))) is None:
             return Uncertainty("singular")
         factor *= np.sqrt(sum_of(problem, square.weight * square.root**2, theta, rows))
     kind, df = "classical" if square.weight == 1 else "weighted", n - len(theta)
@@ -152,7 +162,7 @@ def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | No
     # In coordinates where Σ ssᵀ is the identity, H is well conditioned even on timestamps. Rows
     # that are fitted exactly have no score, and then their curvature gives the coordinates.
     for scales in (outer[:1], outer[-len(derivatives.predictors) :]):
-        whiten = _inverse(replace(chain, outer=scales).root(theta, rows))
+        whiten = inverse(replace(chain, outer=scales).root(theta, rows))
         factor = None if whiten is None else _sandwich(_Whitened(chain, theta, whiten), rows)
         if factor is not None:
             return factor
@@ -168,7 +178,7 @@ def _sandwich(whitened: _Whitened, rows: Rows) -> np.ndarray | None:
         bends = tuple(outer[0][0] * e for part in gradient for e in slopes(part, problem.symbols))
         bend = column_sums(partial(columns, problem, bends, theta), rows).reshape(hessian.shape)
         hessian += whiten.T @ bend @ whiten
-    bread, levers = _inverse(hessian), _inverse(influence)
+    bread, levers = inverse(hessian), inverse(influence)
     if bread is None or levers is None:
         return None
     return whiten @ bread @ triangle(partial(whitened.left_out_scores, levers), rows).T
@@ -208,14 +218,3 @@ class _Whitened:
         jacobian, (scores,), _, influence = self._parts(block)
         leverage = np.sum(inverse_influence @ jacobian * influence, axis=(0, 1))
         return (scores / (1 - np.minimum(leverage, MOST_LEVERAGE))).T
-
-
-def _inverse(matrix: np.ndarray) -> np.ndarray | None:
-    """None if, in any units, the matrix is singular to rounding."""
-    lengths = np.abs(matrix).max(axis=0)
-    if (
-        not (np.isfinite(matrix).all() and lengths.all())
-        or np.linalg.cond(matrix / lengths) > SINGULAR
-    ):
-        return None
-    return np.linalg.inv(matrix)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
@@ -29,7 +29,7 @@ from symreg.kernels.quadratic.sums import Sums, described, variables
 
 Measures = dict[str, float]
 
-_NEAR_ZERO = sp.Rational(1, 10**300)  # any float with a finite logarithm would do
+NEAR_ZERO = sp.Rational(1, 10**300)  # any float with a finite logarithm would do
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,9 @@ class Statistics:
     deviance: float | None = None
     dispersion: float | None = None  # Pearson's χ² over `df_resid`; the family says that it is 1
     dispersion_p_value: float | None = None  # on either side of 1
+    chi_squared: float | None = None  # of residuals over their known errors, on `df_resid`
+    chi_squared_p: float | None = None
+    events: int | None = None  # the rows that are not censored
     accuracy: float | None = None  # of a softmax or a network: the share of rows classed rightly
 
 
@@ -81,9 +84,7 @@ def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Sta
         try:
             sums = Sums.of(problem, analysis.weight, described(problem), rows.reduce)
         except DataError:  # a robust fit stands even beside a value too wild to be squared
-            extremes = rows.reduce(_extremes, lambda a, b: _extremes(np.hstack([a, b])))
-            ranges = dict(zip(problem.input_columns, map(tuple, extremes.tolist()), strict=False))
-            return Statistics(ranges, None, None)
+            return Statistics(input_ranges(problem, rows))
     # Plain residuals say little of counts, of waiting times, or of a square of something else.
     is_additive = not analysis.square and (not family or family.distribution.support == REAL)
     found: Measures = {}
@@ -97,16 +98,25 @@ def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Sta
         elif analysis.squares_residual or is_additive:
             sse = residual_squares(problem, rows, outcome)
             found = {"sse": sse, "r_squared": 1 - sse / sums.centred([problem.target])[0, 0]}
-        defined = {key: np.asarray(v).item() for key, v in found.items() if _defined(key, v)}
-        if "r_squared" in defined:
-            defined["r_squared_against"] = "zero" if against_zero else "mean"
+        values = defined(found)
+        if "r_squared" in values:
+            values["r_squared_against"] = "zero" if against_zero else "mean"
         ends = zip(sums.moments.lowest.tolist(), sums.moments.highest.tolist(), strict=True)
         return Statistics(
             dict(zip(problem.input_columns, ends, strict=False)),
             correlation(problem, sums),
             standardised(problem, sums, theta),
-            **defined,
+            **values,
         )
+
+
+def input_ranges(problem: Problem, rows: Rows) -> dict[Column, tuple[float, float]]:
+    extremes = rows.reduce(_extremes, lambda a, b: _extremes(np.hstack([a, b])))
+    return dict(zip(problem.input_columns, map(tuple, extremes.tolist()), strict=False))
+
+
+def defined(found: Measures) -> dict[str, Any]:
+    return {key: np.asarray(v).item() for key, v in found.items() if _defined(key, v)}
 
 
 def _extremes(block: Iterable[np.ndarray]) -> np.ndarray:
@@ -180,6 +190,7 @@ def least_squares(problem: Problem, rows: Rows, sums: Sums, sse: float) -> tuple
         found["adj_r_squared"] = 1 - sse / total * (n if against_zero else n - 1) / (n - size)
     if n > size and problem.analysis.family:
         # The normal log-density at the likeliest variance, SSE/n, needs no pass over the rows.
+        found["deviance"] = sse
         greatest = (sums.moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
         found |= criteria(greatest, n, size)
     return found, against_zero
@@ -200,7 +211,7 @@ def likelihood(problem: Problem, family: Family, rows: Rows, theta: np.ndarray) 
     mean, observed, weight = family.mean(problem.model), family.observed, family.weight
     pearson = (observed - mean) ** 2 / family.variance(mean)
     # A row fitted exactly may hold 0·log(0), which is 0.
-    exact = family.log_density(observed).replace(sp.log, lambda u: sp.log(Larger(u, _NEAR_ZERO)))
+    exact = family.log_density(observed).replace(sp.log, lambda u: sp.log(Larger(u, NEAR_ZERO)))
     terms = (family.log_density(mean), exact, pearson, weight * observed, weight, Signum(weight))
     sums = column_sums(partial(columns, problem, terms, theta), rows)
     fitted, saturated, chi_squared, events, exposure, weighted_rows = sums

@@ -93,10 +93,12 @@ def _conditions(problem: Problem) -> list[tuple[sp.Expr, str]]:
 
 def _breach(problem: Problem, rows: Rows, condition: sp.Expr, theta: np.ndarray) -> str:
     """Where a condition is first negative or not a number, in words."""
-    found = rows.reduce(partial(_first_breach, problem, condition, theta), _earlier)
-    if not found:
-        return ""
-    k, *values = found
+    found = rows.reduce(partial(_first_breach, problem, condition, theta), earlier)
+    return row_in_words(problem, rows, condition, found[0], found[1:]) if found else ""
+
+
+def row_in_words(problem: Problem, rows: Rows, condition: sp.Expr, k: int, values: list) -> str:
+    """The k-th row, with its `values` in the columns that a condition reads."""
     cells = [
         f"{quote(column.source)} is {value:.6g}"
         for column, value in zip(problem.columns, values, strict=True)
@@ -112,5 +114,5 @@ def _first_breach(problem: Problem, condition: sp.Expr, theta: np.ndarray, block
     return [int(breaches[0]), *(column[breaches[0]] for column in block)] if len(breaches) else []
 
 
-def _earlier(first: list, second: list) -> list:
+def earlier(first: list, second: list) -> list:
     return first or second

@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from symreg.core.distributions import Range
 from symreg.core.problem import Column, Problem
 from symreg.data import Adjustments, Rows
 from symreg.fitting.arrays.inference import information_kind
-from symreg.fitting.inference.covariance import Uncertainty, uncertainty
+from symreg.fitting.inference.choice import statistics, uncertainty
+from symreg.fitting.inference.covariance import Uncertainty
 from symreg.fitting.inference.distributions import two_sided
-from symreg.fitting.inference.goodness import Statistics, statistics
+from symreg.fitting.inference.goodness import Statistics
+from symreg.fitting.likelihood.intervals import in_range
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.validation import Score
 
@@ -60,7 +63,9 @@ class Estimates:
     def uncertainty(self) -> Uncertainty:
         if self.rows is None:
             return Uncertainty("objective")
-        factor = self.outcome.factor
+        factor = None if self.problem.errors else self.outcome.factor
+        if factor is not None and self.problem.likelihood:
+            return Uncertainty("information", factor)
         if factor is not None and (kind := information_kind(self.problem, self.rows)):
             return Uncertainty(kind, factor)
         return self._uncertainty(self.rows)
@@ -92,8 +97,22 @@ class Estimates:
 
     @cached_property
     def _tests(self) -> np.ndarray | None:
+        if self._errors is None:
+            return None
         with np.errstate(all="ignore"):
-            return None if self._errors is None else self.theta / self._errors
+            tests = self.theta / (self._errors * self.uncertainty.stretch)
+        tests[list(self.restricted)] = np.nan
+        return tests
+
+    @cached_property
+    def restricted(self) -> dict[int, Range]:
+        """The places of parameters that are a distribution's argument, and cannot be zero."""
+        if not self.problem.likelihood:
+            return {}
+        keys = {key: k for k, key in enumerate(self.entry_names)}
+        ranges = self.problem.likelihood.law.restricted
+        named = zip(self.problem.parameters, self.problem.theta, strict=True)
+        return {keys[key]: ranges[name] for key, name in named if name in ranges and key in keys}
 
     @property
     def stderr(self) -> dict[str, Any] | None:
@@ -111,10 +130,14 @@ class Estimates:
         return None if tests is None else self._keyed(two_sided(tests, self.uncertainty.df))
 
     def conf_int(self, level: float | None = None) -> dict[str, tuple[Any, Any]] | None:
-        if (errors := self.stderr) is None:
+        if self._errors is None:
             return None
-        reach = self.uncertainty.quantile(self.level if level is None else level)
-        return {k: (v - reach * errors[k], v + reach * errors[k]) for k, v in self.params.items()}
+        reach = self._errors * self.uncertainty.quantile(self.level if level is None else level)
+        low, high = self.theta - reach, self.theta + reach
+        for k, values in self.restricted.items():
+            low[k], high[k] = in_range(values, self.theta[k], reach[k])
+        ends = self._keyed(low), self._keyed(high)
+        return {key: (ends[0][key], ends[1][key]) for key in ends[0]}
 
     @property
     def entry_names(self) -> tuple[str, ...]:

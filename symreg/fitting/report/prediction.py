@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from symreg.core import tree as t
+from symreg.core.distributions import BERNOULLI
 from symreg.core.errors import DataError, OptionError, quote, suggestion
 from symreg.core.functions import Sigmoid
 from symreg.core.problem import Column, Problem
@@ -20,6 +22,7 @@ from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
 from symreg.fitting.arrays.design import outer
 from symreg.fitting.curvature import delta_method
+from symreg.fitting.likelihood import intervals
 from symreg.fitting.linear import precise_terms
 from symreg.fitting.matrices import columns
 from symreg.fitting.report.estimates import Estimates
@@ -111,7 +114,13 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
             notes.append(say("predict.more", count=f"{len(self) - SHOWN_ROWS:,}"))
         if flagged:
             notes.append(say("predict.beyond"))
-        if self.confidence and not self.prediction and _squares_residual(self.problem):
+        if _has_quantiles(self.problem) and self.prediction:
+            notes.append(say("predict.quantiles"))
+        elif _has_quantiles(self.problem):
+            lacking = [c for c in used_columns(self.problem) if c not in self.problem.input_columns]
+            names = opening.brief([c.source for c in lacking if c.source not in self.inputs])
+            notes += [say("predict.arguments", names=names)] * bool(names.items)
+        elif self.confidence and not self.prediction and _squares_residual(self.problem):
             notes.append(say("predict.weight"))
         if notes:
             yield Paragraph(tuple(notes))
@@ -128,6 +137,8 @@ def band(fit: Estimates, block: Block, level: float) -> Band:
     """The mean and its intervals, by the delta method. `block` holds the inputs, and may go on
     with the problem's other columns, which a weighted prediction interval needs.
     """
+    if fit.problem.likelihood:
+        return _of_distribution(fit, block, level)
     problem, theta, found, analysis = fit.problem, fit.theta, fit.uncertainty, fit.problem.analysis
     precise = precise_terms(fit.outcome, block) if analysis.square else None
     mean = (columns(problem, (problem.model,), theta, block) if precise is None else precise)[:, -1]
@@ -137,7 +148,7 @@ def band(fit: Estimates, block: Block, level: float) -> Band:
     z = problem.model if analysis.square else analysis.predictor
     reach = found.quantile(level)
     with np.errstate(all="ignore"):
-        if precise is None:
+        if precise is None or found.kind not in ("classical", "weighted"):
             centre = mean if z == problem.model else columns(problem, (z,), theta, block)[:, 0]
             error = delta_method(problem, z, theta, found.factor, block)
         else:
@@ -155,6 +166,25 @@ def band(fit: Estimates, block: Block, level: float) -> Band:
         weight = columns(problem, (analysis.weight,), theta, block)[:, 0]
         width = reach * np.hypot(error, sigma / np.sqrt(weight))
     return mean, (low, high), (mean - width, mean + width)
+
+
+@np.errstate(all="ignore")
+def _of_distribution(fit: Estimates, block: Block, level: float) -> Band:
+    problem, theta, found = fit.problem, fit.theta, fit.uncertainty
+    mean = columns(problem, (problem.model,), theta, block)[:, 0]
+    reach = found.quantile(level)
+    of_mean = None
+    if found.factor is not None:
+        of_mean = intervals.confidence(problem, theta, reach * found.factor, block)
+    is_known = set(used_columns(problem)) <= set(problem.columns[: len(block)])
+    if not (is_known and fit.converged and _has_quantiles(problem)):
+        return mean, of_mean, None
+    return mean, of_mean, intervals.new_row(problem, theta, block, level)
+
+
+def _has_quantiles(problem: Problem) -> bool:
+    """An interval for an outcome of 0 or 1 would say nothing."""
+    return bool(problem.likelihood and problem.likelihood.law.distribution is not BERNOULLI)
 
 
 def _has_weight(problem: Problem, given: tuple[Column, ...]) -> bool:
@@ -183,7 +213,10 @@ def predict(fit: Estimates, data: Any, level: float, reading: dict[str, Any]) ->
 
 
 def used_columns(problem: Problem) -> list[Column]:
-    """The inputs, and the columns of the weight."""
+    """The inputs, and the columns of the weight or of a distribution's arguments."""
+    if problem.likelihood:
+        used = t.names(*problem.likelihood.law.arguments.values())
+        return [column for column in problem.columns if column.name in used]
     weight = problem.analysis.weight.free_symbols - problem.target.free_symbols
     return [c for c in problem.columns if c in problem.input_columns or symbol(c.name) in weight]
 

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
 from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
+from symreg.core.problem import Problem
 from symreg.document import opening
 from symreg.document.adjustments import adjustments
 from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, Table, say
+from symreg.fitting.arrays.design import is_classifier
+from symreg.fitting.inference.choice import ROBUST
 from symreg.fitting.inference.goodness import Correlation, Statistics
 from symreg.fitting.report.estimates import Estimates
 from symreg.fitting.report.numbers import figure, interval, percent, resolving
@@ -17,7 +20,7 @@ from symreg.fitting.report.prediction import Prediction
 MATRIX_UP_TO = 6  # variables; of more, only the correlations with the response are shown
 MEASURES = (
     *("sse", "residual_sd", "r_squared", "adj_r_squared", "mcfadden_r_squared"),
-    *("log_likelihood", "aic", "bic", "deviance", "dispersion", "accuracy"),
+    *("log_likelihood", "aic", "bic", "deviance", "dispersion", "accuracy", "events"),
 )
 # A dispersion is remarked on if it is beyond chance, and moves the errors by a fifth or more.
 BEYOND_CHANCE, NOTABLE_DISPERSION = 0.001, 1.5
@@ -36,13 +39,7 @@ def summary(
         *estimates,
     ]
     if fit.rows:
-        kind, df = fit.uncertainty.kind, fit.uncertainty.df
-        blocks.append(
-            Paragraph(
-                (say(f"fit.kind.{kind}", df=f"{df or 0:,}", most=f"{MAX_ENTRIES_WITH_ERRORS:,}"),)
-            )
-        )
-        blocks += _dispersion(found)
+        blocks += [Paragraph(tuple(_about_errors(fit))), *_dispersion(fit), *_known_errors(found)]
     blocks += [*_rivals(fit), *_goodness(found), *_correlation(found.correlation), *_scores(fit)]
     if predictions is not None:
         blocks += [Heading(say("predict.heading")), *predictions.blocks()]
@@ -98,7 +95,7 @@ def estimates_table(fit: Estimates) -> Table:
         ),
         (say("fit.standardised"), column(fit.statistics.standardised, 3)),
     ]
-    columns = [(title, cells) for title, cells in columns if cells]
+    columns = [(title, cells) for title, cells in columns if set(cells.values()) - {"–"}]
     rows = tuple((key, *(cells.get(key, "") for _, cells in columns)) for key in fit.params)
     return Table(("", *(title for title, _ in columns)), rows)
 
@@ -107,12 +104,51 @@ def _p_value(p: float) -> str:
     return f"<{SMALLEST_P:g}" if p < SMALLEST_P else figure(p, 3)
 
 
-def _dispersion(found: Statistics) -> Iterator[Block]:
-    ratio, p = found.dispersion, found.dispersion_p_value
-    if not ratio or p is None or p > BEYOND_CHANCE or max(ratio, 1 / ratio) < NOTABLE_DISPERSION:
+def _about_errors(fit: Estimates) -> Iterator[Inline]:
+    found = fit.uncertainty
+    df, clusters = f"{found.df or 0:,}", f"{(found.df or 0) + 1:,}"
+    most = f"{MAX_ENTRIES_WITH_ERRORS:,}"
+    yield say(f"fit.kind.{found.kind}", df=df, clusters=clusters, most=most)
+    if found.stretch != 1:
+        yield say("fit.exact_tests", factor=figure(found.stretch, 4), df=df)
+    if found.factor is not None and fit.restricted:
+        yield say("fit.no_test", names=opening.brief([fit.entry_names[k] for k in fit.restricted]))
+
+
+def _is_notable(ratio: float | None, p: float | None) -> bool:
+    if not ratio or p is None:
+        return False
+    return p <= BEYOND_CHANCE and max(ratio, 1 / ratio) >= NOTABLE_DISPERSION
+
+
+def _dispersion(fit: Estimates) -> Iterator[Block]:
+    ratio, problem = fit.statistics.dispersion or 0, fit.problem
+    if problem.errors in ROBUST or not _is_notable(ratio, fit.statistics.dispersion_p_value):
         return
     key = "fit.overdispersed" if ratio > 1 else "fit.underdispersed"
-    yield Paragraph((say(key, ratio=figure(ratio, 3), factor=figure(ratio**0.5, 3)),))
+    said = [say(key, ratio=figure(ratio, 3), factor=figure(ratio**0.5, 3))]
+    if ratio > 1 and not _has_trials(problem):
+        is_formula = problem.likelihood and problem.likelihood.family
+        how = "--family negbin" if is_formula else "y ~ NegativeBinomial(mean, size)"
+        said.append(say("fit.use_negbin", how=how))
+    else:
+        said.append(say("fit.use_robust"))
+    yield Paragraph(tuple(said))
+
+
+def _has_trials(problem: Problem) -> bool:
+    if problem.likelihood:
+        return "trials" in problem.likelihood.law.arguments
+    return is_classifier(problem)
+
+
+def _known_errors(found: Statistics) -> Iterator[Block]:
+    if found.chi_squared is None or found.chi_squared_p is None or not found.df_resid:
+        return
+    ratio, p = found.chi_squared / found.df_resid, found.chi_squared_p
+    if _is_notable(ratio, 2 * min(p, 1 - p)):
+        key = "fit.errors_too_small" if ratio > 1 else "fit.errors_too_large"
+        yield Paragraph((say(key, factor=figure(ratio**0.5, 3)),))
 
 
 def _rivals(fit: Estimates) -> Iterator[Block]:
@@ -131,14 +167,18 @@ def _rivals(fit: Estimates) -> Iterator[Block]:
 def _goodness(found: Statistics) -> Iterator[Block]:
     label = "_against_zero" if found.r_squared_against == "zero" else ""
     values = {key + label * key.endswith("r_squared"): getattr(found, key) for key in MEASURES}
+    if found.deviance and found.deviance in (found.sse, found.chi_squared):
+        del values["deviance"]
     rows = [(say(f"fit.measure.{k}"), figure(v), "") for k, v in values.items() if v is not None]
     tests = {
         "f": (found.f_statistic, found.f_p_value),
         "lr": (found.lr_statistic, found.lr_p_value),
+        "chi_squared": (found.chi_squared, found.chi_squared_p),
     }
     for key, (value, p) in tests.items():
         if value is not None and p is not None:
-            name = say(f"fit.measure.{key}", df=str(found.df_model), rest=f"{found.df_resid or 0}")
+            df = found.df_resid if key == "chi_squared" else found.df_model
+            name = say(f"fit.measure.{key}", df=str(df), rest=f"{found.df_resid or 0}")
             rows.append((name, figure(value), f"p = {_p_value(p)}".replace("= <", "< ")))
     if rows:
         yield Heading(say("fit.goodness"))

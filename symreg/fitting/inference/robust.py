@@ -1,0 +1,134 @@
+"""Sandwich covariances, as R's vcovHC (HC3) and vcovCL (HC1) define them.
+
+Both are B(Σ ssᵀ)B, where B is the inverse of the loss's curvature and s is a score. HC3 takes each
+row's score over 1 - its leverage, and the clustered form adds up the scores of each cluster.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import sympy as sp
+
+from symreg.core import tree as t
+from symreg.core.distributions import value_of
+from symreg.core.errors import MathError, quote
+from symreg.core.problem import CLUSTER, Problem
+from symreg.core.symbolic import from_sympy, to_sympy
+from symreg.data import Block, Rows
+from symreg.fitting import curvature
+from symreg.fitting.curvature import Chain
+from symreg.fitting.inference.covariance import MOST_LEVERAGE, Uncertainty, sandwich
+from symreg.fitting.likelihood import form, information
+from symreg.fitting.likelihood.measures import spare_rows
+from symreg.fitting.matrices import inverse, total, triangle
+from symreg.fitting.outcome import Outcome
+from symreg.fitting.tolerances import DEPENDENT, TINY
+
+
+@dataclass(frozen=True, eq=False)
+class _Parts:
+    scores: Chain
+    factor: np.ndarray | None  # F, where FFᵀ is B
+    design: Chain | None  # whose hat values are the leverages
+    spare: int  # rows beyond the number of coefficients
+
+    def whitened(self, theta: np.ndarray, block: Block) -> np.ndarray:
+        assert self.factor is not None
+        return self.scores.matrix(theta, block) @ self.factor
+
+
+def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
+    theta, parts = outcome.theta, _parts(problem, rows, outcome)
+    if parts.spare < 1:
+        return Uncertainty("saturated")
+    if parts.factor is None:
+        return Uncertainty("singular")
+    if problem.errors == "cluster":
+        return _clustered(parts, rows, theta)
+    if parts.design is None:
+        factor = sandwich(problem, rows, theta)
+        return Uncertainty("singular" if factor is None else "sandwich", factor, parts.spare)
+    root = parts.design.root(theta, rows)
+    lengths = np.maximum(np.linalg.norm(root, axis=0), TINY)
+    # The mean need not tell all the parameters apart, as shape/rate does not.
+    levers = np.linalg.pinv(root / lengths, DEPENDENT) / lengths[:, None]
+    factor = parts.factor @ triangle(partial(_left_out, parts, levers, theta), rows).T
+    if problem.likelihood or not problem.analysis.square:
+        return Uncertainty("robust", factor)
+    return Uncertainty("sandwich", factor, parts.spare)
+
+
+def _left_out(parts: _Parts, levers: np.ndarray, theta: np.ndarray, block: Block) -> np.ndarray:
+    assert parts.design
+    leverage = np.square(parts.design.matrix(theta, block) @ levers).sum(axis=1, keepdims=True)
+    return parts.whitened(theta, block) / (1 - np.minimum(leverage, MOST_LEVERAGE))
+
+
+def _clustered(parts: _Parts, rows: Rows, theta: np.ndarray) -> Uncertainty:
+    assert parts.factor is not None
+    columns = parts.scores.problem.columns
+    place = next(k for k, column in enumerate(columns) if column.name == CLUSTER)
+    scores = total(partial(_by_cluster, parts, theta, place), rows, _merged)[:, 1:]
+    if (count := len(scores)) < 2:
+        raise MathError(f"{quote(columns[place].source)} has one value, so there are no clusters.")
+    correction = count / (count - 1) * (rows.count - 1) / parts.spare
+    factor = parts.factor @ np.linalg.qr(scores, mode="r").T * correction**0.5
+    return Uncertainty("cluster", factor, count - 1)
+
+
+def _by_cluster(parts: _Parts, theta: np.ndarray, place: int, block: Block) -> np.ndarray:
+    """A row for each cluster: its code, and then the sum of its scores."""
+    return _merged(np.column_stack([block[place], parts.whitened(theta, block)]))
+
+
+def _merged(*tables: np.ndarray) -> np.ndarray:
+    codes, *scores = np.vstack(tables).T
+    distinct, index = np.unique(codes, return_inverse=True)
+    return np.column_stack([distinct, *(np.bincount(index, values) for values in scores)])
+
+
+def _parts(problem: Problem, rows: Rows, outcome: Outcome) -> _Parts:
+    theta, spare = outcome.theta, rows.count - len(outcome.theta)
+    if problem.likelihood:
+        factor = information.inverse_information(problem, rows, outcome)
+        design = information.by_the_mean(problem)
+        return _Parts(_scores(problem), factor, design, spare_rows(problem, rows))
+    analysis = problem.analysis
+    if square := analysis.square:
+        design, residual = (
+            curvature.gauss_newton(problem, square),
+            sp.sqrt(square.weight) * square.root,
+        )
+    elif family := analysis.family:
+        mean = family.mean(problem.model)
+        sd = sp.sqrt(family.variance(mean))
+        design, residual = (
+            Chain(problem, (mean,), ((1 / sd,),), True),
+            (family.observed - mean) / sd,
+        )
+    else:
+        assert analysis.row_loss is not None
+        derivatives = curvature.row_derivatives(problem)
+        summed = replace(problem, objective=t.Sum(from_sympy(analysis.row_loss)))
+        scores = Chain(problem, derivatives.predictors, (derivatives.first,))
+        return _Parts(scores, information.inverse_hessian(summed, rows, theta), None, spare)
+    scores = replace(design, outer=((design.outer[0][0] * residual,),))
+    return _Parts(scores, inverse(design.root(theta, rows)), design, spare)
+
+
+def _scores(problem: Problem) -> Chain:
+    """The derivative of a row's log-likelihood by each argument, times that argument's gradient."""
+    likelihood, record = form.likelihood_of(problem), form.record_of(problem)
+    arguments = form.arguments(problem)
+    free = {key: sp.Dummy(real=True) for key, e in arguments.items() if form.moves(problem, e)}
+    values = {"y": form.on_a_row(problem, "y"), **arguments, **free}
+    row = value_of(record.log_density, values)
+    if likelihood.event and record.log_survival:
+        event = to_sympy(likelihood.event)
+        row = event * row + (1 - event) * value_of(record.log_survival, values)
+    back = {held: arguments[key] for key, held in free.items()}
+    slopes = tuple(row.diff(held).xreplace(back) for held in back)
+    return Chain(problem, tuple(back.values()), (slopes,), skips_undefined=True)

@@ -1,0 +1,68 @@
+"""The covariance of maximum-likelihood estimates: the inverse of the information."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import sympy as sp
+
+from symreg.core.problem import Problem
+from symreg.data import Rows
+from symreg.fitting.curvature import Chain
+from symreg.fitting.likelihood import form
+from symreg.fitting.matrices import inverse
+from symreg.fitting.objective import Objective
+from symreg.fitting.outcome import Outcome
+
+
+def inverse_information(problem: Problem, rows: Rows, outcome: Outcome) -> np.ndarray | None:
+    """F with FFᵀ the inverse of the information, or None if that is singular."""
+    if not is_expected(problem):
+        return inverse_hessian(problem, rows, outcome.theta)
+    if outcome.factor is not None:
+        return outcome.factor
+    record, theta = form.record_of(problem), outcome.theta
+    if form.likelihood_of(problem).family:
+        # As in R: the coefficients are orthogonal to the family's own parameter.
+        root = by_the_mean(problem).root(theta, rows)
+        for k in form.own_places(problem):
+            root = np.vstack([root, np.zeros(len(theta))])
+            root[-1, k] = np.sqrt(hessian(problem, rows, theta)[k, k])
+        return inverse(np.asarray(np.linalg.qr(root, mode="r")))
+    fitted = {k: e for k, e in form.arguments(problem).items() if form.moves(problem, e)}
+    roots = [sp.sqrt(form.on_a_row(problem, record.information[key])) for key in fitted]
+    outer = tuple(map(tuple, sp.diag(*roots).tolist()))
+    return inverse(Chain(problem, tuple(fitted.values()), outer, True).root(theta, rows))
+
+
+def is_expected(problem: Problem) -> bool:
+    """Whether the information is the expected one, as in R's glm and SciPy's curve_fit.
+
+    Otherwise it is the observed one, which is the Hessian of the loss.
+    """
+    likelihood, record = form.likelihood_of(problem), form.record_of(problem)
+    if likelihood.event or likelihood.priors:
+        return False
+    is_plain = len(record.information) == 1 or form.scale_of(problem) or problem.has_kinks
+    return bool(likelihood.family or (record.information and is_plain))
+
+
+def by_the_mean(problem: Problem) -> Chain:
+    """On each row, the gradient of the mean over the standard deviation."""
+    record = form.record_of(problem)
+    weight = 1 / sp.sqrt(abs(form.on_a_row(problem, record.variance)))
+    return Chain(problem, (form.centre(problem, record.mean),), ((weight,),), skips_undefined=True)
+
+
+def hessian(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray:
+    ends = np.full(len(theta), math.inf)
+    with np.errstate(all="ignore"):
+        return Objective(problem, rows, -ends, ends).local(theta).hessian
+
+
+def inverse_hessian(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
+    try:
+        return inverse(np.linalg.cholesky(hessian(problem, rows, theta), upper=True))
+    except np.linalg.LinAlgError:
+        return None
