@@ -53,17 +53,18 @@ def _is_plainly_free(table: Outline) -> bool:
 
     Where a column has no rounded value, a sum or a mean in it is exact, and so cheap to rule out.
     """
-    values, sums, counts = table.values[:, -1], table.sums, table.counts[:, -1]
-    shifted = values * 10 ** (_ROUNDED - 1 - np.floor(np.log10(abs(values))))
-    if not (abs(shifted - np.rint(shifted)) > _WHOLE).all():
+    shifted = table.values * 10 ** (_ROUNDED - 1 - np.floor(np.log10(abs(table.values))))
+    if not len(unrounded := np.flatnonzero((abs(shifted - np.rint(shifted)) > _WHOLE).all(0))):
         return False
+    k = unrounded[-1]
+    values, sums, counts = table.values[:, k], table.sums, table.counts[:, k]
     totals = sums.sum(0)
     if (abs(2 * table.values - totals) <= _NEARLY_HALF * abs(totals)).any():
         return False
     # With the row itself, a group that it closes has twice its sum and the same mean.
-    down, seen = sums[:, -1].cumsum(), counts.cumsum()
-    up, left = totals[-1] - down + sums[:, -1], seen[-1] - seen + counts
-    means = np.full(len(values) - 1, totals[-1] / seen[-1])
+    down, seen = sums[:, k].cumsum(), counts.cumsum()
+    up, left = totals[k] - down + sums[:, k], seen[-1] - seen + counts
+    means = np.full(len(values) - 1, totals[k] / seen[-1])
     closing = np.array([down[1:] / 2, down[1:] / seen[1:], means]) / values[1:]
     opening = np.array([up[:-1] / 2, up[:-1] / left[:-1]]) / values[:-1]
     return bool(abs(np.vstack([closing, opening]) - 1).min(initial=1) > _EXACT)

@@ -233,7 +233,7 @@ def test_the_command_gathers_columns_and_gives_json(tmp_path, run):
     frame = pd.DataFrame(data["x"], columns=["m1", "m2", "m3"])
     frame.assign(y=np.array(["ant", "bee", "cat"])[data["kind"]]).to_csv(path, index=False)
     options = ["--loss", "cross_entropy", "--columns", "x=m*", "--predict", "m1=0,m2=0,m3=0"]
-    found = json.loads(run("fit", SOFTMAX, str(path), *options, "--json")[1])
+    found = json.loads(run("fit", SOFTMAX, str(path), *options, "--json").out)
     peer = sm.MNLogit(data["kind"], sm.add_constant(data["x"])).fit(disp=False)
     assert found["labels"]["W"] == [["ant", "bee", "cat"], ["m1", "m2", "m3"]]
     assert_allclose(found["params"]["W"][1:], peer.params[1:].T, rtol=1e-6)
