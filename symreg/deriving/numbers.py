@@ -6,7 +6,7 @@ import operator
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import partial, reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import sympy as sp
 
@@ -14,10 +14,12 @@ from symreg.core import tree as t
 from symreg.core.functions import N, RowSum, standard
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol, to_sympy
-from symreg.deriving.context import Context
+from symreg.deriving.context import Context, readers_names
+from symreg.deriving.spelling import Spelling
 
 if TYPE_CHECKING:
     from symreg.data import Block
+    from symreg.fitting.arrays.result import ArrayFit
 
 ShownNumber = Fraction | float
 
@@ -62,6 +64,16 @@ def stated(left: t.Node, value: ShownNumber) -> t.Relation:
     return t.Relation(left, number(value), "=" if exact else "≈")
 
 
+def by_entry(context: Context) -> Context | None:
+    """For numbers: with arrays, the same fit with a scalar for each entry, if there is such a fit."""
+    if context.fit is None or not context.problem.has_arrays:
+        return context if context.fit else None
+    if (fit := cast("ArrayFit", context.fit).in_scalars) is None:
+        return None
+    spelling = Spelling(readers_names(fit.problem))
+    return Context(fit.problem, context.notation, spelling, rows=fit.rows, fit=fit)
+
+
 def estimates(context: Context) -> dict[t.Name, ShownNumber]:
     """The fitted parameters, as fractions where they are exact."""
     if context.fit is None:
@@ -77,6 +89,13 @@ def worked_out(context: Context, tree: t.Node, fitted: float | None = None) -> S
     Otherwise it is `fitted`, the fit's own number for it. Only a sum that no fit reports, such as
     Σx², is added up here in floating point.
     """
+    if context.problem.has_arrays:
+        from symreg.fitting.arrays.scalars import scalar_tree
+
+        if written := by_entry(context):
+            return worked_out(written, scalar_tree(context.problem, context.unfolded(tree)), fitted)
+        assert fitted is not None
+        return fitted
     at = {symbol(name): sp.sympify(v, strict=True) for name, v in estimates(context).items()}
     count = {N: sp.Integer(context.rows.count)} if context.rows else {}
     expr = to_sympy(context.unfolded(tree)).xreplace(at | count)

@@ -2,14 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 from symreg.core import tree as t
 from symreg.core.steps import Identity, Step
 from symreg.deriving.claims import series, text
 from symreg.deriving.context import Context, Section
+from symreg.deriving.least_squares import least_squares_in
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.numbers import equals, estimates, is_rounded, number, stated, worked_out
+from symreg.deriving.numbers import (
+    by_entry,
+    equals,
+    estimates,
+    is_rounded,
+    number,
+    stated,
+    worked_out,
+)
 from symreg.document.blocks import Display, Heading, Inline, Steps, Table, say
+
+if TYPE_CHECKING:
+    from symreg.fitting.arrays.result import ArrayFit
 
 _MOST_SIDE_BY_SIDE = 6
 _LARGEST_MATRIX = 4
@@ -75,12 +88,16 @@ def _quantities(context: Context, tree: t.Node) -> Iterator[t.Node]:
 def _normal_equations(context: Context, minimum: Minimum) -> Section[None]:
     system, design = minimum.system, minimum.design
     if not system or not design:
-        yield text(say("derive.data.iterated"))
+        is_solved = context.problem.array_squares and not minimum.by_descent
+        yield text(say("derive.data.solved" if is_solved else "derive.data.iterated"))
         return
-    indices = range(len(system.theta))
-    if len(indices) > _LARGEST_MATRIX:
+    assert context.fit
+    indices = range(len(context.fit.theta))
+    if len(indices) > _LARGEST_MATRIX or not (written := by_entry(context)):
         yield text(say("derive.data.solved"))
         return
+    if context.problem.has_arrays:
+        context, system = written, least_squares_in(written, written.problem.theta)
     gram = (number(worked_out(context, system.coefficient(j, k))) for j in indices for k in indices)
     right = (number(worked_out(context, system.right_side(k))) for k in indices)
     left = t.Matrix(tuple(gram), len(indices)) * design.beta
@@ -91,6 +108,9 @@ def _normal_equations(context: Context, minimum: Minimum) -> Section[None]:
 
 
 def _estimates(context: Context) -> Section[None]:
+    if context.problem.has_arrays:
+        yield from cast("ArrayFit", context.fit).estimates(with_errors=False)
+        return
     problem, estimate = context.problem, estimates(context)
     if len(estimate) <= _MOST_SIDE_BY_SIDE:
         yield Display(tuple(equals(context.optimal(p), value) for p, value in estimate.items()))

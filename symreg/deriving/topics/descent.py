@@ -14,6 +14,7 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, product, rewrite, sums_in
 from symreg.deriving.minimum.open_form import batch_rule, learning_rate, update_rule
 from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.numbers import by_entry
 from symreg.document.blocks import Display, Heading, say
 
 
@@ -35,7 +36,7 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
     yield from _iterates(context, theta, hessian)
     yield Heading(say("descent_topic.rate.heading"))
     extremes = yield from (_rates if theta.shape else _one_rate)(context, hessian)
-    if context.fit or not (problem.columns or problem.constants):
+    if by_entry(context) or not (problem.columns or problem.constants):
         from symreg.deriving.topics.descent_run import sections as on_the_data
 
         yield from on_the_data(context, minimum, *extremes)

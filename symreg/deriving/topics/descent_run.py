@@ -13,9 +13,10 @@ from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.open_form import learning_rate
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.numbers import DIGITS, ShownNumber, stated, worked_out
+from symreg.deriving.numbers import DIGITS, ShownNumber, by_entry, stated, worked_out
 from symreg.document.blocks import Display, Heading, Table, say
 from symreg.fitting import Settings, minimise
+from symreg.kernels import bind_block
 
 _ARRIVED = 1e-4  # of the first distance from the minimum
 _LONGEST_RUN, _GLIMPSE = 100_000, 1000  # steps
@@ -85,6 +86,8 @@ def _tidy(value: float) -> ShownNumber:
 def _hessian_and_minimum(context: Context, minimum: Minimum) -> tuple[np.ndarray, np.ndarray]:
     if (fit := context.fit) and fit.outcome.quadratic:
         return fit.outcome.quadratic.hessian(), fit.theta
+    if fit and fit.rows and context.problem.has_arrays:
+        return bind_block(context.problem, fit.rows.load()).hessian(fit.theta), fit.theta
     best = [worked_out(context, minimum.solution[name]) for name in context.problem.theta]
     return np.array(context.problem.hessian, dtype=float), np.array(best, dtype=float)
 
@@ -106,7 +109,7 @@ def _compared(context: Context, prediction: PredictedPath, steps: int) -> Sectio
     recorded = sorted(path)
     wanted = (0, 1, 2, *(10**k for k in range(1, 5)), recorded[-1])
     listed = t.unique(recorded[bisect_left(recorded, k)] for k in wanted if k <= recorded[-1])
-    names = context.problem.theta[:_MOST_COLUMNS]
+    names = (by_entry(context) or context).problem.theta[:_MOST_COLUMNS]
     sides = ("descent_topic.run.formula", "descent_topic.run.real")
     header = (say("descent_topic.run.step"), *(say(side, name=p) for p in names for side in sides))
 

@@ -86,6 +86,11 @@ def in_scalars(problem: Problem) -> Problem:
     )
 
 
+def scalar_tree(problem: Problem, tree: t.Node) -> t.Node:
+    """A number that is made from the problem's arrays, in the names of `in_scalars`."""
+    return _Written(problem)(tree).item()
+
+
 class _Written:
     """Each tree as a 2-D array of scalar trees."""
 

@@ -9,7 +9,7 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, product, split
 from symreg.deriving.least_squares import LeastSquares, length
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.numbers import DIGITS, equals, stated, worked_out
+from symreg.deriving.numbers import DIGITS, by_entry, equals, stated, worked_out
 from symreg.deriving.topics.correlation import coefficient
 from symreg.deriving.topics.correlation.coefficient import StraightLine
 from symreg.deriving.topics.correlation.variation import (
@@ -48,7 +48,7 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
 def _on_data(
     context: Context, system: LeastSquares, sums: SumsOfSquares, line: StraightLine | None
 ) -> Section[None]:
-    if (fit := context.fit) is None:
+    if (written := by_entry(context)) is None or (fit := written.fit) is None:
         return
     yield Heading(say("correlation.data.heading"))
     if not (sst := worked_out(context, sums.total)):
@@ -58,7 +58,7 @@ def _on_data(
     ssr = max(sst - sse, 0 * sst)
     names = sums.total, sums.explained, sums.residual, sums.r_squared
     yield Display(tuple(map(equals, names, (sst, ssr, sse, ssr / sst))))
-    found, linear = fit.statistics, context.problem.linear
+    found, linear = fit.statistics, written.problem.linear
     is_usual = sums.centred and not (linear and varies(linear.offset))
     if not is_usual and found.r_squared is not None and found.r_squared_against == "mean":
         usual = t.decimal(found.r_squared, DIGITS)

@@ -1,11 +1,13 @@
 """The fit's standard errors and intervals, under the names that the derivation gave them."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 from symreg.core import tree as t
 from symreg.deriving.claims import series, text
 from symreg.deriving.context import Section
-from symreg.deriving.numbers import DIGITS, stated, worked_out
+from symreg.deriving.numbers import DIGITS, by_entry, stated, worked_out
 from symreg.deriving.topics.statistics import critical_value
 from symreg.deriving.topics.uncertainty.sampling import LEVEL, Sampling
 from symreg.document.blocks import Display, Heading, Inline, Table, say
@@ -19,15 +21,16 @@ def _row(name: Inline, *values: float) -> tuple[Inline, ...]:
 
 
 def sections(sampling: Sampling) -> Section[None]:
-    context, system, problem = sampling.context, sampling.system, sampling.context.problem
-    if (fit := context.fit) is None or fit.rows is None:
+    context, system, written = sampling.context, sampling.system, by_entry(sampling.context)
+    if written is None or (fit := written.fit) is None or fit.rows is None:
         return
+    problem, has_arrays = written.problem, context.problem.has_arrays
     yield Heading(say("uncertainty.data.heading"))
     freedom, errors, limits = fit.uncertainty.df, fit.stderr, fit.conf_int(LEVEL)
     if not (freedom and errors and limits):
         yield text(say("uncertainty.data.too_few", sigma=sampling.sigma))
         return
-    if (count := freedom + len(system.theta)) < fit.n:
+    if (count := freedom + len(problem.theta)) < fit.n:
         yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
     sse, t_star = fit.loss / worked_out(context, system.scale), fit.uncertainty.quantile(LEVEL)
     s, degrees = math.sqrt(sse / freedom), t.Relation(system.freedom, t.node(freedom))
@@ -35,22 +38,26 @@ def sections(sampling: Sampling) -> Section[None]:
     yield text(say("uncertainty.data.freedom", freedom=degrees))
     yield Display(tuple(map(stated, names, (sse, s, t_star))))
     yield text(say("uncertainty.data.parameters", level=f"{LEVEL:.0%}"))
-    keyed = zip(problem.theta, problem.parameters, strict=True)
+    keyed = zip(
+        problem.parameters if has_arrays else problem.theta, problem.parameters, strict=True
+    )
     yield Table(_HEADER, tuple(_row(p, fit.params[k], errors[k], *limits[k]) for p, k in keyed))
 
     row = fit.rows.sample(1)
     (centre,), confidence, prediction = fit.band(row, LEVEL)
     # With an offset, the page's response is not the one that the fit predicts.
-    offset = system.target != context.spelling.tree(problem.target)
+    response = problem.response if has_arrays else context.spelling.tree(problem.target)
+    offset = system.target != response
     if offset or not (s and confidence and prediction):
         return
     ends = [(low[0], high[0]) for low, high in (confidence, prediction)]
     mean_error, new_error = ((high - low) / (2 * t_star) for low, high in ends)
     if not math.isfinite(new_error):  # the row has no weight
         return
-    used = t.names(*map(context.unfolded, (system.weight, *system.basis)))
+    used = t.names(context.unfolded(system.weight), *(c.name for c in problem.input_columns))
+    label = partial(replace, row=False) if has_arrays else sampling.at_new
     point = series(
-        t.Relation(sampling.at_new(column.name), t.decimal(values[0], 12))
+        t.Relation(label(column.name), t.decimal(values[0], 12))
         for column, values in zip(problem.columns, row, strict=True)
         if column.name in used
     )
