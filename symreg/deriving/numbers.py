@@ -65,7 +65,7 @@ def stated(left: t.Node, value: ShownNumber) -> t.Relation:
 
 
 def by_entry(context: Context) -> Context | None:
-    """For numbers: with arrays, the same fit with a scalar for each entry, if there is such a fit."""
+    """The fit in scalars, with one for each entry of an array. None if there is no such fit."""
     if context.fit is None or not context.problem.has_arrays:
         return context if context.fit else None
     if (fit := cast("ArrayFit", context.fit).in_scalars) is None:
@@ -90,12 +90,7 @@ def worked_out(context: Context, tree: t.Node, fitted: float | None = None) -> S
     Σx², is added up here in floating point.
     """
     if context.problem.has_arrays:
-        from symreg.fitting.arrays.scalars import scalar_tree
-
-        if written := by_entry(context):
-            return worked_out(written, scalar_tree(context.problem, context.unfolded(tree)), fitted)
-        assert fitted is not None
-        return fitted
+        return _among_arrays(context, context.unfolded(tree), fitted)
     at = {symbol(name): sp.sympify(v, strict=True) for name, v in estimates(context).items()}
     count = {N: sp.Integer(context.rows.count)} if context.rows else {}
     expr = to_sympy(context.unfolded(tree)).xreplace(at | count)
@@ -105,6 +100,21 @@ def worked_out(context: Context, tree: t.Node, fitted: float | None = None) -> S
     if fitted is not None:
         return fitted
     return float(standard(expr.replace(RowSum, lambda body: _float_sum(context, body))))
+
+
+def _among_arrays(context: Context, tree: t.Node, fitted: float | None) -> ShownNumber:
+    """Of a model too large to write out, only the scalar columns can be added up."""
+    from symreg.fitting.arrays.scalars import Mapped, scalar_tree
+
+    if written := by_entry(context):
+        return worked_out(written, scalar_tree(context.problem, tree), fitted)
+    if fitted is not None:
+        return fitted
+    assert context.rows
+    scalars = {k: c for k, c in enumerate(context.problem.columns) if not c.name.shape}
+    rows = Mapped(context.rows, lambda block: tuple(block[k] for k in scalars))
+    problem = Problem((), (), tree, columns=tuple(scalars.values()))
+    return worked_out(Context(problem, context.notation, context.spelling, rows=rows), tree)
 
 
 def _exact_sum(context: Context, body: sp.Expr) -> sp.Expr:

@@ -9,6 +9,7 @@ from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.naming import name_everything
+from symreg.deriving.topics.statistics import residual_sd
 from symreg.document.blocks import Block, say
 
 
@@ -34,6 +35,8 @@ def _sections(context: Context, topics: Sequence[str]) -> Section[tuple[Context,
     context = context.define(*found.definitions)
     if context.rows:
         yield from on_data.sections(context, found)
+    if not {"correlation", "uncertainty"}.isdisjoint(topics):
+        residual_sd(context)  # s is always s, so claim the letter before another topic does
     for topic in topics:
         module = import_module(f"symreg.deriving.topics.{topic}")
         found = (yield from module.sections(context, found)) or found
