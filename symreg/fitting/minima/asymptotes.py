@@ -52,7 +52,7 @@ def _is_straight_beyond(problem: Problem, residual: float) -> bool:
 def _slopes(problem: Problem, residual: float) -> tuple[float, ...]:
     """A row's slope at -residual and at +residual, if it bends and depends on nothing else."""
     analysis = problem.analysis
-    if analysis.loss_of_prediction is None or analysis.names_parameters or analysis.is_kinked:
+    if analysis.row_slope is None or analysis.names_parameters or analysis.is_kinked:
         return ()
     r = sp.Dummy(real=True)
     slope = standard(-analysis.row_slope.xreplace({P: problem.target - r}))
