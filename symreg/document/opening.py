@@ -109,6 +109,8 @@ def _likelihood(likelihood: Likelihood, loss: t.Name, taken: set[str]) -> Iterat
         survival = t.Call(letter("SRG"), (law.variable,))
         row = t.Add((t.Mul((event, row)), t.Mul((1 - event, t.call("log", survival)))))
         shown.append(t.Relation(survival, law.survival))
+    if likelihood.is_of_shares:
+        row -= t.Add((t.call("sum", likelihood.law.arguments["p"]), -t.node(1)))
     total = -t.Sum(row)
     for prior in likelihood.priors:
         own = t.Call(letter("pqghr"), (prior.of_an_entry.variable,))

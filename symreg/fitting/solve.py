@@ -13,6 +13,7 @@ from symreg.core.errors import MathError, OptionError
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
 from symreg.fitting.arrays.scoring import by_scoring
+from symreg.fitting.likelihood.classes import by_shares
 from symreg.fitting.likelihood.form import margins
 from symreg.fitting.likelihood.maximum import by_least_errors, find_maximum, first_start
 from symreg.fitting.likelihood.support import check_support
@@ -36,6 +37,8 @@ def minimise(
         raise OptionError("fitting an equation needs data. Give a file after the model.")
     if rows and problem.likelihood:
         check_support(problem, rows)
+        if shares := by_shares(problem, rows, settings):
+            return shares
     if rows and (scored := by_scoring(problem, rows, settings)):
         return scored
     if problem.has_arrays:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from symreg.core import distributions as d
 from symreg.core import tree as t
+from symreg.core.arrays.reading import in_matrix_form
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.formula import read_formula
 from symreg.core.grammar import Distributed, Formula, Statement
@@ -34,6 +35,7 @@ FAMILIES = {
     "poisson": Regression(d.POISSON, ("mu",), _OF_COUNTS),
     "gamma": Regression(d.GAMMA, ("shape", "shape/mu"), ("inverse", "log", "identity"), "shape"),
     "negbin": Regression(d.NEGATIVE_BINOMIAL, ("mu", "size"), _OF_COUNTS, "size"),
+    "multinomial": Regression(d.CATEGORICAL, ("mu",), ("logit",)),
 }
 
 
@@ -78,14 +80,26 @@ def with_family(parsed: Formula, roles: Roles, choices: Choices) -> Problem:
     assert draft.response
     assert draft.prediction
     link = choices.link or family.links[0]
-    values = {"mu": mean_at(link, draft.prediction)}
+    has_classes = family.distribution is d.CATEGORICAL
+    mean = t.call("softmax", draft.prediction) if has_classes else mean_at(link, draft.prediction)
+    values = {"mu": mean}
     draft = replace(draft, prediction=values["mu"])
     if family.own:
         draft, values[family.own] = _with_parameter(draft, family.own, roles)
     trees = map(d.tree_of, family.arguments)
     args = (t.substitute(tree, {n: values[n.text] for n in t.names(tree)}) for tree in trees)
     law = _law(draft, family.distribution, tuple(args))
-    return with_likelihood(draft, Likelihood(law, law, (), event, name, link), roles)
+    problem = with_likelihood(draft, Likelihood(law, law, (), event, name, link), roles)
+    return _for_each_class(problem, roles) if has_classes else problem
+
+
+def _for_each_class(problem: Problem, roles: Roles) -> Problem:
+    """Each term's coefficient becomes a vector, with an entry for each class."""
+    if not isinstance(problem.response, t.Name) or problem.fixed:
+        raise ModelError("the multinomial family takes one column of classes, and no --set.")
+    shapes = tuple((fold(name.text), (None,)) for name in problem.theta)
+    shaped = in_matrix_form(problem, replace(roles, shapes=shapes), classes=True)  # type: ignore[arg-type]
+    return replace(shaped, parameters=problem.parameters)
 
 
 def _with_parameter(draft: Problem, word: str, roles: Roles) -> tuple[Problem, t.Node]:

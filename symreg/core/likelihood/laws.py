@@ -63,7 +63,7 @@ class Law:
         """As a textbook prints it. That of a class is a product over the classes."""
         if self.distribution is CATEGORICAL:
             body = self.of_an_entry.formula(self.distribution.density)
-            return t.Product(body, t.free_indices(body)[-1])
+            return t.Product(body, next(k for k in t.free_indices(body) if k != t.ROW))
         written = self.formula(self.distribution.density)
         return _with_factorials(written) if self.distribution.support.whole else written
 
@@ -132,6 +132,12 @@ class Likelihood:
     def is_of_classes(self) -> bool:
         return self.law.distribution is CATEGORICAL
 
+    @property
+    def is_of_shares(self) -> bool:
+        """Whether the probabilities of the classes are themselves the parameter."""
+        p = self.law.arguments.get("p")
+        return self.is_of_classes and isinstance(p, t.Name) and not p.row
+
 
 def is_square(tree: t.Node) -> bool:
     return isinstance(tree, t.Pow) and tree.exponent == t.node(2)
@@ -155,7 +161,7 @@ def _with_factorials(tree: t.Node) -> t.Node:
 
 
 def _filled(formula: str, values: dict[str, t.Node]) -> t.Node:
-    """With √(u²) and (√u)² as u, a/(b/c) turned over and no u - 0, where filling in makes them."""
+    """Without the √(u²), (√u)², a/(a/c), u - 0 and 1·u that filling in would make."""
 
     def fill(part: t.Node) -> t.Node:
         if isinstance(part, t.Name):
@@ -169,6 +175,10 @@ def _filled(formula: str, values: dict[str, t.Node]) -> t.Node:
                 return a * c
             case t.Add((u, t.Neg(t.Num(0)))):
                 return u
+            case t.Pow(t.Num(1)):
+                return t.node(1)
+            case t.Mul(factors) if t.node(1) in factors:
+                return t.mul(*(factor for factor in factors if factor != t.node(1)))
         return part
 
     return fill(tree_of(formula))

@@ -73,6 +73,11 @@ def with_likelihood(
     row = likelihood.row
     if set(draft.theta) & set(t.names(draft.prediction)):
         row = t.substitute(row, {draft.prediction: PREDICTION})
+    if likelihood.is_of_classes:
+        _check_probabilities(likelihood)
+    if likelihood.is_of_shares:
+        # Lagrange's term, which is 0 where the shares add up to 1, and makes their minimum do so.
+        row = t.call("sum", row) - t.Add((t.call("sum", PREDICTION), -t.node(1)))
     objective = -t.Sum(row)
     for prior in likelihood.priors:
         is_array = t.names(prior.variable)[0].text in arrays
@@ -81,6 +86,20 @@ def with_likelihood(
     data = (n for n in t.names(draft.prediction, draft.response, likelihood.row) if n.row)
     columns = tuple(known.get(name) or roles.column(name) for name in data)
     return replace(draft, objective=objective, columns=columns, likelihood=likelihood)
+
+
+def _check_probabilities(likelihood: Likelihood) -> None:
+    if likelihood.is_of_shares and not likelihood.priors:
+        return
+    match written_out(likelihood.law.arguments["p"]):
+        case t.Call("softmax"):
+            return
+        case t.Div(top, t.Call("sum", (summed,))) if summed == top:
+            return
+    raise ModelError(
+        "the p of Categorical must add up to 1. Write a name with no prior, as in Categorical(p), "
+        "or a softmax, as in Categorical(softmax(W @ x + b))."
+    )
 
 
 def read_event(text: str | None, roles: Roles) -> t.Node | None:

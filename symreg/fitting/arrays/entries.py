@@ -63,7 +63,8 @@ class Entries:
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
-        return tuple(key for name in self.problem.theta for key in self.entry_names(name))
+        pairs = zip(self.problem.parameters, self.problem.theta, strict=True)
+        return tuple(k + e[len(name.text) :] for k, name in pairs for e in self.entry_names(name))
 
     def named(self, flat: np.ndarray) -> dict[str, Any]:
         """An array for each array, and a float for each scalar."""

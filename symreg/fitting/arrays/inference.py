@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from symreg.core import tree as t
+from symreg.core.errors import OptionError
 from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
@@ -26,7 +27,7 @@ from symreg.fitting.arrays.scalars import Mapped
 from symreg.fitting.arrays.scoring import inverse_information
 from symreg.fitting.inference.covariance import Uncertainty, likelihood_kind
 from symreg.fitting.inference.distributions import chi_squared_tail
-from symreg.fitting.inference.goodness import Measures, Statistics, criteria
+from symreg.fitting.inference.goodness import Measures, Statistics, criteria, defined
 from symreg.fitting.matrices import total
 from symreg.fitting.outcome import Outcome
 from symreg.kernels import bind_block
@@ -49,6 +50,10 @@ def _not_classes(place: int, block: Block) -> np.ndarray:
 
 
 def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
+    if problem.errors in ("robust", "cluster"):
+        raise OptionError(f"--errors {problem.errors} needs a response of one number on each row.")
+    if problem.likelihood and outcome.factor is not None:
+        return Uncertainty("information", outcome.factor)
     obstacles = {
         "unconverged": not outcome.converged,
         "penalised": bool(penalised(problem)),
@@ -123,6 +128,8 @@ def loss_of_rows(problem: Problem, theta: np.ndarray, block: Block) -> float:
 
 
 def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Statistics:
+    if problem.likelihood and problem.likelihood.is_of_shares:  # of which one is not free
+        return Statistics(**defined(criteria(-outcome.loss, rows.count, len(outcome.theta) - 1)))
     errors = rows.reduce(partial(Errors.of, problem, outcome.theta), Errors.merged)
     if errors.accuracy is None:
         against = None if errors.r_squared is None else "mean"

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from symreg.core.distributions import Range
 from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
 from symreg.core.problem import Column
 from symreg.data import Block, Rows
@@ -138,6 +139,10 @@ class _ByEntry(Fit):
     @cached_property
     def statistics(self) -> Statistics:
         return self.whole.statistics
+
+    @cached_property
+    def restricted(self) -> dict[int, Range]:
+        return self.whole.restricted
 
     def _keyed(self, values: np.ndarray) -> dict[str, Any]:
         return dict(zip(self.whole.entry_names, values.tolist(), strict=True))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symreg.core.distributions import Range
+from symreg.core.distributions import UNIT, Range
 from symreg.core.problem import Column, Problem
 from symreg.data import Adjustments, Rows
 from symreg.fitting.arrays.inference import information_kind
@@ -109,6 +109,8 @@ class Estimates:
         """The places of parameters that are a distribution's argument, and cannot be zero."""
         if not self.problem.likelihood:
             return {}
+        if self.problem.likelihood.is_of_shares:
+            return dict.fromkeys(range(len(self.theta)), UNIT)
         keys = {key: k for k, key in enumerate(self.entry_names)}
         ranges = self.problem.likelihood.law.restricted
         named = zip(self.problem.parameters, self.problem.theta, strict=True)

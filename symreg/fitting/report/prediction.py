@@ -118,7 +118,9 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
             notes.append(say("predict.quantiles"))
         elif _has_quantiles(self.problem):
             lacking = [c for c in used_columns(self.problem) if c not in self.problem.input_columns]
-            names = opening.brief([c.source for c in lacking if c.source not in self.inputs])
+            names = opening.brief(
+                [*t.unique(c.source for c in lacking if c.source not in self.inputs)]
+            )
             notes += [say("predict.arguments", names=names)] * bool(names.items)
         elif self.confidence and not self.prediction and _squares_residual(self.problem):
             notes.append(say("predict.weight"))

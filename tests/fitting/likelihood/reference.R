@@ -15,7 +15,7 @@ tables <- list(
 tables$warpbreaks$tension <- factor(as.character(warpbreaks$tension))
 tables$gehan <- with(gehan, data.frame(pair, time, cens, drug = +(treat == "6-MP")))
 for (name in names(tables)) write.csv(tables[[name]], paste0("tables/", name, ".csv"), quote = FALSE, row.names = FALSE)
-list2env(tables, globalenv())
+invisible(list2env(tables, globalenv()))
 
 sink("reference.toml")
 cat("# Written by reference.R.\n")
@@ -94,14 +94,15 @@ case("cars", "dist ~ speed", 'family = "gaussian", link = "log"', coef(fit), err
      log_likelihood = logLik(fit), deviance = deviance(fit))
 for (link in c("inverse", "log")) {
   fit <- glm(Volume ~ log(Girth) + Height, Gamma(link), trees, control = tight)
-  shape <- gamma.shape(fit, it.lim = 100, eps.max = 1e-12)
+  shape <- gamma.shape(fit, it.lim = 100, eps.max = 1e-8)
   case("trees", "Volume ~ log(Girth) + Height", sprintf('family = "gamma", link = "%s"', link),
        c(coef(fit), shape$alpha), c(errors(vcov(fit)), shape$SE), deviance = deviance(fit), dispersion = summary(fit)$dispersion,
        log_likelihood = sum(dgamma(trees$Volume, shape$alpha, shape$alpha / fitted(fit), log = TRUE)))
 }
 case("trees", "Volume ~ log(Girth) + Height", 'family = "gamma", link = "log", errors = "robust"', coef(fit), errors(vcovHC(fit, "HC3")))
 fit <- glm.nb(Days ~ Eth + Sex, quine, control = glm.control(1e-12, 200))
-case("quine", "Days ~ Eth + Sex", 'family = "negbin"', c(coef(fit), fit$theta), c(errors(vcov(fit)), fit$SE.theta),
+size <- theta.ml(quine$Days, fitted(fit), limit = 100, eps = 1e-10)
+case("quine", "Days ~ Eth + Sex", 'family = "negbin"', c(coef(fit), size), c(errors(vcov(fit)), attr(size, "SE")),
      log_likelihood = logLik(fit), aic = AIC(fit), deviance = deviance(fit))
 fit <- multinom(factor(gear) ~ wt, mtcars, Hess = TRUE, reltol = 1e-16, maxit = 2000, trace = FALSE)
 case("mtcars", "gear ~ wt", 'family = "multinomial"', rbind(0, coef(fit)), rbind(0, summary(fit)$standard.errors),

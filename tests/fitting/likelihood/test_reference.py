@@ -14,7 +14,9 @@ HERE = Path(__file__).parent
 CASES = tomllib.loads((HERE / "reference.toml").read_text())["case"]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda c: " ".join([c["model"], *c["options"].values()]))
+@pytest.mark.parametrize(
+    "case", CASES, ids=lambda c: " ".join([c["model"], *c["options"].values()])
+)
 def test_a_fit_agrees_with_r(case):
     table, model, options, params, stderr, *_ = case.values()
     found = symreg.fit(model, HERE / "tables" / f"{table}.csv", **options).to_json()
