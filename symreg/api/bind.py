@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from symreg.api.model import Model, Options, prepare
+from symreg.api.model import Model, Options, listed_columns, prepare
 from symreg.core.errors import DataError
 from symreg.core.problem import Problem
 from symreg.kernels import Bound, bind_block
@@ -21,9 +22,17 @@ def bind(model: str | Model, data: Any = None, **options: Unpack[Options]) -> Bo
     """A model's loss on its data, as compiled functions of the parameters.
 
     The result has `value`, `grad`, `value_and_grad`, `hessian`, `residuals`, `jacobian` and
-    `predict`. Each takes the parameters' values in the order of its `parameters`.
+    `predict`. Each takes the parameters' values in the order of its `parameters`; where they are
+    arrays, also by name. `model` and `model_jacobian` are what `curve_fit` takes.
     """
     problem, rows = prepare(model, data, **options)
+    bound = _bound(problem, rows)
+    bound.read_inputs = partial(_read_inputs, problem)
+    bound.order = listed_columns(problem, model, options.get("inputs"))
+    return bound
+
+
+def _bound(problem: Problem, rows: Rows | None) -> Bound:
     problem.require_numbers()
     if rows is None:
         if problem.columns:
@@ -34,6 +43,15 @@ def bind(model: str | Model, data: Any = None, **options: Unpack[Options]) -> Bo
         with suppress(DataError):
             return ReducedBound(problem, rows)
     return bind_block(problem, _snapshot(rows), compiled=True)
+
+
+def _read_inputs(problem: Problem, data: Any) -> list[np.ndarray]:
+    """A model with no input still needs the count of the rows."""
+    from symreg.data.inputs import read_inputs
+
+    n, found = read_inputs(problem, data, problem.input_columns, {})
+    first = problem.columns[0]
+    return [*found.values()] or [np.zeros((n, first.width) if first.name.shape else n)]
 
 
 def _snapshot(rows: Rows) -> list[np.ndarray]:

@@ -19,7 +19,7 @@ from symreg.core.arrays.reading import has_arrays
 from symreg.core.distributions import BERNOULLI
 from symreg.core.errors import ModelError, OptionError, SymregError, quote
 from symreg.core.grammar import sides
-from symreg.core.lexicon import LETTER
+from symreg.core.lexicon import LETTER, fold
 from symreg.core.likelihood.laws import Choices
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Column, Problem, Schema
@@ -216,6 +216,19 @@ def prepare(
     rows = table.select(columns, levels, refuse_summary_rows=summary_rows is None)
     rows.adjustments = Adjustments(sum(map(len, table.without.values())), outcomes)
     return problem, rows
+
+
+def listed_columns(problem: Problem, model: object, inputs: Names) -> tuple[str, ...]:
+    """The columns that --inputs names, in its order."""
+    listed = _names(inputs) or (model.listed_inputs if isinstance(model, Model) else ()) or ()
+    sources = {fold(text): c.source for c in problem.columns for text in (c.name.text, c.source)}
+    return t.unique(sources[fold(name)] for name in listed if fold(name) in sources)
+
+
+def refuse_beside_fit(data: Any, options: Mapping[str, Any]) -> None:
+    given = [key for key, value in {"data": data, **options}.items() if value is not None]
+    if given:
+        raise OptionError(f"a fit has its own model and data, so it takes no {given[0]}.")
 
 
 def _is_probability(problem: Problem) -> bool:

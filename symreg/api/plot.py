@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from symreg.api.fit import start_values
-from symreg.api.model import Model, Options, prepare
+from symreg.api.model import Model, Options, prepare, refuse_beside_fit
 from symreg.core.errors import OptionError, quote
 from symreg.document import picture, write_file
-from symreg.fitting import Settings
+from symreg.fitting import Fit, Settings
 from symreg.plots import Scene, draw
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def plot(
-    model: str | Model,
+    model: str | Model | Fit,
     data: Any = None,
     *,
     kind: str | None = None,
@@ -41,12 +41,16 @@ def plot(
     for option, value in (("--rate", rate), ("--max-steps", max_steps)):
         if value is not None and not 0 < value < math.inf:
             raise OptionError(f"{option} must be a positive number, not {value}.")
-    problem, rows = prepare(model, data, **options)
+    if isinstance(model, Fit):
+        refuse_beside_fit(data, options)
+        problem, rows, known = model.problem, model.rows, model
+    else:
+        (problem, rows), known = prepare(model, data, **options), None
     settings = Settings(
         start=start_values(problem, start), rate=rate, max_steps=max_steps, seed=seed
     )
     kind = kind or ("fit" if problem.inputs else "contour")
-    figure = draw(kind, Scene(problem, rows, settings, lang), ax)
+    figure = draw(kind, Scene(problem, rows, settings, lang, known), ax)
     if output:
         write_file(output, picture(figure, suffix[1:]))
     return figure

@@ -11,10 +11,16 @@ from symreg.cli.options import model_options
 @model_options
 @click.option(
     "--to",
-    type=click.Choice(["numpy", "c", "js"]),
-    help="The language (default: by the suffix of -o, or numpy).",
+    type=click.Choice(["numpy", "jax", "torch", "c", "h", "js"]),
+    help="The library or language, or h for a C header (default: by the suffix of -o, or numpy).",
 )
-@click.option("-o", "--output", metavar="FILE", help="Write the code to a .py, .c or .js file.")
+@click.option("--prefix", metavar="NAME", help="Put NAME_ before each name that C links by.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write the code to a .py, .js or .c file, the last with its header beside it.",
+)
 def export(**options: Any) -> None:
     """Write a model's loss, gradient and Hessian as standalone code."""
     from symreg.api.export import export

@@ -12,9 +12,10 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from symreg.core.analysis import slopes
-from symreg.core.errors import DataError, ModelError, OptionError
+from symreg.core.errors import DataError, ModelError, OptionError, quote
 from symreg.core.functions import Sinc
 from symreg.core.problem import Problem
+from symreg.core.tree import unique
 from symreg.kernels.interpreter import Block, Interpreted, evaluate, row_plan
 from symreg.kernels.lowering import lowering
 from symreg.kernels.program import Op, Program
@@ -51,6 +52,17 @@ def _floats(block: Block) -> Block:
     return columns
 
 
+def real_array(value: Any) -> np.ndarray | None:
+    """A value as float64 in C order, if it is real numbers."""
+    try:
+        array = np.asarray(value, order="C")
+        if array.dtype is _FLOAT:
+            return array
+        return array.astype(float) if array.dtype.kind in "biufO" and value is not None else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 @cache
 def _symmetric(size: int) -> np.ndarray:
     """For each entry of a symmetric matrix, its place in the upper triangle."""
@@ -68,6 +80,10 @@ def _unpack(value: float, rest: np.ndarray, size: int) -> tuple[Any, ...]:
 
 class Bound:
     """A model bound to its data. `theta` is ordered as `parameters`. Threads may share one."""
+
+    # Tables are read in a layer above, which gives these.
+    read_inputs: Callable[[Any], Block] | None = None
+    order: tuple[str, ...] = ()  # of the columns in --inputs
 
     def __init__(self, problem: Problem, block: Block, compiled: bool | None = None) -> None:
         problem.require_numbers()
@@ -109,8 +125,53 @@ class Bound:
         """The derivative of `residuals`, with a column for each parameter."""
         return self._with_penalties("jacobian", self._checked(theta)).T
 
-    def predict(self, theta: ArrayLike) -> np.ndarray:
+    def predict(self, theta: Any, data: Any = None, /, **inputs: Any) -> np.ndarray:
+        """The model's value on the bound rows, on a table's, or at values such as `x=8.5`."""
+        return self._at(data, inputs)._predictions(theta)
+
+    def slopes(self, theta: Any, data: Any = None, /, **inputs: Any) -> np.ndarray:
+        """The derivative of `predict`, with a last axis for the parameters."""
+        return self._at(data, inputs)._slopes(theta)
+
+    def model(self, xdata: Any, *theta: float) -> np.ndarray:
+        """`predict`, as `curve_fit` takes `f`. Several `inputs` are the rows of `xdata`."""
+        return self._at_xdata(xdata)._predictions(theta).ravel()
+
+    def model_jacobian(self, xdata: Any, *theta: float) -> np.ndarray:
+        """`slopes`, as `curve_fit` takes `jac`."""
+        return self._at_xdata(xdata)._slopes(theta).reshape(-1, len(theta))
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        sources = self._problem.inputs
+        return unique((*(source for source in self.order if source in sources), *sources))
+
+    def _predictions(self, theta: Any) -> np.ndarray:
         return self._runner("predict").rows(self._checked(theta))[0]
+
+    def _slopes(self, theta: Any) -> np.ndarray:
+        return self._runner("slopes").rows(self._checked(theta)).T
+
+    def _at(self, data: Any, inputs: dict[str, Any]) -> Bound:
+        if (data is None and not inputs) or self._problem.prediction is None:
+            return self
+        if data is not None and inputs:
+            raise OptionError("predict takes a table or named values, and was given both.")
+        assert self.read_inputs, "only `symreg.bind` reads tables"
+        return bind_block(self._problem, self.read_inputs(inputs or data))
+
+    def _at_xdata(self, xdata: Any) -> Bound:
+        columns, inputs = self._problem.input_columns, self.inputs
+        if not isinstance(xdata, np.ndarray | list | tuple) or not inputs:
+            return self._at(xdata if inputs else {"": np.zeros(len(xdata))}, {})
+        if inputs[1:] and len(xdata) != len(inputs):
+            raise DataError(f"xdata needs a row for each of {', '.join(map(quote, inputs))}.")
+        named = dict(zip(inputs, xdata if inputs[1:] else [xdata], strict=True))
+        plain = (real_array(named[c.source]) for c in columns if not c.level and not c.name.shape)
+        block = [values for values in plain if values is not None and values.ndim == 1]
+        # A solver calls this at every step, so plain numbers are spared the reading of a table.
+        is_plain = len(block) == len(columns)
+        return bind_block(self._problem, block) if is_plain else self._at(named, {})
 
     def _with_penalties(
         self, part: Literal["residuals", "jacobian"], theta: np.ndarray
@@ -129,16 +190,11 @@ class Bound:
         return self._runners[part]
 
     def _checked(self, theta: Any) -> np.ndarray:
-        try:
-            array = np.asarray(theta, order="C")
-            if array.dtype is not _FLOAT:
-                array = array.astype(float) if array.dtype.kind in "biufO" else np.empty(0)
-        except (TypeError, ValueError, OverflowError):
-            array = np.empty(0)
-        if array.shape == self._shape:
-            return array
-        if array.shape == () and self._shape == (1,) and theta is not None:
-            return array.reshape(1)
+        if (array := real_array(theta)) is not None:
+            if array.shape == self._shape:
+                return array
+            if array.shape == () and self._shape == (1,):
+                return array.reshape(1)
         raise OptionError(
             f"theta must be a list of one real number for each of {self._problem.parameter_list}."
         )

@@ -1,13 +1,14 @@
 """The operations that a program may hold beside arithmetic, and how each target writes them."""
 
+import re
 from typing import Literal, get_args
 
 from symreg.core.errors import MathError
-from symreg.core.function_table import FUNCTIONS, Code
+from symreg.core.function_table import COMPARISONS, FUNCTIONS, Code
 from symreg.kernels.program import Op, in_order, op
 from symreg.kernels.special import FORMULAS, Term
 
-Target = Literal["numpy", "numba", "c", "js"]
+Target = Literal["numpy", "jax", "torch", "numba", "c", "js"]
 TARGETS: tuple[Target, ...] = get_args(Target)
 
 _CHOICE = "({0} < {1} ? {2} : {3})"
@@ -23,14 +24,36 @@ PRIMITIVES = {name: f.code for name, f in FUNCTIONS.items() if f.code} | {
 }
 
 
+# JAX and PyTorch are spelt as NumPy is, but for these. None asks for the formula.
+_DIFFERENT: dict[Target, dict[str, str | None]] = {
+    "jax": {"sigmoid": "jax.nn.sigmoid", "gamma": None, "Phi": None},
+    "torch": {"sigmoid": "torch.sigmoid", "gamma": None, "Phi": None, "pow": "torch.pow"}
+    | {sign: f"_array({{0}} {sign} {{1}})" for sign in COMPARISONS},
+}
+
+
+def in_library(numpy: str, target: Target) -> str:
+    """NumPy's code for another array library. It must hold no text of the user's."""
+    if target == "torch":
+        numpy = numpy.replace(", optimize=True", "").replace("special.", "torch.special.")
+    return re.sub(r"\bnp\.", {"jax": "jnp.", "torch": "torch."}.get(target, "np."), numpy)
+
+
+def _spelling(name: str, target: Target) -> str | None:
+    if target not in _DIFFERENT:
+        return getattr(PRIMITIVES.get(name), target, None)
+    numpy = _spelling(name, "numpy")
+    return _DIFFERENT[target].get(name, numpy and in_library(numpy, target))
+
+
 def is_written_out(name: str, target: Target) -> bool:
     """Whether a target lacks a primitive, and so is given its formula."""
-    return name in FORMULAS and getattr(PRIMITIVES[name], target) is None
+    return name in FORMULAS and _spelling(name, target) is None
 
 
 def spelt(name: str, target: Target, args: list[str]) -> str:
     """A primitive's call. For one that is written out, it is the call of a helper."""
-    spelling = getattr(PRIMITIVES.get(name), target, None)
+    spelling = _spelling(name, target)
     if is_written_out(name, target):
         spelling = helper_name(name, target)
     if spelling is None:

@@ -32,9 +32,11 @@ def upper(size: int) -> Iterator[tuple[int, int]]:
 @lru_cache(maxsize=256)
 def program_of(problem: Problem, part: Part) -> Program:
     """The outputs of an order are the loss, the gradient and the Hessian's upper triangle."""
-    if part == "predict":
+    if part == "predict" or part == "slopes":
         if problem.prediction is None:
             raise ModelError("an objective with no data predicts nothing.")
+        if part == "slopes":
+            return Program(_root(problem, Square(sp.S.One, problem.model), "jacobian"))
         return Program([lowering(problem)(regularised(problem.model))])
     if part == "residuals" or part == "jacobian":
         return Program(_root(problem, _squares(problem).rows, part))
@@ -126,13 +128,17 @@ def _term(a: Op, b: Op) -> Op:
     return ZERO if ZERO in (a, b) else multiply(a, b)
 
 
+def no_squares(problem: Problem) -> ModelError:
+    loss = f"the loss {quote(problem.loss_text)}" if problem.response else "the objective"
+    return ModelError(
+        f"{loss} is no sum of squares over rows, so it has no residuals or Jacobian. "
+        "Minimise its value with its gradient."
+    )
+
+
 def _squares(problem: Problem) -> Squares:
     if problem.squares is None:
-        loss = f"the loss {quote(problem.loss_text)}" if problem.columns else "the objective"
-        raise ModelError(
-            f"{loss} is no sum of squares over rows, so it has no residuals or Jacobian. "
-            "Minimise its value with its gradient."
-        )
+        raise no_squares(problem)
     return problem.squares
 
 

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 import symreg
-from tests.kernels.array_models import CASES
+from symreg.api.model import prepare
+from symreg.kernels import kernel
+from tests.kernels.array_models import CASES, TARGETS, N, X, Y
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -16,3 +19,88 @@ def test_the_loss_and_its_derivatives_are_those_of_jax(name):
     gradient = bound.grad(case.theta)
     assert {key: np.shape(value) for key, value in gradient.items()} == case.shapes
     assert_allclose(bound.flatten(gradient), found[1])
+
+
+def bound_to(name):
+    case = CASES[name]
+    return symreg.bind(case.model, case.data, **case.options), case.theta
+
+
+@pytest.mark.parametrize(
+    ("name", "scale"), [("ridge", 1 / N), ("outputs", 1), ("tanh", 1), ("factors", 1)]
+)
+def test_the_residuals_and_their_jacobian_give_the_loss_and_its_gradient(name, scale):
+    bound, theta = bound_to(name)
+    r, value, gradient = bound.residuals(theta), *bound.value_and_grad(bound.flatten(theta))
+    assert_allclose(scale * r @ r, value)
+    assert_allclose(2 * scale * r @ bound.jacobian(theta), gradient)
+
+
+def test_residuals_are_the_response_less_the_prediction_and_need_squares():
+    bound, theta = bound_to("outputs")
+    assert_allclose(bound.residuals(theta), (TARGETS - X @ theta["W"].T - theta["b"]).ravel())
+    with pytest.raises(symreg.ModelError, match="no sum of squares"):
+        bound_to("softmax")[0].residuals(CASES["softmax"].theta)
+
+
+def test_softmax_predicts_at_new_inputs():
+    bound, theta = bound_to("softmax")
+    wanted = softmax(X @ theta["W"].T + theta["b"], axis=1)
+    assert_allclose(bound.predict(theta), wanted)
+    assert_allclose(bound.predict(theta, x=X[:2]), wanted[:2])
+    assert_allclose(bound.predict(theta, X[3]), wanted[3:4])
+    with pytest.raises(symreg.DataError, match="needs 4 numbers a row"):
+        bound.predict(theta, X[:, :3])
+
+
+def test_gathered_columns_predict_from_a_table_or_an_array():
+    table = {"a": X[:, 0], "c": X[:, 1], "y": Y}
+    bound = symreg.bind("y = w @ x + b", table, columns={"x": "a,c"})
+    assert_allclose(bound.predict([1, 2, 3], a=[1, 0], c=5), [14, 13])
+    assert_allclose(bound.predict([1, 2, 3], [[1, 5], [0, 5]]), [14, 13])
+
+
+def test_a_mapping_gives_the_size_of_a_hidden_layer_and_a_flat_vector_cannot():
+    case = CASES["tanh"]
+    bound = symreg.bind(case.model, case.data)
+    assert_allclose(bound.value(case.theta), case.loss(**case.theta))
+    with pytest.raises(symreg.ModelError, match="--shape W=8,4"):
+        bound.value(np.zeros(31))
+    with pytest.raises(symreg.OptionError, match='"W" must be 4 × 4, and is 4 × 5'):
+        bound.value(case.theta | {"W": case.theta["W"].T})
+
+
+@pytest.mark.parametrize(
+    ("model", "loss", "y", "theta"),
+    [
+        ("y = 1/(1 + exp(-(w @ x)))", "bce", [1, 0, 1], [1, 0]),
+        ("y = softmax(W @ x)", "cross_entropy", [1, 0, 1], [0, 0, 1, 0]),
+    ],
+)
+def test_cross_entropy_is_finite_at_any_logit(model, loss, y, theta):
+    x = np.array([[-800, 1], [40, 1], [800, 1.0]])
+    value, gradient, hessian = symreg.bind(model, {"x": x, "y": y}, loss=loss).derivatives(theta, 2)
+    assert_allclose([value, *gradient[-2:]], [280, 280, 0], atol=1e-12)
+    assert np.isfinite(hessian).all()
+
+
+def test_a_norm_has_no_slope_at_its_tip_and_a_singular_matrix_is_no_error():
+    assert not symreg.bind("norm(w)", shape={"w": 3}).grad(np.zeros(3)).any()
+    assert np.isnan(symreg.bind("trace(inv(C))", shape={"C": (2, 2)}).grad(np.ones(4))).all()
+
+
+def test_sums_over_blocks_finish_as_the_whole_table_does():
+    case = CASES["table"]
+    problem, rows = prepare(case.model, case.data, **case.options)
+    summed, theta, block = kernel(problem), case.theta["beta"], rows.load()
+    sums = sum(summed.sums(theta, [c[part] for c in block], 2) for part in np.s_[:4, 4:])
+    for ours, theirs in zip(summed.finish(theta, sums, N, 2), case.expected(["beta"]), strict=True):
+        assert_allclose(ours, theirs)
+
+
+def test_a_million_entries_have_a_gradient_and_their_hessian_is_refused():
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 1000))
+    bound = symreg.bind("y = W @ x", {"x": x, "y": y})
+    assert_allclose(bound.grad({"W": np.zeros((1000, 1000))})["W"], -2 * y.T @ x, atol=1e-10)
+    with pytest.raises(symreg.ModelError, match="at most 10,000 entries"):
+        bound.hessian(np.zeros(10**6))

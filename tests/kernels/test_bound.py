@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.optimize import curve_fit
 
+import symreg
 from symreg.core.resolve import resolve
 from symreg.kernels import bind_block, evaluator, kernel
 from symreg.kernels.compiled import native
@@ -117,3 +119,24 @@ def test_a_penalty_beside_a_weighted_mean_is_scaled_by_the_total_weight():
     for residuals in (bound.residuals([2]), exported.residuals([2], **block)):
         np.testing.assert_allclose(residuals, [1, 4 * 8**0.5, 6])
     np.testing.assert_allclose(bound.jacobian([2])[:, 0], [-1, -(8**1.5), 3])
+
+
+def test_curve_fit_takes_the_model_and_its_jacobian():
+    x, z = np.array([[0, 1, 2, 3, 5.0], [1, 0, 1, 2, 1.0]])
+    data = {"x": x, "z": z, "y": 2 * x**0.7 - 3 * z}
+    f = symreg.bind("y = a*x^b + c*z", data, inputs="z,x")
+    found, _ = curve_fit(f.model, (z, x), data["y"], [1, 1, 1], jac=f.model_jacobian)
+    np.testing.assert_allclose(found, [2, 0.7, -3])
+    with pytest.raises(symreg.DataError, match='a row for each of "z", "x"'):
+        f.model(x, 1, 1, 1)
+
+
+def test_it_predicts_at_new_inputs():
+    f = symreg.bind("y ~ x + g", {"x": [1, 2, 4], "g": ["a", "b", "a"], "y": [1, 2, 2]})
+    theta = [{"Intercept": 1, "x": 10}.get(key, 100) for key in f.parameters]
+    np.testing.assert_array_equal(f.predict(theta, x=[0, None, 3], g="b"), [101, np.nan, 131])
+    assert pickle.loads(pickle.dumps(f)).predict(theta, {"x": [5], "g": ["a"]}) == 51
+    with pytest.raises(symreg.DataError, match='needs a value for "g"'):
+        f.predict(theta, x=1)
+    mean = symreg.bind("y ~ 1", {"y": [1, 2]})
+    assert mean.model([7, 8, 9], 4).tolist() == [4, 4, 4]

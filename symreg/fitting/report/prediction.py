@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from symreg.core import tree as t
 from symreg.core.distributions import BERNOULLI
-from symreg.core.errors import DataError, OptionError, quote, suggestion
+from symreg.core.errors import OptionError
 from symreg.core.functions import Sigmoid
 from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import symbol
 from symreg.core.text import to_text
-from symreg.data import Block, open_table
+from symreg.data import Block
+from symreg.data.inputs import read_inputs
 from symreg.document import Printable, opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Inline, Paragraph, Table, say
@@ -203,7 +203,7 @@ def predict(fit: Estimates, data: Any, level: float, reading: dict[str, Any]) ->
     if data is None:
         n, loaded = fit.n, dict(zip(problem.columns, fit.rows.load(), strict=True))
     else:
-        n, loaded = _read(problem, data, reading)
+        n, loaded = read_inputs(problem, data, used_columns(problem), reading)
     loaded = {column: loaded[column] for column in used_columns(problem) if column in loaded}
     weighted = len(loaded) == len(used_columns(problem))
     known = problem.columns if weighted else problem.columns[: len(problem.input_columns) or 1]
@@ -221,48 +221,6 @@ def used_columns(problem: Problem) -> list[Column]:
         return [column for column in problem.columns if column.name in used]
     weight = problem.analysis.weight.free_symbols - problem.target.free_symbols
     return [c for c in problem.columns if c in problem.input_columns or symbol(c.name) in weight]
-
-
-def _read(
-    problem: Problem, data: Any, reading: dict[str, Any]
-) -> tuple[int, dict[Column, np.ndarray]]:
-    table = open_table(_as_table(problem, data), mentions=problem.inputs, **reading)
-    for name in problem.inputs:
-        if name not in table.names:
-            raise DataError(
-                f"a prediction needs a value for {quote(name)}." + suggestion(name, table.names)
-            )
-    asked = [column for column in used_columns(problem) if column.source in table.names]
-    rows = table.select(asked, levels=problem.levels)
-    block = [aligned(values, rows.kept) for values in rows.load()]
-    return len(block[0]) if block else rows.count, dict(zip(asked, block, strict=True))
-
-
-def _as_table(problem: Problem, data: Any) -> Any:
-    """Repeat single values down their columns, and name the columns of a bare array."""
-    is_series = getattr(data, "ndim", 2) == 1
-    if is_series and hasattr(data, "to_dict") and all(name in data for name in problem.inputs):
-        data = data.to_dict()  # one row of a frame
-    elif is_series or isinstance(data, Number | list | tuple | range | np.ndarray):
-        values = np.atleast_1d(data)
-        if len(problem.inputs) != 1 or values.shape[1:] not in ((), (1,)):
-            raise DataError("name each input, as in predict(x=1, z=2) or --predict x=1,z=2.")
-        data = {problem.inputs[0]: values.ravel()}
-    if not isinstance(data, Mapping):
-        return data
-    size = max((len(values) for values in data.values() if np.ndim(values)), default=1)
-    return {
-        name: values if np.size(values) != 1 else [np.asarray(values).item()] * size
-        for name, values in data.items()
-    }
-
-
-def aligned(values: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
-    if kept is None:
-        return values
-    spread = np.full((len(kept), *values.shape[1:]), np.nan)
-    spread[kept] = values
-    return spread
 
 
 def as_given(problem: Problem, loaded: dict[Column, np.ndarray]) -> dict[str, np.ndarray]:

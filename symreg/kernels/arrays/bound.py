@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +13,9 @@ from symreg.core import tree as t
 from symreg.core.errors import ModelError, OptionError
 from symreg.core.problem import Problem
 from symreg.kernels.arrays.interpreter import Interpreted
-from symreg.kernels.arrays.layout import Known, Layout, by_name, known_sizes, layout_of, real_array
+from symreg.kernels.arrays.layout import Known, Layout, by_name, known_sizes, layout_of
 from symreg.kernels.arrays.programs import array_program
-from symreg.kernels.bound import Bound, Kernel
+from symreg.kernels.bound import Bound, Kernel, real_array
 from symreg.kernels.interpreter import Block
 from symreg.kernels.programs import Order, Part
 
@@ -75,15 +74,21 @@ class ArrayBound(Bound):
             return found[0], point.layout.named(found[1]), *found[2:]
         return found
 
-    def predict(self, theta: Any) -> np.ndarray:
+    def _predictions(self, theta: Any) -> np.ndarray:
         return self._run("predict", self._point(theta))[0]
 
-    def slopes(self, theta: Any) -> np.ndarray:
-        """The derivative of `predict`, with a last axis for the entries of the parameters."""
+    def _slopes(self, theta: Any) -> np.ndarray:
         point = self._point(theta)
-        pairs = zip(self._run("slopes", point), point.layout.shapes, strict=True)
-        parts = [a.reshape(*a.shape[: a.ndim - len(shape)], prod(shape)) for a, shape in pairs]
-        return np.concatenate(parts, axis=-1)
+        return point.layout.side_by_side(self._run("slopes", point))
+
+    def residuals(self, theta: Any) -> np.ndarray:
+        return np.concatenate(self._run("residuals", self._point(theta)), axis=None)
+
+    def jacobian(self, theta: Any) -> np.ndarray:
+        point, count = self._point(theta), len(self.parameters)
+        blocks, layout = self._run("jacobian", point), point.layout
+        bands = (layout.side_by_side(blocks[k : k + count]) for k in range(0, len(blocks), count))
+        return np.concatenate([band.reshape(-1, layout.size) for band in bands])
 
     def _run(self, part: Part, point: _Point) -> list[np.ndarray]:
         if (key := (part, point.layout)) not in self._runners:

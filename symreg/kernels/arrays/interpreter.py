@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from symreg.core import tree as t
+from symreg.core.errors import ModelError
 from symreg.kernels.arrays.spelling import MATRIX_HELPERS, aligned, mixing
 from symreg.kernels.arrays.steps import ArrayProgram, Step
 from symreg.kernels.interpreter import Block, function_of
 
 Values = dict[Step, Any]
 Action = tuple[Step, Callable[..., Any]]
+
+MAX_CELLS = 250_000_000  # in one array: 2 GB
 
 _TILE_CELLS = 1 << 15  # in a tile's widest intermediate array
 _FEWEST_ROWS = 256  # fewer make a slow product of matrices
@@ -46,6 +49,14 @@ class Interpreted:
             for step in leaves
             if step not in self._parameters + self._columns
         }
+        results = (
+            prod(self.shape(step.shape)) for step in program.steps if step.args and not step.by_row
+        )
+        if (
+            max((*results, *(prod(self.shape(step.shape)) for step in program.tables)), default=0)
+            > MAX_CELLS
+        ):
+            raise ModelError(f"this needs an array of more than {MAX_CELLS:,} numbers.")
         computed = (step for step in program.steps if step.args and step.by_row)
         width = max((prod(self.shape(step.shape[1:])) for step in computed), default=1)
         self._tile = max(_TILE_CELLS // width, min(_FEWEST_ROWS, _MOST_CELLS // width), 1)

@@ -16,6 +16,7 @@ from symreg.core.arrays.algebra import axes, shape_of
 from symreg.core.errors import DataError, ModelError, OptionError, quote
 from symreg.core.limits import MAX_ENTRIES
 from symreg.core.problem import Problem
+from symreg.kernels.bound import real_array
 from symreg.kernels.interpreter import Block
 from symreg.kernels.programs import upper
 
@@ -51,15 +52,6 @@ def _described(shape: Sequence[object]) -> str:
     return " × ".join(map(str, shape))
 
 
-def real_array(value: Any) -> np.ndarray | None:
-    try:
-        array = np.asarray(value, order="C")
-        is_real = array.dtype.kind in "biufO" and value is not None
-        return array.astype(float, copy=False) if is_real else None
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
 @dataclass(frozen=True)
 class Layout:
     """The shapes of a problem's parameters, at some sizes."""
@@ -86,6 +78,12 @@ class Layout:
     def named(self, flat: np.ndarray) -> dict[str, Any]:
         """A scalar comes as a number."""
         return {name: array[()] for name, array in zip(self.names, self.split(flat), strict=True)}
+
+    def side_by_side(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        """Derivatives by each parameter, with its axes as a stretch of one last axis."""
+        pairs = zip(blocks, self.shapes, strict=True)
+        flat = [np.reshape(a, (*a.shape[: a.ndim - len(own)], prod(own))) for a, own in pairs]
+        return np.concatenate(flat, axis=-1)
 
     def symmetric(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         """The matrix with these upper blocks."""

@@ -54,6 +54,10 @@ class ArrayLowering:
         origin = sp.Tuple(*(body.xreplace(self._unindexed(body)) for body in bodies))
         self._scalar = Lowering(self._plain, labels, origin)
 
+    def has(self, expr: sp.Expr) -> bool:
+        """Whether the origin needs all the arrays in an expression."""
+        return self._forward.issuperset(self._entries.arrays(expr))
+
     def _reached(self, expr: sp.Expr) -> list[Array]:
         arrays = self._entries.arrays
         return sorted_steps(arrays(expr), needs=lambda array: arrays(array.body))

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from symreg.core.arrays.forward import forward
 from symreg.core.errors import ModelError
 from symreg.core.problem import Problem
 from symreg.kernels.arrays.calculus import Slopes, gradient
 from symreg.kernels.arrays.entries import ROW, Indices
 from symreg.kernels.arrays.expansion import Expansion, indices_of
 from symreg.kernels.arrays.lowering import ArrayLowering
+from symreg.kernels.arrays.squares import roots
 from symreg.kernels.arrays.steps import ArrayProgram
-from symreg.kernels.programs import Part, upper
+from symreg.kernels.programs import Part, no_squares, upper
 from symreg.kernels.rewriting.removable import regularised
 
 
@@ -27,7 +29,8 @@ def array_program(problem: Problem, part: Part) -> ArrayProgram:
     """An order gives the loss, a gradient for each parameter, and the Hessian's upper blocks.
 
     A block has the axes of one parameter and then those of the other. "slopes" gives the
-    prediction's derivative by each parameter, with the prediction's axes first.
+    prediction's derivative by each parameter, with the prediction's axes first. The
+    "residuals" come in pieces, and the "jacobian" has a block for each piece and parameter.
     """
     entries = Expansion(problem)
     if part in (0, 1, 2):
@@ -35,14 +38,21 @@ def array_program(problem: Problem, part: Part) -> ArrayProgram:
         slopes = _gradient(entries, loss) if part else []
         curvature = _hessian(entries, slopes) if part == 2 else []
         return _lowered(problem, entries, [loss], slopes + curvature)
+    if part == "residuals" or part == "jacobian":
+        if not (found := roots(entries, regularised(entries(problem.objective)))):
+            raise no_squares(problem)
+        pieces = [Result(*piece) for piece in found]
+        if part == "residuals":
+            return _lowered(problem, entries, pieces, [])
+        blocks = [block for piece in pieces for block in _jacobian(entries, piece)]
+        return _lowered(problem, entries, pieces, blocks, len(pieces))
     if problem.prediction is None:
         raise ModelError("an objective with no data predicts nothing.")
     model = regularised(entries(problem.prediction))
     prediction = Result(model, (ROW, *indices_of(problem.prediction)))
     if part == "predict":
         return _lowered(problem, entries, [prediction], [])
-    program = _lowered(problem, entries, [prediction], _jacobian(entries, prediction))
-    return ArrayProgram(program.outputs[1:], program.names)
+    return _lowered(problem, entries, [prediction], _jacobian(entries, prediction), 1)
 
 
 def _gradient(entries: Expansion, loss: Result) -> list[Result]:
@@ -61,11 +71,22 @@ def _hessian(entries: Expansion, first: Sequence[Result]) -> list[Result]:
 
 
 def _lowered(
-    problem: Problem, entries: Expansion, values: Sequence[Result], slopes: Sequence[Result]
+    problem: Problem,
+    entries: Expansion,
+    values: Sequence[Result],
+    slopes: Sequence[Result],
+    first: int = 0,
 ) -> ArrayProgram:
+    """Its outputs are the values from the `first` on, and then their slopes."""
     labels = set(range(len(problem.input_columns), len(problem.columns)))
     origin = sp.Tuple(*(value.entry for value in values))
     lower = ArrayLowering(entries, origin, labels if problem.response else set())
     lower.prepare(slope.entry for slope in slopes)
-    outputs = [lower(*value) for value in values]
-    return ArrayProgram(outputs + [lower(*slope, is_slope=True) for slope in slopes])
+    outputs = [lower(*value) for value in values][first:]
+    outputs += [lower(*slope, is_slope=True) for slope in slopes]
+    layers = {name: body for name, body in forward(problem)[0] if name not in entries.definitions}
+    entries.definitions |= layers
+    named = {name.text: entries(name) for name in (*layers, *dict(problem.definitions))}
+    return ArrayProgram(
+        outputs, {lower.stretch(e).step: text for text, e in named.items() if lower.has(e)}
+    )

@@ -70,7 +70,7 @@ MATRIX_HELPERS = {
     "inverse": '''
 def _inverse(a: Array) -> Array:
     """NaN for a singular matrix."""
-    singular = np.asarray(np.linalg.slogdet(a)[0] == 0)[..., None, None]
+    singular = (np.linalg.slogdet(a)[0] == 0)[..., None, None]
     return np.where(singular, np.nan, np.linalg.inv(np.where(singular, np.eye(a.shape[-1]), a)))
 ''',
     "logdet": '''

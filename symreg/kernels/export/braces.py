@@ -1,10 +1,14 @@
 """The body of a function in C or JavaScript: one loop over the rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from symreg.core.problem import Column, Problem
 from symreg.kernels.export.listing import Listing
 from symreg.kernels.export.routines import Names, Routine, description
+from symreg.kernels.primitives import Target
+
+# What declares a constant, a variable and an index.
+WORDS = {"c": ("const double", "double", "size_t"), "js": ("const", "let", "let")}
 
 
 def comment(problem: Problem, usage: str) -> list[str]:
@@ -23,11 +27,11 @@ def body(
     problem: Problem,
     names: Names,
     code: Listing,
-    words: tuple[str, str, str],
+    target: Target,
     indicator: Callable[[Column], str],
 ) -> list[str]:
-    """`words` declare a constant, a variable and an index. The results go to `out`."""
-    constant, variable, index = words
+    """An array goes to `out`."""
+    constant, variable, index = WORDS[target]
 
     def declared(assignments: list[tuple[str, str]]) -> list[str]:
         return [f"{constant} {name} = {text};" for name, text in assignments]
@@ -37,7 +41,7 @@ def body(
             " = ".join([*("out" + "".join(f"[{k}]" for k in p) for p in places), code.text(e)])
             + ";"
             for places, e in routine.entries
-            if routine.shape and (places[0][0] == "i") == on_rows
+            if (places[0][0] == "i") == on_rows
         ]
 
     lines = declared([(names.parameters[k], f"theta[{k}]") for k in sorted(code.parameters)])
@@ -46,11 +50,13 @@ def body(
     loop = declared([(names.columns[k], indicator(problem.columns[k])) for k in levels] + code.rows)
     loop += [f"{name} += {code.product(factors)};" for name, factors in code.sums] + stores(True)
     if loop:
-        lines += [f"for ({index} i = 0; i < n; i++) {{", *(f"    {line}" for line in loop), "}"]
+        lines += [f"for ({index} i = 0; i < n; i++) {{", *indented(loop), "}"]
     lines += declared(code.after) + stores(False)
-    if not routine.shape:
-        lines.append(f"return {code.text(routine.entries[0][1])};")
     return lines
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
 
 
 def cells(problem: Problem, names: Names) -> list[str]:

@@ -4,38 +4,75 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 
 from symreg.core.errors import printable
 from symreg.core.lexicon import GREEK, fold
-from symreg.core.problem import PREDICTION, RESIDUAL, Column, Problem
+from symreg.core.problem import Problem
 from symreg.core.text import to_text
 from symreg.core.tree import Name, substitute, unique
+from symreg.kernels.arrays.layout import axes_of
 from symreg.kernels.program import ZERO, Op
 from symreg.kernels.programs import penalty_program, program_of, upper
 
 WIDTH = 88
+SIGNATURE = "A loss and its derivatives, derived by symreg."
 Place = tuple[str, ...]  # indices into a result, in which "i" is the row and "n" the row count
 
-_LONGEST_NAME = 20
+_LONGEST_NAME, _LONGEST_FACT = 20, 2000
 _SPELT = str.maketrans({letter: name for name, letter in GREEK.items()})
+
+
+SUMMARIES = {
+    "predict": "The model's value on each row.",
+    "loss": "The loss.",
+    "gradient": "The loss's derivative in each parameter.",
+    "value_and_grad": "The loss and its gradient, which share their work.",
+    "hessian": "The loss's second derivatives.",
+    "residuals": "A vector whose squared norm is proportional to the loss.",
+    "jacobian": "The residuals' derivatives, with a column for each parameter.",
+    "slopes": "The predictions' derivatives, with a column for each parameter.",
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    """What is asked for."""
+
+    problem: Problem
+    order: tuple[str, ...] = ()  # columns that come first among the arguments
+    prefix: str = ""  # of each name that C links by
+    fitted: tuple[float, ...] = ()  # a fit's theta
+
+    def sources(self, routine: str = "loss") -> tuple[str, ...]:
+        """The columns that a function takes."""
+        is_model = routine in ("predict", "slopes")
+        columns = self.problem.input_columns if is_model else self.problem.columns
+        found = [column.source for column in columns]
+        return unique((*(source for source in self.order if source in found), *found))
+
+    @property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """Those of each category, and of each class unless they are 0, 1, 2 and so on."""
+        classes = {c.source: c.classes for c in self.problem.columns if c.classes}
+        named = {s: c for s, c in classes.items() if c != tuple(map(str, range(len(c))))}
+        return dict(self.problem.levels) | named
 
 
 @dataclass(frozen=True)
 class Routine:
-    """One function of an exported module. Entries that are not listed are 0."""
+    """One function of a model in scalars. Entries that are not listed are 0."""
 
     name: str
-    summary: str
-    columns: tuple[Column, ...]
-    shape: Place
-    entries: Sequence[tuple[Sequence[Place], Op]]
+    shape: Place = ()  # of the array that it gives, if it gives one
+    entries: Sequence[tuple[Sequence[Place], Op]] = ()
+    value: Op | None = None  # the number that it gives
 
     @property
-    def sources(self) -> tuple[str, ...]:
-        return unique(column.source for column in self.columns)
+    def outputs(self) -> list[Op]:
+        return [*filter(None, [self.value]), *(entry for _, entry in self.entries)]
 
     @property
     def is_column(self) -> bool:
@@ -43,9 +80,9 @@ class Routine:
         return self.shape == ("n",) and all(e.by_row and e.moving for _, e in self.entries)
 
 
-def routines(problem: Problem) -> list[Routine]:
+def routines(problem: Problem, with_slopes: bool = False) -> list[Routine]:
     """The functions that a problem has."""
-    size, columns = len(problem.theta), problem.columns
+    size = len(problem.theta)
     p = str(size)
     loss, *derivatives = program_of(problem, 2).outputs
     gradient = [([(str(k),)], entry) for k, entry in enumerate(derivatives[:size])]
@@ -55,15 +92,19 @@ def routines(problem: Problem) -> list[Routine]:
         if entry is not ZERO
     ]
     found = [
-        Routine("loss", "The loss.", columns, (), [([()], loss)]),
-        Routine("gradient", "The loss's derivative in each parameter.", columns, (p,), gradient),
-        Routine("hessian", "The loss's second derivatives.", columns, (p, p), hessian),
+        Routine("loss", value=loss),
+        Routine("gradient", (p,), gradient),
+        Routine("value_and_grad", (p,), gradient, loss),
+        Routine("hessian", (p, p), hessian),
+        *(_least_squares(problem) if problem.squares else []),
     ]
     if problem.prediction is not None:
-        entry = ([("i",)], program_of(problem, "predict").outputs[0])
-        summary = "The model's value on each row."
-        found.insert(0, Routine("predict", summary, problem.input_columns, ("n",), [entry]))
-    return found + (_least_squares(problem) if problem.squares else [])
+        [model] = program_of(problem, "predict").outputs
+        found.insert(0, Routine("predict", ("n",), [([("i",)], model)]))
+    if problem.prediction is not None and with_slopes:
+        slopes = enumerate(program_of(problem, "slopes").outputs)
+        found.append(Routine("slopes", ("n", p), [([("i", str(k))], e) for k, e in slopes]))
+    return found
 
 
 def _least_squares(problem: Problem) -> list[Routine]:
@@ -80,28 +121,44 @@ def _least_squares(problem: Problem) -> list[Routine]:
         for k, entry in enumerate(jacobian)
         if entry is not ZERO
     ]
-    summaries = (
-        "A vector whose squared norm is proportional to the loss.",
-        "The residuals' derivatives, with a column for each parameter.",
-    )
     return [
-        Routine("residuals", summaries[0], problem.columns, (height,), vector),
-        Routine("jacobian", summaries[1], problem.columns, (height, str(size)), matrix),
+        Routine("residuals", (height,), vector),
+        Routine("jacobian", (height, str(size)), matrix),
     ]
 
 
 def description(problem: Problem, escape: Callable[[str], str], usage: str) -> list[str]:
     """The lines of a module's opening comment. `escape` makes a user's text harmless there."""
-    facts = {"Model" if problem.columns else "Objective": problem.model_text}
-    if problem.columns:
-        words = {RESIDUAL: Name("residual"), PREDICTION: Name("prediction")}
+    facts = {"Model" if problem.response else "Objective": problem.model_text}
+    if problem.response:
+        spelt = {problem.residual: "residual", problem.predicted: "prediction"}
+        words = {name: replace(name, text=text) for name, text in spelt.items()}
         facts["Loss"] = to_text(substitute(problem.objective, words))
     facts["Parameters"] = ", ".join(problem.parameters)
-    lines = ["A loss and its derivatives, derived by symreg.", ""]
+    if problem.has_arrays:
+        facts["Shapes"] = ", ".join(_shapes(problem))
+    for column in (column for column in problem.columns if column.parts):
+        facts[f"The columns of {column.source}"] = ", ".join(column.labels)
+    lines = [SIGNATURE, ""]
     for label, text in facts.items():
-        line = escape(printable(f"{label}: {text}"))
+        line = f"{label}: {text}"
+        line = escape(
+            printable(line if len(line) < _LONGEST_FACT else line[:_LONGEST_FACT] + "...")
+        )
         lines += textwrap.wrap(line, WIDTH - 8, subsequent_indent="    ", break_long_words=False)
     return [*lines, "", *textwrap.wrap(usage, WIDTH - 8)]
+
+
+def _shapes(problem: Problem) -> Iterator[str]:
+    known = dict(problem.sizes)
+    keys = (*problem.parameters, *(column.source for column in problem.columns))
+    classes = [column.name for column in problem.columns if column.classes is not None]
+    for key, name in zip(keys, (*problem.theta, *(c.name for c in problem.columns)), strict=True):
+        sizes = [str(known.get(size, to_text(size))) for size in axes_of(name)]
+        if name in classes:
+            yield f"{key} (n, each one of {sizes[1]} classes)"
+        elif sizes:
+            yield f"{key} ({' by '.join(sizes)})"
 
 
 def listed(opening: str, items: Sequence[str], closing: str, indent: str = "") -> list[str]:
@@ -126,12 +183,22 @@ class Names:
         sources = unique(column.source for column in problem.columns)
         # Names that need no change choose first, so that no other takes their place.
         ranked = sorted(sources, key=lambda s: self._legal(s, "") != s or bool(reserved(s)))
-        self.sources = {source: self._new(source, "column") for source in ranked}
-        self.parameters = [self._new(name.text, "parameter") for name in problem.theta]
+        self.sources = {source: self.new(source, "column") for source in ranked}
+        self._given: dict[Name, str] = {}
+        self.parameters = [self.of(name, "parameter") for name in problem.theta]
         self.columns = [
-            self.sources[c.source] if c.level is None else self._new(c.name.text, "indicator")
+            self.sources[c.source] if c.level is None else self.of(c.name, "indicator")
             for c in problem.columns
         ]
+
+    def of(self, name: Name, otherwise: str) -> str:
+        if name not in self._given:
+            self._given[name] = self.new(name.text, otherwise)
+        return self._given[name]
+
+    def beside(self, identifier: str, pattern: str) -> str:
+        """For something that goes with another, as grad_W goes with W."""
+        return self.of(Name(pattern.format(identifier), sub=(Name(identifier),)), "value")
 
     def _legal(self, text: str, otherwise: str) -> str:
         text = fold(text).translate(_SPELT) if self._ascii else fold(text)
@@ -139,7 +206,7 @@ class Names:
         name = re.sub(allowed, "_", text)[:_LONGEST_NAME].strip("_")
         return name if name.isidentifier() else f"{otherwise}_{name}".rstrip("_")
 
-    def _new(self, text: str, otherwise: str) -> str:
+    def new(self, text: str, otherwise: str) -> str:
         stem = self._legal(text, otherwise)
         stem += "_" if self._reserved(stem) else ""
         choices = (stem if k == 1 else f"{stem.rstrip('_')}_{k}_" for k in count(1))

@@ -1,0 +1,166 @@
+"""A long linear predictor, rewritten as a vector of coefficients times a row of a design matrix."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import ONE, transpose
+from symreg.core.problem import Column, Problem
+from symreg.core.symbolic import to_sympy
+from symreg.kernels.lowering import lowering
+from symreg.kernels.program import Op
+from symreg.kernels.rewriting.removable import regularised
+
+_MOST_UNROLLED = 16  # parameters
+_SHORTEST_VECTOR = 4
+
+
+@dataclass(frozen=True)
+class Run:
+    """Columns of a design matrix: one value, or that value at each of some levels in a row."""
+
+    value: Op  # of the original problem's columns
+    source: str | None = None
+    levels: range = range(1)
+
+
+Designs = Mapping[t.Name, Sequence[Run]]
+
+
+def with_vectors(problem: Problem) -> tuple[Problem, Designs] | None:
+    """The same loss of the same flat theta, and how to make the columns that it newly needs."""
+    if len(problem.theta) <= _MOST_UNROLLED or problem.prediction is None:
+        return None
+    terms = _linear_terms(problem)
+    theta: list[t.Name] = []
+    products: dict[t.Node, t.Node | None] = {}
+    bases: dict[t.Name, list[t.Node]] = {}
+    for sums, group in groupby(problem.theta, lambda name: name in terms and terms[name].sums):
+        names = list(group)
+        if not sums or len(names) < _SHORTEST_VECTOR:
+            theta += names
+            continue
+        number = str(len(bases) + 1) if bases else ""
+        shape = (t.Size(f"p{number}"), ONE)
+        beta, row = (
+            t.Name(f"beta{number}", shape=shape),
+            t.Name(f"design{number}", True, shape=shape),
+        )
+        theta.append(beta)
+        bases[row] = [terms[name].basis for name in names]
+        products |= {terms[name].tree: None for name in names}
+        products[terms[names[0]].tree] = t.Mul((transpose(beta), row))
+    return _rewritten(problem, tuple(theta), products, bases) if bases else None
+
+
+def _rewritten(
+    problem: Problem,
+    theta: tuple[t.Name, ...],
+    products: Mapping[t.Node, t.Node | None],
+    bases: dict[t.Name, list[t.Node]],
+) -> tuple[Problem, Designs]:
+    assert problem.prediction
+    assert problem.response
+    prediction, objective = (
+        _put(tree, products) for tree in (problem.prediction, problem.objective)
+    )
+    sizes = tuple((row.shape[0], len(basis)) for row, basis in bases.items() if row.shape)
+    own = {column.name: column for column in problem.columns}
+    data = (name for name in t.names(prediction, problem.response, objective))
+    columns = tuple(
+        own.get(name) or Column(name, "") for name in data if name in own or name in bases
+    )
+    bases |= {column.name: [column.name] for column in columns if column.level is not None}
+    found = Problem(
+        tuple(name.text for name in theta),
+        theta,
+        objective,
+        problem.response,
+        prediction,
+        columns,
+        sizes=sizes,
+    )
+    return found, {name: list(_runs(problem, basis)) for name, basis in bases.items()}
+
+
+@dataclass(frozen=True)
+class _Term:
+    tree: t.Node
+    basis: t.Node
+    sums: tuple[int, ...]  # which of the loss's sums it stands in
+
+
+def _linear_terms(problem: Problem) -> dict[t.Name, _Term]:
+    """The parameters that stand nowhere but in one term, parameter × data, of sums on each row."""
+    assert problem.prediction
+    parameters, trees = set(problem.theta), (problem.prediction, problem.objective)
+    parts = [part for tree in trees for part in t.walk(tree)]
+    uses: dict[t.Node, int] = defaultdict(int)
+    for name in (part for part in parts if isinstance(part, t.Name)):
+        uses[name] += 1
+    found: dict[t.Name, _Term] = {}
+    for k, total in enumerate(part for part in parts if isinstance(part, t.Add) and t.varies(part)):
+        is_whole = total is problem.prediction
+        for term in total.terms:
+            held = [name for name in t.names(term) if name in parameters]
+            basis = _basis(term, held[0]) if len(held) == 1 else None
+            # Inside a link an infinite term may have a limit, which only the scalar rules find.
+            if basis and (is_whole or _is_finite(basis)):
+                known = found.setdefault(held[0], _Term(term, basis, ()))
+                found[held[0]] = replace(known, sums=known.sums + (k,) * (known.tree == term))
+    return {name: term for name, term in found.items() if len(term.sums) == uses[name]}
+
+
+def _basis(term: t.Node, parameter: t.Name) -> t.Node | None:
+    if isinstance(term, t.Neg):
+        return (inner := _basis(term.arg, parameter)) and -inner
+    rest = [factor for factor in t.factors_of(term) if factor != parameter]
+    return None if parameter in t.names(*rest) else t.mul(*rest)
+
+
+def _is_finite(tree: t.Node) -> bool:
+    match tree:
+        case t.Pow(base, t.Num()) | t.Div(base, t.Num()):
+            return _is_finite(base)
+        case t.Pow() | t.Div():
+            return False
+        case t.Call(function) if function.isidentifier():
+            bounded = ("sin", "cos", "tanh", "abs", "relu", "max", "min", "sqrt", "sigmoid")
+            return function in bounded and all(map(_is_finite, tree.args))
+    return all(map(_is_finite, t.children(tree)))
+
+
+def _put(tree: t.Node, products: Mapping[t.Node, t.Node | None]) -> t.Node:
+    if not isinstance(tree, t.Add):
+        return t.map_children(tree, lambda child: _put(child, products))
+    terms = (products[term] if term in products else _put(term, products) for term in tree.terms)
+    return t.add(*filter(None, terms))
+
+
+def _runs(problem: Problem, bases: Sequence[t.Node]) -> Iterator[Run]:
+    levels, lower = dict(problem.levels), lowering(problem)
+    indicators = {c.name: c for c in problem.columns if c.level is not None}
+    pending: Run | None = None
+    for basis in bases:
+        factors = list(t.factors_of(basis))
+        column = next(
+            (indicators[f] for f in factors if isinstance(f, t.Name) and f in indicators), None
+        )
+        rest = t.mul(*(factor for factor in factors if not column or factor != column.name))
+        run = Run(lower(regularised(to_sympy(rest))))
+        if column:
+            place = levels[column.source].index(column.level)
+            run = Run(run.value, column.source, range(place, place + 1))
+            if pending and (pending.value, pending.source, pending.levels.stop) == (
+                run.value,
+                run.source,
+                place,
+            ):
+                run, pending = replace(run, levels=range(pending.levels.start, place + 1)), None
+        yield from filter(None, [pending])
+        pending = run
+    yield from filter(None, [pending])
