@@ -16,48 +16,70 @@ def read_inputs(
     problem: Problem, data: Any, wanted: Sequence[Column], reading: Mapping[str, Any]
 ) -> tuple[int, dict[Column, np.ndarray]]:
     """The count of rows, and those `wanted` columns that are given, NaN on an incomplete row."""
-    data = _as_table(problem, data)
-    # A vector that was gathered from columns may now come whole.
-    whole = {c: _whole(c) for c in wanted if isinstance(data, Mapping) and c.source in data}
-    needed = [part for c in problem.input_columns for part in whole.get(c, c).read]
-    table = open_table(data, mentions=t.unique(part.source for part in needed), **reading)
-    for name in (part.source for part in needed if part.source not in table.names):
-        raise DataError(
-            f"a prediction needs a value for {quote(name)}." + suggestion(name, table.names)
-        )
-    asked = [c for c in wanted if all(p.source in table.names for p in whole.get(c, c).read)]
-    rows = table.select([whole.get(c, c) for c in asked], levels=problem.levels)
+    needed = t.unique(part.source for column in problem.input_columns for part in column.read)
+    table = open_table(_as_table(problem, data, needed), mentions=needed, **reading)
+    for name in needed:
+        if name not in table.names:
+            hint = suggestion(name, table.names)
+            raise DataError(f"a prediction needs a value for {quote(name)}.{hint}")
+    asked = [c for c in wanted if all(part.source in table.names for part in c.read)]
+    rows = table.select(asked, levels=problem.levels)
     block = [_aligned(values, rows.kept) for values in rows.load()]
     return len(block[0]) if block else rows.count, dict(zip(asked, block, strict=True))
 
 
-def _whole(column: Column) -> Column:
-    return Column(column.name, column.source, labels=column.labels) if column.parts else column
-
-
-def _as_table(problem: Problem, data: Any) -> Any:
-    """Repeat single values down their columns, and name the columns of a bare array."""
-    vectors = {column.source for column in problem.input_columns if column.width > 1}
-    named = [part.source for column in problem.input_columns for part in column.read]
+def _as_table(problem: Problem, data: Any, needed: tuple[str, ...]) -> Any:
+    """A vector may be given whole: one row of it, a 2-D array, or a frame with its labels."""
+    inputs = problem.input_columns
     is_series = getattr(data, "ndim", 2) == 1
-    if is_series and hasattr(data, "to_dict") and all(name in data for name in named):
-        data = data.to_dict()  # one row of a frame
-    elif is_series or isinstance(data, Number | list | tuple | range | np.ndarray):
-        values = np.atleast_1d(data)
-        if len(problem.inputs) != 1 or (not vectors and values.shape[1:] not in ((), (1,))):
+    if is_series and hasattr(data, "to_dict") and all(name in data for name in needed):
+        data, is_series = data.to_dict(), False  # one row of a frame
+    is_vector = len(inputs) == 1 and inputs[0].name.shape is not None
+    is_frame = hasattr(data, "columns") and not set(needed) <= set(map(str, data.columns))
+    is_bare = is_series or isinstance(data, Number | list | tuple | range | np.ndarray)
+    if is_bare or (is_frame and is_vector and not inputs[0].parts):
+        if len(problem.inputs) != 1 or (not is_vector and np.shape(data)[1:] not in ((), (1,))):
             raise DataError("name each input, as in predict(x=1, z=2) or --predict x=1,z=2.")
-        data = {problem.inputs[0]: values if vectors else values.ravel()}
+        data = {problem.inputs[0]: data if is_vector else np.ravel(data)}
     if not isinstance(data, Mapping):
         return data
-    data = {name: np.atleast_2d(v) if name in vectors else v for name, v in data.items()}
-    size = max((len(values) for values in data.values() if np.ndim(values)), default=1)
+    found = dict(data)
+    for column in inputs:
+        if column.name.shape and column.source in found and not _is_own_part(column):
+            values = _vectors(column, found.pop(column.source))
+            parts = (part.source for part in column.parts)
+            found |= (
+                dict(zip(parts, values.T, strict=True)) if column.parts else {column.source: values}
+            )
+    found = {name: values if np.ndim(values) else [values] for name, values in found.items()}
+    size = max(map(len, found.values()), default=1)
+    return {
+        name: np.repeat(v, size, axis=0) if len(v) == 1 < size else v for name, v in found.items()
+    }
 
-    def repeated(name: str, values: Any) -> Any:
-        if name in vectors:
-            return np.repeat(values, size, axis=0) if len(values) == 1 else values
-        return values if np.size(values) != 1 else [np.asarray(values).item()] * size
 
-    return {name: repeated(name, values) for name, values in data.items()}
+def _is_own_part(column: Column) -> bool:
+    return any(part.source == column.source for part in column.parts)
+
+
+def _vectors(column: Column, given: Any) -> np.ndarray:
+    """A row for each prediction. Labels, where both sides have them, settle the order."""
+    name, width = quote(column.source), column.width
+    labels = [str(label) for label in getattr(given, "columns", ())]
+    if hasattr(given, "to_dict") and getattr(given, "ndim", 2) == 1 and width > 1:
+        labels = [str(label) for label in given.index]
+    if labels and column.labels != tuple(map(str, range(width))):
+        if missing := [label for label in column.labels if label not in labels]:
+            raise DataError(f"a prediction needs a value for {quote(missing[0])} of {name}.")
+        given = np.asarray(given)[..., [labels.index(label) for label in column.labels]]
+    try:
+        values = np.asarray(given, float)
+    except (TypeError, ValueError):
+        raise DataError(f"{name} must be numbers, {width:,} to a row.") from None
+    values = values.reshape(-1, 1) if width == 1 and values.ndim < 2 else np.atleast_2d(values)
+    if values.shape[1:] != (width,):
+        raise DataError(f"{name} has {width:,} entries on each row, not {values.shape[-1]:,}.")
+    return values
 
 
 def _aligned(values: np.ndarray, kept: np.ndarray | None) -> np.ndarray:

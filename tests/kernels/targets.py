@@ -13,7 +13,8 @@ import pytest
 from symreg.kernels import bind_block
 from symreg.kernels.export import export_source
 
-C_FLAGS = ["-std=c99", "-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
+WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
+FLAGS = {"gcc": ["-std=c99", *WARNINGS], "g++": ["-std=c++17", *WARNINGS]}
 
 
 def module_of(source):
@@ -28,12 +29,12 @@ def output_of(tool, source, suffix):
     with tempfile.TemporaryDirectory() as folder:
         path, program = Path(folder, "main" + suffix), Path(folder, "main")
         path.write_text(source, encoding="utf-8")
-        if tool == "gcc":
+        if tool in FLAGS:
             built = subprocess.run(
-                [tool, *C_FLAGS, path, "-o", program, "-lm"], capture_output=True
+                [tool, *FLAGS[tool], path, "-o", program, "-lm"], capture_output=True
             )
             assert built.returncode == 0, built.stderr.decode()
-        done = subprocess.run([program] if tool == "gcc" else [tool, path], capture_output=True)
+        done = subprocess.run([program] if tool in FLAGS else [tool, path], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout.decode()
 
@@ -56,10 +57,17 @@ def table_of(problem, block):
     return {c.source: list(map(float, v)) for c, v in zip(problem.columns, block, strict=True)}
 
 
-def in_numpy(problem, points):
-    module = module_of(export_source(problem, "numpy"))
-    functions = (module.loss, module.gradient, module.hessian)
-    return [[f(theta, **table_of(problem, block)) for f in functions] for theta, block in points]
+def in_python(to):
+    def run(problem, points):
+        pytest.importorskip(to)
+        module = module_of(export_source(problem, to))
+        functions = (module.loss, module.gradient, module.hessian)
+        return [
+            [np.asarray(f(theta, **table_of(problem, block))) for f in functions]
+            for theta, block in points
+        ]
+
+    return run
 
 
 def split(problem, text):
@@ -93,4 +101,5 @@ def in_js(problem, points):
 
 
 LIBRARY = {"interpreted": in_library(False), "compiled": in_library(True)}
-ALL = LIBRARY | {"numpy": in_numpy, "c": in_c, "js": in_js}
+ALL = LIBRARY | {"numpy": in_python("numpy"), "c": in_c, "js": in_js}
+AUTODIFF = {to: in_python(to) for to in ("jax", "torch")}

@@ -49,7 +49,7 @@ def test_softmax_predicts_at_new_inputs():
     assert_allclose(bound.predict(theta), wanted)
     assert_allclose(bound.predict(theta, x=X[:2]), wanted[:2])
     assert_allclose(bound.predict(theta, X[3]), wanted[3:4])
-    with pytest.raises(symreg.DataError, match="needs 4 numbers a row"):
+    with pytest.raises(symreg.DataError, match="4 entries on each row, not 3"):
         bound.predict(theta, X[:, :3])
 
 

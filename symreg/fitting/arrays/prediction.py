@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from symreg.core import tree as t
-from symreg.core.errors import DataError, OptionError, quote, suggestion
+from symreg.core.errors import OptionError
 from symreg.core.problem import Column, Problem
 from symreg.core.text import to_text
-from symreg.data import Block, open_table
+from symreg.data import Block
+from symreg.data.inputs import read_inputs
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Inline, Paragraph, Table, say
 from symreg.fitting.arrays.design import evaluate, outer
@@ -108,8 +108,10 @@ def predict(
     if data is None:
         given = zip(problem.columns, fit.rows.load(), strict=True)
         loaded = {column: values for column, values in given if column in used}
+    elif problem.inputs:
+        _, loaded = read_inputs(problem, data, used, reading)
     else:
-        loaded = _read(problem, data, reading)
+        raise OptionError("the model has no input, so its prediction is the same on every row.")
     n = len(next(iter(loaded.values())))
     is_weighted = len(loaded) == len(used) > len(problem.input_columns)
     shape = entries_of(problem).shape
@@ -138,75 +140,3 @@ def _used(problem: Problem) -> list[Column]:
     rest = problem.prediction and outer(problem, problem.prediction)
     weighing = prediction.used_columns(rest) if rest else []
     return [c for c in problem.columns if c in problem.input_columns or c in weighing]
-
-
-def _read(problem: Problem, data: Any, reading: dict[str, Any]) -> dict[Column, np.ndarray]:
-    needed = t.unique(part.source for column in problem.input_columns for part in column.read)
-    if not needed:
-        raise OptionError("the model has no input, so its prediction is the same on every row.")
-    table = open_table(_as_table(problem, data, needed), mentions=needed, **reading)
-    for name in needed:
-        if name not in table.names:
-            hint = suggestion(name, table.names)
-            raise DataError(f"a prediction needs a value for {quote(name)}.{hint}")
-    asked = [c for c in _used(problem) if all(part.source in table.names for part in c.read)]
-    rows = table.select(asked, levels=problem.levels)
-    return {c: prediction.aligned(v, rows.kept) for c, v in zip(asked, rows.load(), strict=True)}
-
-
-def _as_table(problem: Problem, data: Any, needed: tuple[str, ...]) -> Any:
-    """A vector may be given whole: one row of it, a 2-D array, or a frame with its labels."""
-    inputs = problem.input_columns
-    if (
-        getattr(data, "ndim", 2) == 1
-        and hasattr(data, "to_dict")
-        and set(needed) <= set(data.index)
-    ):
-        data = data.to_dict()  # one row of a frame
-    is_frame = hasattr(data, "columns") and not set(needed) <= set(map(str, data.columns))
-    is_bare = isinstance(data, list | tuple | int | float) or getattr(data, "ndim", 0) == 1
-    if (
-        isinstance(data, np.ndarray)
-        or is_bare
-        or (is_frame and len(inputs) == 1 and not inputs[0].parts)
-    ):
-        if len(inputs) != 1:
-            raise DataError("name each input, as in predict(x=[1, 2], z=3).")
-        data = {inputs[0].source: data}
-    if not isinstance(data, Mapping):
-        return data
-    found = dict(data)
-    for column in inputs:
-        if column.name.shape and column.source in found and not _is_own_part(column):
-            values = _vectors(column, found.pop(column.source))
-            parts = (part.source for part in column.parts)
-            found |= (
-                dict(zip(parts, values.T, strict=True)) if column.parts else {column.source: values}
-            )
-    found = {name: values if np.ndim(values) else [values] for name, values in found.items()}
-    size = max(map(len, found.values()), default=1)
-    return {name: np.repeat(v, size, axis=0) if len(v) == 1 else v for name, v in found.items()}
-
-
-def _is_own_part(column: Column) -> bool:
-    return any(part.source == column.source for part in column.parts)
-
-
-def _vectors(column: Column, given: Any) -> np.ndarray:
-    """A row for each prediction. Labels, where both sides have them, settle the order."""
-    name, width = quote(column.source), column.width
-    labels = [str(label) for label in getattr(given, "columns", ())]
-    if hasattr(given, "to_dict") and getattr(given, "ndim", 2) == 1 and width > 1:
-        labels = [str(label) for label in given.index]
-    if labels and column.labels != tuple(map(str, range(width))):
-        if missing := [label for label in column.labels if label not in labels]:
-            raise DataError(f"a prediction needs a value for {quote(missing[0])} of {name}.")
-        given = np.asarray(given)[..., [labels.index(label) for label in column.labels]]
-    try:
-        values = np.asarray(given, float)
-    except (TypeError, ValueError):
-        raise DataError(f"{name} must be numbers, {width:,} to a row.") from None
-    values = values.reshape(-1, 1) if width == 1 and values.ndim < 2 else np.atleast_2d(values)
-    if values.shape[1:] != (width,):
-        raise DataError(f"{name} has {width:,} entries on each row, not {values.shape[-1]:,}.")
-    return values

@@ -71,7 +71,8 @@ MATRIX_HELPERS = {
 def _inverse(a: Array) -> Array:
     """NaN for a singular matrix."""
     singular = (np.linalg.slogdet(a)[0] == 0)[..., None, None]
-    return np.where(singular, np.nan, np.linalg.inv(np.where(singular, np.eye(a.shape[-1]), a)))
+    regular = np.where(singular, np.eye(a.shape[-1]), a)
+    return np.where(singular, np.nan, np.linalg.inv(regular))
 ''',
     "logdet": '''
 def _logdet(a: Array) -> Array:

@@ -111,7 +111,9 @@ class Listing:
             [inner] = step.args
             if inner.name == "sub" and not self.text(inner).isidentifier():
                 return self._infix("sub", *reversed(inner.args))
-            return f"-{self._operand(inner, _PRODUCT)}", _PRODUCT
+            text = self._operand(inner, _PRODUCT)
+            # To C, two minus signs are a decrement.
+            return text[1:] if text.startswith("-") else f"-{text}", _PRODUCT
         if step.name == "number":
             return repr(step.value), _ATOM
         if step.name == "count":

@@ -120,7 +120,6 @@ def _within_domain(slopes: Sequence[Step], loss: Step) -> list[Step]:
     logs = (s.args[0] for s in in_order([loss]) if s.name in ("log", "log1p", "logdet"))
     if not any(is_moving(u) and not is_positive(u) for u in logs):
         return list(slopes)
-    numbers = (step("number", value=-1.0), step("number", value=0.0))
-    args = (numbers[0], step("abs", (loss,), ((),)), numbers[1], step("nan"))
-    guard = step("if_less", args, ((),) * 4)
+    is_nan = step("!=", (loss, loss), ((), ()))
+    guard = step("where", (is_nan, loss, step("number", value=0.0)), ((),) * 3)
     return [step("add", (s, guard), (tuple(range(s.rank)), ()), s.shape) for s in slopes]
