@@ -109,6 +109,12 @@ class Meaning:
             return False
         return self.shape(self.definitions[name])[0] == ONE
 
+    def is_as_declared(self, name: t.Name) -> bool:
+        """Whether a name alone shows the shape and the indices of its definition."""
+        body = self.definitions[name]
+        same_shape = self.shape(body) == (name.shape or SCALAR)
+        return same_shape and self.indices(body) <= ({t.ROW} if name.row else set())
+
     @remembered
     def uses(self, tree: t.Node) -> frozenset[t.Name]:
         """Every name in a tree, or in the definitions and variances behind it."""

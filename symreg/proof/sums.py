@@ -75,7 +75,7 @@ class Sums(Functions):
         """The "determinant" of a matrix, or an entry of its "inverse". (Aᵀ)⁻¹ = (A⁻¹)ᵀ"""
         u, v = self._standard(sides, entry.free - set(sides)).values()
         own, transposed = (
-            self.expanded(self.renamed(entry, dict(zip(sides, names, strict=True))))
+            self._on_diagonal(self.renamed(entry, dict(zip(sides, names, strict=True))), u, v)
             for names in ((u, v), (v, u))
         )
         if own == transposed:
@@ -83,6 +83,15 @@ class Sums(Functions):
         elif sorted(transposed.items()) < sorted(own.items()):
             own, at = transposed, at[::-1]
         return power_of(self.atom(kind, own, at=at, bound=(u, v)))
+
+    def _on_diagonal(self, poly: Poly, j: int, k: int) -> Poly:
+        """Multiplied out, with δⱼₖ·uₖ written as δⱼₖ·uⱼ."""
+        delta, terms = self.delta(j, k), []
+        for monomial, c in self.expanded(poly).items():
+            is_diagonal = any(atom in delta.atoms and e > 0 for atom, e in monomial)
+            whole = term(monomial, c)
+            terms.append(delta * self.renamed(whole, {k: j}) if is_diagonal else whole)
+        return self.expanded(total(terms))
 
     def sum(self, summand: Poly, over: Sequence[int] = (ROW,)) -> Poly:
         """Σ (a·u + b·v) = a·Σu + b·Σv, for a and b that do not hold the index."""

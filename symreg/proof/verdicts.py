@@ -111,9 +111,27 @@ class Checker:
             if found := probed(tree, self.meaning, self.scope):
                 scalar, scope = found
                 return Checker(scope)._zero(scalar)
+            if (wider := self._with_earlier_names_free(tree)) and Checker(wider)._cancels(tree):
+                return "proved"
         if self._cancels(tree):
             return "proved"
         return "tested" if trials.vanishes(tree, self.meaning) else "false"
+
+    def _with_earlier_names_free(self, tree: t.Node) -> Scope | None:
+        """What holds for any value of a name holds for its definition, if no derivative moves it."""
+        meaning, parts = self.meaning, self.meaning.nodes(tree)
+        moved = {
+            *t.names(*(by for part in parts if isinstance(part, t.Partial) for by in part.wrt))
+        }
+        if not moved or meaning.noise or any(isinstance(part, t.Matrix) for part in parts):
+            return None
+        earlier = {
+            name
+            for name in meaning.uses(tree).intersection(meaning.definitions)
+            if moved.isdisjoint(meaning.uses(name) - {name}) and meaning.is_as_declared(name)
+        }
+        kept = tuple(pair for pair in self.scope.definitions if pair[0] not in earlier)
+        return replace(self.scope, definitions=kept) if earlier else None
 
     def _cancels(self, tree: t.Node, budget: int = BUDGET) -> bool:
         """As whole matrices, entry by entry, or by a typical entry."""

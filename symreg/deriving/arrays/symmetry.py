@@ -17,9 +17,11 @@ def sections(context: Context, results: Iterable[t.Relation]) -> Section[None]:
     """The results again, if they hold the transpose of a square matrix of the loss."""
     results = list(results)
     parts = {part for result in results for part in t.walk(result.right)}
+    typed = set(t.walk(context.problem.written_out))  # whoever writes Aᵀ means no symmetric A
     matrices = tuple(
         name
         for name in t.names(backward(context.problem).loss)
+        if transpose(name) not in typed
         if name.shape and name.shape[0] == name.shape[1] and name not in context.definitions
         if not parts.isdisjoint(map(transpose, (name, name**-1)))
     )
