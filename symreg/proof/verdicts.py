@@ -118,7 +118,7 @@ class Checker:
         return "tested" if trials.vanishes(tree, self.meaning) else "false"
 
     def _with_earlier_names_free(self, tree: t.Node) -> Scope | None:
-        """What holds for any value of a name holds for its definition, if no derivative moves it."""
+        """What holds for any value of a name holds for its definition, if that does not move."""
         meaning, parts = self.meaning, self.meaning.nodes(tree)
         moved = {
             *t.names(*(by for part in parts if isinstance(part, t.Partial) for by in part.wrt))
