@@ -74,7 +74,9 @@ class Derivation(Printable):
         problem, formulas = self.context.problem, self.minimum.solution
         if not formulas:
             return None
-        found = (t.substitute(formulas[name], formulas) for name in problem.theta)
+        found = [self.context.unfolded(formulas[name]) for name in problem.theta]
+        for _ in formulas:  # each may be in terms of the next
+            found = [t.substitute(formula, formulas) for formula in found]
         return dict(zip(problem.parameters, map(self._text, found), strict=True))
 
     def _text(self, tree: t.Node) -> str:

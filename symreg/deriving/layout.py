@@ -86,6 +86,8 @@ def join(number: Fraction, powers: Mapping[t.Node, Fraction]) -> t.Node:
 
     def stands_after(factor: t.Node) -> bool:
         tall = isinstance(factor, t.Call) and simple and size(factor) > 4
+        if isinstance(factor, t.Sum) and any(map(sums_in, bottom)):  # a ratio of sums
+            return False
         return _is_operator(factor) or tall or (wide and size(factor) > 4)
 
     inside = [factor for factor in top if not stands_after(factor)]

@@ -29,6 +29,13 @@ _LARGEST_MATRIX = 4
 
 
 def sections(context: Context, minimum: Minimum) -> Section[None]:
+    yield from of_estimates(context, minimum)
+    if context.fit:
+        loss = worked_out(context, context.loss, context.fit.loss)
+        yield text(say("derive.data.loss", loss=stated(context.loss, loss)))
+
+
+def of_estimates(context: Context, minimum: Minimum) -> Section[None]:
     problem = context.problem
     yield Heading(say("derive.data.heading"))
     if problem.constants:
@@ -37,13 +44,11 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
     if not context.fit:
         yield text(say("derive.data.not_converged"))
         return
-    if minimum.system and not minimum.design:
+    if minimum.solution and not minimum.design:
         yield from _substituted(context, minimum)
     else:
         yield from _normal_equations(context, minimum)
         yield from _estimates(context)
-    loss = worked_out(context, context.loss, context.fit.loss)
-    yield text(say("derive.data.loss", loss=stated(context.loss, loss)))
 
 
 def _substituted(context: Context, minimum: Minimum) -> Section[None]:
@@ -53,7 +58,7 @@ def _substituted(context: Context, minimum: Minimum) -> Section[None]:
     quantities = t.unique(
         (t.COUNT, *sums, *(name for name in context.definitions if name in needed))
     )
-    facts = [stated(q, worked_out(context, q)) for q in quantities]
+    facts = [stated(context.at_minimum(q), worked_out(context, q)) for q in quantities]
     known = {fact.left: fact.right for fact in facts}
     yield text(say("derive.data.sums"))
     yield Display(tuple(facts))

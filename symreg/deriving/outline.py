@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
-from symreg.deriving import gradient, minimum, on_data, setting
+from symreg.deriving import gradient, likelihood, minimum, on_data, setting
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
+from symreg.deriving.likelihood import on_data as likelihood_on_data
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.naming import name_everything
 from symreg.deriving.topics.statistics import residual_sd
@@ -31,10 +32,17 @@ def write(context: Context, topics: Sequence[str] = ()) -> Outline:
 
 def _sections(context: Context, topics: Sequence[str]) -> Section[tuple[Context, Minimum]]:
     """From the model to its minimum, then to the numbers if there are data, then each topic."""
-    context, found = yield from (_arrays if context.problem.has_arrays else _scalars)(context)
+    problem = context.problem
+    yield from setting.reading(context)
+    estimated = (yield from likelihood.sections(context)) if problem.likelihood else None
+    context, found = estimated or (
+        yield from (_arrays if problem.has_arrays else _scalars)(context)
+    )
     context = context.define(*found.definitions)
     if context.rows:
-        yield from on_data.sections(context, found)
+        yield from (likelihood_on_data if problem.likelihood else on_data).sections(context, found)
+    if estimated and topics:
+        yield from likelihood.as_loss(context, found)
     if not {"correlation", "uncertainty"}.isdisjoint(topics):
         residual_sd(context)  # s is always s, so claim the letter before another topic does
     for topic in topics:

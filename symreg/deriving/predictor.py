@@ -13,7 +13,17 @@ from symreg.deriving import design
 from symreg.deriving.claims import identity, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.design import MatrixForm, times
-from symreg.deriving.layout import ONE, ZERO, arranged, product, rewrite, split, sums_in, total
+from symreg.deriving.layout import (
+    ONE,
+    ZERO,
+    arranged,
+    product,
+    rewrite,
+    size,
+    split,
+    sums_in,
+    total,
+)
 from symreg.deriving.setting import elided
 from symreg.deriving.solving import signs
 from symreg.deriving.solving.second_order import rate
@@ -33,9 +43,8 @@ class Predictor:
     def slope_of(self, row: t.Node) -> t.Node:
         """The derivative of something on one row by the predictor, in its shortest form."""
         spelling = self.context.spelling
-        return arranged(
-            spelling.shortest(spelling.tree(rate(self.context, to_sympy(row), self.name)))
-        )
+        slope = spelling.tree(rate(self.context, to_sympy(row), self.name))
+        return arranged(min(spelling.factored(slope), slope, key=size))
 
     @property
     def anywhere(self) -> Context:
@@ -56,10 +65,10 @@ def find(context: Context, *trees: t.Node) -> Predictor | None:
         return None
     if not isinstance(name := linear, t.Name):
         name = context.fresh("eta", "z", "u", row=True)
-        renamed = (
-            t.Relation(n, t.substitute(d, {linear: name})) for n, d in context.scope.definitions
-        )
-        context = context.define(*renamed, t.Relation(name, linear))
+        pairs = [(n, t.substitute(d, {linear: name})) for n, d in context.scope.definitions]
+        first = next((k for k, (_, d) in enumerate(pairs) if name in t.names(d)), len(pairs))
+        pairs.insert(first, (name, linear))  # each comes after those that it uses
+        context = context.within(replace(context.scope, definitions=tuple(pairs)))
     return Predictor(context, name, theta, basis, offset)
 
 
@@ -151,7 +160,7 @@ def stack(predictor: Predictor, objective: t.Name, sense: int, parts: OneSum) ->
     """One row's two derivatives by the predictor, then the gradient and Hessian that they give."""
     context, eta = predictor.context, predictor.name
     assert context.problem.response
-    row = replace(objective, row=True)
+    row = t.Name(objective.text, row=True)
     first = predictor.slope_of(parts.row)
     second = predictor.slope_of(first)
     weight = product(sense, second)
@@ -160,7 +169,7 @@ def stack(predictor: Predictor, objective: t.Name, sense: int, parts: OneSum) ->
     on_a_row = on_a_row.define(t.Relation(s, t.Partial(row, (eta,))))
     on_a_row = on_a_row.define(t.Relation(w, product(sense, t.Partial(row, (eta, eta)))))
     words = {"row": on_a_row.definition(row), "predictor": elided(context.definition(eta))}
-    yield text(say("predictor.row", **words))
+    yield text(say("predictor.row" if sense > 0 else "predictor.again", eta=eta, **words))
     yield on_a_row.steps(
         identity(s, t.Relation(on_a_row.definitions[s], first), "chain"),
         identity(w, t.Relation(on_a_row.definitions[w], weight), "again"),

@@ -25,6 +25,12 @@ def title(problem: Problem) -> Phrase:
     if problem.response is None or problem.prediction is None:
         short = len(unicode(as_typed(problem))) <= _LONGEST_TITLE
         return say("derive.title.bare", model=as_typed(problem) if short else say("derive.it"))
+    if likelihood := problem.likelihood:
+        law: Inline = opening.without_indices(likelihood.stated.statement)
+        if len(unicode(opening.without_indices(likelihood.stated.statement))) > _LONGEST_TITLE:
+            name, response = likelihood.law.distribution.name, problem.response
+            law = say("estimation.model_of", name=name, response=opening.without_indices(response))
+        return say(f"estimation.title.{'map' if likelihood.priors else 'mle'}", model=law)
     right = t.add(as_typed(problem), *filter(None, [problem.noise]))
     model: Inline = opening.without_indices(t.Relation(problem.label or problem.response, right))
     if len(unicode(opening.without_indices(right))) > _LONGEST_TITLE:
@@ -84,10 +90,14 @@ def with_assumptions(context: Context) -> Context:
     return context
 
 
-def sections(context: Context) -> Section[None]:
-    problem, rows = context.problem, context.rows
-    yield opening.reading(problem, *((rows.count, rows.dropped) if rows else ()))
+def reading(context: Context) -> Section[None]:
+    rows = context.rows
+    yield opening.reading(context.problem, *((rows.count, rows.dropped) if rows else ()))
     yield from adjustments(*rows.adjustments) if rows else ()
+
+
+def sections(context: Context) -> Section[None]:
+    problem = context.problem
     sought = series(problem.theta)
     if problem.response is None:
         yield text(say("derive.seek_bare", parameters=sought))
@@ -106,15 +116,20 @@ def sections(context: Context) -> Section[None]:
         *(say("arrays.one_hot", response=name) for name in context.scope.sum_to_one),
         _matrix_hint(context),
         say("derive.assume", conditions=assumed) if context.scope.positive else None,
-        _legend(problem),
+        legend(problem),
     )
+    yield from categories(context)
+
+
+def categories(context: Context) -> Section[None]:
+    problem = context.problem
     if problem.levels:
         yield Heading(say("derive.categories.heading"))
     for source, levels in problem.levels:
         yield from _category(context, source, levels)
 
 
-def _legend(problem: Problem) -> Phrase:
+def legend(problem: Problem) -> Phrase:
     if problem.has_arrays:
         return say("arrays.legend")
     return say("derive.legend", count=t.COUNT) if problem.columns else say("derive.legend_bare")

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from symreg.core.errors import printable
 from symreg.core.lexicon import GREEK
 
-SCRIPT_LETTERS = {"ℓ": "ell", "ℒ": "mathcal{L}", "𝒩": "mathcal{N}"}
+SCRIPT_LETTERS = {"ℓ": "ell", "ℐ": "mathcal{I}", "ℒ": "mathcal{L}", "𝒩": "mathcal{N}"}
 _COMMANDS = {letter: name for name, letter in GREEK.items()} | {
     **SCRIPT_LETTERS,
     **{"ε": "varepsilon", "ϵ": "epsilon", "φ": "varphi", "ϕ": "phi", "ς": "varsigma", "µ": "mu"},

@@ -50,6 +50,9 @@ def read_distributed(parsed: Distributed, roles: Roles, choices: Choices) -> Pro
         with_likelihood(draft, replace(likelihood, priors=()), roles), roles, classes
     )
     wide = {name.text for name in shaped.theta if name.shape}
+    # One constant of a prior serves every entry of its parameter.
+    own = t.names(*(tree for prior in priors for _, tree in prior.given))
+    roles = replace(roles, shapes=(*((fold(name.text), ()) for name in own), *roles.shapes))
     return in_matrix_form(with_likelihood(draft, likelihood, roles, wide), roles, classes)
 
 

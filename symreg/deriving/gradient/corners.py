@@ -33,6 +33,11 @@ def sections(context: Context) -> Section[None]:
         )
 
 
+def has_corners(context: Context, tree: t.Node) -> bool:
+    calls = (part for part in t.walk(context.unfolded(tree)) if isinstance(part, t.Call))
+    return any(call.function == "norm1" or _bends(context, call) for call in calls)
+
+
 def _bends(context: Context, call: t.Call) -> bool:
     return call.function in FUNCTIONS and FUNCTIONS[call.function].piecewise and context.moves(call)
 

@@ -29,7 +29,8 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | Non
     yield from solving.sections(solution)
     if smooth := solution.smooth:
         yield Heading(say("derive.curvature.heading"))
-        if (yield from second_order.sections(solution, smooth)).is_opposite:
+        curvature = yield from second_order.sections(solution, smooth)
+        if curvature and curvature.is_opposite:
             return Minimum(gradient)
     return Minimum(gradient, solution.formulas, solution.definitions(context))
 

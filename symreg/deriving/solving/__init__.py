@@ -12,13 +12,15 @@ import sympy as sp
 from symreg.core import tree as t
 from symreg.core.steps import Step
 from symreg.core.symbolic import symbol
-from symreg.deriving.claims import series, text
+from symreg.deriving.claims import follows, ref, series, text, vanishing
 from symreg.deriving.context import Context, Section
+from symreg.deriving.gradient.chains import listed_parameters
 from symreg.deriving.solving import algebra, corners, smooth
 from symreg.deriving.solving.equations import (
     Equation,
     Objective,
     Stage,
+    at_estimates,
     expression,
     opened,
     put_in,
@@ -94,7 +96,7 @@ def _options(
             is_alone = not _essential(equation.expr, name).has(*others)
             stage = corners.solve(context, objective, equation) if is_alone else None
         else:
-            stage = smooth.solve(context, equation)
+            stage = smooth.solve(context, equation, objective.sense)
         if stage and stage.holds:
             yield stage
 
@@ -128,18 +130,35 @@ def sections(solution: Solution) -> Section[None]:
     for stage in solution.stages:
         unknowns.remove(stage.unknown)
         held = [u for u in unknowns if stage.value is not None and stage.value.has(symbol(u))]
-        if solution.objective.derivatives.keys() != {stage.unknown} and stage.value is not None:
-            key = "solving.in_terms_of" if held else "solving.next"
-            yield text(say(key, unknown=stage.unknown, others=series(held)))
+        if stage.value is not None:
+            key = "in_terms_of" if held else "next" if solution.objective.is_of_many else "only"
+            yield text(
+                say("solving.means", means=series(stage.means)) if stage.means else None,
+                say(f"solving.{key}", unknown=stage.unknown, others=series(held)),
+            )
         yield from stage.show()
     left = [_tidied(context, equation, unknowns) for equation in solution.remaining]
     if left:
-        key = "solving.remains" if solution.stages else "solving.none"
-        yield text(say(key + "_one" * (len(left) == 1), unknowns=series(unknowns)))
-        yield context.steps(*left)
+        yield from _remaining(context, "remains" if solution.stages else "none", left, unknowns)
     if solution.stages:
         yield text(say("solving.given_root" if left else "solving.so", unknowns=series(unknowns)))
         yield _boxed(solution)
+
+
+def unsolved(context: Context, objective: Objective, unknowns: Sequence[t.Name]) -> Section[None]:
+    """The equations as they stand."""
+    listed = (name for name in listed_parameters(context) if name in unknowns)
+    steps = (objective.derivatives[name] for name in listed)
+    lines = [follows(vanishing(s), [(1, vanishing(s))], "set_to_zero", ref(s)) for s in steps]
+    yield from _remaining(context, "none", lines, unknowns)
+
+
+def _remaining(
+    context: Context, key: str, lines: Sequence[Step], unknowns: Sequence[t.Name]
+) -> Section[None]:
+    is_one = not unknowns[1:] and not unknowns[0].shape
+    yield text(say(f"solving.{key}{'_one' * is_one}", unknowns=series(unknowns)))
+    yield context.steps(*lines)
 
 
 def _tidied(context: Context, equation: Equation, unknowns: Sequence[t.Name]) -> Step:
@@ -157,10 +176,10 @@ def _tidied(context: Context, equation: Equation, unknowns: Sequence[t.Name]) ->
 
 
 def _boxed(solution: Solution) -> Display:
-    context, theta = solution.context, solution.context.problem.theta
+    context = solution.context
     unknowns = list(solution.objective.derivatives)
     results = []
     for stage in sorted(solution.stages, key=lambda stage: unknowns.index(stage.unknown)):
         (checked,) = stage.context.check(stage.result)
         results.append(opened(context, solved(checked), unknowns))
-    return Display(tuple(context.at_minimum(r, (*theta, *unknowns)) for r in results), boxed=True)
+    return Display(tuple(at_estimates(context, result, unknowns) for result in results), boxed=True)

@@ -1,6 +1,6 @@
 """The algebra behind the solving rules. It only proposes: each line is checked when it is shown."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from itertools import product as choices
 
@@ -87,20 +87,22 @@ class Isolated:
 
 
 def isolate(
-    expr: sp.Expr, unknown: sp.Symbol, never_zero: Callable[[sp.Expr], bool]
+    expr: sp.Expr, unknown: sp.Symbol, sign_of: Callable[[sp.Expr], int]
 ) -> Isolated | None:
-    """expr = 0, cleared of fractions and of factors that cannot vanish."""
+    """Set a loss's derivative to zero, and clear it of fractions and factors that cannot vanish."""
     apart = separated(expr, [unknown])
     if any(whole.has(unknown) for whole in apart.atoms(RowSum)):
         return None
     whole = factored(apart)
     factors = (f for f in sp.Mul.make_args(whole) if f.has(unknown) and not _is_divisor(f))
-    live = [factor for factor in factors if not never_zero(factor)]
+    live = [factor for factor in factors if not sign_of(factor)]
     if len(live) != 1:
         return None
     rest, held = live[0].as_independent(unknown, as_Add=True)
     coefficient, kernel = factored(held).as_independent(unknown, as_Add=False)
-    sign = -1 if _all_negative(-rest if _is_difference(coefficient) else coefficient) else 1
+    sign = -1 if _all_negative(coefficient) else 1
+    if _is_difference(coefficient):  # then as the curvature has it, which is positive at a minimum
+        sign = sign_of(factored(live[0] / whole)) or 1
     return Isolated(sign * coefficient, kernel, -sign * rest, sign * live[0] / whole)
 
 
@@ -131,10 +133,16 @@ def undone(kernel: sp.Expr, unknown: sp.Symbol, value: sp.Expr) -> sp.Expr | Non
 
 def sides(expr: sp.Expr, unknowns: Collection[sp.Symbol]) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
     """expr = 0 with the unknowns on the left and the data on the right, and its multiplier."""
-    logs = {log: sp.expand_log(log, force=True) for log in _outside_sums(expr, sp.log)}
-    terms = sp.Add.make_args(rationally(sp.expand_mul, separated(expr, unknowns).xreplace(logs)))
+    apart = separated(expr, unknowns).replace(
+        _is_tower, lambda p: p.base.base ** (p.base.exp * p.exp)
+    )
+    logs = (log for log in apart.atoms(sp.log) if not varies(log))
+    apart = apart.xreplace({log: _opened_log(log.args[0]) for log in logs})
+    terms = sp.Add.make_args(rationally(sp.expand_mul, apart))
+    shared = set.intersection(*(set(sp.Mul.make_args(term)) for term in terms))
+    multiplier = 1 / sp.Mul(*(f for f in shared if _is_divisor(f) and not f.has(RowSum)))
     left, right = sp.sift(terms, lambda term: term.has(*unknowns), binary=True)
-    multiplier = 1 / N if any(N in sp.Mul.make_args(term) for term in left) else sp.S.One
+    multiplier /= N if any(N in sp.Mul.make_args(term) for term in left) else 1
     return (
         sp.Add(*(multiplier * term for term in left)),
         sp.Add(*(-multiplier * term for term in right)),
@@ -142,8 +150,15 @@ def sides(expr: sp.Expr, unknowns: Collection[sp.Symbol]) -> tuple[sp.Expr, sp.E
     )
 
 
-def _outside_sums(expr: sp.Expr, kind: type) -> Iterator[sp.Expr]:
-    return (part for part in expr.atoms(kind) if not varies(part) and part.args[0].is_Mul)
+def _is_tower(expr: sp.Expr) -> bool:
+    return bool(expr.is_Pow and expr.base.is_Pow)
+
+
+def _opened_log(product: sp.Expr) -> sp.Expr:
+    """log(a^k/b) = k·log a - log b"""
+    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(product))
+    opened = (k * (_opened_log(base) if base.is_Mul else sp.log(base)) for base, k in powers)
+    return sp.log(product) if product.could_extract_minus_sign() else sp.Add(*opened)
 
 
 def reduced(

@@ -23,6 +23,10 @@ class Objective:
     derivatives: GradientSteps  # by each unknown that is to be solved for
 
     @property
+    def is_of_many(self) -> bool:
+        return len(self.derivatives) > 1
+
+    @property
     def optimum(self) -> str:
         return "minimum" if self.sense > 0 else "maximum"
 
@@ -54,6 +58,7 @@ class Stage:
     parts: tuple[Block | list[Step], ...]
     result: Step
     value: sp.Expr | None = None  # if it is a smooth formula
+    means: Sequence[t.Relation] = ()  # those that it is the first to name
 
     def show(self) -> Section[None]:
         for part in self.parts:
@@ -80,6 +85,12 @@ def opened(context: Context, tree: t.Node, unknowns: Collection[t.Name]) -> t.No
     return t.substitute(
         tree, {n: opened(context, context.definitions[n], unknowns) for n in moving}
     )
+
+
+def at_estimates(context: Context, tree: t.Node, unknowns: Collection[t.Name]) -> t.Node:
+    """With a hat on each unknown, on each parameter, and on each name that holds one."""
+    fitted = (name for name in t.names(tree) if context.moves(name))
+    return context.at_minimum(tree, (*unknowns, *fitted))
 
 
 def expression(context: Context, tree: t.Node, unknowns: Collection[t.Name]) -> sp.Expr:

@@ -13,12 +13,14 @@ from symreg.core.sums import constant_factor, sum_by_terms
 from symreg.core.symbolic import name_of, symbol, to_sympy
 from symreg.deriving.claims import follows, identity, ref, series, text, vanishing
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import ZERO, arranged, product, rewrite, summed, sums_in, total
+from symreg.deriving.layout import ZERO, arranged, product, rewrite, size, summed, sums_in, total
 from symreg.deriving.solving import Solution, algebra, signs
 from symreg.deriving.solving.equations import Objective, expression
 from symreg.document.blocks import Phrase, say
 
 Pair = tuple[t.Name, t.Name]
+
+_LONGEST_HESSIAN, _LONGEST_CONDITION = 130, 36  # in nodes
 
 
 def rate(context: Context, expr: sp.Expr, wrt: t.Name) -> sp.Expr:
@@ -60,11 +62,17 @@ def tidied(context: Context, expr: sp.Expr) -> t.Node:
 
     spelling = context.spelling
     if not any(name_of(found) in context.definitions for found in expr.free_symbols):
-        expr = expr.replace(RowSum, sum_by_terms)
+        expr = expr.replace(RowSum, _apart)
         expr = algebra.rationally(sp.expand_mul, expr) if expr.has(N) and expr.is_Mul else expr
     tree = spelling.tree(expr.replace(RowSum, pulled))
     short = {whole: summed(arranged(spelling.shortest(whole.body))) for whole in sums_in(tree)}
     return rewrite(tree, {whole: new for whole, new in short.items() if new != whole})
+
+
+def _apart(body: sp.Expr) -> sp.Expr:
+    """Term by term if they have denominators of their own to come out, and otherwise whole."""
+    below = {sp.denom(constant_factor(term)[0]) for term in sp.Add.make_args(body)}
+    return sum_by_terms(body) if len(below) > 1 else RowSum(body)
 
 
 def second_derivatives(
@@ -94,19 +102,25 @@ class Curvature:
     is_opposite: bool = False  # it is a maximum where a minimum was sought, or the reverse
 
 
-def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature]:
+def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature | None]:
     """The second-derivative test. Its words are chosen by the checker's verdict on each sign."""
     context, objective = solution.context, solution.objective
     everywhere = second_derivatives(context, objective, along)
+    kind = objective.optimum
+    if sum(size(step.statement.right) for step in everywhere.values()) > _LONGEST_HESSIAN:
+        yield text(
+            say("solving.test.long"), say(f"solving.test.open_{kind}", objective=objective.name)
+        )
+        return None
+    yield text(say("solving.test.again"))
     yield context.steps(*everywhere.values())
     words = {"objective": objective.name, "unknowns": series(along)}
     is_whole = len(along) == len(objective.derivatives)
-    kind = objective.optimum
     if (shown := _definite(context, everywhere, along, objective.sense)) is not None:
         yield context.steps(*shown)
         yield text(say(f"solving.test.{'global' if is_whole else 'along'}_{kind}", **words))
         return Curvature(along, everywhere, everywhere)
-    there = {pair: _at_solution(solution, along, step) for pair, step in everywhere.items()}
+    there = {pair: at_solution(solution, along, step) for pair, step in everywhere.items()}
     if changed := [step for pair, step in there.items() if step != everywhere[pair]]:
         yield text(say("solving.test.there"))
         yield context.steps(*changed)
@@ -128,7 +142,7 @@ def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature]:
 _OPPOSITE = {"minimum": "maximum", "maximum": "minimum"}
 
 
-def _at_solution(solution: Solution, along: Sequence[t.Name], second: Step) -> Step:
+def at_solution(solution: Solution, along: Sequence[t.Name], second: Step) -> Step:
     """A second derivative, less the multiples of the first ones that rid it of the responses."""
     context, unknowns = solution.context, solution.objective.derivatives
     firsts = [unknowns[name] for name in along]
@@ -152,14 +166,14 @@ def _minors(
     apart = [u for u in along if all(v == ZERO for p, v in values.items() if p.count(u) == 1)]
     found = [(values[u, u], values[u, u], way) for u in apart]
     linked = [u for u in along if u not in apart]
-    for size in range(1, len(linked) + 1):
-        block = matrix(values, linked[:size])
+    for side in range(1, len(linked) + 1):
+        block = matrix(values, linked[:side])
         if not isinstance(block, t.Matrix):
             found.append((block, block, way))
             continue
-        exact = sp.Matrix(size, size, list(map(to_sympy, block.entries))).det(method="berkowitz")
+        exact = sp.Matrix(side, side, list(map(to_sympy, block.entries))).det(method="berkowitz")
         value = context.spelling.tree(algebra.factored(exact))
-        found.append((t.call("det", block), value, way**size))
+        found.append((t.call("det", block), value, way**side))
     return found
 
 
@@ -175,6 +189,9 @@ def _undecided(
     context: Context, objective: Objective, entries: Mapping[Pair, Step], along: Sequence[t.Name]
 ) -> Section[None]:
     minors = _minors(context, entries, along, objective.sense)
+    if any(size(value) > _LONGEST_CONDITION for _, value, _ in minors):
+        yield text(say(f"solving.test.open_{objective.optimum}", objective=objective.name))
+        return
     if lines := [identity(left, value, "expand") for left, value, _ in minors if left != value]:
         yield context.steps(*lines)
     needs = signs.conditions(context, (product(way, value) for _, value, way in minors))

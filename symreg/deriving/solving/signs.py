@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from symreg.core import tree as t
 from symreg.core.steps import Sign, Step
+from symreg.deriving.claims import not_negative
 from symreg.deriving.context import Context
-from symreg.deriving.layout import ONE, ZERO, join, product, size, split
+from symreg.deriving.layout import ONE, ZERO, bar, join, product, size, split, summed, sums_in
 from symreg.document.blocks import Series
 
 
@@ -63,7 +64,28 @@ def conditions(context: Context, trees: Iterable[t.Node]) -> list[t.Node]:
             others = [other for other in needed if other != tree]
             rest = _undecided(context.assume_positive(*others), tree)
             needed = others if rest == ONE else [*others, rest]
-    return sorted(t.unique(needed), key=size)
+    return sorted(t.unique(part for tree in needed for part in _sums_apart(tree)), key=size)
+
+
+def _sums_apart(tree: t.Node) -> list[t.Node]:
+    """For a ratio of sums it is enough that each is positive."""
+    number, powers = split(tree)
+    return list(powers) if number > 0 and all(isinstance(b, t.Sum) for b in powers) else [tree]
+
+
+def centred(context: Context, tree: t.Node) -> Step | None:
+    """Σx² - n·x̄² = Σ(x - x̄)² ≥ 0, and the same with weights."""
+    terms = t.terms_of(tree)
+    for whole in sums_in(terms[0]) if terms[1:] else ():
+        powers = split(whole.body)[1]
+        for column in (base for base, k in powers.items() if k == 2 and isinstance(base, t.Name)):
+            weight = product(whole.body / column**2)
+            mean = product(summed(product(weight, column)) / summed(weight))
+            mean = bar(column) if bar(column) in t.names(tree) else mean
+            squares = product(terms[0] / whole, t.Sum(product(weight, (column - mean) ** 2)))
+            if context.holds((step := not_negative(tree, squares)).claim):
+                return step
+    return None
 
 
 def _undecided(context: Context, tree: t.Node) -> t.Node:

@@ -8,7 +8,7 @@ import sympy as sp
 from symreg.core import tree as t
 from symreg.core.steps import Step
 from symreg.core.symbolic import symbol, to_sympy
-from symreg.deriving.claims import About, follows, identity, ref, series, text, under, vanishing
+from symreg.deriving.claims import About, follows, identity, ref, text, under, vanishing
 from symreg.deriving.context import Context
 from symreg.deriving.layout import ONE, product, rewrite, split
 from symreg.deriving.solving import algebra, signs
@@ -18,25 +18,26 @@ from symreg.document.blocks import Block, say
 _VALUE = t.Name("`value`")
 
 
-def solve(context: Context, equation: Equation) -> Stage | None:
+def solve(context: Context, equation: Equation, sense: int) -> Stage | None:
     spell, name = context.spelling.tree, equation.unknown
 
-    def never_zero(factor: sp.Expr) -> bool:
-        return bool(signs.sign_of(context, spell(factor)))
+    def sign_of(factor: sp.Expr) -> int:
+        return signs.sign_of(context, spell(factor))
 
-    found = algebra.isolate(equation.expr, symbol(name), never_zero)
+    found = algebra.isolate(sense * equation.expr, symbol(name), sign_of)
     inverse = found and algebra.undone(found.kernel, symbol(name), symbol(_VALUE))
     if not found or inverse is None:
         return None
     kernel, coefficient = opened(context, spell(found.kernel), [name]), spell(found.coefficient)
-    multiplier = spell(algebra.factored(found.multiplier))
+    multiplier = spell(algebra.factored(sense * found.multiplier))
     ratio = found.rest / found.coefficient
     value, means = shortened(context, ratio)
-    new = context.new(*means)
-    context = context.define(*means)
+    new, context = context.new(*means), context.define(*means)
     below = (base for base, k in split(multiplier)[1].items() if k < 0)
     divisors = [d for d in (*below, *split(coefficient)[1]) if not signs.sign_of(context, d)]
+    centred = [step for d in divisors if (step := signs.centred(context, d))]
     positive = [d for d in divisors if signs.is_not_negative(context, d)]
+    positive += [step.statement.left for step in centred]
     at_solution = _in_range(context, name, kernel, value, inverse)
     positive = signs.conditions(context, [*positive, *at_solution])
     context = context.assume_positive(*positive)
@@ -56,22 +57,23 @@ def solve(context: Context, equation: Equation) -> Stage | None:
             return None
     lines[-1] = replace(lines[-1], label=f"solved {name.text}")
     parts: list[Block | list[Step]] = [lines]
-    if new:
-        parts.insert(0, text(say("solving.means", means=series(new))))
+    if centred:
+        parts += [text(say("solving.divisor")), centred]
     if positive or nonzero:
         parts.append(text(say("solving.needs", conditions=signs.listed(positive, nonzero))))
     formula = inverse.xreplace({symbol(_VALUE): value})
-    return Stage(name, context, tuple(parts), lines[-1], formula)
+    return Stage(name, context, tuple(parts), lines[-1], formula, new)
 
 
 def set_to_zero(
     equation: Equation, statement: t.Relation, multiplier: t.Node, nonzero: list[t.Node]
 ) -> Step:
     source = ref(equation.derivative)
-    why: tuple[str, *tuple[About, ...]] = ("zero_times", source, multiplier)
+    factor = multiplier.arg if isinstance(multiplier, t.Neg) else multiplier
+    why: tuple[str, *tuple[About, ...]] = ("zero_times", source, factor)
     if equation.used:
         why = ("zero_with", source, ref(equation.used[-1]))
-    elif multiplier == ONE:
+    elif factor == ONE:
         why = ("set_to_zero", source)
     premise = multiplier, vanishing(equation.derivative)
     return follows(statement, [premise], *why, nonzero=nonzero, equals=equation.equals)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array, transpose
-from symreg.core.function_table import FUNCTIONS
 from symreg.core.steps import Scope
 from symreg.deriving import predictor
 from symreg.deriving.claims import chain, follows, given, identity, ref, series, text, vanishing
 from symreg.deriving.context import Context, Section
+from symreg.deriving.gradient.corners import has_corners
 from symreg.deriving.layout import ONE, ZERO, product, size, total
 from symreg.deriving.least_squares import length
 from symreg.deriving.minimum.result import Minimum
@@ -24,7 +24,7 @@ _LONGEST_ENTRY, _LONGEST_RESPONSE = 150, 30  # in nodes
 def sections(context: Context, minimum: Minimum) -> Section[None]:
     problem = context.problem
     yield Heading(say("newton.heading"))
-    if any(_is_corner(context, part) for part in t.walk(problem.written_out)):
+    if has_corners(context, problem.written_out):
         yield text(say("newton.corners"))
         return
     yield from _update(context)
@@ -47,12 +47,6 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
         yield from _reweighted(stacked)
     if minimum.system and not stacked:
         yield text(say("newton.one_step"))
-
-
-def _is_corner(context: Context, part: t.Node) -> bool:
-    name = getattr(part, "function", "")
-    bends = name == "norm1" or (name in FUNCTIONS and FUNCTIONS[name].piecewise)
-    return bends and context.moves(part)
 
 
 def _update(context: Context) -> Section[None]:

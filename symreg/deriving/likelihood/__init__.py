@@ -1,0 +1,165 @@
+"""The derivation of a model that is written as a distribution.
+
+`statement` goes from the density to the log-likelihood, and `score` differentiates it. The general
+rules of `solving` then find the estimates and test them, and `information` gives their errors.
+`regression` does those last steps in matrices, where there is a linear predictor.
+"""
+
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import holds_array, is_array
+from symreg.core.functions import Kinked
+from symreg.core.symbolic import from_sympy
+from symreg.deriving import predictor as predictors
+from symreg.deriving import setting, solving
+from symreg.deriving.claims import GradientSteps, abridged, identity, ref, series, text, under
+from symreg.deriving.context import Context, Section
+from symreg.deriving.gradient import corners, legend
+from symreg.deriving.gradient.chains import listed_parameters
+from symreg.deriving.layout import ONE, total
+from symreg.deriving.likelihood import information, penalty, regression, score, statement
+from symreg.deriving.likelihood.model import ELL, POSTERIOR, Model, assume_ranges, name_everything
+from symreg.deriving.minimum.result import Minimum
+from symreg.deriving.predictor import OneSum, Predictor
+from symreg.deriving.solving import second_order, signs
+from symreg.deriving.solving.equations import Objective
+from symreg.document.blocks import Display, Heading, Steps, say
+
+
+def sections(context: Context) -> Section[tuple[Context, Minimum] | None]:
+    """Arrays with no linear predictor get as far as their loss, and return None."""
+    if context.problem.likelihood and context.problem.likelihood.is_of_classes:
+        yield Heading(say("estimation.heading.likelihood"))
+        yield from statement.of_classes(context, context.problem.likelihood.stated)
+        yield Heading(say("estimation.heading.loss"))
+        yield text(say("estimation.loss.layers", objective=ELL))
+        return None
+    context, model = name_everything(context)
+    context = assume_ranges(context, model.law, *model.priors)
+    yield from opening(context, model)
+    yield Heading(say("estimation.heading.likelihood"))
+    context = yield from statement.log_likelihood(context, model)
+    objective = POSTERIOR if model.priors else ELL
+    is_collected = False
+    if model.priors:
+        yield Heading(say("estimation.heading.posterior"))
+        context = yield from statement.log_posterior(context, model.priors)
+        is_collected = yield from penalty.sections(context, model, objective)
+    predictor = _predictor(context, model)
+    if context.problem.has_arrays and not predictor:
+        yield Heading(say("estimation.heading.loss"))
+        yield text(say("estimation.loss.layers", objective=objective))
+        return None
+    context = predictor.context if predictor else context
+    yield Heading(say("estimation.heading.score"))
+    yield from legend.sections(context)
+    yield from () if context.problem.has_arrays else corners.sections(context)
+    scores = yield from score.sections(context, model, predictor)
+    goal = Objective(objective, -1, scores)
+    yield Heading(say("estimation.heading.solve"))
+    found = yield from _estimates(context, model, goal, predictor, is_collected)
+    loss = information.negated(context.definitions[objective])
+    context = context.define(
+        t.Relation(
+            context.loss, context.problem.written_out if context.problem.has_arrays else loss
+        )
+    )
+    return context, replace(found, gradient=_of_loss(context, scores))
+
+
+def opening(context: Context, model: Model) -> Section[None]:
+    problem = context.problem
+    columns = abridged([column.name for column in problem.columns])
+    row = t.call("tuple", *columns) if columns[1:] else columns[0]
+    key = "estimation.seek_map" if model.priors else "estimation.seek"
+    yield text(say(key, count=t.COUNT, row=row, parameters=series(problem.theta)))
+    named = (t.Relation(*pair) for pair in reversed(context.scope.definitions))
+    laws = (law.statement for law in model.priors)
+    yield Display(tuple(map(setting.elided, (model.law.statement, *named, *laws))))
+    positive = context.scope.positive
+    yield text(
+        say("derive.assume", conditions=signs.listed(positive)) if positive else None,
+        setting.legend(problem),
+    )
+    yield from setting.categories(context)
+
+
+def as_loss(context: Context, minimum: Minimum) -> Section[None]:
+    """What the topics build on, which speak of a loss."""
+    objective = POSTERIOR if POSTERIOR in context.definitions else ELL
+    yield Heading(say("estimation.heading.loss"))
+    yield text(say("estimation.loss.negative", loss=t.Relation(context.loss, -objective)))
+    yield Steps(tuple(minimum.gradient[name] for name in listed_parameters(context)))
+
+
+def _predictor(context: Context, model: Model) -> Predictor | None:
+    """One that is worth the name: a lone parameter times a column is not."""
+    found = predictors.find(context, *(tree for _, tree in model.law.given))
+    on_arrays = (prior.distribution for prior in model.priors if is_array(prior.variable))
+    is_wide = found and (found.theta[1:] or found.theta[0].shape)
+    return found if is_wide and set(on_arrays) <= penalty.PENALTIES.keys() else None
+
+
+def _estimates(
+    context: Context, model: Model, goal: Objective, predictor: Predictor | None, is_collected: bool
+) -> Section[Minimum]:
+    """In scalars where that solves every equation, and otherwise in matrices where there are any."""
+    theta = context.problem.theta
+    solution = None if context.problem.has_arrays else solving.plan(context, goal)
+    if solution and (predictor is None or not solution.remaining):
+        yield from solving.sections(solution)
+        if len(theta) <= solving.MOST_UNKNOWNS:
+            yield from _test_and_errors(solution, model)
+        else:
+            yield Heading(say("estimation.heading.information"))
+            yield from regression.general(context, model)
+        return Minimum({}, solution.formulas, solution.definitions(context))
+    assert predictor
+    if system := regression.least_squares(model, predictor, goal.name):
+        yield from regression.by_least_squares(model, predictor, goal, system, is_collected)
+        return Minimum({})
+    yield from solving.unsolved(context, goal, predictor.theta)
+    if others := [name for name in theta if name not in predictor.theta]:
+        yield from regression.solve_others(context, goal, others)
+    if corners.has_corners(context, goal.name):
+        return Minimum({})
+    yield Heading(say("estimation.heading.test"))
+    terms = t.terms_of(context.definitions[goal.name])
+    priors = (term for term in terms if set(t.names(term)) & set(predictor.theta))
+    parts = OneSum(ONE, total(*model.row(context)), total(*priors))
+    stacked = yield from predictors.stack(predictor, goal.name, -1, parts)
+    yield from regression.concavity(stacked, goal.name)
+    yield Heading(say("estimation.heading.information"))
+    yield from regression.covariance(stacked, model)
+    return Minimum({}, stacked=stacked)
+
+
+def _test_and_errors(solution: solving.Solution, model: Model) -> Section[None]:
+    curvature: second_order.Curvature | None = second_order.Curvature((), {}, {})
+    if solution.smooth:
+        yield Heading(say("estimation.heading.test"))
+        curvature = yield from second_order.sections(solution, solution.smooth)
+    has_corners = len(solution.smooth) < len(solution.objective.derivatives)
+    if (curvature and curvature.is_opposite) or (has_corners and (model.priors or not curvature)):
+        return
+    yield Heading(say("estimation.heading.information"))
+    if curvature:
+        yield from information.sections(solution, model, curvature)
+    else:
+        yield from regression.general(solution.context, model)
+
+
+def _of_loss(context: Context, scores: GradientSteps) -> GradientSteps:
+    """The gradient of the loss that is fitted and exported, which is the negative score."""
+    problem, gradient = context.problem, {}
+    for k, (name, step) in enumerate(scores.items()):
+        value, left = information.negated(step.statement.right), step.statement.left
+        assert isinstance(left, t.Partial)
+        line = identity(
+            replace(left, body=context.loss), value, "by", ref(step), label=f"gradient{k}"
+        )
+        typed = t.Partial(problem.written_out, left.wrt)
+        compiled = typed if problem.has_arrays else from_sympy(problem.gradient[k])
+        gradient[name] = under(line, identity(value, compiled, "compiled"))
+    return dict(zip(gradient, context.check(*gradient.values()), strict=True))

@@ -1,0 +1,234 @@
+"""The Fisher information, and the standard errors that it gives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import combinations_with_replacement
+
+import sympy as sp
+
+from symreg.core import tree as t
+from symreg.core.functions import RowSum, Signum
+from symreg.core.steps import Step
+from symreg.core.sums import sum_by_terms
+from symreg.core.symbolic import symbol, to_sympy
+from symreg.deriving.claims import follows, given, identity, ref, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import join, product, size, sqrt, summed, total
+from symreg.deriving.likelihood.model import INFORMATION, Model
+from symreg.deriving.likelihood.score import ROW
+from symreg.deriving.likelihood.terms import monomial, plain
+from symreg.deriving.solving import Solution, algebra, signs
+from symreg.deriving.solving.equations import at_estimates
+from symreg.deriving.solving.second_order import (
+    Curvature,
+    Pair,
+    at_solution,
+    derivative,
+    matrix,
+    second_derivatives,
+    tidied,
+)
+from symreg.document.blocks import Display, Phrase, Steps, say
+
+_LONGEST_INVERSE = 70  # in nodes
+
+
+def expectation(context: Context, model: Model, tree: t.Node) -> t.Node | None:
+    """E[tree], if it is at most quadratic in the response, so that two moments settle it."""
+    y = model.law.variable
+    if model.event or not isinstance(y, t.Name):
+        return None
+    expr, variable = to_sympy(tree), symbol(y)
+    if not expr.has(variable):
+        return tree
+    mean, variance = map(to_sympy, _moments(model))
+
+    def on_a_row(body: sp.Expr) -> sp.Expr:
+        half = body.diff(variable, 2) / 2
+        if not body.is_polynomial(variable) or half.has(variable):
+            return body
+        return algebra.factored(body.xreplace({variable: mean}) + half * variance)
+
+    found = expr.replace(RowSum, lambda body: sum_by_terms(on_a_row(body)))
+    found = found if expr.has(RowSum) else on_a_row(found)
+    return None if found.has(variable) else tidied(context, algebra.factored(found))
+
+
+def _moments(model: Model) -> tuple[t.Node, t.Node]:
+    law, record = model.law, model.law.distribution
+    return plain(law.formula(record.mean)), plain(law.formula(record.variance))
+
+
+def moments_in_words(model: Model) -> Phrase:
+    named = (t.call(moment, model.law.variable) for moment in ("E", "Var"))
+    mean, variance = map(t.Relation, named, (join(*monomial(u)) for u in _moments(model)))
+    return say("estimation.information.moments", mean=mean, variance=variance)
+
+
+def sampled(context: Context, model: Model) -> Context:
+    """With the response as its mean, plus an error that has its variance."""
+    mean, variance = _moments(model)
+    y, error = model.law.variable, t.Name("`error`", row=True)
+    positive = tuple(fact for fact in context.scope.positive if y not in t.names(fact))
+    context = context.within(replace(context.scope, positive=positive))
+    return context.define(t.Relation(y, mean + error)).assume_noise(error, variance)
+
+
+def averaged(
+    context: Context, model: Model, name: t.Name, second: Step, value: t.Node
+) -> list[Step]:
+    """name, which is -E[a second derivative], = -E[its formula] = value"""
+    sides = second.statement.left, second.statement.right
+    by_definition, put = (-t.call("E", side) for side in sides)
+    context = context.define(t.Relation(name, by_definition))
+    if model.law.variable not in t.names(put):
+        return context.check(identity(name, value, "no_data", ref(second)))
+    drawn = sampled(context, model).define(t.Relation(name, put))
+    first = context.check(identity(name, put, "by", ref(second)))
+    return [*first, *drawn.check(identity(name, value, "moments"))]
+
+
+def sections(solution: Solution, model: Model, curvature: Curvature) -> Section[None]:
+    context, unknowns = solution.context, list(solution.objective.derivatives)
+    name = INFORMATION
+
+    def entry(pair: Pair, letter: t.Name = name) -> t.Name:
+        return replace(letter, sub=pair) if unknowns[1:] else replace(letter, args=(pair[0],))
+
+    values = {
+        pair: expectation(context, model, negated(step.statement.right))
+        for pair, step in curvature.everywhere.items()
+    }
+    entries: dict[Pair, t.Node] = {}
+    seconds = curvature.everywhere.values()
+    if len(curvature.unknowns) == len(unknowns) and all(values.values()) and not model.priors:
+        entries = {pair: value for pair, value in values.items() if value}
+        pair, second = list(curvature.everywhere.items())[bool(unknowns[1:])]
+        definition = t.Relation(entry(pair), -t.call("E", second.statement.left))
+        is_random = any(model.law.variable in t.names(s.statement) for s in seconds)
+        yield text(
+            say("estimation.information.expected"),
+            say(
+                f"estimation.information.{'entries' if unknowns[1:] else 'entry'}", entry=definition
+            ),
+            moments_in_words(model) if is_random else None,
+        )
+        lines = (
+            averaged(context, model, entry(p), curvature.everywhere[p], v)
+            for p, v in entries.items()
+        )
+        yield Steps(tuple(step for pair in lines for step in pair))
+    else:
+        kind = "posterior" if model.priors else "observed"
+        corners = [u for u in unknowns if u not in curvature.unknowns]
+        there = dict(curvature.there)
+        yield text(say(f"estimation.information.{kind}"))
+        if corners:
+            mixed = second_derivatives(context, solution.objective, unknowns)
+            mixed = {
+                p: s for p, s in mixed.items() if len(set(p) & set(corners)) == 1 and p[0] != p[1]
+            }
+            there |= {pair: at_solution(solution, unknowns, step) for pair, step in mixed.items()}
+            yield context.steps(*mixed.values(), *(there[p] for p in mixed if there[p] != mixed[p]))
+        entries = {pair: negated(step.statement.right) for pair, step in there.items()}
+        named = context.define(*(t.Relation(entry(p), -s.statement.left) for p, s in there.items()))
+        yield named.steps(
+            *(
+                follows(t.Relation(entry(p), entries[p]), [(-1, s)], "negated")
+                for p, s in there.items()
+            )
+        )
+        if corners:
+            entries |= yield from _by_squared_score(context, model, corners, entry)
+    yield from _standard_errors(context, name, entries, unknowns, bool(model.priors))
+
+
+def negated(tree: t.Node) -> t.Node:
+    return total(*(product(-term) for term in t.terms_of(tree)))
+
+
+def _by_squared_score(
+    context: Context, model: Model, corners: Sequence[t.Name], entry: Callable[[Pair], t.Name]
+) -> Section[dict[Pair, t.Node]]:
+    """The information is also the variance of the score, and sign² = 1."""
+    row = total(*model.row(context))
+    context = context.define(t.Relation(ROW, row))
+    lines, found = [], {}
+    for pair in combinations_with_replacement(corners, 2):
+        first, second = (to_sympy(derivative(context, row, u)) for u in pair)
+        both = (first * second).replace(
+            lambda e: e.is_Pow and isinstance(e.base, Signum), lambda _: 1
+        )
+        found[pair] = summed(context.spelling.tree(both))
+        squares = t.Sum(t.call("E", product(*(t.Partial(ROW, (u,)) for u in pair))))
+        line = identity(entry(pair), t.Relation(squares, found[pair]), "sign_squared")
+        lines += context.define(t.Relation(entry(pair), squares)).check(line)
+    yield text(say("estimation.information.corners", row=ROW))
+    yield Steps(tuple(lines))
+    return found
+
+
+def _standard_errors(
+    context: Context,
+    name: t.Name,
+    entries: Mapping[Pair, t.Node],
+    unknowns: Sequence[t.Name],
+    has_priors: bool,
+) -> Section[None]:
+    side = t.node(len(unknowns))
+    whole = matrix(entries, unknowns)
+    name = replace(name, shape=(side, side)) if unknowns[1:] else replace(name, args=(unknowns[0],))
+    inverse = name**-1 if unknowns[1:] else 1 / name
+    estimates = t.Matrix(tuple(map(context.optimal, unknowns)), 1)
+    spread = t.call("Cov", estimates) if unknowns[1:] else t.call("Var", estimates.entries[0])
+    cited = given(t.Relation(spread, inverse, "≈"), "large_sample")
+    key = "estimation.errors." + ("posterior" if has_priors else "large_sample")
+    explicit = _inverse(context, whole)
+    yield text(say(key, information=name))
+    if explicit is None:
+        yield context.steps(cited)
+        yield text(say("estimation.errors.diagonal"))
+        return
+    context = context.define(t.Relation(name, whole))
+    shown = t.Matrix(tuple(explicit), len(unknowns)) if unknowns[1:] else explicit[0]
+    yield context.steps(cited, identity(inverse, shown, "invert"))
+    yield text(say("estimation.errors.roots" if unknowns[1:] else "estimation.errors.root"))
+    boxed = []
+    for unknown, variance in zip(unknowns, explicit[:: len(unknowns) + 1], strict=True):
+        error = t.Name("SE", args=(context.optimal(unknown),))
+        root = identity(error, _root(context, variance), "simplify")
+        (checked,) = context.define(t.Relation(error, sqrt(variance))).check(root)
+        boxed.append(at_estimates(context, checked.statement, unknowns))
+    yield Display(tuple(boxed), boxed=True)
+
+
+def _inverse(context: Context, whole: t.Node) -> list[t.Node] | None:
+    """Its entries, if they are short enough to be worth printing."""
+    entries = whole.entries if isinstance(whole, t.Matrix) else (whole,)
+    side = whole.width if isinstance(whole, t.Matrix) else 1
+    if size(whole) > _LONGEST_INVERSE:
+        return None
+    exact = sp.Matrix(side, side, list(map(to_sympy, entries)))
+    if (det := algebra.factored(exact.det(method="berkowitz"))) == 0:
+        return None
+    found = [
+        context.spelling.tree(algebra.factored(e / det)) for e in exact.adjugate(method="berkowitz")
+    ]
+    return found if max(map(size, found)) <= _LONGEST_INVERSE / 2 else None
+
+
+def _root(context: Context, variance: t.Node) -> t.Node:
+    """√(σ²/n) = σ/√n"""
+    number, powers = monomial(variance)
+    out = {b: k / 2 for b, k in powers.items() if k % 2 == 0 and signs.is_positive(context, b)}
+    rest = join(number, {base: k for base, k in powers.items() if base not in out})
+    if not out:
+        return sqrt(variance)
+    outside = join(Fraction(1), out)
+    match rest:
+        case t.Num(1):
+            return outside
+        case t.Div(t.Num(1), bottom):
+            return product(outside / sqrt(bottom))
+    return outside * sqrt(rest)

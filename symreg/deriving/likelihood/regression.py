@@ -1,0 +1,179 @@
+"""A likelihood with a linear predictor: least squares, concavity and information, in matrices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import transpose
+from symreg.core.distributions import NORMAL
+from symreg.deriving import design, solving
+from symreg.deriving.claims import given, identity, not_negative, series, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ONE, ZERO, product, total
+from symreg.deriving.least_squares import LeastSquares, QuadraticPenalty
+from symreg.deriving.likelihood import information, penalty
+from symreg.deriving.likelihood.model import INFORMATION, Model
+from symreg.deriving.likelihood.score import ROW
+from symreg.deriving.predictor import Predictor, Stacked
+from symreg.deriving.solving import Solution, second_order, signs
+from symreg.deriving.solving.equations import Objective
+from symreg.deriving.solving.second_order import derivative
+from symreg.document.blocks import Heading, Steps, say
+
+# A row's second derivative by the predictor and by each name, and the negative of its mean.
+Averages = Mapping[t.Name, tuple[t.Node, t.Node]]
+
+
+def least_squares(model: Model, predictor: Predictor, objective: t.Name) -> LeastSquares | None:
+    """The coefficients' part of the objective, if each term of it is a square."""
+    context, law = predictor.context, model.law
+    found = penalty.as_loss(context, objective, predictor.theta)
+    own = [prior for prior in model.priors if t.names(prior.variable)[0] in predictor.theta]
+    if not isinstance(found.fit, t.Sum) or any(prior.distribution is not NORMAL for prior in own):
+        return None
+    weight = product(predictor.slope_of(predictor.slope_of(found.fit.body)) / 2)
+    if law.distribution is not NORMAL or law.arguments["mean"] != predictor.name:
+        return None
+    penalties = tuple(
+        QuadraticPenalty(
+            product(1 / (2 * found.factor * prior.formula(NORMAL.variance))),
+            tuple(t.node(int(name in t.names(prior.variable))) for name in predictor.theta),
+            prior.arguments["mean"],
+        )
+        for prior in own
+    )
+    target = total(law.variable, product(-predictor.offset))
+    return LeastSquares(predictor.theta, predictor.basis, target, weight, ONE, penalties)
+
+
+def by_least_squares(
+    model: Model, predictor: Predictor, goal: Objective, system: LeastSquares, is_collected: bool
+) -> Section[None]:
+    """The coefficients minimise a sum of squares, whatever the other parameters are."""
+    context, theta = predictor.context, predictor.theta
+    found = penalty.as_loss(context, goal.name, theta)
+    if not is_collected:
+        yield from penalty.in_a_loss(context, goal.name, theta)
+    context = context.define(t.Relation(context.loss, found.loss))
+    yield text(say("estimation.squares", loss=context.loss, unknowns=series(theta)))
+    matrices = yield from design.sections(context, system)
+    others = [name for name in context.problem.theta if name not in theta]
+    is_coupled = not set(others).isdisjoint(t.names(context.unfolded(context.loss)))
+    if others:
+        yield Heading(say("estimation.heading.others"))
+        solution = yield from solve_others(context, goal, others)
+        if is_coupled:
+            yield text(say("estimation.coupled", beta=matrices.beta, others=series(others)))
+        elif not solution.remaining:
+            yield from second_order.sections(solution, others)
+    yield Heading(say("estimation.heading.information"))
+    averages = _averages(model, predictor, others)
+    if (is_coupled and model.priors) or averages is None:
+        yield from general(context, model)
+        return
+    yield text(say(f"estimation.information.{'posterior' if model.priors else 'expected'}"))
+    loss, beta, twice = design.loss_of(context, matrices), matrices.beta, product(2, found.factor)
+    context = context.define(*matrices.definitions)
+    context = context.define(t.Relation(goal.name, found.written_with(loss)))
+    hessian = t.Partial(goal.name, (beta, beta))
+    yield context.steps(identity(-hessian, design.times(twice, matrices.gram), "again"))
+    if others:
+        yield from _shown(model, predictor, {name: averages[name] for name in others})
+        yield text(say("estimation.information.apart", others=series(others), beta=beta))
+    yield from _covariance(
+        context, model, beta, design.times(product(1 / twice), matrices.gram**-1)
+    )
+
+
+def solve_others(context: Context, goal: Objective, others: Sequence[t.Name]) -> Section[Solution]:
+    yield text(say("estimation.others"))
+    derivatives = {name: goal.derivatives[name] for name in others}
+    solution = solving.plan(context, replace(goal, derivatives=derivatives))
+    yield from solving.sections(solution)
+    return solution
+
+
+def concavity(stacked: Stacked, objective: t.Name) -> Section[None]:
+    """vᵀHv = -(Xv)ᵀW(Xv), which is not above zero if no weight is below it."""
+    context, found, X = stacked.context, stacked.predictor, stacked.design.X
+    others = [name for name in context.problem.theta if name not in found.theta]
+    H, weight = stacked.hessian.statement, stacked.weight
+    words = {"objective": objective, "beta": stacked.design.beta, "X": X, "H": H.left}
+    held = say("estimation.concave.held", others=series(others), **words) if others else None
+    if stacked.is_penalised or not signs.is_positive(found.anywhere, weight.right):
+        yield text(say("estimation.concave.undecided", **words), held)
+        return
+    v = context.fresh("v", "d", "a", shape=stacked.design.beta.shape or (ONE, ONE))
+    squares = t.mul(transpose(X * v), stacked.W, X * v)
+    yield found.anywhere.steps(signs.signed(weight.right, weight.right, 1))
+    letters = stacked.in_letters.define(H)
+    yield letters.steps(not_negative(-t.mul(transpose(v), H.left, v), squares))
+    yield text(say("estimation.concave.so", vector=v, **words), held)
+
+
+def covariance(stacked: Stacked, model: Model) -> Section[None]:
+    """(XᵀWX)⁻¹ at the mean weights, if the other parameters share no information with β."""
+    found, X, beta, W = stacked.predictor, stacked.design.X, stacked.design.beta, stacked.W
+    others = [name for name in found.context.problem.theta if name not in found.theta]
+    if model.priors or (averages := _averages(model, found, others)) is None:
+        yield from general(found.context, model)
+        return
+    is_random = model.law.variable in t.names(stacked.weight.right)
+    fixed = say("estimation.information.fixed", W=W)
+    yield text(say("estimation.information.expected"), None if is_random else fixed)
+    if shown := {name: averages[name] for name in [found.name] * is_random + others}:
+        yield from _shown(model, found, shown)
+    if is_random:
+        W, weight = replace(W, accent="bar"), averages[found.name][1]
+        yield text(say("estimation.information.mean_weights", W=W, weight=weight))
+    if others:
+        yield text(say("estimation.information.apart", others=series(others), beta=beta))
+    yield from _covariance(found.context, model, beta, t.mul(transpose(X), W, X) ** -1)
+
+
+def _averages(model: Model, predictor: Predictor, others: Sequence[t.Name]) -> Averages | None:
+    """None unless each can be worked out, and those of the other parameters are zero."""
+    context, found = predictor.anywhere, {}
+    slope = predictor.slope_of(total(*model.row(context)))
+    for name in (predictor.name, *others):
+        second = derivative(context, slope, name) if name in others else predictor.slope_of(slope)
+        mean = information.expectation(context, model, information.negated(second))
+        if mean is None or (name in others and mean != ZERO):
+            return None
+        found[name] = second, mean
+    return found
+
+
+def _shown(model: Model, predictor: Predictor, averages: Averages) -> Section[None]:
+    context, lines = predictor.anywhere, []
+    context = context.define(t.Relation(ROW, total(*model.row(context))))
+    for name, (second, mean) in averages.items():
+        left, put = (-t.call("E", u) for u in (t.Partial(ROW, (predictor.name, name)), second))
+        lines += context.check(identity(left, put, "again"))
+        lines += information.sampled(context, model).check(identity(put, mean, "moments"))
+    yield text(information.moments_in_words(model))
+    yield Steps(tuple(lines))
+
+
+def _covariance(context: Context, model: Model, beta: t.Name, inverse: t.Node) -> Section[None]:
+    spread = t.call("Cov", beta if model.priors else context.optimal(beta))
+    key = "coefficients_posterior" if model.priors else "coefficients"
+    yield text(say(f"estimation.errors.{key}", beta=beta))
+    yield context.boxed(given(t.Relation(spread, inverse, "≈"), "large_sample"))
+    yield text(say("estimation.errors.diagonal"))
+
+
+def general(context: Context, model: Model) -> Section[None]:
+    """Where the information is too long to write out."""
+    name = replace(INFORMATION, shape=(t.COUNT, t.COUNT))
+    theta = context.fresh("theta", "phi", accent="hat", shape=(t.COUNT, ONE))
+    kind = "posterior" if model.priors else "observed"
+    yield text(
+        say(f"estimation.information.{kind}"),
+        say(
+            "estimation.errors." + ("posterior" if model.priors else "large_sample"),
+            information=name,
+        ),
+    )
+    yield context.steps(given(t.Relation(t.call("Cov", theta), name**-1, "≈"), "large_sample"))
+    yield text(say("estimation.errors.diagonal"))

@@ -1,0 +1,147 @@
+"""From the density of one observation to the log-likelihood, and with priors to the posterior."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import is_array
+from symreg.core.likelihood.laws import Law
+from symreg.core.steps import Ref
+from symreg.deriving.arrays.working import indices, variable
+from symreg.deriving.claims import chain, given, identity, ref, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import join, product, split, summed, total
+from symreg.deriving.likelihood import terms
+from symreg.deriving.likelihood.model import ELL, LIKELIHOOD, POSTERIOR, Model, with_residual
+from symreg.document.blocks import say
+
+LOG_LIKELIHOOD, LOG_POSTERIOR = Ref("log-likelihood"), Ref("log-posterior")
+
+
+def log_likelihood(context: Context, model: Model) -> Section[Context]:
+    """Return a context in which ℓ is its last line."""
+    law, record = model.law, model.law.distribution
+    shown = terms.with_factorials if record.support.whole else lambda tree: tree
+    letters = ("P", "Pr") if record.support.whole else ("f", "p", "q", "g")
+    f = context.fresh(*letters, row=True, args=(law.variable,))
+    formula = shown(with_residual(context, terms.plain(law.formula(record.density))))
+    assumed = [given(t.Relation(f, formula), "assumption", label="density")]
+    factor: t.Node = f
+    logarithm = t.call("log", f)
+    yield text(say(f"estimation.{'probability' if record.support.whole else 'density'}"))
+    yield context.steps(*assumed)
+    if event := model.event:
+        S = context.fresh("S", "R", row=True, args=(law.variable,))
+        survival = t.Relation(S, _exponential(model.log_survival))
+        assumed.append(given(survival, "assumption", label="survival"))
+        context = context.assume_positive(survival.right)  # it is a probability
+        factor = f**event * S ** (1 - event)
+        logarithm = event * logarithm + (1 - event) * t.call("log", S)
+        yield text(say("estimation.censored", event=event, y=law.variable))
+        yield context.steps(assumed[-1])
+    joint = given(t.Relation(LIKELIHOOD, t.Product(factor)), "independence")
+    defined = t.Relation(ELL, t.call("log", LIKELIHOOD))
+    # A count is never negative, so what Γ is taken of is positive.
+    counted = (
+        p.args[0] for p in t.walk(formula) if isinstance(p, t.Call) and p.function == "gamma"
+    )
+    context = context.assume_positive(*(u for u in counted if record.support.whole))
+    working = context.define(*(step.statement for step in (*assumed, joint)), defined)
+    row = model.row(context)
+    together, apart = t.Sum(total(*row)), terms.over_rows(row)
+    if all(map(_stays, row)):
+        apart = together
+    by = ("by_both" if event else "by", *map(ref, assumed))
+    lines = chain(
+        ELL,
+        (t.Sum(logarithm), "log_of_product"),
+        (shown(together), *by),
+        *[(shown(apart), "split_sum")] * (apart != together),
+        label=LOG_LIKELIHOOD.label,
+    )
+    yield text(say("likelihood.product", likelihood=LIKELIHOOD, log=defined))
+    yield working.steps(joint, *lines)
+    return _with_objective(context, t.Relation(ELL, apart))
+
+
+def of_classes(context: Context, law: Law) -> Section[None]:
+    """The response is one-hot, so the product over the classes picks out the one that was seen."""
+    y, p = t.names(law.variable)[0], context.fresh("p", "q", row=True)
+    p, (k,) = replace(p, shape=y.shape), indices(context).of(y)
+    P, (seen, chance) = (
+        context.fresh("P", "Pr", row=True, args=(y,)),
+        (t.Entry(u, (k,)) for u in (y, p)),
+    )
+    one = Law(seen, law.distribution, (("p", chance),))
+    formula = t.Product(one.formula(law.distribution.density), k)
+    assumed = given(t.Relation(P, formula), "assumption", label="density")
+    joint = given(t.Relation(LIKELIHOOD, t.Product(P)), "independence")
+    defined = t.Relation(ELL, t.call("log", LIKELIHOOD))
+    context = context.define(assumed.statement, joint.statement, defined).assume_positive(p)
+    lines = chain(
+        ELL,
+        (t.Sum(t.call("log", P)), "log_of_product"),
+        (t.Sum(t.Sum(one.log_density, k)), "by", ref(assumed)),
+    )
+    yield text(say("estimation.classes", y=y, p=t.Relation(p, law.arguments["p"])))
+    yield context.steps(assumed)
+    yield text(say("likelihood.product", likelihood=LIKELIHOOD, log=defined))
+    yield context.steps(joint, *lines)
+
+
+def _stays(term: t.Node) -> bool:
+    """Whether all of a term stays inside the sum over the rows."""
+    whole = summed(term)
+    return isinstance(whole.arg if isinstance(whole, t.Neg) else whole, t.Sum)
+
+
+def _exponential(logarithm: t.Node) -> t.Node:
+    match logarithm:
+        case t.Call("log", (inner,)):
+            return inner
+        case t.Mul((power, t.Call("log", (inner,)))):
+            return inner**power
+    return t.call("exp", logarithm)
+
+
+def _with_objective(context: Context, definition: t.Relation) -> Context:
+    context.spelling.learn(total(*(u for u in t.terms_of(definition.right) if _is_scalar(u))))
+    return context.define(definition)
+
+
+def _is_scalar(term: t.Node) -> bool:
+    return not any(is_array(part) or isinstance(part, t.Size) for part in t.walk(term))
+
+
+def log_posterior(context: Context, priors: tuple[Law, ...]) -> Section[Context]:
+    """The prior of an array is that of each of its entries."""
+    assumed, logs, parts = [], [], []
+    for prior in priors:
+        (name,) = t.names(prior.variable)
+        at = indices(context).of(name) if is_array(name) else ()
+        law = replace(prior, variable=variable(name, at)) if at else prior
+        p = context.fresh("g", "h", "q", args=(law.variable,))
+        density = t.Relation(p, terms.plain(law.formula(law.distribution.density)))
+        assumed.append(given(density, "assumption", label=f"prior {name.text}"))
+        own = terms.expanded(context, law.log_density)
+        logs.append(_over_entries(t.call("log", density.right if at else p), at))
+        parts += [_over_entries(term, at) for term in own]
+    yield text(say("estimation.prior.densities" if priors[1:] else "estimation.prior.density"))
+    yield context.steps(*assumed)
+    bayes = given(t.Relation(POSTERIOR, t.add(ELL, *logs)), "bayes")
+    scalars = (step.statement for step in assumed if not t.free_indices(step.statement.right))
+    working = context.define(*scalars, bayes.statement)
+    last = identity(POSTERIOR, t.add(ELL, *parts), "logarithms", label=LOG_POSTERIOR.label)
+    yield text(say("estimation.prior.bayes", posterior=POSTERIOR))
+    yield working.steps(bayes, last)
+    return _with_objective(context, t.Relation(POSTERIOR, t.add(context.definitions[ELL], *parts)))
+
+
+def _over_entries(term: t.Node, at: tuple[t.Index, ...]) -> t.Node:
+    for index in at:
+        number, powers = split(term)
+        inside = {base: k for base, k in powers.items() if index in t.free_indices(base)}
+        outside = join(number, {base: k for base, k in powers.items() if base not in inside})
+        whole = t.Sum(join(Fraction(1), inside), index) if inside else index.size
+        term = product(outside, whole)
+    return term
