@@ -144,6 +144,14 @@ class Analysis:
         return self._parts.family
 
     @cached_property
+    def multiple(self) -> sp.Expr | None:
+        """What takes the loss to its family's negative log-likelihood, at a dispersion of 1 and up
+        to a constant: n for a mean. None if the loss is a function of that, as its root is."""
+        if not self.family or (summand := _as_one_sum(self.outline - self.penalty)) is None:
+            return None
+        return self.family.multiple_of(_slope(_logs_apart(self._in_prediction(summand))))
+
+    @cached_property
     def loss_of_prediction(self) -> sp.Expr | None:
         """`row_loss`, if the prediction is all that it needs of the parameters."""
         row = self.row_loss

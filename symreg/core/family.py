@@ -64,6 +64,12 @@ class Family:
     def log_density(self, mean: sp.Expr, dispersion: sp.Expr = sp.S.One) -> sp.Expr:
         return self.at(self.distribution.log_density, mean, dispersion)
 
+    def multiple_of(self, slope: sp.Expr) -> sp.Expr | None:
+        """What takes the derivative of a row's loss by P to that of the negative log-density."""
+        own = -self.log_density(self.mean(P)).diff(P)
+        ratio = _constant_ratio(own, slope, _PREDICTION_AT_MEAN[self.mean])
+        return None if ratio is None or fn.varies(ratio) else ratio
+
     def variance(self, mean: sp.Expr) -> sp.Expr:
         """Of `observed`, where the dispersion is 1."""
         spread = self.at(self.distribution.variance, mean)

@@ -3,7 +3,8 @@
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.core.calculus import Squares
+from symreg.core.arrays.algebra import is_array
+from symreg.core.distributions import BERNOULLI, LAPLACE, POISSON
 from symreg.core.errors import ModelError
 from symreg.core.functions import N
 from symreg.core.losses import NAMED
@@ -19,6 +20,7 @@ from symreg.document.blocks import Display, Heading, Inline, Phrase, say
 
 _LONGEST_TITLE = 44  # in characters
 _MOST_TERMS = 24
+_BY_FAMILY = {LAPLACE: "mae", BERNOULLI: "bce", POISSON: "poisson"}
 
 
 def title(problem: Problem) -> Phrase:
@@ -39,14 +41,26 @@ def title(problem: Problem) -> Phrase:
 
 
 def _method(problem: Problem) -> str:
-    if squares := problem.array_squares if problem.has_arrays else problem.squares:
-        is_scalar = isinstance(squares, Squares)
-        weights = squares.rows.weight.free_symbols if is_scalar else t.names(squares.weight)
-        return "penalised" if squares.penalties else "weighted" if weights else "squares"
-    named = problem.loss_text.partition("(")[0]
-    if named in ("sse", "mse"):
-        return "penalised" if "+" in problem.loss_text else "squares"
-    return named if named in NAMED and "+" not in problem.loss_text else "other"
+    """By what the loss is, however it was typed. Only a loss of no family goes by its name."""
+    if squares := problem.array_squares:
+        return (
+            "penalised"
+            if squares.penalties
+            else "weighted"
+            if t.names(squares.weight)
+            else "squares"
+        )
+    named = problem.loss_text.partition("(")[0] if "+" not in problem.loss_text else ""
+    if not is_array(problem.residual):
+        analysis = problem.with_stand_ins.analysis
+        if analysis.squares or (analysis.square and analysis.multiple):
+            is_weighted = analysis.square and analysis.square.weight.free_symbols
+            return (
+                "penalised" if analysis.penalty != 0 else "weighted" if is_weighted else "squares"
+            )
+        if analysis.family and analysis.penalty == 0:
+            named = _BY_FAMILY.get(analysis.family.distribution, named)
+    return "squares" if named in ("sse", "mse") else named if named in NAMED else "other"
 
 
 def elided(tree: t.Node) -> t.Node:

@@ -8,8 +8,7 @@ rules of `solving` then find the estimates and test them, and `information` give
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import holds_array, is_array
-from symreg.core.functions import Kinked
+from symreg.core.arrays.algebra import is_array
 from symreg.core.symbolic import from_sympy
 from symreg.deriving import predictor as predictors
 from symreg.deriving import setting, solving
@@ -104,7 +103,7 @@ def _predictor(context: Context, model: Model) -> Predictor | None:
 def _estimates(
     context: Context, model: Model, goal: Objective, predictor: Predictor | None, is_collected: bool
 ) -> Section[Minimum]:
-    """In scalars where that solves every equation, and otherwise in matrices where there are any."""
+    """In scalars where that solves every equation, and otherwise in matrices if it can be."""
     theta = context.problem.theta
     solution = None if context.problem.has_arrays else solving.plan(context, goal)
     if solution and (predictor is None or not solution.remaining):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -17,8 +16,8 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import join, product, size, sqrt, summed, total
 from symreg.deriving.likelihood.model import INFORMATION, Model
 from symreg.deriving.likelihood.score import ROW
-from symreg.deriving.likelihood.terms import monomial, plain
-from symreg.deriving.solving import Solution, algebra, signs
+from symreg.deriving.likelihood.terms import monomial, plain, root
+from symreg.deriving.solving import Solution, algebra
 from symreg.deriving.solving.equations import at_estimates
 from symreg.deriving.solving.second_order import (
     Curvature,
@@ -197,8 +196,8 @@ def _standard_errors(
     boxed = []
     for unknown, variance in zip(unknowns, explicit[:: len(unknowns) + 1], strict=True):
         error = t.Name("SE", args=(context.optimal(unknown),))
-        root = identity(error, _root(context, variance), "simplify")
-        (checked,) = context.define(t.Relation(error, sqrt(variance))).check(root)
+        line = identity(error, root(context, variance), "simplify")
+        (checked,) = context.define(t.Relation(error, sqrt(variance))).check(line)
         boxed.append(at_estimates(context, checked.statement, unknowns))
     yield Display(tuple(boxed), boxed=True)
 
@@ -216,19 +215,3 @@ def _inverse(context: Context, whole: t.Node) -> list[t.Node] | None:
         context.spelling.tree(algebra.factored(e / det)) for e in exact.adjugate(method="berkowitz")
     ]
     return found if max(map(size, found)) <= _LONGEST_INVERSE / 2 else None
-
-
-def _root(context: Context, variance: t.Node) -> t.Node:
-    """√(σ²/n) = σ/√n"""
-    number, powers = monomial(variance)
-    out = {b: k / 2 for b, k in powers.items() if k % 2 == 0 and signs.is_positive(context, b)}
-    rest = join(number, {base: k for base, k in powers.items() if base not in out})
-    if not out:
-        return sqrt(variance)
-    outside = join(Fraction(1), out)
-    match rest:
-        case t.Num(1):
-            return outside
-        case t.Div(t.Num(1), bottom):
-            return product(outside / sqrt(bottom))
-    return outside * sqrt(rest)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import TypeGuard
 
 from symreg.core import tree as t
 from symreg.core.distributions import LAPLACE, NORMAL
 from symreg.deriving.claims import identity, series, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.design import times
-from symreg.deriving.layout import ONE, ZERO, join, product, split, sums_in, total
+from symreg.deriving.layout import ONE, ZERO, join, product, split, summed, sums_in, total
 from symreg.deriving.likelihood.model import Model
 from symreg.deriving.solving import signs
 from symreg.document.blocks import Display, say
@@ -19,7 +20,7 @@ PENALTIES = {NORMAL: "ridge", LAPLACE: "lasso"}
 
 @dataclass(frozen=True)
 class AsLoss:
-    """objective = constant - factor·(fit + penalties), where only the bracket holds the unknowns."""
+    """objective = constant - factor·(fit + penalties). Only the bracket holds the unknowns."""
 
     constant: t.Node
     factor: t.Node
@@ -36,7 +37,11 @@ class AsLoss:
 
 def as_loss(context: Context, objective: t.Name, unknowns: Sequence[t.Name]) -> AsLoss:
     """If one sum holds the unknowns, the factor is the one that stands before it."""
-    terms = t.terms_of(context.definitions[objective])
+    terms = [
+        part
+        for term in t.terms_of(context.definitions[objective])
+        for part in (map(summed, t.terms_of(term.body)) if _is_over_rows(term) else [term])
+    ]
     moving = [u for u in terms if set(unknowns) & set(t.names(context.unfolded(u)))]
     fit = [term for term in moving if any(name.row for name in t.names(term))]
     number, powers = split(fit[0])
@@ -48,6 +53,10 @@ def as_loss(context: Context, objective: t.Name, unknowns: Sequence[t.Name]) -> 
     penalties = tuple(cost for term, cost in costs.items() if term not in fit)
     constant = total(*(term for term in terms if term not in moving))
     return AsLoss(constant, factor, total(*(costs[term] for term in fit)), penalties)
+
+
+def _is_over_rows(term: t.Node) -> TypeGuard[t.Sum]:
+    return isinstance(term, t.Sum) and term.index == t.ROW
 
 
 def _cost(term: t.Node, unknowns: Sequence[t.Name]) -> t.Node:

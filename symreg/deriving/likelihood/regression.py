@@ -56,7 +56,8 @@ def by_least_squares(
         yield from penalty.in_a_loss(context, goal.name, theta)
     context = context.define(t.Relation(context.loss, found.loss))
     yield text(say("estimation.squares", loss=context.loss, unknowns=series(theta)))
-    matrices = yield from design.sections(context, system)
+    held = replace(context, problem=replace(context.problem, theta=theta))
+    matrices = yield from design.sections(held, system)
     others = [name for name in context.problem.theta if name not in theta]
     is_coupled = not set(others).isdisjoint(t.names(context.unfolded(context.loss)))
     if others:

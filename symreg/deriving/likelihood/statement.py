@@ -13,12 +13,14 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import join, product, split, summed, total
 from symreg.deriving.likelihood import terms
 from symreg.deriving.likelihood.model import ELL, LIKELIHOOD, POSTERIOR, Model, with_residual
-from symreg.document.blocks import say
+from symreg.document.blocks import Phrase, say
 
 LOG_LIKELIHOOD, LOG_POSTERIOR = Ref("log-likelihood"), Ref("log-posterior")
 
 
-def log_likelihood(context: Context, model: Model) -> Section[Context]:
+def log_likelihood(
+    context: Context, model: Model, opening: Phrase | None = None
+) -> Section[Context]:
     """Return a context in which ℓ is its last line."""
     law, record = model.law, model.law.distribution
     shown = terms.with_factorials if record.support.whole else lambda tree: tree
@@ -28,7 +30,7 @@ def log_likelihood(context: Context, model: Model) -> Section[Context]:
     assumed = [given(t.Relation(f, formula), "assumption", label="density")]
     factor: t.Node = f
     logarithm = t.call("log", f)
-    yield text(say(f"estimation.{'probability' if record.support.whole else 'density'}"))
+    yield text(opening or say(f"estimation.{'probability' if record.support.whole else 'density'}"))
     yield context.steps(*assumed)
     if event := model.event:
         S = context.fresh("S", "R", row=True, args=(law.variable,))
@@ -117,15 +119,12 @@ def log_posterior(context: Context, priors: tuple[Law, ...]) -> Section[Context]
     """The prior of an array is that of each of its entries."""
     assumed, logs, parts = [], [], []
     for prior in priors:
-        (name,) = t.names(prior.variable)
-        at = indices(context).of(name) if is_array(name) else ()
-        law = replace(prior, variable=variable(name, at)) if at else prior
+        law, at = _on_an_entry(context, prior)
         p = context.fresh("g", "h", "q", args=(law.variable,))
         density = t.Relation(p, terms.plain(law.formula(law.distribution.density)))
-        assumed.append(given(density, "assumption", label=f"prior {name.text}"))
-        own = terms.expanded(context, law.log_density)
+        assumed.append(given(density, "assumption"))
         logs.append(_over_entries(t.call("log", density.right if at else p), at))
-        parts += [_over_entries(term, at) for term in own]
+        parts += of_prior(context, prior)
     yield text(say("estimation.prior.densities" if priors[1:] else "estimation.prior.density"))
     yield context.steps(*assumed)
     bayes = given(t.Relation(POSTERIOR, t.add(ELL, *logs)), "bayes")
@@ -137,11 +136,23 @@ def log_posterior(context: Context, priors: tuple[Law, ...]) -> Section[Context]
     return _with_objective(context, t.Relation(POSTERIOR, t.add(context.definitions[ELL], *parts)))
 
 
+def of_prior(context: Context, prior: Law) -> list[t.Node]:
+    """The terms of its log-density."""
+    law, at = _on_an_entry(context, prior)
+    return [_over_entries(term, at) for term in terms.expanded(context, law.log_density)]
+
+
+def _on_an_entry(context: Context, prior: Law) -> tuple[Law, tuple[t.Index, ...]]:
+    (name,) = t.names(prior.variable)
+    at = indices(context).of(name) if is_array(name) else ()
+    return replace(prior, variable=variable(name, at)), at
+
+
 def _over_entries(term: t.Node, at: tuple[t.Index, ...]) -> t.Node:
     for index in at:
         number, powers = split(term)
         inside = {base: k for base, k in powers.items() if index in t.free_indices(base)}
         outside = join(number, {base: k for base, k in powers.items() if base not in inside})
         whole = t.Sum(join(Fraction(1), inside), index) if inside else index.size
-        term = product(outside, whole)
+        term = product(outside, whole) if inside else product(whole, outside)
     return term

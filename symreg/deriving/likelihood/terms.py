@@ -5,7 +5,8 @@ from fractions import Fraction
 
 from symreg.core import tree as t
 from symreg.deriving.context import Context
-from symreg.deriving.layout import ONE, Powers, join, product, rational, split, summed, total
+from symreg.deriving.layout import ONE, Powers, join, product, rational, split, sqrt, summed, total
+from symreg.deriving.solving import signs
 
 
 def monomial(tree: t.Node) -> tuple[Fraction, Powers]:
@@ -103,6 +104,24 @@ def plain(tree: t.Node) -> t.Node:
             return t.mul(*(part for part in parts if part != ONE))
         case t.Div(top, t.Num(1)):
             return top
+        case t.Div(_, bottom) if min(monomial(bottom)[1].values(), default=0) < 0:
+            return join(*monomial(tree))
         case t.Call("gamma" | "lgamma" as function, (t.Num(1 | 2),)):
             return ONE if function == "gamma" else t.node(0)
     return tree
+
+
+def root(context: Context, variance: t.Node) -> t.Node:
+    """√(σ²/n) = σ/√n"""
+    number, powers = monomial(variance)
+    out = {b: k / 2 for b, k in powers.items() if k % 2 == 0 and signs.is_positive(context, b)}
+    rest = join(number, {base: k for base, k in powers.items() if base not in out})
+    if not out:
+        return sqrt(variance)
+    outside = join(Fraction(1), out)
+    match rest:
+        case t.Num(1):
+            return outside
+        case t.Div(t.Num(1), bottom):
+            return product(outside / sqrt(bottom))
+    return outside * sqrt(rest)

@@ -85,6 +85,13 @@ class Isolated:
     rest: sp.Expr
     multiplier: sp.Expr  # it takes the equation to this form
 
+    def quadratic(self, unknown: sp.Symbol) -> list[sp.Expr] | None:
+        """The a, b and c of a·u² + b·u + c = 0, if it is that."""
+        whole = rationally(sp.expand_mul, self.coefficient * self.kernel - self.rest)
+        if not whole.is_polynomial(unknown) or whole.diff(unknown, 3) != 0:
+            return None
+        return [factored(whole.coeff(unknown, k)) for k in (2, 1, 0)]
+
 
 def isolate(
     expr: sp.Expr, unknown: sp.Symbol, sign_of: Callable[[sp.Expr], int]

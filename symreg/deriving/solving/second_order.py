@@ -147,7 +147,9 @@ def at_solution(solution: Solution, along: Sequence[t.Name], second: Step) -> St
     context, unknowns = solution.context, solution.objective.derivatives
     firsts = [unknowns[name] for name in along]
     expr, *equations = (expression(context, s.statement.right, unknowns) for s in (second, *firsts))
-    random = context.problem.target.free_symbols
+    responses = set(t.names(context.problem.response or ZERO))
+    names = map(name_of, expr.free_symbols)
+    random = [symbol(u) for u in names if not responses.isdisjoint(t.names(context.unfolded(u)))]
     found = algebra.reduced(expr, equations, list(map(symbol, along)), random)
     if not found or not any(found[1]):
         return second

@@ -10,7 +10,7 @@ from symreg.core.steps import Step
 from symreg.core.symbolic import symbol, to_sympy
 from symreg.deriving.claims import About, follows, identity, ref, text, under, vanishing
 from symreg.deriving.context import Context
-from symreg.deriving.layout import ONE, product, rewrite, split
+from symreg.deriving.layout import ONE, ZERO, product, rewrite, split, sqrt, total
 from symreg.deriving.solving import algebra, signs
 from symreg.deriving.solving.equations import Equation, Stage, opened, shortened, solved
 from symreg.document.blocks import Block, say
@@ -27,7 +27,7 @@ def solve(context: Context, equation: Equation, sense: int) -> Stage | None:
     found = algebra.isolate(sense * equation.expr, symbol(name), sign_of)
     inverse = found and algebra.undone(found.kernel, symbol(name), symbol(_VALUE))
     if not found or inverse is None:
-        return None
+        return found and _positive_root(context, equation, found, sense)
     kernel, coefficient = opened(context, spell(found.kernel), [name]), spell(found.coefficient)
     multiplier = spell(algebra.factored(sense * found.multiplier))
     ratio = found.rest / found.coefficient
@@ -63,6 +63,38 @@ def solve(context: Context, equation: Equation, sense: int) -> Stage | None:
         parts.append(text(say("solving.needs", conditions=signs.listed(positive, nonzero))))
     formula = inverse.xreplace({symbol(_VALUE): value})
     return Stage(name, context, tuple(parts), lines[-1], formula, new)
+
+
+def _positive_root(
+    context: Context, equation: Equation, found: algebra.Isolated, sense: int
+) -> Stage | None:
+    """A quadratic whose roots have a negative product has one root above zero."""
+    spell, name = context.spelling.tree, equation.unknown
+    coefficients = found.quadratic(symbol(name))
+    if not coefficients or not signs.is_positive(context, name):
+        return None
+    way = signs.sign_of(context, spell(coefficients[0]))
+    a, b, c = (algebra.factored(way * k) for k in coefficients)
+    if not way or not signs.is_not_negative(context, spell(-c)):
+        return None
+    needs = signs.conditions(context, [spell(-c)])
+    context = context.assume_positive(*needs)
+    terms = (product(spell(k), power) for k, power in ((a, name**2), (b, name), (c, ONE)))
+    multiplier = spell(algebra.factored(way * sense * found.multiplier))
+    cleared = set_to_zero(equation, t.Relation(total(*terms), ZERO), multiplier, [])
+    spread = sqrt(spell(b**2 - 4 * a * c))
+    upper, lower = (
+        total(*ends) / spell(2 * a) for ends in ((spread, spell(-b)), (-spread, spell(-b)))
+    )
+    other = t.Add((name, -lower))
+    premise = 1 / t.Mul((spell(a), other)), cleared
+    root = follows(t.Relation(name, upper), [premise], "positive_root", nonzero=[other])
+    # The lower root is below zero, and so is not the unknown, because the product of the two is.
+    apart = signs.signed(t.Mul((upper, lower)), spell(c / a), -1)
+    root = replace(under(root, apart), label=f"solved {name.text}")
+    words = [say("solving.quadratic", unknown=name, product=spell(c / a))]
+    words += [say("solving.needs", conditions=signs.listed(needs))] if needs else []
+    return Stage(name, context, ([cleared, root], text(*words)), root, to_sympy(upper))
 
 
 def set_to_zero(
