@@ -180,6 +180,6 @@ def _boxed(solution: Solution) -> Display:
     unknowns = list(solution.objective.derivatives)
     results = []
     for stage in sorted(solution.stages, key=lambda stage: unknowns.index(stage.unknown)):
-        (checked,) = stage.context.check(stage.result)
+        (checked,) = stage.context.check(replace(stage.result, label=""))
         results.append(opened(context, solved(checked), unknowns))
     return Display(tuple(at_estimates(context, result, unknowns) for result in results), boxed=True)

@@ -13,9 +13,19 @@ from symreg.core.sums import constant_factor, sum_by_terms
 from symreg.core.symbolic import name_of, symbol, to_sympy
 from symreg.deriving.claims import follows, identity, ref, series, text, vanishing
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import ZERO, arranged, product, rewrite, size, summed, sums_in, total
+from symreg.deriving.layout import (
+    ZERO,
+    arranged,
+    product,
+    rewrite,
+    size,
+    split,
+    summed,
+    sums_in,
+    total,
+)
 from symreg.deriving.solving import Solution, algebra, signs
-from symreg.deriving.solving.equations import Objective, expression
+from symreg.deriving.solving.equations import Objective, expression, opened
 from symreg.document.blocks import Phrase, say
 
 Pair = tuple[t.Name, t.Name]
@@ -116,7 +126,8 @@ def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature |
     yield context.steps(*everywhere.values())
     words = {"objective": objective.name, "unknowns": series(along)}
     is_whole = len(along) == len(objective.derivatives)
-    if (shown := _definite(context, everywhere, along, objective.sense)) is not None:
+    is_unbroken = _has_no_pole(solution)
+    if is_unbroken and (shown := _definite(context, everywhere, along, objective.sense)):
         yield context.steps(*shown)
         yield text(say(f"solving.test.{'global' if is_whole else 'along'}_{kind}", **words))
         return Curvature(along, everywhere, everywhere)
@@ -126,7 +137,7 @@ def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature |
         yield context.steps(*changed)
     for way, found in ((objective.sense, kind), (-objective.sense, _OPPOSITE[kind])):
         if (shown := _definite(context, there, along, way)) is not None:
-            is_only = not solution.remaining and not along[1:]
+            is_only = is_unbroken and not solution.remaining and not along[1:]
             key = ("only" if is_whole else "along") if is_only else "local"
             yield context.steps(*shown)
             yield text(
@@ -140,6 +151,17 @@ def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature |
 
 
 _OPPOSITE = {"minimum": "maximum", "maximum": "minimum"}
+
+
+def _has_no_pole(solution: Solution) -> bool:
+    """Only then does what holds at each point say anything of the whole range, as not for 1/θ."""
+    context, unknowns = solution.context, solution.objective.derivatives
+    slopes = (opened(context, step.statement.right, unknowns) for step in unknowns.values())
+    below = (part.bottom for slope in slopes for part in t.walk(slope) if isinstance(part, t.Div))
+    bases = (
+        base for tree in below for base in split(tree)[1] if set(t.names(base)) & set(unknowns)
+    )
+    return all(signs.sign_of(context, base) for base in t.unique(bases))
 
 
 def at_solution(solution: Solution, along: Sequence[t.Name], second: Step) -> Step:

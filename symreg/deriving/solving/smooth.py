@@ -71,7 +71,8 @@ def _positive_root(
     """A quadratic whose roots have a negative product has one root above zero."""
     spell, name = context.spelling.tree, equation.unknown
     coefficients = found.quadratic(symbol(name))
-    if not coefficients or not signs.is_positive(context, name):
+    limits = [f for f in context.scope.positive if name in t.names(context.unfolded(f))]
+    if not coefficients or limits != [name]:
         return None
     way = signs.sign_of(context, spell(coefficients[0]))
     a, b, c = (algebra.factored(way * k) for k in coefficients)

@@ -79,7 +79,7 @@ def test_the_line_reaches_the_textbook_formulas():
         "s² = SSE/(n − 2)",
         "ŷ₀ ± t* s √(1 + 1/n + (x₀ − x̄)²/S_xx)",
         "= r √(n − 2)/√(1 − r²)",
-        "σ̂² = (1/n) Σ êᵢ²",
+        "σ̂ = √((1/n) Σ êᵢ²)",
     ):
         assert formula in text
 
@@ -217,7 +217,7 @@ def test_a_loss_is_traced_to_its_distribution_however_it_is_typed(model, loss, w
         ("correlation", "y = m*x", None, "no constant term"),
         ("correlation", "y = m*x + b", "sse + m^2", "A penalty pulls"),
         ("correlation", "(x - 3)^2", None, "no data"),
-        ("likelihood", "y = m*x + b", "mae + m^2", "prior belief"),
+        ("likelihood", "y = m*x + b", "mae + m^4", "prior belief"),
         ("likelihood", "y = m*x + b", "sqrt(mse)", "log-density of the Normal distribution"),
         ("likelihood", "y = m*x + b", "huber(1)", "multiple of none of them"),
         ("likelihood", "y = m*x + b", "sum((residual/y)^2)", "weights hold the response"),
