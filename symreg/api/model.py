@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import sympy as sp
 
+from symreg.api.memory import remembered
 from symreg.core import functions as fn
 from symreg.core import tree as t
 from symreg.core.arrays.gathering import gathered
@@ -138,9 +138,7 @@ class Model:
         """Fix the role of each name, against a table's columns or against none."""
         if schema is None:
             return _remembered(self, None)
-        with suppress(_NeedsValues):
-            return _remembered(self, _Header(schema.label, schema.names, schema.vectors))
-        return _resolved(self, schema)
+        return remembered(self, schema, partial(_resolved, self))
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -292,20 +290,6 @@ def mentions(model: Model) -> tuple[str, ...]:
     trees = (*sides(parse_model(model.text)), parse_loss(model.loss_text or "sse"))
     listed = (column for _, columns in model.columns for column in columns)
     return (*(name.text for name in t.names(*trees)), *listed)
-
-
-class _NeedsValues(Exception):
-    """A table's header does not settle the problem, which so cannot be remembered by it."""
-
-
-@dataclass(frozen=True)
-class _Header:
-    label: str
-    names: tuple[str, ...]
-    vectors: tuple[tuple[str, tuple[str, ...]], ...]
-
-    def levels(self, column: str, force: bool = False) -> None:
-        raise _NeedsValues
 
 
 def _resolved(model: Model, schema: Schema | None) -> Problem:
