@@ -22,6 +22,7 @@ from symreg.deriving.topics import TOPICS
 from symreg.document import Printable, latex, render
 from symreg.document.blocks import Block, Document, Heading, say
 from symreg.document.catalogue import catalogue
+from symreg.document.exercise import as_exercise
 
 if TYPE_CHECKING:
     from symreg.data import Rows
@@ -35,8 +36,9 @@ class Derivation(Printable):
     context: Context
     minimum: Minimum
     blocks: tuple[Block, ...]
-    evidence: tuple[Block, ...] = ()  # with data: how well the methods agree, and figures
     lang: str = "en"
+    title: str | None = None
+    exercise: bool = False
 
     def document(self) -> Document:
         return self._page(*_landscape(self.context.problem, self.lang))
@@ -46,9 +48,12 @@ class Derivation(Printable):
         return render(self.document() if format in ("html", "cell") else self._page(), format)
 
     def _page(self, *figures: Block) -> Document:
-        blocks = (*self.blocks, *self.evidence, *figures)
+        blocks = (*self.blocks, *figures)
         return Document(
-            setting.title(self.context.problem), blocks, self.context.notation, self.lang
+            self.title or setting.title(self.context.problem),
+            as_exercise(blocks) if self.exercise else blocks,
+            self.context.notation,
+            self.lang,
         )
 
     @property
@@ -109,6 +114,8 @@ def derive(
     data: Any = None,
     *,
     topic: str | Iterable[str] = (),
+    title: str | None = None,
+    exercise: bool = False,
     detail: str = "normal",
     notation: str = "default",
     loss_name: str | None = None,
@@ -122,7 +129,7 @@ def derive(
     topics = t.unique([topic] if isinstance(topic, str) else topic)
     for name in topics:
         _require("topic", name, (*TOPICS, "all"))
-    topics = TOPICS if "all" in topics else topics
+    topics = t.unique(name for asked in topics for name in (TOPICS if asked == "all" else [asked]))
     _require("detail", detail, get_args(Detail))
     catalogue(lang)
     problem, rows = prepare(model, data, **options)
@@ -133,11 +140,12 @@ def derive(
     fit = None if rows is None or problem.constants else _fit(problem, rows)
     fit = fit if fit and fit.converged else None
     spelling = Spelling(readers_names(problem))
-    page = outline.write(
-        Context(problem, chosen, spelling, cast(Detail, detail), rows, fit), topics
-    )
-    evidence = _evidence(fit, lang, topics) if fit else ()
-    return Derivation(page.context, page.minimum, page.blocks, evidence, lang)
+    context = Context(problem, chosen, spelling, cast(Detail, detail), rows, fit)
+    evidence = _evidence(fit, lang, topics) if fit else {}
+    if exercise:
+        evidence.pop("end", None)  # its table would give the answers away
+    page = outline.write(context, topics, evidence)
+    return Derivation(page.context, page.minimum, page.blocks, lang, title, exercise)
 
 
 def _require(option: str, given: str, known: tuple[str, ...]) -> None:
@@ -152,12 +160,13 @@ def _fit(problem: Problem, rows: Rows | None) -> Fit:
     return fit_problem(problem, rows, Settings())
 
 
-def _evidence(fit: Fit, lang: str, topics: tuple[str, ...]) -> tuple[Block, ...]:
+def _evidence(fit: Fit, lang: str, topics: tuple[str, ...]) -> dict[str, list[Block]]:
+    """The figures, by the chapter that they follow, and at the end how well the methods agree."""
     from symreg.checking import agreement
     from symreg.plots import figures_for
 
-    table = agreement(fit.problem, fit.rows).blocks
-    return (Heading(say("derive.data.agreement")), *table, *figures_for(fit, lang, topics))
+    figures, table = figures_for(fit, lang, topics), agreement(fit.problem, fit.rows).blocks
+    return figures | {"end": [Heading(say("derive.data.agreement")), *table, *figures["end"]]}
 
 
 def _landscape(problem: Problem, lang: str) -> list[Block]:
@@ -167,6 +176,6 @@ def _landscape(problem: Problem, lang: str) -> list[Block]:
     from symreg.plots import figures_for
 
     try:
-        return figures_for(_fit(problem, None), lang)
+        return figures_for(_fit(problem, None), lang)["end"]
     except MathError:
         return []

@@ -17,6 +17,8 @@ from symreg.deriving.topics import TOPICS
     multiple=True,
     help=f"Add a chapter: {', '.join(TOPICS)} or all.",
 )
+@click.option("--title", help="The page's title.")
+@click.option("--exercise", is_flag=True, help="Leave the lines blank, with the solutions after.")
 @click.option("--detail", default="normal", help="full, normal (default) or results.")
 @click.option(
     "--notation",

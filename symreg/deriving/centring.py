@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Step
-from symreg.deriving.claims import follows, ref, text
+from symreg.deriving.claims import chain, follows, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, bar, product, split, total
 from symreg.deriving.least_squares import Equations, LeastSquares, combination
@@ -33,6 +33,25 @@ def centred_sum(context: Context, system: LeastSquares, u: t.Name, v: t.Name) ->
     """S_uv = Σ w(u - ū)(v - v̄)"""
     name = context.fresh("S", "C", sub=(_subscript(u), _subscript(v)))
     return t.Relation(name, system.weighted(u - bar(u), v - bar(v)))
+
+
+def _multiplied_out(system: LeastSquares, centred: t.Relation, u: t.Name, v: t.Name) -> list[Step]:
+    """S_uv = Σ wuv - ūv̄ Σ w"""
+    size, both = system.moment(ONE), system.moment(u, v)
+    means = product(size, bar(u), bar(v))
+    terms = product(u, v), -product(bar(v), u), -product(bar(u), v), product(bar(u), bar(v))
+    apart = -product(bar(v), system.moment(u)), -product(bar(u), system.moment(v))
+    known = [t.Relation(system.moment(w), product(size, bar(w))) for w in t.unique((u, v))]
+    return list(
+        chain(
+            centred.left,
+            (centred.right, "definition"),
+            (system.weighted(t.Add(terms)), "expand"),
+            (t.Add((both, *apart, means)), "split_sum"),
+            (t.Add((both, -means, -means, means)), "since" if u == v else "since_both", *known),
+            (both - means, "collect"),
+        )
+    )
 
 
 def _subscript(column: t.Name) -> t.Node:
@@ -83,6 +102,11 @@ def eliminate(context: Context, system: LeastSquares, normal: Equations) -> Sect
     first, statement = normal.steps[b], t.Relation(system.theta[b], rest)
     intercept = follows(statement, [(1 / size, first)], "divide", ref(first), size, nonzero=[size])
     intercept = replace(intercept, label="intercept")
+    if context.detail == "full":
+        yield text(say("derive.solve.centring"))
+        for j, k in sums:
+            steps = _multiplied_out(system, sums[j, k], column[j], column[k])
+            yield context.define(*definitions).steps(*steps)
     lines = [intercept]
     for k in others:
         premises = (ONE, normal.steps[k]), (product(-size, mean[k]), intercept)

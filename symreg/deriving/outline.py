@@ -1,6 +1,6 @@
 """The order of a derivation's sections, and what each hands to the next."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -13,6 +13,8 @@ from symreg.deriving.naming import name_everything
 from symreg.deriving.topics.statistics import residual_sd
 from symreg.document.blocks import Block, say
 
+After = Mapping[str, Sequence[Block]]  # what follows the data, a topic, or the end
+
 
 @dataclass(frozen=True)
 class Outline:
@@ -21,8 +23,8 @@ class Outline:
     minimum: Minimum
 
 
-def write(context: Context, topics: Sequence[str] = ()) -> Outline:
-    blocks, sections = [], _sections(context, topics)
+def write(context: Context, topics: Sequence[str], after: After) -> Outline:
+    blocks, sections = [], _sections(context, topics, after)
     try:
         while True:
             blocks.append(next(sections))
@@ -30,7 +32,9 @@ def write(context: Context, topics: Sequence[str] = ()) -> Outline:
         return Outline(tuple(blocks), *end.value)
 
 
-def _sections(context: Context, topics: Sequence[str]) -> Section[tuple[Context, Minimum]]:
+def _sections(
+    context: Context, topics: Sequence[str], after: After
+) -> Section[tuple[Context, Minimum]]:
     """From the model to its minimum, then to the numbers if there are data, then each topic."""
     problem = context.problem
     yield from setting.reading(context)
@@ -41,6 +45,7 @@ def _sections(context: Context, topics: Sequence[str]) -> Section[tuple[Context,
     context = context.define(*found.definitions)
     if context.rows:
         yield from (likelihood_on_data if problem.likelihood else on_data).sections(context, found)
+    yield from after.get("data", ())
     if estimated and topics:
         yield from likelihood.as_loss(context, found)
     if not {"correlation", "uncertainty"}.isdisjoint(topics):
@@ -48,8 +53,10 @@ def _sections(context: Context, topics: Sequence[str]) -> Section[tuple[Context,
     for topic in topics:
         module = import_module(f"symreg.deriving.topics.{topic}")
         found = (yield from module.sections(context, found)) or found
+        yield from after.get(topic, ())
     if any(step.verdict == "tested" for step in context.record):
         yield text(say("derive.tested"))
+    yield from after.get("end", ())
     return context, found
 
 

@@ -42,6 +42,12 @@ class Heading:
     """The start of a numbered section."""
 
     title: Inline
+    on_new_page: bool = False
+
+
+@dataclass(frozen=True)
+class Blank(Node):
+    """A line on which the reader writes the answer."""
 
 
 @dataclass(frozen=True)

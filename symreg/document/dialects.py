@@ -20,6 +20,7 @@ class Dialect:
     roomy = True  # it can stack one thing above another
     line = 41.0
     indent = Box(r"\qquad ", 2)
+    blank = Box(r"\underline{\hspace{12em}}\vphantom{\Bigg|}", 12)
 
     def letter(self, text: str, bold: bool = False) -> Box:
         shown = latex_symbol(text)
@@ -101,6 +102,8 @@ class Dialect:
 
 class MathML(Dialect):
     """The browser breaks lines, so widths matter only as they do for the same LaTeX."""
+
+    blank = Box('<mspace class="blank" width="10em" height="1.6em"></mspace>', 10)
 
     def letter(self, text: str, bold: bool = False) -> Box:
         style = ' mathvariant="normal" class="bold"' if bold else ""
@@ -222,6 +225,7 @@ class Unicode(Dialect):
     roomy = False
     line = 100.0
     indent = Box("    ", 4)
+    blank = Box("_" * 24, 24)
 
     def letter(self, text: str, bold: bool = False) -> Box:
         return _cells(text)

@@ -10,6 +10,7 @@ from symreg.core.lexicon import GREEK, LETTER, fold, split_name
 from symreg.core.notation import Notation
 from symreg.core.steps import ones
 from symreg.core.text import number_text
+from symreg.document.blocks import Blank
 from symreg.document.boxes import Box, Run, breakable, deeper, join, width
 from symreg.document.dialects import THIN, Dialect
 from symreg.document.escapes import SCRIPT_LETTERS
@@ -132,6 +133,8 @@ class _Setter:
                 return self.name(t.Name("delta"), (left, right))
             case t.Constant():
                 return [d.letter("π")], ATOM
+            case Blank():
+                return [d.blank], ATOM
             case t.Dots(direction):
                 return [d.mark({"across": "⋯", "down": "⋮", "diagonal": "⋱"}[direction])], ATOM
             case t.Neg(arg):

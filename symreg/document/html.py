@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from html import escape
 from importlib.resources import files
 
@@ -45,6 +46,8 @@ class Cell(Writer):
     """HTML with no scripts, for a notebook."""
 
     dialect = MATHML
+
+    new_page = '<hr class="new-page">'
 
     def escape(self, text: str) -> str:
         return escape(printable(text))
@@ -155,6 +158,10 @@ class Cell(Writer):
 class Page(Cell):
     """A whole page, which adds links, the buttons that copy LaTeX, and the playground."""
 
+    @cached_property
+    def anchored(self) -> set[str]:
+        return set()
+
     def inline(self, item: b.Inline) -> str:
         written = super().inline(item)
         return (
@@ -164,7 +171,9 @@ class Page(Cell):
         )
 
     def number(self, label: str) -> str:
-        if number := self.numbers.get(label):
+        """An exercise repeats its steps in the solutions, and links lead to the first."""
+        if (number := self.numbers.get(label)) and label not in self.anchored:
+            self.anchored.add(label)
             return f'<span class="number" id="step-{number.strip("()")}">{number}</span>'
         return super().number(label)
 

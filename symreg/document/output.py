@@ -112,3 +112,6 @@ class Printable(ABC):
 
     def _repr_html_(self) -> str:
         return self.render("cell")
+
+    def _repr_latex_(self) -> str:
+        return self.render("fragment")

@@ -4,16 +4,19 @@ from symreg.core import tree as t
 from symreg.core.steps import Step
 from symreg.document import blocks as b
 from symreg.document.boxes import Run, join, width
+from symreg.document.dialects import LATEX
 from symreg.document.escapes import KOREAN, latex_text, text_width
 from symreg.document.terminal import plain_text
 from symreg.document.writer import MARKS, Writer, numeric_columns
 
-_PACKAGES = "amsmath,amssymb,booktabs,graphicx,longtable"
+_PACKAGES = "amsmath,amssymb,booktabs,graphicx,iftex,longtable"
+# XeLaTeX and LuaLaTeX read Unicode as it is, and under T1 would silently print other letters.
+_ENCODING = r"\ifPDFTeX\usepackage[T1]{fontenc}\fi"
+_SLIDE_WIDTH = 25.0  # ems; a fragment may stand on a slide, which is narrower than any article
 _PREAMBLE = r"""\documentclass[11pt]{article}
-\usepackage[T1]{fontenc}
 \usepackage{lmodern}
 \usepackage[a4paper,margin=2.2cm]{geometry}
-\usepackage{%s}
+%s
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{4pt}
 \begin{document}
@@ -21,6 +24,10 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 # amsmath moves a tag to a line of its own when the formula leaves no room for it.
 _SETUP = r"""\allowdisplaybreaks \sloppy \setcounter{MaxMatrixCols}{30}
 \def\why#1#2{\tag*{{\small #1}\makebox[2.2em][r]{#2}}}"""
+# Within a frame, beamer prints no sections.
+_ON_SLIDES = r"""\ifdefined\frametitle
+\def\section*#1{\par\medskip{\bfseries #1\par}\nobreak} \let\subsection\section
+\fi"""
 
 
 def _shrunk_to_fit(run: Run, room: float) -> str:
@@ -31,13 +38,17 @@ def _shrunk_to_fit(run: Run, room: float) -> str:
     return rf"\resizebox{{{room:.0f}em}}{{!}}{{$\displaystyle {text}$}}"
 
 
-class Fragment(Writer):
+class Article(Writer):
+    line = LATEX.line
+    figure_height = "8cm"
+    new_page = "\\newpage\n"
+
     def escape(self, text: str) -> str:
         return latex_text(text)
 
     def math(self, tree: t.Node) -> str:
         run = self.boxes(tree, inline=True)
-        if width(run) < self.dialect.line / 2:
+        if width(run) < self.line / 2:
             return f"${join(run).text.strip()}$"
         gaps = [box.text + r"\allowbreak " * (box.penalty is not None) for box in run]
         return f"${''.join(gaps).strip()}$"
@@ -49,7 +60,7 @@ class Fragment(Writer):
         return rf"\subsection*{{\raggedright {number}\quad {title}}}"
 
     def display(self, block: b.Display) -> str:
-        room = self.dialect.line - block.boxed
+        room = self.line - block.boxed
         rows = [_shrunk_to_fit(row, room) for row in self.display_lines(block, room)]
         body = " \\\\\n".join(f"& {row}" for row in rows)
         if rows[1:] and not block.boxed:
@@ -60,14 +71,14 @@ class Fragment(Writer):
     def annotation(self, step: Step) -> str:
         mark = latex_text(MARKS[step.verdict]).replace(r"\ensuremath{\checkmark}", r"\checkmark")
         reason = f"{self.inline(self.reason(step))} {mark}".strip()
-        if self.text_width(self.reason(step)) > self.dialect.line - 5:
+        if self.text_width(self.reason(step)) > self.line - 5:
             reason = rf"\parbox[t]{{0.8\linewidth}}{{\raggedleft {reason}}}"
         return rf" \why{{{reason}}}{{{self.numbers.get(step.label, '')}}}"
 
     def steps(self, block: b.Steps) -> str:
         groups = []
-        for group in self.align_steps(block.steps, self.dialect.line):
-            room = self.dialect.line - max(width(left) for left, _, _ in group)
+        for group in self.align_steps(block.steps, self.line):
+            room = self.line - max(width(left) for left, _, _ in group)
             rows = [
                 f"{join(left).text.strip()} &{_shrunk_to_fit(right, room)}"
                 + (self.annotation(step) if step else "")
@@ -80,7 +91,7 @@ class Fragment(Writer):
         columns = zip(block.header, *block.rows, strict=True)
         sizes = [max(map(self.text_width, column)) + 1.1 for column in columns]
         spec = ["r" if right else "l" for right in numeric_columns(block)]
-        longest, excess = sizes.index(max(sizes)), sum(sizes) - self.dialect.line
+        longest, excess = sizes.index(max(sizes)), sum(sizes) - self.line
         if 0 < excess < sizes[longest] - 12:
             spec[longest], excess = f"p{{{sizes[longest] - excess - 1.1:.0f}em}}", 0
         head, *rows = (
@@ -100,7 +111,8 @@ class Fragment(Writer):
         return "\n".join(f"\\begin{{center}}\n{part}\n\\end{{center}}" for part in parts)
 
     def figure(self, address: str, caption: b.Inline) -> str:
-        picture = rf"\includegraphics[width=0.9\linewidth,height=8cm,keepaspectratio]{{{address}}}"
+        size = rf"width=0.9\linewidth,height={self.figure_height},keepaspectratio"
+        picture = rf"\includegraphics[{size}]{{{address}}}"
         body = rf"\centering {picture}\par\small {self.inline(caption)}"
         return rf"\medskip\noindent\parbox{{\linewidth}}{{{body}}}\medskip"
 
@@ -109,12 +121,16 @@ class Fragment(Writer):
         for part in parts:
             # A blank line before a display would start an empty paragraph.
             body += ("\n" if part.startswith((r"\[", r"\begin{align")) else "\n\n") + part
-        return self.wrap(f"{_SETUP}\n{body}\n", _PACKAGES + ",kotex" * bool(KOREAN.search(body)))
+        packages = _PACKAGES + ",kotex" * bool(KOREAN.search(body))
+        return self.wrap(body, rf"\usepackage{{{packages}}} {_ENCODING}")
 
     def wrap(self, body: str, packages: str) -> str:
-        return f"% Needs \\usepackage{{{packages}}}\n\\begingroup\n{body}\\endgroup\n"
+        return _PREAMBLE % packages + f"{_SETUP}\n{body}\n\\end{{document}}\n"
 
 
-class Article(Fragment):
+class Fragment(Article):
+    line = _SLIDE_WIDTH
+    figure_height = r"0.5\textheight"
+
     def wrap(self, body: str, packages: str) -> str:
-        return _PREAMBLE % packages + body + "\\end{document}\n"
+        return f"% Needs {packages}\n\\begingroup\n{_SETUP}\n{_ON_SLIDES}\n{body}\n\\endgroup\n"

@@ -55,6 +55,7 @@ class Writer(ABC):
     store: Store | None = None  # without one, figures are left out
     sections: int = 0
     dialect = LATEX
+    new_page = ""
 
     @abstractmethod
     def escape(self, text: str) -> str: ...
@@ -86,9 +87,9 @@ class Writer(ABC):
 
     def block(self, block: b.Block) -> str:
         match block:
-            case b.Heading(title):
+            case b.Heading(title, on_new_page):
                 self.sections += 1
-                return self.heading(self.sections, self.inline(title))
+                return self.new_page * on_new_page + self.heading(self.sections, self.inline(title))
             case b.Paragraph(sentences):
                 return self.paragraph(" ".join(map(self.inline, sentences)))
             case b.Display():
@@ -157,7 +158,7 @@ class Writer(ABC):
             run, statement = self.boxes(step.statement), step.statement
             cut = next(k for k, box in enumerate(run) if box.penalty == AT_RELATION)
             above = found[-1].step.statement if found else None
-            repeated = above is not None and _continues(statement, above)
+            repeated = above is not None and continues(statement, above)
             found.append(SplitStep(step, [] if repeated else run[:cut], run[cut:]))
         return found
 
@@ -187,8 +188,8 @@ class Writer(ABC):
             left_width, right_width = max(left_width, width(left)), max(right_width, needed)
             for k, part in enumerate(broken):
                 ends = line.step if k == len(broken) - 1 else None
-                continues = k and part[0].penalty not in (AT_RELATION, AT_FIRST_RELATION)
-                indent = [self.dialect.indent] if continues else []
+                is_indented = k and part[0].penalty not in (AT_RELATION, AT_FIRST_RELATION)
+                indent = [self.dialect.indent] if is_indented else []
                 group.append(AlignedRow([] if k else left, indent + part, ends))
         yield group
 
@@ -205,7 +206,7 @@ class Writer(ABC):
         return rows
 
 
-def _continues(statement: t.Relation, above: t.Relation) -> bool:
+def continues(statement: t.Relation, above: t.Relation) -> bool:
     """Whether a line starts from a side of the equation above, and so needed no left side."""
     is_equation = above.sign == "=" and not isinstance(above.right, t.Relation)
     return (

@@ -58,10 +58,11 @@ def _of_arrays(kind: str, scene: Scene) -> tuple[Scene, str]:
     return scene, _OF_ARRAYS[kind]
 
 
-def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> list[Block]:
-    """The figures that suit a model and the topics of its derivation."""
+def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> dict[str, list[Block]]:
+    """The figures that suit a derivation, by what each follows: "data", a topic or "end"."""
+    placed: dict[str, list[Block]] = {chapter: [] for chapter in ("data", *topics, "end")}
     if not fit.converged:
-        return []
+        return placed
     problem, scene = fit.problem, Scene(fit.problem, fit.rows, lang=lang, known=fit)
     if problem.has_arrays:
         suits = {
@@ -69,22 +70,26 @@ def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> list[Block
             "residuals": bool(problem.array_squares) and fit.n > 10,
             "history": fit.outcome.history is not None,
         }
-        return [_figure(kind, scene) for kind, suited in suits.items() if suited]
+        return placed | {"data": [_figure(kind, scene) for kind in suits if suits[kind]]}
     few = len(problem.theta) <= 2
-    suits = {
-        "fit": bool(problem.inputs),
-        "residuals": bool(problem.squares) and fit.n > 10,
-        "likelihood": "likelihood" in topics and scene.is_one_curve and scene.has_one_sigma,
-        "correlation": "correlation" in topics and len(problem.inputs) > 1 and not problem.levels,
-        "contour": few,
-        "rates": "descent" in topics
-        and few
-        and problem.is_quadratic
-        and scene.condition < HOPELESS_CONDITION,
-    }
-    shown = [kind for kind, suited in suits.items() if suited]
-    blocks = [_figure(kind, scene) for kind in shown]
-    return [*blocks, Playground(partial(_playground, scene))] if "contour" in shown else blocks
+    descent = "descent" if "descent" in topics else "end"
+    # A page that solves exactly and goes on to other topics has no use for a picture of descent.
+    descends = "descent" in topics or not topics or not problem.is_quadratic
+    has_rates = "descent" in topics and few and problem.is_quadratic
+    figures = [
+        ("fit", "data", bool(problem.inputs)),
+        ("residuals", "data", bool(problem.squares) and fit.n > 10),
+        ("likelihood", "likelihood", scene.is_one_curve and scene.has_one_sigma),
+        ("correlation", "correlation", len(problem.inputs) > 1 and not problem.levels),
+        ("contour", descent, few and descends),
+        ("rates", "descent", has_rates and scene.condition < HOPELESS_CONDITION),
+    ]
+    for kind, chapter, suits in figures:
+        if suits and chapter in placed:
+            placed[chapter].append(_figure(kind, scene))
+    if few:
+        placed[descent].append(Playground(partial(_playground, scene)))
+    return placed
 
 
 def _figure(kind: str, scene: Scene) -> Block:

@@ -193,8 +193,9 @@ class Scene:
     def response(self) -> str:
         tree = self.problem.response
         assert tree
+        sources = {column.name: column.source for column in self.problem.columns}
         return (
-            printable(tree.text)
+            printable(sources.get(tree, tree.text))
             if isinstance(tree, Name)
             else unicode(without_indices(tree)).replace("`", "")
         )

@@ -272,7 +272,7 @@ def test_a_square_is_expanded_however_it_was_typed(model, loss):
 
 
 def test_the_r_of_qr_leaves_its_letter_to_r_squared():
-    page = prose(symreg.derive("y = m*x + b", topic=("matrix", "correlation")))
+    page = prose(symreg.derive("y = m*x + b", topic=("qr", "correlation")))
     assert "X = Q R" in page
     assert "R² = SSR/SST" in page
 

@@ -62,6 +62,6 @@ def test_weights_that_divide_stay_exact():
 
 def test_a_topic_brings_its_own_figure():
     def figures(**options):
-        return len(symreg.derive("y = m*x + b", COFFEE, **options).evidence)
+        return symreg.derive("y = m*x + b", COFFEE, **options).render("html").count("<figure>")
 
     assert figures(topic="descent") == figures() + 1

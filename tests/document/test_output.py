@@ -151,3 +151,32 @@ def test_a_figure_that_fails_leaves_a_note_and_the_rest_of_the_page(monkeypatch,
 def test_prose_does_not_break_inside_a_short_formula():
     words = Paragraph(("x" * 94, t.Name("m", accent="hat") - t.Name("m")))
     assert "\nm̂ − m\n" in render(Document("", (words,)))
+
+
+def compiled(folder, name, engine="pdflatex"):
+    command = [engine, "-halt-on-error", "-interaction=nonstopmode", f"{name}.tex"]
+    log = subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
+    return pdf_text(folder / f"{name}.pdf"), log.decode(errors="replace")
+
+
+@pytest.mark.parametrize("engine", ["pdflatex", "lualatex", "xelatex"])
+def test_every_engine_prints_accented_names(tmp_path, engine):
+    if not shutil.which(engine):
+        pytest.skip(f"needs {engine}")
+    symreg.derive("größe = m*łączny + b", inputs="łączny").save(tmp_path / "page.tex")
+    text, _ = compiled(tmp_path, "page", engine)
+    assert "größe" in text
+    assert "łączny" in text
+
+
+@needs_tex
+def test_a_fragment_fits_a_slide(tmp_path):
+    derivation = symreg.derive("größe = m*łączny + b", inputs="łączny", topic="uncertainty")
+    (tmp_path / "line.tex").write_text(derivation._repr_latex_(), "utf-8")
+    needs = derivation._repr_latex_().splitlines()[0].removeprefix("% Needs ")
+    frame = r"\begin{frame}[allowframebreaks]\input{line}\end{frame}"
+    talk = rf"\documentclass{{beamer}}\usepackage{{lmodern}}{needs}\begin{{document}}{frame}"
+    (tmp_path / "talk.tex").write_text(talk + r"\end{document}")
+    text, log = compiled(tmp_path, "talk")
+    assert "Set the gradient to zero" in text
+    assert r"Overfull \hbox" not in log

@@ -3,6 +3,7 @@
 TOPICS = (
     "expand",
     "matrix",
+    "qr",
     "descent",
     "newton",
     "likelihood",
