@@ -70,7 +70,8 @@ def _substituted(context: Context, minimum: Minimum) -> Section[None]:
             worked = worked.right
         if is_rounded(worked.left):
             worked = replace(worked, sign="≈")
-        claim = Identity(t.Relation(hat, worked, "≈" if is_rounded(worked.left) else "="))
+        right = worked.left if formula in known else worked  # a mean needs no working out
+        claim = Identity(t.Relation(hat, right, "≈" if is_rounded(worked.left) else "="))
         context = context.define(t.Relation(hat, formula))
         on_data = context.within(replace(context.scope, known=tuple(known.items())))
         # Sums in floating point can lose digits that the estimate itself has kept.

@@ -17,7 +17,7 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient import corners, legend
 from symreg.deriving.gradient.chains import listed_parameters
 from symreg.deriving.layout import ONE, total
-from symreg.deriving.likelihood import information, penalty, regression, score, statement
+from symreg.deriving.likelihood import classes, information, penalty, regression, score, statement
 from symreg.deriving.likelihood.model import ELL, POSTERIOR, Model, assume_ranges, name_everything
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.predictor import OneSum, Predictor
@@ -28,12 +28,8 @@ from symreg.document.blocks import Display, Heading, Steps, say
 
 def sections(context: Context) -> Section[tuple[Context, Minimum] | None]:
     """Arrays with no linear predictor get as far as their loss, and return None."""
-    if context.problem.likelihood and context.problem.likelihood.is_of_classes:
-        yield Heading(say("estimation.heading.likelihood"))
-        yield from statement.of_classes(context, context.problem.likelihood.stated)
-        yield Heading(say("estimation.heading.loss"))
-        yield text(say("estimation.loss.layers", objective=ELL))
-        return None
+    if (likelihood := context.problem.likelihood) and likelihood.is_of_classes:
+        return (yield from classes.sections(context, likelihood))
     context, model = name_everything(context)
     context = assume_ranges(context, model.law, *model.priors)
     yield from opening(context, model)

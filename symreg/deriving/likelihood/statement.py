@@ -26,7 +26,7 @@ def log_likelihood(
     shown = terms.with_factorials if record.support.whole else lambda tree: tree
     letters = ("P", "Pr") if record.support.whole else ("f", "p", "q", "g")
     f = context.fresh(*letters, row=True, args=(law.variable,))
-    formula = shown(with_residual(context, terms.plain(law.formula(record.density))))
+    formula = with_residual(context, terms.plain(law.density))
     assumed = [given(t.Relation(f, formula), "assumption", label="density")]
     factor: t.Node = f
     logarithm = t.call("log", f)
@@ -34,7 +34,7 @@ def log_likelihood(
     yield context.steps(*assumed)
     if event := model.event:
         S = context.fresh("S", "R", row=True, args=(law.variable,))
-        survival = t.Relation(S, _exponential(model.log_survival))
+        survival = t.Relation(S, law.survival)
         assumed.append(given(survival, "assumption", label="survival"))
         context = context.assume_positive(survival.right)  # it is a probability
         factor = f**event * S ** (1 - event)
@@ -66,44 +66,10 @@ def log_likelihood(
     return _with_objective(context, t.Relation(ELL, apart))
 
 
-def of_classes(context: Context, law: Law) -> Section[None]:
-    """The response is one-hot, so the product over the classes picks out the one that was seen."""
-    y, p = t.names(law.variable)[0], context.fresh("p", "q", row=True)
-    p, (k,) = replace(p, shape=y.shape), indices(context).of(y)
-    P, (seen, chance) = (
-        context.fresh("P", "Pr", row=True, args=(y,)),
-        (t.Entry(u, (k,)) for u in (y, p)),
-    )
-    one = Law(seen, law.distribution, (("p", chance),))
-    formula = t.Product(one.formula(law.distribution.density), k)
-    assumed = given(t.Relation(P, formula), "assumption", label="density")
-    joint = given(t.Relation(LIKELIHOOD, t.Product(P)), "independence")
-    defined = t.Relation(ELL, t.call("log", LIKELIHOOD))
-    context = context.define(assumed.statement, joint.statement, defined).assume_positive(p)
-    lines = chain(
-        ELL,
-        (t.Sum(t.call("log", P)), "log_of_product"),
-        (t.Sum(t.Sum(one.log_density, k)), "by", ref(assumed)),
-    )
-    yield text(say("estimation.classes", y=y, p=t.Relation(p, law.arguments["p"])))
-    yield context.steps(assumed)
-    yield text(say("likelihood.product", likelihood=LIKELIHOOD, log=defined))
-    yield context.steps(joint, *lines)
-
-
 def _stays(term: t.Node) -> bool:
     """Whether all of a term stays inside the sum over the rows."""
     whole = summed(term)
     return isinstance(whole.arg if isinstance(whole, t.Neg) else whole, t.Sum)
-
-
-def _exponential(logarithm: t.Node) -> t.Node:
-    match logarithm:
-        case t.Call("log", (inner,)):
-            return inner
-        case t.Mul((power, t.Call("log", (inner,)))):
-            return inner**power
-    return t.call("exp", logarithm)
 
 
 def _with_objective(context: Context, definition: t.Relation) -> Context:
@@ -121,7 +87,7 @@ def log_posterior(context: Context, priors: tuple[Law, ...]) -> Section[Context]
     for prior in priors:
         law, at = _on_an_entry(context, prior)
         p = context.fresh("g", "h", "q", args=(law.variable,))
-        density = t.Relation(p, terms.plain(law.formula(law.distribution.density)))
+        density = t.Relation(p, terms.plain(law.density))
         assumed.append(given(density, "assumption"))
         logs.append(_over_entries(t.call("log", density.right if at else p), at))
         parts += of_prior(context, prior)

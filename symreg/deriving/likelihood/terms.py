@@ -77,11 +77,10 @@ def over_rows(terms: list[t.Node]) -> t.Node:
 
 
 def with_factorials(tree: t.Node) -> t.Node:
-    """Γ(k + 1) = k!"""
+    """log Γ(k + 1) = log k!"""
     match tree:
-        case t.Call("gamma" | "lgamma" as function, (t.Add((*count, t.Num(1))),)):
-            factorial = t.call("factorial", t.add(*count))
-            return factorial if function == "gamma" else t.call("log", factorial)
+        case t.Call("lgamma", (t.Add((*count, t.Num(1))),)):
+            return t.call("log", t.call("factorial", t.add(*count)))
     return t.map_children(tree, with_factorials)
 
 

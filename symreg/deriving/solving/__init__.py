@@ -6,6 +6,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sympy as sp
 
@@ -52,11 +53,17 @@ class Solution:
 
     @property
     def formulas(self) -> dict[t.Node, t.Node]:
-        """Each unknown in terms of the data and the others, if all have a formula."""
+        """Each unknown in terms of the data and of those before it, if all have a formula."""
         found = [solved(stage.result) for stage in self.stages]
         if self.remaining or any(_is_statistic(formula.right) for formula in found):
             return {}
+        found = sorted(found, key=partial(self._depth, found=found))
         return {f.left: opened(self.context, f.right, self.objective.derivatives) for f in found}
+
+    def _depth(self, formula: t.Relation, found: Sequence[t.Relation]) -> int:
+        """How many formulas must be worked out, one after another, before this one can be."""
+        names = t.names(self.context.unfolded(formula.right))
+        return max((1 + self._depth(f, found) for f in found if f.left in names), default=0)
 
 
 def _is_statistic(tree: t.Node) -> bool:
