@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import holds_array, is_array, transpose
+from symreg.core.arrays.algebra import holds_array, is_array, shape_of, transpose
 from symreg.core.arrays.linear import linear_predictor
 from symreg.core.calculus import as_affine
 from symreg.core.steps import Scope, Step
@@ -134,6 +134,7 @@ class Stacked:
     predictor: Predictor
     context: Context  # with the matrices
     design: MatrixForm
+    objective: t.Name
     sense: int  # 1 for a loss, and -1 for a log-likelihood
     slope: t.Relation  # s and its typical entry
     weight: t.Relation  # the diagonal of W, likewise
@@ -186,14 +187,14 @@ def stack(predictor: Predictor, objective: t.Name, sense: int, parts: OneSum) ->
     gradient = times(parts.scale, transpose(X), slopes)
     hessian = times(parts.scale, transpose(X), W, X)
     hessian = hessian if sense > 0 else -hessian
-    shown = [t.Relation(slopes, design.typical(s)), t.Relation(W, t.call("diag", w))]
+    shown: list[t.Node] = [t.Relation(slopes, design.typical(s)), t.Relation(W, t.call("diag", w))]
     if parts.rest != ZERO:
         rest = context.fresh("P", "Omega")
         context = context.define(penalty := t.Relation(rest, parts.rest))
         shown.append(elided(penalty))
         gradient += t.Partial(rest, (beta,))
         hessian += t.Partial(rest, (beta, beta))
-    H = context.fresh("H", "K", shape=(X.shape[1], X.shape[1]) if X.shape else (ONE, ONE))
+    H = context.fresh("H", "K", shape=(shape_of(beta)[0], shape_of(beta)[0]))
     context = context.define(t.Relation(H, t.Partial(objective, (beta, beta))))
     yield text(say("matrix.link.vectors"))
     yield Display(tuple(shown))
@@ -202,4 +203,4 @@ def stack(predictor: Predictor, objective: t.Name, sense: int, parts: OneSum) ->
     again = identity(H, hessian, "differentiate", ref(stacked), label="predictor hessian")
     yield context.steps(stacked, again)
     found = slope, diagonal_entry, W, stacked, again, parts.rest != ZERO
-    return Stacked(predictor, context, matrices, sense, *found)
+    return Stacked(predictor, context, matrices, objective, sense, *found)

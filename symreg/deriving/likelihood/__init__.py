@@ -124,7 +124,7 @@ def _estimates(
     priors = (term for term in terms if set(t.names(term)) & set(predictor.theta))
     parts = OneSum(ONE, total(*model.row(context)), total(*priors))
     stacked = yield from predictors.stack(predictor, goal.name, -1, parts)
-    yield from regression.concavity(stacked, goal.name)
+    yield from regression.concavity(stacked)
     yield Heading(say("estimation.heading.information"))
     yield from regression.covariance(stacked, model)
     return Minimum({}, stacked=stacked)

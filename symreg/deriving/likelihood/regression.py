@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import transpose
+from symreg.core.arrays.algebra import shape_of, transpose
 from symreg.core.distributions import NORMAL
 from symreg.deriving import design, solving
 from symreg.deriving.claims import given, identity, not_negative, series, text
@@ -94,17 +94,17 @@ def solve_others(context: Context, goal: Objective, others: Sequence[t.Name]) ->
     return solution
 
 
-def concavity(stacked: Stacked, objective: t.Name) -> Section[None]:
+def concavity(stacked: Stacked) -> Section[None]:
     """vᵀHv = -(Xv)ᵀW(Xv), which is not above zero if no weight is below it."""
     context, found, X = stacked.context, stacked.predictor, stacked.design.X
     others = [name for name in context.problem.theta if name not in found.theta]
     H, weight = stacked.hessian.statement, stacked.weight
-    words = {"objective": objective, "beta": stacked.design.beta, "X": X, "H": H.left}
+    words = {"objective": stacked.objective, "beta": stacked.design.beta, "X": X, "H": H.left}
     held = say("estimation.concave.held", others=series(others), **words) if others else None
     if stacked.is_penalised or not signs.is_positive(found.anywhere, weight.right):
         yield text(say("estimation.concave.undecided", **words), held)
         return
-    v = context.fresh("v", "d", "a", shape=stacked.design.beta.shape or (ONE, ONE))
+    v = context.fresh("v", "d", "a", shape=shape_of(stacked.design.beta))
     squares = t.mul(transpose(X * v), stacked.W, X * v)
     yield found.anywhere.steps(signs.signed(weight.right, weight.right, 1))
     letters = stacked.in_letters.define(H)

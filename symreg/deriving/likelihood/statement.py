@@ -53,11 +53,10 @@ def log_likelihood(
     together, apart = t.Sum(total(*row)), terms.over_rows(row)
     if all(map(_stays, row)):
         apart = together
-    by = ("by_both" if event else "by", *map(ref, assumed))
     lines = chain(
         ELL,
         (t.Sum(logarithm), "log_of_product"),
-        (shown(together), *by),
+        (shown(together), "by_both" if event else "by", *map(ref, assumed)),
         *[(shown(apart), "split_sum")] * (apart != together),
         label=LOG_LIKELIHOOD.label,
     )

@@ -143,10 +143,10 @@ def _soft_threshold(
             t.Relation(name, total(centre, shifted)),
             [premise],
             "where",
-            t.Relation(name, centre, relation),
+            t.Relation(name, centre, ">" if side > 0 else "<"),
             equals=[t.Relation(t.call("sign", distance), t.node(side))],
         )
-        for side, relation, shifted in ((1, ">", free - threshold), (-1, "<", free + threshold))
+        for side, shifted in ((1, free - threshold), (-1, free + threshold))
     ]
     above, below = (case.statement.right for case in cases)
     inner = t.call("where", t.call("<", free, -threshold), below, centre)

@@ -26,7 +26,7 @@ from symreg.deriving.layout import (
 )
 from symreg.deriving.solving import Solution, algebra, signs
 from symreg.deriving.solving.equations import Objective, expression, opened
-from symreg.document.blocks import Phrase, say
+from symreg.document.blocks import Inline, Phrase, say
 
 Pair = tuple[t.Name, t.Name]
 
@@ -124,7 +124,7 @@ def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature |
         return None
     yield text(say("solving.test.again"))
     yield context.steps(*everywhere.values())
-    words = {"objective": objective.name, "unknowns": series(along)}
+    words: dict[str, Inline] = {"objective": objective.name, "unknowns": series(along)}
     is_whole = len(along) == len(objective.derivatives)
     is_unbroken = _has_no_pole(solution)
     if is_unbroken and (shown := _definite(context, everywhere, along, objective.sense)):

@@ -25,9 +25,10 @@ def solve(context: Context, equation: Equation, sense: int) -> Stage | None:
         return signs.sign_of(context, spell(factor))
 
     found = algebra.isolate(sense * equation.expr, symbol(name), sign_of)
-    inverse = found and algebra.undone(found.kernel, symbol(name), symbol(_VALUE))
-    if not found or inverse is None:
-        return found and _positive_root(context, equation, found, sense)
+    if not found:
+        return None
+    if (inverse := algebra.undone(found.kernel, symbol(name), symbol(_VALUE))) is None:
+        return _positive_root(context, equation, found, sense)
     kernel, coefficient = opened(context, spell(found.kernel), [name]), spell(found.coefficient)
     multiplier = spell(algebra.factored(sense * found.multiplier))
     ratio = found.rest / found.coefficient

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import is_array, transpose
+from symreg.core.arrays.algebra import is_array, shape_of, transpose
 from symreg.core.steps import Scope
 from symreg.deriving import predictor
 from symreg.deriving.claims import chain, follows, given, identity, ref, series, text, vanishing
@@ -115,12 +115,12 @@ def _reweighted(stacked: Stacked) -> Section[None]:
     working = t.Relation(z, moved(X * beta, W**-1 * s))
     letters = stacked.in_letters.define(working, H)
     letters = letters.define(
-        t.Relation(named := context.fresh("g", "G", shape=beta.shape), g.right)
+        t.Relation(named := context.fresh("g", "G", shape=shape_of(beta)), g.right)
     )
     others = [name for name in context.problem.theta if name not in found.theta]
     yield text(
         say("newton.reweighted.held", others=series(others), beta=beta) if others else None,
-        say("newton.reweighted.same", objective=g.left.body) if stacked.sense < 0 else None,
+        say("newton.reweighted.same", objective=stacked.objective) if stacked.sense < 0 else None,
         say("newton.reweighted.put", working=working),
     )
     fitted = t.mul(gram**-1, transpose(X), W, z)
