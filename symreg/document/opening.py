@@ -6,6 +6,7 @@ from dataclasses import replace
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_constant
 from symreg.core.arrays.forward import name_for
+from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.likelihood.laws import Likelihood, is_square
 from symreg.core.notation import Notation, choose_notation, free_letter, stem
 from symreg.core.problem import Problem
@@ -61,7 +62,7 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
     }
     said = [say(f"opening.{kind}", names=brief(items)) for kind, items in lists.items() if items]
     if problem.likelihood and (event := problem.likelihood.event):
-        said.append(say("opening.censored", event=without_indices(event)))
+        said.append(say("opening.censored", event=_condition(without_indices(event))))
     if problem.has_arrays:
         said.append(say("opening.shapes", names=Series(tuple(_shapes(problem)))))
     if rows_used is not None:
@@ -69,6 +70,12 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
     if dropped:
         said.append(say("opening.dropped", count=f"{dropped:,}"))
     return Paragraph(tuple(said))
+
+
+def _condition(event: t.Node) -> t.Node:
+    if isinstance(event, t.Call) and event.function in COMPARISONS:
+        return t.Relation(*event.args, FUNCTIONS[event.function].printed)  # type: ignore[arg-type, call-arg]
+    return t.Relation(event, t.node(1))
 
 
 def _shapes(problem: Problem) -> Iterator[Inline]:

@@ -46,6 +46,13 @@ def draw(kind: str, scene: Scene, ax: Any = None) -> Any:
 def _of_arrays(kind: str, scene: Scene) -> tuple[Scene, str]:
     """A small model is drawn as if it were written in scalars. The others have three figures."""
     problem = scene.problem
+    if (
+        kind == "fit"
+        and problem.likelihood
+        and problem.likelihood.is_of_classes
+        and not problem.inputs
+    ):
+        return scene, "density"
     is_small = entries_of(problem).size <= _MOST_ENTRIES or kind == "correlation"
     if is_small and scene.rows and can_be_written_out(problem):
         assert isinstance(scene.fit, ArrayFit)
@@ -77,7 +84,7 @@ def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> dict[str, 
     descends = "descent" in topics or not topics or not problem.is_quadratic
     has_rates = "descent" in topics and few and problem.is_quadratic
     figures = [
-        ("fit", "data", bool(problem.inputs)),
+        ("fit", "data", bool(problem.inputs or problem.likelihood)),
         ("residuals", "data", bool(problem.squares) and fit.n > 10),
         ("likelihood", "likelihood", scene.is_one_curve and scene.has_one_sigma),
         ("correlation", "correlation", len(problem.inputs) > 1 and not problem.levels),

@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
+from symreg.core import tree as t
 from symreg.core.errors import printable
 from symreg.data import Block
+from symreg.fitting import Fit
+from symreg.fitting.arrays.scalars import Mapped
+from symreg.plots import density
 from symreg.plots.canvas import BLUE, COLOURS, INK, ORANGE, RED, panels, tick_labels
 from symreg.plots.scene import Scene
 
 _MOST_PANELS = 12
 _MOST_SQUARES = 60
+_MOST_ERROR_BARS = 300
 _MOST_TICKS = 30
 _BANDS = {"confidence": 0.3, "prediction": 0.12}  # and how opaque each is
 
 
 def fit(scene: Scene, ax: Any) -> list[Any]:
     """One curve, one for each level of a category, or a panel for each of several inputs."""
+    scene = _in_shares(scene)
     problem, levels = scene.problem, dict(scene.problem.levels)
+    if problem.likelihood and not problem.inputs:
+        return density.fit(scene, ax)
     scene.require("fit", scene.rows and problem.inputs, "data, and a model with an input")
     numeric = [source for source in problem.inputs if source not in levels]
     if len(numeric) == len(levels) == 1 and len(*levels.values()) <= len(COLOURS):
@@ -42,6 +52,48 @@ def fit(scene: Scene, ax: Any) -> list[Any]:
         title = scene.words("adjusted") if shown[1:] else None
         axes[0].legend(title=title, frameon=False, fontsize="small")
     return axes
+
+
+def _in_shares(scene: Scene) -> Scene:
+    """Counts out of totals that differ are drawn as shares, whose curve the totals do not move."""
+    problem = scene.problem
+    given = dict(problem.likelihood.law.given) if problem.likelihood else {}
+    if not (scene.rows and problem.response and t.varies(given.get("trials", t.COUNT))):
+        return scene
+    if problem.prediction == given["p"]:
+        return scene
+    inputs = t.names(given["p"])
+    order = sorted(range(len(problem.columns)), key=lambda k: problem.columns[k].name not in inputs)
+    shares = replace(
+        problem,
+        response=problem.response / given["trials"],
+        prediction=given["p"],
+        objective=problem.written_out,
+        columns=tuple(problem.columns[k] for k in order),
+    )
+    rows = Mapped(scene.rows, partial(_reordered, order))
+    return replace(scene, problem=shares, rows=rows, known=Fit(shares, rows, scene.fit.outcome))
+
+
+def _reordered(order: list[int], block: Block) -> Block:
+    return tuple(block[k] for k in order)
+
+
+def _observations(
+    scene: Scene, ax: Any, x: np.ndarray, y: np.ndarray, rows: Any = True, **style: Any
+) -> None:
+    """Some of the rows as dots, with any known errors as bars and censored rows as arrowheads."""
+    events, errors = density.happened(scene), density.known_errors(scene)
+    colour, is_keyed = style.get("color", INK), "label" not in style
+    if errors is not None and len(x) <= _MOST_ERROR_BARS:
+        label = scene.words("error_bars") if is_keyed else None
+        bars = (values[events & rows] for values in (x, y, errors))
+        ax.errorbar(*bars, fmt=style.get("marker", "o"), color=colour, ms=4, lw=1, label=label)
+    else:
+        dots(scene, ax, x[events & rows], y[events & rows], **style)
+    if (censored := ~events & rows).any():
+        label = scene.words("censored") if is_keyed else None
+        ax.plot(x[censored], y[censored], "^", mfc="none", color=colour, ms=5, label=label)
 
 
 def _place(scene: Scene, source: str) -> int:
@@ -90,7 +142,10 @@ def _adjusted(scene: Scene, source: str, values: Any) -> np.ndarray:
     if not problem.inputs[1:]:
         return scene.observed
     moved = scene.fit.band(_varied(scene, {source: values}))[0]
-    if problem.squares or problem.analysis.predictor == problem.model:
+    support = problem.likelihood and problem.likelihood.law.distribution.support
+    if support and support.low:
+        return scene.observed if support.high else scene.observed / scene.predicted * moved
+    if support or problem.squares or problem.analysis.predictor == problem.model:
         return scene.observed - scene.predicted + moved
     # A count scales with its rate. An outcome of 0 or 1 stays what it is.
     is_outcome = problem.analysis.is_probability
@@ -117,7 +172,7 @@ def _keep_to_data(ax: Any, y: np.ndarray) -> None:
 def _curve(scene: Scene, ax: Any, source: str) -> None:
     x, grid = scene.block[_place(scene, source)], _axis(scene, ax, source)
     y = _adjusted(scene, source, x)
-    dots(scene, ax, x, y)
+    _observations(scene, ax, x, y)
     _line(scene, ax, {source: grid}, grid, BLUE, label=scene.words("fit"))
     _keep_to_data(ax, y)
 
@@ -127,8 +182,8 @@ def _groups(scene: Scene, ax: Any, source: str, category: str) -> None:
     x, grid = scene.block[_place(scene, source)], _axis(scene, ax, source)
     keys: list[Any] = []
     for k, (level, colour, marker) in enumerate(zip(names, COLOURS, "os^Dvp", strict=False)):
-        rows = index == k
-        dots(scene, ax, x[rows], scene.observed[rows], color=colour, marker=marker, label=None)
+        style = {"color": colour, "marker": marker, "label": None}
+        _observations(scene, ax, x, scene.observed, index == k, **style)
         _line(scene, ax, {source: grid, category: level}, grid, colour)
         keys.append(Line2D([], [], color=colour, marker=marker))
     _keep_to_data(ax, scene.observed)
@@ -141,7 +196,7 @@ def _groups(scene: Scene, ax: Any, source: str, category: str) -> None:
 def _levels(scene: Scene, ax: Any, source: str) -> None:
     names, index = np.array(dict(scene.problem.levels)[source]), scene.level_of_rows(source)
     jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(index))
-    dots(scene, ax, index + jitter, _adjusted(scene, source, names[index]))
+    _observations(scene, ax, index + jitter, _adjusted(scene, source, names[index]))
     mean, *bands = scene.fit.band(_varied(scene, {source: names}))
     at = np.arange(len(names))
     ax.hlines(mean, at - 0.3, at + 0.3, color=BLUE, linewidth=2, label=scene.words("fit"))

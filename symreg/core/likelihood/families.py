@@ -110,7 +110,7 @@ def _with_parameter(draft: Problem, word: str, roles: Roles) -> tuple[Problem, t
     while word in taken:
         word += "_"
     if number := roles.number(name := t.Name(word)):
-        return draft, number
+        return replace(draft, fixed=(*draft.fixed, (word, dict(roles.values)[word]))), number
     return replace(draft, parameters=(*draft.parameters, word), theta=(*draft.theta, name)), name
 
 

@@ -175,6 +175,8 @@ def _filled(formula: str, values: dict[str, t.Node]) -> t.Node:
                 return a * c
             case t.Add((u, t.Neg(t.Num(0)))):
                 return u
+            case t.Div(u, t.Num(1)):
+                return u
             case t.Pow(t.Num(1)):
                 return t.node(1)
             case t.Mul(factors) if t.node(1) in factors:

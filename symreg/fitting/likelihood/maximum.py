@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -18,13 +19,21 @@ from symreg.data import Rows
 from symreg.fitting.likelihood import form, start
 from symreg.fitting.likelihood.inversion import Guess
 from symreg.fitting.likelihood.start import ROUGH, Start
-from symreg.fitting.matrices import columns, sum_of
+from symreg.fitting.matrices import columns, sum_of, triangle
 from symreg.fitting.methods import DESCENT, implied_descent
+from symreg.fitting.minima.diagnosis import undetermined
 from symreg.fitting.minima.find import best_minimum
 from symreg.fitting.minima.nearest import nearest_minimum
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding, Outcome, Rival, Settings
-from symreg.fitting.tolerances import NOISE_MARGIN, SAME_LOSS, TERM_ROUNDING
+from symreg.fitting.tolerances import (
+    DEPENDENT,
+    INVOLVED,
+    NOISE_MARGIN,
+    SAME_LOSS,
+    TERM_ROUNDING,
+    TINY,
+)
 
 _SAMPLE = 2000  # rows
 _RIVALRY = 2  # of log-likelihood: what a test at 5% could not tell from the best
@@ -54,6 +63,10 @@ def by_least_errors(
         given = {"start": _at(settings.start, places), "bounds": _at(settings.bounds, places)}
         simple = start.under_loss(problem, mean, "y", weighted)
         outcome = minimise(simple, rows, replace(settings, **given))  # type: ignore[arg-type]
+        if scale.power == 1 and mean.is_Symbol and scale.known.is_number and not settings.bounds:
+            # Every value between the two middle rows is as likely. The median is their mean.
+            observed = columns(problem, (problem.target,), guess.theta, rows.load())
+            outcome = replace(outcome, theta=np.median(observed, axis=0))
 
     def completed(found: np.ndarray) -> tuple[np.ndarray, float]:
         guess.theta = np.full(len(problem.theta), np.nan)
@@ -147,6 +160,8 @@ def find_maximum(objective: Objective, hints: Mapping[int, float], limit: int | 
         )
     if best.flaw and best.steps != limit and _is_exact(objective, starts[0].theta):
         raise MathError(_exact(problem))
+    if best.flaw and (redundant := _redundant(objective, starts[0].theta)):
+        raise MathError(undetermined([problem.parameters[k] for k in redundant]))
     return replace(best, theta=_positive(objective, best.theta))
 
 
@@ -160,6 +175,22 @@ def _is_exact(objective: Objective, theta: np.ndarray) -> bool:
     exprs = form.on_a_row(problem, rough.target), form.centre(problem, rough.centre)
     target, middle = columns(problem, exprs, theta, objective.rows.sample(_SAMPLE)).T
     return bool(np.allclose(middle, target, rtol=NOISE_MARGIN * TERM_ROUNDING, atol=0))
+
+
+def _redundant(objective: Objective, theta: np.ndarray) -> list[int]:
+    """The parameters of a linear predictor whose terms add up to zero on every row."""
+    assert objective.rows
+    problem = objective.problem
+    middle = form.centre(problem, ROUGH[form.record_of(problem)].centre)
+    if form.likelihood_of(problem).priors or not (index := form.linear_index(problem, middle)):
+        return []
+    places = np.array([k for k, term in enumerate(index.coefficients) if term != 0], int)
+    terms = tuple(index.coefficients[k] for k in places)
+    if len(terms) < 2:
+        return []
+    root = triangle(partial(columns, problem, terms, theta), objective.rows)
+    _, singular, axes = np.linalg.svd(root / np.maximum(np.linalg.norm(root, axis=0), TINY))
+    return places[abs(axes[singular <= DEPENDENT]).max(axis=0, initial=0) > INVOLVED].tolist()
 
 
 def _with_rounding(objective: Objective, theta: np.ndarray) -> Objective:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -35,6 +36,17 @@ def check_support(problem: Problem, rows: Rows) -> None:
         place, k, *values = found
         expr, _, complaint = _demands(known)[place]
         raise MathError(f"{row_in_words(known, rows, expr, k, values)}, {complaint}")
+    event = likelihood_of(known).event
+    if (
+        event
+        and not likelihood_of(problem).priors
+        and not rows.reduce(partial(_events, known, places, to_sympy(event)), operator.add)
+    ):
+        raise MathError("every row is censored, so the likelihood has no maximum. Check --event.")
+
+
+def _events(problem: Problem, places: tuple[int, ...], event: sp.Expr, whole: Block) -> float:
+    return columns(problem, (event,), np.zeros(1), tuple(whole[k] for k in places)).sum()
 
 
 @lru_cache

@@ -19,7 +19,7 @@ from symreg.kernels import bind_block
 
 SEPARATED = (
     "the classes are separated, so the loss has no minimum{}. "
-    "Add a penalty to the loss, or give --bounds."
+    "Add a penalty to the loss or a prior to the model, or give --bounds."
 )
 _SEARCHABLE = 3  # nonlinear parameters: the search covers so few too densely to miss a basin
 
