@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -125,6 +126,8 @@ def test_the_command_prints_numpy_or_takes_the_language_from_the_file_name(run, 
     [
         (["-o", "line.txt"], "Give --to"),
         (["-o", "line.py", "--to", "c"], "--to is c"),
+        (["--prefix", "line"], "is for C"),
+        (["--prefix", "a b", "-o", "line.c"], "a letter first"),
         (["--loss", "sse + lambda*m^2"], "--set lambda"),
     ],
 )
@@ -134,3 +137,52 @@ def test_the_command_refuses_in_one_line(run, args, message, tmp_path, monkeypat
     assert (result.status, result.err.count("\n")) == (2, 1)
     assert message in result.err
     assert not list(tmp_path.iterdir())
+
+
+def test_two_exports_link_into_one_cplusplus_program(run, tmp_path):
+    if not shutil.which("g++"):
+        pytest.skip("g++ is not installed")
+    for name, model in (("line", "y = m*x + b"), ("power", "y = a*x^b")):
+        run("export", model, "--prefix", name, "-o", tmp_path / f"{name}.c")
+    (tmp_path / "main.cpp").write_text("""
+        #include <cstdio>
+        #include "line.h"
+        #include "power.h"
+        int main() {
+            double theta[] = {2, 3}, x[] = {2}, y[] = {1}, g[2];
+            double loss = line_value_and_grad(theta, 1, x, y, g);
+            printf("%g %g %g %s", loss, g[0], power_loss(theta, 1, x, y), power_PARAMETERS[0]);
+        }""")
+    script = "gcc -c line.c && g++ -Wall -Werror main.cpp line.o power.c -o main && ./main"
+    done = subprocess.run(script, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "36 24 225 a", done.stderr
+
+
+def test_a_header_of_the_user_s_own_is_left_alone(tmp_path):
+    (tmp_path / "line.h").write_text("/* mine */")
+    with pytest.warns(UserWarning, match="no header was written"):
+        symreg.export("y = m*x + b", output=tmp_path / "line.c")
+    assert (tmp_path / "line.h").read_text() == "/* mine */"
+
+
+def test_arguments_follow_the_listed_inputs():
+    source = " ".join(symreg.export("y = a*u + b*v", inputs="v,u", to="h").split())
+    assert "const double v[], const double u[], const double y[]" in source
+
+
+def test_a_fit_is_exported_with_its_estimates_and_drawn_as_it_is():
+    data = {"x": [1, 2, 4, 7], "y": [3, 4, 9, 14]}
+    fit = symreg.fit("y = m*x + b", data, bounds={"m": (0, 1)})
+    module = module_of(symreg.export(fit))
+    np.testing.assert_allclose(module.predict(module.THETA, x=[10]), [14])
+    curve = max(symreg.plot(fit).axes[0].lines, key=lambda line: len(line.get_xdata()))
+    np.testing.assert_allclose(curve.get_ydata(), curve.get_xdata() + 4)
+    with pytest.raises(symreg.OptionError, match="takes no data"):
+        symreg.export(fit, data)
+
+
+def test_a_fit_of_arrays_is_exported_with_its_estimates():
+    x = RNG.normal(size=(60, 2))
+    fit = symreg.fit("y = softmax(W @ x + b)", {"x": x, "y": [*"abc"] * 20}, loss="cross_entropy")
+    module = module_of(symreg.export(fit))
+    np.testing.assert_allclose(module.predict(module.THETA, x=x), fit.predict().values)
