@@ -13,6 +13,11 @@
 #include <stddef.h>
 #include <string.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern const char *const PARAMETERS[2];
 const char *const PARAMETERS[2] = {"m", "b"};
 
 /* The model's value on each row. out has n rows. */
@@ -54,6 +59,27 @@ void gradient(
     }
     out[0] = 2.0 * sum1;
     out[1] = 2.0 * sum2;
+}
+
+/* The loss and its gradient, which share their work. */
+double value_and_grad(
+    const double theta[2], size_t n, const double x[], const double y[], double out[2]
+)
+{
+    const double m = theta[0];
+    const double b = theta[1];
+    double sum1 = 0.0;
+    double sum2 = 0.0;
+    double sum3 = 0.0;
+    for (size_t i = 0; i < n; i++) {
+        const double t1 = b + m * x[i] - y[i];
+        sum1 += t1 * t1;
+        sum2 += t1 * x[i];
+        sum3 += t1;
+    }
+    out[0] = 2.0 * sum2;
+    out[1] = 2.0 * sum3;
+    return sum1;
 }
 
 /* The loss's second derivatives. */
@@ -102,3 +128,7 @@ void jacobian(
         out[i][1] = -1.0;
     }
 }
+
+#ifdef __cplusplus
+}
+#endif

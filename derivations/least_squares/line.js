@@ -57,6 +57,27 @@ export function gradient(theta, {x, y}) {
     return out;
 }
 
+/** The loss and its gradient, which share their work. */
+export function value_and_grad(theta, {x, y}) {
+    checkLength(theta);
+    const n = rowCount(x, y);
+    const out = Array.from({ length: 2 }, () => 0);
+    const m = theta[0];
+    const b = theta[1];
+    let sum1 = 0.0;
+    let sum2 = 0.0;
+    let sum3 = 0.0;
+    for (let i = 0; i < n; i++) {
+        const t1 = b + m * x[i] - y[i];
+        sum1 += t1 * t1;
+        sum2 += t1 * x[i];
+        sum3 += t1;
+    }
+    out[0] = 2.0 * sum2;
+    out[1] = 2.0 * sum3;
+    return [sum1, out];
+}
+
 /** The loss's second derivatives. */
 export function hessian(theta, {x, y}) {
     checkLength(theta);

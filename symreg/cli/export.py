@@ -1,5 +1,6 @@
 """`symreg export`"""
 
+import warnings
 from typing import Any
 
 import click
@@ -25,6 +26,9 @@ def export(**options: Any) -> None:
     """Write a model's loss, gradient and Hessian as standalone code."""
     from symreg.api.export import export
 
-    source = export(**options)
+    with warnings.catch_warnings(record=True) as notes:
+        source = export(**options)
+    for note in notes:
+        click.echo(f"note: {note.message}", err=True)
     if not options["output"]:
         click.echo(source, nl=False)

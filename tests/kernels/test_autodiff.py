@@ -53,7 +53,9 @@ def test_autodiff_gives_the_library_s_derivatives_at_an_edge(edge, to, library):
         first, second = library.grad(module.loss), library.hessian(module.loss)
         return first(theta, x, y), second(theta, x, y), library.jacobian(module.predict)(theta, x)
 
-    found = library.compiled(derivatives)(*map(library.array, (np.array(theta, float), *data.values())))
+    found = library.compiled(derivatives)(
+        *map(library.array, (np.array(theta, float), *data.values()))
+    )
     for ours, wanted in zip(found, (bound.grad, bound.hessian, bound.slopes), strict=True):
         assert np.isfinite(wanted(theta)).all()
         assert_allclose(ours, wanted(theta), rtol=1e-9, atol=1e-12)

@@ -150,7 +150,8 @@ class Entries:
                 return self.renamed(expr, {index: pair[pair[0] == index]})
         if len(terms := self._terms(expr, [index])) > 1:
             return sp.Add(*(self._sum(term, index) for term in terms))
-        outside, inside = [], []
+        outside: list[sp.Expr] = []
+        inside: list[sp.Expr] = []
         for factor in factors:
             number, rest = factor.primitive() if factor.is_Add else (sp.S.One, factor)
             outside.append(number)

@@ -109,7 +109,7 @@ class Interpreted:
         if step.name == "data":
             return self.block[step.position]
         if step.name == "identity":
-            return np.eye(*self.shape(step.shape))
+            return np.eye(self.shape(step.shape)[0])
         if isinstance(step.value, t.Node):
             return np.float64(self._sizes[step.value])
         return np.float64(step.value if step.name == "number" else np.nan)

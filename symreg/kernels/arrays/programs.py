@@ -85,7 +85,7 @@ def _lowered(
     outputs = [lower(*value) for value in values][first:]
     outputs += [lower(*slope, is_slope=True) for slope in slopes]
     layers = {name: body for name, body in forward(problem)[0] if name not in entries.definitions}
-    entries.definitions |= layers
+    entries.definitions.update(layers.items())
     named = {name.text: entries(name) for name in (*layers, *dict(problem.definitions))}
     return ArrayProgram(
         outputs, {lower.stretch(e).step: text for text, e in named.items() if lower.has(e)}
