@@ -35,7 +35,7 @@ from symreg.fitting.arrays.design import (
 from symreg.kernels import evaluator, kernel
 
 _TILE_ROWS, _TILE_CELLS = (
-    8192,
+    16_384,
     2**19,
 )  # so that a tile is still in the cache when it is used again
 _NARROW = 8  # entries of a vector, which are too few for BLAS to run along

@@ -23,10 +23,11 @@ from symreg.fitting.arrays.glm import Glm, Slab, glm_of
 from symreg.fitting.outcome import Outcome, Settings
 
 # A step is measured by the root mean square of the change in the predictors, which have no units.
-_LAST_STEP = 1e-6  # Newton's step squares the error, and the information is off by less than this
+_LAST_STEP = 5e-7  # Newton's step squares the error, and the information is off by less than this
 _LAST_CHEAP_STEP = 1e-10  # where one more product costs next to nothing
+_LEEWAY = 10  # by which a step that was meant to be the last may miss, before another product
 _LONG_STEP = 2  # beyond this, the weights change too much for a quadratic to be a guide
-_STILL_MOVING = 1e-3  # over all rows together: those that the step moves so have lost their weight
+_STILL_MOVING = 0.1  # over all rows together; a step moves a separated row by about 1
 _MOST_INFLATION = 1e7  # of a variance by collinearity, which leaves nine digits in the inverse
 _MOST_PASSES = 60
 _CHEAP = 500_000  # multiplications in XᵀWX, which take as long as the Python around them
@@ -139,7 +140,7 @@ def _maximum(table: _Table, theta: np.ndarray, aim: float) -> _Found | None:
         step = _quasi_newton_step(score, factor, pairs)
         rise = float(score @ step)
         length = math.sqrt(abs(rise) / weight)
-        if curvature and length <= aim:
+        if curvature and length <= aim * (1 if is_cheap or passes == 1 else _LEEWAY):
             return _Found(theta + step, factor, weight, step, passes)
         ahead = length * min(length / before, 1) if pairs else length
         curved = is_cheap or ahead <= aim or len(pairs) == _MOST_UPDATES
