@@ -68,3 +68,13 @@ def test_the_statistics_survive_the_data_being_overwritten():
     for values in data.values():
         values[:] = 0.5
     assert fit.statistics.log_likelihood == pytest.approx(peer.llf)
+
+
+def test_a_wide_probit_has_the_expected_information():
+    rng, x, z = sample(3, 4000, 20)
+    y = 1.0 * (z + rng.normal(size=len(z)) > 0)
+    family = sm.families.Binomial(sm.families.links.Probit())
+    peer = sm.GLM(y, sm.add_constant(x), family).fit(tol=1e-14)
+    fit = symreg.fit("y = Phi(b + w @ x)", {"x": x, "y": y}, loss="bce")
+    assert_allclose((fit.theta - peer.params) / peer.bse, 0, atol=1e-4)
+    assert_allclose(np.hstack([*fit.stderr.values()]), peer.bse, rtol=1e-5)

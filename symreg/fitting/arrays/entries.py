@@ -94,7 +94,7 @@ class Entries:
                     f"{option} needs values by name, or one for each of the {self.size:,} entries."
                 )
             return dict(enumerate(flat))
-        found = {}
+        found: dict[int, Any] = {}
         for places, value in self.chosen(values, option):
             given = np.array(value.split(",") if isinstance(value, str) else value, object)
             if given.size != 1 and given.shape not in (places.shape, (places.size,)):

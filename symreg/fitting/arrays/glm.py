@@ -1,4 +1,4 @@
-"""A generalised linear model with its canonical link: its score and its information.
+"""A generalised linear model: its score and its information.
 
 With g and w a row's score and information by its predictor, those of θ are Xᵀg and XᵀWX. Only g
 and w come from the algebra, so nothing that is derived grows with the number of terms.
@@ -11,14 +11,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import combinations_with_replacement, groupby
-from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import product, transpose
-from symreg.core.functions import N
+from symreg.core.functions import Kinked, N
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol, to_sympy
 from symreg.data import Block
@@ -34,14 +33,14 @@ from symreg.fitting.arrays.design import (
 )
 from symreg.kernels import evaluator, kernel
 
-_TILE_ROWS, _TILE_CELLS = (
-    16_384,
-    2**19,
-)  # so that a tile is still in the cache when it is used again
+# A tile is still in the cache when it is used again.
+_TILE_ROWS, _TILE_CELLS = 16_384, 2**19
+_SEARCHABLE = 16  # terms; with so few, a link that may give several minima is left to the search
 _NARROW = 8  # entries of a vector, which are too few for BLAS to run along
 
 
-class Slab(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Slab:
     """Some rows, which lie along the last axis of each array."""
 
     parts: tuple[np.ndarray, ...]  # one above another, they are the transposed design matrix
@@ -58,8 +57,8 @@ class Slab(NamedTuple):
         return Slab(parts, offset, data)
 
     def every(self, step: int) -> Slab:
-        parts, offset, data = self.taken(slice(None, None, step))
-        return Slab(tuple(map(np.array, parts)), offset, tuple(map(np.array, data)))
+        rows = self.taken(slice(None, None, step))
+        return Slab(tuple(map(np.array, rows.parts)), rows.offset, tuple(map(np.array, rows.data)))
 
     def tiles(self) -> Iterator[Slab]:
         size = min(_TILE_ROWS, max(_TILE_CELLS // sum(map(len, self.parts)), 1))
@@ -229,7 +228,11 @@ def glm_of(problem: Problem) -> Glm | None:
         return None
     if penalised(problem):
         return None
-    row = _classes(problem) if first_class(problem) else design.outer and _canonical(design.outer)
+    row: OnePredictor | Classes | None = None
+    if first_class(problem):
+        row = _classes(problem)
+    elif design.outer:
+        row = _one_predictor(design.outer, any_link=len(design.places) > _SEARCHABLE)
     return Glm(design, row) if row else None
 
 
@@ -243,8 +246,8 @@ def _classes(problem: Problem) -> Classes | None:
     if y is None or place is None:
         return None
     logs = t.call("log", problem.predicted)
-    forms = (product(transpose(y), logs), product(transpose(logs), y))
-    forms += (t.call("sum", t.call("hadamard", y, logs)),)
+    by_entries = t.call("sum", t.call("hadamard", y, logs))
+    forms = product(transpose(y), logs), product(transpose(logs), y), by_entries
     sums = {t.Sum(form): total for form in forms} | {t.Sum(-form): -total for form in forms}
     loss = t.substitute(problem.objective, sums)
     if t.names(loss) != (total,):
@@ -254,13 +257,18 @@ def _classes(problem: Problem) -> Classes | None:
 
 
 @lru_cache(maxsize=32)
-def _canonical(outer: Problem) -> OnePredictor | None:
-    """The link is canonical if the slope of the mean is in a fixed ratio to the variance."""
+def _one_predictor(outer: Problem, any_link: bool) -> OnePredictor | None:
+    """A link is canonical if the slope of the mean is in a fixed ratio to the variance.
+
+    With `any_link` a probability may have another, such as the probit.
+    """
     family, z = outer.analysis.family, symbol(Z)
     if not family or family.has_dispersion or any(total.has(N) for total in outer.sums):
         return None
     mean = family.mean(outer.model).xreplace({symbol(UNIT): 1})
-    ratio = sp.cancel(mean.diff(z) / family.variance(mean))
-    if ratio.has(z):
+    ratio = mean.diff(z) / family.variance(mean)
+    if not (cancelled := sp.cancel(ratio)).has(z):
+        ratio = cancelled
+    elif not (any_link and family.is_of_shares) or mean.has(Kinked):
         return None
     return OnePredictor(outer, ratio * (family.observed - mean), ratio * mean.diff(z))

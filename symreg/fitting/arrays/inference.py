@@ -35,8 +35,8 @@ from symreg.kernels import bind_block
 
 def information_kind(problem: Problem, rows: Rows) -> str | None:
     """`likelihood_kind` of a generalised linear model, which needs nothing of its terms."""
-    glm = glm_of(problem)
-    assert glm
+    if not (glm := glm_of(problem)):
+        return None
     if isinstance(glm.row, Classes):
         return None if total(partial(_not_classes, glm.row.response), rows) else "information"
     rest = glm.row.outer

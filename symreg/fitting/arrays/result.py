@@ -44,16 +44,17 @@ class ArrayFit(Fit):
         fits = len(self.theta) <= MAX_ENTRIES_WITH_ERRORS and can_be_written_out(self.problem)
         if not (self.rows and fits):
             return None
-        written = self._as(Fit, problem=in_scalars(self.problem), rows=Mapped(self.rows, spread))
-        if self.outcome.factor is not None and "uncertainty" in vars(self):
-            vars(written)["uncertainty"] = self.uncertainty
-        return written
+        return self._as(Fit, problem=in_scalars(self.problem), rows=Mapped(self.rows, spread))
 
     def _as(self, kind: type[F], **changes: Any) -> F:
         return kind(**{field.name: getattr(self, field.name) for field in fields(Fit)} | changes)
 
     def _uncertainty(self, rows: Rows) -> Uncertainty:
-        if written := self.in_scalars:
+        # The design matrix gives these errors at once, where writing it out would take seconds.
+        is_direct = self.method == "closed-form" and not (
+            self.outcome.quadratic or self.problem.errors
+        )
+        if not (is_direct and self.problem.array_squares) and (written := self.in_scalars):
             return written.uncertainty
         return inference.uncertainty(self.problem, rows, self.outcome)
 
@@ -151,4 +152,8 @@ class _ByEntry(Fit):
 def _described(item: tuple[str, Any]) -> tuple[str, ...]:
     name, values = item
     numbers = np.min(values), np.max(values), np.linalg.norm(values)
-    return name, " × ".join(map(str, np.shape(values) or (1,))), *(figure(v, 4) for v in numbers)
+    return (
+        name,
+        " × ".join(map(str, np.shape(values) or (1,))),
+        *(figure(float(v), 4) for v in numbers),
+    )

@@ -86,6 +86,12 @@ def _as_arrays(
     method, layout = _method(problem, settings), entries_of(problem)
     if rows and problem.prediction and (rest := outer(problem, problem.prediction)):
         check_rows(rest, Mapped(rows, partial(unpredicted, problem, rest)))
+    design = design_of(problem)
+    if rows and design and rows.count < len(design.places) and not penalised(problem):
+        raise MathError(
+            f"too few rows: {rows.count:,} cannot determine the weights of {len(design.places):,} "
+            "terms. Add rows, drop inputs, or add a penalty."
+        )
     if method == "closed-form":
         assert rows
         return squares.least_squares(problem, rows, gives_up=_is_writable(problem))

@@ -144,7 +144,7 @@ def least_squares(problem: Problem, rows: Rows, gives_up: bool) -> Outcome:
     if not np.isfinite(sse):
         raise DataError("the response is undefined or too large on some rows. Remove them.")
     loss = _number(squares.scale, rows.count) * (float(sse) + penalty_value)
-    return Outcome(theta, loss, True, "closed-form")
+    return Outcome(theta, float(loss), True, "closed-form")
 
 
 def _residuals(design: Design, theta: np.ndarray, block: Block) -> np.ndarray:
@@ -164,7 +164,7 @@ def _squares(design: Design, theta: np.ndarray, block: Block) -> np.ndarray:
 
 
 def covariance_factor(design: Design, rows: Rows, theta: np.ndarray) -> tuple[np.ndarray, int]:
-    """Of several responses: F with FFᵀ = (XᵀWX)⁻¹ ⊗ S, for S the covariance of their residuals,
+    """F with FFᵀ = (XᵀWX)⁻¹ ⊗ S, for S the covariance of the residuals of the responses,
     and the degrees of freedom of S."""
     centred = weighted_design(design, rows)
     weighted_rows = int(total(partial(_weighted_rows, design), rows))
