@@ -6,7 +6,7 @@ among them, and gives its own indices the first names on their axes that are not
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import count, permutations
+from itertools import count, groupby, permutations
 from itertools import product as choices
 from math import factorial, prod
 
@@ -29,6 +29,7 @@ from symreg.proof.ring import outermost
 
 Renaming = Mapping[int, int]
 _MOST_ORDERS = 120  # of a sum's indices, among which the first is sought
+_ROUNDS = 2  # of telling indices apart, each by what the last found of its neighbours
 _RENAMING = 4  # about the work, in terms, of renaming one factor
 
 
@@ -36,6 +37,7 @@ class Sums(Functions):
     def __init__(self) -> None:
         super().__init__()
         self._indices: dict[Hashable, int] = {(0, self.n.key): ROW}
+        self._numbers: dict[Hashable, int] = {}
         self._renamed: dict[Hashable, Poly] = {}
 
     def index(self, name: Hashable, size: Poly) -> int:
@@ -125,16 +127,47 @@ class Sums(Functions):
         by_axis: dict[Hashable, list[int]] = {}
         for index in names:
             by_axis.setdefault(self.sizes[index].key, []).append(index)
-        if prod(factorial(len(same)) for same in by_axis.values()) > _MOST_ORDERS:
+        alike, old = list(by_axis.values()), [k for same in by_axis.values() for k in same]
+        new = [names[index] for index in old]
+        if max(map(len, alike)) > 2:  # only indices that play the same part need trying in turn
+            part = self._parts(summand, over).__getitem__
+            alike = [
+                list(run) for same in alike for _, run in groupby(sorted(same, key=part), part)
+            ]
+        if prod(factorial(len(same)) for same in alike) > _MOST_ORDERS:
             raise Unsettled
-        old = [index for same in by_axis.values() for index in same]
-        orders = choices(*(permutations([names[k] for k in same]) for same in by_axis.values()))
-        renamings = (dict(zip(old, sum(order, ()), strict=True)) for order in orders)
+        orders = (sum(order, ()) for order in choices(*map(permutations, alike)))
+        renamings = (dict(zip(order, new, strict=True)) for order in orders)
         named = [self.bracket(self.renamed(summand, renaming)) for renaming in renamings]
         if not all(named):
             return Poly()
         ((monomial, c),) = min(named, key=min).items()
         return constant(c) * power_of(self._sum_atom(term(monomial), sorted(names.values())))
+
+    def _parts(self, summand: Poly, over: set[int]) -> dict[int, int]:
+        """For each summed index, a number that tells where it stands, whatever it is called."""
+
+        def outline(poly: Poly, marks: Mapping[int, int]) -> int:
+            terms = (sorted((of_atom(atom, marks), e) for atom, e in monomial) for monomial in poly)
+            return self._number(tuple(sorted(map(tuple, terms))))
+
+        def of_atom(atom: Atom, marks: Mapping[int, int]) -> int:
+            self.spend(1)
+            at = [marks.get(index, 0) for index in atom.at]
+            source = atom.source
+            if isinstance(source, Poly):
+                inner = {k: mark for k, mark in marks.items() if k not in atom.bound}
+                source = outline(source, inner) if atom.free & over else atom
+            return self._number((atom.kind, source, *(at if atom.kind == "name" else sorted(at))))
+
+        parts = dict.fromkeys(over, 0)
+        for _ in range(_ROUNDS):
+            known = {k: self._number(("free", k)) for k in summand.free - over} | parts
+            parts = {k: outline(summand, known | {k: -1}) for k in over}
+        return parts
+
+    def _number(self, key: Hashable) -> int:
+        return self._numbers.setdefault(key, len(self._numbers) + 1)
 
     def _sum_atom(self, summand: Poly, over: list[int]) -> Atom:
         """Its brackets are multiplied out, and then its inner sums swallowed, only when needed."""
