@@ -185,7 +185,9 @@ def _category(context: Context, source: str, levels: tuple[str, ...]) -> Section
         )
     )
     yield Display((t.Relation(t.add(*abridged(indicators, 4)), ONE),))
-    if levels[0] in used:
+    if any(name.text.endswith(f"[{levels[-1]}]") for name in context.problem.theta):
+        yield text(say("arrays.by_level"))
+    elif levels[0] in used:
         yield text(say("derive.categories.all_kept", count=count))
     else:
         yield text(say("derive.categories.dropped", count=count, baseline=levels[0]))

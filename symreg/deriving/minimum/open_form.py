@@ -12,8 +12,8 @@ from symreg.deriving.centring import short_name
 from symreg.deriving.claims import (
     GradientSteps,
     abridged,
+    follows,
     given,
-    identity,
     ref,
     series,
     text,
@@ -62,8 +62,9 @@ def update_rule(context: Context, name: t.Name, slope: t.Node) -> Step:
 
 def _update(context: Context, name: t.Name, derivative: Step) -> Step:
     update = update_rule(context, name, derivative.statement.right)
-    by_gradient = name - learning_rate(context) * derivative.statement.left
-    return under(update, identity(by_gradient, update.statement.right, "by", ref(derivative)))
+    rate = learning_rate(context)
+    same = t.Relation(name - rate * derivative.statement.left, update.statement.right)
+    return under(update, follows(same, [(-rate, derivative)], "by", ref(derivative)))
 
 
 def _obstacles(context: Context, derivatives: GradientSteps) -> Iterator[Phrase]:
