@@ -41,6 +41,8 @@ def _text(tree: t.Node, count: str) -> tuple[str, int]:
     match tree:
         case t.Num():
             return number_text(tree), ATOM
+        case t.Name("1", shape=(_, _)):  # a scalar goes with each entry
+            return "1", ATOM
         case t.Name(text) | t.Defined(text):
             return name_text(text), ATOM
         case t.Count():

@@ -80,7 +80,7 @@ def _condition(event: t.Node) -> t.Node:
 
 def _shapes(problem: Problem) -> Iterator[Inline]:
     """The shape of each array, as one row has it, and then the sizes that are known."""
-    for name in problem.names:
+    for name in t.unique((*problem.theta, *problem.names)):
         if name.shape and not is_constant(name):
             rows, columns = name.shape
             yield say("opening.shape", name=name, rows=rows, columns=columns)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import is_array
+from symreg.core.arrays.algebra import ONE, is_array
 from symreg.core.arrays.backward import backward
 from symreg.core.arrays.tidy import ZERO, tidied
 from symreg.core.steps import Identity, Step
@@ -50,8 +50,20 @@ def _functions(context: Context) -> Section[None]:
     """Whatever needs saying of the model's functions."""
     parts = (part for tree in context.definitions.values() for part in t.walk(tree))
     used = {part.function for part in parts if isinstance(part, t.Call) and context.moves(part)}
+    found = backward(context.problem)
+    results = (found.loss, *dict(found.forward).values(), *found.adjoints.values())
+    calls = (part for tree in (*results, *found.gradient.values()) for part in t.walk(tree))
+    shown = {call.function: call for call in calls if isinstance(call, t.Call)}
     if used & PIECEWISE:
-        yield text(say("arrays.pieces"), say("derive.corner.convention"))
+        yield text(
+            say("arrays.pieces"),
+            say("derive.corner.convention"),
+            say("derive.corner.step", example=shown["step"]) if "step" in shown else None,
+        )
+    u, v = (t.Name(letter, shape=(t.COUNT, ONE)) for letter in "uv")
+    meanings = {"hadamard": (u, v), "quotient": (u, v), "sum": (u,)}
+    if signs := [name for name in meanings if name in shown]:
+        yield text(*(say(f"arrays.sign.{k}", example=t.call(k, *meanings[k])) for k in signs))
     yield from legend.sections(context)
     if "sigmoid" in used:
         yield from model.sigmoid_slope(context)
@@ -88,9 +100,11 @@ class _Sweep:
         result = entry(value, getattr(wrt, "at", ()))
         is_product = isinstance(wrt, t.Entry) and any(map(_is_product, t.walk(result)))
         reason = ("since", facts[0]) if facts else ("as_product" if is_product else "simplify",)
-        if is_array(name) or delta:
+        if is_array(name):
             shorten(chain, result, *reason)
-            last = last if is_array(name) else replace(last, rule="by_definition")
+            lines = [*condensed(context, chain.steps), last]
+        elif delta:
+            last = replace(last, rule=reason[0], about=reason[1:])
             lines = [*condensed(context, chain.steps), last]
         else:
             *lines, final = _ending_at(context, chain, value, reason)

@@ -58,11 +58,12 @@ class Graph:
         users = (user for user in known if name in t.names(context.definitions[user]))
         routes = [Route(user, indices(context, wrt).of(user), known[user]) for user in users]
         moves = derivative_in(through(context, self.residuals), name).moves
-        if (loss := self.loss_of(name)).row:
-            return routes + [Route(loss)] * moves(context.definitions[loss])
-        terms = list(filter(moves, t.terms_of(self.found.loss)))
-        part = t.add(*terms) if routes or self.found.row_loss else loss
-        return routes + [Route(part)] * bool(terms)
+        of_row, loss = naming.row_loss(context), context.definitions[context.loss]
+        if of_row.row and (name.row or of_row in t.names(loss)):
+            routes += [Route(of_row)] * moves(context.definitions[of_row])
+        terms = [] if name.row and of_row.row else list(filter(moves, t.terms_of(loss)))
+        is_all = not routes and not of_row.row
+        return routes + [Route(context.loss if is_all else t.add(*terms))] * bool(terms)
 
     def body(self, route: Route) -> t.Node:
         residuals = {name: self.context.definitions[name] for name in self.residuals}
@@ -119,12 +120,12 @@ class Graph:
                 term = t.Mul((outer, term))
                 for index in reversed(route.at):
                     term = t.Sum(term, index)
-                if user.row and not name.row:
-                    term = product(entry(self.found.scale), t.Sum(term))
+            if t.varies(route.tree) and not name.row:
+                term = product(entry(self.found.scale), t.Sum(term))
             terms.append(term)
         chain, whole = Equalities(t.Partial(self.loss_of(name), (wrt,))), total(*terms)
         if not tangled:
-            chain.then(whole, "chain")
+            chain.then(whole, "chain" if any(route.outer for route in routes) else "term_by_term")
         chain.then(rewrite(whole, values, summed), *(("chain_with",) if tangled else by(cited)))
         chain.then(collapsed(chain.current), "collapse")
         return chain

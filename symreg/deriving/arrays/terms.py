@@ -8,7 +8,7 @@ from math import prod
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import ONE, is_array, shape_of
 from symreg.core.arrays.backward import differentiate, inner
-from symreg.core.arrays.tidy import ZERO, Chain, in_shape, parted, plus, times, transposed
+from symreg.core.arrays.tidy import ZERO, Chain, in_shape, parted, plus, tidied, times, transposed
 from symreg.core.statements import Definitions
 from symreg.core.steps import identity
 
@@ -148,8 +148,9 @@ def jacobian(tree: t.Node, wrt: t.Name, definitions: Definitions = ()) -> t.Node
 
 def paired(tree: t.Node) -> t.Node:
     """A x + Aᵀ x = (A + Aᵀ) x"""
-    if not isinstance(tree := t.map_children(tree, paired), t.Add):
-        return tree
+    typed, tree = tree, t.map_children(tree, paired)
+    if not isinstance(tree, t.Add):
+        return tidied(tree) if tree != typed and isinstance(tree, t.Sum | t.Neg | t.Mul) else tree
     kept: list[Term] = []
     for term in (Term(*parted(part)) for part in tree.terms):
         merged = {k: both for k, other in enumerate(kept) if (both := _both(other, term))}
