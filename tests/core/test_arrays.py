@@ -106,7 +106,19 @@ def test_shapes_that_do_not_fit_or_are_in_doubt_are_refused(text, options, cause
         resolve(text, **options)
 
 
-PIECES = [*"xwWIb2()+-*/^@ ,ᵀ", "^T", "^-1", "...", "sum_j ", "w_j", "x1", "xp", "; b = x", ".T"]
+PIECES = [
+    *"xwWIb2()+-*/^@ ,ᵀ",
+    "^T",
+    "^-1",
+    "...",
+    "sum_j ",
+    "w_j",
+    "x1",
+    "xp",
+    "; b = x",
+    ".T",
+    "[x]",
+]
 PIECES += [f"{word}(" for word in ("norm", "softmax", "inv", "diag", "dot", "sum", "mean", "tanh")]
 scraps = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)
 SHAPES = [

@@ -19,7 +19,7 @@ from symreg.core import tree as t
 from symreg.core.steps import identity, ones
 
 SIZES = {"p": 3, "k": 4, "m": 2, "q": 5}  # all different, so that no transpose can be left out
-ROWS, PAGE, SECONDS, SHARE_PROVED = 6, 100, 5, 0.95
+ROWS, PAGE, SECONDS, SHARE_PROVED, TOLERANCE = 6, 100, 5, 0.95, 1e-8
 ACTIVATIONS = ["tanh({})", "sigmoid({})", "relu({})", "sin({})", "log(1 + exp({}))", "({})**2"]
 FUNCTIONS = {
     **{name: getattr(jnp, name) for name in ("tanh", "sin", "cos", "exp", "log", "sqrt", "sign")},
@@ -271,7 +271,7 @@ def trial(seed):
 
 def faults(found):
     checks = {
-        f"differs from JAX by {found.error:.1e}": found.error < 1e-8,
+        f"differs from JAX by {found.error:.1e}": found.error < TOLERANCE,
         f"{found.width} cells wide": found.width <= PAGE,
         f"{found.seconds:.1f} s": found.seconds <= SECONDS,
     }

@@ -31,11 +31,11 @@ def forward(problem: Problem) -> tuple[Definitions, t.Node, t.Name | None]:
     """The definitions in order, the loss in their names, and the name of the prediction."""
     layers = _Layers(problem)
     for name, body in problem.definitions:
-        layers.define(name, layers.outlined(_with_sigmoid(body)))
+        layers.define(name, layers.outlined(with_sigmoid(body)))
     stated = problem.stated or problem.prediction or problem.objective
     if problem.response is None:
         return layers.lettered(stated, None)
-    prediction = layers.outlined(_with_sigmoid(stated))
+    prediction = layers.outlined(with_sigmoid(stated))
     if not isinstance(prediction, t.Name):
         letters = _PREDICTIONS.get(getattr(prediction, "function", ""), ())
         prediction = layers.draft((*letters, "f", "g"), prediction)
@@ -46,7 +46,7 @@ def forward(problem: Problem) -> tuple[Definitions, t.Node, t.Name | None]:
     return layers.lettered(loss, prediction)
 
 
-def _with_sigmoid(tree: t.Node) -> t.Node:
+def with_sigmoid(tree: t.Node) -> t.Node:
     """1/(1 + e^-z) as the sigmoid that it is."""
     stand_ins = StandIns()
     value = stand_ins.value(tree)

@@ -9,6 +9,7 @@ from math import prod
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import ONE, axes, is_array, product, shape_of, transpose
+from symreg.core.arrays.forward import with_sigmoid
 from symreg.core.arrays.inference import IDENTITY, VECTOR, Given, NeedsArray, Shaped, Shapes
 from symreg.core.arrays.syntax import has_operator
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
@@ -18,6 +19,7 @@ from symreg.core.limits import MAX_ENTRIES
 from symreg.core.notation import stem
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.roles import Roles
+from symreg.core.statements import written_out
 
 
 def with_transposes(tree: t.Node, roles: Roles, whole: t.Node) -> t.Node:
@@ -205,7 +207,8 @@ def _named(problem: Problem, reading: _Reading, roles: Roles, classes: bool) -> 
     ]
     unknowns = [found for name, found in arrays.items() if name in problem.theta]
     one_size = (found for found in unknowns if len(set(map(sizes.root, axes(found.shape)))) == 1)
-    is_probability = _outermost(problem) in ("softmax", "sigmoid")  # which is then called p
+    predicted = reading.prediction and with_sigmoid(written_out(reading.prediction.tree))
+    is_probability = getattr(predicted, "function", "") in ("softmax", "sigmoid")  # so called p
     for found in inputs or list(one_size)[:1]:
         sizes.letter(found.shape[0], "dq" if is_probability else "pqd", shapes.taken)
     if reading.response and reading.response.rank:

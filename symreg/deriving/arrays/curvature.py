@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import axes, is_array, shape_of
 from symreg.core.arrays.backward import Backward, backward, differentiate
+from symreg.core.arrays.linear import linear_predictor
 from symreg.core.arrays.tidy import ZERO, over_rows, plus, times, transposed
 from symreg.core.steps import Identity, Sign, Step, ones
 from symreg.deriving import layout
@@ -70,12 +71,13 @@ def _row(context: Context, found: Backward) -> _Row | None:
     holders = [name for name, body in found.forward if {*problem.theta} & {*t.names(body)}]
     functions = {getattr(part, "function", "") for part in t.walk(problem.written_out)}
     is_smooth = functions.isdisjoint(PIECEWISE)
-    if problem.array_predictor is None or problem.array_squares or found.row_loss is None:
+    if problem.array_squares or found.row_loss is None:
         return None
     if len(holders) != 1 or not is_smooth or len(problem.theta) > _MOST_PARAMETERS:
         return None
     (z,) = holders
-    is_linear = context.unfolded(z) == context.unfolded(problem.array_predictor.tree)
+    predictor = linear_predictor(context.unfolded(z), problem.theta)
+    is_linear = predictor and predictor.tree == context.unfolded(z)
     if not is_linear or z not in found.adjoints or {*problem.theta} & {*t.names(found.row_loss)}:
         return None
     slope = found.without_deltas(found.adjoints[z])
