@@ -238,3 +238,13 @@ def test_the_command_gathers_columns_and_gives_json(tmp_path, run):
     assert found["labels"]["W"] == [["ant", "bee", "cat"], ["m1", "m2", "m3"]]
     assert_allclose(found["params"]["W"][1:], peer.params[1:].T, rtol=1e-6)
     assert_allclose(found["predictions"][0]["mean"], peer.predict([1, 0, 0, 0])[0], rtol=1e-6)
+
+
+def test_the_sd_of_a_network_is_positive_and_that_of_its_residuals():
+    x = np.linspace(0, 6, 200)
+    y = 900 * np.sin(x) + 30 * np.random.default_rng(0).normal(size=200)
+    model = "h = tanh(W @ x + b); y ~ Normal(v @ h + c, s)"
+    for seed in range(3):
+        fit = symreg.fit(model, {"x": np.c_[x, x**2], "y": y}, shape={"W": "3,2"}, seed=seed)
+        assert fit.params["s"] == pytest.approx(np.std(y - fit.predict().values), rel=1e-3)
+        assert fit.params["s"] < 33

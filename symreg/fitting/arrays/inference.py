@@ -56,7 +56,7 @@ def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
         return Uncertainty("information", outcome.factor)
     obstacles = {
         "unconverged": not outcome.converged,
-        "penalised": bool(penalised(problem)),
+        "penalised": bool(penalised(problem)) and not problem.likelihood,
         "many": len(outcome.theta) > MAX_ENTRIES_WITH_ERRORS and bool(design_of(problem)),
         "stationary": outcome.only_stationary,
         "bounded": bool(outcome.at_bounds),

@@ -26,6 +26,7 @@ AT_INFINITY = (
     "the minimum is at infinity: the loss does not stop falling. Add a penalty, or give --bounds."
 )
 _KINKS = ("abs", "norm1", "relu", "max", "min", "where", "sign")
+_SIZES = 4.0 ** np.arange(-20, 21)
 _SAMPLE = 2000  # rows, which show the size of each input
 
 
@@ -75,6 +76,13 @@ class ArrayObjective(Objective):
         return np.hstack(found)
 
     @cached_property
+    def _positive(self) -> np.ndarray:
+        """The places of parameters that are such an argument of a distribution as its sd."""
+        ranges = self.problem.likelihood.law.restricted if self.problem.likelihood else {}
+        own = (places.ravel() for name, places in self.layout.places.items() if name in ranges)
+        return np.concatenate([np.zeros(0, int), *own])
+
+    @cached_property
     def layout(self) -> Entries:
         return entries_of(self.problem)
 
@@ -100,6 +108,8 @@ class ArrayObjective(Objective):
             matrix = whole[self.layout.places[name]]
             if not (np.isfinite(matrix).all() and np.linalg.eigvalsh(matrix)[0] > 0):
                 value = value * np.nan
+        if (whole[self._positive] <= 0).any():
+            value = value * np.nan
         if len(theta) == self.layout.size:
             return value, *rest
         below, above = self._mirrors
@@ -129,7 +139,15 @@ class ArrayObjective(Objective):
         for name, _ in lasso_apart(self.problem)[1]:
             is_loose[self.layout.places[name]] = False
         sample = self.rows.sample(_SAMPLE) if self.rows and self.problem.response else ()
-        return scaling(self.problem, sample, is_loose)
+        found = scaling(self.problem, sample, is_loose)
+        if len(positive := self._positive):  # each starts at the size that suits a constant
+
+            def loss_at(size: float) -> float:
+                found.origin[positive] = size
+                return self.value(found.origin[self.free])
+
+            found.origin[positive] = found.units[positive] = min(_SIZES, key=loss_at)
+        return found
 
     def scaled(
         self, change: Callable[[Scaling, np.ndarray], np.ndarray], a: np.ndarray
@@ -146,7 +164,7 @@ class ArrayObjective(Objective):
             drawn[places] = rng.normal(size=places.shape) / math.sqrt(max(places.shape, default=4))
             if places.ndim == 2 and len(places) == len(places.T):
                 unit[places] = np.eye(len(places))
-        origin = self.scaling.origin
+        origin, drawn[self._positive] = self.scaling.origin, 0
         # The last serves a variance or a covariance matrix, which must be positive.
         choices = [origin.copy()] * bool(design_of(self.problem))
         choices += [origin + self.scaling.step(drawn), unit]

@@ -155,10 +155,15 @@ def quasi_newton(objective: ArrayObjective, theta: np.ndarray, limit: int | None
         flaw = AT_INFINITY
     elif walk.slope > STATIONARY and len(losses) >= budget:
         flaw = out_of_steps(len(losses))
-    elif walk.slope > STATIONARY and not (kinked and objective.is_network):
+    elif walk.slope > STATIONARY and kinked and not objective.is_network:
+        flaw = (
+            "no minimum was confirmed: the steps stalled at a kink of the loss. Write it as a "
+            "regression, such as y = w @ x with --loss mae, or use a smooth loss."
+        )
+    elif walk.slope > STATIONARY and not kinked:
         flaw = (
             "no stationary point was found: the steps stalled where the loss still slopes. "
-            "Centre and scale the inputs, or try another --seed."
+            "Add a penalty, or try another --seed."
         )
     return Outcome(
         objective.whole(walk.theta),
