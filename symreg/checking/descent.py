@@ -15,6 +15,8 @@ from symreg.core.symbolic import symbol
 Gradient = Callable[[np.ndarray], np.ndarray]
 
 _NODES = 32  # of the midpoint rule
+_ROUNDED = 5e-16  # of the first gradient: what is left of it is only rounding
+_LONG = 24  # terms; a longer sum is written once for all the entries that hold it
 
 _SPECIAL = {
     sp.erf: "erf",
@@ -31,14 +33,32 @@ def lambdified(
     """A NumPy function of the names, whose last axis runs over the n rows."""
     total = sp.Function("total")
     plain = {symbol(name): sp.Symbol(f"v{k}", real=True) for k, name in enumerate(names)}
-    exprs = [standard(expr.xreplace(plain | {N: sp.S(n)})).replace(RowSum, total) for expr in exprs]
+    long: dict[sp.Expr, sp.Symbol] = {}
+
+    def shortened(expr: sp.Expr) -> sp.Expr:
+        if expr.is_Add and len(expr.args) > _LONG:
+            return long.setdefault(expr, sp.Symbol(f"long{len(long)}", real=True))
+        args = tuple(map(shortened, expr.args))
+        return expr if args == expr.args else expr.func(*args)
+
+    def spelt(expr: sp.Expr) -> sp.Expr:
+        return standard(expr.xreplace(plain)).replace(RowSum, total)
+
+    plain[N] = sp.S(n)
+    exprs = [spelt(shortened(expr)) for expr in exprs]
+    sums = [(name, spelt(expr)) for expr, name in long.items()]
+
+    def shared(entries: list[sp.Expr]) -> tuple[list[tuple[sp.Expr, sp.Expr]], list[sp.Expr]]:
+        parts, rest = sp.cse(entries, list=False)
+        return [*sums, *parts], rest
+
     own: dict[str, Callable[..., np.ndarray]] = {
         "total": lambda terms: (terms + np.zeros(n)).sum(axis=-1, keepdims=True),
         # 0·log 0 is the derivative of x^b at x = 0, whose limit is 0.
         "log": lambda u: np.log(np.where(u == 0, np.finfo(float).tiny, u)),
         "Heaviside": _heaviside,
     }
-    if any(expr.has(*_SPECIAL) for expr in exprs):
+    if any(expr.has(*_SPECIAL) for expr in (*exprs, *(expr for _, expr in sums))):
         from scipy import special
 
         own |= {kind.__name__: getattr(special, name) for kind, name in _SPECIAL.items()}
@@ -46,11 +66,11 @@ def lambdified(
         {"fully_qualified_modules": False, "user_functions": {k: k for k in own}}
     )
     return sp.lambdify(
-        list(plain.values()),
+        [plain[symbol(name)] for name in names],
         exprs,
         [own, {"reduce": reduce}, np],
         printer,
-        cse=True,
+        cse=shared,
         docstring_limit=0,
     )
 
@@ -80,6 +100,7 @@ def descend(gradient: Gradient, theta: np.ndarray, units: np.ndarray) -> np.ndar
     """
     with np.errstate(all="ignore"):
         slope, inverse, idle = gradient(theta), np.diag(units**2), 0
+        floor = _ROUNDED * np.linalg.norm(slope * units)
         for _ in range(200 + 10 * len(theta)):
             direction = -inverse @ slope
             if not direction @ slope < 0:
@@ -87,11 +108,12 @@ def descend(gradient: Gradient, theta: np.ndarray, units: np.ndarray) -> np.ndar
             step, ahead = _line_search(gradient, theta, direction, direction @ slope)
             change = ahead - slope
             if (curvature := step @ change) > 0:
-                turn = np.eye(len(theta)) - np.outer(step, change) / curvature
-                inverse = turn @ inverse @ turn.T + np.outer(step, step) / curvature
+                # T·inverse·Tᵀ with T = I - step·changeᵀ/curvature, a side at a time.
+                inverse -= np.outer(step / curvature, change @ inverse)
+                inverse += np.outer(step - inverse @ change, step / curvature)
             theta, slope = theta + step, ahead
             idle += np.linalg.norm(step / units) <= 1e-14 * np.linalg.norm(theta / units)
-            if idle > len(theta) + 2:
+            if idle > len(theta) + 2 or np.linalg.norm(slope * units) <= floor:
                 break
     return theta
 

@@ -38,7 +38,13 @@ class Squares:
 
 def partial(expr: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
     """A derivative that spends no time on the terms of a long sum that lack `wrt`."""
-    return sp.Add(*(term.diff(wrt) for term in _terms_by_symbol(expr).get(wrt, ())))
+    return sp.Add(*(_slope(term, wrt) for term in _terms_by_symbol(expr).get(wrt, ())))
+
+
+def _slope(term: sp.Expr, wrt: sp.Symbol) -> sp.Expr:
+    """(cθ)' = c is most of a regression, and `diff` takes a millisecond over it."""
+    others = [factor for factor in sp.Mul.make_args(term) if factor != wrt]
+    return term.diff(wrt) if any(factor.has(wrt) for factor in others) else sp.Mul(*others)
 
 
 @lru_cache(maxsize=32)
@@ -151,10 +157,11 @@ def gradient(
         body = total.args[0]
         slope, inner = _through_link(without_idle_kinks(body.diff(p)), p, model)
         number, slope = sp.factor_terms(slope).as_coeff_Mul()
+        factor = outer.diff(held)
         for found, wrt in zip(terms, theta, strict=True):
             through, direct = slope * partial(inner, wrt), partial(body, wrt)
             sign, rest = (through + direct / number).as_coeff_Mul() if number else (1, direct)
-            found.append(outer.diff(held) * (number or 1) * sign * RowSum(rest))
+            found.append(factor * (number or 1) * sign * RowSum(rest))
     back = {held: total.xreplace({p: model}) for total, held in sums.items()} | {p: model}
     return tuple(real(sp.Add(*found).xreplace(back)) for found in terms)
 

@@ -99,6 +99,9 @@ def _expand(tree: t.Node, roles: Roles) -> Design:
     terms = sorted(_sum([t.node(1), *t.terms_of(tree)], outermost=True), key=len)
     design = Design({}, {}, {})
     spanned: set[tuple[frozenset[t.Node], frozenset[t.Node]]] = set()
+    if roles.schema:
+        names = t.unique(f.text for term in terms for f in term if isinstance(f, t.Name))
+        roles.schema.categorical([roles.source(text) for text in names])
     codings = {f: _levels(f, roles) for term in terms for f in term}
     for term in terms:
         numeric = frozenset(f for f in term if codings[f] is None)

@@ -283,7 +283,13 @@ class Where(Kinked):
 
 def real(expr: sp.Expr) -> sp.Expr:
     """With our absolute value for SymPy's, which it makes of sqrt(x^2) and exp(log(x^2)/2)."""
-    return expr.replace(sp.Abs, Absolute) if expr.has(sp.Abs) else expr
+    return expr.replace(sp.Abs, Absolute) if _has_abs(expr) else expr
+
+
+@lru_cache(maxsize=4096)
+def _has_abs(expr: sp.Basic) -> bool:
+    """Remembered, since every entry of a wide gradient holds the same long sum."""
+    return isinstance(expr, sp.Abs) or any(map(_has_abs, expr.args))
 
 
 def standard(expr: sp.Expr) -> sp.Expr:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
@@ -45,6 +45,9 @@ class Schema(Protocol):
     @property
     def vectors(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
         """Each column that is a 2-D array, with a label for each of its entries."""
+
+    def categorical(self, columns: Sequence[str]) -> list[str]:
+        """Those that hold categories. To ask of many at once saves a reading for each."""
 
     def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
         """The sorted categories of a text column; None for numbers, unless forced."""

@@ -1,6 +1,6 @@
 """Conversion between scalar trees and SymPy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 
@@ -65,9 +65,13 @@ def _value(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None) -> sp
     raise TypeError(f"not a scalar expression: {tree}")
 
 
-def from_sympy(expr: sp.Expr, order: Sequence[t.Name] = ()) -> t.Node:
+def ranks(order: Sequence[t.Name]) -> dict[sp.Expr, int]:
+    return {symbol(name): k for k, name in enumerate(order)}
+
+
+def from_sympy(expr: sp.Expr, order: Sequence[t.Name] | Mapping[sp.Expr, int] = ()) -> t.Node:
     """A tree in the form that a textbook prints, with names in the given order where it can."""
-    rank = {symbol(name): k for k, name in enumerate(order)}
+    rank = order if isinstance(order, Mapping) else ranks(order)
 
     def position(e: sp.Expr) -> list[int]:
         return sorted(rank.get(s, len(rank)) for s in e.free_symbols)

@@ -38,6 +38,7 @@ class Table:
     source: Source
     known: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the levels found so far
     hasty: bool = False
+    kinds: dict[str, bool] = field(default_factory=dict)  # whether a column holds categories
     without: Mapping[str, Sequence[int]] = field(default_factory=dict)  # each file's summary rows
 
     @property
@@ -52,10 +53,17 @@ class Table:
     def vectors(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
         return self.source.vectors
 
+    def categorical(self, columns: Sequence[str]) -> list[str]:
+        """Those of these columns that hold categories, told in one reading for them all."""
+        if unknown := tuple(name for name in columns if name not in self.kinds):
+            wanted = Wanted(categories=unknown)
+            self.kinds.update(_first(unknown, self.source.each(wanted, partial(_kinds, wanted))))
+        return [name for name in columns if self.kinds.setdefault(name, False)]
+
     def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
         """The sorted categories of a text column; None for numbers, unless forced."""
         wanted = Wanted(categories=(column,))
-        if not (force or _first(self.source.each(wanted, partial(_is_categorical, wanted)))):
+        if not (force or self.categorical([column])):
             return None
         if column not in self.known:
             if self.hasty:
@@ -149,13 +157,22 @@ def _pieces(selection: Selection, part: Part) -> list[Piece]:
     return list(selection.pieces(part))
 
 
-def _is_categorical(wanted: Wanted, part: Part) -> bool | None:
-    return _first(holds_categories(b.columns[wanted.names[0]]) for b in part.batches(wanted))
+def _kinds(wanted: Wanted, part: Part) -> dict[str, bool]:
+    verdicts = (
+        {name: holds_categories(batch.columns[name]) for name in wanted.names}
+        for batch in part.batches(wanted)
+    )
+    return _first(wanted.names, verdicts)
 
 
-def _first(verdicts: Iterable[bool | None]) -> bool | None:
+def _first(names: Sequence[str], verdicts: Iterable[Mapping[str, bool | None]]) -> dict[str, bool]:
     """The first batch that has any value decides, so that numbers cost no pass."""
-    return next((verdict for verdict in verdicts if verdict is not None), None)
+    found: dict[str, bool] = {}
+    for batch in verdicts:
+        found = {name: kind for name, kind in batch.items() if kind is not None} | found
+        if len(found) == len(names):
+            break
+    return found
 
 
 def _levels(wanted: Wanted, batches: int | None, part: Part) -> dict[str, Census]:

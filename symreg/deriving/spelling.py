@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.core.symbolic import from_sympy, symbol, to_sympy
+from symreg.core.symbolic import from_sympy, ranks, symbol, to_sympy
 from symreg.deriving.layout import arranged, product, rational, size, split, total
 
 _LARGEST_FACTORED = 120  # in nodes
@@ -17,7 +17,7 @@ class Spelling:
     """The brackets and function calls that the reader has seen, found again by their value."""
 
     def __init__(self, order: Sequence[t.Name] = ()) -> None:
-        self._order = list(order)
+        self._order = ranks(list(order))
         self._placeholders: dict[t.Node, t.Name] = {}
         self._by_value: dict[sp.Expr, sp.Expr] = {}
         self._brackets: dict[sp.Expr, t.Node] = {}
@@ -32,7 +32,8 @@ class Spelling:
 
     def learn_names(self, meanings: Mapping[t.Name, t.Node]) -> None:
         """Have these names stand for their meanings in every answer."""
-        self._order += (name for name in reversed(list(meanings)) if name not in self._order)
+        for name in reversed(list(meanings)):
+            self._order.setdefault(symbol(name), len(self._order))
         for name, tree in meanings.items():
             if (value := to_sympy(tree)).is_Atom:  # after k = 2, not every 2 is a k
                 continue

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.functions import Kinked
-from symreg.core.steps import Identity
+from symreg.core.steps import Identity, Step
 from symreg.core.symbolic import from_sympy
 from symreg.deriving.claims import GradientSteps, identity, labelled, text, under
 from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient import corners, legend, model
+from symreg.deriving.gradient.block import Block, block_of
 from symreg.deriving.gradient.chains import (
     Derivatives,
     Equalities,
@@ -38,6 +39,7 @@ from symreg.document.blocks import Heading, say
 
 def sections(context: Context) -> Section[GradientSteps]:
     known: Derivatives = {}
+    block = block_of(context)
     nonlinear = context.problem.prediction is not None and context.problem.linear is None
     kinked_model = nonlinear and context.problem.model.has(Kinked)
     if nonlinear:
@@ -45,21 +47,25 @@ def sections(context: Context) -> Section[GradientSteps]:
         yield from legend.sections(context)
         if kinked_model:
             yield from corners.sections(context)
-        known = yield from model.sections(context)
+        known = yield from model.sections(context, block.others if block else ())
     yield Heading(say("derive.loss.heading" if nonlinear else "derive.differentiate"))
     if not nonlinear:
         yield from legend.sections(context)
     if not kinked_model:
         yield from corners.sections(context)
-    return (yield from _loss(context, known))
+    return (yield from _loss(context, known, block))
 
 
-def _loss(context: Context, known: Derivatives) -> Section[GradientSteps]:
+def _loss(context: Context, known: Derivatives, block: Block | None) -> Section[GradientSteps]:
     """Each derivative of the loss: in full if it takes a new rule, and otherwise in one line."""
     problem, listed = context.problem, listed_parameters(context)
     seen: set[str] = set()
     gradient, worked, alike, unlisted = {}, [], [], []
+    together: dict[t.Name, Step] = {}
     for k, wrt in enumerate(problem.theta):
+        if wrt in together:
+            gradient[wrt] = together[wrt]
+            continue
         chain = _loss_chain(context, wrt, known)
         *working, last = labelled(condensed(context, chain.steps), f"gradient{k}")
         # Writing out every gradient of a wide model would take time in the square of its width.
@@ -76,13 +82,15 @@ def _loss(context: Context, known: Derivatives) -> Section[GradientSteps]:
             unlisted.append(last)
         seen.update(pattern(chain.steps))
         gradient[wrt] = last
+        if block and wrt == block.example:
+            together = block.derivatives(context, last)
     yield context.steps(*worked)
     if alike:
         yield text(say("derive.same_way"))
         yield context.steps(*alike)
-    if unlisted:
+    if unlisted or together:
         context.check(*unlisted)
-        yield text(say("derive.unlisted", count=str(len(unlisted))))
+        yield text(say("derive.unlisted", count=str(len(unlisted) + len(together))))
     return gradient
 
 

@@ -1,6 +1,6 @@
 """The derivatives of the prediction, by way of each name that the reader defined."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
@@ -23,7 +23,7 @@ from symreg.deriving.naming import as_typed
 from symreg.document.blocks import say
 
 
-def sections(context: Context) -> Section[Derivatives]:
+def sections(context: Context, skipped: Container[t.Name] = ()) -> Section[Derivatives]:
     """From the inside out, so that each name's derivatives are known before they are needed."""
     stated = [name for name, _ in context.problem.definitions if context.moves(name)]
     stages = t.names(*stated, context.prediction)
@@ -35,7 +35,7 @@ def sections(context: Context) -> Section[Derivatives]:
         yield text(say("derive.model.then"))
     known: Derivatives = {}
     for name in stages:
-        known = yield from _stage(context, name, _uses(context, name, stated), known)
+        known = yield from _stage(context, name, _uses(context, name, stated), known, skipped)
     powers = (p for p in t.walk(context.unfolded(context.prediction)) if isinstance(p, t.Pow))
     if any(t.names(power.base) and context.moves(power.exponent) for power in powers):
         yield text(say("derive.model.zero_base"))
@@ -75,13 +75,18 @@ def _uses(context: Context, name: t.Name, stated: Sequence[t.Name]) -> list[t.Na
 
 
 def _stage(
-    context: Context, name: t.Name, uses: Sequence[t.Name], known: Derivatives
+    context: Context,
+    name: t.Name,
+    uses: Sequence[t.Name],
+    known: Derivatives,
+    skipped: Container[t.Name],
 ) -> Section[Derivatives]:
     """One name's derivatives, added to those known. A repeated pattern takes one line."""
     inner = [u for u in uses if u in context.definitions]
     # If one inner name holds another, ∂f/∂u is not the simple thing that the chain rule needs.
     nested = any(derivative_in(context, u).moves(v) for u in inner for v in inner if u != v)
-    moving = {p: d for p in context.problem.theta if (d := derivative_in(context, p)).moves(name)}
+    wanted = (p for p in context.problem.theta if p not in skipped)
+    moving = {p: d for p in wanted if (d := derivative_in(context, p)).moves(name)}
     routes = {p: list(filter(d.moves, inner)) for p, d in moving.items() if p not in uses}
     routes = {} if nested else routes
     links = t.unique(u for route in routes.values() for u in route)

@@ -129,6 +129,8 @@ def _exp_in_sigmoids(exponent: sp.Expr) -> sp.Expr:
 
 def _sigmoids_among_exponentials(product: sp.Expr) -> dict[sp.Expr, Split]:
     """Each sigmoid(z) that is multiplied by exponentials of z's terms, as an exponential too."""
+    if not any(isinstance(power(factor)[0], Sigmoid) for factor in sp.Mul.make_args(product)):
+        return {}
     others = _directions(split(product)[1])
     for total in (factor for factor in sp.Mul.make_args(product) if factor.is_Add):
         if not others.isdisjoint(more := _directions(sp.Add(*(z for _, z in _terms(total))))):
