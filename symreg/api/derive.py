@@ -165,7 +165,8 @@ def _evidence(fit: Fit, lang: str, topics: tuple[str, ...]) -> dict[str, list[Bl
     from symreg.checking import agreement
     from symreg.plots import figures_for
 
-    figures, table = figures_for(fit, lang, topics), agreement(fit.problem, fit.rows).blocks
+    figures = figures_for(fit, lang, topics)
+    table = agreement(fit.problem, fit.rows, fit.outcome).blocks
     return figures | {"end": [Heading(say("derive.data.agreement")), *table, *figures["end"]]}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -24,6 +24,10 @@ class _Questioned:
         schema = self.schema
         self.label, self.names, self.vectors = schema.label, schema.names, schema.vectors
 
+    def categorical(self, columns: Sequence[str]) -> list[str]:
+        self.schema.categorical(columns)
+        return [column for column in columns if self.levels(column) is not None]
+
     def levels(self, column: str, force: bool = False) -> tuple[str, ...] | None:
         if (column, force) not in self.answers:
             self.answers[column, force] = self.schema.levels(column, force)
@@ -39,6 +43,7 @@ def remembered(model: Hashable, schema: Schema, resolve: Callable[[Schema], Prob
     """`resolve(schema)`, unless a table with this header has given the same answers before."""
     known, asked = _known(model, schema.label, schema.names, schema.vectors), _Questioned(schema)
     for answers, problem in tuple(known):
+        schema.categorical([column for column, force in answers if not force])  # in one reading
         # In their first order, so that no question is put that resolving would not put.
         if all(asked.levels(*question) == answer for question, answer in answers.items()):
             return problem

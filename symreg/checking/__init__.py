@@ -9,16 +9,18 @@ from symreg.checking.report import Finding, Report
 from symreg.core.errors import OptionError
 from symreg.core.problem import Column, Problem
 from symreg.data import Rows
+from symreg.fitting import Outcome
 
 __all__ = ["Finding", "Report", "agreement", "check_formulas", "check_function"]
 
 
-def agreement(problem: Problem, rows: Rows | None) -> Report:
+def agreement(problem: Problem, rows: Rows | None, known: Outcome | None = None) -> Report:
+    """`known` is the minimum on these rows, if it has been found already."""
     if problem.has_arrays:
         from symreg.checking.arrays.methods import agreement
 
         return agreement(_with_constants_as_data(problem), rows)
-    return methods.agreement(problem, rows)
+    return methods.agreement(problem, rows, known)
 
 
 def check_formulas(problem: Problem, given: Mapping[str, str]) -> list[Finding]:

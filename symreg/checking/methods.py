@@ -28,7 +28,7 @@ SAME_AT_CORNER = 1e-7  # of the loss: descent zigzags across a corner, and gets 
 STOPPED_SHORT = 1e-9  # if descent ends higher by this share of the loss, the fault is its own
 
 
-def agreement(problem: Problem, rows: Rows | None) -> Report:
+def agreement(problem: Problem, rows: Rows | None, known: Outcome | None = None) -> Report:
     """With no data, the comparisons are made on generated rows."""
     problem.require_numbers()
     notes, faults = [], []
@@ -39,7 +39,7 @@ def agreement(problem: Problem, rows: Rows | None) -> Report:
     reference: Comparison | None = None
     solutions: list[Comparison] = []
     if rows and problem.is_quadratic:
-        reference, solutions = _exact_solutions(problem, rows)
+        reference, solutions = _exact_solutions(problem, rows, known)
     block = rows.sample(_sample_size(problem)) if rows else None
     derivatives = compare_derivatives(problem, block)
     if not reference and (block or not problem.columns):
@@ -83,11 +83,14 @@ def _independent_rows(problem: Problem) -> Block:
     return tuple(chance.uniform(column.min(), column.max(), size) for column in case.block)
 
 
-def _exact_solutions(problem: Problem, rows: Rows) -> tuple[Comparison, list[Comparison]]:
+def _exact_solutions(
+    problem: Problem, rows: Rows, known: Outcome | None
+) -> tuple[Comparison, list[Comparison]]:
     """Of a stream, the closed form and QR see every row. The others use the sample."""
     if rows.in_memory or not stream.takes_one_pass(problem):
-        best = minimise(problem, rows, Settings("closed-form")).theta
-        by_qr = _direct(linear.by_qr, problem, rows)
+        if known is None or known.method != "closed-form":
+            known = minimise(problem, rows, Settings("closed-form"))
+        best, by_qr = known.theta, _direct(linear.by_qr, problem, rows)
     else:
         best, by_qr = stream.solutions(problem, rows, _sample_size(problem))
     block = rows.sample(_sample_size(problem))
@@ -103,7 +106,8 @@ def _exact_solutions(problem: Problem, rows: Rows) -> tuple[Comparison, list[Com
     used, limits = (rows, exact) if rows.in_memory else (sample, on_sample)
     theta = _direct(linear.by_inverse, problem, used)
     inverse = Comparison("inverse", theta, limits.errors(theta), limits.allowed(limits.centred))
-    gd = _by_descent(problem, used, limits)
+    reduced = known.quadratic if known and used is rows else None
+    gd = _by_descent(problem, used, limits, Settings("gd", reduced=reduced))
     theta = descend(gradient_on(problem, block), np.zeros(len(best)), on_sample.units)
     over = Comparison(
         "rows", theta, on_sample.errors(theta), on_sample.allowed(on_sample.raw), True
@@ -128,14 +132,16 @@ def _direct(
         return np.full(len(problem.theta), np.nan)
 
 
-def _by_descent(problem: Problem, rows: Rows, limits: Conditioning) -> Comparison:
+def _by_descent(
+    problem: Problem, rows: Rows, limits: Conditioning, settings: Settings
+) -> Comparison:
     allowed = limits.allowed(limits.centred, iterative=True)
     # Descent gains a digit in about as many steps as the Hessian's condition number.
     needed = MOST_DIGITS * limits.centred**2
     try:
-        outcome = minimise(problem, rows, Settings("gd"))
+        outcome = minimise(problem, rows, settings)
         if not outcome.converged and outcome.steps < 2 * needed < MOST_WORK / len(allowed) ** 2:
-            outcome = minimise(problem, rows, Settings("gd", max_steps=int(2 * needed)))
+            outcome = minimise(problem, rows, replace(settings, max_steps=int(2 * needed)))
     except MathError:
         return Comparison("gd", None, np.ones(len(allowed)), allowed)
     allowed += not outcome.converged and outcome.steps < needed

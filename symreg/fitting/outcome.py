@@ -27,6 +27,7 @@ class Settings:
     epochs: int | None = None
     batch_size: int | None = None
     seed: int = 0
+    reduced: Quadratic | None = None  # this loss on these rows, if a fit has reduced it already
 
 
 def limits(

@@ -43,7 +43,9 @@ class QuadraticOptimiser:
     def __init__(self, objective: Objective, settings: Settings) -> None:
         assert objective.rows
         self.objective, self.theta = objective, objective.filled(settings.start)
-        self.quadratic = quadratic = quadratic_of(objective.problem, objective.rows)
+        self.quadratic = quadratic = settings.reduced or quadratic_of(
+            objective.problem, objective.rows
+        )
         quadratic.require_determined()
         self._least, size = np.array(quadratic.minimum, dtype=float), len(self.theta)
         # The loop runs on z, where theta = transform·z.
