@@ -30,6 +30,8 @@ def sections(context: Context) -> Section[tuple[Context, Minimum] | None]:
     """Arrays with no linear predictor get as far as their loss, and return None."""
     if (likelihood := context.problem.likelihood) and likelihood.is_of_classes:
         return (yield from classes.sections(context, likelihood))
+    if is_array(context.problem.residual):
+        return None
     context, model = name_everything(context)
     context = assume_ranges(context, model.law, *model.priors)
     yield from opening(context, model)
@@ -52,7 +54,6 @@ def sections(context: Context) -> Section[tuple[Context, Minimum] | None]:
     yield from () if context.problem.has_arrays else corners.sections(context)
     scores = yield from score.sections(context, model, predictor)
     goal = Objective(objective, -1, scores)
-    yield Heading(say("estimation.heading.solve"))
     found = yield from _estimates(context, model, goal, predictor, is_collected)
     loss = information.negated(context.definitions[objective])
     context = context.define(
@@ -103,7 +104,10 @@ def _estimates(
     theta = context.problem.theta
     solution = None if context.problem.has_arrays else solving.plan(context, goal)
     if solution and (predictor is None or not solution.remaining):
+        yield Heading(say("estimation.heading.solve"))
         yield from solving.sections(solution)
+        if solution.is_undetermined:
+            return Minimum({})
         if len(theta) <= solving.MOST_UNKNOWNS:
             yield from _test_and_errors(solution, model)
         else:
@@ -114,6 +118,7 @@ def _estimates(
     if system := regression.least_squares(model, predictor, goal.name):
         yield from regression.by_least_squares(model, predictor, goal, system, is_collected)
         return Minimum({})
+    yield Heading(say("estimation.heading.solve"))
     yield from solving.unsolved(context, goal, predictor.theta)
     if others := [name for name in theta if name not in predictor.theta]:
         yield from regression.solve_others(context, goal, others)
@@ -132,10 +137,10 @@ def _estimates(
 
 def _test_and_errors(solution: solving.Solution, model: Model) -> Section[None]:
     curvature: second_order.Curvature | None = second_order.Curvature((), {}, {})
-    if solution.smooth:
+    if solution.smooth_unknowns:
         yield Heading(say("estimation.heading.test"))
-        curvature = yield from second_order.sections(solution, solution.smooth)
-    has_corners = len(solution.smooth) < len(solution.objective.derivatives)
+        curvature = yield from second_order.sections(solution, solution.smooth_unknowns)
+    has_corners = len(solution.smooth_unknowns) < len(solution.objective.derivatives)
     if (curvature and curvature.is_opposite) or (has_corners and (model.priors or not curvature)):
         return
     yield Heading(say("estimation.heading.information"))

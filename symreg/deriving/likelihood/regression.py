@@ -6,6 +6,8 @@ from dataclasses import replace
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import shape_of, transpose
 from symreg.core.distributions import NORMAL
+from symreg.core.steps import Identity
+from symreg.core.symbolic import to_sympy
 from symreg.deriving import design, solving
 from symreg.deriving.claims import given, identity, not_negative, series, text
 from symreg.deriving.context import Context, Section
@@ -16,6 +18,7 @@ from symreg.deriving.likelihood.model import INFORMATION, Model
 from symreg.deriving.likelihood.score import ROW
 from symreg.deriving.predictor import Predictor, Stacked
 from symreg.deriving.solving import Solution, second_order, signs
+from symreg.deriving.solving.algebra import factored
 from symreg.deriving.solving.equations import Objective
 from symreg.deriving.solving.second_order import derivative
 from symreg.document.blocks import Heading, Steps, say
@@ -26,13 +29,21 @@ Averages = Mapping[t.Name, tuple[t.Node, t.Node]]
 
 def least_squares(model: Model, predictor: Predictor, objective: t.Name) -> LeastSquares | None:
     """The coefficients' part of the objective, if each term of it is a square."""
-    context, law = predictor.context, model.law
+    context, eta = predictor.context, predictor.name
     found = penalty.as_loss(context, objective, predictor.theta)
     own = [prior for prior in model.priors if t.names(prior.variable)[0] in predictor.theta]
     if not isinstance(found.fit, t.Sum) or any(prior.distribution is not NORMAL for prior in own):
         return None
-    weight = product(predictor.slope_of(predictor.slope_of(found.fit.body)) / 2)
-    if law.distribution is not NORMAL or law.arguments["mean"] != predictor.name:
+    # A square has a constant curvature, and is least at its target.
+    slope = predictor.slope_of(found.fit.body)
+    weight = product(predictor.slope_of(slope) / 2)
+    if weight == ZERO or predictor.slope_of(weight) != ZERO:
+        return None
+    at_zero = t.substitute(predictor.anywhere.unfolded(-slope / (2 * weight)), {eta: ZERO})
+    target = context.spelling.tree(factored(to_sympy(at_zero)))
+    if not predictor.anywhere.holds(
+        Identity(t.Relation(found.fit.body, weight * (target - eta) ** 2))
+    ):
         return None
     penalties = tuple(
         QuadraticPenalty(
@@ -42,7 +53,7 @@ def least_squares(model: Model, predictor: Predictor, objective: t.Name) -> Leas
         )
         for prior in own
     )
-    target = total(law.variable, product(-predictor.offset))
+    target = total(target, product(-predictor.offset))
     return LeastSquares(predictor.theta, predictor.basis, target, weight, ONE, penalties)
 
 
@@ -53,6 +64,7 @@ def by_least_squares(
     context, theta = predictor.context, predictor.theta
     found = penalty.as_loss(context, goal.name, theta)
     if not is_collected:
+        yield Heading(say("estimation.heading.squares"))
         yield from penalty.in_a_loss(context, goal.name, theta)
     context = context.define(t.Relation(context.loss, found.loss))
     yield text(say("estimation.squares", loss=context.loss, unknowns=series(theta)))
@@ -106,7 +118,8 @@ def concavity(stacked: Stacked) -> Section[None]:
         return
     v = context.fresh("v", "d", "a", shape=shape_of(stacked.design.beta))
     squares = t.mul(transpose(X * v), stacked.W, X * v)
-    yield found.anywhere.steps(signs.signed(weight.right, weight.right, 1))
+    (positive,) = found.anywhere.check(signs.signed(weight.right, weight.right, 1))
+    yield text(say("estimation.concave.weights", positive=positive.statement))
     letters = stacked.in_letters.define(H)
     yield letters.steps(not_negative(-t.mul(transpose(v), H.left, v), squares))
     yield text(say("estimation.concave.so", vector=v, **words), held)

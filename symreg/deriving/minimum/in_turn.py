@@ -27,7 +27,7 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | Non
     if assumed := [fact for fact in inside.scope.positive if fact not in context.scope.positive]:
         yield text(say("solving.logarithms", conditions=signs.listed(assumed)))
     yield from solving.sections(solution)
-    if smooth := solution.smooth:
+    if smooth := solution.smooth_unknowns:
         yield Heading(say("derive.curvature.heading"))
         curvature = yield from second_order.sections(solution, smooth)
         if curvature and curvature.is_opposite:

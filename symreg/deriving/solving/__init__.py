@@ -16,6 +16,7 @@ from symreg.core.symbolic import symbol
 from symreg.deriving.claims import follows, ref, series, text, vanishing
 from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient.chains import listed_parameters
+from symreg.deriving.layout import ONE, ZERO, size
 from symreg.deriving.solving import algebra, corners, smooth
 from symreg.deriving.solving.equations import (
     Equation,
@@ -41,7 +42,15 @@ class Solution:
     remaining: tuple[Equation, ...]
 
     @property
-    def smooth(self) -> list[t.Name]:
+    def is_undetermined(self) -> bool:
+        """Whether an equation holds for every value, as that for b does if only a + b matters."""
+        lines = (
+            smooth.set_to_zero(e, t.Relation(ZERO, ZERO), ONE, []) for e in self.remaining if e.used
+        )
+        return any(self.context.holds(line.claim) for line in lines)
+
+    @property
+    def smooth_unknowns(self) -> list[t.Name]:
         """The unknowns along which the objective has no corner."""
         at_corners = [stage.unknown for stage in self.stages if stage.value is None]
         at_corners += [equation.unknown for equation in self.remaining if equation.jumps]
@@ -144,11 +153,16 @@ def sections(solution: Solution) -> Section[None]:
                 say(f"solving.{key}", unknown=stage.unknown, others=series(held)),
             )
         yield from stage.show()
-    left = [_tidied(context, equation, unknowns) for equation in solution.remaining]
+    if solution.is_undetermined:
+        yield text(say("solving.undetermined", unknowns=series(unknowns)))
+        return
+    left = [_tidied(solution, equation, unknowns) for equation in solution.remaining]
     if left:
         yield from _remaining(context, "remains" if solution.stages else "none", left, unknowns)
     if solution.stages:
-        yield text(say("solving.given_root" if left else "solving.so", unknowns=series(unknowns)))
+        values = (stage.value for stage in solution.stages if stage.value is not None)
+        waits = any(value.has(*map(symbol, unknowns)) for value in values)
+        yield text(say("solving.given_root" if waits else "solving.rest" if left else "solving.so"))
         yield _boxed(solution)
 
 
@@ -168,18 +182,38 @@ def _remaining(
     yield context.steps(*lines)
 
 
-def _tidied(context: Context, equation: Equation, unknowns: Sequence[t.Name]) -> Step:
-    """An equation that no rule solves, with the unknowns on its left."""
-    plain = t.Relation(equation.derivative.statement.right, t.node(0))
-    spell, symbols = context.spelling.tree, list(map(symbol, unknowns))
-    if not equation.used and context.unfolded(plain) != plain:
-        return smooth.set_to_zero(equation, plain, t.node(1), [])
-    left, right, multiplier = algebra.sides(equation.expr, symbols)
-    tidy = t.Relation(spell(left), spell(right))
-    step = smooth.set_to_zero(equation, tidy, spell(multiplier), [])
-    if sp.count_ops(left) <= _LONGEST_EQUATION and context.holds(step.claim):
-        return step
-    return smooth.set_to_zero(replace(equation, used=()), plain, t.node(1), [])
+def _tidied(solution: Solution, equation: Equation, unknowns: Sequence[t.Name]) -> Step:
+    """An equation that no rule solves, in the shortest of its forms."""
+    context, sense, spell = (
+        solution.context,
+        solution.objective.sense,
+        solution.context.spelling.tree,
+    )
+    as_it_stands = t.Relation(equation.derivative.statement.right, ZERO)
+    plain = smooth.set_to_zero(replace(equation, used=()), as_it_stands, ONE, [])
+    if not equation.used and context.unfolded(as_it_stands) != as_it_stands:
+        return plain
+    known = [
+        s for s in solution.stages if s.value is not None and equation.expr.has(symbol(s.unknown))
+    ]
+    used = (*equation.used, *(stage.result for stage in known))
+    forms = []
+    for each in t.unique(
+        (equation, replace(equation, expr=put_in(context, equation.expr, known), used=used))
+    ):
+        sides = [algebra.sides(each.expr, list(map(symbol, unknowns)))]
+        if (found := smooth.isolated(context, each, sense)) and not found.kernel.is_Add:
+            divided = (found.rest, sense * found.multiplier)
+            sides.append(
+                (found.kernel, *(algebra.factored(u / found.coefficient) for u in divided))
+            )
+        forms += [
+            smooth.set_to_zero(each, t.Relation(spell(left), spell(right)), spell(multiplier), [])
+            for left, right, multiplier in sides
+            if sp.count_ops(left) <= _LONGEST_EQUATION
+        ]
+    shortest = sorted(forms, key=lambda step: size(step.statement))
+    return next((step for step in shortest if context.holds(step.claim)), plain)
 
 
 def _boxed(solution: Solution) -> Display:

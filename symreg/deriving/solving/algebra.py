@@ -54,8 +54,9 @@ def rationally(change: Callable[[sp.Expr], sp.Expr], expr: sp.Expr) -> sp.Expr:
     held: dict[sp.Expr, sp.Expr] = {}
     for part in sorted((*expr.atoms(sp.Function), *roots), key=sp.default_sort_key):
         base, exponent = part.as_base_exp()
-        way = -1 if exponent.could_extract_minus_sign() else 1
-        held[part] = held.setdefault(base ** (way * exponent), sp.Dummy()) ** way
+        whole, rest = exponent.as_coeff_Mul()
+        whole, rest = (whole, rest) if whole.is_Integer else (sp.sign(whole), abs(whole) * rest)
+        held[part] = held.setdefault(base**rest, sp.Dummy()) ** whole  # e²ᵘ is the square of eᵘ
     masked = expr.xreplace(held)
     if sp.count_ops(masked) > _LONGEST_FACTORED:
         return expr
@@ -187,7 +188,9 @@ def reduced(
         for place, wanted in enumerate(target.coefficients)
     ]
     for solution in sp.linsolve(gaps, multipliers):
-        found = [factored(k.xreplace(dict.fromkeys(multipliers, 0))) for k in map(sp.S, solution)]
+        found = [
+            factored(k.xreplace(dict.fromkeys(multipliers, sp.S.Zero))) for k in map(sp.S, solution)
+        ]
         rest = target.offset - sum(k * row.offset for k, row in zip(found, rows, strict=True))
         return factored(rest), found
     return None

@@ -1,7 +1,7 @@
 """Second derivatives, and what they say of a stationary point."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -73,7 +73,7 @@ def tidied(context: Context, expr: sp.Expr) -> t.Node:
     spelling = context.spelling
     if not any(name_of(found) in context.definitions for found in expr.free_symbols):
         expr = expr.replace(RowSum, _apart)
-        expr = algebra.rationally(sp.expand_mul, expr) if expr.has(N) and expr.is_Mul else expr
+        expr = algebra.rationally(sp.expand_mul, expr) if expr.has(N) and expr.has(RowSum) else expr
     tree = spelling.tree(expr.replace(RowSum, pulled))
     short = {whole: summed(arranged(spelling.shortest(whole.body))) for whole in sums_in(tree)}
     return rewrite(tree, {whole: new for whole, new in short.items() if new != whole})
@@ -123,12 +123,16 @@ def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature |
         )
         return None
     yield text(say("solving.test.again"))
-    yield context.steps(*everywhere.values())
     words: dict[str, Inline] = {"objective": objective.name, "unknowns": series(along)}
-    is_whole = len(along) == len(objective.derivatives)
-    is_unbroken = _has_no_pole(solution)
-    if is_unbroken and (shown := _definite(context, everywhere, along, objective.sense)):
-        yield context.steps(*shown)
+    is_whole, is_unbroken = len(along) == len(objective.derivatives), _has_no_pole(solution)
+    shown = is_unbroken and _definite(context, everywhere, along, objective.sense)
+    if shown and not along[1:]:  # the derivative and its sign take one line
+        (second,) = everywhere.values()
+        claim = signs.signed(second.statement.left, second.statement.right, objective.sense).claim
+        yield context.steps(replace(second, claim=claim))
+    else:
+        yield context.steps(*everywhere.values(), *shown or ())
+    if shown:
         yield text(say(f"solving.test.{'global' if is_whole else 'along'}_{kind}", **words))
         return Curvature(along, everywhere, everywhere)
     there = {pair: at_solution(solution, along, step) for pair, step in everywhere.items()}

@@ -18,13 +18,17 @@ from symreg.document.blocks import Block, say
 _VALUE = t.Name("`value`")
 
 
+def isolated(context: Context, equation: Equation, sense: int) -> algebra.Isolated | None:
+    def sign_of(factor: sp.Expr) -> int:
+        return signs.sign_of(context, context.spelling.tree(factor))
+
+    return algebra.isolate(sense * equation.expr, symbol(equation.unknown), sign_of)
+
+
 def solve(context: Context, equation: Equation, sense: int) -> Stage | None:
     spell, name = context.spelling.tree, equation.unknown
 
-    def sign_of(factor: sp.Expr) -> int:
-        return signs.sign_of(context, spell(factor))
-
-    found = algebra.isolate(sense * equation.expr, symbol(name), sign_of)
+    found = isolated(context, equation, sense)
     if not found:
         return None
     if (inverse := algebra.undone(found.kernel, symbol(name), symbol(_VALUE))) is None:
@@ -39,10 +43,13 @@ def solve(context: Context, equation: Equation, sense: int) -> Stage | None:
     centred = [step for d in divisors if (step := signs.centred(context, d))]
     positive = [d for d in divisors if signs.is_not_negative(context, d)]
     positive += [step.statement.left for step in centred]
-    at_solution = _in_range(context, name, kernel, value, inverse)
+    at_solution = list(_in_range(context, name, kernel, value, inverse))
+    if at_solution:  # then the sign of the coefficient matters, and not only that it is not zero
+        positive += [d for d in divisors if d in split(coefficient)[1] and isinstance(d, t.Add)]
     positive = signs.conditions(context, [*positive, *at_solution])
-    context = context.assume_positive(*positive)
-    nonzero = [d for d in divisors if not signs.sign_of(context, d)]
+    context = signs.assuming(context, positive)
+    nonzero = [d for d in t.unique(divisors) if not signs.is_positive(context, d)]
+    undecided = [d for d in nonzero if not signs.sign_of(context, d)]
 
     cleared = t.Relation(product(coefficient, kernel), spell(found.rest))
     lines = [set_to_zero(equation, cleared, multiplier, nonzero)]
@@ -60,8 +67,8 @@ def solve(context: Context, equation: Equation, sense: int) -> Stage | None:
     parts: list[Block | list[Step]] = [lines]
     if centred:
         parts += [text(say("solving.divisor")), centred]
-    if positive or nonzero:
-        parts.append(text(say("solving.needs", conditions=signs.listed(positive, nonzero))))
+    if positive or undecided:
+        parts.append(text(say("solving.needs", conditions=signs.listed(positive, undecided))))
     formula = inverse.xreplace({symbol(_VALUE): value})
     return Stage(name, context, tuple(parts), lines[-1], formula, new)
 
@@ -77,7 +84,7 @@ def _positive_root(
         return None
     way = signs.sign_of(context, spell(coefficients[0]))
     a, b, c = (algebra.factored(way * k) for k in coefficients)
-    if not way or not signs.is_not_negative(context, spell(-c)):
+    if not way or signs.sign_of(context, spell(c)) > 0:
         return None
     needs = signs.conditions(context, [spell(-c)])
     context = context.assume_positive(*needs)
