@@ -49,7 +49,8 @@ def plot(
     settings = Settings(
         start=start_values(problem, start), rate=rate, max_steps=max_steps, seed=seed
     )
-    kind = kind or ("fit" if problem.inputs or problem.likelihood else "contour")
+    of_objective = "history" if problem.has_arrays else "contour"
+    kind = kind or ("fit" if problem.inputs or problem.likelihood else of_objective)
     figure = draw(kind, Scene(problem, rows, settings, lang, known), ax)
     if output:
         write_file(output, picture(figure, suffix[1:]))

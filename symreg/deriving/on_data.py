@@ -32,7 +32,8 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
     yield from of_estimates(context, minimum)
     if context.fit:
         loss = worked_out(context, context.loss, context.fit.loss)
-        yield text(say("derive.data.loss", loss=stated(context.loss, loss)))
+        key = "stationary" if context.fit.outcome.only_stationary else "loss"
+        yield text(say(f"derive.data.{key}", loss=stated(context.loss, loss)))
 
 
 def of_estimates(context: Context, minimum: Minimum) -> Section[None]:
