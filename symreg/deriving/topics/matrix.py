@@ -16,6 +16,9 @@ from symreg.document.blocks import Heading, say
 
 def sections(context: Context, minimum: Minimum) -> Section[Minimum]:
     yield Heading(say("matrix.heading"))
+    if minimum.stacked:
+        yield text(say("matrix.already"))
+        return minimum
     if not minimum.system:
         yield from link.sections(context, minimum.gradient)
         return minimum
