@@ -69,7 +69,8 @@ def _scales_a_sum(term: t.Node) -> bool:
 def _name_prediction(context: Context) -> tuple[t.Node, Meanings]:
     """The prediction as it is shown, and the reader's definitions with ours among them."""
     problem, names, tree = context.problem, dict(context.definitions), as_typed(context.problem)
-    if problem.linear and not problem.label and PREDICTION not in t.names(problem.objective):
+    is_short = tree in problem.theta or PREDICTION not in t.names(problem.objective)
+    if problem.linear and not problem.label and is_short:
         return problem.stated or tree, names
     letters: tuple[str, ...] = ("f", "g")
     if problem.analysis.link is Sigmoid:

@@ -168,3 +168,15 @@ def test_a_likelihood_takes_every_topic_in_korean():
     derivation = symreg.derive("y ~ Poisson(exp(a + b*x))", topic="all", lang="ko")
     assert "반복 재가중 최소제곱법" in str(derivation)
     assert {step.verdict for step in derivation.steps} == {"proved", "given"}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_estimate_of_any_function_of_the_mean_is_that_function_of_the_sample_mean(
+    seed, value_of
+):
+    random, mean = np.random.default_rng(seed), "a"
+    for outer in random.choice(["exp({})", "3*{}", "1/{}", "{}/2"], size=2, replace=False):
+        mean = outer.format(f"({mean})")
+    law = random.choice(["Poisson({})", "Exponential(scale={})", "NegativeBinomial({}, 4)"])
+    (formula,) = symreg.derive("m ~ " + law.format(mean)).solution.values()
+    assert value_of(mean, a=value_of(formula, n=N, **COLUMNS)) == pytest.approx(np.mean(K + 3))

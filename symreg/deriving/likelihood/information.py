@@ -191,7 +191,7 @@ def _standard_errors(
         return
     context = context.define(t.Relation(name, whole))
     shown = t.Matrix(tuple(explicit), len(unknowns)) if unknowns[1:] else explicit[0]
-    yield context.steps(cited, identity(inverse, shown, "invert"))
+    yield context.steps(cited, identity(inverse, shown, "invert" if unknowns[1:] else "simplify"))
     yield text(say("estimation.errors.roots" if unknowns[1:] else "estimation.errors.root"))
     boxed = []
     for unknown, variance in zip(unknowns, explicit[:: len(unknowns) + 1], strict=True):

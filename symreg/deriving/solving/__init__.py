@@ -180,6 +180,11 @@ def _remaining(
     is_one = not unknowns[1:] and not unknowns[0].shape
     yield text(say(f"solving.{key}{'_one' * is_one}", unknowns=series(unknowns)))
     yield context.steps(*lines)
+    calls = {
+        part.function for s in lines for part in t.walk(s.statement) if isinstance(part, t.Call)
+    }
+    if calls & {"sign", "step"}:
+        yield text(say("solving.jumps"))
 
 
 def _tidied(solution: Solution, equation: Equation, unknowns: Sequence[t.Name]) -> Step:
