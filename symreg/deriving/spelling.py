@@ -5,6 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 import sympy as sp
 
 from symreg.core import tree as t
+from symreg.core.arrays.entrywise import StandIns
 from symreg.core.symbolic import from_sympy, ranks, symbol, to_sympy
 from symreg.deriving.layout import arranged, product, rational, size, split, total
 
@@ -91,9 +92,10 @@ class Spelling:
 
 def excess(u: t.Node, v: t.Node) -> t.Node:
     """Something short with the sign of u - v: of τr and (τ - 1)r, it is r."""
-    number, rest = sp.expand_mul(to_sympy(u - v)).as_coeff_Mul()
+    stand_ins = StandIns()
+    number, rest = sp.expand_mul(stand_ins.value(u - v)).as_coeff_Mul()
     if rest.is_Symbol:
-        return product(1 if number > 0 else -1, from_sympy(rest))
+        return product(1 if number > 0 else -1, stand_ins.tree(rest))
     return total(u, product(-v))
 
 

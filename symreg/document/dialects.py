@@ -70,6 +70,10 @@ class Dialect:
         extra = max((0.8 * s.width + 0.05 for s in (sub, sup) if s), default=0)
         return Box(text, base.width + extra, base.height)
 
+    def index(self, letter: Box) -> Box:
+        """The letter of an index, for a subscript."""
+        return letter
+
     def raised(self, base: Box, sup: Box) -> Box:
         """A power of something that may already have a subscript."""
         return self.scripts(base, None, sup)
@@ -194,7 +198,7 @@ def _table(rows: list[list[Box]]) -> str:
     return f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>"
 
 
-_LOWERED = dict(zip("0123456789ijklmstuv,", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₛₜᵤᵥ,", strict=True))
+_LOWERED = dict(zip("0123456789ijklm,ₛₜᵤᵥ", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘ,ₛₜᵤᵥ", strict=True))
 _RAISED = dict(zip("0123456789ijkn−+()⊤* ", "⁰¹²³⁴⁵⁶⁷⁸⁹ⁱʲᵏⁿ⁻⁺⁽⁾ᵀ* ", strict=True))
 _COMBINING = {"hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
 
@@ -255,6 +259,10 @@ class Unicode(Dialect):
 
     def scripts(self, base: Box, sub: Box | None, sup: Box | None) -> Box:
         return _cells(base.text + _script(sub, _LOWERED, "_") + _script(sup, _RAISED, "^"))
+
+    def index(self, letter: Box) -> Box:
+        """A name's own subscript keeps these letters, or S_tt would not match S_ty."""
+        return _cells(letter.text.translate(str.maketrans("stuv", "ₛₜᵤᵥ")))
 
     def raised(self, base: Box, sup: Box) -> Box:
         """χ²_(n − 2), where χ_(n − 2)² would seem to square the subscript."""

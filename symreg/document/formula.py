@@ -94,6 +94,9 @@ class _Setter:
     def small(self, tree: t.Node) -> Box:
         return join(replace(self, inline=True).run(tree))
 
+    def lowered(self, index: t.Index) -> Box:
+        return self.small(index) if index == t.ROW else self.dialect.index(self.small(index))
+
     def sign(self, sign: str, penalty: int) -> Box:
         return breakable(self.dialect.operator(sign), penalty)
 
@@ -128,7 +131,7 @@ class _Setter:
                 return self.name(name, at)
             case t.Entry(array, at):
                 *run, last = self.run(array, ATOM)
-                return [*run, d.scripts(last, join(list(map(self.small, at))), None)], ATOM
+                return [*run, d.scripts(last, join(list(map(self.lowered, at))), None)], ATOM
             case t.Delta(left, right):
                 return self.name(t.Name("delta"), (left, right))
             case t.Constant():
@@ -186,7 +189,7 @@ class _Setter:
         above = [d.mark("*")] * (name.accent == "star")
         counters = [self.small(part) for part in name.sup]
         index = stem(GREEK.get(self.index, self.index))
-        indices = list(map(self.small, at))
+        indices = list(map(self.lowered, at))
         if name.row and self.notation.style != "subscript":
             counters.append(index)
         elif name.row and (vector or at):
@@ -334,7 +337,7 @@ class _Setter:
         d, inner = self.dialect, self
         if tree.index == t.ROW:
             inner = replace(self, index=self.free_row_index(tree), index_in_use=True)
-        letter = inner.small(tree.index)
+        letter = inner.lowered(tree.index)
         first = join([letter, d.mark("="), d.number("1")])
         sign = "Σ" if isinstance(tree, t.Sum) else "Π"
         limits = (letter, None) if self.inline else (first, self.small(tree.index.size))

@@ -1,36 +1,17 @@
-import re
 import shutil
-import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
 
+from tests.deriving.typesetting import faults_in
+
 
 @pytest.fixture
 def tex_faults(tmp_path):
-    """Compile whole LaTeX articles as one, and list each error and overfull line by article."""
     if not shutil.which("pdflatex"):
         pytest.skip("needs pdflatex")
-
-    def faults(articles):
-        parts = {
-            name: re.split(r"\\(?:begin|end)\{document\}", text) for name, text in articles.items()
-        }
-        bodies = "".join(rf"\typeout{{PAGE {name}}}{p[1]}\clearpage" for name, p in parts.items())
-        preamble = max((p[0] for p in parts.values()), key=len)
-        source = rf"{preamble}\begin{{document}}{bodies}\end{{document}}"
-        (tmp_path / "all.tex").write_text(source, encoding="utf-8")
-        command = ["pdflatex", "-draftmode", "-interaction=nonstopmode", "all.tex"]
-        log = subprocess.run(command, cwd=tmp_path, capture_output=True).stdout.decode("latin-1")
-        pages = log.split("PAGE ")[1:]
-        assert len(pages) == len(articles)
-        return [
-            (name, line)
-            for name, page in zip(articles, pages, strict=True)
-            for line in re.findall(r"^(?:!|Overfull \\hbox).*", page, re.MULTILINE)
-        ]
-
-    return faults
+    return partial(faults_in, tmp_path)
 
 
 @pytest.fixture

@@ -6,8 +6,10 @@ python -m tests.deriving.random_arrays [COUNT [FIRST_SEED]]
 import random
 import re
 import sys
+import tempfile
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +19,7 @@ from rich.cells import cell_len
 import symreg
 from symreg.core import tree as t
 from symreg.core.steps import identity, ones
+from tests.deriving.typesetting import faults_in
 
 SIZES = {"p": 3, "k": 4, "m": 2, "q": 5}  # all different, so that no transpose can be left out
 ROWS, PAGE, SECONDS, SHARE_PROVED, TOLERANCE = 6, 100, 5, 0.95, 1e-8
@@ -279,26 +282,30 @@ def faults(found):
 
 
 def main(count=100, first=0):
-    every, failed, slowest = [], 0, 0.0
+    every, failed, slowest, articles = [], set(), 0.0, {}
     for seed in range(first, first + count):
         try:
             found = trial(seed)
         except Exception as error:
-            failed += 1
+            failed.add(seed)
             print(f"{seed}: {draft(seed).text}: {error!r:.150}", flush=True)
             continue
         every += found.verdicts
-        failed += bool(faults(found))
+        failed |= {seed} if faults(found) else set()
+        articles[seed] = found.article
         slowest = max(slowest, found.seconds)
         tested = found.verdicts.count("tested")
         if notes := faults(found) + [f"{tested} steps only tested"] * bool(tested):
             print(f"{seed}: {found.model}: {', '.join(notes)}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        for seed, fault in faults_in(Path(folder), articles):
+            failed.add(seed)
+            print(f"{seed}: {fault}")
     share = every.count("proved") / len(every)
-    print(
-        f"{count - failed} of {count} models pass. {share:.2%} of {len(every):,} steps are proved."
-    )
+    print(f"{count - len(failed)} of {count} models pass.")
+    print(f"{share:.2%} of {len(every):,} steps are proved.")
     print(f"The slowest takes {slowest:.1f} s.")
-    return failed > 0 or share < SHARE_PROVED
+    return bool(failed) or share < SHARE_PROVED
 
 
 if __name__ == "__main__":

@@ -75,6 +75,22 @@ def test_a_page_can_be_written_in_each_language_and_detail(case, options):
 
 
 @pytest.mark.parametrize(
+    ("model", "loss"),
+    [
+        ("y = w @ x + b", "sqrt(mse)"),
+        ("y = w @ x", "log(sse + w @ w)"),
+        ("y = w @ x", "sqrt(sse + mae)"),
+        ("y = w @ x", "sum(residual^2)/sum(prediction^2)"),
+        ("y = w @ x + b", "mean(max(0, 1 - y*prediction)) + c*w @ w"),
+        ("y = v @ max(W @ x, 0.1*W @ x)", "mse"),
+        ("h = tanh(W @ x); y = W^T @ h", "mse + c*mean(norm1(h))"),
+    ],
+)
+def test_a_loss_of_any_form_is_derived_and_proved(model, loss):
+    assert set(random_arrays.verdicts(symreg.derive(model, loss=loss).steps)) == {"proved"}
+
+
+@pytest.mark.parametrize(
     "objective",
     ["norm(A @ X + X @ B - C)^2", "(w @ X @ v - 1)^2", "trace(X @ X @ X)", "norm1(A @ X - C)"],
 )

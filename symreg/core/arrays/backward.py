@@ -148,6 +148,8 @@ class _Sweep:
         stand_ins = StandIns()
         _, common = sp.factor_terms(stand_ins.value(next(iter(sums.values())))).as_coeff_Mul()
         scale = stand_ins.tree(common)
+        if self.moves(scale):  # the loss is a function of a sum, whose summand is kept as it is
+            scale = next(iter(sums.values()))
         weights = [times(slope, 1 / scale) for slope in sums.values()]
         if any(map(self.moves, weights)):
             return ONE, None

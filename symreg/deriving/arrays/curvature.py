@@ -75,6 +75,8 @@ def _row(context: Context, found: Backward) -> _Row | None:
         return None
     if len(holders) != 1 or not is_smooth or len(problem.theta) > _MOST_PARAMETERS:
         return None
+    if context.moves(found.scale):
+        return None
     (z,) = holders
     predictor = linear_predictor(context.unfolded(z), problem.theta)
     is_linear = predictor and predictor.tree == context.unfolded(z)

@@ -29,6 +29,9 @@ def sections(context: Context) -> Section[tuple[Context, GradientSteps]]:
     stages = [name for name in found.adjoints if name not in graph.residuals]
     heading = "backwards" if deltas or not context.problem.columns else "row"
     yield Heading(say(f"arrays.heading.{heading}") if stages else say("derive.differentiate"))
+    of_row = naming.row_loss(context)
+    if of_row.row and of_row not in t.names(context.definitions[context.loss]):
+        yield text(say("arrays.row_loss", loss=context.loss, row=context.definition(of_row)))
     yield from _functions(context)
     for name in stages:
         sweep.known[name] = yield from sweep.stage(name, found.adjoints[name])

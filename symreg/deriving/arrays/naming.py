@@ -45,13 +45,14 @@ def _weights_of_squares(problem: Problem) -> Iterator[t.Name]:
 
 
 def _by_rows(context: Context, found: Backward) -> t.Node:
-    """The loss in terms of one row's, where it is a multiple of their sum and a penalty."""
+    """The loss in terms of one row's, where it is a function of their sum."""
     fit = [term for term in t.terms_of(found.loss) if sums_in(term)]
     penalty = [term for term in t.terms_of(found.loss) if not sums_in(term)]
     whole = t.Sum(row_loss(context))
     scaled = whole if found.scale == ONE else t.Mul((times(found.scale), whole))
-    if found.row_loss is None or not context.holds(Identity(t.Relation(t.add(*fit), scaled))):
-        return found.loss
+    is_linear = found.row_loss is not None and not context.moves(found.scale)
+    if not is_linear or not context.holds(Identity(t.Relation(t.add(*fit), scaled))):
+        return t.substitute(found.loss, {t.Sum(found.row_loss): whole} if found.row_loss else {})
     return t.add(scaled, *penalty)
 
 

@@ -105,9 +105,9 @@ def opened(tree: t.Node, at: At, indices: Indices) -> t.Node:
             return product(opened(top, at, indices) / bottom)
         case t.Mul(factors) if all(map(is_array, factors)):
             return _product(factors, at, indices)
-        case t.Mul(factors) if is_array(tree):
-            scalars, matrices = parted(tree)
-            return product(*map(entry, scalars), opened(t.mul(*matrices), at, indices))
+        case t.Mul(factors) if any(map(is_array, factors)):
+            scalars = (entry(factor) for factor in factors if not is_array(factor))
+            return product(*scalars, opened(t.mul(*filter(is_array, factors)), at, indices))
         case t.Mul(factors) if sum(map(holds_array, factors)) == 1:
             return product(*(opened(factor, at, indices) for factor in factors))
         case t.Call("transpose", (arg,)):
