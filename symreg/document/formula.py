@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import ONE, axes, is_array, shape_of, transpose
+from symreg.core.arrays.algebra import ONE, axes, is_array, letters_in, shape_of, transpose
 from symreg.core.distributions import distribution_named
 from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.lexicon import GREEK, LETTER, fold, split_name
@@ -342,7 +342,7 @@ class _Setter:
         sign = "Σ" if isinstance(tree, t.Sum) else "Π"
         limits = (letter, None) if self.inline else (first, self.small(tree.index.size))
         # Plain text leaves out the row's index, unless there are others to tell it from.
-        bare = not (d.roomy or self.notation.has_capital_sigma or _letters_of_indices(tree))
+        bare = not (d.roomy or self.notation.has_capital_sigma or letters_in(tree))
         head = (
             d.big(sign, None, None)
             if bare
@@ -354,7 +354,7 @@ class _Setter:
         if not self.index_in_use:
             return self.index
         taken = {self.index, self.notation.count, *(name.text for name in t.names(tree))}
-        return next((c for c in "jklsuv" if c not in taken | _letters_of_indices(tree)), "ℓ")
+        return next((c for c in "jklsuv" if c not in taken | letters_in(tree)), "ℓ")
 
     def partial(self, tree: t.Partial) -> tuple[Run, int]:
         d, mark = self.dialect, self.dialect.mark("∂")
@@ -382,17 +382,6 @@ class _Setter:
             return head, level
         body = self.run(tree.body, OPEN if isinstance(tree.body, t.Sum) else POWER)
         return [*head, d.operator(" "), *body], OPEN
-
-
-def _letters_of_indices(tree: t.Node) -> set[str]:
-    indices = (
-        i
-        for part in t.walk(tree)
-        if not part.branches or isinstance(part, t.Entry | t.Partial)
-        for i in t.free_indices(part)
-    )
-    summed = (part.index for part in t.walk(tree) if isinstance(part, t.Sum | t.Product))
-    return {index.letter for index in (*indices, *summed) if index != t.ROW}
 
 
 def _is_single(part: t.Node) -> bool:

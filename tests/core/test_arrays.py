@@ -54,6 +54,7 @@ def test_an_inner_product_is_read_however_it_is_written(text):
         ("y = W @ x + b", {"shapes": {"b": ()}}, {"y": "k", "W": "k,p", "x": "p"}),
         ("norm(A @ x - b)^2", {"params": ["x"]}, {"A": "n,p", "x": "p", "b": "n"}),
         ("norm(X - U @ V^T)^2", {"params": ["U", "V"]}, {"X": "n,m", "U": "n,k", "V": "m,k"}),
+        ("x^T inv(S) x", {"params": ["x"]}, {"x": "p", "S": "p,p"}),
         ("(x - mu)^T S^-1 (x - mu)", {"params": ["mu"]}, {"x": "p", "mu": "p", "S": "p,p"}),
         (
             "s = sqrt(mean((x - mean(x))^2) + eps); y = g*(x - mean(x))/s + b",

@@ -64,6 +64,15 @@ def holds_array(tree: t.Node) -> bool:
     return any(name.shape for name in t.names(tree))
 
 
+def letters_in(*trees: t.Node) -> frozenset[str]:
+    """Those of the indices, free or summed, other than the row's."""
+    parts = [part for tree in trees for part in t.walk(tree)]
+    leaves = (p for p in parts if isinstance(p, t.Entry | t.Delta | t.Partial))
+    free = (index for part in leaves for index in t.free_indices(part))
+    bound = (part.index for part in parts if isinstance(part, t.Sum | t.Product))
+    return frozenset(index.letter for index in (*free, *bound) if index != t.ROW)
+
+
 def is_constant(name: t.Name) -> bool:
     """Whether this is the identity or an array of ones, and so no name of the user's."""
     return name.shape is not None and name in (identity(name.shape[0]), ones(name.shape))

@@ -144,7 +144,8 @@ class ArrayReader(Reader):
     def check_neighbours(self, left: Tree, right: Tree) -> None:
         """A space ends the T of w^T x, and the -1 of A^-1 b."""
         if self.matrices and left.data == "power":
-            start = right.children[0].start_pos if right.data == "call" else right.meta.start_pos
+            word = right.children[0]  # a call's own place is that of its bracket
+            start = word.start_pos if isinstance(word, Token) else right.meta.start_pos
             typed = self.text[left.children[1].meta.start_pos : start]
             if re.fullmatch(r"T\s*|-1\s+", typed):
                 return

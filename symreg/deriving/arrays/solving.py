@@ -69,7 +69,7 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | Non
     estimates = [t.Relation(context.optimal(name), formulas[name]) for name in order]
     yield from symmetry.sections(context.define(*estimates), estimates)
     yield from _kind_of_point(context, solved)
-    return Minimum(gradient, formulas)
+    return Minimum(gradient, dict(formulas.items()))
 
 
 def _in_order(formulas: Mapping[t.Name, t.Node]) -> list[t.Name]:

@@ -143,7 +143,7 @@ def jacobian(tree: t.Node, wrt: t.Name, definitions: Definitions = ()) -> t.Node
     if not is_array(wrt):
         return differentiate(slope, [v]).gradient[v]
     linear = linear_in(terms_around(slope, v), v)
-    return linear and transposed(linear.left)
+    return transposed(linear.left) if linear else None
 
 
 def paired(tree: t.Node) -> t.Node:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import is_array, shape_of
+from symreg.core.arrays.algebra import is_array, letters_in, shape_of
 from symreg.core.function_table import FUNCTIONS
 from symreg.core.notation import stem
 from symreg.core.steps import Step
@@ -17,7 +17,7 @@ from symreg.deriving.gradient.chains import (
     fill_in,
     linear_slopes,
 )
-from symreg.deriving.gradient.entries import At, Indices, collapsed, entry, letters_in, opened
+from symreg.deriving.gradient.entries import At, Indices, collapsed, entry, opened
 from symreg.deriving.gradient.rules import Derivative
 from symreg.deriving.layout import rewrite, size, summed
 
@@ -67,7 +67,10 @@ def work_out(
     """Carry on until no derivative is left."""
     d = replace(derivative_in(local, wrt), letters=frozenset(indices(context, chain.left).taken))
     apply_rules(local, chain, d)
-    if products := {p: d(new) for p in chain.pending if (new := _opened(context, chain, p.body))}:
+    products: dict[t.Node, t.Node] = {
+        p: d(new) for p in chain.pending if (new := _opened(context, chain, p.body))
+    }
+    if products:
         chain.then(rewrite(chain.current, products), "entry")
     if slopes := linear_slopes(local, chain, d):
         reason = _reason(local, chain, slopes, d)

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import axes, shape_of
+from symreg.core.arrays.algebra import axes, letters_in, shape_of
 from symreg.core.steps import Step
 from symreg.deriving.claims import About, identity, ref, solution_of, under
 from symreg.deriving.context import Context
-from symreg.deriving.gradient.entries import entry, letters_in
+from symreg.deriving.gradient.entries import entry
 from symreg.deriving.gradient.rules import Derivative, apply_rule, linear_rule
 from symreg.deriving.layout import arranged, names_in, rewrite, size
 

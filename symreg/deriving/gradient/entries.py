@@ -4,7 +4,7 @@ In index form each array stands in an `Entry`. So does a scalar that is still wr
 such as wᵀx, with no indices. An entry of a product is opened only when a derivative needs it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, count, pairwise
 from typing import cast
@@ -18,7 +18,11 @@ from symreg.deriving.layout import ONE, join, power, product, split, summed, tot
 
 At = tuple[t.Index, ...]
 _LETTERS = "jklmstuvabcdeghoq"
-_AS_SCALARS = {"hadamard": t.mul, "quotient": t.Div, "power": t.Pow}
+_AS_SCALARS: dict[str, Callable[..., t.Node]] = {
+    "hadamard": t.mul,
+    "quotient": t.Div,
+    "power": t.Pow,
+}
 
 
 class Indices:
@@ -34,15 +38,6 @@ class Indices:
 
     def of(self, array: t.Node) -> At:
         return tuple(map(self.new, axes(shape_of(array))))
-
-
-def letters_in(*trees: t.Node) -> frozenset[str]:
-    """Those of the indices, free or summed."""
-    parts = [part for tree in trees for part in t.walk(tree)]
-    leaves = (p for p in parts if isinstance(p, t.Entry | t.Delta | t.Partial))
-    free = (index for part in leaves for index in t.free_indices(part))
-    bound = (part.index for part in parts if isinstance(part, t.Sum))
-    return frozenset(index.letter for index in (*free, *bound))
 
 
 def entry(tree: t.Node, at: At = ()) -> t.Node:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import shape_of
+from symreg.core.arrays.algebra import letters_in, shape_of
 from symreg.core.function_table import COMPARISONS, FUNCTIONS
-from symreg.deriving.gradient.entries import Indices, entry, letters_in, opened
+from symreg.deriving.gradient.entries import Indices, entry, opened
 from symreg.deriving.layout import join, names_in, product, rational, split, summed, total
 from symreg.deriving.spelling import excess
 
