@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from symreg.api.model import Model, Options, listed_columns, prepare, refuse_beside_fit
+from symreg.api.model import Model, Options, listed_columns, prepare, refuse_beside_fit, with_outcomes
 from symreg.core.errors import ModelError, OptionError, quote
 from symreg.document import write_file
 from symreg.kernels.export import export_source
@@ -47,14 +47,16 @@ def export(
         raise OptionError("--prefix is for C. A module of another language has its own names.")
     fitted: tuple[float, ...] = ()
     if isinstance(model, str | Model):
-        problem, _ = prepare(model, data, **options)
+        problem, rows = prepare(model, data, **options)
     else:
         from symreg.fitting import Fit
 
         if not isinstance(model, Fit):
             raise ModelError('export takes a fit, a Model, or text such as "y = m*x + b".')
         refuse_beside_fit(data, {key: value for key, value in options.items() if key != "inputs"})
-        problem, fitted = model.problem, tuple(model.theta.tolist())
+        problem, rows, fitted = model.problem, model.rows, tuple(model.theta.tolist())
+    if rows and rows.adjustments.outcomes:
+        problem = with_outcomes(problem, rows.adjustments.outcomes)
     order = listed_columns(problem, model, options.get("inputs"))
     printed = partial(export_source, problem, order=order, prefix=str(prefix or ""), fitted=fitted)
     source = printed(to)

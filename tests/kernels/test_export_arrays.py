@@ -19,12 +19,15 @@ RNG = np.random.default_rng(17)
 WIDE = {f"x{k}": RNG.uniform(1, 2, 60) for k in range(1, 21)}
 WIDE |= {"g": np.array([f"g{k % 20:02}" for k in range(60)]), "h": np.array([*"abc" * 20])}
 WIDE |= {"y": np.arange(60) // 3 % 2}
+ANSWERS = np.array(["no", "yes"])[CLASSES % 2]
 MODELS = {name: (case.model, case.data, case.options) for name, case in CASES.items()} | {
     "named classes": (
         "y = softmax(W @ x)",
         {"x": X, "y": np.array([*"uvw"])[CLASSES]},
         {"loss": "cross_entropy"},
     ),
+    "groups": ("y = sigmoid(w @ x + b[h])", {"x": X, "h": WIDE["h"][:N], "y": ANSWERS}, {"loss": "bce"}),
+    "multinomial": ("h ~ g + x1 + y", WIDE, {"family": "multinomial"}),
     "levels": ("y ~ g*x1 + h", WIDE, {}),
     "terms": ("y ~ . - g + log(x1):h", WIDE, {"loss": "bce"}),
 }
@@ -47,7 +50,7 @@ def library(name):
     if name in CASES:
         theta = CASES[name].flat(bound.parameters)
     else:
-        theta = RNG.normal(size=12 if name == "named classes" else len(bound.parameters)) / 4
+        theta = RNG.normal(size=bound.layout.size if hasattr(bound, "layout") else len(bound.parameters)) / 4
     wanted = {}
     for part, member in PARTS.items():
         try:
@@ -173,3 +176,13 @@ def test_the_gradient_of_a_layer_is_matrix_code():
     source = symreg.export("y = softmax(W @ x + b)", loss="cross_entropy")
     assert "z = x @ W.T + b\n" in source
     assert re.search(r"grad_W = -?\w+\.T @ x / n\n", source)
+
+
+def test_gathered_columns_are_passed_whole_or_by_their_names():
+    table = {"a": [1, 0], "c": [5, 5], "y": [0, 0]}
+    model = symreg.Model("y = w @ x + b", columns={"x": "a,c"})
+    module = module_of(symreg.export(model, table))
+    assert module.predict([1, 2, 3], **table).tolist() == [14, 13]
+    assert module.predict([1, 2, 3], [[1, 5]]).tolist() == [14]
+    driver = f"console.log(...predict([1, 2, 3], {table}), ...predict([1, 2, 3], {{x: [[1, 5]]}}));"
+    assert output_of("node", symreg.export(model, table, to="js") + driver, ".mjs") == "14 13 14\n"

@@ -62,25 +62,33 @@ def _table(n: int, columns: list[ArrayLike]) -> Array:
 ''',
     "read": '''
 def _read(theta: Theta, given: dict[str, ArrayLike], sizes: Sizes) -> list[Array]:
-    """The parameters and then the data, checked against SHAPES. It adds to the sizes."""
-    data = {k: _shaped(v, k, sizes) for k, v in given.items() if k not in CLASSES}
+    """The parameters and then the data, with their shapes checked. It adds to the sizes."""
+    data = {k: _shaped(given[k], k, DATA[k], sizes) for k in given if k not in CLASSES}
     parameters = _parameters(theta, sizes)
     {classes}
     return parameters + [data[name] for name in given]
 ''',
-    "shaped": """
-def _shaped(value: ArrayLike, name: str, sizes: Sizes) -> Array:
-    array, shape = _array(value), SHAPES[name]
+    "gathered": '''
+def _gathered(value: ArrayLike | None, name: str, columns: dict[str, ArrayLike]) -> Array:
+    """A 2-D array as it is, or else the columns that make it."""
+    if value is not None and _array(value).ndim == 2:
+        return value
+    parts = _columns(*((columns | {name: value})[part] for part in PARTS[name]))
+    return np.stack(parts, axis=1)
+''',
+    "shaped": '''
+def _shaped(value: ArrayLike, name: str, shape: tuple[str, ...], sizes: Sizes) -> Array:
+    array = _array(value)
     found = zip(shape, array.shape, strict=True)
     if array.ndim != len(shape) or any(sizes.setdefault(k, n) != n for k, n in found):
         wanted = tuple(sizes.get(letter, letter) for letter in shape)
         raise ValueError(f"{name!r} must have shape {wanted}, not {tuple(array.shape)}")
     return array
-""",
+''',
     "parameters": """
 def _parameters(theta: Theta, sizes: Sizes) -> list[Array]:
     if isinstance(theta, Mapping):
-        return [_shaped(theta[name], name, sizes) for name in PARAMETERS]
+        return [_shaped(theta[name], name, SHAPES[name], sizes) for name in PARAMETERS]
     if unknown := {k for name in PARAMETERS for k in SHAPES[name]} - set(sizes):
         raise ValueError(f"give theta by name, or give {sorted(unknown)} in sizes")
     return _split(theta, [tuple(sizes[k] for k in SHAPES[name]) for name in PARAMETERS])
@@ -98,8 +106,8 @@ def _one_hot(column: ArrayLike, name: str, sizes: Sizes) -> Array:
     """From each row's class, or from its probabilities. Anything else gives NaN."""
     y = _array(column)
     if y.ndim == 1:
-        y = y[:, None] == np.arange(sizes[SHAPES[name][1]])
-    y = _shaped(y, name, sizes)
+        y = y[:, None] == np.arange(sizes[DATA[name][1]])
+    y = _shaped(y, name, DATA[name], sizes)
     return np.where(abs(y.sum(1) - 1.0)[:, None] < 1e-6, y, np.nan)
 ''',
     "like": '''

@@ -14,6 +14,7 @@ DERIVATIVES = {
     "gradient": "hessian",
     "residuals": "jacobian",
 }
+_DECORATORS = {"numpy": ['@np.errstate(all="ignore")'], "jax": [], "torch": ["@_on_device"]}
 
 
 def string(text: str) -> str:
@@ -62,6 +63,9 @@ class Module:
     def given(self, source: str, own: Sequence[str]) -> str:
         """A column's numbers, or its codes."""
         value = source if source in own else f"columns[{string(source)}]"
+        if source in self.export.parts:
+            value = source if source in own else f"columns.get({string(source)})"
+            return f"_gathered({value}, {string(source)}, columns)"
         return f"_codes({value}, {string(source)})" if source in self.export.levels else value
 
     def function(
@@ -72,23 +76,17 @@ class Module:
         theta = "Theta" if problem.has_arrays else "ArrayLike"
         number, slope = "float" if is_numpy else "Array", "Theta" if problem.has_arrays else "Array"
         results = {"loss": number, "gradient": slope, "value_and_grad": f"tuple[{number}, {slope}]"}
-        arguments = [f"theta: {theta}", "/", *(f"{source}: ArrayLike" for source in own)]
+        column = "ArrayLike | None = None" if self.export.parts else "ArrayLike"
+        arguments = [f"theta: {theta}", "/", *(f"{source}: {column}" for source in own)]
         arguments += ["*", "sizes: Sizes | None = None"] * problem.has_arrays
         arguments += ["**columns: ArrayLike"] * bool(problem.columns)
         summary = SUMMARIES[name]
-        lines = {"numpy": ['@np.errstate(all="ignore")'], "torch": ["@_on_device"]}.get(
-            self.target, []
-        )
+        lines = list(_DECORATORS[self.target])
         if name == "value_and_grad" and not is_numpy:
             # As two calls, each keeps its own derivative.
-            arguments[2:], summary = (
-                ["*args: ArrayLike", "**columns: ArrayLike"],
-                "The loss and its gradient.",
-            )
-            lines, body = (
-                [],
-                ["return loss(theta, *args, **columns), gradient(theta, *args, **columns)"],
-            )
+            arguments[2:] = ["*args: ArrayLike", "**columns: ArrayLike"]
+            body = ["return loss(theta, *args, **columns), gradient(theta, *args, **columns)"]
+            lines, summary = [], "The loss and its gradient."
         if name in DERIVATIVES and not is_numpy and not is_tame:
             lines.append(f"@_derivative(lambda: {DERIVATIVES[name]})")
         lines += listed(f"def {name}(", arguments, f") -> {results.get(name, 'Array')}:")

@@ -54,6 +54,12 @@ class Export:
         return unique((*(source for source in self.order if source in found), *found))
 
     @property
+    def parts(self) -> dict[str, tuple[str, ...]]:
+        """The table's columns that each gathered vector is made of."""
+        gathered = (column for column in self.problem.columns if column.parts)
+        return {c.source: tuple(part.source for part in c.parts) for c in gathered}
+
+    @property
     def levels(self) -> dict[str, tuple[str, ...]]:
         """Those of each category, and of each class unless they are 0, 1, 2 and so on."""
         classes = {c.source: c.classes for c in self.problem.columns if c.classes}
@@ -137,8 +143,8 @@ def description(problem: Problem, escape: Callable[[str], str], usage: str) -> l
     facts["Parameters"] = ", ".join(problem.parameters)
     if problem.has_arrays:
         facts["Shapes"] = ", ".join(_shapes(problem))
-    for column in (column for column in problem.columns if column.parts):
-        facts[f"The columns of {column.source}"] = ", ".join(column.labels)
+    for source, parts in Export(problem).parts.items():
+        facts[f"The columns of {source}"] = ", ".join(parts)
     lines = [SIGNATURE, ""]
     for label, text in facts.items():
         line = f"{label}: {text}"
@@ -157,7 +163,7 @@ def _shapes(problem: Problem) -> Iterator[str]:
         sizes = [str(known.get(size, to_text(size))) for size in axes_of(name)]
         if name in classes:
             yield f"{key} (n, each one of {sizes[1]} classes)"
-        elif sizes:
+        elif len(sizes) > name.row:
             yield f"{key} ({' by '.join(sizes)})"
 
 

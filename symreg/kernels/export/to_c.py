@@ -223,10 +223,11 @@ class _File:
     def _loops(self, routine: ArrayRoutine, arrays: Arrays) -> _Function:
         code = loops.Loops(routine, arrays, self.export, self.names, self.sizes, "c")
         shape = tuple(f"({size})" if "+" in size else size for size in code.shape)
+        is_table = len(shape) == 2 and not self.export.problem.has_arrays
 
         def cell(row: str, column: str) -> str:
-            if not shape[1:] or arrays.is_wide:
-                return f"out[{row}]" + f"[{column}]" * len(shape[1:])
+            if is_table or not shape[1:]:
+                return f"out[{row}]" + f"[{column}]" * is_table
             return f"out[{f'({row})' if '+' in row else row} * {shape[1]} + {column}]"
 
         statements, value = code.statements(cell)
@@ -240,8 +241,8 @@ class _File:
                 lines.append(f"const double {name} = theta[{start}];")
         if code.buffers:
             self.used.add("buffer")
-            first = "(&out[0][0])" if arrays.is_wide and shape[1:] else "out"
-            failed = [f"for (size_t j1 = 0; j1 < {loops.product(shape)}; j1++) {first}[j1] = NAN;"]
+            each = f"out[j1 / {shape[1]}][j1 % {shape[1]}]" if is_table else "out[j1]"
+            failed = [f"for (size_t j1 = 0; j1 < {loops.product(shape)}; j1++) {each} = NAN;"]
             lines += _allocated(
                 code.buffers, failed * bool(shape) + ["return NAN;" if value else "return;"]
             )

@@ -14,7 +14,9 @@ from symreg.kernels.export.arrays.routines import (
     ArrayRoutine,
     Arrays,
     arrays_of,
+    shapes_of,
     size_key,
+    sizes_of,
     sources_of,
 )
 from symreg.kernels.export.braces import indented
@@ -28,7 +30,7 @@ _WORDS = """
     export extends false finally for function if implements import in instanceof interface let new
     null package private protected public return static super switch this throw true try typeof
     undefined var void while with yield Array Infinity Math NaN LEVELS PARAMETERS
-    Number times indicator rowCount checkLength theta out n i THETA SHAPES SIZES Float64Array Object
+    Number times indicator rowCount checkLength theta out n i THETA SHAPES DATA PARTS SIZES Float64Array Object
     sizes given read like
 """
 _RESERVED = {*_WORDS.split(), *(name for name in PRIMITIVES if is_written_out(name, "js"))}
@@ -65,31 +67,38 @@ function level(value, levels) {
     return place;
 }""",
     "read": """\
-/** The parameters and then the data, each flat, checked against SHAPES. It adds to the sizes. */
-function read(theta, data, sizes) {
-    const flat = (name, value) => {
+/** The parameters and then the data, each flat, with their shapes checked. It adds to the sizes. */
+function read(theta, given, sources, sizes) {
+    const flat = (name, value, letters) => {
         const entries = [];
         const visit = (part, [letter, ...rest]) => {
             const [isArray, size] = [typeof part === "object", part?.length];
             const fits = letter ? isArray && (sizes[letter] ??= size) === size : !isArray;
             if (!fits || part === undefined) {
-                const shape = SHAPES.get(name).map((key) => sizes[key] ?? key);
+                const shape = letters.map((key) => sizes[key] ?? key);
                 throw new RangeError(`${name} must have shape (${shape.join(", ")})`);
             }
             if (letter) for (const entry of part) visit(entry, rest);
             else entries.push(part);
         };
-        visit(value, SHAPES.get(name));
+        visit(value, letters);
         return entries;
     };
-    const columns = data.map(([name, value]) => flat(name, value));
-    if (!isFlat(theta)) return [...PARAMETERS.map((name) => flat(name, theta[name])), ...columns];
+    const columns = sources.map((name) => {
+        const parts = typeof given[name]?.[0] === "object" ? null : PARTS.get(name);
+        const rows = parts?.map((part) => flat(part, given[part], ["rows"]));
+        const value = rows?.[0].map((_, i) => rows.map((column) => column[i])) ?? given[name];
+        return flat(name, value, DATA.get(name));
+    });
+    if (!isFlat(theta)) {
+        return [...PARAMETERS.map((name) => flat(name, theta[name], SHAPES.get(name))), ...columns];
+    }
     const counts = PARAMETERS.map((name) => SHAPES.get(name).reduce((a, k) => a * sizes[k], 1));
     const count = counts.reduce((a, b) => a + b);
     if (Number.isNaN(count)) throw new RangeError("give theta by name, or give its sizes");
     if (theta.length !== count) throw new RangeError(`a flat theta must have ${count} values`);
     let end = 0;
-    return [...counts.map((size) => theta.slice(end, (end += size))), ...columns];
+    return [...counts.map((size) => [...theta.slice(end, (end += size))]), ...columns];
 }
 
 const isFlat = (theta) => Array.isArray(theta) || ArrayBuffer.isView(theta);
@@ -106,6 +115,7 @@ function like(theta, flat, sizes) {
 /** a*b, where a = 0 prevails over an infinite b, as in x*log(x) at 0. */
 const times = (a, b) => (a === 0 && Math.abs(b) === Infinity ? 0 : a * b);""",
 }
+_BY_NAME = ["const sizes = { ...SIZES };", "const given = read(theta, {}, [], sizes).flat();"]
 
 
 def _string(text: str) -> str:
@@ -141,7 +151,7 @@ class _Module:
             ascii=False,
         )
         self.used: set[str] = set()
-        self.arrays = arrays = arrays_of(export, self.names)
+        arrays = arrays_of(export, self.names)
         if arrays:
             self.sizes = {
                 size: str(arrays.known.get(size) or self.names.new(size_key(size), "size"))
@@ -153,7 +163,7 @@ class _Module:
             self.functions = list(map(self._unrolled, routines(export.problem)))
 
     def constants(self) -> Iterator[str]:
-        export, arrays = self.export, self.arrays
+        export = self.export
         keys = list(map(_string, export.problem.parameters))
         yield from listed("export const PARAMETERS = [", keys, "];")
         if export.fitted:
@@ -166,17 +176,15 @@ class _Module:
                 opening = f"{self.names.sources[source]}: ["
                 yield from listed(opening, list(map(_string, levels)), "],", "    ")
             yield "};"
-        if arrays and not arrays.is_wide:
-            shapes = arrays.shapes()
-            shapes |= {c.source: (ROWS,) for c in export.problem.columns if c.classes is not None}
-            pairs = [f"[{_string(k)}, [{', '.join(map(_string, v))}]]" for k, v in shapes.items()]
-            yield from listed("export const SHAPES = new Map([", pairs, "]);")
-            known = [
-                f"{_string(size_key(s))}: {arrays.known[s]}"
-                for s in arrays.sizes
-                if s in arrays.known
-            ]
-            yield f"export const SIZES = {{{', '.join(known)}}};"
+        if export.problem.has_arrays:
+            shapes, data = shapes_of(export.problem)
+            data |= {c.source: (ROWS,) for c in export.problem.columns if c.classes is not None}
+            for name, table in {"SHAPES": shapes, "DATA": data, "PARTS": export.parts}.items():
+                yield f"export const {name} = new Map(["
+                for key, items in table.items():
+                    yield from listed(f"[{_string(key)}, [", list(map(_string, items)), "]],", "    ")
+                yield "]);"
+            yield f"export const SIZES = {json.dumps(sizes_of(export.problem))};"
 
     def _opening(self, name: str) -> tuple[list[str], list[str]]:
         """The head of a function of a model in scalars, and the checks of its arguments."""
@@ -220,22 +228,21 @@ class _Module:
         )
         self.used |= code.used
         is_array = [bool(axes_of(name)) for name in arrays.problem.theta]
+        is_named = self.export.problem.has_arrays
         if arrays.is_wide:
             head, lines = self._opening(routine.name)
+            lines[:1] = _BY_NAME if is_named else lines[:1]
             for k, name in enumerate(arrays.parameters):
                 start, end = code.starts[k : k + 2]
-                lines.append(
-                    f"const {name} = theta"
-                    + (f".slice({start}, {end});" if is_array[k] else f"[{start}];")
-                )
+                part = f".slice({start}, {end})" if is_array[k] else f"[{start}]"
+                lines.append(f"const {name} = {'given' if is_named else 'theta'}{part};")
         else:
-            targets = [
-                name if own else f"[{name}]"
-                for name, own in zip(arrays.parameters, is_array, strict=True)
-            ]
+            pairs = zip(arrays.parameters, is_array, strict=True)
+            targets = [name if own else f"[{name}]" for name, own in pairs]
             head, lines = self._reading(routine.name, targets, arrays)
-            if routine.name in ("gradient", "value_and_grad"):
-                result = "like(theta, out, sizes)"
+        if is_named:
+            self.used.add("read")
+            result = "like(theta, out, sizes)" if "grad" in routine.name else result
         lines += [
             f"const {name} = new Float64Array({size});" for name, size in code.buffers.items()
         ]
@@ -245,12 +252,11 @@ class _Module:
         self, name: str, parameters: list[str], arrays: Arrays
     ) -> tuple[list[str], list[str]]:
         """The head of a function of a model with arrays, and what reads its arguments."""
-        self.used.add("read")
         sources = self.export.sources(name)
-        data = ", ".join(f"[{_string(source)}, given[{_string(source)}]]" for source in sources)
+        data = ", ".join(map(_string, sources))
         targets = parameters + [self.names.sources[source] for source in sources]
         lines = ["sizes = { ...SIZES, ...sizes };"]
-        lines += listed("const [", targets, f"] = read(theta, [{data}], sizes);")
+        lines += listed("const [", targets, f"] = read(theta, given, [{data}], sizes);")
         unknown = (s for s in arrays.sizes if s not in arrays.known)
         lines += [f"const {self.sizes[s]} = sizes[{_string(size_key(s))}];" for s in unknown]
         if self.export.problem.response:

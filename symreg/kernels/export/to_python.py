@@ -64,10 +64,10 @@ def python_source(export: Export, target: Target) -> str:
     reserved = {*_RESERVED, *_LIBRARY_WORDS[target], *("sizes", "SIZES") * problem.has_arrays}
     module = Module(export, target, Names(problem, reserved.__contains__, ascii=False))
     if arrays := arrays_of(export, module.names):
-        functions, constants = matrices.functions(module, arrays), matrices.constants(arrays)
+        functions, constants = matrices.functions(module, arrays), matrices.constants(export)
     else:
         found = routines(problem, with_slopes=target != "numpy")
-        functions, constants = {r.name: _function(r, module) for r in found}, []
+        functions, constants = {r.name: _function(r, module) for r in found}, iter(())
     parts = list(functions.values())
     parts += [
         _ABSENT.format(name=k, reason=why) for k, why in _REASONS.items() if k not in functions

@@ -1,13 +1,14 @@
 """Array routines as the matrix code of NumPy, JAX or PyTorch."""
 
+import json
 from collections.abc import Iterator, Sequence
 
 from symreg.core import tree as t
 from symreg.kernels.arrays.layout import axes_of
 from symreg.kernels.arrays.spelling import aligned, mixing
 from symreg.kernels.arrays.steps import Step
-from symreg.kernels.export.arrays.routines import ROWS, ArrayRoutine, Arrays, size_key, sources_of
-from symreg.kernels.export.arrays.wide import Run
+from symreg.kernels.export.arrays.routines import ROWS, ArrayRoutine, Arrays, shapes_of, size_key, sizes_of, sources_of
+from symreg.kernels.arrays.wide import Run
 from symreg.kernels.export.listing import Listing, verbatim
 from symreg.kernels.export.python_parts import (
     Module,
@@ -17,6 +18,7 @@ from symreg.kernels.export.python_parts import (
     string,
     unpacked,
 )
+from symreg.kernels.export.routines import Export
 from symreg.kernels.program import ONE, Op, op
 
 # Autodiff of these finds no 0·∞, and takes the mean of the slopes at a kink.
@@ -24,16 +26,19 @@ _TAME = {"add", "sub", "mul", "neg", "sum", "copy", "largest", "max", "min", "si
 _TAME |= {"tanh", "sigmoid", "sin", "cos"}
 
 
-def constants(arrays: Arrays) -> list[str]:
-    if arrays.is_wide:
-        return []
-    lines = ["SHAPES = {"]
-    for key, shape in arrays.shapes().items():
-        lines += as_tuple(f"{string(key)}: ", map(string, shape), ",", "    ")
-    known = (f"{string(size_key(s))}: {arrays.known[s]}" for s in arrays.sizes if s in arrays.known)
-    classes = [string(c.source) for c in arrays.problem.columns if c.classes is not None]
-    lines += ["}", f"SIZES = {{{', '.join(known)}}}"]
-    return lines + (as_tuple("CLASSES = ", classes) if classes else [])
+def constants(export: Export) -> Iterator[str]:
+    problem = export.problem
+    if not problem.has_arrays:
+        return
+    tables = dict(zip(("SHAPES", "DATA"), shapes_of(problem), strict=True))
+    for name, table in (tables | ({"PARTS": export.parts} if export.parts else {})).items():
+        yield f"{name} = {{"
+        for key, items in table.items():
+            yield from as_tuple(f"{string(key)}: ", map(string, items), ",", "    ")
+        yield "}"
+    yield f"SIZES = {json.dumps(sizes_of(problem), ensure_ascii=False)}"
+    if classes := [string(c.source) for c in problem.columns if c.classes is not None]:
+        yield from as_tuple("CLASSES = ", classes)
 
 
 def functions(module: Module, arrays: Arrays) -> dict[str, str]:
@@ -42,7 +47,7 @@ def functions(module: Module, arrays: Arrays) -> dict[str, str]:
         routines = list(arrays.routines(with_slopes=True))
     found = {routine.name: _function(routine, module, arrays) for routine in routines}
     for column, name in zip(arrays.problem.columns, arrays.columns, strict=True):
-        if column.name in arrays.designs:
+        if column.name in arrays.designs and column.name.shape:
             found[f"_make_{name}"] = _design(name, arrays.designs[column.name], module)
     return found
 
@@ -102,6 +107,8 @@ def _assembled(
     match routine.name:
         case "gradient" | "value_and_grad" if not arrays.is_wide:
             return statement("_like(theta, [", texts, "])")
+        case "gradient" | "value_and_grad" if module.export.problem.has_arrays:
+            return statement("_like(theta, _parameters(_flat([", texts, "]), sizes))")
         case "hessian":
             return statement(f"_symmetric({parameters}, [", texts, "])")
         case "slopes":
@@ -173,26 +180,40 @@ def _read(routine: ArrayRoutine, module: Module, arrays: Arrays) -> Iterator[str
     targets = arrays.parameters + [module.names.sources[source] for source in sources]
     yield "sizes = SIZES | (sizes or {})"
     yield from unpacked(targets, "_read(theta, {", given, "}, sizes)")
+    yield from _indicators(routine, module, arrays)
     if _counts_rows(routine) and sources:
         yield f"n = sizes[{string(ROWS)}]"
     elif _counts_rows(routine):
         yield "n = max(map(len, columns.values()), default=1)"
 
 
+def _indicators(routine: ArrayRoutine, module: Module, arrays: Arrays) -> Iterator[str]:
+    for column, name in arrays.columns_of(routine):
+        if column.level is not None:
+            place = module.export.levels[column.source].index(column.level)
+            yield f"{name} = _indicator({module.names.sources[column.source]}, {place})"
+
+
 def _read_wide(routine: ArrayRoutine, module: Module, arrays: Arrays) -> Iterator[str]:
     sizes = (_sizes(axes_of(name), arrays) for name in arrays.problem.theta)
-    shapes = [f"({size},)" if size else "()" for size in sizes]
-    yield from unpacked(arrays.parameters, "_split(theta, [", shapes, "])")
-    columns = arrays.columns_of(routine)
-    plain = [
-        (name, module.given(c.source, [])) for c, name in columns if c.name not in arrays.designs
-    ]
-    made = [(name, f"_make_{name}(columns)", c) for c, name in columns if c.name in arrays.designs]
-    yield from (f"{name} = {call}" for name, call, column in made if column.name.shape)
-    plain += [(name, call) for name, call, column in made if not column.name.shape]
-    # The first column of each design matrix shows whether it has as many rows as the rest.
-    checked = plain + [("_", f"{name}[:, 0]") for name, _, column in made if column.name.shape]
+    shapes, flat = [f"({size},)" if size else "()" for size in sizes], "theta"
+    if module.export.problem.has_arrays:
+        yield "sizes = dict(SIZES)"
+        flat = "_flat(_parameters(theta, sizes))"
+    yield from unpacked(arrays.parameters, f"_split({flat}, [", shapes, "])")
+    columns, flat_columns = arrays.columns_of(routine), []
+    for column, name in columns:
+        given = module.given(column.source, [])
+        if column.classes is not None:
+            yield f"{name} = _one_hot({given}, {string(column.source)}, sizes)"
+        elif column.name.shape:
+            yield f"{name} = _make_{name}(columns)"
+        else:
+            flat_columns.append((module.names.sources[column.source], given))
+    # The first column of a matrix shows whether it has as many rows as the rest.
+    checked = [*t.unique(flat_columns), *(("_", f"{name}[:, 0]") for c, name in columns if c.name.shape)]
     yield from unpacked([name for name, _ in checked], "_columns(", [text for _, text in checked])
+    yield from _indicators(routine, module, arrays)
     if _counts_rows(routine):
         yield f"n = len({columns[0][1]})"
 

@@ -13,11 +13,12 @@ from symreg.core.problem import Column, Problem
 from symreg.kernels.arrays.layout import axes_of
 from symreg.kernels.arrays.programs import array_program
 from symreg.kernels.arrays.steps import ArrayProgram, Step, step
-from symreg.kernels.export.arrays.wide import Designs, Run, with_vectors
+from symreg.kernels.arrays.wide import Designs, Run, indicators_of, with_vectors
 from symreg.kernels.export.routines import Export, Names
 from symreg.kernels.program import in_order
 
 ROWS = "rows"  # the key of the count among the sizes, whose others are letters
+Shapes = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,9 @@ class ArrayRoutine:
 class Arrays:
     """A problem with arrays, and an identifier for each parameter, column and definition."""
 
-    def __init__(self, problem: Problem, names: Names, designs: Designs | None = None) -> None:
-        problem.require_numbers()
-        self.problem, self.designs, self._names = problem, designs or {}, names
-        self.is_wide = designs is not None  # its user sees a model in scalars
+    def __init__(self, problem: Problem, names: Names, designs: Designs, is_wide: bool) -> None:
+        self.problem, self.designs, self._names = problem, designs, names
+        self.is_wide = is_wide  # it stands for the user's problem, which has many more parameters
         self.parameters = [names.of(name, "parameter") for name in problem.theta]
         self.columns = [
             names.of(c.name, "column") if c.name in self.designs else names.sources[c.source]
@@ -49,13 +49,6 @@ class Arrays:
         self.known = dict(problem.sizes)
         arrays = (*problem.theta, *(column.name for column in problem.columns))
         self.sizes = t.unique(s for name in arrays for s in axes_of(name) if s != t.COUNT)
-
-    def shapes(self) -> dict[str, tuple[str, ...]]:
-        """The keys of the sizes of each parameter and column."""
-        keys = (*self.problem.parameters, *(column.source for column in self.problem.columns))
-        arrays = (*self.problem.theta, *(column.name for column in self.problem.columns))
-        pairs = list(zip(keys, arrays, strict=True))
-        return {key: tuple(map(size_key, axes_of(name))) for key, name in pairs}
 
     def columns_of(self, routine: ArrayRoutine) -> list[tuple[Column, str]]:
         """Those that a routine reads, with their identifiers."""
@@ -89,11 +82,24 @@ class Arrays:
 
 def arrays_of(export: Export, names: Names) -> Arrays | None:
     """None for a model that is best written out in scalars."""
-    if export.problem.has_arrays:
-        return Arrays(export.problem, names)
-    export.problem.require_numbers()
-    found = with_vectors(export.problem)
-    return Arrays(found[0], names, found[1]) if found else None
+    problem = export.problem
+    problem.require_numbers()
+    if found := with_vectors(problem):
+        return Arrays(found[0], names, found[1], is_wide=True)
+    return Arrays(problem, names, indicators_of(problem), False) if problem.has_arrays else None
+
+
+def shapes_of(problem: Problem) -> tuple[Shapes, Shapes]:
+    """The keys of the sizes of each parameter, and of each column."""
+    parameters = zip(problem.parameters, problem.theta, strict=True)
+    return (
+        {key: tuple(map(size_key, axes_of(name))) for key, name in parameters},
+        {c.source: tuple(map(size_key, axes_of(c.name))) for c in problem.columns},
+    )
+
+
+def sizes_of(problem: Problem) -> dict[str, int]:
+    return {size_key(size): value for size, value in problem.sizes}
 
 
 def sources_of(runs: Sequence[Run], original: Problem) -> tuple[str, ...]:

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import sympy as sp
+
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import ONE, transpose
+from symreg.core.arrays.algebra import ONE, axes, holds_array, shape_of, transpose
 from symreg.core.problem import Column, Problem
-from symreg.core.symbolic import to_sympy
-from symreg.kernels.lowering import lowering
-from symreg.kernels.program import Op
+from symreg.core.symbolic import symbol, to_sympy
+from symreg.kernels.lowering import Lowering
+from symreg.kernels.program import Op, op
 from symreg.kernels.rewriting.removable import regularised
 
 _MOST_UNROLLED = 16  # parameters
@@ -32,29 +34,43 @@ Designs = Mapping[t.Name, Sequence[Run]]
 
 
 def with_vectors(problem: Problem) -> tuple[Problem, Designs] | None:
-    """The same loss of the same flat theta, and how to make the columns that it newly needs."""
+    """The same loss of the same flat theta, and how to make the columns that it newly needs.
+
+    Where each coefficient is a vector, as in a multinomial formula, they are the rows of a matrix.
+    """
     if len(problem.theta) <= _MOST_UNROLLED or problem.prediction is None:
+        return None
+    sizes = {size for name in problem.names for size in axes(shape_of(name))}
+    has_vector = any(c.name.shape and c.classes is None for c in problem.columns)
+    if has_vector or not sizes <= set(dict(problem.sizes)):
         return None
     terms = _linear_terms(problem)
     theta: list[t.Name] = []
     products: dict[t.Node, t.Node | None] = {}
     bases: dict[t.Name, list[t.Node]] = {}
-    for sums, group in groupby(problem.theta, lambda name: name in terms and terms[name].sums):
+    for (sums, (width, _)), group in groupby(
+        problem.theta, lambda name: (name in terms and terms[name].sums, shape_of(name))
+    ):
         names = list(group)
         if not sums or len(names) < _SHORTEST_VECTOR:
             theta += names
             continue
         number = str(len(bases) + 1) if bases else ""
-        shape = (t.Size(f"p{number}"), ONE)
-        beta, row = (
-            t.Name(f"beta{number}", shape=shape),
-            t.Name(f"design{number}", True, shape=shape),
-        )
+        size = t.Size(f"terms{number}")
+        # The accent keeps them apart from any names of the user's.
+        beta = t.Name(f"beta{number}", accent="star", shape=(size, width))
+        row = t.Name(f"design{number}", True, "star", shape=(size, ONE))
         theta.append(beta)
         bases[row] = [terms[name].basis for name in names]
         products |= {terms[name].tree: None for name in names}
         products[terms[names[0]].tree] = t.Mul((transpose(beta), row))
     return _rewritten(problem, tuple(theta), products, bases) if bases else None
+
+
+def indicators_of(problem: Problem) -> Designs:
+    """How to make each column that is 1 at one level of a category."""
+    columns = (column for column in problem.columns if column.level is not None)
+    return {column.name: list(_runs(problem, [column.name])) for column in columns}
 
 
 def _rewritten(
@@ -74,7 +90,6 @@ def _rewritten(
     columns = tuple(
         own.get(name) or Column(name, "") for name in data if name in own or name in bases
     )
-    bases |= {column.name: [column.name] for column in columns if column.level is not None}
     found = Problem(
         tuple(name.text for name in theta),
         theta,
@@ -82,9 +97,11 @@ def _rewritten(
         problem.response,
         prediction,
         columns,
-        sizes=sizes,
+        levels=problem.levels,
+        sizes=problem.sizes + sizes,
     )
-    return found, {name: list(_runs(problem, basis)) for name, basis in bases.items()}
+    designs = {name: list(_runs(problem, basis)) for name, basis in bases.items()}
+    return found, {**designs, **indicators_of(found)}
 
 
 @dataclass(frozen=True)
@@ -119,7 +136,8 @@ def _basis(term: t.Node, parameter: t.Name) -> t.Node | None:
     if isinstance(term, t.Neg):
         return (inner := _basis(term.arg, parameter)) and -inner
     rest = [factor for factor in t.factors_of(term) if factor != parameter]
-    return None if parameter in t.names(*rest) else t.mul(*rest)
+    is_data = parameter not in t.names(*rest) and not any(map(holds_array, rest))
+    return t.mul(*rest) if is_data and shape_of(parameter)[1] == ONE else None
 
 
 def _is_finite(tree: t.Node) -> bool:
@@ -142,7 +160,8 @@ def _put(tree: t.Node, products: Mapping[t.Node, t.Node | None]) -> t.Node:
 
 
 def _runs(problem: Problem, bases: Sequence[t.Node]) -> Iterator[Run]:
-    levels, lower = dict(problem.levels), lowering(problem)
+    leaves = {symbol(c.name): op("column", value=k) for k, c in enumerate(problem.columns)}
+    levels, lower = dict(problem.levels), Lowering(leaves, set(), sp.S.Zero)
     indicators = {c.name: c for c in problem.columns if c.level is not None}
     pending: Run | None = None
     for basis in bases:
@@ -155,11 +174,8 @@ def _runs(problem: Problem, bases: Sequence[t.Node]) -> Iterator[Run]:
         if column:
             place = levels[column.source].index(column.level)
             run = Run(run.value, column.source, range(place, place + 1))
-            if pending and (pending.value, pending.source, pending.levels.stop) == (
-                run.value,
-                run.source,
-                place,
-            ):
+            is_like = pending and (pending.value, pending.source) == (run.value, run.source)
+            if pending and is_like and pending.levels.stop == place:
                 run, pending = replace(run, levels=range(pending.levels.start, place + 1)), None
         yield from filter(None, [pending])
         pending = run
