@@ -8,7 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from symreg.api.model import Model, Options, listed_columns, prepare, refuse_beside_fit, with_outcomes
+from symreg.api.model import (
+    Model,
+    Options,
+    listed_columns,
+    prepare,
+    refuse_beside_fit,
+    with_outcomes,
+)
 from symreg.core.errors import ModelError, OptionError, quote
 from symreg.document import write_file
 from symreg.kernels.export import export_source
@@ -55,7 +62,7 @@ def export(
             raise ModelError('export takes a fit, a Model, or text such as "y = m*x + b".')
         refuse_beside_fit(data, {key: value for key, value in options.items() if key != "inputs"})
         problem, rows, fitted = model.problem, model.rows, tuple(model.theta.tolist())
-    if rows and rows.adjustments.outcomes:
+    if rows:
         problem = with_outcomes(problem, rows.adjustments.outcomes)
     order = listed_columns(problem, model, options.get("inputs"))
     printed = partial(export_source, problem, order=order, prefix=str(prefix or ""), fitted=fitted)

@@ -200,14 +200,14 @@ def prepare(
             problem = model.resolve(table)
     if summary_rows == "drop":
         table = table.without_summary_rows(problem.columns)
-    # A level that occurs only in dropped rows gets no coefficient.
-    if problem.levels or any(column.classes for column in problem.columns):
-        problem = model.resolve(table.complete(problem.columns))
     outcomes: tuple[str, ...] = ()
     response = next((c for c in problem.columns if c.name == problem.response), None)
     if response and problem.loss_text != "sse" and _is_probability(problem):
         outcomes = table.outcomes(response.source)
-    read = with_outcomes(problem, outcomes) if outcomes else problem
+    # A level that occurs only in dropped rows gets no coefficient.
+    if problem.levels or any(column.classes for column in problem.columns):
+        problem = model.resolve(table.complete(with_outcomes(problem, outcomes).columns))
+    read = with_outcomes(problem, outcomes)
     rows = table.select(read.columns, dict(read.levels), refuse_summary_rows=summary_rows is None)
     rows.adjustments = Adjustments(sum(map(len, table.without.values())), outcomes)
     return problem, rows
@@ -215,9 +215,13 @@ def prepare(
 
 def with_outcomes(problem: Problem, outcomes: tuple[str, ...]) -> Problem:
     """With a response of two words read as a category. As in R, the second level is 1."""
+    if not outcomes:
+        return problem
     response = next(c for c in problem.columns if c.name == problem.response)
     columns = (replace(c, level=outcomes[1]) if c == response else c for c in problem.columns)
-    return replace(problem, columns=tuple(columns), levels=(*problem.levels, (response.source, outcomes)))
+    return replace(
+        problem, columns=tuple(columns), levels=(*problem.levels, (response.source, outcomes))
+    )
 
 
 def listed_columns(problem: Problem, model: object, inputs: Names) -> tuple[str, ...]:

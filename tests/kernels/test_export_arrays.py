@@ -26,7 +26,11 @@ MODELS = {name: (case.model, case.data, case.options) for name, case in CASES.it
         {"x": X, "y": np.array([*"uvw"])[CLASSES]},
         {"loss": "cross_entropy"},
     ),
-    "groups": ("y = sigmoid(w @ x + b[h])", {"x": X, "h": WIDE["h"][:N], "y": ANSWERS}, {"loss": "bce"}),
+    "groups": (
+        "y = sigmoid(w @ x + b[h])",
+        {"x": X, "h": WIDE["h"][:N], "y": ANSWERS},
+        {"loss": "bce"},
+    ),
     "multinomial": ("h ~ g + x1 + y", WIDE, {"family": "multinomial"}),
     "levels": ("y ~ g*x1 + h", WIDE, {}),
     "terms": ("y ~ . - g + log(x1):h", WIDE, {"loss": "bce"}),
@@ -50,7 +54,12 @@ def library(name):
     if name in CASES:
         theta = CASES[name].flat(bound.parameters)
     else:
-        theta = RNG.normal(size=bound.layout.size if hasattr(bound, "layout") else len(bound.parameters)) / 4
+        theta = (
+            RNG.normal(
+                size=bound.layout.size if hasattr(bound, "layout") else len(bound.parameters)
+            )
+            / 4
+        )
     wanted = {}
     for part, member in PARTS.items():
         try:

@@ -76,7 +76,7 @@ def _gathered(value: ArrayLike | None, name: str, columns: dict[str, ArrayLike])
     parts = _columns(*((columns | {name: value})[part] for part in PARTS[name]))
     return np.stack(parts, axis=1)
 ''',
-    "shaped": '''
+    "shaped": """
 def _shaped(value: ArrayLike, name: str, shape: tuple[str, ...], sizes: Sizes) -> Array:
     array = _array(value)
     found = zip(shape, array.shape, strict=True)
@@ -84,7 +84,7 @@ def _shaped(value: ArrayLike, name: str, shape: tuple[str, ...], sizes: Sizes) -
         wanted = tuple(sizes.get(letter, letter) for letter in shape)
         raise ValueError(f"{name!r} must have shape {wanted}, not {tuple(array.shape)}")
     return array
-''',
+""",
     "parameters": """
 def _parameters(theta: Theta, sizes: Sizes) -> list[Array]:
     if isinstance(theta, Mapping):

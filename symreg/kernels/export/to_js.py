@@ -182,7 +182,9 @@ class _Module:
             for name, table in {"SHAPES": shapes, "DATA": data, "PARTS": export.parts}.items():
                 yield f"export const {name} = new Map(["
                 for key, items in table.items():
-                    yield from listed(f"[{_string(key)}, [", list(map(_string, items)), "]],", "    ")
+                    yield from listed(
+                        f"[{_string(key)}, [", list(map(_string, items)), "]],", "    "
+                    )
                 yield "]);"
             yield f"export const SIZES = {json.dumps(sizes_of(export.problem))};"
 

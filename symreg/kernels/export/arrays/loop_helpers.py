@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from symreg.kernels.export.arrays.loops import added, level_of
 from symreg.kernels.arrays.wide import Run
+from symreg.kernels.export.arrays.loops import added, level_of
 from symreg.kernels.export.braces import WORDS
 from symreg.kernels.export.listing import Listing
 from symreg.kernels.export.routines import Export, Names

@@ -7,8 +7,16 @@ from symreg.core import tree as t
 from symreg.kernels.arrays.layout import axes_of
 from symreg.kernels.arrays.spelling import aligned, mixing
 from symreg.kernels.arrays.steps import Step
-from symreg.kernels.export.arrays.routines import ROWS, ArrayRoutine, Arrays, shapes_of, size_key, sizes_of, sources_of
 from symreg.kernels.arrays.wide import Run
+from symreg.kernels.export.arrays.routines import (
+    ROWS,
+    ArrayRoutine,
+    Arrays,
+    shapes_of,
+    size_key,
+    sizes_of,
+    sources_of,
+)
 from symreg.kernels.export.listing import Listing, verbatim
 from symreg.kernels.export.python_parts import (
     Module,
@@ -211,7 +219,10 @@ def _read_wide(routine: ArrayRoutine, module: Module, arrays: Arrays) -> Iterato
         else:
             flat_columns.append((module.names.sources[column.source], given))
     # The first column of a matrix shows whether it has as many rows as the rest.
-    checked = [*t.unique(flat_columns), *(("_", f"{name}[:, 0]") for c, name in columns if c.name.shape)]
+    checked = [
+        *t.unique(flat_columns),
+        *(("_", f"{name}[:, 0]") for c, name in columns if c.name.shape),
+    ]
     yield from unpacked([name for name, _ in checked], "_columns(", [text for _, text in checked])
     yield from _indicators(routine, module, arrays)
     if _counts_rows(routine):
