@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ from symreg.core.errors import DataError, ModelError, OptionError, quote
 from symreg.core.functions import Sinc
 from symreg.core.problem import Problem
 from symreg.core.tree import unique
+from symreg.kernels.arrays.wide import with_vectors
 from symreg.kernels.interpreter import Block, Interpreted, evaluate, row_plan
 from symreg.kernels.lowering import lowering
 from symreg.kernels.program import Op, Program
@@ -99,7 +100,8 @@ class Bound:
 
     def __getstate__(self) -> dict[str, Any]:
         """Machine code stays behind, and is compiled again where it is needed."""
-        return vars(self) | {"_runners": {}, "_kept": {}}
+        kept = {key: value for key, value in vars(self).items() if key != "_in_vectors"}
+        return kept | {"_runners": {}, "_kept": {}}
 
     def value(self, theta: ArrayLike) -> float:
         return self._runner(0).run(self._checked(theta))[0]
@@ -115,6 +117,8 @@ class Bound:
 
     def derivatives(self, theta: ArrayLike, order: Order) -> tuple[Any, ...]:
         """The value, the gradient and the Hessian up to an order, from one pass over the rows."""
+        if order == 2 and self._in_vectors:
+            return self._in_vectors.derivatives(self._checked(theta), order)
         return _unpack(*self._runner(order).run(self._checked(theta)), len(self.parameters))
 
     def residuals(self, theta: ArrayLike) -> np.ndarray:
@@ -145,6 +149,16 @@ class Bound:
     def inputs(self) -> tuple[str, ...]:
         sources = self._problem.inputs
         return unique((*(source for source in self.order if source in sources), *sources))
+
+    @cached_property
+    def _in_vectors(self) -> Bound | None:
+        """For a Hessian too large to compile, where it is that of a long linear predictor."""
+        size = len(self.parameters)
+        if size * (size + 1) // 2 <= _MOST_COMPILED_SUMS or not with_vectors(self._problem):
+            return None
+        from symreg.kernels.arrays.bound import vector_bound
+
+        return vector_bound(self._problem, self._block)
 
     def _predictions(self, theta: Any) -> np.ndarray:
         return self._runner("predict").rows(self._checked(theta))[0]
@@ -203,9 +217,9 @@ class Bound:
 def bind_block(problem: Problem, block: Block, *, compiled: bool | None = None) -> Bound:
     """`compiled=None` compiles where there are enough rows for one job to repay it."""
     if problem.has_arrays:
-        from symreg.kernels.arrays.bound import ArrayBound
+        from symreg.kernels.arrays.bound import ArrayBound, WideBound
 
-        return ArrayBound(problem, block, compiled)
+        return (WideBound if with_vectors(problem) else ArrayBound)(problem, block, compiled)
     return Bound(problem, block, compiled)
 
 

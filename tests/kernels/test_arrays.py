@@ -104,3 +104,24 @@ def test_a_million_entries_have_a_gradient_and_their_hessian_is_refused():
     assert_allclose(bound.grad({"W": np.zeros((1000, 1000))})["W"], -2 * y.T @ x, atol=1e-10)
     with pytest.raises(symreg.ModelError, match="at most 10,000 entries"):
         bound.hessian(np.zeros(10**6))
+
+
+def test_a_long_formula_has_the_hessian_of_its_design_matrix():
+    x, g = np.random.default_rng(1).normal(size=100), np.arange(100) % 20
+    data = {"x": x, "g": [f"g{k:02}" for k in g], "y": x > 0.3}
+    indicators = np.eye(20)[g][:, 1:]
+    design = np.column_stack([np.ones(100), x, indicators, indicators * x[:, None]])
+    theta = np.linspace(-1, 1, 40)
+    p = 1 / (1 + np.exp(-design @ theta))
+    hessian = symreg.bind("y ~ x*g", data, loss="bce").hessian(theta)
+    assert_allclose(hessian, design.T * p * (1 - p) @ design / 100, atol=1e-15)
+
+
+def test_a_long_multinomial_formula_is_softmax_regression():
+    x = np.random.default_rng(1).normal(size=(30, 18))
+    data = {f"x{k}": x[:, k] for k in range(18)} | {"y": np.arange(30) % 3}
+    bound = symreg.bind("y ~ .", data, family="multinomial")
+    beta, design = np.linspace(-1, 1, 57).reshape(19, 3) ** 3, np.column_stack([np.ones(30), x])
+    theta, p = bound.unflatten(beta.ravel()), softmax(design @ beta, axis=1)
+    assert_allclose(bound.predict(theta, data), p)
+    assert_allclose(bound.grad(theta)["x4"], x[:, 4] @ (p - np.eye(3)[data["y"]]))

@@ -15,6 +15,7 @@ from symreg.core.problem import Problem
 from symreg.kernels.arrays.interpreter import Interpreted
 from symreg.kernels.arrays.layout import Known, Layout, by_name, known_sizes, layout_of
 from symreg.kernels.arrays.programs import array_program
+from symreg.kernels.arrays.wide import rewritten_block, with_vectors
 from symreg.kernels.bound import Bound, Kernel, real_array
 from symreg.kernels.interpreter import Block
 from symreg.kernels.programs import Order, Part
@@ -26,7 +27,7 @@ class _Point(NamedTuple):
     arrays: list[np.ndarray]
     sizes: Known
     layout: Layout
-    is_named: bool
+    names: Layout | None  # by which the gradient is named, if theta was
 
 
 class ArrayBound(Bound):
@@ -57,7 +58,7 @@ class ArrayBound(Bound):
 
     def unflatten(self, theta: Any) -> dict[str, Any]:
         point = self._point(theta)
-        return point.layout.named(point.layout.join(point.arrays))
+        return (point.names or self.layout).named(point.layout.join(point.arrays))
 
     def value(self, theta: Any) -> float:
         return float(self._run(0, self._point(theta))[0])
@@ -70,8 +71,8 @@ class ArrayBound(Bound):
         point = self._point(theta)
         _check_order(order, point.layout)
         found = _assembled(self._run(order, point), point.layout)
-        if point.is_named and order:
-            return found[0], point.layout.named(found[1]), *found[2:]
+        if point.names and order:
+            return found[0], point.names.named(found[1]), *found[2:]
         return found
 
     def _predictions(self, theta: Any) -> np.ndarray:
@@ -99,14 +100,37 @@ class ArrayBound(Bound):
     def _point(self, theta: Any) -> _Point:
         if isinstance(theta, Mapping):
             arrays, sizes = by_name(self._problem, theta, self._sizes)
-            return _Point(arrays, sizes, layout_of(self._problem, sizes), True)
+            layout = layout_of(self._problem, sizes)
+            return _Point(arrays, sizes, layout, layout)
         layout, flat = self.layout, real_array(theta)
         if flat is None or flat.shape != (layout.size,):
             raise OptionError(
                 f"theta must map each of {self._problem.parameter_list} to its value, "
                 f"or be a flat list of their {layout.size:,} real numbers."
             )
-        return _Point(layout.split(flat), self._sizes, layout, False)
+        return _Point(layout.split(flat), self._sizes, layout, None)
+
+
+class WideBound(ArrayBound):
+    """A formula of many vector coefficients, computed as one of a matrix."""
+
+    def __init__(self, problem: Problem, block: Block, compiled: bool | None = None) -> None:
+        super().__init__(problem, block, compiled)
+        self._whole = vector_bound(problem, self._block)
+
+    def _run(self, part: Part, point: _Point) -> list[np.ndarray]:
+        return self._whole._run(part, point)
+
+    def _point(self, theta: Any) -> _Point:
+        own = super()._point(theta)
+        return self._whole._point(own.layout.join(own.arrays))._replace(names=own.names)
+
+
+def vector_bound(problem: Problem, block: Block) -> ArrayBound:
+    """The same functions of a flat theta, for a problem that `with_vectors` rewrites."""
+    found = with_vectors(problem)
+    assert found
+    return ArrayBound(found[0], rewritten_block(problem, block))
 
 
 def _check_order(order: Order, layout: Layout) -> None:

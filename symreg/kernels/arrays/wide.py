@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby
 
+import numpy as np
 import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import ONE, axes, holds_array, shape_of, transpose
 from symreg.core.problem import Column, Problem
 from symreg.core.symbolic import symbol, to_sympy
+from symreg.kernels.interpreter import Block, evaluate
 from symreg.kernels.lowering import Lowering
-from symreg.kernels.program import Op, op
+from symreg.kernels.program import Op, in_order, op
 from symreg.kernels.rewriting.removable import regularised
 
 _MOST_UNROLLED = 16  # parameters
@@ -33,6 +36,7 @@ class Run:
 Designs = Mapping[t.Name, Sequence[Run]]
 
 
+@lru_cache(maxsize=32)
 def with_vectors(problem: Problem) -> tuple[Problem, Designs] | None:
     """The same loss of the same flat theta, and how to make the columns that it newly needs.
 
@@ -65,6 +69,29 @@ def with_vectors(problem: Problem) -> tuple[Problem, Designs] | None:
         products |= {terms[name].tree: None for name in names}
         products[terms[names[0]].tree] = t.Mul((transpose(beta), row))
     return _rewritten(problem, tuple(theta), products, bases) if bases else None
+
+
+def rewritten_block(original: Problem, block: Block) -> Block:
+    """The columns of `with_vectors(original)`, as far as the block holds what they need."""
+    found = with_vectors(original)
+    assert found
+    problem, designs = found
+    given = dict(zip(original.columns, block, strict=False))
+    indicators = {(c.source, c.level): values for c, values in given.items()}
+    levels, n = dict(original.levels), len(block[0])
+
+    def design(runs: Sequence[Run]) -> np.ndarray:
+        values = evaluate(in_order(run.value for run in runs), (), block, n)
+        matrix = np.empty((sum(len(run.levels) for run in runs), n))
+        for line, (run, k) in zip(matrix, ((r, k) for r in runs for k in r.levels), strict=True):
+            line[:] = values[run.value]
+            if run.source is not None:
+                line *= indicators[run.source, levels[run.source][k]]
+        return matrix.T
+
+    wanted = problem.columns if len(block) == len(original.columns) else problem.input_columns
+    with np.errstate(all="ignore"):
+        return tuple(given[c] if c in given else design(designs[c.name]) for c in wanted)
 
 
 def indicators_of(problem: Problem) -> Designs:

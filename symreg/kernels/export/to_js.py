@@ -30,8 +30,8 @@ _WORDS = """
     export extends false finally for function if implements import in instanceof interface let new
     null package private protected public return static super switch this throw true try typeof
     undefined var void while with yield Array Infinity Math NaN LEVELS PARAMETERS
-    Number times indicator rowCount checkLength theta out n i THETA SHAPES DATA PARTS SIZES Float64Array Object
-    sizes given read like
+    Number times indicator rowCount checkLength theta out n i THETA SHAPES DATA PARTS SIZES
+    Float64Array Map Object sizes given read like
 """
 _RESERVED = {*_WORDS.split(), *(name for name in PRIMITIVES if is_written_out(name, "js"))}
 
