@@ -1,5 +1,7 @@
 """The compiled derivatives, against differences of the loss as typed, in 150 digits."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from fractions import Fraction
 from itertools import chain, combinations_with_replacement
 from typing import Literal
@@ -61,12 +63,19 @@ def _compared(problem: Problem, case: Case, order: Literal[1, 2]) -> Comparison:
     # Each parameter moves by its own unit, so that none hides behind another of its group.
     units = scale if order == 1 else np.sqrt(scale.diagonal())
     speeds = np.linspace(1, 2, size) / np.where(np.isfinite(units) & (units > 0), units, 1)
-    moved = {
-        name: name + t.Num(Fraction(speed)) * steps[group]
+    shifts = {
+        name: (t.Num(Fraction(speed)), steps[group])
         for name, speed, group in zip(problem.theta, speeds, groups, strict=True)
     }
-    loss = t.substitute(problem.written_out, moved)
-    point = point_on(problem, case.theta, case.block).moved({step: [0] for step in steps})
+    sums: dict[t.Node, t.Name] = {}
+    loss, point = (
+        _moved(problem.written_out, shifts, sums),
+        point_on(problem, case.theta, case.block),
+    )
+    values = {
+        name: [point(u, k) for k in range(point.n if name.row else 1)] for u, name in sums.items()
+    }
+    point = point.moved({**values, **{step: [0] for step in steps}})
     directions = speeds * (groups == np.arange(len(steps))[:, None])
     ours, scale = (
         directions @ u @ directions.T if order == 2 else directions @ u for u in (ours, scale)
@@ -81,3 +90,31 @@ def _compared(problem: Problem, case: Case, order: Literal[1, 2]) -> Comparison:
             allowed[k] = max(allowed[k], 1e4 * EPSILON * max(1, scale[place] / unit))
     method = "gradient" if order == 1 else "hessian"
     return Comparison(method, None, errors[groups], allowed[groups], independent=True)
+
+
+def _moved(
+    tree: t.Node, shifts: Mapping[t.Name, tuple[t.Num, t.Name]], sums: dict[t.Node, t.Name]
+) -> t.Node:
+    """With θ + speed·step for each θ.
+
+    A long Σθu becomes Σθu + step·Σ speed·u. No step moves these sums, so they are named in `sums`.
+    """
+    if isinstance(tree, t.Name) and tree in shifts:
+        return tree + t.Mul(shifts[tree])
+    if not (isinstance(tree, t.Add) and len(tree.terms) > ONE_BY_ONE[2]):
+        return t.map_children(tree, lambda child: _moved(child, shifts, sums))
+    still, others, slopes = [], [], defaultdict(list)
+    for term in tree.terms:
+        held = [part for part in t.walk(term) if isinstance(part, t.Name) and part in shifts]
+        if len(held) == 1 and isinstance(term, t.Mul) and held[0] in term.factors:
+            speed, step = shifts[held[0]]
+            still.append(term)
+            slopes[step].append(t.substitute(term, {held[0]: speed}))
+        else:
+            others.append(_moved(term, shifts, sums))
+
+    def named(terms: list[t.Node]) -> t.Name:
+        whole = t.add(*terms)
+        return sums.setdefault(whole, t.Name(f"`sum {len(sums)}`", t.varies(whole)))
+
+    return t.Add((named(still), *(step * named(terms) for step, terms in slopes.items()), *others))

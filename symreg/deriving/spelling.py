@@ -42,6 +42,12 @@ class Spelling:
             self._by_value |= {-value: -symbol(name)} if value.is_Add else {}
             self._by_value[value] = symbol(name)
 
+    def expect(self, expr: sp.Expr) -> None:
+        """Know its parts by these very objects: to compare two equal long sums walks them both."""
+        for part in sp.preorder_traversal(expr):
+            if part in self._by_value:
+                self._by_value[part] = self._by_value.pop(part)
+
     def _placeholder(self, tree: t.Node) -> sp.Expr:
         return symbol(
             self._placeholders.setdefault(

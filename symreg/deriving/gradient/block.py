@@ -39,6 +39,7 @@ class Block:
         if not typical.holds(general.claim):
             return {}
         typical.check(general)
+        context.spelling.expect(context.problem.gradient[-1])
         # Both sides use the same defined names, which therefore seldom need writing out.
         in_names, steps = context.within(Scope()), {}
         for name, compiled in zip(context.problem.theta, context.problem.gradient, strict=True):

@@ -111,6 +111,13 @@ def quadratic_gradient(
         out[j] = total
 
 
+def wide_gradient(
+    theta: np.ndarray, table: np.ndarray, rows: np.ndarray, n: int, out: np.ndarray
+) -> None:
+    """The same as one product, for a loop that is not compiled."""
+    out[:] = table[:, :-1] @ theta + table[:, -1]
+
+
 @lru_cache(maxsize=32)
 def compiled(gradient: Gradient) -> Callable[..., int]:
     from numba import njit

@@ -28,6 +28,7 @@ from symreg.kernels.quadratic import Quadratic
 _RUNS = 16_384  # a larger table is reshuffled in runs of rows
 _BATCH = {"sgd": 1, "adam": 32}
 _LARGE = 100_000  # rows: a job of this size is not hurt by compiling
+_WIDE = 8  # parameters, beyond which a product in NumPy is quicker than Python's own loops
 _LEAST_BACKOFF = 1e-12  # if so small a share of the derived rate fails, the rate is not at fault
 # The best rate is 2/(most + least curvature). Counting the least as no less than this share of the
 # most keeps the steepest direction from oscillating for ever.
@@ -84,9 +85,11 @@ class QuadraticOptimiser:
     def advance(self, stride: int, records: int) -> tuple[np.ndarray, int]:
         """The parameters after each `stride` epochs, and for how many epochs they still moved."""
         size = len(self.theta)
-        self._work += stride * records * (size + 3) ** 2
+        gradient = loop.wide_gradient if size > _WIDE else loop.quadratic_gradient
+        each = size + 30 + size**2 // 1000 if size > _WIDE else (size + 3) ** 2  # a step's work
+        self._work += stride * records * each
         heavy = self.objective.count >= _LARGE or self._work > 3_000_000
-        descend = (loop.compiled if heavy else loop.descending)(loop.quadratic_gradient)
+        descend = loop.compiled(loop.quadratic_gradient) if heavy else loop.descending(gradient)
         path = np.empty((records, size))
         moving = descend(
             self._table, np.arange(1), 1, self._state, self._schedule, False, 0, stride, path
