@@ -5,20 +5,25 @@ from __future__ import annotations
 import math
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from symreg.api.against import comparison
 from symreg.api.model import Model, Options, prepare
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
+from symreg.core.quantities import Quantity, known_names, read_quantities
+from symreg.document.blocks import Block
 from symreg.fitting import Fit, Settings, fit_problem
 from symreg.fitting.arrays.entries import entries_of
 from symreg.fitting.inference.covariance import checked_level
+from symreg.fitting.questions.derived import entry_symbols
 
 Bound = str | tuple[float | None, float | None]
+Report = str | Iterable[str] | Mapping[str, str] | None
 
 
 class NotConverged(UserWarning):
@@ -40,6 +45,9 @@ def fit(
     split: str | Sequence[float] | None = None,
     folds: int | None = None,
     predict: Any = None,
+    report: Report = None,
+    intervals: Literal["wald", "profile"] = "wald",
+    against: str | Model | None = None,
     level: float = 0.95,
     lang: str = "en",
     **options: Unpack[Options],
@@ -50,6 +58,8 @@ def fit(
     data do not determine, and descent that diverges, raise `MathError`.
     """
     checked_level(level)
+    if intervals not in ("wald", "profile"):
+        raise OptionError(f"--intervals takes wald or profile, not {quote(str(intervals))}.")
     problem, rows = prepare(model, data, **options)
     problem.require_numbers()
     settings = Settings(
@@ -62,14 +72,31 @@ def fit(
         batch_size=_count(batch_size, "--batch-size"),
         seed=_count(seed, "--seed") or 0,
     )
+    quantities = reported(problem, report)
     result = fit_problem(problem, rows, settings, _shares(split), _count(folds, "--folds"))
-    result = replace(result, level=level, lang=lang)
+    result = replace(result, level=level, lang=lang, quantities=quantities, figures=_figures)
+    if against is not None:
+        found = comparison(result, rows, settings, against, (model, data, options))
+        result = replace(result, comparison=found)
+    if intervals == "profile" and result.converged:
+        result = replace(result, intervals=intervals)
+        result.profile.allowance(level)  # a loss that has no profile is refused now
     if predict is not None:
         given: dict[str, Any] = {k: v for k, v in options.items() if k in ("encoding", "decimal")}
         result = replace(result, predictions=result.predict(predict, **given))
     if not result.converged:
         warnings.warn(f"not converged: {result.outcome.reason}", NotConverged, stacklevel=2)
     return result
+
+
+def reported(problem: Problem, report: Report) -> tuple[Quantity, ...]:
+    return read_quantities(report, known_names(problem, entry_symbols(problem))) if report else ()
+
+
+def _figures(result: Fit) -> list[Block]:
+    from symreg.plots import figures_for
+
+    return figures_for(result, result.lang)["data"]
 
 
 def _number(value: Any, option: str) -> float:

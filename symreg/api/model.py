@@ -100,7 +100,7 @@ class Model:
                 raise OptionError(f"{option} takes a name, as text.")
 
     def __repr__(self) -> str:
-        shown = {k: v for k, v in self._options().items() if v}
+        shown = {k: v for k, v in self.options().items() if v}
         return f"Model({', '.join([repr(self.text), *(f'{k}={v!r}' for k, v in shown.items())])})"
 
     def _repr_html_(self) -> str | None:
@@ -117,7 +117,7 @@ class Model:
             Document(opening.equation(problem), blocks, opening.notation(problem)), "cell"
         )
 
-    def _options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
         listed = {"inputs": self.listed_inputs, "params": self.listed_params}
         keyed = {
             "set": {name: str(value) for name, value in self.values},
@@ -128,7 +128,7 @@ class Model:
 
     def _with(self, **options: Any) -> Model:
         """With other options. Those that go by name are added to its own."""
-        own = self._options()
+        own = self.options()
         options["set"] = dict(_values(options.get("set")))
         options |= {key: dict(_lists(options.get(key), key)) for key in ("shape", "columns")}
         merged = {key: own[key] | options[key] for key in ("set", "shape", "columns")}
@@ -172,10 +172,8 @@ class Model:
         return problem
 
 
-def prepare(
-    model: str | Model, data: Any, **options: Unpack[Options]
-) -> tuple[Problem, Rows | None]:
-    """Resolve a model against its data, if there are any. Options override a `Model`'s own."""
+def with_options(model: str | Model, options: Mapping[str, Any]) -> tuple[Model, dict[str, Any]]:
+    """The model with its options, which override a `Model`'s own, and those for reading a file."""
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     if unknown := set(options) - set(Options.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -184,6 +182,14 @@ def prepare(
         model = Model(model, **own)
     elif own:
         model = model._with(**own)
+    return model, given
+
+
+def prepare(
+    model: str | Model, data: Any, **options: Unpack[Options]
+) -> tuple[Problem, Rows | None]:
+    """Resolve a model against its data, if there are any."""
+    model, given = with_options(model, options)
     if (summary_rows := given.pop("summary_rows", None)) not in (None, "drop", "keep"):
         raise OptionError(f"--summary-rows takes drop or keep, not {quote(str(summary_rows))}.")
     if data is None:

@@ -7,7 +7,15 @@ from typing import Any
 
 import click
 
-from symreg.cli.options import assignments, json_option, lang_option, model_options, report
+from symreg.cli.options import (
+    against_option,
+    assignments,
+    json_option,
+    lang_option,
+    model_options,
+    report,
+    report_option,
+)
 from symreg.core.errors import MathError, OptionError, quote
 
 
@@ -79,8 +87,11 @@ def _is_number(text: str) -> bool:
     metavar="X=1,Z=2|FILE",
     multiple=True,
     callback=_points,
-    help="Predict at these inputs, or at each row of a file.",
+    help="Predict at these inputs, or at each row of a file. Given the response, find the input.",
 )
+@report_option
+@click.option("--intervals", default="wald", help="wald (symmetric, the default) or profile.")
+@against_option
 @click.option(
     "--errors",
     metavar="KIND",

@@ -85,6 +85,15 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+report_option = click.option(
+    "--report",
+    metavar='"NAME = FORMULA"',
+    multiple=True,
+    help="A function of the parameters, with its error.",
+)
+against_option = click.option(
+    "--against", metavar="MODEL", help="Compare with another model on the same rows."
+)
 lang_option = click.option(
     "--lang", type=click.Choice(["en", "ko"]), default="en", help="English or Korean."
 )

@@ -89,6 +89,7 @@ class Held(Rows):
         if self.dropped:
             masks = (np.ones(p.count, bool) if p.kept is None else p.kept for p in pieces)
             self.kept = np.concatenate(list(masks))
+        self.numbering = [piece.batch.rows for piece in pieces], self.kept
 
     @property
     def count(self) -> int:
@@ -116,16 +117,25 @@ class Held(Rows):
         return tuple([x for p in self._pieces for x in p.fractions(c)] for c in self._columns)
 
     def row_number(self, k: int) -> int:
-        numbers = np.concatenate([piece.batch.rows for piece in self._pieces])
-        return int((numbers if self.kept is None else numbers[self.kept])[k])
+        spans, kept = self.numbering
+        k = k if kept is None else int(np.flatnonzero(kept)[k])
+        for span in spans:
+            if k < len(span):
+                break
+            k -= len(span)
+        return int(span[k])
 
 
-def from_block(block: Sequence[np.ndarray], label: str = "the data") -> Rows:
-    """Rows of numbers that are checked already, such as a split or a sample."""
+def from_block(
+    block: Sequence[np.ndarray], label: str = "the data", copy_of: Rows | None = None
+) -> Rows:
+    """Rows of numbers that are checked already, such as a split, a sample or a copy."""
     numbers = {str(k): np.ascontiguousarray(values, float) for k, values in enumerate(block)}
     batch = Batch(label, range(1, len(block[0]) + 1), numbers)
     selection = Selection(tuple(Column(t.Name(name), name) for name in numbers))
-    return Held(label, selection, [Piece(batch, numbers, {}, None)])
+    rows = Held(label, selection, [Piece(batch, numbers, {}, None)])
+    rows.numbering = copy_of.numbering if isinstance(copy_of, Held) else rows.numbering
+    return rows
 
 
 class Streamed(Rows):

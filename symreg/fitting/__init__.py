@@ -40,5 +40,13 @@ def fit_problem(
         scores |= cross_validate(problem, train.load(), settings, folds, near)
     if train.in_memory and (problem.has_arrays or not outcome.quadratic):
         # Statistics read the rows later, and by then their owner may have overwritten them.
-        train = from_block([values.copy() for values in train.load()], rows.label)
-    return result(problem, train, outcome, rows.dropped, scores, adjustments=rows.adjustments)
+        train = from_block([values.copy() for values in train.load()], rows.label, train)
+    return result(
+        problem,
+        train,
+        outcome,
+        rows.dropped,
+        scores,
+        adjustments=rows.adjustments,
+        bounds=settings.bounds,
+    )

@@ -46,8 +46,13 @@ class ArrayFit(Fit):
             return None
         return self._as(Fit, problem=in_scalars(self.problem), rows=Mapped(self.rows, spread))
 
+    @property
+    def scalars(self) -> Fit | None:
+        return self.in_scalars
+
     def _as(self, kind: type[F], **changes: Any) -> F:
-        return kind(**{field.name: getattr(self, field.name) for field in fields(Fit)} | changes)
+        given = (field.name for field in fields(Fit) if field.init)
+        return kind(**{name: getattr(self, name) for name in given} | changes)
 
     def _uncertainty(self, rows: Rows) -> Uncertainty:
         # The design matrix gives these errors at once, where writing it out would take seconds.
@@ -144,6 +149,9 @@ class _ByEntry(Fit):
     @cached_property
     def restricted(self) -> dict[int, Range]:
         return self.whole.restricted
+
+    def _ends(self, level: float) -> tuple[np.ndarray, np.ndarray]:
+        return self.whole._ends(level)
 
     def _keyed(self, values: np.ndarray) -> dict[str, Any]:
         return dict(zip(self.whole.entry_names, values.tolist(), strict=True))

@@ -6,6 +6,7 @@ row's score over 1 - its leverage, and the clustered form adds up the scores of 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -51,20 +52,46 @@ def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     if parts.design is None:
         factor = sandwich(problem, rows, theta)
         return Uncertainty("singular" if factor is None else "sandwich", factor, parts.spare)
-    root = parts.design.root(theta, rows)
-    lengths = np.maximum(np.linalg.norm(root, axis=0), TINY)
-    # The mean need not tell all the parameters apart, as shape/rate does not.
-    levers = np.linalg.pinv(root / lengths, DEPENDENT) / lengths[:, None]
+    levers = _levers(parts.design, theta, rows)
     factor = parts.factor @ triangle(partial(_left_out, parts, levers, theta), rows).T
     if problem.likelihood or not problem.analysis.square:
         return Uncertainty("robust", factor)
     return Uncertainty("sandwich", factor, parts.spare)
 
 
+def _levers(design: Chain, theta: np.ndarray, rows: Rows) -> np.ndarray:
+    root = design.root(theta, rows)
+    lengths = np.maximum(np.linalg.norm(root, axis=0), TINY)
+    # The mean need not tell all the parameters apart, as shape/rate does not.
+    return np.linalg.pinv(root / lengths, DEPENDENT) / lengths[:, None]
+
+
+def _leverage(design: Chain, levers: np.ndarray, theta: np.ndarray, block: Block) -> np.ndarray:
+    return np.minimum(np.square(design.matrix(theta, block) @ levers).sum(axis=1), MOST_LEVERAGE)
+
+
 def _left_out(parts: _Parts, levers: np.ndarray, theta: np.ndarray, block: Block) -> np.ndarray:
     assert parts.design
-    leverage = np.square(parts.design.matrix(theta, block) @ levers).sum(axis=1, keepdims=True)
-    return parts.whitened(theta, block) / (1 - np.minimum(leverage, MOST_LEVERAGE))
+    leverage = _leverage(parts.design, levers, theta, block)
+    return parts.whitened(theta, block) / (1 - leverage[:, None])
+
+
+def left_out(
+    problem: Problem, rows: Rows, outcome: Outcome
+) -> Callable[[Block], tuple[np.ndarray, np.ndarray]] | None:
+    """For each row of a block: Newton's step from a fit without it, and its leverage."""
+    theta, parts = outcome.theta, _parts(problem, rows, outcome)
+    if (factor := parts.factor) is None:
+        return None
+    design, levers = parts.design, factor
+    if design and problem.likelihood:
+        levers = _levers(design, theta, rows)
+
+    def of_block(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        leverage = _leverage(design, levers, theta, block) if design else np.zeros(len(block[0]))
+        return parts.whitened(theta, block) @ factor.T / (1 - leverage[:, None]), leverage
+
+    return of_block
 
 
 def _clustered(parts: _Parts, rows: Rows, theta: np.ndarray) -> Uncertainty:

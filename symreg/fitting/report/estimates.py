@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,7 @@ from symreg.fitting.inference.choice import statistics, uncertainty
 from symreg.fitting.inference.covariance import Uncertainty
 from symreg.fitting.inference.distributions import two_sided
 from symreg.fitting.inference.goodness import Statistics
+from symreg.fitting.inference.held import with_held, without_held
 from symreg.fitting.likelihood.intervals import in_range
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.validation import Score
@@ -33,6 +35,12 @@ class Estimates:
     level: float = 0.95
     lang: str = "en"
     adjustments: Adjustments = field(default_factory=Adjustments)
+    bounds: Mapping[int, tuple[float, float]] = field(default_factory=dict)  # by place in theta
+
+    @property
+    def scalars(self) -> Estimates | None:
+        """The same fit to data with no array in its model, if there is one."""
+        return self if self.rows else None
 
     @property
     def theta(self) -> np.ndarray:
@@ -71,13 +79,22 @@ class Estimates:
         return self._uncertainty(self.rows)
 
     def _uncertainty(self, rows: Rows) -> Uncertainty:
-        return uncertainty(self.problem, rows, self.outcome)
+        problem, outcome = self._free
+        found = uncertainty(problem, rows, outcome)
+        if found.factor is None or outcome is self.outcome:
+            return found
+        return replace(found, factor=with_held(found.factor, self.outcome))
+
+    @cached_property
+    def _free(self) -> tuple[Problem, Outcome]:
+        return without_held(self.problem, self.outcome)
 
     @cached_property
     def statistics(self) -> Statistics:
         if self.rows is None:
             return Statistics()
-        return statistics(self.problem, self.rows, self.outcome, self.uncertainty.kind)
+        problem, outcome = self._free
+        return statistics(problem, self.rows, outcome, self.uncertainty.kind)
 
     @property
     def ranges(self) -> dict[Column, tuple[float, float]]:
@@ -93,7 +110,11 @@ class Estimates:
     @cached_property
     def _errors(self) -> np.ndarray | None:
         factor = self.uncertainty.factor
-        return None if factor is None else _lengths(factor)
+        if factor is None:
+            return None
+        errors = _lengths(factor)
+        errors[list(self.outcome.at_bounds)] = np.nan
+        return errors
 
     @cached_property
     def _tests(self) -> np.ndarray | None:
@@ -134,12 +155,16 @@ class Estimates:
     def conf_int(self, level: float | None = None) -> dict[str, tuple[Any, Any]] | None:
         if self._errors is None:
             return None
-        reach = self._errors * self.uncertainty.quantile(self.level if level is None else level)
+        low, high = map(self._keyed, self._ends(self.level if level is None else level))
+        return {key: (low[key], high[key]) for key in low}
+
+    def _ends(self, level: float) -> tuple[np.ndarray, np.ndarray]:
+        assert self._errors is not None
+        reach = self._errors * self.uncertainty.quantile(level)
         low, high = self.theta - reach, self.theta + reach
         for k, values in self.restricted.items():
             low[k], high[k] = in_range(values, self.theta[k], reach[k])
-        ends = self._keyed(low), self._keyed(high)
-        return {key: (ends[0][key], ends[1][key]) for key in ends[0]}
+        return low, high
 
     @property
     def entry_names(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 FLOAT_DIGITS = 15  # that a float is sure to keep
+SMALLEST_P = 1e-300  # near the end of the floats, where a tail has no digits left
 
 
 def figure(value: float, digits: int = 6) -> str:
@@ -30,7 +31,13 @@ def resolving(value: float, width: float, digits: int) -> str:
 
 
 def interval(low: float, high: float, digits: int) -> str:
+    if math.isnan(low) and math.isnan(high):
+        return "–"
     return f"[{resolving(low, high - low, digits)}, {resolving(high, high - low, digits)}]"
+
+
+def p_value(p: float) -> str:
+    return f"<{SMALLEST_P:g}" if p < SMALLEST_P else figure(p, 3)
 
 
 def percent(share: float) -> str:

@@ -2,33 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from symreg.core.errors import OptionError
 from symreg.core.text import to_text
 from symreg.data import Block
 from symreg.document import Printable
+from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document
+from symreg.fitting.questions import inverse
 from symreg.fitting.report import prediction
-from symreg.fitting.report.estimates import Estimates
 from symreg.fitting.report.numbers import jsonable
+from symreg.fitting.report.questions import Answers
 from symreg.fitting.report.summary import estimates_table, summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Estimates, Printable):
+class Fit(Answers, Printable):
     """A fitted model. It prints as its summary, and works out its statistics on first use."""
 
     predictions: prediction.Prediction | None = None  # those asked for with the fit
+    figures: Callable[[Fit], Sequence[Part]] | None = None  # draws those of its page
 
     def predict(
         self, data: Any = None, /, level: float | None = None, **inputs: Any
     ) -> prediction.Prediction:
-        """Predict at a table's rows, at named values such as `x=8.5`, or at the rows fitted."""
+        """Predict at a table's rows, at named values such as `x=8.5`, or at the rows fitted.
+
+        Given the response and all inputs but one, as in `y=50`, it solves for that input.
+        """
         if level is not None and data is None and "level" in self.problem.inputs:
             level, inputs = None, inputs | {"level": level}
         data, reading = (inputs or None, {}) if data is None else (data, inputs)
-        return self._predict(data, self.level if level is None else level, reading)
+        level = self.level if level is None else level
+        if self.rows and (key := inverse.response_key(self.problem, data, reading)):
+            if self.problem.has_arrays:
+                raise OptionError("solving for an input needs a model whose inputs are scalars.")
+            return inverse.predict_input(self, data, key, level, reading)
+        return self._predict(data, level, reading)
 
     def _predict(self, data: Any, level: float, reading: dict[str, Any]) -> prediction.Prediction:
         return prediction.predict(self, data, level, reading)
@@ -69,10 +82,18 @@ class Fit(Estimates, Printable):
             "t_values" if self.uncertainty.df else "z_values": self.test_values,
             "p_values": self.p_values,
             "level": self.level,
+            "intervals": self.intervals,
             "conf_int": self.conf_int(),
             **{f.name: getattr(found, f.name) for f in fields(found) if f.name not in hidden},
             "correlation": found.correlation and asdict(found.correlation),
         }
+        if self.is_nonlinear:
+            result["parameter_correlation"] = self.parameter_correlation
+            result["influential_rows"] = [asdict(row) for row in self.influential_rows]
+        if self.quantities:
+            result["derived"] = {name: asdict(found) for name, found in self.derived.items()}
+        if self.comparison:
+            result["comparison"] = self.comparison.to_json()
         if outcome.history is not None:
             result["history"] = {
                 "at": outcome.recorded,

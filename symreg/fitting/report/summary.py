@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
 from symreg.core.problem import Problem
@@ -13,9 +14,13 @@ from symreg.document.blocks import Block, Document, Heading, Inline, Paragraph, 
 from symreg.fitting.arrays.design import is_classifier
 from symreg.fitting.inference.choice import ROBUST
 from symreg.fitting.inference.goodness import Correlation, Statistics
+from symreg.fitting.report import answers
 from symreg.fitting.report.estimates import Estimates
-from symreg.fitting.report.numbers import figure, interval, percent, resolving
+from symreg.fitting.report.numbers import figure, interval, p_value, resolving
 from symreg.fitting.report.prediction import Prediction
+
+if TYPE_CHECKING:
+    from symreg.fitting.report.result import Fit
 
 MATRIX_UP_TO = 6  # variables; of more, only the correlations with the response are shown
 MEASURES = (
@@ -24,11 +29,10 @@ MEASURES = (
 )
 # A dispersion is remarked on if it is beyond chance, and moves the errors by a fifth or more.
 BEYOND_CHANCE, NOTABLE_DISPERSION = 0.001, 1.5
-SMALLEST_P = 1e-300  # near the end of the floats, where a tail has no digits left
 
 
 def summary(
-    fit: Estimates, estimates: Iterable[Block], predictions: Prediction | None, lang: str
+    fit: Fit, estimates: Iterable[Block], predictions: Prediction | None, lang: str
 ) -> Document:
     problem, found = fit.problem, fit.statistics
     blocks: list[Block] = [
@@ -40,7 +44,11 @@ def summary(
     ]
     if fit.rows:
         blocks += [Paragraph(tuple(_about_errors(fit))), *_dispersion(fit), *_known_errors(found)]
-    blocks += [*_rivals(fit), *_goodness(found), *_correlation(found.correlation), *_scores(fit)]
+        blocks += [*answers.intervals(fit, fit.entry_names), *answers.influence(fit)]
+    blocks += [*_rivals(fit), *(fit.figures(fit) if fit.figures and fit.is_nonlinear else ())]
+    blocks += [*answers.derived(fit), *answers.comparison(fit, fit.comparison), *_goodness(found)]
+    blocks += answers.correlations(fit) if fit.is_nonlinear else _correlation(found.correlation)
+    blocks += _scores(fit)
     if predictions is not None:
         blocks += [Heading(say("predict.heading")), *predictions.blocks()]
     title = say("fit.title" if fit.rows else "fit.minimum", model=opening.equation(problem))
@@ -74,7 +82,7 @@ def _outcome(fit: Estimates) -> Iterator[Inline]:
         yield say("fit.unconverged")
 
 
-def estimates_table(fit: Estimates) -> Table:
+def estimates_table(fit: Fit) -> Table:
     """Of a fit whose parameters are keyed one number at a time."""
 
     def column(values: Mapping[str, float] | None, digits: int) -> dict[str, str]:
@@ -88,9 +96,9 @@ def estimates_table(fit: Estimates) -> Table:
         ),
         (say("fit.stderr"), column(errors, 4)),
         ("t" if fit.uncertainty.df else "z", column(fit.test_values, 4)),
-        ("p", {key: _p_value(p) for key, p in (fit.p_values or {}).items()}),
+        ("p", {key: p_value(p) for key, p in (fit.p_values or {}).items()}),
         (
-            say("fit.interval", level=percent(fit.level)),
+            answers.interval_title(fit),
             {key: interval(*ends, 5) for key, ends in intervals.items()},
         ),
         (say("fit.standardised"), column(fit.statistics.standardised, 3)),
@@ -100,15 +108,13 @@ def estimates_table(fit: Estimates) -> Table:
     return Table(("", *(title for title, _ in columns)), rows)
 
 
-def _p_value(p: float) -> str:
-    return f"<{SMALLEST_P:g}" if p < SMALLEST_P else figure(p, 3)
-
-
 def _about_errors(fit: Estimates) -> Iterator[Inline]:
     found = fit.uncertainty
     df, clusters = f"{found.df or 0:,}", f"{(found.df or 0) + 1:,}"
     most = f"{MAX_ENTRIES_WITH_ERRORS:,}"
     yield say(f"fit.kind.{found.kind}", df=df, clusters=clusters, most=most)
+    if found.factor is not None and fit.outcome.at_bounds:
+        yield say("fit.held")
     if found.stretch != 1:
         yield say("fit.exact_tests", factor=figure(found.stretch, 4), df=df)
     if found.factor is not None and fit.restricted:
@@ -179,7 +185,7 @@ def _goodness(found: Statistics) -> Iterator[Block]:
         if value is not None and p is not None:
             df = found.df_resid if key == "chi_squared" else found.df_model
             name = say(f"fit.measure.{key}", df=str(df), rest=f"{found.df_resid or 0}")
-            rows.append((name, figure(value), f"p = {_p_value(p)}".replace("= <", "< ")))
+            rows.append((name, figure(value), f"p = {p_value(p)}".replace("= <", "< ")))
     if rows:
         yield Heading(say("fit.goodness"))
         yield Table(("", "", ""), tuple(rows))
@@ -195,7 +201,7 @@ def _correlation(found: Correlation | None) -> Iterator[Block]:
             name,
             *(f"{found.r[j, k]:.4f}" for k in shown),
             figure(found.t[j, -1], 4),
-            _p_value(found.p[j, -1]),
+            p_value(found.p[j, -1]),
         )
         for j, name in enumerate(terms)
     )

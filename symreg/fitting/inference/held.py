@@ -1,0 +1,43 @@
+"""A fit with the parameters that a bound holds taken as known, as if --set had pinned them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from symreg.core import tree as t
+from symreg.core.problem import Problem
+from symreg.fitting.outcome import Outcome
+
+
+def without_held(problem: Problem, outcome: Outcome) -> tuple[Problem, Outcome]:
+    """Unchanged if no parameter is held, or all are."""
+    free = [k for k in range(len(outcome.theta)) if k not in outcome.at_bounds]
+    if not (outcome.at_bounds and free) or problem.has_arrays:
+        return problem, outcome
+    values = {k: Fraction(repr(outcome.theta[k].item())) for k in outcome.at_bounds}
+    numbers = {problem.theta[k]: t.decimal(value) for k, value in values.items()}
+
+    def pinned(tree: t.Node) -> t.Node:
+        return t.substitute(tree, numbers)
+
+    reduced = replace(
+        problem,
+        parameters=tuple(problem.parameters[k] for k in free),
+        theta=tuple(problem.theta[k] for k in free),
+        objective=pinned(problem.objective),
+        prediction=problem.prediction and pinned(problem.prediction),
+        likelihood=problem.likelihood and problem.likelihood.mapped(pinned),
+        fixed=(*problem.fixed, *((problem.parameters[k], v) for k, v in values.items())),
+    )
+    plain = replace(outcome, gram=None, quadratic=None, factor=None, at_bounds=())
+    return reduced, replace(plain, theta=outcome.theta[free])
+
+
+def with_held(factor: np.ndarray, outcome: Outcome) -> np.ndarray:
+    """A covariance's factor, with a row of zeros for each parameter that is held."""
+    whole = np.zeros((len(outcome.theta), factor.shape[1]))
+    whole[np.delete(np.arange(len(whole)), outcome.at_bounds)] = factor
+    return whole

@@ -1,0 +1,96 @@
+"""The single rows on which an estimate depends."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from symreg.core.errors import MathError
+from symreg.data import from_block
+from symreg.fitting.inference.robust import left_out
+from symreg.fitting.matrices import SLICE, columns
+from symreg.fitting.outcome import Settings
+from symreg.fitting.solve import minimise
+from symreg.fitting.tolerances import NOISE_MARGIN, TERM_ROUNDING
+
+if TYPE_CHECKING:
+    from symreg.fitting.report.estimates import Estimates
+
+MOST_REFITTED = 5  # rows
+_SUSPECT = 0.5  # standard errors: one Newton step may tell only half of a row's effect
+
+
+@dataclass(frozen=True)
+class Influence:
+    """A row, and the estimate that it moves by the most standard errors."""
+
+    row: int  # as the user would count it
+    response: float
+    parameter: str
+    estimate: float
+    without: float  # the estimate from the other rows
+
+
+@np.errstate(all="ignore")
+def influential_rows(fit: Estimates) -> tuple[Influence, ...]:
+    """One step of Newton's method picks the suspects, and a fit without each one judges it.
+
+    A wild value inflates the very error that it is measured in. So under least squares, as in
+    DFBETAS, the error shrinks with the scatter of the other rows.
+    """
+    problem, rows, found = fit.problem, fit.rows, fit.uncertainty
+    if not (rows and rows.in_memory and found.factor is not None) or "train" in fit.scores:
+        return ()
+    errors = np.linalg.norm(found.factor, axis=1)
+    is_exact = (errors <= NOISE_MARGIN * TERM_ROUNDING * abs(fit.theta)).all()
+    if is_exact or rows.count < len(errors) + 2 or fit.outcome.at_bounds:
+        return ()
+    block, moved = rows.load(), _one_step(fit, errors)
+    suspects = np.flatnonzero(moved > _SUSPECT)
+    named = []
+    for k in suspects[np.argsort(-moved[suspects])][:MOST_REFITTED].tolist():
+        rest = from_block([np.delete(values, k) for values in block])
+        try:
+            refit = minimise(problem, rest, Settings(None, dict(enumerate(fit.theta)), fit.bounds))
+        except MathError:
+            continue
+        scatter = 1.0
+        if found.kind in ("classical", "weighted") and problem.loss_text == "sse":
+            scatter = _scatter(refit.loss / fit.loss, rows.count - len(errors)).item()
+        shifts = abs(refit.theta - fit.theta) / errors
+        if refit.converged and shifts[j := int(shifts.argmax())] > scatter:
+            row = tuple(values[k : k + 1] for values in block)
+            y = columns(problem, (problem.target,), fit.theta, row).item()
+            values = fit.theta[j].item(), refit.theta[j].item()
+            named.append(Influence(rows.row_number(k), y, fit.entry_names[j], *values))
+    return tuple(named)
+
+
+def _scatter(share: float | np.ndarray, df: int) -> np.ndarray:
+    """s without a row over s with it, if that is less, from the share of the SSE that is left."""
+    return np.sqrt(np.clip(share * df / (df - 1), 0, 1))
+
+
+def _one_step(fit: Estimates, errors: np.ndarray) -> np.ndarray:
+    """For each row, about how many standard errors it moves an estimate."""
+    problem, rows, theta = fit.problem, fit.rows, fit.theta
+    assert rows
+    if (effects := left_out(problem, rows, fit.outcome)) is None:
+        return np.zeros(0)
+    square = None if problem.likelihood else problem.analysis.square
+    block, moved, shares = rows.load(), [], []
+    for start in range(0, rows.count, SLICE):
+        part = tuple(values[start : start + SLICE] for values in block)
+        shifts, leverage = effects(part)
+        moved.append(abs(shifts / errors).max(axis=1))
+        if square:
+            squares = columns(problem, (square.weight * square.root**2,), theta, part)[:, 0]
+            shares.append([squares, squares / (1 - leverage)])
+    if not square:
+        return np.concatenate(moved)
+    squares, lost = np.hstack(shares)
+    scatter = _scatter(1 - lost / math.fsum(squares), rows.count - len(theta))
+    return np.concatenate(moved) / scatter
