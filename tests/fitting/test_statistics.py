@@ -198,7 +198,7 @@ def test_shares_fitted_by_cross_entropy_have_the_sandwich_and_no_likelihood(data
     [
         ({"loss": "sse + 3*m^2"}, "penalised"),
         ({"loss": "mae"}, "kinked"),
-        ({"bounds": {"m": (None, 1)}}, "bounded"),
+        ({"bounds": {"m": (None, 1), "b": (None, -100)}}, "bounded"),
         ({"data": {"x": [1, 2], "y": [1, 5]}}, "saturated"),
     ],
 )
