@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 
-from symreg.deriving import gradient, likelihood, minimum, on_data, setting
+from symreg.deriving import gradient, minimum, setting
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.likelihood import on_data as likelihood_on_data
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.naming import name_everything
 from symreg.deriving.topics.statistics import residual_sd
@@ -38,26 +38,31 @@ def _sections(
     """From the model to its minimum, then to the numbers if there are data, then each topic."""
     problem = context.problem
     yield from setting.reading(context)
-    estimated = (yield from likelihood.sections(context)) if problem.likelihood else None
+    estimated = (yield from _part("likelihood").sections(context)) if problem.likelihood else None
     context, found = estimated or (
         yield from (_arrays if problem.has_arrays else _scalars)(context)
     )
     context = context.define(*found.definitions)
     if context.rows:
-        yield from (likelihood_on_data if problem.likelihood else on_data).sections(context, found)
+        on_data = _part("likelihood.on_data" if problem.likelihood else "on_data")
+        yield from on_data.sections(context, found)
     yield from after.get("data", ())
     if estimated and topics:
-        yield from likelihood.as_loss(context, found)
+        yield from _part("likelihood").as_loss(context, found)
     if not {"correlation", "uncertainty"}.isdisjoint(topics):
         residual_sd(context)  # s is always s, so claim the letter before another topic does
     for topic in topics:
-        module = import_module(f"symreg.deriving.topics.{topic}")
-        found = (yield from module.sections(context, found)) or found
+        found = (yield from _part(f"topics.{topic}").sections(context, found)) or found
         yield from after.get(topic, ())
     if any(step.verdict == "tested" for step in context.record):
         yield text(say("derive.tested"))
     yield from after.get("end", ())
     return context, found
+
+
+def _part(name: str) -> ModuleType:
+    """A page loads only the parts that it has."""
+    return import_module(f"symreg.deriving.{name}")
 
 
 def _scalars(context: Context) -> Section[tuple[Context, Minimum]]:
