@@ -5,6 +5,7 @@ digits, and is run at the loosest tolerance at which it does. scikit-learn gives
 are added as its users add them, from the inverse of XᵀWX. Peers are always handed a ready matrix.
 """
 
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,7 +19,7 @@ CLASSES = 4
 SIZES = ((500, 5), (2000, 12), (10**4, 5), (10**4, 50), (10**4, 500), (10**5, 120))
 SIZES += ((400_000, 25), (10**5, 500), (10**6, 5), (10**6, 50))
 TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
-MOST_FOR_SLOW_PEERS = 3e9  # rows·entries²: far beyond where they are last the fastest
+HOPELESS = 3  # times the fastest peer's first run: a slower one is not timed again
 ARRAYS = {
     "Logistic": symreg.Model("y = sigmoid(b + w @ x)", "bce"),
     "Poisson": symreg.Model("y = exp(b + w @ x)", "poisson"),
@@ -96,22 +97,23 @@ def peers(kind: str, x: np.ndarray, y: np.ndarray, right: Estimates) -> dict[str
     known = {
         "scikit-learn, L-BFGS": partial(scikit_learn, "lbfgs"),
         "scikit-learn, Newton": partial(scikit_learn, "newton-cholesky"),
+        "statsmodels": statsmodels,
     }
-    if len(x) * right[0].size ** 2 <= MOST_FOR_SLOW_PEERS:
-        known["statsmodels"] = statsmodels
     if kind != "Multinomial":
         known["glum"] = glum
 
-    def agrees(job: Callable[[], Estimates]) -> bool:
-        theta, errors = job()
-        is_near = (abs(theta - right[0]) <= 1e-3 * right[1]).all()
-        return is_near and np.allclose(errors, right[1], rtol=1e-4, atol=0)
-
-    found = {
-        name: next(filter(agrees, (partial(peer, kind, x, y, tol) for tol in TOLERANCES)), None)
-        for name, peer in known.items()
-    }
-    return {name: job for name, job in found.items() if job}
+    found = {}
+    for name, peer in known.items():
+        for job in (partial(peer, kind, x, y, tol) for tol in TOLERANCES):
+            start = time.perf_counter()
+            theta, errors = job()
+            is_near = (abs(theta - right[0]) <= 1e-3 * right[1]).all()
+            if is_near and np.allclose(errors, right[1], rtol=1e-4, atol=0):
+                found[name] = time.perf_counter() - start, job
+                break
+    # A short run may be mostly its imports.
+    limit = max(HOPELESS * min(seconds for seconds, _ in found.values()), 2)
+    return {name: job for name, (seconds, job) in found.items() if seconds <= limit}
 
 
 def compare(kind: str, n: int, p: int, correlation: float) -> Iterator[Result]:

@@ -59,7 +59,11 @@ def _is_plainly_free(table: Outline) -> bool:
     k = unrounded[-1]
     values, sums, counts = table.values[:, k], table.sums, table.counts[:, k]
     totals = sums.sum(0)
-    if (abs(2 * table.values - totals) <= _NEARLY_HALF * abs(totals)).any():
+    half, sizes = abs(2 * table.values - totals) <= _NEARLY_HALF * abs(totals), abs(table.values)
+    # About a mean of 0, some row is half the sum by chance. A total is so in every column, or
+    # dwarfs the rest, or stands at an end.
+    is_whole = (half | (table.counts == 0)).all(1)
+    if is_whole.any() or half[[0, -1]].any() or (half & (sizes == np.fmax.reduce(sizes))).any():
         return False
     # With the row itself, a group that it closes has twice its sum and the same mean.
     down, seen = sums[:, k].cumsum(), counts.cumsum()
