@@ -16,6 +16,7 @@ from symreg.fitting.arrays.scoring import by_scoring
 from symreg.fitting.likelihood.classes import by_shares
 from symreg.fitting.likelihood.form import margins
 from symreg.fitting.likelihood.maximum import by_least_errors, find_maximum, first_start
+from symreg.fitting.likelihood.predictors import by_predictors
 from symreg.fitting.likelihood.support import check_support
 from symreg.fitting.linear import quadratic_of, solve_directly
 from symreg.fitting.methods import DESCENT, DIRECT, choose_method
@@ -75,7 +76,7 @@ def _of_scalars(
         if not problem.likelihood:
             outcome = despite_wild_values(solve, objective, settings)
         else:
-            objective = replace(objective, margins=margins(problem))
+            objective = by_predictors(replace(objective, margins=margins(problem)))
             if method in DESCENT:
                 settings = replace(settings, start=first_start(objective, settings.start))
             outcome = solve(objective, settings=settings)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import combinations_with_replacement
 from typing import Any, Literal
 
 import numpy as np
@@ -260,6 +261,17 @@ def evaluator(
     """
     lower = lowering(problem, regularised(problem.model if origin is None else origin))
     return partial(_evaluate_rows, Program([lower(_regular(expr, problem)) for expr in exprs]))
+
+
+def row_derivatives(
+    row: sp.Expr, problem: Problem, order: int
+) -> Callable[[Any, Block], list[np.ndarray]]:
+    """As `evaluator`: an expression, its gradient and its Hessian's triangle, up to an order."""
+    lower = lowering(problem, row := regularised(row))
+    first = [derivative(row, wrt) for wrt in problem.symbols if order]
+    pairs = combinations_with_replacement(range(len(first)), 2) if order > 1 else ()
+    second = [derivative(first[j], problem.symbols[k]) for j, k in pairs]
+    return partial(_evaluate_rows, Program(list(map(lower, (row, *first, *second)))))
 
 
 def _regular(expr: sp.Expr, problem: Problem) -> sp.Expr:

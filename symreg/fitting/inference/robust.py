@@ -14,10 +14,9 @@ import numpy as np
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.core.distributions import value_of
 from symreg.core.errors import MathError, quote
 from symreg.core.problem import CLUSTER, Problem
-from symreg.core.symbolic import from_sympy, to_sympy
+from symreg.core.symbolic import from_sympy
 from symreg.data import Block, Rows
 from symreg.fitting import curvature
 from symreg.fitting.curvature import Chain
@@ -148,14 +147,9 @@ def _parts(problem: Problem, rows: Rows, outcome: Outcome) -> _Parts:
 
 def _scores(problem: Problem) -> Chain:
     """The derivative of a row's log-likelihood by each argument, times that argument's gradient."""
-    likelihood, record = form.likelihood_of(problem), form.record_of(problem)
     arguments = form.arguments(problem)
     free = {key: sp.Dummy(real=True) for key, e in arguments.items() if form.moves(problem, e)}
-    values = {"y": form.on_a_row(problem, "y"), **arguments, **free}
-    row = value_of(record.log_density, values)
-    if likelihood.event and record.log_survival:
-        event = to_sympy(likelihood.event)
-        row = event * row + (1 - event) * value_of(record.log_survival, values)
+    row = form.row_in(problem, arguments | free)
     back = {held: arguments[key] for key, held in free.items()}
     slopes = tuple(row.diff(held).xreplace(back) for held in back)
     return Chain(problem, tuple(back.values()), (slopes,), skips_undefined=True)

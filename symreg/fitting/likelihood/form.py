@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -49,6 +50,16 @@ def centre(problem: Problem, formula: str) -> sp.Expr:
     calls = {call: sp.Dummy() for call in plain.atoms(sp.Function)}
     cancelled = sp.factor_terms(plain.xreplace(calls)).xreplace({v: k for k, v in calls.items()})
     return cancelled if cancelled.free_symbols < plain.free_symbols else plain
+
+
+def row_in(problem: Problem, values: Mapping[str, sp.Expr]) -> sp.Expr:
+    """One row's log-likelihood, censoring included, with other expressions for its arguments."""
+    record, event = record_of(problem), likelihood_of(problem).event
+    values = {"y": on_a_row(problem, "y"), **values}
+    row = value_of(record.log_density, values)
+    if not (event and record.log_survival):
+        return row
+    return to_sympy(event) * row + (1 - to_sympy(event)) * value_of(record.log_survival, values)
 
 
 def moves(problem: Problem, expr: sp.Expr) -> bool:

@@ -11,6 +11,7 @@ from symreg.core.problem import Problem
 from symreg.data import Rows
 from symreg.fitting.curvature import Chain
 from symreg.fitting.likelihood import form
+from symreg.fitting.likelihood.predictors import by_predictors
 from symreg.fitting.matrices import inverse
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Outcome
@@ -58,7 +59,7 @@ def by_the_mean(problem: Problem) -> Chain:
 def hessian(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray:
     ends = np.full(len(theta), math.inf)
     with np.errstate(all="ignore"):
-        return Objective(problem, rows, -ends, ends).local(theta).hessian
+        return by_predictors(Objective(problem, rows, -ends, ends)).local(theta).hessian
 
 
 def inverse_hessian(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:

@@ -71,7 +71,8 @@ def coverage(text, options, truth, draw, repeats, rows=ROWS):
     rng, model = np.random.default_rng(0), symreg.Model(text, **options)
     x, held = np.linspace(-1, 1, rows), []
     for _ in range(repeats):
-        fit = symreg.fit(model, {"x": x, "y": draw(rng, x), "group": np.arange(rows) // 5})
+        data = {"x": x, "y": draw(rng, x), "group": np.arange(rows) // 5}
+        fit = symreg.fit(model, data, summary_rows="keep")
         low, high = map(np.hstack, zip(*fit.conf_int().values(), strict=True))
         held.append((low <= truth) & (truth <= high))
     return np.mean(held, axis=0)
