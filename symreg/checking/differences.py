@@ -1,7 +1,7 @@
 """The compiled derivatives, against differences of the loss as typed, in 150 digits."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from itertools import chain, combinations_with_replacement
 from typing import Literal
@@ -113,7 +113,7 @@ def _moved(
         else:
             others.append(_moved(term, shifts, sums))
 
-    def named(terms: list[t.Node]) -> t.Name:
+    def named(terms: Sequence[t.Node]) -> t.Name:
         whole = t.add(*terms)
         return sums.setdefault(whole, t.Name(f"`sum {len(sums)}`", t.varies(whole)))
 

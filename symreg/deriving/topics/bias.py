@@ -159,7 +159,7 @@ def _omitted_variable(plain: Estimator) -> Section[tuple[t.Name, t.Name]]:
     context, design, C = plain.sampling.context, plain.sampling.design, plain.matrix
     X, beta, error = design.X, design.beta, plain.sampling.error
     z, gamma = (
-        context.fresh("z", "u", "q", of=X, shape=design.y.shape),
+        context.fresh("z", "u", "q", of=X, shape=shape_of(design.y)),
         context.fresh("gamma", "kappa"),
     )
     truth = given(t.Relation(design.y, X * beta + gamma * z + error), "assumption", label="fuller")
