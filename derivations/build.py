@@ -10,13 +10,16 @@ import shlex
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import symreg
+from symreg.document.blocks import Figure, Heading, Playground, say
 
 GALLERY = Path(__file__).resolve().parent
 SOURCE = "chapter.toml"
+AGREEMENT = Heading(say("derive.data.agreement"))
 TARGETS = {"numpy": ("NumPy", ".py"), "c": ("C", ".c"), "js": ("JavaScript", ".js")}
 INTRODUCTION = """\
 # Gallery
@@ -62,7 +65,9 @@ class Example:
     def files(self) -> Iterator[tuple[str, str]]:
         derivation = symreg.derive(self.model, self.table, **self.options)
         # The digits of agreement depend on the machine's rounding.
-        derivation = replace(derivation, evidence=())
+        kept = takewhile(lambda block: block != AGREEMENT, derivation.blocks)
+        blocks = tuple(block for block in kept if not isinstance(block, Figure | Playground))
+        derivation = replace(derivation, blocks=blocks)
         yield f"{self.name}.md", derivation.render("md")
         yield f"{self.name}.tex", derivation.render("tex")
         for target in self.exports:

@@ -14,7 +14,7 @@ RANDOM = np.random.default_rng(3)
 
 @pytest.fixture(autouse=True)
 def _no_agreement_table(monkeypatch):
-    monkeypatch.setattr("symreg.api.derive._evidence", lambda *_: ())
+    monkeypatch.setattr("symreg.api.derive._evidence", lambda *_: {})
 
 
 def flat(derivation):

@@ -25,7 +25,7 @@ def prose(*args, **options):
         ("expand", FOUR, {}, "This is the chain rule's answer"),
         ("expand", LINE, {"loss": "mae"}, "has no such sum"),
         ("matrix", LINE, {}, "2 Xᵀ (X β − y)"),
-        ("matrix", LINE, {}, "R β = Qᵀ y"),
+        ("qr", LINE, {}, "R β = Qᵀ y"),
         ("matrix", LINE, {"loss": "sse + lambda*(m^2 + b^2)"}, "(Xᵀ X + λ I)⁻¹ Xᵀ y"),
         ("matrix", FOUR, {"loss": "sse + lambda*(a^2 + c^2)"}, "(Xᵀ X + λ Dᵀ D)⁻¹ Xᵀ y"),
         ("matrix", LINE, {"loss": "sum(w*residual^2)", "inputs": "x,w"}, "(Xᵀ W X)⁻¹ Xᵀ W y"),

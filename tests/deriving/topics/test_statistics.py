@@ -21,7 +21,7 @@ DATA = {"x": X, "w": W, "y": (3 - 0.7 * X + RANDOM.normal(size=14)).round(2)}
 
 @pytest.fixture(autouse=True)
 def _no_agreement_table(monkeypatch):
-    monkeypatch.setattr("symreg.api.derive._evidence", lambda *_: ())
+    monkeypatch.setattr("symreg.api.derive._evidence", lambda *_: {})
 
 
 def number(tree):

@@ -1,6 +1,7 @@
 """The fit's standard errors and intervals, under the names that the derivation gave them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -38,9 +39,8 @@ def sections(sampling: Sampling) -> Section[None]:
     yield text(say("uncertainty.data.freedom", freedom=degrees))
     yield Display(tuple(map(stated, names, (sse, s, t_star))))
     yield text(say("uncertainty.data.parameters", level=f"{LEVEL:.0%}"))
-    keyed = zip(
-        problem.parameters if has_arrays else problem.theta, problem.parameters, strict=True
-    )
+    labels: Sequence[Inline] = problem.parameters if has_arrays else problem.theta
+    keyed = zip(labels, problem.parameters, strict=True)
     yield Table(_HEADER, tuple(_row(p, fit.params[k], errors[k], *limits[k]) for p, k in keyed))
 
     row = fit.rows.sample(1)
