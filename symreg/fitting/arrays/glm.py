@@ -205,11 +205,11 @@ class Glm:
 
     @np.errstate(all="ignore")
     def review(self, coefficients: np.ndarray, step: np.ndarray, slab: Slab) -> list[np.ndarray]:
-        """The sums of the loss, and that of the squares of a step's changes to the predictors."""
+        """The sums of the loss, and how many predictors a step changes by more than 1."""
         found = [
             (
                 self.row.sums(tile.predictors(coefficients), tile.data),
-                np.square(tile.times(step)).sum(),
+                np.count_nonzero(abs(tile.times(step)) > 1),
             )
             for tile in slab.tiles()
         ]

@@ -23,11 +23,13 @@ from symreg.fitting.arrays.glm import Glm, Slab, glm_of
 from symreg.fitting.outcome import Outcome, Settings
 
 # A step is measured by the root mean square of the change in the predictors, which have no units.
-_LAST_STEP = 5e-7  # Newton's step squares the error, and the information is off by less than this
+_LAST_STEP = 1e-6  # after which Newton's method has squared the error
 _LAST_CHEAP_STEP = 1e-10  # where one more product costs next to nothing
-_LEEWAY = 10  # by which a step that was meant to be the last may miss, before another product
+_LEEWAY = 4  # by which a step that was meant to be the last may miss, before another product
 _LONG_STEP = 2  # beyond this, the weights change too much for a quadratic to be a guide
-_STILL_MOVING = 0.1  # over all rows together; a step moves a separated row by about 1
+# On any one row, as those of a rare level are. A standard error is off by half as much at most.
+_LAST_CHANGE = 2e-5
+_MOST_REVIEWS = 4  # if the classes are separated, each further step moves some row by about 1
 _MOST_INFLATION = 1e7  # of a variance by collinearity, which leaves nine digits in the inverse
 _MOST_PASSES = 60
 _CHEAP = 500_000  # multiplications in XᵀWX, which take as long as the Python around them
@@ -98,18 +100,21 @@ def by_scoring(problem: Problem, rows: Rows, settings: Settings) -> Outcome | No
     table = _Table(glm, glm.slab(rows.load()) if rows.in_memory else rows)
     theta = np.zeros(glm.design.places.size)
     theta[list(settings.start)] = list(settings.start.values())
-    with np.errstate(all="ignore"):
-        aim = _LAST_CHEAP_STEP if table.is_cheap and rows.in_memory else _LAST_STEP
-        if not (found := _maximum(table, theta[glm.places].ravel(), aim)):
+    aim = _LAST_CHEAP_STEP if table.is_cheap and rows.in_memory else _LAST_STEP
+    start, sample, steps = theta[glm.places].ravel(), table.thinned(), 0
+    for _ in range(_MOST_REVIEWS):
+        if not (found := _maximum(table, sample, start, aim)):
             return None
-    coefficients, step = (a.reshape(glm.places.shape) for a in (found.theta, found.last_step))
-    sums, moved = table.total(partial(glm.review, coefficients, step))
-    loss = glm.row.loss(sums, rows.count)
-    if not (math.isfinite(loss) and moved <= _STILL_MOVING**2):
+        start, sample, steps = found.theta, None, steps + found.steps
+        coefficients, step = (a.reshape(glm.places.shape) for a in (start, found.last_step))
+        sums, moving = table.total(partial(glm.review, coefficients, step / _LAST_CHANGE))
+        if not moving:
+            break
+    if moving or not math.isfinite(loss := glm.row.loss(sums, rows.count)):
         return None
     theta, factor = np.zeros(len(theta)), np.zeros((len(theta), len(found.theta)))
     theta[glm.places], factor[glm.places.ravel()] = coefficients, found.factor
-    return Outcome(theta, loss, True, "newton", found.steps, factor=factor)
+    return Outcome(theta, loss, True, "newton", steps, factor=factor)
 
 
 def inverse_information(glm: Glm, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
@@ -122,10 +127,12 @@ def inverse_information(glm: Glm, rows: Rows, theta: np.ndarray) -> np.ndarray |
     return factor
 
 
-def _maximum(table: _Table, theta: np.ndarray, aim: float) -> _Found | None:
-    sample, factor, weight = table.thinned(), None, 0.0
+@np.errstate(all="ignore")
+def _maximum(table: _Table, sample: _Table | None, theta: np.ndarray, aim: float) -> _Found | None:
+    factor, weight = None, 0.0
     # A sample's own error is about √(terms/rows), so there is no use in coming much nearer.
-    if sample and (head := _maximum(sample, theta, math.sqrt(len(theta) / sample.rows.count))):
+    near = math.sqrt(len(theta) / sample.rows.count) if sample else 0
+    if sample and (head := _maximum(sample, sample.thinned(), theta, near)):
         share = sample.rows.count / table.rows.count
         theta, factor, weight = head.theta, head.factor * math.sqrt(share), head.weight / share
     is_cheap, before = table.is_cheap, math.inf
