@@ -119,11 +119,12 @@ class Checker:
 
     def _with_earlier_names_free(self, tree: t.Node) -> Scope | None:
         """What holds for any value of a name holds for its definition, if that does not move."""
-        meaning, parts = self.meaning, self.meaning.nodes(tree)
-        moved = {
-            *t.names(*(by for part in parts if isinstance(part, t.Partial) for by in part.wrt))
-        }
-        if not moved or meaning.noise or any(isinstance(part, t.Matrix) for part in parts):
+        meaning = self.meaning
+        partials = (part for part in meaning.nodes(tree) if isinstance(part, t.Partial))
+        moved = set(t.names(*(by for part in partials for by in part.wrt)))
+        # A vector that is written out, or given by its typical row, moves the names in it.
+        literal = any(isinstance(part, t.Matrix) for part in meaning.nodes(t.Add((tree, *moved))))
+        if not moved or meaning.noise or literal or any(map(meaning.by_rows, moved)):
             return None
         earlier = {
             name
