@@ -1,0 +1,373 @@
+"""A world gives every name a value, and so every tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add, truediv
+from typing import Any
+
+import numpy as np
+
+from symreg.checking.notes.worlds import values as v
+from symreg.checking.notes.worlds.nodes import (
+    At,
+    Definitions,
+    Estimate,
+    Moment,
+    Pick,
+    Series,
+    Stack,
+    indices,
+)
+from symreg.checking.notes.worlds.solving import root
+from symreg.checking.notes.worlds.values import MP, Misfit, OutOfRange, Undecided, Undefined, Value
+from symreg.core import tree as t
+
+Position = Mapping[t.Index, int]  # the value of each free index
+Slot = tuple[t.Name, tuple[int, ...]]  # a name, with the values of its indices
+
+LONGEST_AXIS = 40  # of those other than the rows
+MOST_UNKNOWNS = 12  # for which a minimum is sought
+MOST_WORK = 1_500_000  # nodes evaluated for one claim
+
+
+@dataclass
+class Ground:
+    """What a world shares with those made from it."""
+
+    definitions: Definitions
+    sizes: Callable[[t.Node], int]
+    draw: Callable[[t.Name, int], Value]  # a free name's value on a row
+    work: list[int]  # what is left; all the worlds of a page spend from it
+    tied: bool = False  # an estimate is its parameter, whether or not that is the minimum
+    believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
+    downhill: bool = True  # an estimate is a minimum, and not any stationary point
+    jacobians: dict[int, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Place:
+    """One number that a derivative moves."""
+
+    slot: Slot
+    entry: int
+
+
+class World:
+    """Made from a parent, it gives other values to some names."""
+
+    def __init__(
+        self, ground: Ground, parent: World | None = None, given: Mapping[Slot, Value] = {}
+    ) -> None:
+        self.ground, self.parent = ground, parent
+        self.n = ground.sizes(t.COUNT)
+        self.given: Mapping[Slot, Value] = {**parent.given, **given} if parent else given
+        self.changed = frozenset(name for name, _ in given)
+        self.memory: dict[Any, Any] = dict(self.given)
+
+    def where(self, given: Mapping[Slot, Value]) -> World:
+        return World(self.ground, self, given)
+
+    def slots(self, name: t.Name) -> list[Slot]:
+        return [(name, (k,)) for k in range(1, self.n + 1)] if name.row else [(name, ())]
+
+    def flat(self, names: tuple[t.Name, ...]) -> np.ndarray:
+        held = (self.held(slot) for name in names for slot in self.slots(name))
+        return np.array([entry for value in held for entry in v.entries(value)], object)
+
+    def moved(self, names: tuple[t.Name, ...], flat: np.ndarray) -> World:
+        given, start = {}, 0
+        for slot in (slot for name in names for slot in self.slots(name)):
+            rows, columns = v.shape(self.held(slot))
+            given[slot] = v.shaped(flat[start : (start := start + rows * columns)], (rows, columns))
+        return self.where(given)
+
+    def positions(self, *trees: t.Node) -> Iterator[Position]:
+        """Each setting of their free indices at which they have values."""
+        free = t.unique(k for tree in trees for k in indices(tree))
+
+        def extended(so_far: Position, rest: tuple[t.Index, ...]) -> Iterator[Position]:
+            if not rest:
+                try:
+                    for tree in trees:
+                        self(tree, so_far)
+                except OutOfRange:
+                    return
+                yield so_far
+                return
+            for k in range(rest[0] == t.ROW or self._is_row(rest[0], trees), self.n + 1):
+                yield from extended({**so_far, rest[0]: k}, rest[1:])
+
+        return extended({}, free)
+
+    def _is_row(self, letter: t.Index, trees: tuple[t.Node, ...]) -> bool:
+        parts = (part for tree in trees for part in t.walk(tree))
+        return any(isinstance(part, At) and part.values == (letter,) for part in parts)
+
+    def __call__(self, tree: t.Node, position: Position = {}) -> Value:
+        work = self.ground.work
+        work[0] -= 1
+        if work[0] < 0:
+            raise Undecided("too_long")
+        try:
+            return _METHODS[type(tree)](self, tree, position)
+        except ZeroDivisionError:
+            raise Undefined from None
+
+    def _name(self, name: t.Name, position: Position) -> Value:
+        if not name.sub[1:]:
+            return self.held((name, (position[t.ROW],) if name.row else ()))
+        return self.held((name, tuple(position[k] for k in indices(name))))
+
+    def held(self, slot: Slot) -> Value:
+        found = self.memory.get(slot)
+        if found is None:
+            found = self.memory[slot] = self._found(*slot)
+        return found
+
+    def _found(self, name: t.Name, numbers: tuple[int, ...]) -> Value:
+        ground = self.ground
+        if name.row and not 0 <= numbers[0] <= self.n:
+            raise OutOfRange
+        if self.parent and name not in ground.believed and self._is_as_before(name):
+            return self.parent.held((name, numbers))
+        body = ground.believed.get(name) or ground.definitions.get(name)
+        if body is None:
+            return ground.draw(name, numbers[0] if name.row else 0)
+        return self(body, {t.ROW: 1} | dict(zip(indices(name), numbers, strict=True)))
+
+    def _is_as_before(self, name: t.Name) -> bool:
+        if name not in self.ground.definitions:
+            return True
+        if self.ground.tied or self.ground.believed:
+            return False
+        return self.changed.isdisjoint(self.ground.definitions.uses(name))
+
+    def whole(self, tree: t.Node, position: Position) -> int:
+        number = self(tree, position)
+        if v.is_array(number) or not MP.isint(number):
+            raise Misfit
+        return int(number)
+
+    def _at(self, tree: At, position: Position) -> Value:
+        moved, given = dict(position), {}
+        for variable, value in zip(tree.variables, tree.values, strict=True):
+            if isinstance(variable, t.Index):
+                moved[variable] = self.whole(value, position)
+                continue
+            for slot in self.slots(variable):
+                given[slot] = self(value, {**position, t.ROW: slot[1][0]} if slot[1] else position)
+                if v.shape(given[slot]) != v.shape(self.held(slot)):
+                    raise Misfit
+        if not given:
+            return self(tree.body, moved)
+        key = (At, *((slot, *v.entries(value)) for slot, value in given.items()))
+        if key not in self.memory:
+            self.memory[key] = self.where(given)
+        return self.memory[key](tree.body, moved)
+
+    def _pick(self, tree: Pick, position: Position) -> Value:
+        array = self(tree.array, position)
+        at = [self.whole(k, position) - tree.origin for k in tree.at]
+        if not v.is_array(array) or len(at) > 2 - (1 in array.shape):
+            raise Misfit
+        array = array.ravel() if 1 in array.shape else array
+        if not all(0 <= k < size for k, size in zip(at, array.shape, strict=False)):
+            raise OutOfRange
+        found = array[tuple(at)]
+        return found[:, None] if v.is_array(found) else found
+
+    def _along(self, body: t.Node, index: t.Index, position: Position, first: int) -> list[Value]:
+        """The body's values from a first index to the end of its axis."""
+        if index == t.ROW:
+            return [self(body, {**position, index: k}) for k in range(first, self.n + 1)]
+        found = []
+        for k in range(first, max(self.n, LONGEST_AXIS) + 2):
+            try:
+                found.append(self(body, {**position, index: k}))
+            except OutOfRange:
+                if found:
+                    return found
+                if k > first:
+                    raise
+        raise Undecided("range")
+
+    def _sum(self, tree: t.Sum | t.Product, position: Position) -> Value:
+        terms = self._along(tree.body, tree.index, position, 1)
+        return v.product(terms) if isinstance(tree, t.Product) else reduce(add, terms)
+
+    def _series(self, tree: Series, position: Position) -> Value:
+        first, *last = (self.whole(limit, position) for limit in tree.limits)
+        if not last:
+            terms = self._along(tree.body, tree.index, position, first)
+        else:
+            terms = [self(tree.body, {**position, tree.index: k}) for k in range(first, last[0] + 1)]
+        if not terms:
+            return MP.mpf(tree.product)
+        return v.product(terms) if tree.product else reduce(add, terms)
+
+    def _stack(self, tree: Stack, position: Position) -> Value:
+        rows = self._along(tree.body, tree.index, position, tree.index == t.ROW)
+        if 1 not in v.shape(rows[0]):
+            raise Misfit
+        return v.settled(np.array([v.entries(row) for row in rows], object))
+
+    def _partial(self, tree: t.Partial, position: Position) -> Value:
+        """A gradient has the shape of its variable, and a Jacobian a column for each entry."""
+        if believed := self.ground.believed and self.ground.believed.get(tree):
+            return self(believed, {t.ROW: 1, **position})
+        *inner, variable = tree.wrt
+        body = t.Partial(tree.body, tuple(inner)) if inner else tree.body
+        places = _Places(self)(variable, position)
+        slopes = []
+        for place in v.entries(places):
+            slot, ends = place.slot, []
+            for step in (v.STEP, -v.STEP):
+                flat = v.entries(here := self.held(slot))
+                flat[place.entry] += step
+                ends.append(self.where({slot: v.shaped(flat, v.shape(here))})(body, position))
+            slopes.append(v.product([ends[0] - ends[1], 1 / (2 * v.STEP)]))
+        if not v.is_array(places):
+            return slopes[0]
+        if not v.is_array(slopes[0]):
+            return v.shaped(slopes, places.shape)
+        if 1 not in places.shape or 1 not in slopes[0].shape:
+            raise Undecided("axes")
+        return np.array([v.entries(slope) for slope in slopes], object).T
+
+    def _estimate(self, tree: Estimate, position: Position) -> Value:
+        if self.ground.tied:
+            return self(tree.name)
+        key = (Estimate, tree.objective)
+        if key not in self.memory:
+            self.memory[key] = self._minimum(tree.objective, tree.unknowns)
+        if self.memory[key] is None:
+            raise Undefined
+        return self.memory[key](tree.name)
+
+    def _minimum(self, objective: t.Node, unknowns: tuple[t.Name, ...]) -> World | None:
+        slopes = [t.Partial(objective, (name,)) for name in unknowns]
+        start = self.flat(unknowns)
+        if len(start) > MOST_UNKNOWNS:
+            raise Undecided("no_minimum")
+
+        def gradient(point: np.ndarray) -> list[Value]:
+            world = self.moved(unknowns, point)
+            return [entry for slope in slopes for entry in v.entries(world(slope))]
+
+        def height(point: np.ndarray) -> Value:
+            return self.moved(unknowns, point)(objective)
+
+        known, key = self.ground.jacobians, hash(objective)
+        found = root(gradient, start, height if self.ground.downhill else None, known.get(key))
+        if found is None:
+            return None
+        known[key] = found[1]
+        return self.moved(unknowns, found[0])
+
+    def _moment(self, tree: Moment, position: Position) -> Value:
+        """Exact for what is quadratic in the errors, and nothing more is known of them."""
+        key = (Moment, tree.mean, tree.variance)
+        if key not in self.memory:
+            self.memory[key] = self._outcomes(tree)
+        outcomes, line = self.memory[key]
+        for arg in tree.args:
+            along = [world(arg, position) for world in line]
+            for _ in range(4 - len(tree.args)):
+                along = [b - a for a, b in zip(along, along[1:], strict=False)]
+            if not all(v.size(rest) < v.AGREE for rest in along):
+                raise Undecided("moment")
+
+        def mean(held: list[Value]) -> Value:
+            return v.product([reduce(add, held), MP.one / len(held)])
+
+        first, *second = ([world(arg, position) for world in outcomes] for arg in tree.args)
+        if not second:
+            return mean(first)
+        pairs = [*zip(first, second[0], strict=True), (mean(first), mean(second[0]))]
+        *raw, centre = (v.product([a, v.apply("transpose", b)]) for a, b in pairs)
+        return mean(raw) - centre
+
+    def _outcomes(self, tree: Moment) -> tuple[list[World], list[World]]:
+        """Equally likely responses with the right mean and covariance, and five on a line."""
+        rows = range(self.n + 1)
+        means = v.shaped([self(tree.mean, {t.ROW: k}) for k in rows], (len(rows), 1))
+        variances = [self(tree.variance, {t.ROW: k}) for k in rows]
+        if v.shape(variances[0]) not in ((1, 1), (self.n, self.n)):
+            raise Misfit
+        if v.is_array(variances[0]):
+            factor = v.apply("diag", v.shaped([MP.one] * len(rows), means.shape))
+            factor[1:, 1:] = v.factor_of(variances[0])
+        else:
+            factor = v.apply("diag", v.apply("sqrt", v.shaped(variances, means.shape)))
+
+        def world(errors: np.ndarray) -> World:
+            responses = means[:, 0] + errors
+            return self.where({(tree.response, (k,)): responses[k] for k in rows})
+
+        axes = factor.T * v.grid(MP.sqrt(len(rows)))
+        direction = factor.dot([MP.sin(k * k + 1) / 8 for k in rows])
+        return (
+            [world(axis * way) for axis in axes for way in (1, -1)],
+            [world(direction * k) for k in range(-2, 3)],
+        )
+
+    def _call(self, tree: t.Call, position: Position) -> Value:
+        if tree.function == "where" and not v.is_array(test := self(tree.args[0], position)):
+            return self(tree.args[1 if test else 2], position)
+        return v.apply(tree.function, *[self(arg, position) for arg in tree.args])
+
+    def _add(self, tree: t.Add, position: Position) -> Value:
+        total = self(tree.terms[0], position)
+        for term in tree.terms[1:]:
+            value = self(term, position)
+            scalar = not (v.is_array(total) or v.is_array(value))
+            total = total + value if scalar else v.entrywise(add, total, value)
+        return total
+
+
+class _Places(World):
+    """Evaluates the variable of a derivative to the places that it stands for."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world.ground)
+        self.world = world
+
+    def held(self, slot: Slot) -> Value:
+        places = np.empty(v.shape(self.world.held(slot)), object)
+        for k in range(places.size):
+            places.flat[k] = Place(slot, k)
+        return v.settled(places)
+
+
+def _dots(world: World, tree: t.Node, position: Position) -> Value:
+    raise Undecided("dots")
+
+
+_METHODS: dict[type, Callable[[World, Any, Position], Value]] = {
+    t.Name: World._name,
+    t.Num: lambda w, u, p: MP.mpf(u.value.numerator) / u.value.denominator,
+    t.Count: lambda w, u, p: MP.mpf(w.n),
+    t.Size: lambda w, u, p: MP.mpf(w.ground.sizes(u)),
+    t.Index: lambda w, u, p: MP.mpf(p[u]),
+    t.Constant: lambda w, u, p: +MP.pi,
+    t.Neg: lambda w, u, p: -w(u.arg, p),
+    t.Add: World._add,
+    t.Mul: lambda w, u, p: v.product([w(factor, p) for factor in u.factors]),
+    t.Div: lambda w, u, p: v.entrywise(truediv, w(u.top, p), w(u.bottom, p)),
+    t.Pow: lambda w, u, p: v.power(w(u.base, p), w(u.exponent, p)),
+    t.Matrix: lambda w, u, p: v.blocks([w(entry, p) for entry in u.entries], u.width),
+    t.Call: World._call,
+    t.Sum: World._sum,
+    t.Product: World._sum,
+    t.Partial: World._partial,
+    t.Dots: _dots,
+    At: World._at,
+    Pick: World._pick,
+    Series: World._series,
+    Stack: World._stack,
+    Estimate: World._estimate,
+    Moment: World._moment,
+}
