@@ -4,13 +4,10 @@ from collections.abc import Mapping
 from itertools import chain, islice
 
 from symreg.checking.mistakes import Target, diagnose, flipped_sign
-from symreg.checking.notes.naming.meaning import interpret
-from symreg.checking.notes.naming.vocabulary import Vocabulary
-from symreg.checking.notes.reading.grammar import parse_plain
+from symreg.checking.notes.formula import read_formula
 from symreg.checking.points import compare, counterexample, generated, small_points
 from symreg.checking.report import Finding
 from symreg.core import tree as t
-from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy
 from symreg.core.text import to_text
@@ -40,22 +37,7 @@ def slips_in(theirs: t.Node, target: Target, problem: Problem) -> list[Phrase]:
 
 def check_formulas(problem: Problem, formulas: Mapping[str, str]) -> list[Finding]:
     given = problem.by_position(formulas, "--gradient")
-    return [_check(problem, k, _read(text, problem)) for k, text in given.items()]
-
-
-def _read(text: str, problem: Problem) -> t.Node:
-    vocabulary = Vocabulary(problem)
-    written = parse_plain(str(text), vocabulary.words, "gradient")
-    tree = vocabulary.unfold(interpret(written, vocabulary))
-    if unknown := vocabulary.unknown(tree):
-        name = unknown[0].text
-        raise ModelError(
-            f"the gradient {quote(text)} has {quote(name)}, which is not in the model or the loss."
-            + suggestion(name, vocabulary.words)
-        )
-    if isinstance(tree, t.Matrix):
-        raise ModelError(f"the gradient {quote(text)} must be one parameter's derivative.")
-    return tree
+    return [_check(problem, k, read_formula(str(text), problem)) for k, text in given.items()]
 
 
 def _check(problem: Problem, k: int, theirs: t.Node) -> Finding:

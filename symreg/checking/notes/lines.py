@@ -6,9 +6,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from symreg.checking.notes.judging.argument import Argument
-from symreg.checking.notes.naming.conventions import Conventions
-from symreg.checking.notes.naming.normalising import normalised
-from symreg.checking.notes.naming.vocabulary import Vocabulary
+from symreg.checking.notes.judging.verdicts import PRECEDENCE
+from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.reading.pages import has_formulas, read_page
 from symreg.checking.notes.reading.plain import plain_derivatives, read_lines
 from symreg.checking.notes.reading.syntax import Chain
@@ -20,10 +19,6 @@ from symreg.document.blocks import Block, Paragraph, say
 
 MAX_BYTES = 300_000
 
-# Of several claims on one line, the line's verdict is that of the first in this order.
-_PRECEDENCE = ["wrong", "unread", "unchecked", "carried", "given", "data", "stationary", "tested"]
-_PRECEDENCE += ["proved", "model", "defines"]
-
 
 def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str]) -> list[Finding]:
     markdown = Path(path).suffix.lower() in (".md", ".markdown", ".qmd", ".rmd")
@@ -34,18 +29,14 @@ def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str
 
 
 def check_text(problem: Problem, rows: Rows | None, text: str, markdown: bool) -> list[Finding]:
-    chains = normalised(read_chains(problem, text, markdown), Conventions(problem))
-    argument, by_line = Argument(Vocabulary(problem, chains), rows), defaultdict(list)
-    for chain in chains:
-        for finding in argument.follow(chain):
-            by_line[finding.line or 0].append(finding)
-    return [
-        min(by_line[k], key=lambda found: _PRECEDENCE.index(found.kind)) for k in sorted(by_line)
-    ]
+    chains, by_line = read_chains(problem, text, markdown), defaultdict(list)
+    for finding in Argument(Context.of(problem, rows, chains), chains).findings():
+        by_line[finding.line or 0].append(finding)
+    return [min(by_line[k], key=lambda found: PRECEDENCE.index(found.kind)) for k in sorted(by_line)]
 
 
 def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Chain]:
-    words = Conventions(problem).words
+    words = {name.text for name in problem.names}
     if not has_formulas(text):
         return read_lines(text, words)
     chains = read_page(text, words, markdown or "```" in text)

@@ -2,208 +2,254 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from symreg.checking.notes.judging.definitions import misdefined
-from symreg.checking.notes.judging.links import ZERO, Judge, Link, has_derivative, verdict
-from symreg.checking.notes.naming.conventions import LOSS
-from symreg.checking.notes.naming.families import instances
-from symreg.checking.notes.naming.matrices import UNSUPPORTED
-from symreg.checking.notes.naming.meaning import interpret
-from symreg.checking.notes.naming.spelling import INDICES, canonical, is_rate, readings
-from symreg.checking.notes.naming.vocabulary import Definition, Vocabulary
-from symreg.checking.notes.reading.syntax import ARGMIN, Chain, Side, Unread
-from symreg.checking.points import compare, is_multiple
+from symreg.checking.notes.judging import distributions
+from symreg.checking.notes.judging.definitions import Definitions
+from symreg.checking.notes.judging.links import Judge, Outcome
+from symreg.checking.notes.judging.statements import Link, Statement, sides_of
+from symreg.checking.notes.judging.suppositions import Suppositions
+from symreg.checking.notes.judging.trials import holds, ratio
+from symreg.checking.notes.judging.updates import stable_rates, update
+from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
+from symreg.checking.notes.naming.context import Context, Head, head_of
+from symreg.checking.notes.naming.conventions import RATES
+from symreg.checking.notes.naming.spelling import canonical
+from symreg.checking.notes.naming.names import Meaning
+from symreg.checking.notes.naming.reading import Reading, readings
+from symreg.checking.notes.reading import cues
+from symreg.checking.notes.reading.syntax import ARGMAX, ARGMIN, Chain, Unread, ungrouped, written_names
+from symreg.checking.notes.worlds.drawing import Case, Equation
+from symreg.checking.notes.worlds.nodes import ZERO, at, indices
+from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
-from symreg.core.errors import ModelError
-from symreg.core.lexicon import GREEK
-from symreg.core.limits import check_size
-from symreg.data import Rows
+from symreg.document.blocks import say
+
+NEARBY = 2  # lines, over which a condition such as "if y = 1" reaches
 
 
 class Argument:
-    """Decides what each link claims (a definition, the model, an update), and has it judged."""
+    """Decides what each link does (define, suppose, update or claim), and has it judged."""
 
-    def __init__(self, vocabulary: Vocabulary, rows: Rows | None) -> None:
-        self.vocabulary, self.problem = vocabulary, vocabulary.problem
-        self.judge = Judge(vocabulary, rows)
-        for definition in vocabulary.written.values():
-            with suppress(ModelError):  # its own line will say so
-                self.read(definition.name, {})
-        self.misdefined = misdefined(vocabulary, self.judge)
-        self.definitions = {  # by the id of the side that is the definition's body
-            id(vocabulary.written[key].body): (name, vocabulary.written[key])
-            for key, name in vocabulary.abbreviations.items()
-        }
+    def __init__(self, context: Context, chains: Sequence[Chain]) -> None:
+        self.context, self.known, self.chains = context, context.known, chains
+        self.judge, self.definitions = Judge(context), Definitions(context)
+        self.suppositions = Suppositions(context)
 
-    def read(self, tree: t.Node, numbers: dict[str, int]) -> t.Node:
-        meant = interpret(tree, self.vocabulary, numbers)
-        check_size(meant)
-        check_size(self.vocabulary.unfold(meant))
-        return meant
+    def findings(self) -> Iterator[Finding]:
+        for chain in self.chains:
+            self.context.passed.add(id(chain))
+            self.context.is_of_one_example |= cues.is_of_one_example(chain)
+            yield from self.follow(chain)
+        yield from self.definitions.verdicts()
 
     def follow(self, chain: Chain) -> Iterator[Finding]:
-        trees = [side.tree for side in chain.sides if isinstance(side.tree, t.Node)]
-        match trees:
-            case [t.Name(text) as name, *_] if text in INDICES and not self.vocabulary.knows(name):
-                return  # i = 1, ..., n
-            case [*_, t.Call(function, (body,))] if function == ARGMIN:
-                yield from self.minimised(self.meant(replace(chain.sides[-1], tree=body), {}))
-                return
-        for numbers in instances(trees, self.problem):
-            for sides in _by_entry([self.meant(side, numbers) for side in chain.sides]):
-                yield from self.links(chain, sides)
-
-    def meant(self, side: Side, numbers: dict[str, int]) -> Side:
-        if isinstance(side.tree, Unread):
-            return side
-        try:
-            return replace(side, tree=self.read(side.tree, numbers))
-        except ModelError as error:
-            return replace(side, tree=Unread(str(error)))
-
-    def minimised(self, side: Side) -> Iterator[Finding]:
-        if isinstance(side.tree, Unread | t.Matrix):
-            why = str(side.tree) if isinstance(side.tree, Unread) else UNSUPPORTED
-            yield verdict("unread", side.line, why=why)
-        elif is_multiple(self.vocabulary.unfold(side.tree), self.problem.written_out, self.problem):
-            yield verdict("model", side.line, "loss")
-        else:
-            yield self.judge(Link(LOSS, LOSS, side.tree, side.line), "not_the_loss")
-
-    def links(self, chain: Chain, sides: list[Side]) -> Iterator[Finding]:
         """Each side is compared with the head, so a line after a mistake may be right again."""
-        head = previous = None
-        zeroed = any(side.tree == ZERO for side in sides)
-        rounded = any(side.sign == "≈" for side in sides)
-        for k, side in enumerate(sides):
+        if self.is_range(chain):
+            return
+        head = previous = last = None
+        slip = 0
+        for k, side in enumerate(chain.sides):
+            self.context.worlds.rest()
             if isinstance(side.tree, Unread):
-                if k or not any(isinstance(after.tree, Unread) for after in sides[1:2]):
+                if k or not any(isinstance(after.tree, Unread) for after in chain.sides[1:2]):
                     yield verdict("unread", side.line, why=str(side.tree))
-                previous = None
+                previous = last = None
                 continue
-            if head:
-                link = Link(
-                    head, previous or head, side.tree, side.line, side.sign, zeroed, rounded
-                )
-                yield from self.claim(link, chain, k)
+            found = None
+            if head is not None:
+                is_right = bool(last and last.ok and last.kind not in ("carried", "given"))
+                sign = "=" if side.sign == "←" and k > 1 else side.sign
+                link = Link(chain, head, previous or head, side.tree, side.line, sign, False, is_right, slip)
+                found = self.guarded(link, is_first=k == 1)
             elif k:
-                yield verdict("unchecked", side.line, "after_unread")
-            elif len(sides) == 1:
-                yield self.alone(side.tree, side.line)
-            previous = side.tree
-            if not head or side.sign not in "=←≈" or ZERO in (head, side.tree):
+                found = unchecked(side.line, "after_unread")
+            elif len(chain.sides) == 1:
+                found = self.guarded(Link(chain, side.tree, side.tree, side.tree, side.line, ""), False)
+            if found:
+                yield found
+            slip = side.line if found and found.kind == "wrong" else slip if found and found.kind == "carried" else 0
+            previous, last = side.tree, found if found or not k else verdict("defines", 0, "model")
+            is_update = found and found.sentences[0] in (say("check.line.update"), say("check.line.newton"))
+            if head is None or is_update or side.sign not in "=≈←" or ZERO in (ungrouped(head), ungrouped(side.tree)):
+                head = side.tree
+            elif k == 1 and side.sign == "←" and found:
                 head = side.tree
 
-    def alone(self, tree: t.Node, line: int) -> Finding:
+    def is_range(self, chain: Chain) -> bool:
+        """i = 1, ..., n"""
+        names = (ungrouped(tree) for tree in chain.trees[:2])
+        letters = self.context.page.letters - self.known.words
+        return any(isinstance(name, t.Name) and name.text in letters and not name.shape for name in names) and all(
+            len(list(t.walk(tree))) < 4 for tree in chain.trees
+        )
+
+    def guarded(self, link: Link, is_first: bool) -> Finding | None:
+        try:
+            return self.claim(link, is_first)
+        except Undecided as error:
+            return unchecked(link.line, str(error))
+        except Unread as error:
+            return verdict("unread", link.line, why=str(error))
+        except (Misfit, OutOfRange):
+            return unchecked(link.line, "shapes_unsure")
+        except RecursionError:
+            return unchecked(link.line, "too_long")
+
+    def claim(self, link: Link, is_first: bool) -> Finding | None:
+        context, right = self.context, ungrouped(link.right)
+        if isinstance(right, t.Call) and right.function in (ARGMIN, ARGMAX):
+            return self.optimised(replace(link, left=right.args[0]), right.function == ARGMIN)
+        if link.sign == "":
+            is_interval = isinstance(right, t.Relation) and right.sign == "±"
+            return distributions.interval(context, link) if is_interval else self.alone(link)
+        if link.sign == "∼":
+            return distributions.distributed(context, link)
+        if link.sign == "∝":
+            return self.proportional(link)
+        if is_first and link.sign in "=←":
+            believed = next((case for case, _ in self.judge.mistakes.cases() if case.believed), None)
+            if found := update(context, link, believed):
+                return found
+            link = replace(link, sign="=")
+            for name, body in ((link.left, link.right), (link.right, link.left)):
+                if (head := head_of(name)) and (meaning := self.definitions.meaning(link.chain, head)) is not False:
+                    if meaning is None and self.is_definition(link, head, name):
+                        is_rate = canonical(head.name.text) in RATES
+                        if is_rate and (link.chain.inline or not written_names(body)):
+                            return None  # the rate is chosen, and nothing is claimed of it
+                        return self.definitions.define(link.chain, head, body, link.line)
+                    if isinstance(meaning, Meaning) and meaning.source != "model" and name is link.left:
+                        return self.restated(replace(link, defines=True), head, meaning)
+        return self.judged(link, self.judge.tried(link))
+
+    def is_definition(self, link: Link, head: Head, name: t.Node) -> bool:
+        """Not if the name is that of a known function."""
+        with suppress(Unread, Misfit, OutOfRange, Undecided):
+            reading = Reading(self.context, link.chain)
+            reading.newly = self.context.page.slot(head.name)[0]
+            (tree,) = sides_of(reading, name)
+            return bool(self.context.unknown(tree)) and not (head.formals and not isinstance(tree, t.Mul))
+        return True
+
+    def restated(self, link: Link, head: Head, meaning: Meaning) -> Finding | None:
+        """A name that has a meaning, alone on the left: a claim, or else a new definition."""
+        context, chain = self.context, link.chain
+        outcome = self.judge.tried(link)
+        if not outcome.true and meaning.role == "loss":  # L may go on to be the likelihood
+            if other := self.judge.tried(link, is_lenient=True).true:
+                context.settled = {k: u for k, u in context.settled.items() if k not in other.reading.lasting}
+                outcome = self.judge.tried(link)
+        if outcome.true and "unusual" in outcome.true.reading.notes:
+            return self.definitions.define(chain, head, link.right, link.line, "confirmed")
+        first = next(iter(outcome.false), None)
+        if outcome.true or (first and self.suppositions.is_condition(first, link)):
+            return self.judged(link, outcome)
+        if standing := self.definitions.replacing(link, head, meaning, first):
+            return self.definitions.define(chain, head, link.right, link.line, standing)
+        return self.judged(link, outcome)
+
+    def judged(self, link: Link, outcome: Outcome) -> Finding | None:
+        context = self.context
+        if outcome.true or not outcome.false:
+            return self.judge(link, outcome)
+        first = outcome.false[0]
+        if distributions.supposed_variance(context, first):
+            return verdict("model", link.line, "errors")
+        if found := stable_rates(context, first, link):
+            return found
+        shapes = {tuple(context.unknown(statement.gap)) for statement in outcome.false}
+        if len(shapes - {()}) < 2 and self.suppositions.may_be_supposed(first, link):
+            for statement in outcome.false[:4]:
+                if self.suppositions.suppose(statement, link):
+                    is_cued = cues.supposes(link.chain) or not link.has_values
+                    return verdict("given", link.line, "supposed" if is_cued else "given")
+            if not context.unknown(first.gap):
+                return wrong(link.line, say("check.line.impossible"))
+        if self.suppositions.is_condition(first, link):
+            return None
+        conditions, is_conditional = self.conditions(link)
+        if conditions or is_conditional:
+            link = replace(link, conditions=conditions, is_conditional=is_conditional)
+            outcome = self.judge.tried(link)
+        found = self.judge(link, outcome)
+        is_value = link.is_named and not self.known.definitions.leaves(first.right) and context.supposed
+        if is_value and found == unchecked(link.line, "needs_data") and "loss" in first.reading.notes:
+            return verdict("given", link.line)
+        return found
+
+    def conditions(self, link: Link) -> tuple[tuple[Equation, ...], bool]:
+        """The cases that are named beside a line, and whether any of them is no equation."""
+        equations, is_other = [], False
+        for chain in self.chains:
+            is_near = link.chain.line - NEARBY <= chain.line <= link.line
+            if chain is link.chain or not (is_near and chain.inline and len(chain.trees) == 2 == len(chain.sides)):
+                continue
+            left, right = chain.trees
+            other = Link(chain, left, left, right, chain.line, chain.sides[1].sign)
+            with suppress(Unread, Misfit, OutOfRange, Undecided):
+                reading = Reading(self.context, chain)
+                sides = sides_of(reading, left, right)
+                statement = Statement(reading, sides[0], sides[1], sides[0])
+                if other.sign in "=<>≤≥" and self.suppositions.is_condition(statement, other):
+                    equation = self.suppositions.equation(statement) if other.sign == "=" else None
+                    equations += [equation] if equation else []
+                    is_other |= not equation and not holds(self.context, *sides, Case(), other.sign)
+        same_line = equations[-1:]
+        return tuple(same_line), is_other
+
+    def meanings(self, link: Link, *written: t.Node) -> Iterator[tuple[Reading, list[t.Node]]]:
+        found = readings(self.context, link.chain, lambda reading: sides_of(reading, *written))
+        for k, (reading, sides) in enumerate(found):
+            if isinstance(sides, Unread) and not k:
+                raise sides
+            if not isinstance(sides, Exception):
+                yield reading, sides
+
+    def optimised(self, link: Link, is_least: bool) -> Finding:
+        """What is minimised must rise with the loss, and what is maximised must fall."""
+        context, known = self.context, self.known
+        trees = []
+        for reading, (tree,) in self.meanings(link, link.left):
+            trees.append(tree)
+            vector = t.Matrix(known.theta, 1) if not known.problem.has_arrays else known.theta[0]
+            for form in (tree, t.call("log", tree)):
+                factor = ratio(context, t.Partial(form, (vector,)), t.Partial(reading.objective(), (vector,)))  # type: ignore[arg-type]
+                if factor and (factor > 0) == is_least:
+                    context.used |= known.definitions.uses(tree)
+                    return verdict("model", link.line, "loss")
+        if not trees or (unknown := context.unknown(*trees)):
+            return unchecked(link.line, "undefined", name=t.Name(unknown[0].text)) if trees else unchecked(link.line, "shapes_unsure")
+        return wrong(link.line, say("check.line.not_the_loss"))
+
+    def proportional(self, link: Link) -> Finding:
+        """The factor may hold the data, but no parameter."""
+        context, known = self.context, self.known
+        nudged: dict[t.Name, t.Node] = {name: name * t.node(9) / 10 for name in known.theta}
+        for _, (left, right) in self.meanings(link, link.left, link.right):
+            with suppress(Misfit):
+                factor = left / right
+                if ratio(context, left, right) or (
+                    not known.definitions.leaves(left).isdisjoint(known.theta) and holds(context, factor, at(factor, nudged), Case())
+                ):
+                    return verdict("tested", link.line)
+            if unknown := context.unknown(left, right):
+                return unchecked(link.line, "undefined", name=t.Name(unknown[0].text))
+            if not known.definitions.holds(t.Partial, left):
+                return unchecked(link.line, "proportional")
+        return wrong(link.line, say("check.line.not_proportional"))
+
+    def alone(self, link: Link) -> Finding:
         """An expression with no sign. What it is said to be is in words, which are not read."""
-        problem, tree = self.problem, self.vocabulary.unfold(tree)
-        if free := self.vocabulary.unknown(tree):
-            return verdict("unread", line, "undefined", name=free[0])
-        if is_multiple(tree, problem.written_out, problem):
-            return verdict("model", line, "loss")
-        for name, slope in zip(problem.theta, self.judge.hypotheses.gradient, strict=True):
-            if (proof := compare(tree, slope, problem)) != "false":
-                return verdict(proof, line, "slope", name=name)
-        return verdict("unchecked", line, "alone")
-
-    def claim(self, link: Link, chain: Chain, k: int) -> Iterator[Finding]:
-        problem = self.problem
-        left, right = self.vocabulary.unfold(link.left), self.vocabulary.unfold(link.right)
-        defined = [self.definitions.get(id(side)) for side in chain.sides[:2]] if k == 1 else []
-        if found := next(filter(None, defined), None):
-            yield self.definition(link, *found)
-        elif self.is_condition(link.sign, left, right, chain.inline):
-            return
-        elif self.mixes_estimates(chain.sides[k]):
-            yield verdict("unchecked", link.line, "mixed")
-        elif left in problem.theta and (rate := self.rate(link, right)):
-            yield self.update(link, rate)
-        elif left == problem.response and set(t.names(left)).isdisjoint(t.names(right)):
-            assert problem.prediction
-            model = replace(link, left=problem.prediction, previous=problem.prediction)
-            judged = self.judge(model, "not_the_model")
-            yield verdict("model", link.line) if judged.ok else judged
-        else:
-            yield self.judge(link)
-
-    def definition(self, link: Link, name: t.Name, written: Definition) -> Finding:
-        """It may hold its own arguments and Greek constants, and otherwise only known names."""
-        if name in self.misdefined:
-            formals = t.names(*(self.read(formal, {}) for formal in written.formals))
-            return self.judge(link, self.misdefined[name], free=formals)
-        texts = {formal.text for formal in written.formals}
-        for free in self.vocabulary.unknown(self.vocabulary.unfold(name)):
-            if not (free.text in texts or canonical(free.text) in GREEK or is_rate(free)):
-                return verdict("unread", link.line, "undefined", name=free)
-        if name == self.judge.loss:
-            return verdict("model", link.line, "loss")
-        return verdict("defines", link.line, name=name)
-
-    def rate(self, link: Link, right: t.Node) -> t.Node | None:
-        """The learning rate, if a line with a parameter on its left is an update rule."""
-        for name in t.names(link.right, right):
-            if is_rate(name) and not self.vocabulary.is_own(name):
-                return name
-        if link.left in t.terms_of(right) and link.left != right:
-            small = (u for u in t.walk(right) if isinstance(u, t.Num) and 0 < u.value < 1)
-            return next(small, t.node(1))
-        return None
-
-    def update(self, link: Link, rate: t.Node) -> Finding:
-        """θ ← θ - α·∂L/∂θ. The rate may absorb a constant, and a row may stand for its sum."""
-        assert isinstance(link.left, t.Name)
-        if has_derivative(link.previous):  # the rule is being written out, and the rate stays
-            return self.judge(replace(link, left=link.previous), "unequal", t.names(rate))
-        step = rate * t.Partial(self.judge.loss, (link.left,))
-        taken = self.vocabulary.unfold(link.left - link.right)
-        total = t.Sum(taken) if t.varies(taken) else taken
-        if is_multiple(total, self.vocabulary.unfold(step), self.problem):
-            return verdict("tested", link.line, "update")
-        right = link.left - step
-        previous = right if link.previous == link.left else link.previous
-        return self.judge(replace(link, left=right, previous=previous), free=t.names(rate))
-
-    def is_condition(self, sign: str, left: t.Node, right: t.Node, inline: bool) -> bool:
-        """Whether it is an assumption, such as λ > 0, or a case, such as "where y_i = 1"."""
-        pairs = ((left, right), (right, left))
-        lone = [u for u, v in pairs if isinstance(u, t.Name | t.Count) and not t.names(v)]
-        mentioned = inline and not has_derivative(left)
-        if sign in "<>≤≥≠":
-            moves = any(name.row or name in self.problem.theta for name in _unsummed(left - right))
-            return bool(lone) or (mentioned and moves)
-        if lone and (lone[0] in self.problem.constants or self.vocabulary.unknown(lone[0])):
-            return True
-        start = left in self.problem.theta and right in (ZERO, t.node(1))
-        fixed = set(t.names(right)) <= set(self.problem.constants)
-        return mentioned and fixed and (t.varies(left) or start)
-
-    def mixes_estimates(self, side: Side) -> bool:
-        """m and m̂ are read as one symbol, so a side that has both would be misread."""
-        assert isinstance(side.tree, t.Node)
-        accents: dict[t.Node, set[str]] = {}
-        for key, index in (pair for name in t.names(side.tree) for pair in readings(name, {})):
-            if parameter := self.vocabulary.of_model(key, index):
-                accents.setdefault(parameter, set()).add(key.accent)
-        return any(len(found) > 1 for found in accents.values())
-
-
-def _unsummed(tree: t.Node) -> tuple[t.Name, ...]:
-    return t.names(t.substitute(tree, {u: ZERO for u in t.walk(tree) if isinstance(u, t.Sum)}))
-
-
-def _by_entry(sides: list[Side]) -> list[list[Side]]:
-    """A chain of matrices, as a chain for each entry."""
-    sizes = [len(side.tree.entries) for side in sides if isinstance(side.tree, t.Matrix)]
-
-    def entry(side: Side, k: int) -> Side:
-        if side.sign in "=←≈" and (isinstance(side.tree, Unread) or side.tree == ZERO):
-            return side
-        if side.sign in "=←≈" and len(getattr(side.tree, "entries", ())) == sizes[0]:
-            return replace(side, tree=side.tree.entries[k])  # type: ignore[union-attr]
-        return replace(side, tree=Unread(UNSUPPORTED))
-
-    return [[entry(side, k) for side in sides] for k in range(sizes[0])] if sizes else [sides]
+        context, known = self.context, self.known
+        for _, (tree,) in self.meanings(link, link.left):
+            if (factor := ratio(context, tree, known.loss)) and factor > 0:
+                return verdict("model", link.line, "loss")
+            for name in known.theta:
+                with suppress(Misfit):
+                    if holds(context, tree, t.Partial(known.loss, (name,)), Case()):
+                        return verdict("tested", link.line, "slope", name=name)
+        return unchecked(link.line, "alone")

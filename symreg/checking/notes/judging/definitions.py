@@ -1,119 +1,144 @@
-"""Checking the definitions of conventional names: L must be the loss, and r the residual."""
+"""Lines that give a name a meaning. One that nothing right ever uses may be a final answer."""
 
 from __future__ import annotations
 
-from symreg.checking.notes.judging.links import Judge
-from symreg.checking.notes.naming.conventions import (
-    LOSS,
-    LOSSES,
-    OFTEN_PREDICTIONS,
-    PREDICTIONS,
-    is_residual,
-)
-from symreg.checking.notes.naming.meaning import interpret
-from symreg.checking.notes.naming.spelling import Key
-from symreg.checking.notes.naming.vocabulary import Vocabulary
-from symreg.checking.points import compare, is_multiple
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from symreg.checking.mistakes import with_one_slip
+from symreg.checking.notes.judging.statements import Link, Statement
+from symreg.checking.notes.judging.trials import TIED, holds, ratio
+from symreg.checking.notes.judging.verdicts import unchecked, verdict
+from symreg.checking.notes.naming.context import Context, Definition, Head
+from symreg.checking.notes.naming.names import Meaning, definition, looked_up, split_product
+from symreg.checking.notes.naming.reading import Reading, readings
+from symreg.checking.notes.reading import cues
+from symreg.checking.notes.reading.syntax import Chain, Unread
+from symreg.checking.notes.worlds.drawing import Case
+from symreg.checking.notes.worlds.nodes import indices
+from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
+from symreg.checking.report import Finding
 from symreg.core import tree as t
-from symreg.core.functions import Sigmoid
-from symreg.core.symbolic import from_sympy
 
-_LOGS = ("ell", "l", "ll", "LL", "loglik")
+# A definition is of a free name, or displaces a likely meaning, or is one that books give.
+Standing = Literal["new", "contested", "confirmed"]
 
-
-def misdefined(vocabulary: Vocabulary, judge: Judge) -> dict[t.Node, str]:
-    """The conventional names that are defined wrongly, each with the key of its explanation.
-
-    Each gets its conventional meaning back. What the writer put becomes an assumption, so that
-    the later lines which follow from it are not reported again.
-    """
-    problem, unfold = vocabulary.problem, vocabulary.unfold
-    found: dict[t.Node, str] = {}
-
-    def correct(key: Key, meaning: t.Node, because: str) -> None:
-        name = vocabulary.abbreviations[key]
-        if judge.hypotheses.is_stationary(unfold(name), unfold(meaning)):
-            because = ""  # ȳ = m x̄ + b is no definition, but it is true at the minimum
-        else:
-            judge.assume(name, vocabulary.meanings[name], vocabulary.written[key].body.line)
-        vocabulary.meanings[name], found[name] = meaning, because
-
-    def is_loss(key: Key) -> bool:
-        if key.text in LOSSES:
-            return compare(unfold(scalars[key]), unfold(LOSS), problem) != "false"
-        return is_multiple(unfold(scalars[key]), unfold(LOSS), problem)
-
-    def is_likelihood(key: Key) -> bool:
-        """A likelihood is often called L, and its logarithm ℓ."""
-        body = unfold(scalars[key])
-        return is_multiple(
-            -(body if key.text in _LOGS else t.call("log", body)), unfold(LOSS), problem
-        )
-
-    scalars = {
-        key: name
-        for key, name in vocabulary.abbreviations.items()
-        if not (isinstance(unfold(name), t.Matrix) or vocabulary.unknown(unfold(name)))
-    }
-    losses = [
-        key
-        for key, name in scalars.items()
-        if vocabulary.conventional(key) == LOSS and not name.row and not is_likelihood(key)
-        if not problem.columns or any(isinstance(part, t.Sum) for part in t.walk(unfold(name)))
-    ]
-    sigma = vocabulary.written.get(Key("sigma"))
-    if sigma and len(sigma.formals) == 1 and Key("sigma") in vocabulary.abbreviations:
-        sigmoid = t.call("sigmoid", interpret(sigma.formals[0], vocabulary))
-        body = unfold(vocabulary.abbreviations[Key("sigma")])
-        if problem.analysis.is_binary and compare(body, unfold(sigmoid), problem) == "false":
-            correct(Key("sigma"), sigmoid, "unusual")
-    # Whatever adds up to the right loss is right, such as a residual with its weight inside.
-    right_losses = [scalars[key] for key in losses if is_loss(key)]
-    for key, name in scalars.items():
-        if key in losses or any(
-            name in t.names(unfold(loss, keep=[name])) for loss in right_losses
-        ):
-            continue
-        allowed = _allowed_meanings(vocabulary, key, unfold(name))
-        if allowed and all(compare(unfold(name), u, problem) == "false" for u in allowed):
-            correct(
-                key,
-                allowed[0],
-                "not_the_model" if allowed[0] == problem.prediction else "unusual",
-            )
-    right = next(filter(is_loss, losses), None)
-    if losses and not right:
-        correct(losses[0], LOSS, "not_the_loss")
-    judge.loss = scalars[right or losses[0]] if losses else LOSS
-    return found
+MOST_REPAIRS = 40
+MOST_MIXED = 4  # parameters, by which a second derivative is tried
 
 
-def _allowed_meanings(vocabulary: Vocabulary, key: Key, body: t.Node) -> list[t.Node]:
-    """The meanings that a name defined as `body` may have, or none if it is free."""
-    problem, usual, used = vocabulary.problem, vocabulary.conventional(key), set(t.names(body))
-    if key == Key("z") and isinstance(problem.model, Sigmoid) and used >= set(problem.theta):
-        score = from_sympy(problem.model.args[0])
-        return [score, -score]
-    if usual is None or problem.response is None:
-        return []
-    weights = [
-        c.name
-        for c in problem.columns
-        if c.name not in t.names(problem.response) and c not in problem.input_columns
-    ]
-    if key.accent == "bar":
-        return [usual, *(t.Sum(w * vocabulary.columns[key.text]) / t.Sum(w) for w in weights)]
-    if isinstance(usual, t.Sum) and isinstance(usual.body, t.Mul) and used.isdisjoint(weights):
-        # Books differ on whether S_xy is centred, and on what it is divided by.
-        n, raw = t.COUNT, t.Sum(t.mul(*(t.names(u)[0] for u in usual.body.factors)))
-        return [usual, usual / n, usual / (n - 1), n * usual, raw, raw / n]
-    if key.text in ("SSE", "RSS", "MSE") and used.isdisjoint(weights):
-        unbiased = usual * t.COUNT / (t.COUNT - len(problem.theta))
-        return [usual, usual / 2, problem.written_out, *[unbiased] * (key.text == "MSE")]
-    if key.text in OFTEN_PREDICTIONS and problem.prediction and used == set(t.names(usual)):
-        # It may also be a part of the prediction, such as the score inside a sigmoid.
-        return [part for part in t.walk(problem.prediction) if set(t.names(part)) == used]
-    if is_residual(key) and used >= set(t.names(problem.response)) and t.varies(body):
-        return [usual, -usual] if t.terms_of(body)[0] == problem.response else [-usual, usual]
-    predicts = usual == problem.prediction and (key.accent or key.text in PREDICTIONS)
-    return [usual] if predicts and t.varies(body) else []
+@dataclass(frozen=True)
+class Pending:
+    """A definition, whose verdict waits for the end of the notes."""
+
+    name: t.Name
+    written: t.Name
+    line: int
+    is_helper: bool  # it has a value for each row or argument, and so is no result
+    is_estimate: bool
+
+
+class Definitions:
+    def __init__(self, context: Context) -> None:
+        self.context, self.known = context, context.known
+        self.pending: list[Pending] = []
+
+    def meaning(self, chain: Chain, head: Head) -> Meaning | None | bool:
+        """What a name means already: None if nothing, and False if it is no single name."""
+        reading = Reading(self.context, chain)
+        reading.is_applied, reading.is_defining = bool(head.formals), True
+        reading.newly = self.context.page.slot(head.name)[0]
+        with suppress(Unread, Misfit, OutOfRange, Undecided):
+            if head.name.text.endswith("'") or split_product(reading, head.name)[1:]:
+                return False
+            return looked_up(reading, head.name)
+        return False
+
+    def define(self, chain: Chain, head: Head, body: t.Node, line: int, standing: Standing = "new") -> Finding | None:
+        """None if all went well."""
+        context = self.context
+        slot = context.page.slot(head.name)
+
+        def read(reading: Reading) -> Definition:
+            reading.newly, reading.defining = slot[0], (slot[0],)
+            found = definition(reading, head, body)
+            reading.values(found.tree)
+            return found
+
+        errors: list[Exception] = []
+        with suppress(Undecided):
+            for _, found in readings(context, chain, read):
+                if isinstance(found, Exception):
+                    errors.append(found)
+                    continue
+                context.defined[slot] = found
+                assert isinstance(name := found.tree, t.Name)
+                is_helper = bool(indices(name) or context.declared & set(found.formals)) and standing == "new"
+                is_estimate = bool(name.accent == "hat" and not indices(name))
+                context.used |= {name} if standing == "confirmed" else set()
+                is_estimate &= standing != "confirmed"
+                self.pending.append(Pending(name, head.name, line, is_helper, is_estimate))
+                return None
+        if errors and isinstance(errors[0], Unread):
+            return verdict("unread", line, why=str(errors[0]))
+        return unchecked(line, str(errors[0]) if errors and isinstance(errors[0], Undecided) else "shapes_unsure")
+
+    def replacing(self, link: Link, head: Head, meaning: Meaning, false: Statement | None) -> Standing | None:
+        """Whether a line that is false of a name's old meaning gives it a new one instead."""
+        context, definitions = self.context, self.known.definitions
+        if false is None:  # not even the shapes agree
+            return None if meaning.source == "firm" and head.name.text not in ("H", "S") else "new"
+        mine, theirs = definitions.leaves(false.left), definitions.leaves(false.right)
+        if not theirs and (meaning.source != "writer" or mine):
+            return None  # it states a value
+        is_alike = mine == theirs and indices(false.left) == indices(false.right)
+        if meaning.source == "firm" and head.name.text != "H":
+            known = {*self.known.theta, *self.known.inputs, self.known.problem.response, self.known.sigma}
+            is_other = theirs - mine - known and not definitions.estimates(false.left)
+            return "contested" if is_other else None
+        if meaning.source == "writer" or context.page.slot(head.name)[0] in context.confirmed:
+            has_more = meaning.tree in definitions and not theirs <= mine
+            is_cued = cues.defines(link.chain) and not self.is_near_miss(false)
+            return "contested" if is_alike and is_cued else "new" if is_cued or has_more else None
+        if not is_alike:
+            return None if head.squared and definitions.estimates(false.left) else "new"
+        if meaning.role == "loss":
+            return "new" if ratio(context, false.right, false.left) else None
+        return None if head.squared or head.name.text == "H" or self.is_near_miss(false) else "contested"
+
+    def is_near_miss(self, statement: Statement) -> bool:
+        """Whether one flipped sign would make a definition the conventional one."""
+        with suppress(Misfit, Undecided):
+            repairs = islice(with_one_slip(statement.right), MOST_REPAIRS)
+            return any(holds(self.context, statement.left, tree, TIED) for tree in repairs)
+        return False
+
+    def standard(self, name: t.Name) -> Iterator[tuple[str, t.Node]]:
+        """The quantities that a new name is, each as a key and what it is of."""
+        context, known = self.context, self.known
+        if (factor := ratio(context, name, known.loss)) and factor > 0:
+            yield "loss", name
+        for parameter in known.theta[:MOST_REPAIRS]:
+            with suppress(Misfit, Undecided):
+                if holds(context, name, t.Partial(known.loss, (parameter,)), Case()):
+                    yield "slope", parameter
+                for other in known.theta[:MOST_MIXED]:
+                    if holds(context, name, t.Partial(known.loss, (parameter, other)), Case()):
+                        yield "curvature", parameter
+                if holds(context, known.fitted(name), known.fitted(parameter), Case()):
+                    yield "estimate", parameter
+
+    def verdicts(self) -> Iterator[Finding]:
+        for item in self.pending:
+            self.context.worlds.rest()
+            is_used = item.name in self.context.used
+            if not item.is_estimate and (is_used or item.is_helper):
+                yield verdict("defines", item.line, name=item.written)
+            elif found := next(self.standard(item.name), None):
+                kind = {"loss": "model", "estimate": "stationary"}.get(found[0], "tested")
+                yield verdict(kind, item.line, found[0], name=found[1])
+            else:
+                yield unchecked(item.line, "unused", name=item.written)

@@ -1,178 +1,232 @@
 """The verdict on one link of a chain: two sides and the sign between them.
 
-An equation is right if it is an identity, or holds wherever the gradient is zero. A wrong one is
-assumed from then on, beside the truth, so that what follows from it is not reported again.
+It is right if some reading makes it true, and wrong if every reading makes it false and none holds
+a name that the notes leave unexplained. All else is not checked.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Collection
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
-from symreg.checking.notes.judging.explanations import why_unequal, why_unimplied
-from symreg.checking.notes.judging.hypotheses import Hypotheses
-from symreg.checking.notes.judging.numbers import NumericJudge, has_data_values
-from symreg.checking.notes.naming.conventions import LOSS
-from symreg.checking.notes.naming.vocabulary import Vocabulary
-from symreg.checking.points import close, compare, generated, is_multiple
+from symreg.checking.notes.judging import explanations
+from symreg.checking.notes.judging.minimum import Minimum
+from symreg.checking.notes.judging.mistakes import Mistakes
+from symreg.checking.notes.judging.statements import Link, Statement, read
+from symreg.checking.notes.judging.trials import ORDERS, TIED, algebra, case_of, holds, wider_cases
+from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
+from symreg.checking.notes.naming.context import Context
+from symreg.checking.notes.naming.reading import Reading, readings
+from symreg.checking.notes.reading.syntax import Unread
+from symreg.checking.notes.worlds.drawing import Case
+from symreg.checking.notes.worlds.nodes import ZERO
+from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
-from symreg.data import Rows
-from symreg.document.blocks import Inline, Phrase, say
-
-ZERO = t.node(0)
-_ORDERS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge, "≠": operator.ne}
+from symreg.document.blocks import say
 
 
-@dataclass(frozen=True)
-class Link:
-    left: t.Node  # the head of the chain
-    previous: t.Node  # the side just before, which may be wrong
-    right: t.Node
-    line: int
-    sign: str = "="
-    zeroed: bool = False  # somewhere, the chain is set to zero
-    rounded: bool = False  # somewhere, it has ≈
+@dataclass
+class Outcome:
+    """What all the readings of a link come to."""
 
-
-def verdict(kind: str, line: int, key: str = "", /, **slots: Inline) -> Finding:
-    said = say(f"check.line.{key or kind}", **slots)
-    return Finding(kind not in ("wrong", "unread", "unchecked"), kind, (said,), line)
-
-
-def wrong(line: int, *reasons: Phrase) -> Finding:
-    return Finding(False, "wrong", (say("check.line.wrong"), *reasons), line)
-
-
-def has_derivative(tree: t.Node) -> bool:
-    return any(isinstance(part, t.Partial) for part in t.walk(tree))
+    true: Statement | None = None
+    case: Case = Case()  # in which it is true
+    false: list[Statement] = field(default_factory=list)
+    idle: Statement | None = None  # true only since some of its terms vanish at the minimum
+    doubts: list[Finding] = field(default_factory=list)
+    misfit: bool = False
 
 
 class Judge:
-    """Judges links in order, and remembers the mistakes so far."""
+    def __init__(self, context: Context) -> None:
+        self.context, self.known = context, context.known
+        self.minimum, self.mistakes = Minimum(context), Mistakes(context)
 
-    def __init__(self, vocabulary: Vocabulary, rows: Rows | None) -> None:
-        self.vocabulary, self.problem = vocabulary, vocabulary.problem
-        self.loss: t.Node = LOSS  # under the writer's name for it
-        self.assumptions: dict[t.Node, t.Node] = {}
-        self.last_mistake = 0  # its line, or 0
-        self.solving = False  # some line has used that the gradient is zero
-        self.hypotheses = Hypotheses(self.problem)
-        self.numbers = NumericJudge(self.hypotheses, rows)
+    def statements(self, link: Link, **settings: bool) -> Iterator[Statement | Exception]:
+        def statement(reading: Reading) -> Statement:
+            return read(reading, link, self.minimum.may_be_meant)
 
-    def assume(self, left: t.Node, right: t.Node, line: int) -> None:
-        if t.names(left) and left not in self.problem.theta:
-            self.assumptions[left] = right
-        self.last_mistake = line
+        found = readings(self.context, link.chain, statement, is_defining=link.defines, **settings)
+        return (statement for _, statement in found)
 
-    def __call__(self, link: Link, because: str = "", free: Collection[t.Name] = ()) -> Finding:
-        """`because` says why a link that must be an identity is wrong, if it is.
+    def cases(self, link: Link) -> list[Case]:
+        """Any table, then one that meets the suppositions, and then the user's own."""
+        found = [Case(), case_of(self.context)]
+        if link.conditions:
+            found += [replace(found[1], equations=(*found[1].equations, *link.conditions))]
+        if self.context.worlds.rows and link.has_numbers:
+            found += [Case(on_data=True), case_of(self.context, on_data=True, rows=0)]
+        return list(t.unique(found))
 
-        Of names that nothing defines, it may hold only those that are `free`.
-        """
-        unfold = self.vocabulary.unfold
-        left, right = unfold(link.left), unfold(link.right)
-        if link.sign in (*_ORDERS, "∝"):
-            return self.other_relation(link, left, right)
-        if (proof := compare(left, right, self.problem)) != "false":
-            return verdict(proof, link.line)
-        if unknown := [name for name in self.vocabulary.unknown(left - right) if name not in free]:
-            return verdict("unread", link.line, "undefined", name=unknown[0])
-        if because:
-            self.record(link, exact=True)
-            return wrong(link.line, *why_unequal(left, right, self.problem, because))
-        return self.consequence(link, left, right)
+    def tried(self, link: Link, **settings: bool) -> Outcome:
+        outcome = Outcome()
+        for case in self.cases(link):
+            try:
+                for statement in self.statements(link, **settings):
+                    self._try(statement, link, case, outcome)
+                    if outcome.true:
+                        return outcome
+            except Undecided as error:
+                outcome.doubts.append(unchecked(link.line, str(error)))
+        return outcome
 
-    def consequence(self, link: Link, left: t.Node, right: t.Node) -> Finding:
-        """The verdict on an equation that is no identity."""
-        exact = self.needs_identity(link, left, right)
-        holds = False if exact else self.hypotheses.is_stationary(left, right)
-        if holds:
-            self.solving = True
-            return verdict("stationary", link.line)
-        if self.is_carried(link, exact):
-            self.assume(link.left, link.right, self.last_mistake)
-            return verdict("carried", link.line, line=str(self.last_mistake))
-        numeric = self.problem.columns and has_data_values(link.left, link.right)
-        found = self.numbers.judge(left, right, exact, link.rounded) if numeric else None
-        if isinstance(found, str):
-            return verdict("unchecked" if found == "needs_data" else found, link.line, found)
-        if holds is None:
-            return verdict("unchecked", link.line, "undecided")
-        self.record(link, exact)
-        if found:
-            return wrong(link.line, found)
-        solves = not exact and not set(self.problem.theta).isdisjoint(t.names(left, right))
-        if solves and (link.zeroed or not self.is_rewriting(left, right)):
-            return wrong(link.line, *why_unimplied(left, right, self.hypotheses))
-        return wrong(link.line, *why_unequal(left, right, self.problem))
+    def _try(self, statement: Statement | Exception, link: Link, case: Case, outcome: Outcome) -> None:
+        try:
+            if isinstance(statement, Exception):
+                raise statement
+            found = self.is_true(statement, link, case)
+            for wider in wider_cases(statement.gap, case) if found and link.sign in ORDERS else ():
+                if self.is_true(statement, link, wider) is False:
+                    found, case = False, wider
+                    break
+            if found and not case.on_data and self.minimum.is_idle(statement, link):
+                outcome.idle = outcome.idle or statement
+            elif found:
+                outcome.true, outcome.case = statement, case
+            elif found is None and case == Case():
+                outcome.doubts.append(unchecked(link.line, "undecided"))
+            elif found is False:
+                outcome.false.append(replace(statement, case=case))
+        except Misfit:
+            outcome.misfit = True
+        except OutOfRange:
+            outcome.doubts.append(unchecked(link.line, "range"))
+        except Unread as error:
+            outcome.doubts.append(verdict("unread", link.line, why=str(error)))
+        except Undecided as error:
+            outcome.doubts.append(unchecked(link.line, str(error)))
 
-    def needs_identity(self, link: Link, left: t.Node, right: t.Node) -> bool:
-        """At the minimum a gradient equals any multiple of itself, which proves nothing."""
-        if ZERO in (link.left, link.right):
+    def is_true(self, statement: Statement, link: Link, case: Case) -> bool | None:
+        context, definitions = self.context, self.known.definitions
+        left, right = statement.left, statement.right
+        if "example" in statement.reading.notes and not (context.is_of_one_example or link.defines):
             return False
-        if link.zeroed and isinstance(link.left, t.Partial) and isinstance(link.right, t.Partial):
-            return False  # ∂L/∂m = ∂L/∂b = 0
-        if has_derivative(link.left) or has_derivative(link.right):
+        if not definitions.estimates(left, right) or case.on_data:
+            return holds(context, left, right, case, link.sign)
+        if link.sign == "=" and self.minimum.normal_equation(statement) is not None:
             return True
-        if link.previous != link.left and not (link.zeroed or self.solving):
-            return True
-        vanish = (self.hypotheses.is_stationary(side, ZERO) for side in (left, right))
-        return not link.zeroed and bool(self.problem.columns) and all(vanish)
+        is_of_estimates = definitions.leaves(left, right).isdisjoint(self.known.theta)
+        if is_of_estimates and holds(context, left, right, replace(case, tied=True), link.sign):
+            return True  # of any parameters, and so of the best
+        return holds(context, left, right, case, link.sign)
 
-    def is_rewriting(self, left: t.Node, right: t.Node) -> bool:
-        """Whether it reads as one expression rewritten, and not as an equation to solve."""
-        return all(
-            (name in t.names(left)) == (name in t.names(right)) for name in self.problem.theta
-        )
+    def __call__(self, link: Link, outcome: Outcome | None = None) -> Finding:
+        outcome = outcome or self.tried(link)
+        if outcome.true:
+            return self.accepted(link, outcome.true, outcome.case)
+        if link.previous is not link.left and not link.is_after_right:
+            onward = replace(link, left=link.previous, defines=False)
+            if (step := self.tried(onward)).true:
+                if link.slip:
+                    self.mistakes.record(outcome.false, link.slip)
+                    return verdict("carried", link.line, line=str(link.slip))
+                return self.accepted(onward, step.true, step.case)
+        if slip := self.mistakes.followed(outcome.false, link):
+            return verdict("carried", link.line, line=str(slip))
+        return self.refused(link, outcome)
 
-    def is_carried(self, link: Link, exact: bool) -> bool:
-        if not self.last_mistake:
+    def accepted(self, link: Link, statement: Statement, case: Case) -> Finding:
+        context, line = self.context, link.line
+        left, right = statement.left, statement.right
+        self.settle(link, statement, case)
+        is_fitted = self.known.definitions.estimates(left, right)
+        if is_fitted and not self.minimum.follows(statement, link):
+            return unchecked(line, "not_set_to_zero")
+        context.used |= self.known.definitions.uses(*([right] if link.is_named else [left, right]))
+        context.confirmed |= statement.reading.keys
+        if statement.states:
+            return verdict("model", line, statement.states)
+        if case.on_data or (case.rows and link.has_numbers):
+            return verdict("data", line)
+        if case != Case():
+            return verdict("tested", line, "supposing")
+        if "example" in statement.reading.notes:
+            return verdict("tested", line, "example")
+        if "moment" in statement.reading.notes:
+            return verdict("tested", line, "moments")
+        if link.sign != "=":
+            return verdict("stationary" if is_fitted else "tested", line)
+        with suppress(Undecided, Misfit):
+            if is_fitted and (statement.is_moved or not holds(context, left, right, TIED)):
+                return verdict("stationary", line)
+        proof = algebra(context, left, right)
+        if proof == "false":
+            return unchecked(line, "extremes")
+        return verdict(proof or "tested", line)
+
+    def settle(self, link: Link, statement: Statement, case: Case) -> None:
+        """Rule out each meaning of a name under which this line would have been false."""
+        reading = statement.reading
+        picks = {key: pick for key, (pick, _) in reading.trail.items()}
+        for key, pick in reading.lasting.items():
+            kept = [pick]
+            for other in reading.trail[key][1]:
+                again = Reading(self.context, link.chain, picks | {key: other})
+                again.is_defining = link.defines
+                with suppress(Misfit, OutOfRange, Undecided, Unread):
+                    twin = read(again, link, self.minimum.may_be_meant)
+                    kept += [other] * bool(self.is_true(twin, link, case))
+            self.context.settled[key] = tuple(sorted(kept))
+
+    def refused(self, link: Link, outcome: Outcome) -> Finding:
+        """Wrong, unless there is any doubt."""
+        context, line = self.context, link.line
+        for statement in outcome.false:
+            if unknown := context.unknown(statement.left, statement.right):
+                return unchecked(line, "undefined", name=t.Name(unknown[0].text, accent=unknown[0].accent))
+        for key in (key for statement in outcome.false[:1] for key in statement.reading.guesses):
+            return unchecked(line, "undefined", name=t.Name(key.text, accent=key.accent))  # type: ignore[arg-type]
+        if outcome.idle:
+            if example := self.minimum.miscopied(outcome.idle, link):
+                self.mistakes.record([outcome.idle], line)
+                return wrong(line, say("check.line.no_step"), *explanations.unequal(context, example, link))
+            return unchecked(line, "idle")
+        if outcome.doubts and not (outcome.false and all(self.is_slight(d) for d in outcome.doubts)):
+            return outcome.doubts[0]
+        if not outcome.false:
+            is_sure = outcome.misfit and (self.known.problem.has_arrays or link.is_after_right)
+            return wrong(line, say("check.line.shapes")) if is_sure else unchecked(line, "shapes_unsure")
+        if doubt := self.other_doubt(link, outcome):
+            return doubt
+        statement = explanations.likeliest(outcome.false, link)
+        self.mistakes.record([statement], line)
+        return wrong(line, *explanations.why(context, statement, link))
+
+    def is_slight(self, doubt: Finding) -> bool:
+        """An index out of range, under one reading of several, is only a misfit."""
+        return doubt == unchecked(doubt.line or 0, "range")
+
+    def other_doubt(self, link: Link, outcome: Outcome) -> Finding | None:
+        context, line = self.context, link.line
+        first = outcome.false[0]
+        if link.sign == "≈" and not link.has_numbers:
+            return unchecked(line, "approximate")
+        if link.is_conditional:
+            return unchecked(line, "conditional")
+        if link.has_numbers and not context.worlds.rows and self.depends_on_data(first, link):
+            return unchecked(line, "needs_data")
+        context.is_of_one_example, before = True, context.is_of_one_example
+        try:
+            is_new = link.previous is link.left
+            if is_new and (found := self.tried(link, is_lenient=True).true):
+                if "example" not in found.reading.notes:
+                    return unchecked(line, "changed")
+                if not set(found.reading.lasting) & set(context.settled):
+                    return unchecked(line, "one_example")
+        finally:
+            context.is_of_one_example = before
+        return None
+
+    def depends_on_data(self, statement: Statement, link: Link) -> bool:
+        """Whether its numbers may be those of a table that the stated values do not fix."""
+        definitions = self.known.definitions
+        sides = [statement.left, statement.right]
+        general = [bool(definitions.leaves(u)) or definitions.holds(t.Count, u) for u in sides]
+        if not any(general) or not self.known.problem.columns or link.sign not in "=≈":
             return False
-        unfold, assumptions = self.vocabulary.unfold, self.assumptions
-        lefts = (link.left, link.previous)
-        pairs = [
-            (unfold(u, held), unfold(link.right, held)) for u in lefts for held in ({}, assumptions)
-        ]
-        if any(compare(u, v, self.problem) != "false" for u, v in t.unique(pairs)[1:]):
-            return True
-        return not exact and any(
-            self.hypotheses.follows_from_mistakes(*pair) for pair in t.unique(pairs)
-        )
-
-    def record(self, link: Link, exact: bool) -> None:
-        unfold = self.vocabulary.unfold
-        if not exact:
-            self.hypotheses.suppose(unfold(link.left) - unfold(link.right))
-        self.assume(link.left, link.right, link.line)
-        self.suppose_gradient()
-
-    def suppose_gradient(self) -> None:
-        """Add the writer's own gradient, mistakes included, set to zero, as a hypothesis."""
-        differentiated = (part.body for part in self.assumptions if isinstance(part, t.Partial))
-        for loss in t.unique([self.loss, *differentiated]):
-            slopes = [t.Partial(loss, (name,)) for name in self.problem.theta]
-            assumed = [self.vocabulary.unfold(slope, self.assumptions) for slope in slopes]
-            if assumed != list(map(self.vocabulary.unfold, slopes)):
-                self.hypotheses.add(assumed)
-
-    def other_relation(self, link: Link, left: t.Node, right: t.Node) -> Finding:
-        """An inequality, or a proportion."""
-        if unknown := self.vocabulary.unknown(left - right):
-            return verdict("unread", link.line, "undefined", name=unknown[0])
-        if link.sign == "∝":
-            holds = any(is_multiple(left, side, self.problem) for side in (right, -right))
-            return verdict("tested" if holds else "wrong", link.line)
-        rows = len(self.problem.theta) + 2
-        points = list(islice(generated(self.problem, left, right, rows=rows), 30))
-        if not points:
-            return verdict("unchecked", link.line, "undecided")
-        # Where the sides are too close to tell apart, they count as equal.
-        gaps = [a - b for a, b in ((p(left), p(right)) for p in points) if not close(a, b)]
-        if all(_ORDERS[link.sign](gap, 0) for gap in gaps or [0]):
-            return verdict("tested", link.line)
-        if self.last_mistake and self.vocabulary.unfold(link.left, self.assumptions) != left:
-            return verdict("carried", link.line, line=str(self.last_mistake))
-        return wrong(link.line, say("check.line.not_always"))
+        if not link.has_values and (all(general) or ZERO in sides):
+            return False
+        moved = [statement.reading.at_minimum(side) for side in sides]
+        return not explanations.is_constant(self.context, t.Add((moved[0], -moved[1])), case_of(self.context))

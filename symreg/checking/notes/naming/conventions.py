@@ -1,118 +1,305 @@
-"""The model's own names, and what other names mean in most books when the writer does not say."""
+"""What a name means in most books, when the writer does not say.
+
+A name may have several meanings. The notes settle which by a definition, or by a line that is true
+of only one.
+"""
+
+from __future__ import annotations
 
 import re
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
-from symreg.checking.notes.naming.spelling import Key, canonical, readings
+from symreg.checking.notes.naming.quantities import centred_products, column, correlation
+from symreg.checking.notes.naming.spelling import Key
+from symreg.checking.notes.worlds.nodes import ONE, varies
 from symreg.core import tree as t
-from symreg.core.problem import Problem
+from symreg.core.lexicon import GREEK
+from symreg.core.steps import identity
+
+if TYPE_CHECKING:
+    from symreg.checking.notes.naming.reading import Reading
 
 LOSSES = ("L", "Lcal", "J", "E", "Cost", "cost", "Loss", "loss")
-RESIDUALS = ("r", "e", "epsilon", "residual", "error", "err", "res")
-PREDICTIONS = ("h", "htheta", "hw", "hwb", "prediction", "pred")
-OFTEN_PREDICTIONS = ("p", "f", "mu", "fw", "fwb", "ftheta")
+LOG_LIKELIHOODS = ("ell", "ℓ", "l", "ll", "LL", "loglik", "logL")
+RESIDUALS = ("r", "e", "residual", "error", "err", "res")
+ERRORS = ("epsilon", "u")
+PREDICTIONS = ("h", "htheta", "hTheta", "hw", "hwb", "hbeta", "prediction", "pred")
+OFTEN_PREDICTIONS = ("p", "P", "f", "mu", "pi", "fw", "fwb", "ftheta")
 COUNTS = ("n", "N", "m", "M")
-# The problem's own loss, whatever the writer calls it. No one can type this name.
-LOSS = t.Name("L", sub=(t.COUNT,))
+RATES = ("alpha", "eta", "gamma", "lr", "rate", "learningrate")
+VECTORS = ("theta", "Theta", "beta", "w", "W", "b", "∇")  # names for all the parameters at once
+RESIDUAL_SUMS = ("SSE", "RSS", "SSres", "SSRes", "SSerror", "SSresidual")
+EXPLAINED_SUMS = ("SSR", "ESS", "SSreg", "SSReg", "SSM")
+TOTAL_SUMS = ("SST", "TSS", "SStot", "SStotal", "SSTO")
 
 _SLOPE = re.compile(r"(d(?:L|J|E|[Ll]oss|[Cc]ost)d|gradient|grad|[DdLJ])(.+)")  # dL_dm, grad_m, L_m
 
 
-def is_residual(key: Key) -> bool:
-    return (key.text in RESIDUALS and key.accent in ("", "hat")) or key == ("u", "hat")
+@dataclass(frozen=True)
+class Convention:
+    """`firm` if the name can hardly be free for something else, so that a definition is a claim."""
+
+    usual: Sequence[t.Node]
+    defined: Sequence[t.Node] = ()  # what it means only if the writer says so
+    firm: bool = False
+    role: Literal["", "loss", "model", "fit"] = ""  # "fit" if it speaks of the minimum
+    lasting: bool = True  # whether it keeps one meaning from line to line
+    origin: int = 1  # the number of its first entry
+    is_guess: bool = False  # so many books differ that it can make a line right, but never wrong
 
 
-def centred_products(u: t.Node, v: t.Node) -> t.Node:
-    """Σ (u - ū)(v - v̄)"""
-    return t.Sum((u - t.mean(u)) * (v - t.mean(v)))
+def convention(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    for rule in _RULES:
+        if (found := rule(reading, key, scripts)) and (found.usual or found.defined):
+            return found
+    return None
 
 
-class Conventions:
-    """The meaning of a name before the notes define any."""
+def _known(*trees: t.Node | None) -> list[t.Node]:
+    return [tree for tree in trees if tree is not None]
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.words = {name.text for name in t.names(problem.written_out)}
-        keyed = zip(problem.parameters, problem.theta, strict=True)
-        self.own: dict[str, t.Node] = {canonical(k): t.decimal(v) for k, v in problem.fixed}
-        self.own |= {canonical(key): name for key, name in keyed}
-        self.own |= {canonical(name.text): name for name in t.names(problem.written_out)}
-        self.order = problem.theta  # of the entries of a gradient or a Hessian
-        self.differentiated: set[Key] = set()  # a differentiated name is the loss, unless defined
 
-    @cached_property
-    def columns(self) -> dict[str, t.Name]:
-        """The data by name. X and Y will do for x and y, and y for any response."""
-        found = {canonical(column.name.text): column.name for column in self.problem.columns}
-        spare = {key.swapcase(): name for key, name in found.items() if len(key) == 1}
-        if isinstance(self.problem.response, t.Name):
-            spare["y"] = self.problem.response
-        if len(self.problem.input_columns) == 1:
-            spare["x"] = self.problem.input_columns[0].name
-        return {key: name for key, name in spare.items() if key not in self.own} | found
-
-    def is_own(self, name: t.Name) -> bool:
-        return any(self.of_model(key, index) for key, index in readings(name, {}))
-
-    def of_model(self, key: Key, index: str) -> t.Node | None:
-        """A parameter, a column or a constant. A hat or a star marks a parameter's best value."""
-        found = self.own.get(key.text)
-        if found is None or (index and not t.varies(found)):
-            return None
-        estimate = found in self.problem.theta and key.accent in ("hat", "star")
-        return found if estimate or not key.accent else None
-
-    def unknown(self, tree: t.Node) -> list[t.Name]:
-        """The names of a tree that are not the model's."""
-        own = set(self.own.values())
-        return [name for name in t.names(tree) if name not in own]
-
-    def conventional(self, key: Key, index: str = "") -> t.Node | None:
-        column = self.columns.get(key.text)
-        if key.accent == "bar":
-            return column and t.mean(column)
-        if found := self._of_rows(key):
-            return found if t.varies(found) or not index else None
-        if key.accent or index or column:
-            return None if key.accent else column
-        return self._of_loss(key) or self._of_data(key.text)
-
-    def _of_rows(self, key: Key) -> t.Node | None:
-        response, prediction = self.problem.response, self.problem.prediction
-        if response is None or prediction is None:
-            return None
-        residual = t.Add((response, -prediction))
-        match key:
-            case (text, "hat") if text == "y" or self.columns.get(text) == response:
-                return prediction
-            case (text, "") if text in PREDICTIONS or text in OFTEN_PREDICTIONS:
-                return prediction
-            case _ if is_residual(key):
-                return residual
-            case ("SSE" | "RSS", ""):
-                return t.Sum(residual**2)
-            case ("SST" | "TSS", ""):
-                return centred_products(response, response)
-            case ("MSE", ""):
-                return t.mean(residual**2)
+def _parameters(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    """All of them as a vector; a hat or a star marks their best values."""
+    known, text = reading.known, key.text
+    if key.accent not in ("", "hat", "star"):
         return None
+    fit = reading.estimated if key.accent else lambda tree: tree
+    if text in known.families:
+        origin, run = known.families[text]
+        return Convention([column(*map(fit, run))], firm=bool(key.accent), origin=origin)
+    arrays = [name for name in known.theta if name.shape]
+    if text in VECTORS and not (text in known.own and not key.bold):
+        if any(name.shape and name.shape[1] != ONE for name in arrays):
+            return Convention([fit(arrays[0])]) if len(arrays) == 1 else None
+        if any(script.isdigit() for script in scripts):
+            return None
+        fit = reading.estimated if key.accent or (text == "b" and not key.bold) else fit
+        vectors = [column(*map(fit, reading.order())), *(fit(name) for name in arrays[:1])]
+        first = int(known.coefficients.get(reading.order()[0]) != ONE or bool(arrays))
+        return Convention(t.unique(vectors), firm=bool(key.accent), origin=first)
+    return None
 
-    def _of_loss(self, key: Key) -> t.Node | None:
-        slope = _SLOPE.fullmatch(key.text)
-        if slope and slope[1] not in self.own and self.own.get(slope[2]) in self.problem.theta:
-            return t.Partial(LOSS, t.names(self.own[slope[2]]))
-        if key.text == "H":
-            entries = (
-                t.Partial(t.Partial(LOSS, (a,)), (b,)) for a in self.order for b in self.order
-            )
-            return t.Matrix(tuple(entries), len(self.order))
-        named = key.text in LOSSES or (key.text == "f" and not self.problem.columns)
-        return LOSS if named or key in self.differentiated else None
 
-    def _of_data(self, text: str) -> t.Node | None:
-        """n, and S_xy."""
-        pair = text.lstrip("S") if text.startswith("S") else ""
-        for cut in range(1, len(pair)):
-            if (u := self.columns.get(pair[:cut])) and (v := self.columns.get(pair[cut:])):
-                return centred_products(u, v)
-        return t.COUNT if text in COUNTS else None
+def _estimates(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    """b₁, β̂₁ and `slope` are estimates, whatever the model calls its parameters."""
+    known = reading.known
+    if key.accent == "bar" or not known.coefficients or known.problem.has_arrays:
+        return None
+    order = sorted(known.orders[0], key=lambda name: known.coefficients[name] != ONE)
+    numbered = dict(enumerate(order, known.coefficients[order[0]] != ONE))
+    number = {"intercept": "0", "slope": "1" if 2 not in numbered else ""}.get(key.text)
+    if found := re.fullmatch(r"(b|beta|theta|w)(\d)", key.text):
+        if not key.accent and found[1] != "b":
+            name = numbered.get(int(found[2]))
+            return Convention(_known(name)) if found[1] == "beta" else None
+        number = found[2]
+    if not number or int(number) not in numbered:
+        return None
+    return Convention([reading.estimated(numbered[int(number)])], firm=True, role="fit")
+
+
+def _design(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    """X and x: the design matrix and its row, the inputs alone, or the one input."""
+    known = reading.known
+    if key.accent or key.text not in ("x", "X") or not known.inputs:
+        return None
+    if key.text in known.own and known.own[key.text] not in known.inputs:
+        return None
+    inputs, own = known.inputs, known.columns.get(key.text)
+    plain = _known(own) or [column(*inputs)]
+    design = _known(known.design_row(reading.order())) if reading.may_hold_arrays else []
+    first = key.bold or own is None or (key.text == "X" and not scripts)
+    rows = t.unique([*design, *plain] if first else [*plain, *design])
+    row = reading.choose(("design", key.text, scripts), rows)
+    origin = int(not (isinstance(row, t.Matrix) and row.entries[0] == ONE and not inputs[0].shape))
+    if key.text == "X" and not scripts and (row != own or row.shape):
+        return Convention([reading.table(row)], firm=True, lasting=False)
+    return Convention([row], firm=key.text in known.own, lasting=False, origin=origin)
+
+
+def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    known, (text, accent, _) = reading.known, key
+    prediction, residual = known.prediction, known.residual
+    if accent == "bar" and (values := known.columns.get(text)):
+        weights = [c for c in known.columns.values() if c not in (*known.inputs, known.problem.response)]
+        weighted = [t.Sum(w * values) / t.Sum(w) for w in t.unique(weights)]
+        return Convention([known.name(text, t.mean(values), "bar")], weighted, firm=True)
+    if not accent and text in known.columns:
+        return Convention([known.columns[text]])
+    if prediction is None or residual is None or accent not in ("", "hat"):
+        return None
+    response = known.columns.get(text) == known.problem.response
+    label = getattr(known.problem.label, "function", None)
+    if (accent and response) or text in (*PREDICTIONS, label):
+        return Convention([reading.fit(prediction)], firm=text != "h", role="model", is_guess=scripts == ("0",) and not accent)
+    if text in OFTEN_PREDICTIONS and (scripts or key.bold or reading.is_applied or text != "P"):
+        fit = reading.estimated if accent else reading.fit
+        return Convention([fit(prediction)], role="model", is_guess=text != "p")
+    if text in (*RESIDUALS, *ERRORS):
+        error = reading.estimated(residual) if accent else residual
+        error = reading.fit(error) if text in RESIDUALS and not accent else error
+        return Convention([error], [-error] * (text in RESIDUALS), is_guess=key == Key("u"))
+    return None
+
+
+def _of_loss(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    known, text = reading.known, key.text
+    if key.accent:
+        return None
+    slope = _SLOPE.fullmatch(text)
+    if slope and slope[1] not in known.own and known.own.get(slope[2]) in known.theta:
+        return Convention([t.Partial(known.loss, t.names(known.own[slope[2]]))], firm=True)
+    if text in LOG_LIKELIHOODS and known.problem.response:
+        losses = [*known.row_losses, known.loss]
+        row = known.log_density(reading.dispersion())
+        if scripts:
+            return Convention(_known(row), known.row_losses)
+        whole = _known(known.log_likelihood(reading.dispersion()))
+        lesser = [*map(reading.kernel, whole), *(u / t.COUNT for u in whole), *_known(row)]
+        return Convention(whole, [*lesser, *losses], firm=text != "l")
+    if text in LOSSES or (text == "f" and not known.problem.columns):
+        if scripts:
+            return Convention(known.row_losses, role="loss")
+        whole = _known(known.log_likelihood(reading.dispersion())) if text[0] == "L" else []
+        usual = [known.loss, *(t.call("exp", u) for u in whole), *known.row_losses]
+        defined = [*whole, *map(reading.kernel, whole), *(-u for u in whole)]
+        return Convention(usual, defined, firm=True, role="loss")
+    return None
+
+
+def _of_fit(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    """Sums of squares, and what is made of them."""
+    known, text, n = reading.known, key.text, t.COUNT
+    response = known.problem.response
+    if scripts or not (known.residual and known.prediction and response):
+        return None
+    if text in ("sigma", "sigma2") and key.accent == "hat" or (text in ("s", "s2", "se", "RSE") and not key.accent):
+        squares = known.variance_estimates(reading.objective())[:: 1 if key.accent else -1]
+        usual = squares if text.endswith("2") else [t.call("sqrt", u) for u in squares]
+        return Convention(usual, firm=bool(key.accent), role="fit")
+    if key.accent:
+        return None
+    total, squares = centred_products(response, response), t.Sum(known.residual**2)
+    if text in TOTAL_SUMS:
+        return Convention([total], firm=True, role="fit")
+    explained = t.Sum((known.prediction - t.mean(response)) ** 2)
+    if text in (*RESIDUAL_SUMS, *EXPLAINED_SUMS):
+        error, explained = reading.fit(known.name(text, squares)), reading.fit(explained)
+        if text in EXPLAINED_SUMS:
+            return Convention([explained, error], firm=True, role="fit")
+        loss = [reading.fit(known.loss), error / 2]
+        return Convention([error], [*loss, *[explained] * (len(text) == 3)], firm=True, role="fit")
+    if text == "MSE":
+        error = reading.fit(known.name(text, squares))
+        usual = [error / n, error / (n - known.parameter_count)]
+        return Convention(usual, [error / (2 * n), known.loss], firm=True, role="fit")
+    if text in ("R2", "R", "Rsquared", "Rsq"):
+        share = 1 - reading.estimated(squares) / total
+        return Convention([t.call("sqrt", share) if text == "R" else share], firm=text != "R", role="fit", is_guess=text == "R" and reading.has_matrix_notation)
+    return None
+
+
+def _of_data(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    """S_xy, s_xy, s_x and r_xy. Books differ on whether they are centred, and on the divisor."""
+    known, n = reading.known, t.COUNT
+    found = re.fullmatch(r"(SS?|s|sigma|r|rho)(.+)", key.text)
+    if key.accent or scripts or not found:
+        return None
+    kind, pair = found.groups()
+    cuts = [(pair[:k], pair[k:]) for k in range(1, len(pair))] + [(pair, pair)]
+    for first, second in cuts:
+        u, v = known.columns.get(first), known.columns.get(second)
+        if not (u and v) or u.shape or v.shape:
+            continue
+        total = known.name(f"S_{first}{second}", centred_products(u, v))
+        if kind in ("r", "rho"):
+            return Convention([correlation(u, v)], firm=True)
+        divided = [total / (n - 1), total / n]
+        if first == pair and kind != "SS":
+            roots = [t.call("sqrt", w) for w in divided]
+            return Convention([reading.divided(roots)], [t.Sum(u), total] * (kind == "S"), firm=True)
+        if kind[0] == "s":
+            return Convention([reading.divided(divided)], [total], firm=True)
+        return Convention([total], [*divided, n * total, t.Sum(u * v), t.mean(u * v)], firm=True)
+    return None
+
+
+def _of_matrices(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    known, text = reading.known, key.text
+    is_best_rate = key == Key("eta", "star")
+    if not is_best_rate and (key.accent or text not in ("H", "P", "M", "R", "lambdamax", "lambdamin")):
+        return None
+    vector = column(*reading.order())
+    hessian = known.name("H", t.Partial(known.loss, (vector, vector)))  # type: ignore[arg-type]
+    ends = {end: known.name(f"λ_{end}", t.call(f"{end}_eigenvalue", hessian)) for end in ("min", "max")}
+    if is_best_rate:
+        return Convention([2 / (ends["min"] + ends["max"])], is_guess=True)
+    if text.startswith("lambda"):
+        return Convention([ends[text[-3:]]], is_guess=True)
+    if text == "H" and reading.is_applied and known.prediction:
+        return Convention([known.prediction, hessian], lasting=False, role="model")
+    if text == "H":
+        return Convention(_known(hessian, known.projection), firm=True, origin=reading.origin())
+    projection = _known(known.projection)
+    usual = projection if text == "P" else [identity(t.COUNT) - u for u in projection]
+    return Convention(usual, is_guess=True)
+
+
+def _of_sizes(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    known, text = reading.known, key.text
+    if key.accent or key.bold or scripts:
+        return None
+    if text == "sigma":
+        return Convention([known.sigma])
+    if text == "sigma2":
+        return Convention([known.sigma**2])
+    own: list[t.Node] = [size for size in reading.sizes() if getattr(size, "letter", "") == text.lower()]
+    if text in (*COUNTS, *reading.page.counts) and not own:
+        return Convention([t.COUNT], firm=True)
+    if own or (text in ("p", "k", "d", "K", "D") and known.coefficients):
+        count = known.parameter_count
+        return Convention([*own, count, count - 1, *[t.COUNT] * (text in COUNTS)], is_guess=not own)
+    return None
+
+
+def _merged(*rules: Rule) -> Rule:
+    """For a letter that several rules claim, as p is a probability or a number of parameters."""
+
+    def rule(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+        found = [c for each in rules if (c := each(reading, key, scripts)) and c.usual]
+        if len(found) < 2:
+            return found[0] if found else None
+        usual = t.unique(tree for each in found for tree in each.usual)
+        defined = [tree for each in found for tree in each.defined]
+        return Convention(usual, defined, role=found[0].role, lasting=False, is_guess=all(c.is_guess for c in found))
+
+    return rule
+
+
+def _correlation(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    x, y = reading.known.columns.get("x"), reading.known.problem.response
+    if key != Key("r") or scripts or not (x and y and varies(y)) or x.shape:
+        return None
+    return Convention([correlation(x, y)])
+
+
+def _variable(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    """A Greek letter that is differentiated by, such as the scale of a density."""
+    if scripts or key != Key(key.text) or key.text not in GREEK or key.text not in reading.page.variables:
+        return None
+    return Convention([reading.scalar(key.text)])
+
+
+Rule = Callable[["Reading", Key, tuple[str, ...]], Convention | None]
+_RULES: tuple[Rule, ...] = (
+    _estimates,
+    _parameters,
+    _design,
+    _of_loss,
+    _of_data,
+    _merged(_of_rows, _correlation, _of_sizes, _of_fit, _of_matrices),
+    _variable,
+)

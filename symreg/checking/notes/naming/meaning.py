@@ -1,292 +1,174 @@
-"""From a tree as written to a tree over the model's names and the writer's abbreviations."""
+"""From a tree as written to what it means, under one reading."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-
-from symreg.checking.notes.naming.conventions import LOSS, centred_products
-from symreg.checking.notes.naming.families import instances, with_dot_products
-from symreg.checking.notes.naming.matrices import multiplied_out
-from symreg.checking.notes.naming.spelling import Key, defined_key, is_rate, readings
-from symreg.checking.notes.naming.vocabulary import Vocabulary
-from symreg.checking.notes.reading.syntax import ARGMIN, Applied, Ranged, Unbracketed, Unread
-from symreg.core import function_table
+from symreg.checking.notes.naming.calls import applied
+from symreg.checking.notes.naming.derivatives import derivative, evaluated
+from symreg.checking.notes.naming.names import (
+    Meaning,
+    indexed,
+    looked_up,
+    named,
+    split_product,
+)
+from symreg.checking.notes.naming.reading import Reading
+from symreg.checking.notes.naming.series import ranged, stacked, without_dots
+from symreg.checking.notes.naming.spelling import scripts_in
+from symreg.checking.notes.reading.syntax import (
+    ARGMAX,
+    ARGMIN,
+    DOT,
+    Applied,
+    Evaluated,
+    Ranged,
+    Subscripted,
+    Unbracketed,
+    Unread,
+    ungrouped,
+)
+from symreg.checking.notes.worlds.nodes import transposed
 from symreg.core import tree as t
-from symreg.core.errors import quote
 from symreg.core.functions import Comparison
 from symreg.core.grammar import Bare
-from symreg.core.lexicon import GREEK, LETTER
-from symreg.core.limits import MAX_DEPTH
-from symreg.core.symbolic import from_sympy, symbol, to_sympy
-
-MAX_ORDER = 3
-
-_VECTORS = ("theta", "beta", "w", "x", "X", "∇")  # names for all parameters, or all inputs, at once
-_PRINTED = {
-    f.printed: f.name
-    for f in function_table.FUNCTIONS.values()
-    if f.slope and not f.printed.isascii()
-}
-_SIGMOIDS = ("sigma", "g", "expit")
 
 
-def interpret(tree: t.Node, vocabulary: Vocabulary, numbers: Mapping[str, int] = {}) -> t.Node:
-    """`numbers` gives values to subscripts, such as the j of θ_j."""
-    return multiplied_out(_Interpreter(vocabulary, numbers).read(tree))
+def meant(reading: Reading, tree: t.Node) -> t.Node:
+    found = factors(reading, tree)
+    return t.Mul(tuple(found)) if len(found) > 1 else found[0]
 
 
-@dataclass(frozen=True)
-class _Interpreter:
-    vocabulary: Vocabulary
-    numbers: Mapping[str, int] = field(default_factory=dict)
-    index: str = ""  # of the innermost sum
-    defining: tuple[Key, ...] = ()
+def factors(reading: Reading, tree: t.Node) -> list[t.Node]:
+    """More than one where what looked like a single thing is a product: mx, or m(x + 1)."""
 
-    def read(self, tree: t.Node) -> t.Node:
-        factors = self.factors(tree)
-        return t.Mul(tuple(factors)) if len(factors) > 1 else factors[0]
+    def read(part: t.Node) -> t.Node:
+        return meant(reading, part)
 
-    def factors(self, tree: t.Node) -> list[t.Node]:
-        """More than one where what looked like a single thing is a product: mx, or m(x + 1)."""
-        match tree:
-            case t.Name():
-                return [self.name(factor) for factor in self.vocabulary.split_product(tree)]
-            case Applied(name, args):
-                *before, last = self.vocabulary.split_product(name)
-                return [*map(self.name, before), *self.applied(last, args)]
-            case t.Pow(t.Name() as base, exponent):
-                *before, last = self.vocabulary.split_product(base)
-                return [*map(self.name, before), self.power(last, self.read(exponent))]
-            case t.Pow(base, exponent):
-                read = self.factors(base) if isinstance(base, Applied) else [self.read(base)]
-                *first, final = read
-                return [*first, final ** self.read(exponent)]
-            case t.Div(top, Applied() as bottom):
-                divisor, *after = self.factors(bottom)
-                return [self.read(top) / divisor, *after]
-            case Unbracketed(function, body):
-                argument, *after = self.factors(body)
-                return [t.call(function, argument), *after]
-            case t.Mul(parts):
-                return [u for part in with_dot_products(parts) for u in self.factors(part)]
-            case t.Add((only,)):
-                return [self.read(only)]
-            case t.Call(">", (u, v)) if not self.vocabulary.problem.loss.has(Comparison):
-                return [t.call("step", self.read(u) - self.read(v))]  # the slope of a corner
-            case Ranged():
-                return [self.ranged(tree)]
-            case t.Partial(body, wrt):
-                return [self.derivative(self.read(body), tuple(t.names(by)[0] for by in wrt))]
-            case t.Call(function) if function == ARGMIN:
-                raise Unread("it has an argmin inside a formula.")
-            case t.Dots():
-                raise Unread("a derivative has nothing to act on.")
-        return [t.map_children(tree, self.read)]
+    match tree:
+        case t.Name():
+            return [named(reading, name) for name in split_product(reading, tree)]
+        case Applied():
+            return applied(reading, tree)
+        case t.Pow(base, exponent) if _is_transposition(reading, exponent):
+            return factors(reading, t.call("transpose", base))
+        case t.Pow(t.Name() as base, exponent):
+            *before, last = split_product(reading, base)
+            return [*map(read, before), _power(reading, last, read(exponent))]
+        case t.Pow(base, exponent):
+            *before, final = factors(reading, base) if isinstance(base, Applied) else [read(base)]
+            return [*before, final ** read(exponent)]
+        case t.Call("transpose" | "factorial" as function, (t.Name() | Applied() as arg,)):
+            *before, final = factors(reading, arg)
+            return [*before, t.call(function, final)]
+        case t.Div(top, Applied() as bottom):
+            divisor, *after = factors(reading, bottom)
+            return [read(top) / divisor, *after]
+        case Unbracketed(function, body):
+            argument, *after = factors(reading, body)
+            return [t.call(function, argument), *after]
+        case t.Add((only,)):
+            return [read(only)]
+        case t.Add(parts) | t.Mul(parts) if t.Dots() in map(ungrouped, parts):
+            return [read(without_dots(tree))]
+        case t.Mul(parts):
+            return _product(reading, parts)
+        case t.Add(terms):
+            return [t.Add(tuple(map(read, _with_whole_sums(terms))))]
+        case t.Call("abs", (arg,)):
+            rows, columns = reading.shape(inner := read(arg))
+            return [t.call("abs" if rows * columns == 1 else "det" if rows == columns else "norm", inner)]
+        case t.Call(">", (u, v)) if not _compares(reading):
+            return [t.call("step", read(u) - read(v))]  # the slope of a corner
+        case t.Sum(body):
+            return [ranged(reading, Ranged(body))]
+        case Ranged():
+            return [ranged(reading, tree)]
+        case t.Partial():
+            return [derivative(reading, tree)]
+        case Evaluated():
+            return [evaluated(reading, tree)]
+        case Subscripted(body, below):
+            scripts = tuple(scripts_in(below, reading.page.letters))
+            if not all(script.isdigit() or script in reading.page.letters for script in scripts):
+                raise Unread("a subscript after a bracket is not understood.")
+            with reading.within(in_sum=False):
+                return [indexed(reading, Meaning(read(body), "loose", scripts))]
+        case t.Call("tuple", entries):
+            vector = read(t.Matrix(entries, 1))
+            return [reading.choose("tuple", [vector, transposed(vector)])]
+        case t.Matrix(entries) if any(isinstance(ungrouped(u), t.Dots) for u in entries):
+            return [stacked(reading, tree)]
+        case t.Matrix(entries, width):
+            cells = tuple(map(read, entries))
+            return [t.Matrix(cells, width)]
+        case t.Call(function) if function in (ARGMIN, ARGMAX):
+            raise Unread(f"it has an {function} inside a formula.")
+        case t.Dots():
+            raise Unread("it is not clear what the dots stand for.")
+        case t.Relation():
+            raise Unread("it has a sign of comparison inside a formula.")
+    return [t.map_children(tree, read)]
 
-    def power(self, base: t.Name, exponent: t.Node) -> t.Node:
-        squared = isinstance(exponent, t.Num) and exponent.value == 2
-        upright = not isinstance(base, Bare)
-        if base.text == "e" and (upright or not (squared or self.vocabulary.is_own(base))):
+
+def _compares(reading: Reading) -> bool:
+    problem = reading.known.problem
+    return problem.has_arrays or problem.loss.has(Comparison)
+
+
+def _is_transposition(reading: Reading, exponent: t.Node) -> bool:
+    return exponent == Bare("T") and "T" not in reading.known.words
+
+
+def _power(reading: Reading, base: t.Name, exponent: t.Node) -> t.Node:
+    if base.text == "e" and not base.accent:
+        found = looked_up(reading, base) if isinstance(base, Bare) else None
+        if not found or not (found.source == "model" or exponent == t.node(2)):
             return t.call("exp", exponent)
-        return self.name(base) ** exponent
-
-    def name(self, name: t.Name) -> t.Node:
-        if name.text.endswith("'") and len(self.vocabulary.problem.theta) == 1:
-            body = self.name(replace(name, text=name.text[:-1]))
-            return t.Partial(body, self.vocabulary.problem.theta)
-        options = readings(name, self.numbers)
-        for source in (self.vocabulary.of_model, self.written, self.conventional):
-            for key, index in options:
-                if (found := source(key, index)) is None:
-                    continue
-                if index and self.index and index != self.index:
-                    raise Unread(f"{quote(name.text)} stands in a sum over {self.index}.")
-                return found
-        return t.Name(name.text, accent=name.accent)
-
-    def written(self, key: Key, index: str) -> t.Node | None:
-        vocabulary = self.vocabulary
-        if key not in vocabulary.written:
-            return None
-        if key not in vocabulary.abbreviations:
-            written, side = vocabulary.written[key].name, vocabulary.written[key].body
-            if key in self.defining or len(self.defining) > MAX_DEPTH // 2:
-                raise Unread(f"{quote(written.text)} is defined in terms of itself.")
-            if isinstance(side.tree, Unread):
-                raise Unread(f"it needs {quote(written.text)}, from line {side.line}.")
-            body = multiplied_out(
-                _Interpreter(vocabulary, defining=(*self.defining, key)).read(side.tree)
-            )
-            body = t.call("sqrt", body) if vocabulary.written[key].squared else body
-            vocabulary.abbreviations[key] = _abbreviation(written, t.varies(body))
-            vocabulary.meanings[vocabulary.abbreviations[key]] = body
-        name = vocabulary.abbreviations[key]
-        if isinstance(body := vocabulary.meanings[name], t.Matrix):
-            return body
-        return name if name.row or not index or not t.names(body) else None
-
-    def conventional(self, key: Key, index: str) -> t.Node | None:
-        vocabulary = self.vocabulary
-        body = vocabulary.conventional(key, index)
-        if body is None and self.numbers and (number := re.fullmatch(r"x(\d+)", key.text)):
-            inputs = [t.node(1), *(column.name for column in vocabulary.problem.input_columns)]
-            return inputs[int(number[1])] if int(number[1]) < len(inputs) else None
-        if body is None and key.accent == "bar" and (row := self.written(Key(key.text), "i")):
-            body = t.mean(row)
-        if (
-            body is None
-            or isinstance(body, t.Count | t.Matrix | t.Partial)
-            or body in vocabulary.own.values()
-        ):
-            return body
-        name = t.Name(key.text, t.varies(body), key.accent)  # type: ignore[arg-type]
-        vocabulary.meanings.setdefault(name, body)
-        return name
-
-    def applied(self, name: t.Name, args: tuple[t.Node, ...]) -> list[t.Node]:
-        vocabulary, key = self.vocabulary, self.vocabulary.key(name)
-        definition = vocabulary.written.get(key)
-        formals = definition.formals if definition else ()
-        if len(args) == 1 and (function := self.printed_function(name)):
-            return [t.call(function, self.read(args[0]))]
-        if name.text.endswith("'") and not vocabulary.is_own(name) and len(args) == 1:
-            return [self.primed(name, args[0])]
-        if not definition and not vocabulary.is_own(name):
-            if key.text in _SIGMOIDS and len(args) == 1:
-                return [t.call("sigmoid", self.read(args[0]))]
-            if len(args) == 1 and (value := self.lettered_function(name, args[0])):
-                return [value]
-            if statistic := self.statistic(key.text.lower(), args):
-                return [statistic]
-        hypothesis = name.text == "H" and not (definition or vocabulary.is_own(name))
-        head = self.name(replace(name, text="h") if hypothesis else name)
-        if head not in vocabulary.meanings and vocabulary.unknown(head) and not is_rate(name):
-            raise Unread(f"the function {quote(name.text)} is not defined.")
-        if formals and name not in t.names(*args):
-            return [self.at(head, [self.name(formal) for formal in formals], args)]
-        if head in vocabulary.meanings and self.lists_dependencies(name, args):
-            return [head]
-        if vocabulary.meanings.get(head) == LOSS:
-            return [self.at(head, list(vocabulary.order), args)]
-        if len(args) > 1:
-            raise Unread(f"{quote(name.text)} is not a function.")
-        return [head, self.read(args[0])]
-
-    def printed_function(self, name: t.Name) -> str | None:
-        """φ, Γ, ψ or ψ′ as our pages print them, if the model has such special functions."""
-        vocabulary, stem = self.vocabulary, name.text.rstrip("'")
-        letter = GREEK.get(stem, stem) + "′" * name.text.count("'")
-        bare = replace(name, text=stem)
-        if letter not in _PRINTED or vocabulary.is_own(bare):
-            return None
-        calls = {getattr(part, "function", "") for part in t.walk(vocabulary.problem.written_out)}
-        unrelated = calls.isdisjoint(_PRINTED.values())
-        return None if unrelated or vocabulary.key(bare) in vocabulary.written else _PRINTED[letter]
-
-    def lettered_function(self, name: t.Name, arg: t.Node) -> t.Node | None:
-        """Φ(u) or Γ(u). But gamma(u) is a learning rate times u, unless the model calls gamma."""
-        if name.text not in function_table.SPELLINGS or not LETTER.fullmatch(name.text):
-            return None
-        parts = t.walk(self.vocabulary.problem.written_out)
-        if is_rate(name) and not any(
-            isinstance(u, t.Call) and u.function == name.text for u in parts
-        ):
-            return None
-        return function_table.applied(name.text, self.read(arg))
-
-    def lists_dependencies(self, name: t.Name, args: tuple[t.Node, ...]) -> bool:
-        """Whether the bracket only shows what a name depends on, as in h(x), J(θ) and r_i(m, b)."""
-        vocabulary, problem = self.vocabulary, self.vocabulary.problem
-        if t.names(*args) != args:
-            return False
-        meant = {self.name(arg) for arg in t.names(*args)}
-        usual = vocabulary.conventional(defined_key(name))
-        predicts = name.text == "H" or (usual is not None and usual == problem.prediction)
-        vector = all(arg.text in _VECTORS for arg in t.names(*args)) and vocabulary.unknown(
-            t.add(*meant)
-        )
-        listed = len(meant) > 1 and meant == set(problem.theta)
-        return bool(vector) or listed or (predicts and not name.text.endswith("_i"))
-
-    def at(self, function: t.Node, formals: list[t.Node], args: tuple[t.Node, ...]) -> t.Node:
-        """A function's value. At the arguments that it was defined with, it keeps its name."""
-        if len(args) != len(formals):
-            vector = self.vocabulary.unknown(t.add(*formals, *map(self.read, args)))
-            if vector and all(isinstance(arg, t.Name) for arg in args):
-                return function  # J(θ) and J(θ₀, θ₁) are the same thing
-            raise Unread(f"a function of {len(formals)} arguments is given {len(args)}.")
-        values = [self.read(arg) for arg in args]
-        if values == formals or (set(values) == set(formals) == set(self.vocabulary.problem.theta)):
-            return function
-        body = self.vocabulary.unfold(function, keep=formals)
-        if any(isinstance(part, t.Partial) for part in t.walk(body)):
-            raise Unread("a derivative is taken at a point.")
-        return t.substitute(body, dict(zip(formals, values, strict=True)))
-
-    def primed(self, name: t.Name, arg: t.Node) -> t.Node:
-        """f'(u)"""
-        variable = t.Name("`u`")
-        plain = replace(name, text=name.text[:-1])
-        value, *more = self.applied(plain, (variable,))
-        if more or variable not in t.names(value):
-            raise Unread(f"{quote(name.text)} is not the derivative of a known function.")
-        if (point := self.read(arg)) in self.vocabulary.problem.theta:
-            return t.Partial(self.applied(plain, (arg,))[0], t.names(point))
-        return t.substitute(from_sympy(to_sympy(value).diff(symbol(variable))), {variable: point})
-
-    def statistic(self, word: str, args: tuple[t.Node, ...]) -> t.Node | None:
-        if (word, len(args)) not in (("mean", 1), ("var", 1), ("cov", 2)):
-            return None
-        values = [replace(self, index="").read(arg) for arg in args]
-        if word == "mean":
-            return t.mean(values[0])
-        if not all(value in self.vocabulary.columns.values() for value in values):
-            raise Unread("the variance of an estimate or of an error is not checked.")
-        return centred_products(values[0], values[-1]) / t.COUNT
-
-    def ranged(self, tree: Ranged) -> t.Node:
-        numbered = instances([tree.body], self.vocabulary.problem)
-        if tree.index in numbered[0]:
-            bounds = [int(n.value) if isinstance(n, t.Num) else None for n in (*tree.limits, None)]
-            low, high = (bounds[0] or 0) if len(tree.limits) > 1 else 0, bounds[1]
-            chosen = [n for n in numbered if low <= n[tree.index] <= (high or n[tree.index])]
-            parts = [replace(self, numbers={**self.numbers, **n}).read(tree.body) for n in chosen]
-            return t.mul(*parts) if tree.product else t.add(*parts)
-        first, *last = map(self.read, tree.limits)
-        whole = [t.COUNT, t.COUNT - 1] if first == t.node(0) else [t.COUNT]
-        if first not in (t.node(0), t.node(1)) or (last and last[0] not in whole):
-            raise Unread("a sum must run over all the rows, as from i = 1 to n.")
-        body = replace(self, index=tree.index).read(tree.body)
-        return t.call("exp", t.Sum(t.call("log", body))) if tree.product else t.Sum(body)
-
-    def derivative(self, body: t.Node, wrt: tuple[t.Name, ...]) -> t.Node:
-        """Nested, so that what is said of ∂L/∂m is also said of it inside ∂²L/∂m∂b."""
-        vocabulary = self.vocabulary
-        entries = [body]
-        for written in wrt:
-            variable = self.name(written)
-            known = variable in vocabulary.meanings or not vocabulary.unknown(variable)
-            if not known and written.text in _VECTORS and len(vocabulary.order) <= MAX_DEPTH:
-                entries = [t.Partial(u, (p,)) for u in entries for p in vocabulary.order]
-            elif isinstance(variable, t.Name) and (
-                known or variable in t.names(vocabulary.unfold(body))
-            ):
-                entries = [t.Partial(u, (variable,)) for u in entries]
-            else:
-                raise Unread(f"{quote(written.text)} is not a parameter.")
-        if _order(vocabulary.unfold(entries[0])) > MAX_ORDER:
-            raise Unread(f"derivatives are read up to order {MAX_ORDER}.")
-        width = len(entries) // len(vocabulary.order)
-        return t.Matrix(tuple(entries), width) if entries[1:] else entries[0]
+    return named(reading, base) ** exponent
 
 
-def _order(tree: t.Node) -> int:
-    return isinstance(tree, t.Partial) + max(map(_order, t.children(tree)), default=0)
+def _product(reading: Reading, parts: tuple[t.Node, ...]) -> list[t.Node]:
+    """Two arrays of one shape, side by side, are multiplied entry by entry, or dotted."""
+    found: list[t.Node] = []
+    dotted = False
+    for part in parts:
+        if part == DOT:
+            dotted = True
+            continue
+        for factor in factors(reading, part):
+            if found and reading.may_hold_arrays:
+                rows, columns = size = reading.shape(factor)
+                if rows != columns and reading.shape(found[-1]) == size:
+                    ways = ["inner"] * (dotted and columns == 1) + ["matrix", "entrywise"]
+                    way = reading.choose(("product", dotted), ways)
+                    if way == "inner":
+                        factor = t.Mul((transposed(found.pop()), factor))
+                    elif way == "entrywise":
+                        factor = t.call("hadamard", found.pop(), factor)
+            found.append(factor)
+            dotted = False
+    return found
 
 
-def _abbreviation(written: t.Name, row: bool) -> t.Name:
-    """The name as it is printed, which adds the row index by itself."""
-    text = re.sub(r"_i$|(?<=_)i,?(?=\d)|(?<=[\d,])i$", "", written.text)
-    return t.Name(text.rstrip(","), row, written.accent)
+def _with_whole_sums(terms: tuple[t.Node, ...]) -> tuple[t.Node, ...]:
+    """Σ y_i log p_i + (1 - y_i) log(1 - p_i) is written with no bracket.
+
+    The second term holds the sum's index, which has no other meaning there, so it is in the sum.
+    """
+    first, second, *rest = terms
+    parts = list(t.walk(second))
+    has_logarithm = any(isinstance(u, t.Call | Unbracketed) and u.function in ("log", "ln") for u in parts)
+    has_index = any(u.text.endswith("_i") or t.Name("i") in u.sup for u in t.names(second))
+    if not has_logarithm or not has_index or any(isinstance(u, Ranged) for u in parts):
+        return terms
+    return terms if (total := _extended(first, second)) == first else (total, *rest)
+
+
+def _extended(tree: t.Node, term: t.Node) -> t.Node:
+    match tree:
+        case Ranged(body, letter, limits, False):
+            return Ranged(t.Add((body, term)), letter, limits)
+        case t.Neg(arg):
+            return t.Neg(_extended(arg, term))
+        case t.Mul((*before, last)):
+            return t.Mul((*before, _extended(last, term)))
+    return tree

@@ -2,20 +2,24 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 from symreg.core import tree as t
 from symreg.core.lexicon import GREEK, fold
 
-INDICES = ("i", "j", "k", "l")
+MOST_SCRIPTS = 5
+NEW = ("0", "new", "*", "n+1", "h")  # what marks an observation that is not in the table
+NEXT = re.compile(r"[a-z]\+1|new|next")  # what marks the iterate after this one
 
-_SPELT = str.maketrans({letter: name for name, letter in GREEK.items()} | dict.fromkeys("_, "))
+_SPELT = str.maketrans({letter: name for name, letter in GREEK.items()} | dict.fromkeys("_, ^"))
 _ACCENTED = {
     "hat": re.compile(r"(.+?)(?:\u0302|_?hat|_?pred)(_.+|\d*|i)"),
     "bar": re.compile(r"(.+?)(?:\u0304|\u0305|_?bar|_?mean|_avg)(_.+|\d*)|mean_?(.+)()"),
-    "star": re.compile(r"(.+?)(?:_star|_opt|_min|_new|_old|_next)()"),
+    "star": re.compile(r"(.+?)(?:_star|_opt|_min)()"),
 }
+_ESTIMATOR = re.compile(r"(?i)ols|mle?|ls|map|ridge|[gw]ls")
 
 
 class Key(NamedTuple):
@@ -23,6 +27,13 @@ class Key(NamedTuple):
 
     text: str
     accent: str = ""
+    bold: bool = False
+
+
+class Spelling(NamedTuple):
+    key: Key
+    scripts: tuple[str, ...] = ()  # those that are no part of the name; one above comes first
+    is_literal: bool = False  # a letter that may be an index is taken for part of the name
 
 
 def canonical(text: str) -> str:
@@ -30,39 +41,49 @@ def canonical(text: str) -> str:
     return fold(text).translate(_SPELT)
 
 
-def is_rate(name: t.Name) -> bool:
-    return canonical(name.text) in ("alpha", "eta", "gamma", "lr", "rate", "learningrate")
+def scripts_in(below: str, letters: Collection[str]) -> list[str]:
+    """ij and i,j are two scripts, and so is i1, but xy and 10 are one."""
+    found: list[str] = []
+    for piece in filter(None, re.split("[_,]", below)):
+        singles = re.findall(r"\d+|.", piece)
+        apart = all(single in letters or single.isdigit() for single in singles)
+        found += singles if apart else [piece]
+    return found
 
 
-def readings(name: t.Name, numbers: Mapping[str, int]) -> list[tuple[Key, str]]:
-    """What a name may be, each with the row index that it then carries, most literal first.
+def is_index(script: str, letters: Collection[str]) -> bool:
+    return script.isdigit() or script in NEW or re.sub(r"[-+]\d$", "", script) in letters
 
-    `numbers` gives values to subscripts, such as the j of θ_j.
-    """
+
+def spellings(name: t.Name, letters: Collection[str]) -> Iterator[Spelling]:
+    """What a name may be, the most literal first. `letters` are those that may be indices."""
     forms = [(name.text, str(name.accent))]
     for accent, pattern in _ACCENTED.items():
-        if not name.accent and (
-            found := pattern.fullmatch(unicodedata.normalize("NFD", name.text))
-        ):
-            forms.append(
-                (unicodedata.normalize("NFC", "".join(filter(None, found.groups()))), accent)
-            )
-    options = []
+        found = pattern.fullmatch(unicodedata.normalize("NFD", name.text))
+        if found and not name.accent:
+            text = unicodedata.normalize("NFC", "".join(filter(None, found.groups())))
+            forms.append((text, accent))
+    above = [counter.text for counter in t.names(*name.sup)]
     for text, accent in forms:
         stem, _, below = text.partition("_")
-        if re.fullmatch("[ijkl,_]+", below):
-            below = "".join(str(numbers.get(letter, letter)) for letter in below)
-        options.append((Key(canonical(stem + below), accent), ""))
-        for index, rest in ((below[-1:], below[:-1]), (below[:1], below[1:])):
-            if index in INDICES:
-                options.append((Key(canonical(stem + rest), accent), index))
-        if not below and len(stem) == 2 and stem[1] == "i":
-            options.append((Key(canonical(stem[0]), accent), "i"))
-    return options
+        scripts = [*above, *scripts_in(below, letters)]
+        if len(stem) == 2 and stem[1] == "i" and not scripts:
+            yield Spelling(Key(stem, accent, bool(name.shape)))
+            stem, scripts = stem[0], ["i"]
+        loose = [k for k, script in enumerate(scripts[:MOST_SCRIPTS]) if is_index(script, letters)]
+        for count in range(len(loose) + 1):
+            for chosen in combinations(loose, count):
+                kept = "".join(script for k, script in enumerate(scripts) if k not in chosen)
+                key = Key(canonical(stem + kept), accent, bool(name.shape))
+                is_literal = any(scripts[k] in letters for k in loose if k not in chosen)
+                yield Spelling(key, tuple(scripts[k] for k in chosen), is_literal)
+        if any(map(_ESTIMATOR.fullmatch, scripts)):
+            rest = "".join(script for script in scripts if not _ESTIMATOR.fullmatch(script))
+            yield Spelling(Key(canonical(stem + rest), "hat", bool(name.shape)))
 
 
-def defined_key(name: t.Name) -> Key:
-    """The key under which a definition of this name is kept: r for r_i, and ŷ for y_hat."""
-    indexed = re.search(r"_i$|_i[,\d]|[,\d]i$", name.text)
-    options = [key for key, index in readings(name, {}) if bool(index) == bool(indexed)]
-    return options[-1] if options else Key(canonical(name.text), name.accent)
+def defined_as(name: t.Name, letters: Collection[str]) -> Spelling:
+    """How a definition of this name is kept: r with the index i for r_i, and ŷ for y_hat."""
+    options = list(spellings(name, letters))
+    lettered = [o for o in options if all(script in letters for script in o.scripts)]
+    return max(lettered, key=lambda option: (bool(option.key.accent), len(option.scripts)))

@@ -12,24 +12,28 @@ def commands(names: str) -> set[str]:
 
 
 ROW, PROSE = "\\\\", "`"
-MATRIX = re.compile(r"\\(begin|end)\{([pbv]|small)matrix\}")
+MATRIX = re.compile(r"\\(begin|end)\{((?:[pbBv]|small)matrix|piecewise)\}")
+PIECEWISE = r"\begin{piecewise}"  # what a `cases` after an equals sign becomes
 _IGNORED = {"~", "\\ "} | commands(
     ", ; : ! left right middle big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr "
     "displaystyle textstyle limits nolimits notag nonumber checkmark small footnotesize "
-    "scriptsize rm bf it allowbreak displaybreak thinspace enspace qed qedhere blacksquare square"
+    "scriptsize rm bf it allowbreak displaybreak thinspace enspace qed qedhere blacksquare square "
+    "large Large normalsize scriptstyle bigm Bigm biggm cal mathstrut strut pause"
 )
 _DROPPED = commands("label tag phantom hphantom vphantom color hspace vspace eqref ref")
-_STYLES = commands(
-    "mathbf boldsymbol bm mathcal mathscr mathbb mathsf boxed cancel underline textcolor "
+_BOLD = commands("mathbf boldsymbol bm pmb bold vec")
+_STYLES = _BOLD | commands(
+    "mathcal mathscr mathbb mathsf boxed cancel underline textcolor "
     "lefteqn shoveleft shoveright ensuremath smash mathop"
 )
 # Where the font is part of the name: the likelihood 𝓛 beside a loss L, and the indicator 𝟙.
-_DISTINCT = {(r"\mathcal", "L"): "Lcal", (r"\mathbf", "1"): "step", (r"\mathbb", "1"): "step"}
-_WORDS = commands("text textrm textit textbf texttt emph mbox mathrm mathit operatorname")
+_DISTINCT = {(r"\mathcal", "L"): "Lcal", (r"\mathbb", "1"): "step", (r"\mathbb", "I"): "step"}
+_WORDS = commands("text textrm textit textbf texttt emph mbox mathrm mathit operatorname textsf")
+_OPENS_SYSTEM = {"", ROW, PROSE, "&", *commands("Rightarrow implies iff Leftrightarrow quad")}
 _INTERLUDES = commands("intertext shortintertext")
 _CONNECTIVE = re.compile(
     "and|or|so|where|with|thus|hence|then|if|for|since|let|gives|by|therefore|because|as|when|"
-    "also|similarly|repeat|minimi[sz]e|[a-z]+ing",
+    "otherwise|else|also|similarly|repeat|minimi[sz]e|[a-z]+ing",
     re.IGNORECASE,
 )
 
@@ -55,7 +59,11 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
             inner = stream.argument()
             if word := _DISTINCT.get((text, spelt(inner))):
                 inner = [replace(token, text=f"`{word}`")]
-            braced = before in ("_", "^") or before in commands("hat bar frac")
+            inner = [replace(part, bold=part.bold or text in _BOLD) for part in inner]
+            inner[:1] = [replace(first, spaced=True) for first in inner[:1]]
+            if text in (r"\overset", r"\stackrel") and stream:
+                stream[0] = replace(stream[0], spaced=True)
+            braced = before in ("_", "^") or before in commands("hat bar frac tilde")
             stream.push([replace(token, text="{"), *inner, Token("}", 0)] if braced else inner)
         elif text in (r"\underbrace", r"\overbrace"):
             inner = stream.argument()
@@ -63,17 +71,29 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
                 stream.argument()
             stream.push([replace(token, text="("), *inner, replace(token, text=")")])
         elif text in _WORDS | _INTERLUDES:
+            stream.take("*")
             inner = stream.argument()
             word = spelt(inner).replace("\\_", "_").replace("\\ ", " ")
-            if text not in _INTERLUDES and _is_name(word, before, words):
+            if word in ("'", r"\top"):
+                yield replace(token, text=word)
+            elif text not in _INTERLUDES and _is_name(word, before, words):
                 before = word if len(word) == 1 and word != "e" else f"`{word}`"
-                yield replace(token, text=before, spaced=True)
+                yield replace(token, text=before, spaced=True, bold=token.bold or text == r"\textbf")
             elif word:
                 remarks.append(inner)
                 yield replace(token, text=ROW if text in _INTERLUDES else PROSE)
-        elif text == r"\begin{cases}" and before == "=":
-            stream.until(r"\end{cases}")
-            yield replace(token, text=r"\cases")
+        elif text in (r"\begin{cases}", r"\begin{dcases}") and before not in _OPENS_SYSTEM:
+            inner = stream.until(text.replace("begin", "end"))
+            stream.push([*inner, replace(token, text=PIECEWISE.replace("begin", "end"))])
+            yield replace(token, text=PIECEWISE)
+        elif text in ("(", "[") and stream.peek() in (r"\begin{array}", r"\begin{matrix}"):
+            opener = stream.popleft()
+            inner = Stream(stream.until(opener.text.replace("begin", "end")))
+            if "array" in opener.text:
+                inner.argument()
+            ends = [replace(opener, text=rf"\{end}{{bmatrix}}") for end in ("begin", "end")]
+            stream.push([ends[0], *inner, ends[1]])
+            yield token
         elif text.startswith((r"\begin{", r"\end{")) and not MATRIX.fullmatch(text):
             if re.match(r"\\begin\{(array|align(ed)?at|IEEE)", text):
                 stream.argument()
@@ -85,9 +105,6 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
             continue  # the brace of a system of equations
         elif text == r"\}" and before == ROW:
             continue
-        elif (text, stream.peek()) == ("|", "_"):  # "evaluated at the estimates"
-            if not re.search(r"\\hat|\*|\\star", spelt([stream.popleft(), *stream.argument()])):
-                yield replace(token, text="|_")
         else:
             if text == ROW and stream.peek() == "[" and not stream[0].spaced:
                 stream.optional()
@@ -98,4 +115,4 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
 def _is_name(word: str, before: str, words: Collection[str]) -> bool:
     if word in words or (word and before in ("_", "{") and "$" not in word):
         return True
-    return bool(re.fullmatch(r"\w+", word, re.ASCII)) and not _CONNECTIVE.fullmatch(word)
+    return bool(re.fullmatch(r"\w+(\[[\w.]+\])?", word, re.ASCII)) and not _CONNECTIVE.fullmatch(word)

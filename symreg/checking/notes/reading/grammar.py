@@ -129,7 +129,7 @@ class NotesReader(Reader):
 
     def read_series(self, sign: Token, body: Tree) -> t.Node:
         index = fold(sign).removeprefix("sum").lstrip("∑∏_")
-        return Ranged(self.read(body), index, (t.node(1),), product=sign.startswith("∏"))
+        return Ranged(self.read(body), index, product=sign.startswith("∏"))
 
     def read_before_operation(self, left: Tree, operation: Tree) -> t.Node:
         """The 2/n of 2/n Σ x is a factor, as if a * followed it."""

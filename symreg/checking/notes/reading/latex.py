@@ -5,13 +5,20 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Literal
 
+from symreg.checking.notes.reading.decoration import PIECEWISE, PROSE, ROW
 from symreg.checking.notes.reading.syntax import (
+    ARGMAX,
     ARGMIN,
+    BOLD,
+    DOT,
     Applied,
+    Evaluated,
     Ranged,
+    Subscripted,
     Unbracketed,
     Unread,
     grouped,
+    ungrouped,
 )
 from symreg.checking.notes.reading.tokens import Stream, Token, spelt
 from symreg.core import tree as t
@@ -27,6 +34,7 @@ SIGNS = {
         "=": r"= \equiv \triangleq",
         "←": r":= \coloneqq \leftarrow \gets ←",
         "≈": r"\approx \simeq ≈",
+        "∼": r"\sim",
         "∝": r"\propto ∝",
         "≠": r"\ne \neq ≠",
         "<": r"< \lt",
@@ -36,16 +44,20 @@ SIGNS = {
     }.items()
     for spelling in spellings.split()
 }
-_BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\lbrack": r"\rbrack"}
-_BARS = {"|": "|", r"\vert": r"\vert", r"\lvert": r"\rvert"}
-_TIMES = ("*", r"\cdot", r"\times", r"\ast")
-_ENDS = {"", "+", "-", ",", ";", "&", "\\\\", r"\rvert", r"\over", *_BRACKETS.values()}
+_BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\langle": r"\rangle"}
+_BARS = {"|": "|", r"\lvert": r"\rvert", r"\|": r"\|"}
+_TIMES = ("*", r"\cdot", r"\times")
+_ENDS = {"", "+", "-", ",", ";", "&", ROW, *SIGNS, *_BRACKETS.values()}
+_ENDS |= {r"\rvert", r"\over", r"\choose", r"\mid", r"\pm"}
+_DOTS = {r"\dots": "across", r"\vdots": "down", r"\ddots": "diagonal"}
+_FILLERS = {"&", PROSE, r"\quad", r"\qquad"}
+# A superscript that is no power: the number of a row, a step or a layer, or an estimate's name.
+_COUNTER = r"i|\([a-z\d](?:[-+]1)?\)|\[\d\]|`?(?:new|old|OLS|MLE?|LS|MAP|ridge)`?"
+_TRANSPOSE = r"T|\\top|`T`|'"
 _ACCENTS: dict[str, Literal["", "hat", "bar", "tilde"]] = {
     r"\hat": "hat",
-    r"\widehat": "hat",
-    r"\vec": "",
 }
-_ACCENTS |= {r"\bar": "bar", r"\overline": "bar", r"\tilde": "tilde", r"\widetilde": "tilde"}
+_ACCENTS |= {r"\bar": "bar", r"\overline": "bar", r"\tilde": "tilde"}
 _FUNCTIONS = {"det": "det"} | {
     word: name
     for name in FUNCTION_NAMES
@@ -53,18 +65,22 @@ _FUNCTIONS = {"det": "det"} | {
     if name != "where" and not LETTER.fullmatch(word)  # \gamma is a letter
 }
 _COMPARISONS = {FUNCTIONS[name].printed: name for name in COMPARISONS}
-_LETTERS = {*GREEK, "ell", "varepsilon", "vartheta", "varphi"}
+_LETTERS = {*GREEK, "ell", "varepsilon", "vartheta", "varphi", "tr", "Pr", "Var", "Cov", "E"}
+MAX_POSTFIXES = 3
 _PARTIAL = r"\partial"
 
 
 def parse_latex(tokens: list[Token]) -> t.Node:
     """A leading min is read as "minimise", and so means nothing."""
     parser = _Parser(tokens, 0)
-    argument = parser.take(r"\arg", "`arg`", r"\argmin", "`argmin`", "`arg min`")
-    least = parser.peek(1) not in _BRACKETS and parser.take(r"\min", "`min`")
-    if (argument or least) and parser.take("_"):
+    word = ""
+    while re.fullmatch(r"[\\`](arg)? ?(min|max)?`?", parser.peek()) and parser.peek() != PROSE:
+        if not word and parser.peek(1) in _BRACKETS and "arg" not in parser.peek():
+            break
+        word += re.sub(r"\W", "", parser.popleft().text)
+    if word and parser.take("_"):
         parser.argument()
-    return t.Call(ARGMIN, (parser.whole(),)) if argument else parser.whole()
+    return t.Call(word, (parser.whole(),)) if word in (ARGMIN, ARGMAX) else parser.whole()
 
 
 class _Parser(Stream):
@@ -77,10 +93,34 @@ class _Parser(Stream):
         return _Parser(tokens, self.depth + 1)
 
     def whole(self) -> t.Node:
+        if (bar := self.outside_brackets(r"\over", r"\choose")) is not None:
+            tokens = list(self)
+            top, bottom = tokens[:bar], tokens[bar + 1 :]
+            self.clear()
+            is_fraction = tokens[bar].text == r"\over"
+            return self.fraction(top, bottom) if is_fraction else self.binomial(top, bottom)
         tree = self.sum()
+        if self.take(r"\pm"):
+            tree = t.Relation(tree, self.sum(), "±")
         if self:
             raise self.unexpected()
         return tree
+
+    def outside_brackets(self, *texts: str) -> int | None:
+        """The place of the first of these tokens that no bracket holds."""
+        depth = 0
+        for k, token in enumerate(self):
+            depth += (token.text in _BRACKETS) - (token.text in _BRACKETS.values())
+            if token.text in texts and not depth:
+                return k
+        return None
+
+    def relation(self) -> t.Node:
+        left = self.sum()
+        if self.peek() not in SIGNS:
+            return left
+        sign = SIGNS[self.popleft().text]
+        return t.Relation(left, self.relation(), sign)  # type: ignore[arg-type]
 
     def unexpected(self) -> Unread:
         if self.peek() == "`":
@@ -94,12 +134,7 @@ class _Parser(Stream):
         terms = [self.term()]
         while self.peek() in ("+", "-"):
             terms.append(self.term())
-        tree = t.Add(tuple(terms)) if len(terms) > 1 else terms[0]
-        return (
-            tree / grouped(self.inner([self.popleft() for _ in list(self)]).whole())
-            if self.take(r"\over")
-            else tree
-        )
+        return t.Add(tuple(terms)) if len(terms) > 1 else terms[0]
 
     def negative(self) -> bool:
         flips = False
@@ -108,7 +143,8 @@ class _Parser(Stream):
         return flips
 
     def ended(self) -> bool:
-        return self.peek() in _ENDS or self.peek() == self.bar or self.peek().startswith(r"\end{")
+        closes = self.peek() == self.bar or self.peek().startswith(r"\end{")
+        return closes or self.peek() in _ENDS or self.peek() + self.peek(1) == "|_"
 
     def term(self, until_derivative: bool = False) -> t.Node:
         depth, negative, factors = self.depth, self.negative(), [self.power()]
@@ -116,12 +152,25 @@ class _Parser(Stream):
             if self.take("/", r"\div"):
                 self.depth += 1
                 factors = [t.Mul(tuple(factors)) / self.divisor()]
-            elif self.take(*_TIMES) and self.negative():
-                factors.append(t.Neg(self.power()))
-            elif not (until_derivative and self.at_derivative()):
+            elif self.peek() in (r"\odot", r"\oslash"):
+                self.depth += 1
+                function = "hadamard" if self.popleft().text == r"\odot" else "quotient"
+                factors = [t.call(function, t.Mul(tuple(factors)), self.power())]
+            elif self.peek() in _TIMES:
+                factors += [DOT] * (self.popleft().text != r"\times")
+                if self.negative():
+                    factors.append(t.Neg(self.power()))
+                elif until_derivative and self.at_derivative():
+                    factors = factors[:-1] if factors[-1] == DOT else factors
+                else:
+                    factors.append(self.power())
+            else:
                 factors.append(self.power())
         self.depth = depth
         product = t.Mul(tuple(factors)) if len(factors) > 1 else factors[0]
+        if self.peek() in ("|", r"\rvert") and self.peek(1) == "_" and not self.bar:
+            self.popleft(), self.popleft()
+            product = Evaluated(product, self.inner(self.argument()).listed()[0])
         return t.Neg(product) if negative else product
 
     def at_derivative(self) -> bool:
@@ -139,9 +188,23 @@ class _Parser(Stream):
         if self.depth > MAX_DEPTH:
             raise Unread(f"it is nested more than {MAX_DEPTH} deep.")
         tree = self.atom()
-        if self.take("^"):
-            if self.at_script(r"T|\\top|\\intercal|`T`"):
+        for _ in range(MAX_POSTFIXES):
+            if self.take("!"):
+                tree = t.call("factorial", tree)
+            elif self.take("'"):
                 tree = t.call("transpose", tree)
+            elif self.take("_"):
+                tree = Subscripted(tree, _below(self.argument()))
+            elif not self.take("^"):
+                break
+            elif self.at_script(_TRANSPOSE):
+                tree = t.call("transpose", tree)
+            elif self.at_script(rf"-(?:{_TRANSPOSE})"):
+                tree = t.call("transpose", tree ** -t.node(1))
+            elif self.at_script(r"\(i\)"):
+                tree = Subscripted(tree, "i")
+            elif self.peek(1) == r"\odot" and self.peek() == "{":
+                tree = t.call("power", tree, self.inner(self.argument()[1:]).whole())
             elif self.take("-"):
                 tree = tree ** -self.group()
             else:
@@ -160,25 +223,28 @@ class _Parser(Stream):
 
     def atom(self) -> t.Node:
         text = self.peek()
+        if text == "`step`" or (text == "1" and self[0].bold):
+            return self.unit()
+        if text in _DOTS:
+            return t.Dots(_DOTS[self.popleft().text])  # type: ignore[arg-type]
         if re.match(r"\.?[0-9]", text + self.peek(1)):
             return self.number()
         if text == _PARTIAL or re.match(r"d[^\W\d]\w*/d", "".join(map(self.peek, range(9)))):
             return self.slashed_derivative()
         if text in _BRACKETS:
-            args = self.bracket()
-            if text == "{" and self.peek() == "_" and isinstance(args[0], t.Name):
+            args = self.bracket()[0]
+            if text == "{" and self.peek() in ("_", "^") and isinstance(args[0], t.Name):
                 return self.scripts(args[0])
-            return grouped(args[0]) if len(args) == 1 else t.Matrix(args, 1)
+            if text == r"\langle" and len(args) == 2:
+                return grouped(t.call("transpose", args[0]) * grouped(args[1]))
+            return grouped(args[0]) if len(args) == 1 else t.Call("tuple", args)
         if self.ended() and text not in _BARS:
             raise self.unexpected()
         token = self.popleft()
         if text in _BARS:
-            outer, self.bar = self.bar, _BARS[text]
-            tree = self.sum()
-            if not self.take(self.bar):
-                raise self.unexpected()
-            self.bar = outer
-            return t.call("abs", tree)
+            return self.between_bars(text)
+        if text in (r"\binom", r"\dbinom"):
+            return self.binomial(self.argument(), self.argument())
         if text in (r"\frac", r"\dfrac", r"\tfrac", r"\cfrac", r"\nicefrac"):
             return self.fraction(self.argument(), self.argument())
         if text in (r"\pdv", r"\dv"):
@@ -188,25 +254,72 @@ class _Parser(Stream):
             root = self.optional()
             body = self.power() if self.peek() == "(" else self.group()
             return grouped(body ** (1 / self.inner(root).whole())) if root else t.call("sqrt", body)
-        if text in (r"\sum", r"\prod", r"\Sigma"):
-            return self.ranged(text == r"\prod")
+        is_matrix = self.ended() or token.bold or self.peek() + self.peek(2) == "^-"
+        if text == r"\Sigma" and is_matrix:
+            return self.named(token)
+        if text in (r"\sum", r"\prod", r"\Sigma") or (text, self.peek(2)) == (r"\Pi", "i"):
+            return self.ranged(text in (r"\prod", r"\Pi"))
         if text == r"\nabla":
-            order, wrt = self.order(), self.group() if self.take("_") else Bare("∇")
+            order, wrt = self.order(), self.group() if self.take("_") else t.Name("∇")
             return self.derivative(None, *[wrt] * max(order, self.order()))
-        if text == "`step`" and self.take("["):  # the indicator 1[u > v]
-            return self.indicator(self.until("]", "["))
+        if text == PIECEWISE:
+            return self.cases(self.until(text.replace("begin", "end")))
         if text.startswith(r"\begin{"):
             return self.matrix(text)
-        if text in (r"\pi", "π") and self.peek() != "_":
+        if text in (r"\pi", "π") and self.peek() not in ("_", "(") and not token.bold:
             return t.PI
         return self.named(token)
 
-    def indicator(self, tokens: list[Token]) -> t.Node:
-        for k, token in enumerate(tokens):
-            if comparison := _COMPARISONS.get(SIGNS.get(token.text, "")):
-                sides = (self.inner(side).whole() for side in (tokens[:k], tokens[k + 1 :]))
-                return t.call(comparison, *sides)
-        raise Unread("an indicator holds no comparison.")
+    def unit(self) -> t.Node:
+        """The indicator 1[u > v], or the vector of ones."""
+        self.popleft()
+        saved = list(self)
+        if self.take("_") | (self.peek() in _BRACKETS) and self.peek() in _BRACKETS:
+            if isinstance(test := ungrouped(self.bracket()[0][0]), t.Relation):
+                return _comparison(test)
+        self.clear()
+        self.push(saved)
+        return self.scripts(t.Name("1", shape=BOLD))
+
+    def between_bars(self, bar: str) -> t.Node:
+        """|u|, or a norm, which may be written with doubled bars."""
+        doubled = bar == "|" and not self[0].spaced and self.take("|") if self else False
+        outer, self.bar = self.bar, _BARS[bar]
+        tree = self.sum()
+        if not all(self.take(self.bar) for _ in range(1 + doubled)):
+            raise self.unexpected()
+        self.bar = outer
+        if bar != r"\|" and not doubled:
+            return t.call("abs", tree)
+        exponent = self.group() if self.take("^") else None
+        kind = _below(self.argument()) if self.take("_") else "2"
+        if kind not in ("1", "2", "F"):
+            raise Unread("only the norms 1, 2 and F are understood.")
+        norm = t.call("norm1" if kind == "1" else "norm", tree)
+        return grouped(norm**exponent) if exponent else norm
+
+    def binomial(self, top: list[Token], bottom: list[Token]) -> t.Node:
+        return Applied(t.Name("choose"), (self.inner(top).whole(), self.inner(bottom).whole()))
+
+    def cases(self, tokens: list[Token]) -> t.Node:
+        """Each line is a value and then its condition. Where none holds, there is no value."""
+        lines, rest = [], self.inner([*tokens, Token(ROW, 0)])
+        while rest:
+            lines += [line] if (line := rest.until(ROW)) else []
+        tree: t.Node = 0 / t.node(0)
+        for line in reversed(lines[:MAX_DEPTH]):
+            end = next((k for k, u in enumerate(line) if u.text in ("&", PROSE)), len(line))
+            value, test = ([u for u in part if u.text not in _FILLERS] for part in (line[:end], line[end:]))
+            for part in (value, test):
+                while part and part[-1].text in (",", ".", ";"):
+                    part.pop()
+            chosen = self.inner(value).whole()
+            if test:
+                (condition, *more), _ = self.inner(test).listed()
+                if more or not isinstance(condition, t.Relation):
+                    raise Unread("the condition of a case is not understood.")
+            tree = t.call("where", _comparison(condition), chosen, tree) if test else chosen
+        return tree
 
     def number(self) -> t.Node:
         digits = self.popleft().text
@@ -216,20 +329,30 @@ class _Parser(Stream):
             digits += self.popleft().text
         return t.Num(Fraction(digits))
 
-    def bracket(self) -> tuple[t.Node, ...]:
+    def bracket(self) -> tuple[tuple[t.Node, ...], int]:
         opener = self.popleft().text
-        inside = self.inner(self.until(_BRACKETS[opener], opener))
-        args = [inside.sum()]
-        while inside.take(",", ";"):
-            args.append(inside.sum())
-        if inside:
-            raise inside.unexpected()
-        return tuple(args)
+        return self.inner(self.until(_BRACKETS[opener], opener)).listed()
+
+    def listed(self) -> tuple[tuple[t.Node, ...], int]:
+        """Arguments, and how many of them follow a bar or a semicolon."""
+        if self.outside_brackets(r"\over", r"\choose") is not None:
+            return (self.whole(),), 0
+        bar = self.outside_brackets("|")
+        if bar and sum(token.text == "|" for token in self) % 2:
+            self[bar] = replace(self[bar], text=r"\mid")
+        args, given = [self.relation()], 0
+        while self.peek() in (",", ";", r"\mid"):
+            given += self.popleft().text != "," or given > 0
+            args.append(self.relation())
+        if self:
+            raise self.unexpected()
+        return tuple(args), given
 
     def named(self, token: Token) -> t.Node:
         if token.text in _ACCENTS:
             body, accent = self.inner(self.argument()).whole(), _ACCENTS[token.text]
             run = isinstance(body, Bare) and body.text[1:2].isalpha()
+            body = ungrouped(body)
             if not isinstance(body, t.Name) or body.accent or (run and accent == "bar"):
                 if accent != "bar":
                     raise Unread("an accent stands over more than a name.")
@@ -239,42 +362,39 @@ class _Parser(Stream):
             return self.function(_FUNCTIONS[word.text])
         else:
             name = self.scripts(word)
-        return Applied(name, self.bracket()) if self.peek() in ("(", "[") else name
+        return Applied(name, *self.bracket()) if self.peek() in ("(", "[", r"\{") else name
 
     def name(self, token: Token) -> t.Name:
         return self.scripts(self.word(token))
 
     def word(self, token: Token) -> t.Name:
         """A run of letters, which may be one name or several, or a word that is surely one."""
-        text = token.text
+        text, shape = token.text, BOLD if token.bold else None
         if text.startswith("`") and len(text) > 2:
-            return t.Name(text[1:-1])
+            return t.Name(text[1:-1], shape=shape)
         if text.startswith("\\") and text[1:] in (*_LETTERS, *_FUNCTIONS):
-            return t.Name(text[1:].removeprefix("var"))
+            return t.Name(text[1:].removeprefix("var"), shape=shape)
         if not text.isalpha():
             self.appendleft(token)
             raise self.unexpected()
-        while self.peek().isalnum() and not self[0].spaced:
+        while self.peek().isalnum() and not self[0].spaced and self[0].bold == token.bold:
             text += self.popleft().text
-        return Bare(text)
+        return Bare(text, shape=shape)
 
     def scripts(self, name: t.Name) -> t.Name:
         """Subscripts, x^{(i)}, stars and primes, in any order, and before or after a power."""
         while True:
             if self.take("_"):
-                below = re.sub(r"\\(?:hat|bar)|[\\{}` ]", "", spelt(self.argument()))
-                name = replace(name, text=f"{name.text}_{below}")
+                name = replace(name, text=f"{name.text}_{_below(self.argument())}")
             elif self.take("'"):
                 name = replace(name, text=name.text + "'")
             elif not self.take("^"):
                 return name
-            elif index := self.at_script(r"\(i\)|i"):
-                name = replace(name, text=f"{name.text}_{index.strip('()')}")
-            elif name.text != "e" and (step := self.at_script(r"\([tk](?:\+1)?\)|`(?:new|old)`")):
-                name = replace(name, sup=(t.Name(step.strip("()`")),))
-            elif name.text != "e" and (number := self.at_script(r"\(\d\)")):
-                name = t.Name(f"{name.text}^{number}")  # one iterate or one row, and never a power
-            elif self.at_script(r"\*|\\star|\\ast"):
+            elif name.text != "e" and (counter := self.at_script(_COUNTER)):
+                name = replace(name, sup=(*name.sup, t.Name(re.sub(r"[][()`]", "", counter))))
+            elif self.at_script("'"):
+                name = replace(name, text=name.text + "'")
+            elif self.at_script(r"\*|\\star"):
                 name = replace(name, accent="star")
             else:
                 caret = [Token("^", 0)] + [Token("-", 0)] * self.take("-")
@@ -293,11 +413,11 @@ class _Parser(Stream):
             raise Unread(f"{function}^-1 may be an inverse or a reciprocal.")
         tree: t.Node
         if self.peek() in _BRACKETS:
-            args = self.bracket()
+            args = self.bracket()[0]
             if len(args) != (FUNCTIONS[function].arity if function in FUNCTIONS else 1):
                 raise Unread(f"{function} has the wrong number of arguments.")
             tree = t.Call(function, args)
-        elif function.startswith(("log", "ln", "det")):
+        elif function.startswith(("log", "ln", "det", "exp")):
             tree = Unbracketed(function, self.power())
         else:
             factors = [self.power()]  # sin 2ωx
@@ -312,12 +432,18 @@ class _Parser(Stream):
             mark = self.popleft().text
             scripts[mark] = self.argument()
         below = scripts.get("_", [])
+        texts = [SIGNS.get(token.text, token.text) for token in below]
+        if texts[1:2] == ["≠"] and len(texts) == 3:
+            return Ranged(self.term(), texts[0], (), product, but=texts[2])
+        if texts[1:2] == [","] and len(texts) >= 3:
+            self.push([Token(r"\prod" if product else r"\sum", 0), *_scripts(scripts, below[2:])])
+            return Ranged(self.term(), texts[0], (), product)
         starts = len(below) > 2 and below[1].text == "="
         if len(below) > 1 and not starts:
             raise Unread("the range of a sum is not understood.")
         index = below[0].text if below and not below[0].text.isdigit() else ""
         first = self.inner(below[2:]).whole() if starts else t.node(1)
-        limits = (first, self.inner(scripts["^"]).whole()) if "^" in scripts else (first,)
+        limits = (first, self.inner(scripts["^"]).whole()) if "^" in scripts else (first,) * starts
         return Ranged(self.term(), index, limits, product)
 
     def fraction(self, top: list[Token], bottom: list[Token]) -> t.Node:
@@ -326,7 +452,7 @@ class _Parser(Stream):
             return grouped(self.inner(top).whole() / grouped(self.inner(bottom).whole()))
         above, below = self.inner(top[1:]), self.inner(bottom)
         order = above.order()
-        wrt = below.variables(mark)
+        wrt = below.variables(mark, order)
         if below or len(wrt) != order:
             raise Unread("the orders above and below a derivative's bar differ.")
         return self.derivative(above.whole() if above else None, *wrt)
@@ -336,8 +462,10 @@ class _Parser(Stream):
         if self.take("_"):
             return self.derivative(None, self.group())
         order = self.order()
-        above = self.until("/")
-        wrt = self.variables(mark)
+        if (slash := self.outside_brackets("/")) is None:
+            raise Unread("a derivative has no slash.")
+        above = [self.popleft() for _ in range(slash + 1)][:-1]
+        wrt = self.variables(mark, order)
         if len(wrt) != order:
             raise Unread("the orders before and after a derivative's slash differ.")
         return self.derivative(self.inner(above).whole() if above else None, *wrt)
@@ -345,10 +473,13 @@ class _Parser(Stream):
     def order(self) -> int:
         return int(self.at_script("[1-4]") or 0) if self.take("^") else 1
 
-    def variables(self, mark: str) -> list[t.Node]:
-        """The ∂m ∂b or ∂m² of a derivative."""
+    def variables(self, mark: str, order: int) -> list[t.Node]:
+        """The ∂m ∂b or ∂m² of a derivative. Under a first derivative, ∂σ² is by the square."""
         found: list[t.Node] = []
         while self.take(mark):
+            if self.peek() == "(":
+                found += [ungrouped(self.bracket()[0][0])] * self.order()
+                continue
             tokens = self.argument()
             while mark == _PARTIAL and self.peek().isalnum() and not self[0].spaced:
                 tokens.append(self.popleft())
@@ -357,21 +488,25 @@ class _Parser(Stream):
             name = self.inner(tokens).whole()
             if isinstance(name, t.Name):
                 name = self.scripts(name)
-            found += [name] * self.order()
+            if self.take("^"):
+                if self.at_script(_TRANSPOSE):
+                    name = t.call("transpose", name)
+                else:
+                    self.appendleft(Token("^", 0))
+            power = self.order()
+            squared = power == 2 and len(found) + 2 + (self.peek() == mark) > order
+            found += [name**2] if squared else [name] * power
         return found
 
     def derivative(self, body: t.Node | None, *wrt: t.Node) -> t.Node:
         """With no body it is an operator. In d/dm (u)·v that takes only the bracket."""
-        names = [t.terms_of(v)[0] for v in wrt if len(t.terms_of(v)) == 1]
-        if len(names) != len(wrt) or not all(isinstance(v, t.Name) for v in names):
-            raise Unread("a derivative is taken with respect to more than a name.")
         if body is None and self.peek() in ("(", "["):
             saved, body = list(self), self.power()
             if self.peek() not in _TIMES or all(v.text in "nN" for v in t.names(body)):
                 self.clear()
                 self.push(saved)
                 body = None
-        return t.Partial(body or self.term(until_derivative=True), tuple(names))  # type: ignore[arg-type]
+        return t.Partial(body or self.term(until_derivative=True), tuple(map(ungrouped, wrt)))  # type: ignore[arg-type]
 
     def matrix(self, opener: str) -> t.Node:
         rows = [[self.sum()]]
@@ -382,7 +517,28 @@ class _Parser(Stream):
                 raise self.unexpected()
             elif not self.peek().startswith(r"\end{"):
                 rows.append([self.sum()])
+        width = max(map(len, rows))
+        rows = [row * width if row == [t.Dots("down")] else row for row in rows]
         if len(set(map(len, rows))) > 1:
             raise Unread("the rows of a matrix differ in length.")
         tree = t.Matrix(tuple(entry for row in rows for entry in row), len(rows[0]))
         return t.call("det", tree) if "vmatrix" in opener else tree
+
+
+def _below(tokens: list[Token]) -> str:
+    """A subscript as text."""
+    return re.sub(r"\\(?:hat|bar)|[\\{}` ]", "", spelt(tokens))
+
+
+def _scripts(scripts: dict[str, list[Token]], below: list[Token]) -> list[Token]:
+    groups = (scripts | {"_": below}).items()
+    return [u for mark, group in groups for u in (Token(mark, 0), Token("{", 0), *group, Token("}", 0))]
+
+
+def _comparison(test: t.Relation) -> t.Node:
+    """1 where it holds, and 0 elsewhere."""
+    if test.sign not in _COMPARISONS:
+        raise Unread("a condition holds no comparison.")
+    if not isinstance(test.right, t.Relation):
+        return t.call(_COMPARISONS[test.sign], test.left, test.right)
+    return _comparison(replace(test, right=test.right.left)) * _comparison(test.right)

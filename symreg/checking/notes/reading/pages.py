@@ -11,10 +11,12 @@ from symreg.checking.notes.reading.tokens import Stream, Token, expanded, spelt,
 from symreg.core.limits import MAX_DEPTH
 from symreg.core.tree import Node
 
+MAX_PROSE = 400  # characters, of the words before a formula
+
 _DELIMITERS = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
 _DISPLAYS = re.compile(r"\\begin\{(equation|.*align.*|gather|multline|.*eqnarray|.*math)\*?\}")
 _ARROWS = commands(
-    "Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow rightarrow longrightarrow "
+    "to Rightarrow Longrightarrow Leftrightarrow Longleftrightarrow rightarrow longrightarrow "
     "implies iff therefore"
 )
 _SPACES = commands("quad qquad")
@@ -62,7 +64,9 @@ def _without_code(text: str) -> str:
             return blank(found)
         return f"$$\n{found[3]}$$"
 
+    text = re.sub(r"(?s)\A---\n.*?\n---\n", blank, text)
     text = re.sub(r"(?m)^[ \t]*>+", "", text)
+    text = re.sub(r"(?<=\w)\\\[([\w. ]*)\\\]", r"[\1]", text)  # brackets that are only escaped
     text = re.sub(r"(?ms)^[ \t]*(```|~~~)([^\n]*)\n(.*?)^[ \t]*\1", fence, text)
     text = re.sub(r"\$`([^`\n]*)`\$", r"$\1$", text)
     text = re.sub(r"(?s)`[^`\n]*`|<!--.*?(-->|\Z)", blank, text)
@@ -88,6 +92,7 @@ class ChainCollector:
         self.chains: list[Chain] = []
         self.last: dict[bool, Chain] = {}  # what a line that opens with = continues, by `inline`
         self.depth = 0
+        self.prose = ""  # since the last displayed formula
 
     def scan(self, prose: Stream, aside: bool = False) -> None:
         """Read the formulas that stand in running text."""
@@ -100,11 +105,15 @@ class ChainCollector:
             elif token.text == r"\begin{verbatim}" or token.text == r"\begin{lstlisting}":
                 while prose and not prose.popleft().text.startswith(r"\end{"):
                     pass
+            if not closer and not aside:
+                self.prose = self.prose[-MAX_PROSE:] + " " * token.spaced + token.text
             if closer:
                 try:
                     self.formula(_closed(prose, closer), closer in ("$", r"\)"), aside)
                 except Unread as error:
                     self.chains.append(Chain([Side(token.line, "", error)]))
+                if not aside:
+                    self.prose = f"{self.prose} $" if closer in ("$", r"\)") else ""
 
     def formula(self, tokens: Iterable[Token], inline: bool, aside: bool = False) -> None:
         if self.depth > MAX_DEPTH:
@@ -112,12 +121,16 @@ class ChainCollector:
         remarks: list[list[Token]] = []
         segments = _joined(_segments(cleaned(Stream(tokens), self.words, remarks)))
         self.depth += 1
+        start = len(self.chains)
         try:
             for segment in segments:
                 if _is_parenthesis(segment.tokens):
                     self.formula(segment.tokens[1:-1], inline=True, aside=True)
                 elif segment.relates or (segment.opens_row and not inline):
                     self.add(_sides(segment.tokens), inline, aside or segment.aside)
+            for chain in self.chains[start:]:
+                beside = (spelt(remark) for remark in remarks if remark[0].line == chain.line)
+                chain.remark = " ".join(beside)
             for remark in remarks:
                 self.scan(Stream(remark), aside=True)
         finally:
@@ -127,7 +140,8 @@ class ChainCollector:
         """Start a chain, or continue the last if the first side has a sign before it."""
         last = self.last.get(inline) or self.last.get(True)
         if not sides[0].sign:
-            self.chains.append(Chain(sides, inline or aside))
+            sentence = re.split(r"[.!?]\s(?=\S)", self.prose)[-1]
+            self.chains.append(Chain(sides, inline or aside, self.prose, sentence))
             if not aside:
                 self.last |= {True: self.chains[-1], inline: self.chains[-1]}
         elif last and not aside:
@@ -168,6 +182,7 @@ def _segments(tokens: Iterable[Token]) -> list[Segment]:
             row.append(token)
         elif text == ROW:
             segments.append(Segment([], True, False))
+            depth = max(depth, 0)
             cells, row = 0, []
         elif depth > 0:
             last.tokens += [token] * (text in (",", ";", PROSE))
@@ -185,6 +200,8 @@ def _joined(segments: list[Segment]) -> list[Segment]:
     for segment in segments:
         while segment.tokens and segment.tokens[-1].text in (".", ":"):
             segment.tokens.pop()
+        if re.fullmatch(r"(\\dots)* ?\( ?\d+ ?\)|\\dots", spelt(segment.tokens)):
+            continue  # an equation's number
         if not segment.tokens:
             continue
         main = next((p for p in reversed(whole) if not p.aside), None)
@@ -207,10 +224,13 @@ def _continues(before: Segment, segment: Segment) -> bool:
         return not before.relates
     if segment.spaced and not segment.relates and (first.isalnum() or first in _FACTORS):
         return not any(token.text == r"\in" for token in segment.tokens)
-    depth = sum((token.text in _CLOSERS) - (token.text in _OPENERS) for token in segment.tokens)
-    return depth > 0 or (
+    return _depth(segment.tokens) < 0 < _depth(before.tokens) or (
         first in _OPERATORS and not (first == "-" and segment.relates and before.relates)
     )
+
+
+def _depth(tokens: list[Token]) -> int:
+    return sum((token.text in _OPENERS) - (token.text in _CLOSERS) for token in tokens)
 
 
 def _is_parenthesis(tokens: list[Token]) -> bool:
@@ -227,11 +247,15 @@ def _is_parenthesis(tokens: list[Token]) -> bool:
 
 
 def _split_at_signs(tokens: list[Token]) -> list[tuple[Token | None, list[Token]]]:
-    """Each expression, after its sign. The = under a Σ is no sign."""
+    """Each expression, after its sign. The = under a Σ, or in P(y = 1), is no sign."""
     parts: list[tuple[Token | None, list[Token]]] = [(None, [])]
     depth = 0
+    openers = _OPENERS if not _depth(tokens) else {"{"}
+    closers = _CLOSERS if not _depth(tokens) else {"}"}
     for token in tokens:
-        depth += (token.text in ("{", "[")) - (token.text in ("}", "]"))
+        if found := MATRIX.fullmatch(token.text):
+            depth += 1 if found[1] == "begin" else -1
+        depth += (token.text in openers) - (token.text in closers)
         if token.text in SIGNS and depth <= 0:
             parts.append((token, []))
         else:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from symreg.checking.notes.reading.grammar import DERIVATIVE, parse_side
-from symreg.checking.notes.reading.pages import ChainCollector
+from symreg.checking.notes.reading.pages import MAX_PROSE, ChainCollector
 from symreg.checking.notes.reading.syntax import Chain, Side, Unread, grouped
 from symreg.checking.notes.reading.tokens import tokenise
 from symreg.core import tree as t
@@ -15,7 +15,7 @@ from symreg.core.errors import ModelError
 from symreg.core.limits import MAX_LENGTH
 
 _SIGNS = {"==": "=", ":=": "←", "<-": "←", "<=": "≤", ">=": "≥", "!=": "≠", "~=": "≈"}
-_CONNECTIVES = "so|thus|hence|therefore|then|and|where|with|let|set|define"
+_CONNECTIVES = "so|thus|hence|therefore|then|and|where|with|let|set|define|assume|suppose|if"
 _PUNCTUATION = re.compile(
     rf"""(?P<separator> <=> | ==?> | -> | [⇒⟹⇔∴→;] | ,(?=[^(),]*[=←])
                       | (?<!\S)(?i:{_CONNECTIVES}),?\s )
@@ -28,17 +28,19 @@ _NUMBER = re.compile(r"^\s*(\(\d+\)|\d+[.)])\s+(?=[^-+*/^\s])|\s{2,}[(\[](\d+|[a
 _CAPTION = re.compile(r"^[^\W\d][\w ,'-]*:(?!=)")
 _RULE = re.compile("[-=]{3,}")
 _LATEX = re.compile(r"\\|[_^]\{")
-_SYMBOLS = re.compile("[Σ∑∏|∇ᵢ]")
+_SYMBOLS = re.compile(r"[Σ∑∏|∇ᵢᵀ@~'!±‖…]|\.T\b|\^T|\w\[|\.\.\.")
 
 
 def read_lines(text: str, words: Collection[str]) -> list[Chain]:
     """Every chain of a file with a formula on each line. `words` are the model's names."""
     collector = ChainCollector(words)
+    lines, read = text.split("\n"), 0
     for number, line in _logical_lines(text):
+        collector.prose, read = " ".join(lines[read:number])[-MAX_PROSE:], number
         statements = [_sides(parts, number, words) for parts in _statements(line)]
         unread = any(isinstance(side.tree, Unread) for sides in statements for side in sides)
         # Among typeset symbols, people also write as in LaTeX: |r|, log p, 1/2n.
-        if _LATEX.search(line) or (unread and _SYMBOLS.search(line)):
+        if _LATEX.search(line) or ".T" in line or (unread and _SYMBOLS.search(line)):
             _add_latex(collector, line, number)
         else:
             for sides in statements:
@@ -122,6 +124,9 @@ def _read(text: str, words: Collection[str]) -> t.Node | Unread:
 def _add_latex(collector: ChainCollector, line: str, number: int) -> None:
     line = re.sub(r"^(\w+) *([-+])=(.*)", r"\1 = \1 \2 (\3)", line)
     line = re.sub(r"(?<![\\\w])sum_", "Σ_", line.replace("**", "^"))
+    if not _LATEX.search(line):
+        line = re.sub(r"_(\w{2,})", r"_{\1}", re.sub(r"\.T\b", "^T ", line))
+        line = line.replace("@", " ").replace("~", "∼").replace("<-", "←")
     try:
         collector.formula(tokenise(line, number), inline=False)
     except Unread as error:

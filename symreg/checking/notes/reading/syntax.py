@@ -1,12 +1,14 @@
 """What the readers produce: trees as written, in which no name has a meaning yet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from symreg.core import tree as t
 from symreg.core.errors import ModelError
 
-ARGMIN = "argmin"  # the function of a Call that stands for "the parameters that minimise"
+ARGMIN, ARGMAX = "argmin", "argmax"  # the functions of a Call for "the parameters that minimise"
+BOLD = (t.Size(""), t.node(1))  # the shape of a name in bold, until its meaning gives it one
+DOT = t.Name("·")  # among factors, where a product of two vectors may be their inner product
 
 
 class Unread(ModelError):
@@ -19,7 +21,26 @@ class Applied(t.Node):
 
     name: t.Name
     args: tuple[t.Node, ...]
+    given: int = 0  # how many of the arguments follow a bar or a semicolon
     branches = ("args",)
+
+
+@dataclass(frozen=True)
+class Subscripted(t.Node):
+    """An entry of what stands in a bracket."""
+
+    body: t.Node
+    below: str
+    branches = ("body",)
+
+
+@dataclass(frozen=True)
+class Evaluated(t.Node):
+    """An expression with a bar after it, under which is the point at which it is taken."""
+
+    body: t.Node
+    point: tuple[t.Node, ...]
+    branches = ("body", "point")
 
 
 @dataclass(frozen=True)
@@ -39,6 +60,7 @@ class Ranged(t.Node):
     index: str = ""
     limits: tuple[t.Node, ...] = ()
     product: bool = False
+    but: str = ""  # the i of j ≠ i
     branches = ("body",)
 
 
@@ -57,12 +79,37 @@ class Chain:
 
     sides: list[Side] = field(default_factory=list)
     inline: bool = False  # it stands in running text, where a formula is often only a mention
+    prose: str = ""  # the words since the last displayed formula
+    sentence: str = ""  # those of them that open its own sentence
+    remark: str = ""  # the words beside it
+
+    @property
+    def line(self) -> int:
+        return self.sides[0].line
+
+    @property
+    def trees(self) -> list[t.Node]:
+        return [side.tree for side in self.sides if isinstance(side.tree, t.Node)]
 
 
-def parts_of(chains: Iterable[Chain]) -> list[t.Node]:
-    """Every part of every side that could be read."""
-    trees = (side.tree for chain in chains for side in chain.sides if isinstance(side.tree, t.Node))
-    return [part for tree in trees for part in t.walk(tree)]
+def written_parts(*trees: t.Node) -> Iterator[t.Node]:
+    """Every part, with the names that a bracket or a derivative carries."""
+    for part in (part for tree in trees for part in t.walk(tree)):
+        yield part
+        if isinstance(part, Applied):
+            yield part.name
+        elif isinstance(part, t.Partial):
+            yield from written_parts(*part.wrt)
+
+
+def written_names(*trees: t.Node) -> list[t.Name]:
+    return [part for part in written_parts(*trees) if isinstance(part, t.Name) and part != DOT]
+
+
+def ungrouped(tree: t.Node) -> t.Node:
+    while len(inner := [*t.children(tree)]) == 1 and isinstance(tree, t.Add | t.Mul):
+        tree = inner[0]
+    return tree
 
 
 def grouped(tree: t.Node) -> t.Node:

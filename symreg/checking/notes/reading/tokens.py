@@ -18,8 +18,14 @@ _UNICODE = {
     **dict(zip("−–×·⋅∗÷’′", "--****/''", strict=True)),
     **{"Σ": r"\sum ", "∑": r"\sum ", "∏": r"\prod ", "∂": r"\partial ", "∇": r"\nabla "},
     **{"√": r"\sqrt ", "⇒": r"\implies ", "⟹": r"\implies ", "⇔": r"\iff ", "∴": r"\implies "},
+    **{"ᵀ": "^T", "⊤": r"\top ", "‖": r"\|", "…": r"\dots ", "⋯": r"\dots ", "∼": r"\sim "},
+    **{"⊙": r"\odot ", "±": r"\pm ", "∣": r"\mid "},
 }
 _ALIASES = {r"\newline": "\\\\", r"\cr": "\\\\", r"\lbrace": r"\{", r"\rbrace": r"\}", "\\\n": "~"}
+_ALIASES |= dict.fromkeys((r"\ldots", r"\cdots", r"\dotsb", r"\dotsc", r"\hdots"), r"\dots")
+_ALIASES |= dict.fromkeys((r"\Vert", r"\lVert", r"\rVert", r"\parallel"), r"\|")
+_ALIASES |= {r"\vert": "|", r"\ast": "*", r"\circ": r"\odot", r"\prime": "'", r"\intercal": r"\top"}
+_ALIASES |= {r"\lbrack": "[", r"\rbrack": "]", r"\widehat": r"\hat", r"\widetilde": r"\tilde"}
 _SCRIPTS = {"^": "[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾ⁱ]+", "_": "[₀-₉ᵢⱼₖₓ]+"}
 _DEFINERS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareMathOperator", r"\def")
 
@@ -29,6 +35,7 @@ class Token:
     text: str
     line: int
     spaced: bool = False  # white space stands before it
+    bold: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,7 @@ def spelt(tokens: Iterable[Token]) -> str:
 
 
 def tokenise(text: str, line: int = 1) -> Iterator[Token]:
+    text = re.sub(r"\.\.\.", r"\\dots ", text)
     text = text.translate(str.maketrans(_UNICODE))
     for mark, script in _SCRIPTS.items():
         text = re.sub(script, rf"{mark}{{\g<0>}}", text)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import product
 from operator import add, truediv
 from typing import Any
 
@@ -20,6 +22,7 @@ from symreg.checking.notes.worlds.nodes import (
     Series,
     Stack,
     indices,
+    numbers_rows,
 )
 from symreg.checking.notes.worlds.solving import root
 from symreg.checking.notes.worlds.values import MP, Misfit, OutOfRange, Undecided, Undefined, Value
@@ -30,7 +33,7 @@ Slot = tuple[t.Name, tuple[int, ...]]  # a name, with the values of its indices
 
 LONGEST_AXIS = 40  # of those other than the rows
 MOST_UNKNOWNS = 12  # for which a minimum is sought
-MOST_WORK = 1_500_000  # nodes evaluated for one claim
+MOST_WORK = 600_000  # nodes evaluated for one claim
 
 
 @dataclass
@@ -41,7 +44,7 @@ class Ground:
     sizes: Callable[[t.Node], int]
     draw: Callable[[t.Name, int], Value]  # a free name's value on a row
     work: list[int]  # what is left; all the worlds of a page spend from it
-    tied: bool = False  # an estimate is its parameter, whether or not that is the minimum
+    tied: tuple[t.Name, ...] = ()  # the parameters that stand for their own estimates
     believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
     downhill: bool = True  # an estimate is a minimum, and not any stationary point
     jacobians: dict[int, np.ndarray] = field(default_factory=dict)
@@ -84,27 +87,14 @@ class World:
             given[slot] = v.shaped(flat[start : (start := start + rows * columns)], (rows, columns))
         return self.where(given)
 
-    def positions(self, *trees: t.Node) -> Iterator[Position]:
-        """Each setting of their free indices at which they have values."""
+    def everywhere(self, *trees: t.Node) -> Iterator[tuple[Position, list[Value]]]:
+        """Their values at each setting of their free indices that is in range."""
         free = t.unique(k for tree in trees for k in indices(tree))
-
-        def extended(so_far: Position, rest: tuple[t.Index, ...]) -> Iterator[Position]:
-            if not rest:
-                try:
-                    for tree in trees:
-                        self(tree, so_far)
-                except OutOfRange:
-                    return
-                yield so_far
-                return
-            for k in range(rest[0] == t.ROW or self._is_row(rest[0], trees), self.n + 1):
-                yield from extended({**so_far, rest[0]: k}, rest[1:])
-
-        return extended({}, free)
-
-    def _is_row(self, letter: t.Index, trees: tuple[t.Node, ...]) -> bool:
-        parts = (part for tree in trees for part in t.walk(tree))
-        return any(isinstance(part, At) and part.values == (letter,) for part in parts)
+        rows = [k == t.ROW or any(numbers_rows(tree, k) for tree in trees) for k in free]
+        for numbers in product(*(range(is_row, self.n + 1) for is_row in rows)):
+            position = dict(zip(free, numbers, strict=True))
+            with suppress(OutOfRange):
+                yield position, [self(tree, position) for tree in trees]
 
     def __call__(self, tree: t.Node, position: Position = {}) -> Value:
         work = self.ground.work
@@ -238,7 +228,7 @@ class World:
         return np.array([v.entries(slope) for slope in slopes], object).T
 
     def _estimate(self, tree: Estimate, position: Position) -> Value:
-        if self.ground.tied:
+        if tree.name in self.ground.tied:
             return self(tree.name)
         key = (Estimate, tree.objective)
         if key not in self.memory:
@@ -308,10 +298,10 @@ class World:
             return self.where({(tree.response, (k,)): responses[k] for k in rows})
 
         axes = factor.T * v.grid(MP.sqrt(len(rows)))
-        direction = factor.dot([MP.sin(k * k + 1) / 8 for k in rows])
+        start, direction = (factor.dot([MP.sin(k * k + c) / 8 for k in rows]) for c in (1, 2))
         return (
             [world(axis * way) for axis in axes for way in (1, -1)],
-            [world(direction * k) for k in range(-2, 3)],
+            [world(start + direction * k) for k in range(-2, 3)],
         )
 
     def _call(self, tree: t.Call, position: Position) -> Value:

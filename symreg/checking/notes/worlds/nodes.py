@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from types import UnionType
+
 from symreg.core import tree as t
 
 ZERO, ONE = t.node(0), t.node(1)
@@ -197,7 +199,7 @@ class Definitions(dict[t.Name, t.Node]):
     def estimates(self, *trees: t.Node) -> bool:
         return any(isinstance(self.get(name), Estimate) for name in self.uses(*trees))
 
-    def holds(self, kind: type, *trees: t.Node) -> bool:
+    def holds(self, kind: type | UnionType, *trees: t.Node) -> bool:
         """Whether such a node stands in the trees, or in a definition behind them."""
         behind = (self[name] for name in self.uses(*trees) if name in self)
         return any(isinstance(u, kind) for tree in (*trees, *behind) for u in t.walk(tree))

@@ -18,6 +18,7 @@ MP.dps = 70
 STEP = MP.mpf(10) ** -15  # of a central difference; a third derivative keeps 25 digits
 AGREE = 1e-18  # far closer than two different formulas come by chance
 NOTHING = 1e-21  # what differences leave of a derivative that is zero
+ROUNDING = 1e-60  # what is left of terms that cancel
 LARGEST_ARGUMENT = 10**4
 LARGEST_BITS = 10**4  # of a number's binary exponent
 
@@ -164,7 +165,8 @@ _OPERATORS: dict[str, Callable[..., Value]] = {
     "det": lambda u: MP.mpf(MP.det(_square(u))),
     "logdet": lambda u: apply("log", apply("det", u)),
     "trace": lambda u: MP.fsum(_square(u)[k, k] for k in range(shape(u)[0])),
-    "eigenvalues": lambda u: _array(MP.eigsy(_square(u), eigvals_only=True)),
+    "max_eigenvalue": lambda u: max(MP.eigsy(_square(u), eigvals_only=True)),
+    "min_eigenvalue": lambda u: min(MP.eigsy(_square(u), eigvals_only=True)),
     "norm": lambda u: MP.norm(entries(u)),
     "norm1": lambda u: MP.norm(entries(u), 1),
     "sum": lambda u: MP.fsum(entries(u)),
@@ -202,6 +204,6 @@ def size(value: Value) -> Value:
     return max(map(abs, entries(value)))
 
 
-def close(a: Value, b: Value, tolerance: float = AGREE, slack: Value = 0) -> bool:
+def close(a: Value, b: Value, tolerance: float = AGREE, slack: Value = NOTHING) -> bool:
     pairs = entries(entrywise(lambda u, v: abs(u - v) - tolerance * (abs(u) + abs(v)), a, b))
-    return bool(max(pairs) <= NOTHING + slack)
+    return bool(max(pairs) <= slack)

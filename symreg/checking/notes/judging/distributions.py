@@ -1,0 +1,197 @@
+"""Lines that say how something is distributed, and intervals that rest on such a line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from symreg.checking.notes.judging import explanations
+from symreg.checking.notes.judging.statements import Link, Statement, sides_of
+from symreg.checking.notes.judging.trials import case_of, holds
+from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
+from symreg.checking.notes.naming.calls import distribution_named, log_density
+from symreg.checking.notes.naming.context import Context
+from symreg.checking.notes.naming.meaning import meant
+from symreg.checking.notes.naming.reading import Reading, readings
+from symreg.checking.notes.reading.grammar import parse_side
+from symreg.checking.notes.reading.syntax import Applied, Unread, ungrouped
+from symreg.checking.notes.worlds.drawing import Case
+from symreg.checking.notes.worlds.nodes import ONE, ZERO, At, Moment, Stack, at, varies
+from symreg.checking.notes.worlds.values import Misfit, Undecided
+from symreg.checking.report import Finding
+from symreg.core import tree as t
+from symreg.core.distributions import NORMAL
+from symreg.core.steps import identity
+from symreg.document.blocks import say
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The equations that make a claim true. Each has the key of what its failure means."""
+
+    equations: list[tuple[str, t.Node, t.Node]]
+    kind: str = "tested"
+    key: str = "distributed"
+    variance: t.Node | None = None  # what it supposes of the errors
+
+
+def distributed(context: Context, link: Link) -> Finding:
+    return _judged(context, link, lambda reading: _needs(reading, link))
+
+
+def interval(context: Context, link: Link) -> Finding:
+    """estimate ± quantile·error, where the error must be the estimate's, or a new row's."""
+
+    def needs(reading: Reading) -> Needs:
+        known = reading.known
+        assert isinstance(written := link.left, t.Relation) and known.residual
+        centre, width = sides_of(reading, written.left, written.right)
+        quantiles = context.unknown(width)
+        if len(quantiles) != 1 or not known.definitions.estimates(centre):
+            raise Undecided("alone")
+        variance = known.moment(centre, centre)
+        s = t.call("sqrt", known.variance_estimates(reading.objective())[-1])
+        is_prediction = known.definitions.holds(At, centre) and reading.choose("new", [False, True])
+        variance = variance + known.sigma**2 if is_prediction else variance
+        variance = reading.choose("estimated", [at(variance, {known.sigma: s}), variance])
+        error = at(width, {quantiles[0]: ONE})
+        key = "prediction_interval" if is_prediction else "interval"
+        return Needs([("not_the_error", t.call("sqrt", variance), error)], key=key)
+
+    return _judged(context, link, needs)
+
+
+def supposed_variance(context: Context, statement: Statement) -> bool:
+    """Take Var(ε) = ... for the errors' variance, if it brings a new name."""
+    left, known = statement.left, context.known
+    is_variance = isinstance(left, Moment) and left.args[1:] and left.args[0] == left.args[1]
+    if not is_variance or not _is_error(context, left.args[0]) or not context.unknown(statement.right):  # type: ignore[attr-defined]
+        return False
+    _suppose(context, statement.right)
+    return known.variance is not None
+
+
+def _is_error(context: Context, tree: t.Node) -> bool:
+    """Whether it is the error or the response, on one row or on all."""
+    known = context.known
+    body = known.definitions.get(tree)  # type: ignore[call-overload]
+    return (body.body if isinstance(body, Stack) else tree) in (known.residual, known.problem.response)
+
+
+def _suppose(context: Context, variance: t.Node) -> None:
+    names = context.unknown(variance)
+    context.declared.update(names)
+    context.worlds.symmetric(names)
+    context.worlds.positive.update(names)
+    context.known.variance = variance
+
+
+def _needs(reading: Reading, link: Link) -> Needs:
+    known, context = reading.known, reading.context
+    law = ungrouped(link.right)
+    if not isinstance(law, Applied):
+        return _pivot(reading, link, law)
+    distribution = distribution_named(law.name.text.partition("_")[0])
+    if distribution is None:
+        return _pivot(reading, link, law)
+    subject, *args = sides_of(reading, link.left, *law.args)
+    is_error = _is_error(context, subject)
+    if is_error and known.distribution not in (NORMAL, None) or distribution is not NORMAL:
+        own = known.log_density(reading.dispersion())
+        if own is None or subject != (known.problem.likelihood.law.variable if known.problem.likelihood else known.problem.response):
+            raise Undecided("distribution")
+        return Needs([("not_the_distribution", own, log_density(reading, distribution, subject, args))], "model", "model")
+    if len(args) != 2 or known.distribution is not NORMAL:
+        raise Undecided("distribution")
+    mean, variance = args
+    size = reading.shape(subject)[0]
+    if size > 1 and reading.shape(variance) == (1, 1) and is_error:
+        variance = t.Mul((variance, identity(t.COUNT)))
+    equations = [("not_the_mean", known.moment(subject), mean)]
+    if not is_error:
+        return Needs([*equations, ("not_the_variance", known.moment(subject, subject), variance)])
+    if reading.shape(variance) != (size, size):
+        raise Misfit
+    if context.unknown(variance):
+        return Needs(equations, "model", "errors", variance)
+    own = known.moment(subject, subject)
+    is_deviation = variance == known.sigma  # as software writes it
+    return Needs([*equations, ("not_the_variance", own, variance**2 if is_deviation else variance)], "model", "errors")
+
+
+def _pivot(reading: Reading, link: Link, law: t.Node) -> Needs:
+    """SSE/σ² is χ², and a standard normal that is independent of s, over s/σ, is t."""
+    known = reading.known
+    if isinstance(law, t.Pow) and ungrouped(law.exponent) == t.node(2):
+        law = law.base
+    if isinstance(law, t.Mul) and isinstance(law.factors[0], t.Pow) and isinstance(law.factors[0].base, t.Name):
+        law = Applied(law.factors[0].base, law.factors[1:])
+    name = law.name if isinstance(law, Applied) else law
+    stem, _, below = getattr(name, "text", "").partition("_")
+    if stem not in ("chi", "χ", "t", "T") or known.distribution is not NORMAL or known.variance or not known.residual:
+        raise Undecided("distribution")
+    freedom = meant(reading, law.args[0] if isinstance(law, Applied) else parse_side(below or "0", ()))
+    with reading.within(hats=True):
+        subject = meant(reading, link.left)
+    left_over = t.COUNT - known.parameter_count
+    squares = known.variance_estimates()[-1]
+    if stem in "tT":
+        z = known.name("Z", t.Mul((subject, t.call("sqrt", squares) / known.sigma)))
+        errors = known.table(known.fitted(known.residual), "e")
+        return Needs([
+            ("not_the_mean", known.moment(z), ZERO),
+            ("not_the_variance", known.moment(z, z), ONE),
+            ("not_independent", known.moment(z, errors), ZERO),
+            ("not_the_freedom", left_over, freedom),
+        ])
+    if not known.definitions.estimates(subject):
+        total, left_over = t.Sum(known.residual**2), t.COUNT
+    else:
+        total = squares * left_over
+    if varies(subject) or not explanations.is_constant(reading.context, at(subject / total, {known.sigma: ONE}), Case(rows=9)):
+        raise Undecided("distribution")
+    return Needs([("not_the_pivot", total / known.sigma**2, subject), ("not_the_freedom", left_over, freedom)])
+
+
+def _judged(context: Context, link: Link, read: Callable[[Reading], Needs]) -> Finding:
+    failures: list[tuple[str, Statement]] = []
+    doubts: list[Finding] = []
+    with suppress(Undecided):
+        for reading, needs in readings(context, link.chain, read):
+            try:
+                if isinstance(needs, Exception):
+                    raise needs
+                failed = _first_failure(context, reading, needs)
+            except Unread as error:
+                doubts.append(verdict("unread", link.line, why=str(error)))
+            except Undecided as error:
+                doubts.append(unchecked(link.line, str(error)))
+            except Misfit:
+                pass
+            else:
+                if failed is None:
+                    if needs.variance is not None:
+                        _suppose(context, needs.variance)
+                    context.used |= context.known.definitions.uses(*(u for _, *pair in needs.equations for u in pair))
+                    return verdict(needs.kind, link.line, needs.key)
+                failures.append(failed)
+    for _, statement in failures:
+        if unknown := context.unknown(statement.left, statement.right):
+            return unchecked(link.line, "undefined", name=t.Name(unknown[0].text))
+    if doubts or not failures:
+        return doubts[0] if doubts else unchecked(link.line, "distribution")
+    key, statement = failures[0]
+    example = explanations.unequal(context, statement, replace(link, sign="="), "should")
+    return wrong(link.line, say(f"check.line.{key}"), *example)
+
+
+def _first_failure(context: Context, reading: Reading, needs: Needs) -> tuple[str, Statement] | None:
+    case = case_of(context)
+    for key, truth, theirs in needs.equations:
+        found = holds(context, truth, theirs, case)
+        if found is None:
+            raise Undecided("undecided")
+        if not found:
+            return key, Statement(reading, truth, theirs, truth, case=case)
+    return None

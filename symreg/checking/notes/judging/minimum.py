@@ -1,0 +1,140 @@
+"""Lines that hold at the minimum: when the notes are there, and when such a line is a step.
+
+At the minimum the gradient equals any multiple of itself, so truth alone proves little there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from symreg.checking.notes.judging.statements import Link, Statement
+from symreg.checking.notes.judging.trials import TIED, holds, ratio, vanishes
+from symreg.checking.notes.naming.context import Context
+from symreg.checking.notes.naming.names import is_parameter
+from symreg.checking.notes.reading.syntax import written_names
+from symreg.checking.notes.worlds.drawing import Case, Equation
+from symreg.checking.notes.worlds.nodes import ZERO, At
+from symreg.checking.notes.worlds.values import Misfit, Undecided
+from symreg.core import tree as t
+
+MOST_EQUATIONS = 5  # of the gradient, for each of which a line is tried alone
+
+
+class Minimum:
+    def __init__(self, context: Context) -> None:
+        self.context, self.known = context, context.known
+        self.zeroed: set[int] = set()  # the derivatives that have been set to zero
+        self.is_solving = False  # some line has held only at the minimum
+        self.slopes = [t.Partial(self.known.loss, (name,)) for name in self.known.theta]
+
+    def may_be_meant(self, statement: Statement, link: Link) -> bool:
+        """Whether parameters with no hats may be the estimates."""
+        known, definitions, reading = self.known, self.known.definitions, statement.reading
+        leaves = definitions.leaves(statement.left, statement.right)
+        scales = {name for name in leaves if name.text == "σ" or name in self.context.declared}
+        if "moment" in reading.notes or not (scales or leaves & set(known.theta)):
+            return False
+        names = written_names(link.left, link.right)
+        hatted = {name.text for name in names if name.accent == "hat" and name.text[0] != "y"}
+        if any(name.text in hatted and not name.accent for name in names if name not in _variables(link)):
+            return False
+        if self.is_solving or ZERO in (statement.left, statement.right) or link.sign != "=":
+            return True
+        if link.has_numbers and self.context.worlds.rows:
+            return True
+        if definitions.holds(t.Partial, statement.left, statement.right):
+            return link.is_zeroed and isinstance(statement.right, t.Partial)
+        is_loss = known.problem.columns and ratio(self.context, statement.left, known.loss)
+        return not is_loss or "fit" in reading.notes
+
+    def normal_equation(self, statement: Statement) -> int | None:
+        """The derivative of which it is a multiple set to zero. All of them have the number -1."""
+        if not self.known.definitions.leaves(statement.gap).isdisjoint(self.known.theta):
+            return None
+        whole = t.Partial(self.known.loss, (t.Matrix(statement.reading.order(), 1),))  # type: ignore[arg-type]
+        slopes = [*enumerate(self.slopes[:MOST_EQUATIONS]), *[(-1, whole)] * statement.reading.may_hold_arrays]
+        return next((k for k, slope in slopes if ratio(self.context, statement.gap, slope)), None)
+
+    def under(self, *numbers: int) -> Case:
+        """Worlds in which only these derivatives are zero."""
+        theta = self.known.theta
+        return Case(tuple(Equation(self.slopes[k], (theta[k],)) for k in numbers), tied=True)
+
+    @cached_property
+    def halfway(self) -> list[Case]:
+        """Worlds in which some of the facts about the minimum hold, but not all."""
+        theta = self.known.theta
+        alone = [self.under(k) for k in range(len(theta))] if 1 < len(theta) <= MOST_EQUATIONS else []
+        return [TIED, *alone]
+
+    def idle_terms(self, statement: Statement) -> Iterator[t.Node]:
+        """Those of the right side, and that side whole, that vanish only at the minimum."""
+        right = statement.right
+        body = right.body if statement.is_moved and isinstance(right, At) else right
+        for term in t.unique([body, *t.terms_of(body)]):
+            term = replace(right, body=term) if body is not right else term  # type: ignore[call-arg]
+            if self.known.definitions.estimates(term) and not vanishes(self.context, term, TIED):
+                if vanishes(self.context, term, Case()):
+                    yield term
+
+    def is_idle(self, statement: Statement, link: Link) -> bool:
+        """Whether a true equation would be as true with any other factor on one of its terms."""
+        context, left, right = self.context, statement.left, statement.right
+        if link.sign != "=" or ZERO in (left, right) or "moment" in statement.reading.notes:
+            return False
+        if not self.known.definitions.estimates(right) or holds(context, left, right, TIED):
+            return False
+        has_derivative = [self.known.definitions.holds(t.Partial, side) for side in (left, right)]
+        if link.is_zeroed and has_derivative[0] == has_derivative[1] and _ends_in_zero(link):
+            return False  # ∂L/∂m = ∂L/∂b = 0, or a common factor dropped
+        idle = list(self.idle_terms(statement))
+        for case in self.halfway if idle else ():
+            for before in t.unique([statement.previous, left]):
+                if holds(context, before, right, case) and not any(vanishes(context, u, case) for u in idle):
+                    return False
+        return bool(idle)
+
+    def miscopied(self, statement: Statement, link: Link) -> Statement | None:
+        """The same step away from the minimum, if all that it lacks is a constant factor."""
+        context = self.context
+        if self.known.definitions.holds(t.Partial, statement.left):
+            return replace(statement, case=TIED)
+        with suppress(Misfit, Undecided):
+            for term in self.idle_terms(statement):
+                for case in self.halfway:
+                    for before in t.unique([statement.previous, statement.left]):
+                        if ratio(context, t.Add((before, -statement.right)), term, case):
+                            return replace(statement, left=before, case=case)
+        return None
+
+    def follows(self, statement: Statement, link: Link) -> bool:
+        """False for a line that rests on a derivative which the notes have not set to zero."""
+        context, count = self.context, len(self.slopes)
+        if link.sign != "=" or "moment" in statement.reading.notes:
+            return True
+        if holds(context, statement.left, statement.right, TIED):
+            return True
+        self.is_solving = True
+        if (number := self.normal_equation(statement)) is not None:
+            self.zeroed |= set(range(count)) if number < 0 else {number}
+            return True
+        is_solved = isinstance(statement.left, At) and is_parameter(statement.reading, statement.left.body)
+        if not statement.is_moved or not self.zeroed or is_solved or count > MOST_EQUATIONS:
+            return True
+        if ZERO not in (statement.left, statement.right):
+            return True
+        others = (self.under(k) for k in range(count) if k not in self.zeroed)
+        return not any(holds(context, statement.left, statement.right, case) for case in others)
+
+
+def _variables(link: Link) -> list[t.Name]:
+    parts = t.walk(t.Add((link.left, link.right)))
+    return [name for u in parts if isinstance(u, t.Partial) for name in written_names(*u.wrt)]
+
+
+def _ends_in_zero(link: Link) -> bool:
+    """Whether the zero stands beside this link, or before it: 0 = A = B, or A = B = 0."""
+    return link.chain.trees[0] == ZERO or not isinstance(link.left, t.Partial) or isinstance(link.right, t.Partial)

@@ -1,0 +1,109 @@
+"""A link as it is written, and what it states under one reading."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from symreg.checking.notes.naming.context import head_of
+from symreg.checking.notes.naming.meaning import meant
+from symreg.checking.notes.naming.reading import Reading
+from symreg.checking.notes.reading.syntax import Chain, ungrouped, written_names
+from symreg.checking.notes.worlds.drawing import Case, Equation
+from symreg.checking.notes.worlds.nodes import ZERO, as_row, at, index, indices, numbers_rows, transposed
+from symreg.core import tree as t
+
+# What a general formula holds, with the slips that are made in one. Other numbers come from data.
+_FORMULA_NUMBERS = (*range(10), Fraction(1, 2))
+
+
+@dataclass(frozen=True)
+class Link:
+    chain: Chain
+    left: t.Node  # the head of the chain
+    previous: t.Node  # the side just before, which may be wrong
+    right: t.Node
+    line: int
+    sign: str = "="
+    defines: bool = False  # it may say what a conventional name means
+    is_after_right: bool = False  # the link before it was right
+    slip: int = 0  # the line of the slip that the side before it holds
+    conditions: tuple[Equation, ...] = ()  # those beside it, such as "if y = 1"
+    is_conditional: bool = False  # one beside it is no equation, and could not be used
+
+    @property
+    def is_named(self) -> bool:
+        return head_of(self.left) is not None
+
+    @property
+    def is_zeroed(self) -> bool:
+        """Whether the chain is set to zero somewhere."""
+        return ZERO in map(ungrouped, self.chain.trees)
+
+    @property
+    def has_values(self) -> bool:
+        numbers = (u for u in t.walk(t.Add((self.left, self.right))) if isinstance(u, t.Num))
+        return any(number.value not in _FORMULA_NUMBERS for number in numbers)
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether it may be about one table, and not about all."""
+        sides = (self.left, self.right)
+        has_sum = any(isinstance(u, t.Num) and u.value > 2 for u in t.walk(self.right))
+        return self.has_values or has_sum or not all(map(written_names, sides))
+
+
+@dataclass(frozen=True)
+class Statement:
+    reading: Reading
+    left: t.Node
+    right: t.Node
+    previous: t.Node
+    is_moved: bool = False  # its parameters, written with no hats, are taken at the minimum
+    states: str = ""  # "model" or "loss", if that is all it does
+    case: Case = Case()  # in which it was found false
+
+    @property
+    def gap(self) -> t.Node:
+        return self.left if self.right == ZERO else t.Add((self.left, -self.right))
+
+
+def sides_of(reading: Reading, *written: t.Node) -> list[t.Node]:
+    """Their meanings. If one letter numbers rows, it is the row that a bare name has too."""
+    names = written_names(*reading.chain.trees)
+    reading.hats = any(name.accent == "hat" and name.text != "y" and name.text[:2] != "y_" for name in names)
+    sides = [meant(reading, written[0])]
+    with reading.within(is_defining=False):
+        sides += [meant(reading, tree) for tree in written[1:]]
+    letters = [k for side in sides for k in indices(side) if numbers_rows(side, k)]
+    letter = index("i") if index("i") in letters or not letters else letters[0]
+    if letters:
+        rowed = [as_row(side, letter) for side in sides]
+        sides = [u or at(side, {letter: t.ROW}) for u, side in zip(rowed, sides, strict=True)]
+    return sides
+
+
+def read(reading: Reading, link: Link, may_move: Callable[[Statement, Link], bool]) -> Statement:
+    known, definitions = reading.known, reading.known.definitions
+    written = [link.left, link.right, *[link.previous] * link.is_after_right]
+    left, right, *rest = sides_of(reading, *written)
+    previous, states = rest[0] if rest else left, ""
+    response = known.problem.response
+    if response and known.prediction and link.sign in "=≈" and link.previous is link.left:
+        table = known.table(response, getattr(response, "text", "X"))
+        if left in (response, table):
+            states = "model"
+            if definitions.leaves(right).isdisjoint(t.names(response)) or reading.choose("fit", [0, 1]):
+                left = previous = known.prediction if left == response else reading.table(known.prediction)
+    if link.defines and left in (known.loss, *known.row_losses):
+        states = "loss"
+    if link.sign == "=" and definitions.holds(t.Partial, left, right) and reading.may_hold_arrays:
+        rows, columns = reading.shape(right)
+        if rows != columns and reading.shape(left) == (columns, rows):
+            right = transposed(right)  # books differ on whether a gradient is a row
+    found = Statement(reading, left, right, previous, states=states)
+    if not may_move(found, link) or not reading.choose("at the minimum", [False, True]):
+        return found
+    left, right, previous = map(reading.at_minimum, (left, right, previous))
+    return Statement(reading, left, right, previous, is_moved=True)

@@ -1,0 +1,107 @@
+"""Lines that narrow what is being talked of: "assume x̄ = 0", "n = 4", "if y = 1"."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+from symreg.checking.notes.judging.explanations import is_constant
+from symreg.checking.notes.judging.statements import Link, Statement
+from symreg.checking.notes.judging.trials import case_of
+from symreg.checking.notes.naming.context import Context, head_of
+from symreg.checking.notes.naming.names import is_parameter
+from symreg.checking.notes.reading import cues
+from symreg.checking.notes.reading.syntax import Chain
+from symreg.checking.notes.worlds.drawing import MAX_INVENTED_ROWS, Equation
+from symreg.checking.notes.worlds.nodes import ZERO, At, Moment, indices
+from symreg.checking.notes.worlds.values import Misfit, Undecided
+from symreg.core import tree as t
+
+
+class Suppositions:
+    def __init__(self, context: Context) -> None:
+        self.context, self.known = context, context.known
+
+    def is_condition(self, statement: Statement, link: Link) -> bool:
+        """Whether it names a case and claims nothing, as λ > 0 and "where y_i = 1" do."""
+        context, known, definitions = self.context, self.known, self.known.definitions
+        sides = (statement.left, statement.right)
+        if definitions.holds(t.Partial | Moment, *sides):  # type: ignore[arg-type]
+            return False
+        data = {*known.theta, *(column.name for column in known.problem.columns)}
+        is_fixed = [data.isdisjoint(definitions.leaves(side)) for side in sides]
+        is_lone = head_of(link.left) is not None or head_of(link.right) is not None
+        if all(is_fixed) and is_lone and definitions.leaves(*sides):
+            return link.sign != "=" or not context.unknown(*sides) or not definitions.leaves(sides[1])
+        if link.sign != "=":
+            is_count = t.COUNT in sides and any(is_fixed)
+            is_moving = indices(statement.gap) or any(is_parameter(statement.reading, u) for u in sides)
+            is_cued = cues.supposes(link.chain) or cues.is_in_passing(link.chain)
+            return is_count or bool(link.chain.inline and (is_moving or is_cued)) or bool(is_lone and indices(statement.gap) and any(is_fixed))
+        is_start = is_parameter(statement.reading, sides[0]) and not link.has_values
+        return link.chain.inline and is_fixed[1] and bool(indices(sides[0]) or is_start)
+
+    def equation(self, statement: Statement) -> Equation | None:
+        """With the names that may move to make it true: new ones, or parameters, or data."""
+        context, known = self.context, self.known
+        if known.definitions.estimates(statement.gap) or known.definitions.holds(t.Partial | Moment, statement.gap):  # type: ignore[arg-type]
+            return None
+        leaves = sorted(known.definitions.leaves(statement.gap), key=repr)
+        columns = [column.name for column in known.problem.columns]
+        constants = [name for name in leaves if name in (known.sigma, *known.problem.constants)]
+        response = [name for name in leaves if name == known.problem.response and indices(statement.gap)]
+        for names in (context.unknown(statement.gap), response, constants, [k for k in leaves if k in known.theta], [k for k in leaves if k in columns]):
+            if names:
+                return Equation(statement.gap, tuple(names))
+        return None
+
+    def may_be_supposed(self, statement: Statement, link: Link) -> bool:
+        """A stated value of the data needs no word, but anything else does."""
+        context, known, definitions = self.context, self.known, self.known.definitions
+        left, right, is_cued = statement.left, statement.right, cues.supposes(link.chain)
+        if link.sign not in "=≈" or definitions.estimates(left, right) or indices(statement.gap):
+            return False
+        if context.unknown(left, right):
+            return is_cued
+        is_value = not (definitions.leaves(right) or definitions.holds(t.Count, right))
+        if not definitions.leaves(left, right).isdisjoint(known.theta):
+            return is_cued and is_value and is_parameter(statement.reading, left)
+        if context.worlds.rows or link.is_after_right:
+            return False
+        if is_cued and (link.chain.inline or is_value):
+            return True
+        if link.is_named:
+            return is_value and not definitions.holds(At, left)
+        is_plain_sum = isinstance(left, t.Sum) and not isinstance(left.body, t.Add)
+        return is_value and right != ZERO and (link.has_values or is_plain_sum)
+
+    def suppose(self, statement: Statement, link: Link) -> bool:
+        """False if no table can meet it."""
+        context = self.context
+        if statement.left == t.COUNT and isinstance(statement.right, t.Num):
+            context.rows = max(int(statement.right.value), 1)
+            return True
+        equation = self.equation(statement)
+        if equation is None:
+            return False
+        if context.rows > MAX_INVENTED_ROWS:
+            return True
+        is_new = bool(context.unknown(statement.gap))
+        with suppress(Misfit, Undecided):
+            if not is_new and is_constant(context, statement.gap, case_of(context)):
+                return False
+            if is_new and context.page.says_symmetric:
+                context.worlds.symmetric(equation.unknowns)
+            others = [(line, u) for line, u in context.supposed if not _shares_side(u, equation)]
+            for kept in (others, []):
+                equations = (*(u for _, u in kept), equation)
+                if next(context.worlds.of(replace(case_of(context), equations=equations)), None):
+                    context.supposed = [*kept, (link.line, equation)]
+                    context.declared.update(equation.unknowns if is_new else ())
+                    return True
+        return False
+
+
+def _shares_side(old: Equation, new: Equation) -> bool:
+    """A new value for the same thing replaces the old."""
+    return t.terms_of(old.gap)[0] == t.terms_of(new.gap)[0]

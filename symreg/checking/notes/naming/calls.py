@@ -1,0 +1,306 @@
+"""A name before a bracket: a function, an expectation, a density, or a product."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from symreg.checking.notes.naming.conventions import LOG_LIKELIHOODS, RATES
+from symreg.checking.notes.naming.derivatives import bindings
+from symreg.checking.notes.naming.names import (
+    Meaning,
+    indexed,
+    is_parameter,
+    looked_up,
+    named,
+    split_product,
+)
+from symreg.checking.notes.naming.quantities import centred_products, correlation, inverse
+from symreg.checking.notes.naming.reading import Reading
+from symreg.checking.notes.naming.spelling import canonical
+from symreg.checking.notes.reading.syntax import Applied, Ranged, Unread, ungrouped, written_names
+from symreg.checking.notes.worlds.nodes import (
+    ONE,
+    ZERO,
+    At,
+    Estimate,
+    Stack,
+    as_row,
+    at,
+    index,
+    indices,
+    on_row,
+    transposed,
+    varies,
+)
+from symreg.checking.notes.worlds.values import Undecided
+from symreg.core import function_table
+from symreg.core import tree as t
+from symreg.core.distributions import DISTRIBUTIONS, NORMAL, Distribution
+from symreg.core.errors import quote
+from symreg.core.lexicon import GREEK, LETTER
+from symreg.core.likelihood.laws import Law
+
+_PRINTED = {
+    f.printed: f.name
+    for f in function_table.FUNCTIONS.values()
+    if f.slope and not f.printed.isascii()
+}
+_SIGMOIDS = ("sigma", "g", "expit", "logistic")
+_OPERATORS = {"tr": "trace", "Tr": "trace", "sgn": "sign", "ReLU": "relu", "Softmax": "softmax"}
+_OPERATORS |= {word: word for word in ("trace", "diag", "norm", "softmax", "logsumexp", "det", "logdet")}
+_OPERATORS |= {"transpose": "transpose", "Sigmoid": "sigmoid"}
+_DENSITIES = ("p", "P", "Pr", "f", "prob", "Prob")
+_MOMENTS = {"E": 1, "Var": 2, "var": 2, "V": 2, "Cov": 2, "cov": 2, "SE": 2, "se": 2, "SD": 2, "sd": 2}
+_MOMENTS |= {"Corr": 2, "corr": 2, "Cor": 2, "cor": 2, "Bias": 1, "bias": 1}
+_SLOPE = t.Name("h", sub=(ZERO,))  # the step of f′(u), as the derivative of f(u + h) at 0
+
+
+def applied(reading: Reading, tree: Applied) -> list[t.Node]:
+    name = tree.name
+    is_own = canonical(name.text) in reading.known.own or name.text in reading.locals
+    written = reading.context.defined.get(reading.page.slot(name))
+    if not is_own and not (written and written.formals):
+        for rule in (_function, _moment, _density):
+            if (found := rule(reading, tree)) is not None:
+                return [found]
+    if name.text.endswith("'") and len(tree.args) == 1 and (slope := _primed(reading, tree)):
+        return [slope]
+    *before, last = split_product(reading, name)
+    if before:
+        return [*(named(reading, u) for u in before), *applied(reading, replace(tree, name=last))]
+    with reading.within(is_applied=True):
+        found_name = None if name.text in reading.locals else looked_up(reading, name)
+    if found_name and (value := _value(reading, tree, found_name)):
+        return [value]
+    head = named(reading, name)
+    is_factor = found_name or name.text.endswith("'") or canonical(name.text) in (*RATES, *GREEK)
+    if not is_factor and reading.context.unknown(head) and reading.shape(head) == (1, 1):
+        raise Unread(f"the function {quote(name.text)} is not defined.")
+    if len(tree.args) > 1:
+        raise Unread(f"{quote(name.text)} is not a function.")
+    return [head, reading.meant(tree.args[0])]
+
+
+def _function(reading: Reading, tree: Applied) -> t.Node | None:
+    text, known = tree.name.text, reading.known
+    if text in ("sum", "mean") and len(tree.args) == 1:
+        total = reading.meant(Ranged(tree.args[0]))
+        return total if text == "sum" else t.Mul((1 / t.COUNT, total))
+    calls = {getattr(part, "function", "") for part in t.walk(known.problem.written_out)}
+    stem = text.rstrip("'")
+    printed = _PRINTED.get(GREEK.get(stem, stem) + "′" * text.count("'"))
+    function = _OPERATORS.get(text) or (printed if not calls.isdisjoint(_PRINTED.values()) else None)
+    if text in function_table.SPELLINGS and LETTER.fullmatch(text) and (text not in RATES or text in calls):
+        return function_table.applied(text, reading.meant(tree.args[0]))
+    if text in _SIGMOIDS and len(tree.args) == 1:
+        if not reading.choose(("sigmoid", text), [True, False][: 1 + (text == "sigma")]):
+            return None
+        function = "softmax" if "softmax" in calls and "sigmoid" not in calls else "sigmoid"
+    if (text, len(tree.args)) not in (("choose", 2), ("dot", 2), ("inv", 1), ("logit", 1)) and not (
+        function and len(tree.args) == 1
+    ):
+        return None
+    u, *rest = (reading.meant(arg) for arg in tree.args)
+    if text == "choose":
+        return t.call("factorial", u) / (t.call("factorial", rest[0]) * t.call("factorial", u - rest[0]))
+    if text == "dot":
+        return t.Mul((reading.choose("dot", [u, transposed(u)]), rest[0]))
+    if text == "logit":
+        return t.call("log", u / (1 - u))
+    return t.call(function, u) if function else inverse(u)
+
+
+def _primed(reading: Reading, tree: Applied) -> t.Node | None:
+    """f′(u)"""
+    known = reading.known
+    plain = replace(tree, name=replace(tree.name, text=tree.name.text[:-1]))
+    with reading.within(is_applied=True):
+        found = looked_up(reading, replace(plain.name, text=plain.name.text.rstrip("'")))
+    if found and not (found.formals or found.role or plain.name.text.rstrip("'") in (*_SIGMOIDS, *LOG_LIKELIHOODS)):
+        return None
+    step = replace(_SLOPE, sup=(t.node(tree.name.text.count("'")),))
+    point = reading.meant(tree.args[0])
+    with reading.within(locals={**reading.locals, "`u`": t.Add((point, step))}):
+        value, *more = applied(reading, replace(plain, args=(t.Name("`u`"),)))
+    if more or step not in known.definitions.uses(value):
+        raise Unread(f"{quote(tree.name.text)} is not the derivative of a known function.")
+    if point in known.theta:
+        return t.Partial(applied(reading, plain)[0], t.names(point))
+    return at(t.Partial(value, (step,)), {step: ZERO})
+
+
+def _moment(reading: Reading, tree: Applied) -> t.Node | None:
+    """Over the errors, with the inputs fixed. Of columns alone, it may be over the rows."""
+    known, word = reading.known, tree.name.text.partition("_")[0]
+    written = tree.args[: len(tree.args) - tree.given]
+    if word not in _MOMENTS or len(written) > _MOMENTS[word] or (word == "V" and reading.context.declared):
+        return None
+    with reading.within(hats=True):
+        args = [reading.meant(arg) for arg in written]
+    if word == "E" and all(is_parameter(reading, u) for u in args) and set(t.names(*args)) >= set(known.orders[0]):
+        if reading.choose("E is the loss", [True, False]):
+            return None
+    word = word.lower()
+    leaves = known.definitions.leaves(*args)
+    is_bare = all(indices(u) == (t.ROW,) for u in args) and leaves <= set(known.columns.values())
+    is_bare &= not tree.given and not known.definitions.estimates(*args)
+    if word in ("corr", "cor") and is_bare:
+        return correlation(args[0], args[-1])
+    if is_bare and reading.choose("sample", [True, False]):
+        if word == "e":
+            return t.mean(args[0])
+        spread = reading.divided([centred_products(args[0], args[-1]) / u for u in (t.COUNT - 1, t.COUNT)])
+        return t.call("sqrt", spread) if word == "sd" else spread
+    if word != "e" and leaves and leaves <= set(known.theta):  # Var(m) can only be of the estimate
+        args = [reading.estimated(u) for u in args]
+    reading.notes.add("moment")
+    if word in ("e", "bias"):
+        if word == "e":
+            return known.moment(args[0])
+        if not isinstance(estimate := known.definitions.get(args[0]), Estimate):  # type: ignore[call-overload]
+            raise Undecided("moment")
+        return known.moment(args[0]) - estimate.name
+    spread = known.moment(args[0], args[-1])
+    if word in ("corr", "cor"):
+        return spread / t.call("sqrt", known.moment(args[0], args[0]) * known.moment(args[-1], args[-1]))
+    if (word == "se" or tree.name.accent) and known.sigma not in known.theta:
+        s = t.call("sqrt", known.variance_estimates(reading.objective())[-1])
+        spread = reading.choose("estimated", [at(spread, {known.sigma: s}), spread])
+    return t.call("sqrt", spread) if word in ("se", "sd") else spread
+
+
+def distribution_named(text: str) -> Distribution | None:
+    """By its name, or the start of it: N, Poiss, Bern."""
+    if text in ("N", "Gaussian", "Norm"):
+        return NORMAL
+    found = (d for d in DISTRIBUTIONS if len(text) > 2 and d.name.lower().startswith(text.lower()))
+    return next(found, None) if text[:1].isupper() else None
+
+
+def log_density(reading: Reading, distribution: Distribution, y: t.Node, args: list[t.Node]) -> t.Node:
+    """The second argument of a normal is its variance, which may be a matrix."""
+    if len(args) != len(distribution.arguments):
+        raise Unread(f"{distribution.name} takes {len(distribution.arguments)} arguments.")
+    if distribution is NORMAL and (size := reading.shape(y)[0]) > 1:
+        error, count = t.Add((y, -args[0])), t.call("sum", ONE + ZERO * y)
+        form = t.Mul((transposed(error), inverse(args[1]), error))
+        assert size
+        return -(count * t.call("log", 2 * t.PI) + t.call("logdet", args[1]) + form) / 2
+    keys = ("mean", "variance") if distribution is NORMAL else tuple(distribution.arguments)
+    return Law(y, distribution, tuple(zip(keys, args, strict=True))).log_density
+
+
+def _density(reading: Reading, tree: Applied) -> t.Node | None:
+    """p(y | θ), P(y = 1 | x) and N(y; μ, σ²)."""
+    known, first = reading.known, ungrouped(tree.args[0])
+    distribution = distribution_named(tree.name.text)
+    if distribution and len(tree.args) == len(distribution.arguments) + 1:
+        y, *args = (reading.meant(arg) for arg in tree.args)
+        return t.call("exp", log_density(reading, distribution, y, args))
+    response = known.problem.likelihood.law.variable if known.problem.likelihood else known.problem.response
+    subject = first.left if isinstance(first, t.Relation) else first
+    if tree.name.text.partition("_")[0] not in _DENSITIES or not isinstance(subject, t.Name):
+        return None
+    if not isinstance(response, t.Name):
+        return None
+    y = reading.meant(subject)
+    is_error = known.definitions.uses(y) >= {known.residual} and known.distribution is NORMAL  # type: ignore[operator]
+    if known.definitions.leaves(y) != {response} and not is_error:
+        return None
+    row = known.log_density(reading.dispersion())
+    if row is None:
+        raise Undecided("no_density")
+    if isinstance(first, t.Relation):
+        value = reading.meant(first.right)
+        if response.shape and reading.shape(value) == (1, 1):  # a class, by its number
+            return indexed(reading, Meaning(known.prediction or row, "loose", (getattr(value, "letter", "1"),)))
+        if known.definitions.leaves(value) != {response}:
+            row = at(row, {response: value})
+    letters = [k for k in indices(y) if k != t.ROW]
+    is_joint = not indices(y) or (not letters and reading.choose("joint", [not reading.in_sum, reading.in_sum]))
+    whole = known.log_likelihood(reading.dispersion())
+    density = t.call("exp", whole if is_joint and whole else row)
+    density = _at_estimates(reading, density, [a for a in tree.args[1:] if not isinstance(a, t.Relation)])
+    return on_row(density, letters[0]) if letters else density
+
+
+def _at_estimates(reading: Reading, tree: t.Node, args: list[t.Node]) -> t.Node:
+    """Its value at those of the arguments that wear a hat."""
+    values: dict[t.Name, t.Node] = {}
+    for arg in args:
+        if (plain := _without_hats(arg)) != arg:
+            values |= bindings(reading.meant(plain), reading.meant(arg))
+    return at(tree, {name: value for name, value in values.items() if not name.row})
+
+
+def _without_hats(tree: t.Node) -> t.Node:
+    if isinstance(tree, t.Name):
+        text = re.sub("_?hat|\u0302", "", tree.text)
+        return replace(tree, text=text, accent="" if tree.accent in ("hat", "star") else tree.accent)
+    return t.map_children(tree, _without_hats)
+
+
+def _value(reading: Reading, tree: Applied, found: Meaning) -> t.Node | None:
+    """A function's value. None if the name is only a factor."""
+    known, definitions = reading.known, reading.known.definitions
+    is_likelihood = canonical(tree.name.text.partition("_")[0]) in LOG_LIKELIHOODS
+    is_function = found.formals or found.role in ("loss", "model", "fit") or is_likelihood
+    with reading.within(in_sum=True):
+        args = [reading.meant(arg) for arg in tree.args]
+    head = indexed(reading, found)
+    if isinstance(estimate := definitions.get(head), Estimate) and args[1:]:  # type: ignore[call-overload]
+        return _refitted(reading, estimate, args)
+    if found.source == "model" or not (is_function or args[1:] or is_parameter(reading, args[0])):
+        return None
+    reading.notes |= {"loss" if found.role == "fit" else found.role}
+    if len(found.formals) == len(args) and found.formals != tuple(args):
+        pairs = [(a, b) for a, b in zip(found.formals, args, strict=True) if a != b]
+        if all(isinstance(a, t.Name) and a.sub == (t.node(2),) for a, _ in pairs):
+            return t.substitute(definitions[found.tree], dict(pairs))  # type: ignore[index]
+    is_listed = [_is_listed(reading, arg, u, head) for arg, u in zip(tree.args, args, strict=True)]
+    may_multiply = not args[1:] and not found.formals and found.role != "loss" and not is_likelihood
+    if may_multiply and not reading.choose(("function", tree), [is_listed[0], not is_listed[0]]):
+        return None
+    if all(is_listed):
+        hatted = [arg for arg, u in zip(tree.args, args, strict=True) if not varies(u) and not indices(u)]
+        head = _at_estimates(reading, head, hatted)
+        rows = [u.values[0] for u in args if isinstance(u, At) and u.variables == (t.ROW,)]
+        if varies(head) and any(isinstance(definitions.get(u), Stack) for u in args):  # type: ignore[call-overload]
+            return reading.table(head)
+        return on_row(head, rows[0]) if rows and varies(head) else head
+    formals = found.formals or _formals(reading, found, len(args))
+    if len(formals) != len(args):
+        raise Unread(f"a function of {len(formals)} arguments is given {len(args)}.")
+    values: dict[t.Name, t.Node] = {}
+    for formal, value in zip(formals, args, strict=True):
+        values |= bindings(formal, value) if formal != value else {}
+    return at(head, values)
+
+
+def _formals(reading: Reading, found: Meaning, count: int) -> tuple[t.Node, ...]:
+    if found.role == "model":
+        return tuple(reading.known.inputs)
+    order = reading.order()
+    return order if count == len(order) else (t.Matrix(order, 1),)
+
+
+def _is_listed(reading: Reading, written: t.Node, arg: t.Node, head: t.Node) -> bool:
+    """Whether an argument only shows what the function depends on, as in h(x) and J(θ)."""
+    written = ungrouped(written)
+    if isinstance(written, t.Pow) and [u.text for u in written_names(written)] in (["sigma"], ["σ"]):
+        return True
+    return isinstance(written, t.Name | Applied) and written != t.Name("`u`") and not (
+        isinstance(arg, t.Name) and arg in reading.locals.values()
+    )
+
+
+def _refitted(reading: Reading, estimate: Estimate, args: list[t.Node]) -> t.Node:
+    """β̂(x̃, y) is the estimate from other data."""
+    known = reading.known
+    columns = [*known.inputs, *t.names(known.problem.response or ONE)]
+    if len(columns) != len(args):
+        raise Unread("an estimate is given other arguments than the data.")
+    rows = [as_row(arg, index("i")) or arg for arg in args]
+    objective = at(estimate.objective, dict(zip(columns, rows, strict=True)))
+    return known.estimates(objective)[estimate.name]

@@ -1,0 +1,130 @@
+"""What the notes have established so far, and what a glance at the whole page shows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any
+
+from symreg.checking.notes.naming.quantities import Quantities
+from symreg.checking.notes.naming.spelling import Key, canonical, defined_as
+from symreg.checking.notes.reading import cues
+from symreg.checking.notes.reading.syntax import (
+    Applied,
+    Chain,
+    Ranged,
+    ungrouped,
+    written_names,
+    written_parts,
+)
+from symreg.checking.notes.worlds.drawing import Equation, Worlds
+from symreg.core import tree as t
+from symreg.core.problem import Problem
+
+if TYPE_CHECKING:
+    from symreg.data import Rows
+
+Slot = tuple[Key, bool]  # a name, and whether it carries an index: L_i need not be L
+
+
+@dataclass(frozen=True)
+class Head:
+    """The left side of what may be a definition: u, g(z) or s²."""
+
+    name: t.Name
+    formals: tuple[t.Node, ...] = ()
+    squared: bool = False
+
+
+def head_of(tree: object) -> Head | None:
+    match ungrouped(tree) if isinstance(tree, t.Node) else None:
+        case t.Name() as name:
+            return Head(name)
+        case Applied(name, args) if all(isinstance(arg, t.Name | Applied) for arg in args):
+            return Head(name, args)
+        case t.Pow(t.Name() as name, power) if ungrouped(power) == t.node(2):
+            return Head(name, squared=True)
+    return None
+
+
+@dataclass(frozen=True)
+class Definition:
+    tree: t.Node
+    formals: tuple[t.Node, ...] = ()
+    letters: tuple[t.Index, ...] = ()  # the indices that its name carries, apart from the row's
+
+
+class Page:
+    """Facts that need no line to be understood."""
+
+    def __init__(self, chains: Sequence[Chain], words: set[str]) -> None:
+        parts = [part for chain in chains for part in written_parts(*chain.trees)]
+        sums = [part for part in parts if isinstance(part, Ranged)]
+        self.letters = {*"ijkl", *(part.index for part in sums if part.index)}
+        limits = (ungrouped(part.limits[1]) for part in sums if part.limits[1:] and part.index not in "jkl")
+        self.counts = {name.text for name in limits if isinstance(name, t.Name)} - words - {*"pkdKD"}
+        derivatives = [part for part in parts if isinstance(part, t.Partial)]
+        heads = filter(None, (head_of(part.body) for part in derivatives))
+        self.differentiated = {self.slot(head.name) for head in heads}
+        variables = (by for part in derivatives for by in written_names(*part.wrt))
+        self.variables = t.unique(canonical(name.text) for name in variables)
+        self.arrays = {name.text for part in parts for name in _arrays_in(part)}
+        self.says_symmetric = any(map(cues.says_symmetric, chains))
+        self.in_matrices: dict[int, bool] = {}  # whether a chain, by its id, is written in them
+        self.equations: dict[Slot, list[Chain]] = {}  # with a name alone on the left
+        for chain in chains:
+            if chain.sides[1:] and chain.sides[1].sign in "=←" and (head := head_of(chain.sides[0].tree)):
+                self.equations.setdefault(self.slot(head.name), []).append(chain)
+
+    def slot(self, name: t.Name) -> Slot:
+        key, scripts, _ = defined_as(name, self.letters)
+        return key, bool(scripts)
+
+
+def _arrays_in(part: t.Node) -> list[t.Name]:
+    """The names that a transposition, an inverse or a covariance shows to be arrays."""
+    match part:
+        case t.Call("transpose", (t.Name() as name,)):
+            return [name]
+        case t.Pow(t.Name() as name, power) if isinstance(ungrouped(power), t.Neg):
+            found = [name]
+        case Applied(t.Name("N"), (_, *_, variance)):
+            found = written_names(variance)
+        case _:
+            found = []
+    return [name for name in found if name.text in (*ascii_uppercase, "Sigma", "Omega")]
+
+
+@dataclass
+class Context:
+    known: Quantities
+    page: Page
+    worlds: Worlds
+    defined: dict[Slot, Definition] = field(default_factory=dict)
+    settled: dict[Any, tuple[int, ...]] = field(default_factory=dict)  # the options still open
+    passed: set[int] = field(default_factory=set)  # the ids of the chains up to this one
+    used: set[t.Name] = field(default_factory=set)  # in a line that was right
+    confirmed: set[Key] = field(default_factory=set)  # the conventional names in such a line
+    declared: set[t.Name] = field(default_factory=set)  # free names that a supposition describes
+    supposed: list[tuple[int, Equation]] = field(default_factory=list)  # each with its line
+    rows: int = 0  # their number, if it has been stated
+    steps: dict[t.Node, t.Node] = field(default_factory=dict)  # the next iterate of parameters
+    is_of_one_example: bool = False
+
+    @classmethod
+    def of(cls, problem: Problem, rows: Rows | None, chains: Sequence[Chain]) -> Context:
+        known = Quantities(problem)
+        return cls(known, Page(chains, known.words), Worlds(known, rows))
+
+    def ahead(self, slot: Slot) -> Chain | None:
+        """The next line that may define a name."""
+        later = (c for c in self.page.equations.get(slot, ()) if id(c) not in self.passed)
+        return next(later, None)
+
+    def unknown(self, *trees: t.Node) -> list[t.Name]:
+        """The names of which the notes have said nothing."""
+        known = self.known
+        own = {*known.own.values(), known.sigma, *self.declared}
+        free = (name for name in known.definitions.leaves(*trees) if name not in own)
+        return sorted((name for name in free if name.text not in "I1"), key=repr)

@@ -1,0 +1,136 @@
+"""Sums and products: their limits, the axis that they run along, and those written with dots."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from symreg.checking.notes.naming.reading import Reading
+from symreg.checking.notes.reading.syntax import DOT, Applied, Ranged, Unread, ungrouped, written_names
+from symreg.checking.notes.worlds.nodes import (
+    ONE,
+    ZERO,
+    Series,
+    Stack,
+    as_row,
+    index,
+    indices,
+    numbers_rows,
+    on_row,
+    transposed,
+    varies,
+)
+from symreg.checking.notes.worlds.values import Undecided
+from symreg.core import tree as t
+
+_RUNNING = "l"  # the index that dots are given
+
+
+def ranged(reading: Reading, tree: Ranged) -> t.Node:
+    whole = t.Product if tree.product else t.Sum
+    if not tree.index and not tree.product and not tree.limits and reading.may_hold_arrays:
+        if reading.choose("entries", [False, True]):
+            with reading.within(in_sum=False):
+                return t.call("sum", reading.meant(tree.body))
+    letter = index(tree.index or "i")
+    with reading.within(in_sum=True, locals={**reading.locals, letter.letter: letter}):
+        body = reading.meant(tree.body)
+    if not tree.index and letter not in indices(body):  # Σ x_j runs over j
+        letter = next((k for k in indices(body) if k != t.ROW and k.letter not in reading.locals), letter)
+    if tree.but:
+        body = t.call("where", t.call("!=", letter, index(tree.but)), body, ONE if tree.product else ZERO * body)
+    first, *rest = map(ungrouped, tree.limits or (ONE,))
+    is_used = letter in indices(body)
+    if is_used and not numbers_rows(body, letter) and (not rest or isinstance(rest[0], t.Name)):
+        start = reading.meant(first) if tree.limits else ZERO
+        return Series(body, letter, (start,), tree.product)  # along the entries of an array
+    limits = tuple(reading.meant(limit) for limit in (first, *rest))
+    if limits == (ZERO, t.COUNT) and (is_used or varies(body)):
+        raise Undecided("from_zero")
+    if limits in ((ONE,), (ONE, t.COUNT), (ZERO, t.COUNT - 1)):
+        if rowed := as_row(body, letter):
+            return whole(rowed)
+        limits = (ONE, t.COUNT)
+    if not limits[1:]:
+        limits += (t.COUNT,)
+    is_of_rows = numbers_rows(body, letter) or not is_used
+    return Series(on_row(body, letter) if varies(body) and is_of_rows else body, letter, limits, tree.product)
+
+
+def _numbered(tree: t.Node, last: str, script: str) -> t.Node:
+    """With another script wherever a name has the last one."""
+
+    def renamed(name: t.Name) -> t.Name:
+        stem, mark, below = name.text.partition("_")
+        if script.isdigit() and below.replace(last, "").isdigit():
+            below = ",".join(below)
+        above = tuple(t.Name(script) if k == t.Name(last) else k for k in name.sup)
+        return replace(name, text=stem + mark + below.replace(last, script), sup=above)
+
+    tree = t.map_children(tree, lambda child: _numbered(child, last, script))
+    match tree:
+        case t.Name():
+            return renamed(tree)
+        case Applied(name):
+            return replace(tree, name=renamed(name))
+        case t.Partial(body, wrt):
+            return t.Partial(body, tuple(_numbered(by, last, script) for by in wrt))  # type: ignore[misc]
+    return tree
+
+
+def _alike(a: t.Node, b: t.Node) -> bool:
+    return re.sub(r",(?=\w')|,(?=\w+')", "", repr(a)) == re.sub(r",(?=\w')|,(?=\w+')", "", repr(b))
+
+
+def _pattern(before: Sequence[t.Node], final: t.Node) -> tuple[int, t.Node, tuple[t.Node, t.Node]]:
+    """How many of the items before the dots are of a run with the last, its body and its limits."""
+    names = written_names(final)
+    scripts = "".join(name.text.partition("_")[2] + "".join(k.text for k in t.names(*name.sup)) for name in names)
+    for last in t.unique(filter(str.isalpha, scripts)):
+        for top in range(len(before) + 1):
+            count = 0
+            while count < min(len(before), top + 1) and _alike(
+                before[-1 - count], _numbered(final, last, str(top - count))
+            ):
+                count += 1
+            if count:
+                return count, _numbered(final, last, _RUNNING), (t.node(top - count + 1), t.Name(last))
+    raise Unread("it is not clear what the dots stand for.")
+
+
+def without_dots(tree: t.Node) -> t.Node:
+    """x₁ + x₂ + ... + xₙ as a sum, and likewise a product."""
+    items = [ungrouped(item) for item in t.children(tree) if item != DOT]
+    gap = items.index(t.Dots())
+    if not 0 < gap < len(items) - 1:
+        raise Unread("it is not clear what the dots stand for.")
+    count, body, limits = _pattern(items[:gap], items[gap + 1])
+    run = t.Add((Ranged(body, _RUNNING, limits, isinstance(tree, t.Mul)),))
+    return type(tree)((*items[: gap - count], run, *items[gap + 2 :]))  # type: ignore[call-arg]
+
+
+def stacked(reading: Reading, tree: t.Matrix) -> t.Node:
+    """An array with dots: between its first entries and its last, or around a typical row."""
+    entries = [ungrouped(entry) for entry in tree.entries]
+    rows = [entries[k : k + tree.width] for k in range(0, len(entries), tree.width)]
+    if len(rows) == 1:
+        return transposed(stacked(reading, t.Matrix(tuple(entries), 1)))
+    kept = [not all(isinstance(u, t.Dots) for u in row) for row in rows]
+    items = [row[0] if tree.width == 1 else t.Matrix(tuple(row), tree.width) for row in rows]
+    if all(kept):
+        return t.Matrix(tuple(reading.meant(item) for item in items), 1)
+    before: list[t.Node] = []
+    if kept == [False, True, False]:
+        letter, typical = index("i"), items[1]
+    elif kept[-2:] == [False, True] and all(kept[:-2]):
+        count, typical, _ = _pattern(items[:-2], items[-1])
+        letter, before = index(_RUNNING), items[: len(items) - 2 - count]
+    else:
+        raise Unread("it is not clear what the dots stand for.")
+    with reading.within(in_sum=True, locals={**reading.locals, letter.letter: letter}):
+        body = reading.meant(typical)
+        above = [reading.meant(item) for item in before]
+    rowed = as_row(body, letter) if numbers_rows(body, letter) or letter not in indices(body) else None
+    run = Stack(rowed) if rowed else Stack(body, letter)
+    return t.Matrix((*above, run), 1) if above else run

@@ -1,0 +1,37 @@
+"""The few things that the words around a formula are read for."""
+
+import re
+
+from symreg.checking.notes.reading.syntax import Chain
+
+_CUE = r"assum|suppos|such that|provided|null hypo|\bstart|initial|가정|초기"
+# Only words, or other formulas of a list, may stand between the cue and its formula.
+_SUPPOSES = re.compile(rf"(?i)(?:{_CUE})[^$]{{0,60}}(?:\$\W*(?:and\W*)?)*$")
+_DEFINES = re.compile(r"(?i)\b(let|defin\w+|denote|substitut\w+|write|call)\b|정의")
+_IN_PASSING = re.compile(r"(?i)\b(if|when|whenever|while|for|at|with|where|let|set|and|or)\b\W*$")
+_ONE_EXAMPLE = re.compile(
+    r"(?i)\b(one|single|each|per|individual|an?)[- ](training |data )?"
+    r"(example|sample|observation|point|row|instance|case)\b|stochastic|하나의"
+)
+
+
+def supposes(chain: Chain) -> bool:
+    beside = re.fullmatch(rf"(?i)\W*((?:{_CUE})\w*|definition)\W*", chain.remark)
+    return bool(beside or _SUPPOSES.search(chain.sentence))
+
+
+def defines(chain: Chain) -> bool:
+    return bool(_DEFINES.search(f"{chain.sentence} {chain.remark}")) or chain.sides[1].sign == "←"
+
+
+def is_in_passing(chain: Chain) -> bool:
+    """Whether it follows a word such as "if" or "where"."""
+    return bool(_IN_PASSING.search(chain.sentence))
+
+
+def is_of_one_example(chain: Chain) -> bool:
+    return bool(_ONE_EXAMPLE.search(f"{chain.prose} {chain.remark}"))
+
+
+def says_symmetric(chain: Chain) -> bool:
+    return bool(re.search("symmetric|대칭", chain.prose))
