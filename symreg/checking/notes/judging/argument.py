@@ -156,14 +156,15 @@ class Argument:
         context = self.context
         if outcome.true or not outcome.false:
             return self.judge(link, outcome)
-        first = outcome.false[0]
+        novel = (u for u in outcome.false if cues.supposes(link.chain) and context.unknown(u.gap))
+        first = next(novel, outcome.false[0])
         if distributions.supposed_variance(context, first):
             return verdict("model", link.line, "errors")
         if found := stable_rates(context, first, link):
             return found
         shapes = {tuple(context.unknown(statement.gap)) for statement in outcome.false}
         if len(shapes - {()}) < 2 and self.suppositions.may_be_supposed(first, link):
-            for statement in outcome.false[:4]:
+            for statement in t.unique([first, *outcome.false[:3]]):
                 if self.suppositions.suppose(statement, link):
                     is_cued = cues.supposes(link.chain) or not link.has_values
                     return verdict("given", link.line, "supposed" if is_cued else "given")

@@ -27,6 +27,10 @@ from symreg.core import tree as t
 from symreg.document.blocks import say
 
 
+class Unsure(Misfit):
+    """A misfit among names of which some may have any shape."""
+
+
 @dataclass
 class Outcome:
     """What all the readings of a link come to."""
@@ -37,6 +41,7 @@ class Outcome:
     idle: Statement | None = None  # true only since some of its terms vanish at the minimum
     doubts: list[Finding] = field(default_factory=list)
     misfit: bool = False
+    is_unsure: bool = False  # of the shapes, since a name that misfits has no meaning
 
 
 class Judge:
@@ -49,7 +54,7 @@ class Judge:
             return read(reading, link, self.minimum.may_be_meant)
 
         found = readings(self.context, link.chain, statement, is_defining=link.defines, **settings)
-        return (statement for _, statement in found)
+        return (Unsure() if isinstance(u, Misfit) and "free" in reading.notes else u for reading, u in found)
 
     def cases(self, link: Link) -> list[Case]:
         """Any table, then one that meets the suppositions, and then the user's own."""
@@ -89,8 +94,9 @@ class Judge:
                 outcome.doubts.append(unchecked(link.line, "undecided"))
             elif found is False:
                 outcome.false.append(replace(statement, case=case))
-        except Misfit:
-            outcome.misfit = True
+        except Misfit as error:
+            is_free = isinstance(statement, Statement) and "free" in statement.reading.notes
+            outcome.misfit, outcome.is_unsure = True, outcome.is_unsure or is_free or isinstance(error, Unsure)
         except OutOfRange:
             outcome.doubts.append(unchecked(link.line, "range"))
         except Unread as error:
@@ -176,8 +182,6 @@ class Judge:
         for statement in outcome.false:
             if unknown := context.unknown(statement.left, statement.right):
                 return unchecked(line, "undefined", name=t.Name(unknown[0].text, accent=unknown[0].accent))
-        for key in (key for statement in outcome.false[:1] for key in statement.reading.guesses):
-            return unchecked(line, "undefined", name=t.Name(key.text, accent=key.accent))  # type: ignore[arg-type]
         if outcome.idle:
             if example := self.minimum.miscopied(outcome.idle, link):
                 self.mistakes.record([outcome.idle], line)
@@ -186,7 +190,7 @@ class Judge:
         if outcome.doubts and not (outcome.false and all(self.is_slight(d) for d in outcome.doubts)):
             return outcome.doubts[0]
         if not outcome.false:
-            is_sure = outcome.misfit and (self.known.problem.has_arrays or link.is_after_right)
+            is_sure = outcome.misfit and not outcome.is_unsure and (self.known.problem.has_arrays or link.is_after_right)
             return wrong(line, say("check.line.shapes")) if is_sure else unchecked(line, "shapes_unsure")
         if doubt := self.other_doubt(link, outcome):
             return doubt

@@ -115,6 +115,7 @@ class Minimum:
         context, count = self.context, len(self.slopes)
         if link.sign != "=" or "moment" in statement.reading.notes:
             return True
+        self.is_solving |= statement.is_moved
         if holds(context, statement.left, statement.right, TIED):
             return True
         self.is_solving = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 from symreg.checking.notes.judging.explanations import is_constant
 from symreg.checking.notes.judging.statements import Link, Statement
@@ -26,6 +27,8 @@ class Suppositions:
         """Whether it names a case and claims nothing, as λ > 0 and "where y_i = 1" do."""
         context, known, definitions = self.context, self.known, self.known.definitions
         sides = (statement.left, statement.right)
+        if link.chain.inline and cues.is_alternative(link.chain):
+            return True
         if definitions.holds(t.Partial | Moment, *sides):  # type: ignore[arg-type]
             return False
         data = {*known.theta, *(column.name for column in known.problem.columns)}
@@ -93,10 +96,13 @@ class Suppositions:
             if is_new and context.page.says_symmetric:
                 context.worlds.symmetric(equation.unknowns)
             others = [(line, u) for line, u in context.supposed if not _shares_side(u, equation)]
-            for kept in (others, []):
-                equations = (*(u for _, u in kept), equation)
+            arrays = (t.call("norm", name) - 1 for name in equation.unknowns if name.shape and is_new)
+            scaled = [replace(equation, gap=gap) for gap in arrays]  # so that Av = λv keeps v from zero
+            for kept, more in product((others, []), t.unique([(), tuple(scaled)])):
+                supposed = [*kept, *((link.line, u) for u in (equation, *more))]
+                equations = tuple(u for _, u in supposed)
                 if next(context.worlds.of(replace(case_of(context), equations=equations)), None):
-                    context.supposed = [*kept, (link.line, equation)]
+                    context.supposed = supposed
                     context.declared.update(equation.unknowns if is_new else ())
                     return True
         return False

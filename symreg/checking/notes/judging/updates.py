@@ -47,8 +47,10 @@ def update(context: Context, link: Link, believed: Case | None) -> Finding | Non
                 return None
             if isinstance(statement, Exception):
                 continue
-            if not found and not _is_update(context, statement, link):
-                return _closed_form(context, statement, link)
+            if not found:
+                closed = _closed_form(context, statement, link)
+                if closed or not _is_update(context, statement, link):
+                    return closed
             found.append(statement)
             if key := next(_methods(context, statement, Case()), None):
                 context.steps[statement.left] = statement.right

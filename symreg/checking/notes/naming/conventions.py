@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from symreg.checking.notes.naming.quantities import centred_products, column, correlation
+from symreg.checking.notes.naming.quantities import centred_products, column, correlation, inverse
 from symreg.checking.notes.naming.spelling import Key
-from symreg.checking.notes.worlds.nodes import ONE, varies
+from symreg.checking.notes.worlds.nodes import ONE, transposed, varies
 from symreg.core import tree as t
 from symreg.core.lexicon import GREEK
 from symreg.core.steps import identity
@@ -47,7 +47,7 @@ class Convention:
     role: Literal["", "loss", "model", "fit"] = ""  # "fit" if it speaks of the minimum
     lasting: bool = True  # whether it keeps one meaning from line to line
     origin: int = 1  # the number of its first entry
-    is_guess: bool = False  # so many books differ that it can make a line right, but never wrong
+    is_guess: bool = False  # books differ so much that the name may also mean nothing yet
 
 
 def convention(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
@@ -79,7 +79,8 @@ def _parameters(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convent
         fit = reading.estimated if key.accent or (text == "b" and not key.bold) else fit
         vectors = [column(*map(fit, reading.order())), *(fit(name) for name in arrays[:1])]
         first = int(known.coefficients.get(reading.order()[0]) != ONE or bool(arrays))
-        return Convention(t.unique(vectors), firm=bool(key.accent), origin=first)
+        is_guess = text in "wWb" and not key.accent and text not in reading.page.variables
+        return Convention(t.unique(vectors), firm=bool(key.accent), origin=first, is_guess=is_guess)
     return None
 
 
@@ -136,8 +137,8 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
     if (accent and response) or text in (*PREDICTIONS, label):
         return Convention([reading.fit(prediction)], firm=text != "h", role="model", is_guess=scripts == ("0",) and not accent)
     if text in OFTEN_PREDICTIONS and (scripts or key.bold or reading.is_applied or text != "P"):
-        fit = reading.estimated if accent else reading.fit
-        return Convention([fit(prediction)], role="model", is_guess=text != "p")
+        fitted = reading.estimated(prediction) if accent else reading.fit(prediction, text)
+        return Convention([fitted], role="model", is_guess=text != "p")
     if text in (*RESIDUALS, *ERRORS):
         error = reading.estimated(residual) if accent else residual
         error = reading.fit(error) if text in RESIDUALS and not accent else error
@@ -230,7 +231,7 @@ def _of_data(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
 def _of_matrices(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
     known, text = reading.known, key.text
     is_best_rate = key == Key("eta", "star")
-    if not is_best_rate and (key.accent or text not in ("H", "P", "M", "R", "lambdamax", "lambdamin")):
+    if not is_best_rate and (key.accent or text not in ("H", "P", "M", "R", "C", "lambdamax", "lambdamin")):
         return None
     vector = column(*reading.order())
     hessian = known.name("H", t.Partial(known.loss, (vector, vector)))  # type: ignore[arg-type]
@@ -243,6 +244,10 @@ def _of_matrices(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conven
         return Convention([known.prediction, hessian], lasting=False, role="model")
     if text == "H":
         return Convention(_known(hessian, known.projection), firm=True, origin=reading.origin())
+    if text == "C":
+        tables = map(known.table, _known(known.design_row(reading.order())))
+        usual = [known.name("C", inverse(transposed(u) * u)) for u in tables]
+        return Convention(usual if scripts else [], origin=reading.origin(), is_guess=True)
     projection = _known(known.projection)
     usual = projection if text == "P" else [identity(t.COUNT) - u for u in projection]
     return Convention(usual, is_guess=True)

@@ -60,6 +60,7 @@ class Meaning:
     formals: tuple[t.Node, ...] = ()
     letters: tuple[t.Index, ...] = ()
     origin: int = 1
+    is_bold: bool = False
 
 
 def looked_up(reading: Reading, name: t.Name) -> Meaning | None:
@@ -71,7 +72,7 @@ def looked_up(reading: Reading, name: t.Name) -> Meaning | None:
                 options = filter(None, _sources(reading, spelling))
                 found = next((u for u in options if _takes(reading, u, spelling.scripts)), None)
             if found:
-                return replace(found, scripts=spelling.scripts)
+                return replace(found, scripts=spelling.scripts, is_bold=spelling.key.bold)
     return None
 
 
@@ -101,6 +102,9 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
     ahead = next(filter(None, map(context.ahead, slots[:2])), None)
     if key == reading.newly or cues.supposes(reading.chain) or any(canonical(k.text) == key.text and k.shape for k in context.declared):
         ahead = None
+    if usual and usual.is_guess and key not in context.confirmed and key != reading.newly:
+        is_declared = any(canonical(name.text) == key.text for name in context.declared)
+        usual = usual if not is_declared and reading.choose(("guess", key), [True, False]) else None
     if usual is None and reading.looks_ahead:
         yield ahead and _defined_ahead(reading, ahead, key)
     if usual:
@@ -112,7 +116,6 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
             reading.notes |= {"unusual"} if tree not in usual.usual else set()
             reading.notes |= {"example"} if tree in known.row_losses and not scripts else set()
             reading.keys.add(key)
-            reading.guesses += [key] * (usual.is_guess and key not in context.confirmed)
             source = "firm" if usual.firm else "loose"
             yield Meaning(tree, source, role=usual.role, origin=usual.origin)  # type: ignore[arg-type]
     yield _accented(reading, key, scripts) if key.accent else _capital(reading, key, scripts)
@@ -339,7 +342,8 @@ def indexed(reading: Reading, found: Meaning) -> t.Node:
     tree, scripts = found.tree, list(found.scripts)
     row = None
     if scripts and varies(tree):
-        row = _row_script(reading, scripts, len(found.letters) + sum(k > 1 for k in reading.shape(tree)))
+        axes = len(found.letters) + sum(k > 1 for k in reading.shape(tree))
+        row = _row_script(reading, scripts, axes, found.is_bold)
         if row is not None:
             scripts.remove(row)
     if any(script in NEW and script != "0" for script in scripts):
@@ -356,12 +360,12 @@ def indexed(reading: Reading, found: Meaning) -> t.Node:
     return on_row(tree, NEW_ROW if row in NEW else position(reading, row))
 
 
-def _row_script(reading: Reading, scripts: list[str], axes: int) -> str | None:
+def _row_script(reading: Reading, scripts: list[str], axes: int, is_bold: bool) -> str | None:
     if len(scripts) > axes:
         likely = sorted(scripts, key=lambda script: (script != "i", script.isdigit()))
         return likely[0] if likely[0] == "i" or not axes else reading.choose(("row", *scripts), likely)
     first = scripts[0]
-    is_row = first not in "jkl" and not first.isdigit()
+    is_row = is_bold or (first not in "jkl" and not first.isdigit())
     return first if reading.choose(("axis", first), [is_row, not is_row]) else None
 
 
@@ -390,6 +394,7 @@ def _free(reading: Reading, name: t.Name) -> t.Node:
         return indexed(reading, Meaning(tree, "loose", scripts))
     declared = [u for u in reading.context.declared if (u.text, u.accent) == (free.text, free.accent)]
     if not (declared := [u for u in declared if not u.row]):
+        reading.notes.add("free")
         declared = _shaped(reading, free, name, bool(scripts))
     return indexed(reading, Meaning(reading.choose(("free", key), declared), "loose", scripts))
 

@@ -41,9 +41,8 @@ class Reading:
         self.newly: Key | None = None  # the name that this line may be defining
         self.looks_ahead = True
         self.keys: set[Key] = set()  # the conventional names that were met
-        self.guesses: list[Key] = []
         self.defining: tuple[Any, ...] = ()
-        self.notes: set[str] = set()  # what was met: "hat", "fit", "example", "next", "unusual"
+        self.notes: set[str] = set()  # what was met: "fit", "example", "next", "free" and so on
 
     @property
     def has_matrix_notation(self) -> bool:
@@ -128,9 +127,9 @@ class Reading:
         """What a hat makes of it."""
         return self.known.fitted(tree, self.objective())
 
-    def fit(self, tree: t.Node) -> t.Node:
+    def fit(self, tree: t.Node, apart: str = "") -> t.Node:
         """ŷ, e and SSE are written for any parameters, and also for the best."""
-        fitted = self.choose("fitted", [self.hats, not self.hats])
+        fitted = self.choose(("fitted", apart), [self.hats, not self.hats])
         return self.estimated(tree) if fitted else tree
 
     def divided(self, options: Sequence[t.Node]) -> t.Node:

@@ -29,6 +29,11 @@ def is_in_passing(chain: Chain) -> bool:
     return bool(_IN_PASSING.search(chain.sentence))
 
 
+def is_alternative(chain: Chain) -> bool:
+    """Whether it is one side of an "or"."""
+    return chain.remark.strip() == "or"
+
+
 def is_of_one_example(chain: Chain) -> bool:
     return bool(_ONE_EXAMPLE.search(f"{chain.prose} {chain.remark}"))
 

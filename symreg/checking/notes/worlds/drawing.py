@@ -120,6 +120,7 @@ class Worlds:
         drawing = _Drawing(self, case, seed, table)
         ground = Ground(known.definitions, size, drawing, self.work, known.theta * case.tied, dict(case.believed))
         ground.downhill = bool(self.problem.columns)
+        ground.is_unique = ground.downhill and known.distribution is not CATEGORICAL
         drawing.world = world = World(ground)
         if table and not case.tied and not case.believed:
             estimates = known.estimates()

@@ -33,7 +33,8 @@ Slot = tuple[t.Name, tuple[int, ...]]  # a name, with the values of its indices
 
 LONGEST_AXIS = 40  # of those other than the rows
 MOST_UNKNOWNS = 12  # for which a minimum is sought
-MOST_WORK = 600_000  # nodes evaluated for one claim
+FLAT = 1e8  # the condition number of a Hessian that counts as singular
+MOST_WORK = 900_000  # nodes evaluated for one claim
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Ground:
     tied: tuple[t.Name, ...] = ()  # the parameters that stand for their own estimates
     believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
     downhill: bool = True  # an estimate is a minimum, and not any stationary point
+    is_unique: bool = True  # so a minimum at which the Hessian is singular is not the one meant
     jacobians: dict[int, np.ndarray] = field(default_factory=dict)
 
 
@@ -252,7 +254,7 @@ class World:
 
         known, key = self.ground.jacobians, hash(objective)
         found = root(gradient, start, height if self.ground.downhill else None, known.get(key))
-        if found is None:
+        if found is None or (self.ground.is_unique and np.linalg.cond(found[1]) > FLAT):
             return None
         known[key] = found[1]
         return self.moved(unknowns, found[0])
@@ -297,7 +299,10 @@ class World:
             responses = means[:, 0] + errors
             return self.where({(tree.response, (k,)): responses[k] for k in rows})
 
-        axes = factor.T * v.grid(MP.sqrt(len(rows)))
+        # A reflection turns the axes, since a single error may leave no residual to divide by.
+        normal = v.shaped([MP.cos(k) for k in rows], means.shape)
+        turn = np.eye(len(rows), dtype=int) - v.product([2 / normal.T.dot(normal)[0, 0], normal, normal.T])
+        axes = factor.dot(turn).T * v.grid(MP.sqrt(len(rows)))
         start, direction = (factor.dot([MP.sin(k * k + c) / 8 for k in rows]) for c in (1, 2))
         return (
             [world(axis * way) for axis in axes for way in (1, -1)],
