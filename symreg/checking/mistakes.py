@@ -70,11 +70,6 @@ def is_short(tree: t.Node, nodes: int) -> bool:
     return next(islice(t.walk(tree), nodes, None), None) is None
 
 
-def with_one_slip(tree: t.Node) -> Iterator[t.Node]:
-    """The tree with the sign of one term flipped, in each way."""
-    return (changed for _, changed in everywhere(tree, _flips))
-
-
 def flipped_sign(theirs: t.Node, truth: t.Node, points: Sequence[Point]) -> list[Phrase]:
     """The term of the user's own formula whose sign is all that is wrong with it."""
     evidence = _Evidence(points, [point(truth) for point in points], 1e-12)

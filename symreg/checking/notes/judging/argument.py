@@ -11,7 +11,7 @@ from symreg.checking.notes.judging.definitions import Definitions
 from symreg.checking.notes.judging.links import Judge, Outcome
 from symreg.checking.notes.judging.statements import Link, Statement, sides_of
 from symreg.checking.notes.judging.suppositions import Suppositions
-from symreg.checking.notes.judging.trials import holds, ratio
+from symreg.checking.notes.judging.trials import algebra, holds, ratio
 from symreg.checking.notes.judging.updates import stable_rates, update
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context, Head, head_of
@@ -251,6 +251,6 @@ class Argument:
                 return verdict("model", link.line, "loss")
             for name in known.theta:
                 with suppress(Misfit):
-                    if holds(context, tree, t.Partial(known.loss, (name,)), Case()):
-                        return verdict("tested", link.line, "slope", name=name)
+                    if holds(context, tree, slope := t.Partial(known.loss, (name,)), Case()):
+                        return verdict("proved" if algebra(context, tree, slope) == "proved" else "tested", link.line, "slope", name=name)
         return unchecked(link.line, "alone")

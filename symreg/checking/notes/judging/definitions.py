@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from symreg.checking.mistakes import with_one_slip
+from symreg.checking.mistakes import everywhere
 from symreg.checking.notes.judging.statements import Link, Statement
 from symreg.checking.notes.judging.trials import TIED, holds, ratio
 from symreg.checking.notes.judging.verdicts import unchecked, verdict
@@ -22,6 +22,7 @@ from symreg.checking.notes.worlds.nodes import indices
 from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
+from symreg.document.blocks import say
 
 # A definition is of a free name, or displaces a likely meaning, or is one that books give.
 Standing = Literal["new", "contested", "confirmed"]
@@ -91,11 +92,16 @@ class Definitions:
         context, definitions = self.context, self.known.definitions
         if false is None:  # not even the shapes agree
             return None if meaning.source == "firm" and head.name.text not in ("H", "S") else "new"
-        mine, theirs = definitions.leaves(false.left), definitions.leaves(false.right)
+        mine, theirs = (
+            definitions.leaves(side) | set(self.known.theta * definitions.estimates(side))
+            for side in (false.left, false.right)
+        )
         if not theirs and (meaning.source != "writer" or mine):
             return None  # it states a value
         is_alike = mine == theirs and indices(false.left) == indices(false.right)
-        if meaning.source == "firm" and head.name.text != "H":
+        if head.name.text == "H" and meaning.source == "firm":
+            return None if theirs <= mine and not head.formals else "new"
+        if meaning.source == "firm":
             known = {*self.known.theta, *self.known.inputs, self.known.problem.response, self.known.sigma}
             is_other = theirs - mine - known and not definitions.estimates(false.left)
             return "contested" if is_other else None
@@ -107,12 +113,13 @@ class Definitions:
             return None if head.squared and definitions.estimates(false.left) else "new"
         if meaning.role == "loss":
             return "new" if ratio(context, false.right, false.left) else None
-        return None if head.squared or head.name.text == "H" or self.is_near_miss(false) else "contested"
+        return None if head.squared or self.is_near_miss(false) else "contested"
 
     def is_near_miss(self, statement: Statement) -> bool:
         """Whether one flipped sign would make a definition the conventional one."""
         with suppress(Misfit, Undecided):
-            repairs = islice(with_one_slip(statement.right), MOST_REPAIRS)
+            flips = everywhere(statement.right, lambda part: iter([(say("check.mistake.sign"), -part)]))
+            repairs = (tree for _, tree in islice(flips, MOST_REPAIRS))
             return any(holds(self.context, statement.left, tree, TIED) for tree in repairs)
         return False
 

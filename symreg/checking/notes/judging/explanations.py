@@ -148,7 +148,7 @@ def _described(context: Context, sample: Sample, statement: Statement) -> Series
     if not any(name.row for name in leaves) and definitions.holds(t.Count | t.Sum, statement.left, statement.right):  # type: ignore[arg-type]
         items.insert(0, t.Relation(t.COUNT, t.node(world.n)))
     if any(isinstance(u, At) and ZERO in u.values for k in uses for u in t.walk(definitions.get(k, k))):
-        items += [t.Relation(t.Name(k.text, sub=(ZERO,)), _shown(world.held((k, (0,))))) for k in leaves if k.row]
+        items += [t.Relation(t.Name(k.text, sub=(ZERO,)), _shown(world(k, {t.ROW: 0}))) for k in leaves if k.row]
     items += [t.Relation(index, t.node(number)) for index, number in sample.position.items()]
     return Series(tuple(items))
 

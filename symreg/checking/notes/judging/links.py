@@ -180,7 +180,7 @@ class Judge:
         """Wrong, unless there is any doubt."""
         context, line = self.context, link.line
         for statement in outcome.false:
-            if unknown := context.unknown(statement.left, statement.right):
+            if unknown := [k for k in context.unknown(statement.gap) if k.text not in link.variables]:
                 return unchecked(line, "undefined", name=t.Name(unknown[0].text, accent=unknown[0].accent))
         if outcome.idle:
             if example := self.minimum.miscopied(outcome.idle, link):
@@ -199,8 +199,8 @@ class Judge:
         return wrong(line, *explanations.why(context, statement, link))
 
     def is_slight(self, doubt: Finding) -> bool:
-        """An index out of range, under one reading of several, is only a misfit."""
-        return doubt == unchecked(doubt.line or 0, "range")
+        """A reading that makes no sense counts for nothing, beside one that does."""
+        return doubt.kind == "unread" or doubt == unchecked(doubt.line or 0, "range")
 
     def other_doubt(self, link: Link, outcome: Outcome) -> Finding | None:
         context, line = self.context, link.line

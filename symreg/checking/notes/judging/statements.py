@@ -9,7 +9,7 @@ from fractions import Fraction
 from symreg.checking.notes.naming.context import head_of
 from symreg.checking.notes.naming.meaning import meant
 from symreg.checking.notes.naming.reading import Reading
-from symreg.checking.notes.reading.syntax import Chain, ungrouped, written_names
+from symreg.checking.notes.reading.syntax import Applied, Chain, ungrouped, written_names
 from symreg.checking.notes.worlds.drawing import Case, Equation
 from symreg.checking.notes.worlds.nodes import ZERO, as_row, at, index, indices, numbers_rows, transposed
 from symreg.core import tree as t
@@ -35,6 +35,13 @@ class Link:
     @property
     def is_named(self) -> bool:
         return head_of(self.left) is not None
+
+    @property
+    def variables(self) -> set[str]:
+        """The z of σ(z) or of d/dz on the left, which stands for any value."""
+        left = ungrouped(self.left)
+        listed = left.args if isinstance(left, Applied) else getattr(left, "wrt", ())
+        return {name.text for name in listed if isinstance(name, t.Name)}
 
     @property
     def is_zeroed(self) -> bool:

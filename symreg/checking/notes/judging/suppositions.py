@@ -14,7 +14,7 @@ from symreg.checking.notes.naming.names import is_parameter
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import Chain
 from symreg.checking.notes.worlds.drawing import MAX_INVENTED_ROWS, Equation
-from symreg.checking.notes.worlds.nodes import ZERO, At, Moment, indices
+from symreg.checking.notes.worlds.nodes import ZERO, At, Moment, indices, transposed
 from symreg.checking.notes.worlds.values import Misfit, Undecided
 from symreg.core import tree as t
 
@@ -93,13 +93,17 @@ class Suppositions:
         with suppress(Misfit, Undecided):
             if not is_new and is_constant(context, statement.gap, case_of(context)):
                 return False
-            if is_new and context.page.says_symmetric:
-                context.worlds.symmetric(equation.unknowns)
+            arrays = [name for name in equation.unknowns if name.shape and is_new]
+            square = [name for name in arrays if name.shape and name.shape[0] == name.shape[1]]
+            said = [equation]
+            if square and context.page.says_symmetric:
+                context.worlds.symmetric(square)
+                said += [replace(equation, gap=name - transposed(name)) for name in square]
+            # Av = λv would send v to zero, unless it is given a length.
+            scaled = [replace(equation, gap=t.call("norm", name) - 1) for name in arrays]
             others = [(line, u) for line, u in context.supposed if not _shares_side(u, equation)]
-            arrays = (t.call("norm", name) - 1 for name in equation.unknowns if name.shape and is_new)
-            scaled = [replace(equation, gap=gap) for gap in arrays]  # so that Av = λv keeps v from zero
             for kept, more in product((others, []), t.unique([(), tuple(scaled)])):
-                supposed = [*kept, *((link.line, u) for u in (equation, *more))]
+                supposed = [*kept, *((link.line, u) for u in (*said, *more))]
                 equations = tuple(u for _, u in supposed)
                 if next(context.worlds.of(replace(case_of(context), equations=equations)), None):
                     context.supposed = supposed

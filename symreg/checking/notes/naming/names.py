@@ -163,6 +163,12 @@ def _capital(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Meaning | 
 
 
 def _defined_ahead(reading: Reading, chain: Chain, key: Key) -> Meaning | None:
+    if key not in reading.found_ahead:
+        reading.found_ahead[key] = _read_ahead(reading, chain, key)
+    return reading.found_ahead[key]
+
+
+def _read_ahead(reading: Reading, chain: Chain, key: Key) -> Meaning | None:
     head = head_of(chain.sides[0].tree)
     assert head
     if key in reading.defining or len(reading.defining) > MAX_DEPTH // 4:
@@ -301,14 +307,18 @@ def _iterate(reading: Reading, name: t.Name) -> t.Node | None:
     stem, _, below = name.text.rpartition("_")
     counters = [counter.text for counter in t.names(*name.sup)]
     counter, plain = (counters[-1], replace(name, sup=())) if counters else (below, replace(name, text=stem))
-    if not (plain.text and re.fullmatch(r"[tknm]|old", counter) or NEXT.fullmatch(counter)) or not plain.text:
+    is_numbered = bool(counters) and counter.isdigit()
+    if not plain.text or not (is_numbered or re.fullmatch("[tknm]|old", counter) or NEXT.fullmatch(counter)):
         return None
-    found = looked_up(reading, plain) if canonical(name.text) not in reading.known.own or counters else None
+    found = None if canonical(plain.text + counter) in reading.known.own else looked_up(reading, plain)
     if found is None or not (is_parameter(reading, found.tree)):
         return None
     if not counters and counter in ("k", "n", "m") and reading.shape(found.tree) != (1, 1):
         return None  # an entry
     tree = indexed(reading, found)
+    if is_numbered:  # one iterate, of which nothing is known
+        size = tuple(map(t.node, reading.shape(tree)))
+        return t.Name(f"{plain.text}^({counter})", shape=None if size == (ONE, ONE) else size)  # type: ignore[arg-type]
     reading.notes |= {"iterate"}
     if not NEXT.fullmatch(counter):
         return tree

@@ -40,6 +40,7 @@ class Reading:
         self.locals: Mapping[str, t.Node] = {}  # a function's arguments, and the indices of sums
         self.newly: Key | None = None  # the name that this line may be defining
         self.looks_ahead = True
+        self.found_ahead: dict[Key, Any] = {}
         self.keys: set[Key] = set()  # the conventional names that were met
         self.defining: tuple[Any, ...] = ()
         self.notes: set[str] = set()  # what was met: "fit", "example", "next", "free" and so on

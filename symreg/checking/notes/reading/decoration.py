@@ -33,7 +33,7 @@ _OPENS_SYSTEM = {"", ROW, PROSE, "&", *commands("Rightarrow implies iff Leftrigh
 _INTERLUDES = commands("intertext shortintertext")
 _CONNECTIVE = re.compile(
     "and|or|so|where|with|thus|hence|then|if|for|since|let|gives|by|therefore|because|as|when|"
-    "otherwise|else|also|similarly|repeat|minimi[sz]e|[a-z]+ing",
+    "definition|assumption|otherwise|else|also|similarly|repeat|minimi[sz]e|[a-z]+ing",
     re.IGNORECASE,
 )
 

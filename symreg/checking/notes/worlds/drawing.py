@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -60,7 +59,7 @@ class Worlds:
         self.positive = {known.sigma, *self.problem.constants}  # or positive definite
         self.scales = [float(u.value) for u in t.walk(known.objective) if isinstance(u, t.Num)]
         self.work = [MOST_WORK]
-        self._made: dict[tuple[Case, int], World | None] = {}
+        self._made: dict[Case, dict[int, World | None]] = {}
 
     def rest(self) -> None:
         """Allow the next claim its own share of work."""
@@ -73,13 +72,14 @@ class Worlds:
 
     def of(self, case: Case = Case(), attempts: int = ATTEMPTS) -> Iterator[World]:
         """Those in which the loss is defined and the equations hold."""
-        failures = 0
+        failures, made = 0, self._made.setdefault(case, {})
         for seed in range(attempts):
-            if (case, seed) not in self._made:
-                self._made[case, seed] = None
-                with suppress(Undefined):
-                    self._made[case, seed] = self._solved(case, self._drawn(case, seed))
-            if world := self._made[case, seed]:
+            if seed not in made:
+                try:
+                    made[seed] = self._solved(case, self._drawn(case, seed))
+                except Undefined:
+                    made[seed] = None
+            if world := made[seed]:
                 failures = -attempts
                 yield world
             elif case.equations and (failures := failures + 1) > PLAIN:
@@ -124,7 +124,7 @@ class Worlds:
         drawing.world = world = World(ground)
         if table and not case.tied and not case.believed:
             estimates = known.estimates()
-            world.memory |= {(estimates[k], ()): best for k, best in self._minimum.items()}
+            world.memory |= {world.slots(estimates[k])[0]: best for k, best in self._minimum.items()}
         return world
 
     @cached_property
@@ -217,6 +217,8 @@ class _Drawing:
             return v.shaped([MP.mpf(chance.randint(1, 5)) for _ in range(classes)], (classes, 1))
         # Near the prediction a minimum is easily found, and far from it an inequality may fail.
         spread = 0.3 if self.seed % 4 < 2 else 1.5 * chance.choice([1, *self.worlds.scales]) or 1
+        if not known.coefficients and (self.seed < PLAIN or self.seed % 4 < 2):
+            spread /= 100  # a curve's minimum is lost much sooner than a line's
         errors = [MP.mpf(self.case.scale * spread * chance.gauss(0, 1)) for _ in range(classes)]
         assert known.prediction
         return self.world(known.prediction, {t.ROW: row}) + v.shaped(errors, (classes, 1))

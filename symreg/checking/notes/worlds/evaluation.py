@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import product
 from operator import add, truediv
 from typing import Any
@@ -21,6 +21,7 @@ from symreg.checking.notes.worlds.nodes import (
     Pick,
     Series,
     Stack,
+    Symbol,
     indices,
     numbers_rows,
 )
@@ -29,7 +30,7 @@ from symreg.checking.notes.worlds.values import MP, Misfit, OutOfRange, Undecide
 from symreg.core import tree as t
 
 Position = Mapping[t.Index, int]  # the value of each free index
-Slot = tuple[t.Name, tuple[int, ...]]  # a name, with the values of its indices
+Slot = tuple[Symbol, tuple[int, ...]]  # a name, with the values of its indices
 
 LONGEST_AXIS = 40  # of those other than the rows
 MOST_UNKNOWNS = 12  # for which a minimum is sought
@@ -48,7 +49,7 @@ class Ground:
     tied: tuple[t.Name, ...] = ()  # the parameters that stand for their own estimates
     believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
     downhill: bool = True  # an estimate is a minimum, and not any stationary point
-    is_unique: bool = True  # so a minimum at which the Hessian is singular is not the one meant
+    is_unique: bool = True  # so the Hessian at the minimum is positive definite
     jacobians: dict[int, np.ndarray] = field(default_factory=dict)
 
 
@@ -67,7 +68,7 @@ class World:
         self, ground: Ground, parent: World | None = None, given: Mapping[Slot, Value] = {}
     ) -> None:
         self.ground, self.parent = ground, parent
-        self.n = ground.sizes(t.COUNT)
+        self.n: int = parent.n if parent else ground.sizes(t.COUNT)
         self.given: Mapping[Slot, Value] = {**parent.given, **given} if parent else given
         self.changed = frozenset(name for name, _ in given)
         self.memory: dict[Any, Any] = dict(self.given)
@@ -76,7 +77,8 @@ class World:
         return World(self.ground, self, given)
 
     def slots(self, name: t.Name) -> list[Slot]:
-        return [(name, (k,)) for k in range(1, self.n + 1)] if name.row else [(name, ())]
+        symbol = self.ground.definitions.symbol(name)
+        return [(symbol, (k,)) for k in range(1, self.n + 1)] if name.row else [(symbol, ())]
 
     def flat(self, names: tuple[t.Name, ...]) -> np.ndarray:
         held = (self.held(slot) for name in names for slot in self.slots(name))
@@ -109,33 +111,27 @@ class World:
             raise Undefined from None
 
     def _name(self, name: t.Name, position: Position) -> Value:
-        if not name.sub[1:]:
-            return self.held((name, (position[t.ROW],) if name.row else ()))
-        return self.held((name, tuple(position[k] for k in indices(name))))
+        symbol = self.ground.definitions.symbol(name)
+        return self.held((symbol, tuple([position[k] for k in symbol.indices])))
 
     def held(self, slot: Slot) -> Value:
         found = self.memory.get(slot)
         if found is None:
-            found = self.memory[slot] = self._found(*slot)
+            found = self.memory[slot] = self._found(slot)
         return found
 
-    def _found(self, name: t.Name, numbers: tuple[int, ...]) -> Value:
-        ground = self.ground
+    def _found(self, slot: Slot) -> Value:
+        ground, (symbol, numbers) = self.ground, slot
+        name, body = symbol.name, symbol.body
         if name.row and not 0 <= numbers[0] <= self.n:
             raise OutOfRange
-        if self.parent and name not in ground.believed and self._is_as_before(name):
-            return self.parent.held((name, numbers))
-        body = ground.believed.get(name) or ground.definitions.get(name)
+        is_plain = not (ground.tied or ground.believed)  # or it may use more than it seems to
+        if self.parent and (body is None or (is_plain and self.changed.isdisjoint(symbol.uses))):
+            return self.parent.held(slot)
         if body is None:
             return ground.draw(name, numbers[0] if name.row else 0)
-        return self(body, {t.ROW: 1} | dict(zip(indices(name), numbers, strict=True)))
-
-    def _is_as_before(self, name: t.Name) -> bool:
-        if name not in self.ground.definitions:
-            return True
-        if self.ground.tied or self.ground.believed:
-            return False
-        return self.changed.isdisjoint(self.ground.definitions.uses(name))
+        body = ground.believed.get(name, body) if ground.believed else body
+        return self(body, {t.ROW: 1} | dict(zip(symbol.indices, numbers, strict=True)))
 
     def whole(self, tree: t.Node, position: Position) -> int:
         number = self(tree, position)
@@ -155,7 +151,7 @@ class World:
                     raise Misfit
         if not given:
             return self(tree.body, moved)
-        key = (At, *((slot, *v.entries(value)) for slot, value in given.items()))
+        key = (At, *((slot, *(u._mpf_ for u in v.entries(value))) for slot, value in given.items()))
         if key not in self.memory:
             self.memory[key] = self.where(given)
         return self.memory[key](tree.body, moved)
@@ -230,7 +226,7 @@ class World:
         return np.array([v.entries(slope) for slope in slopes], object).T
 
     def _estimate(self, tree: Estimate, position: Position) -> Value:
-        if tree.name in self.ground.tied:
+        if self.ground.tied and tree.name in self.ground.tied:
             return self(tree.name)
         key = (Estimate, tree.objective)
         if key not in self.memory:
@@ -254,7 +250,10 @@ class World:
 
         known, key = self.ground.jacobians, hash(objective)
         found = root(gradient, start, height if self.ground.downhill else None, known.get(key))
-        if found is None or (self.ground.is_unique and np.linalg.cond(found[1]) > FLAT):
+        if found is None:
+            return None
+        curvatures = np.linalg.eigvalsh(found[1])
+        if self.ground.is_unique and curvatures[0] <= curvatures[-1] / FLAT:
             return None
         known[key] = found[1]
         return self.moved(unknowns, found[0])
@@ -295,9 +294,11 @@ class World:
         else:
             factor = v.apply("diag", v.apply("sqrt", v.shaped(variances, means.shape)))
 
+        response = self.ground.definitions.symbol(tree.response)
+
         def world(errors: np.ndarray) -> World:
             responses = means[:, 0] + errors
-            return self.where({(tree.response, (k,)): responses[k] for k in rows})
+            return self.where({(response, (k,)): responses[k] for k in rows})
 
         # A reflection turns the axes, since a single error may leave no residual to divide by.
         normal = v.shaped([MP.cos(k) for k in rows], means.shape)
@@ -337,13 +338,18 @@ class _Places(World):
         return v.settled(places)
 
 
+@lru_cache(maxsize=1024)
+def _number(top: int, bottom: int) -> Value:
+    return MP.mpf(top) / bottom
+
+
 def _dots(world: World, tree: t.Node, position: Position) -> Value:
     raise Undecided("dots")
 
 
 _METHODS: dict[type, Callable[[World, Any, Position], Value]] = {
     t.Name: World._name,
-    t.Num: lambda w, u, p: MP.mpf(u.value.numerator) / u.value.denominator,
+    t.Num: lambda w, u, p: _number(u.value.numerator, u.value.denominator),
     t.Count: lambda w, u, p: MP.mpf(w.n),
     t.Size: lambda w, u, p: MP.mpf(w.ground.sizes(u)),
     t.Index: lambda w, u, p: MP.mpf(p[u]),

@@ -158,12 +158,32 @@ def as_row(tree: t.Node, letter: t.Index) -> t.Node | None:
     return t.map_children(tree, lambda child: changed[child] or child)
 
 
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """A name with what evaluation needs of it. It is hashed by identity, which is far quicker."""
+
+    name: t.Name
+    indices: tuple[t.Index, ...]
+    body: t.Node | None
+    uses: frozenset[Symbol]
+
+
 class Definitions(dict[t.Name, t.Node]):
     """What each defined name stands for. None is ever changed, so values may be remembered."""
 
     def __init__(self) -> None:
         self._uses: dict[t.Name, frozenset[t.Name]] = {}
         self._names: dict[tuple[str, t.Node], t.Name] = {}
+        self._symbols: dict[t.Name, Symbol] = {}
+        self._seen: dict[int, tuple[Symbol, t.Name]] = {}  # holding a name keeps its id in use
+
+    def symbol(self, name: t.Name) -> Symbol:
+        if id(name) not in self._seen:
+            if name not in self._symbols:
+                uses = frozenset(map(self.symbol, self.uses(name) - {name}))
+                self._symbols[name] = Symbol(name, indices(name), self.get(name), uses)
+            self._seen[id(name)] = (self._symbols[name], name)
+        return self._seen[id(name)][0]
 
     def name(self, text: str, body: t.Node, accent: str = "") -> t.Name:
         """A name that stands for the body, and is no other name however it is spelt."""
