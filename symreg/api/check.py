@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from symreg.api.model import Model, Options, prepare
 from symreg.checking import Report, agreement, check_formulas, check_function
 from symreg.checking.functions import Kind
 from symreg.checking.report import paragraphs
 from symreg.document.catalogue import catalogue
+
+if TYPE_CHECKING:
+    from symreg.checking.notes.lines import Steps
 
 Function = Callable[..., Any]
 
@@ -23,15 +25,15 @@ def check(
     gradient: Function | Mapping[str, str] | None = None,
     hessian: Function | None = None,
     jacobian: Function | None = None,
-    steps: str | os.PathLike[str] | None = None,
+    steps: Steps | None = None,
     lang: str = "en",
     **options: Unpack[Options],
 ) -> Report:
     """Check your own work on a model or, given none, symreg's methods against each other.
 
     `gradient` maps parameters to formulas, or is a function called as `gradient(theta, x=...,
-    y=...)`, as `hessian` and `jacobian` are. `steps` is a file of plain text, LaTeX or Markdown.
-    The report is true when all is right.
+    y=...)`, as `hessian` and `jacobian` are. `steps` is a file of plain text, LaTeX or Markdown,
+    or several. The report is true when all is right.
     """
     catalogue(lang)
     problem, rows = prepare(model, data, **options)
@@ -42,12 +44,15 @@ def check(
     for kind, function in functions.items():
         if function is not None:
             findings += check_function(problem, rows, kind, function)
-    blocks = paragraphs(findings)
+    blocks, first = paragraphs(findings), []
     if steps is not None:
-        from symreg.checking.notes.lines import check_steps, listing
+        from symreg.checking.notes.lines import check_steps
+        from symreg.checking.notes.listing import listing, overall
 
-        lines = check_steps(problem, rows, steps)
-        findings, blocks = findings + lines, blocks + listing(lines)
+        files = check_steps(problem, rows, steps)
+        first, blocks = ([], [*blocks, *overall(files)]) if findings else (overall(files), [])
+        findings += [finding for notes in files for finding in notes.findings]
+        blocks += listing(files)
     report = (
         Report(problem, tuple(findings), tuple(blocks)) if findings else agreement(problem, rows)
     )
@@ -55,4 +60,4 @@ def check(
         report = replace(
             report, rows_used=rows.count, dropped=rows.dropped, adjustments=rows.adjustments
         )
-    return replace(report, lang=lang)
+    return replace(report, lang=lang, overall=tuple(first))

@@ -20,16 +20,19 @@ class Finding:
     kind: str
     sentences: tuple[Inline, ...]
     line: int | None = None
+    file: str | None = None  # if several were checked
 
     @property
     def message(self) -> str:
         return " ".join(map(phrase, self.sentences))
 
     def __repr__(self) -> str:
-        return self.message if self.line is None else f"Line {self.line}: {self.message}"
+        said = self.message if self.line is None else f"Line {self.line}: {self.message}"
+        return said if self.file is None else f"{self.file}: {said}"
 
     def to_json(self) -> dict[str, Any]:
-        where = {} if self.line is None else {"line": self.line}
+        places = {"file": self.file, "line": self.line}
+        where = {key: place for key, place in places.items() if place is not None}
         return {"ok": self.ok, "kind": self.kind, "message": self.message, **where}
 
 
@@ -43,6 +46,7 @@ class Report(Printable):
     rows_used: int | None = None
     dropped: int = 0
     lang: str = "en"
+    overall: tuple[Block, ...] = ()  # a verdict that comes before all else
     adjustments: Adjustments = field(default_factory=Adjustments)
 
     @property
@@ -62,12 +66,14 @@ class Report(Printable):
 
     def document(self) -> Document:
         problem = self.problem
+        closing = Paragraph((say("check.passed" if self.ok else "check.failed"),))
         blocks = (
+            *self.overall,
             opening.reading(problem, self.rows_used, self.dropped),
             *adjustments(*self.adjustments),
             opening.objective(problem),
             *self.blocks,
-            Paragraph((say("check.passed" if self.ok else "check.failed"),)),
+            *[closing] * (not self.overall),
         )
         title = say("check.title", model=opening.equation(problem))
         return Document(title, blocks, opening.notation(problem), self.lang)

@@ -13,6 +13,7 @@ _COMMANDS = {letter: name for name, letter in GREEK.items()} | {
     **SCRIPT_LETTERS,
     **{"ε": "varepsilon", "ϵ": "epsilon", "φ": "varphi", "ϕ": "phi", "ς": "varsigma", "µ": "mu"},
     **{"≠": "neq", "≤": "leq", "≥": "geq", "≈": "approx", "∼": "sim", "±": "pm", "×": "times"},
+    "∝": "propto",
     **{"←": "leftarrow", "→": "rightarrow", "·": "cdot", "⋯": "cdots", "⋮": "vdots", "⋱": "ddots"},
     **{"⊙": "odot", "⊘": "oslash", "∘": "circ"},
     **{"∂": "partial", "⊤": "top", "∞": "infty", "√": "surd", "✓": "checkmark"},

@@ -33,7 +33,7 @@ def test_the_table_is_printed_in_korean(run):
     [
         (None, "No such file"),
         (b"", "no equation"),
-        (b"u = m + 1", "no equation"),
+        (b"u = m*x + 1", "no equation"),
         (b"m = \xb1\xe2", "UTF-8"),
         (b" " * 400_000, "longer than"),
     ],

@@ -1,12 +1,16 @@
 """A file of steps, to one finding for each line that claims something."""
 
+import glob
 import os
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from symreg.checking.notes.judging.argument import Argument
 from symreg.checking.notes.judging.verdicts import PRECEDENCE
+from symreg.checking.notes.listing import Marked
 from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.reading.pages import has_formulas, read_page
 from symreg.checking.notes.reading.plain import plain_derivatives, read_lines
@@ -15,24 +19,60 @@ from symreg.checking.report import Finding
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
 from symreg.data import Rows
-from symreg.document.blocks import Block, Paragraph, say
+from symreg.document.blocks import say
 
 MAX_BYTES = 300_000
+MARKDOWN = (".md", ".markdown", ".qmd", ".rmd")
 
 
-def check_steps(problem: Problem, rows: Rows | None, path: str | os.PathLike[str]) -> list[Finding]:
-    markdown = Path(path).suffix.lower() in (".md", ".markdown", ".qmd", ".rmd")
-    findings = check_text(problem, rows, _read(path), markdown)
+Steps = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def check_steps(problem: Problem, rows: Rows | None, steps: Steps) -> list[Marked]:
+    """Of several files, one that cannot be read is a row of the table like any other."""
+    given = [steps] if isinstance(steps, str | os.PathLike) else steps
+    paths = [path for pattern in map(os.fspath, given) for path in _matches(pattern)]
+    if not paths:
+        raise OptionError("steps names no file.")
+    if not paths[1:]:
+        return [_marked(problem, rows, paths[0])]
+    files = []
+    for path in paths:
+        try:
+            notes = _marked(problem, rows, path)
+        except OptionError as error:
+            notes = Marked(
+                path, [Finding(False, "unread", (say("check.line.unread", why=str(error)),))]
+            )
+        files.append(replace(notes, findings=[replace(u, file=path) for u in notes.findings]))
+    return files
+
+
+def _matches(pattern: str) -> list[str]:
+    is_pattern = "*" in pattern and not os.path.exists(pattern)
+    return (sorted(glob.glob(pattern)) if is_pattern else []) or [pattern]
+
+
+def _marked(problem: Problem, rows: Rows | None, path: str) -> Marked:
+    text = _read(path)
+    chains = read_chains(problem, text, Path(path).suffix.lower() in MARKDOWN)
+    findings = _judged(problem, rows, chains)
     if all(finding.kind in ("defines", "given") for finding in findings):
-        raise OptionError(f"{quote(str(path))} holds no equation to check.")
-    return findings
+        raise OptionError(f"{quote(path)} holds no equation to check.")
+    return Marked(path, findings, chains, text)
 
 
 def check_text(problem: Problem, rows: Rows | None, text: str, markdown: bool) -> list[Finding]:
-    chains, by_line = read_chains(problem, text, markdown), defaultdict(list)
+    return _judged(problem, rows, read_chains(problem, text, markdown))
+
+
+def _judged(problem: Problem, rows: Rows | None, chains: list[Chain]) -> list[Finding]:
+    by_line = defaultdict(list)
     for finding in Argument(Context.of(problem, rows, chains), chains).findings():
         by_line[finding.line or 0].append(finding)
-    return [min(by_line[k], key=lambda found: PRECEDENCE.index(found.kind)) for k in sorted(by_line)]
+    return [
+        min(by_line[k], key=lambda found: PRECEDENCE.index(found.kind)) for k in sorted(by_line)
+    ]
 
 
 def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Chain]:
@@ -45,7 +85,7 @@ def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Cha
     return sorted(chains, key=lambda chain: chain.sides[0].line)
 
 
-def _read(path: str | os.PathLike[str]) -> str:
+def _read(path: str) -> str:
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -59,17 +99,3 @@ def _read(path: str | os.PathLike[str]) -> str:
     except UnicodeDecodeError:
         raise OptionError(f"{quote(str(path))} is not text in UTF-8. Save it as that.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def listing(findings: list[Finding]) -> list[Block]:
-    blocks: list[Block] = []
-    for finding in findings:
-        mark = "✓" if finding.ok else "✗" if finding.kind == "wrong" else "?"
-        mark = "·" if finding.kind in ("carried", "given", "defines") else mark
-        where = say("check.line.number", line=str(finding.line))
-        blocks.append(Paragraph((mark, where, *finding.sentences)))
-    wrong = sum(finding.kind == "wrong" for finding in findings)
-    unread = sum(not finding.ok for finding in findings) - wrong
-    counts = {"count": len(findings), "wrong": wrong, "unread": unread}
-    summary = say("check.line.summary", **{key: str(value) for key, value in counts.items()})
-    return [*blocks, Paragraph((summary,))]

@@ -21,7 +21,7 @@ def by(body, *names):
 
 
 def total(body, index=""):
-    return Ranged(body, index, (t.node(1),))
+    return Ranged(body, index)
 
 
 TREES = {

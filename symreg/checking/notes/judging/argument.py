@@ -16,13 +16,20 @@ from symreg.checking.notes.judging.updates import stable_rates, update
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context, Head, head_of
 from symreg.checking.notes.naming.conventions import RATES
-from symreg.checking.notes.naming.spelling import canonical
 from symreg.checking.notes.naming.names import Meaning
 from symreg.checking.notes.naming.reading import Reading, readings
+from symreg.checking.notes.naming.spelling import canonical
 from symreg.checking.notes.reading import cues
-from symreg.checking.notes.reading.syntax import ARGMAX, ARGMIN, Chain, Unread, ungrouped, written_names
+from symreg.checking.notes.reading.syntax import (
+    ARGMAX,
+    ARGMIN,
+    Chain,
+    Unread,
+    ungrouped,
+    written_names,
+)
 from symreg.checking.notes.worlds.drawing import Case, Equation
-from symreg.checking.notes.worlds.nodes import ZERO, at, indices
+from symreg.checking.notes.worlds.nodes import ZERO, at
 from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
@@ -63,29 +70,45 @@ class Argument:
             if head is not None:
                 is_right = bool(last and last.ok and last.kind not in ("carried", "given"))
                 sign = "=" if side.sign == "←" and k > 1 else side.sign
-                link = Link(chain, head, previous or head, side.tree, side.line, sign, False, is_right, slip)
+                link = Link(
+                    chain, head, previous or head, side.tree, side.line, sign, False, is_right, slip
+                )
                 found = self.guarded(link, is_first=k == 1)
             elif k:
                 found = unchecked(side.line, "after_unread")
             elif len(chain.sides) == 1:
-                found = self.guarded(Link(chain, side.tree, side.tree, side.tree, side.line, ""), False)
+                found = self.guarded(
+                    Link(chain, side.tree, side.tree, side.tree, side.line, ""), False
+                )
             if found:
                 yield found
-            slip = side.line if found and found.kind == "wrong" else slip if found and found.kind == "carried" else 0
+            slip = (
+                side.line
+                if found and found.kind == "wrong"
+                else slip
+                if found and found.kind == "carried"
+                else 0
+            )
             previous, last = side.tree, found if found or not k else verdict("defines", 0, "model")
-            is_update = found and found.sentences[0] in (say("check.line.update"), say("check.line.newton"))
-            if head is None or is_update or side.sign not in "=≈←" or ZERO in (ungrouped(head), ungrouped(side.tree)):
-                head = side.tree
-            elif k == 1 and side.sign == "←" and found:
+            is_update = found and found.sentences[0] in (
+                say("check.line.update"),
+                say("check.line.newton"),
+            )
+            if (
+                head is None
+                or is_update
+                or side.sign not in "=≈←"
+                or ZERO in (ungrouped(head), ungrouped(side.tree))
+            ) or (k == 1 and side.sign == "←" and found):
                 head = side.tree
 
     def is_range(self, chain: Chain) -> bool:
         """i = 1, ..., n"""
         names = (ungrouped(tree) for tree in chain.trees[:2])
         letters = self.context.page.letters - self.known.words
-        return any(isinstance(name, t.Name) and name.text in letters and not name.shape for name in names) and all(
-            len(list(t.walk(tree))) < 4 for tree in chain.trees
-        )
+        return any(
+            isinstance(name, t.Name) and name.text in letters and not name.shape for name in names
+        ) and all(len(list(t.walk(tree))) < 4 for tree in chain.trees)
 
     def guarded(self, link: Link, is_first: bool) -> Finding | None:
         try:
@@ -111,18 +134,26 @@ class Argument:
         if link.sign == "∝":
             return self.proportional(link)
         if is_first and link.sign in "=←":
-            believed = next((case for case, _ in self.judge.mistakes.cases() if case.believed), None)
+            believed = next(
+                (case for case, _ in self.judge.mistakes.cases() if case.believed), None
+            )
             if found := update(context, link, believed):
                 return found
             link = replace(link, sign="=")
             for name, body in ((link.left, link.right), (link.right, link.left)):
-                if (head := head_of(name)) and (meaning := self.definitions.meaning(link.chain, head)) is not False:
+                if (head := head_of(name)) and (
+                    meaning := self.definitions.meaning(link.chain, head)
+                ) is not False:
                     if meaning is None and self.is_definition(link, head, name):
                         is_rate = canonical(head.name.text) in RATES
                         if is_rate and (link.chain.inline or not written_names(body)):
                             return None  # the rate is chosen, and nothing is claimed of it
                         return self.definitions.define(link.chain, head, body, link.line)
-                    if isinstance(meaning, Meaning) and meaning.source != "model" and name is link.left:
+                    if (
+                        isinstance(meaning, Meaning)
+                        and meaning.source != "model"
+                        and name is link.left
+                    ):
                         return self.restated(replace(link, defines=True), head, meaning)
         return self.judged(link, self.judge.tried(link))
 
@@ -132,17 +163,20 @@ class Argument:
             reading = Reading(self.context, link.chain)
             reading.newly = self.context.page.slot(head.name)[0]
             (tree,) = sides_of(reading, name)
-            return bool(self.context.unknown(tree)) and not (head.formals and not isinstance(tree, t.Mul))
+            return bool(self.context.unknown(tree)) and not (
+                head.formals and not isinstance(tree, t.Mul)
+            )
         return True
 
     def restated(self, link: Link, head: Head, meaning: Meaning) -> Finding | None:
         """A name that has a meaning, alone on the left: a claim, or else a new definition."""
         context, chain = self.context, link.chain
         outcome = self.judge.tried(link)
-        if not outcome.true and meaning.role == "loss":  # L may go on to be the likelihood
-            if other := self.judge.tried(link, is_lenient=True).true:
-                context.settled = {k: u for k, u in context.settled.items() if k not in other.reading.lasting}
-                outcome = self.judge.tried(link)
+        may_change = not outcome.true and meaning.role == "loss"  # L may become the likelihood
+        if may_change and (other := self.judge.tried(link, is_lenient=True).true):
+            for key in other.reading.lasting:
+                context.settled.pop(key, None)
+            outcome = self.judge.tried(link)
         if outcome.true and "unusual" in outcome.true.reading.notes:
             return self.definitions.define(chain, head, link.right, link.line, "confirmed")
         first = next(iter(outcome.false), None)
@@ -177,8 +211,14 @@ class Argument:
             link = replace(link, conditions=conditions, is_conditional=is_conditional)
             outcome = self.judge.tried(link)
         found = self.judge(link, outcome)
-        is_value = link.is_named and not self.known.definitions.leaves(first.right) and context.supposed
-        if is_value and found == unchecked(link.line, "needs_data") and "loss" in first.reading.notes:
+        is_value = (
+            link.is_named and not self.known.definitions.leaves(first.right) and context.supposed
+        )
+        if (
+            is_value
+            and found == unchecked(link.line, "needs_data")
+            and "loss" in first.reading.notes
+        ):
             return verdict("given", link.line)
         return found
 
@@ -187,7 +227,9 @@ class Argument:
         equations, is_other = [], False
         for chain in self.chains:
             is_near = link.chain.line - NEARBY <= chain.line <= link.line
-            if chain is link.chain or not (is_near and chain.inline and len(chain.trees) == 2 == len(chain.sides)):
+            if chain is link.chain or not (
+                is_near and chain.inline and len(chain.trees) == 2 == len(chain.sides)
+            ):
                 continue
             left, right = chain.trees
             other = Link(chain, left, left, right, chain.line, chain.sides[1].sign)
@@ -218,12 +260,18 @@ class Argument:
             trees.append(tree)
             vector = t.Matrix(known.theta, 1) if not known.problem.has_arrays else known.theta[0]
             for form in (tree, t.call("log", tree)):
-                factor = ratio(context, t.Partial(form, (vector,)), t.Partial(reading.objective(), (vector,)))  # type: ignore[arg-type]
+                factor = ratio(
+                    context, t.Partial(form, (vector,)), t.Partial(reading.objective(), (vector,))
+                )  # type: ignore[arg-type]
                 if factor and (factor > 0) == is_least:
                     context.used |= known.definitions.uses(tree)
                     return verdict("model", link.line, "loss")
         if not trees or (unknown := context.unknown(*trees)):
-            return unchecked(link.line, "undefined", name=t.Name(unknown[0].text)) if trees else unchecked(link.line, "shapes_unsure")
+            return (
+                unchecked(link.line, "undefined", name=t.Name(unknown[0].text))
+                if trees
+                else unchecked(link.line, "shapes_unsure")
+            )
         return wrong(link.line, say("check.line.not_the_loss"))
 
     def proportional(self, link: Link) -> Finding:
@@ -234,7 +282,8 @@ class Argument:
             with suppress(Misfit):
                 factor = left / right
                 if ratio(context, left, right) or (
-                    not known.definitions.leaves(left).isdisjoint(known.theta) and holds(context, factor, at(factor, nudged), Case())
+                    not known.definitions.leaves(left).isdisjoint(known.theta)
+                    and holds(context, factor, at(factor, nudged), Case())
                 ):
                     return verdict("tested", link.line)
             if unknown := context.unknown(left, right):
@@ -252,5 +301,10 @@ class Argument:
             for name in known.theta:
                 with suppress(Misfit):
                     if holds(context, tree, slope := t.Partial(known.loss, (name,)), Case()):
-                        return verdict("proved" if algebra(context, tree, slope) == "proved" else "tested", link.line, "slope", name=name)
+                        return verdict(
+                            "proved" if algebra(context, tree, slope) == "proved" else "tested",
+                            link.line,
+                            "slope",
+                            name=name,
+                        )
         return unchecked(link.line, "alone")

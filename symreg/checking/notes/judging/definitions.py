@@ -47,7 +47,7 @@ class Definitions:
         self.context, self.known = context, context.known
         self.pending: list[Pending] = []
 
-    def meaning(self, chain: Chain, head: Head) -> Meaning | None | bool:
+    def meaning(self, chain: Chain, head: Head) -> Meaning | bool | None:
         """What a name means already: None if nothing, and False if it is no single name."""
         reading = Reading(self.context, chain)
         reading.is_applied, reading.is_defining = bool(head.formals), True
@@ -58,7 +58,9 @@ class Definitions:
             return looked_up(reading, head.name)
         return False
 
-    def define(self, chain: Chain, head: Head, body: t.Node, line: int, standing: Standing = "new") -> Finding | None:
+    def define(
+        self, chain: Chain, head: Head, body: t.Node, line: int, standing: Standing = "new"
+    ) -> Finding | None:
         """None if all went well."""
         context = self.context
         slot = context.page.slot(head.name)
@@ -76,8 +78,11 @@ class Definitions:
                     errors.append(found)
                     continue
                 context.defined[slot] = found
-                assert isinstance(name := found.tree, t.Name)
-                is_helper = bool(indices(name) or context.declared & set(found.formals)) and standing == "new"
+                (name,) = t.names(found.tree)
+                is_helper = (
+                    bool(indices(name) or context.declared & set(found.formals))
+                    and standing == "new"
+                )
                 is_estimate = bool(name.accent == "hat" and not indices(name))
                 context.used |= {name} if standing == "confirmed" else set()
                 is_estimate &= standing != "confirmed"
@@ -85,9 +90,13 @@ class Definitions:
                 return None
         if errors and isinstance(errors[0], Unread):
             return verdict("unread", line, why=str(errors[0]))
-        return unchecked(line, str(errors[0]) if errors and isinstance(errors[0], Undecided) else "shapes_unsure")
+        return unchecked(
+            line, str(errors[0]) if errors and isinstance(errors[0], Undecided) else "shapes_unsure"
+        )
 
-    def replacing(self, link: Link, head: Head, meaning: Meaning, false: Statement | None) -> Standing | None:
+    def replacing(
+        self, link: Link, head: Head, meaning: Meaning, false: Statement | None
+    ) -> Standing | None:
         """Whether a line that is false of a name's old meaning gives it a new one instead."""
         context, definitions = self.context, self.known.definitions
         if false is None:  # not even the shapes agree
@@ -96,13 +105,20 @@ class Definitions:
             definitions.leaves(side) | set(self.known.theta * definitions.estimates(side))
             for side in (false.left, false.right)
         )
+        if false.states == "model" and not theirs.isdisjoint(self.known.theta):
+            return None
         if not theirs and (meaning.source != "writer" or mine):
             return None  # it states a value
         is_alike = mine == theirs and indices(false.left) == indices(false.right)
         if head.name.text == "H" and meaning.source == "firm":
             return None if theirs <= mine and not head.formals else "new"
         if meaning.source == "firm":
-            known = {*self.known.theta, *self.known.inputs, self.known.problem.response, self.known.sigma}
+            known = {
+                *self.known.theta,
+                *self.known.inputs,
+                self.known.problem.response,
+                self.known.sigma,
+            }
             is_other = theirs - mine - known and not definitions.estimates(false.left)
             return "contested" if is_other else None
         if meaning.source == "writer" or context.page.slot(head.name)[0] in context.confirmed:
@@ -118,7 +134,9 @@ class Definitions:
     def is_near_miss(self, statement: Statement) -> bool:
         """Whether one flipped sign would make a definition the conventional one."""
         with suppress(Misfit, Undecided):
-            flips = everywhere(statement.right, lambda part: iter([(say("check.mistake.sign"), -part)]))
+            flips = everywhere(
+                statement.right, lambda part: iter([(say("check.mistake.sign"), -part)])
+            )
             repairs = (tree for _, tree in islice(flips, MOST_REPAIRS))
             return any(holds(self.context, statement.left, tree, TIED) for tree in repairs)
         return False

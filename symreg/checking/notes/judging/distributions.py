@@ -45,8 +45,7 @@ def interval(context: Context, link: Link) -> Finding:
 
     def needs(reading: Reading) -> Needs:
         known = reading.known
-        assert isinstance(written := link.left, t.Relation) and known.residual
-        centre, width = sides_of(reading, written.left, written.right)
+        centre, width = sides_of(reading, *t.children(ungrouped(link.left)))
         quantiles = context.unknown(width)
         if len(quantiles) != 1 or not known.definitions.estimates(centre):
             raise Undecided("alone")
@@ -66,7 +65,11 @@ def supposed_variance(context: Context, statement: Statement) -> bool:
     """Take Var(ε) = ... for the errors' variance, if it brings a new name."""
     left, known = statement.left, context.known
     is_variance = isinstance(left, Moment) and left.args[1:] and left.args[0] == left.args[1]
-    if not is_variance or not _is_error(context, left.args[0]) or not context.unknown(statement.right):  # type: ignore[attr-defined]
+    if (
+        not is_variance
+        or not _is_error(context, left.args[0])
+        or not context.unknown(statement.right)
+    ):  # type: ignore[attr-defined]
         return False
     _suppose(context, statement.right)
     return known.variance is not None
@@ -76,7 +79,10 @@ def _is_error(context: Context, tree: t.Node) -> bool:
     """Whether it is the error or the response, on one row or on all."""
     known = context.known
     body = known.definitions.get(tree)  # type: ignore[call-overload]
-    return (body.body if isinstance(body, Stack) else tree) in (known.residual, known.problem.response)
+    return (body.body if isinstance(body, Stack) else tree) in (
+        known.residual,
+        known.problem.response,
+    )
 
 
 def _suppose(context: Context, variance: t.Node) -> None:
@@ -97,11 +103,19 @@ def _needs(reading: Reading, link: Link) -> Needs:
         return _pivot(reading, link, law)
     subject, *args = sides_of(reading, link.left, *law.args)
     is_error = _is_error(context, subject)
-    if is_error and known.distribution not in (NORMAL, None) or distribution is not NORMAL:
+    if (is_error and known.distribution not in (NORMAL, None)) or distribution is not NORMAL:
         own = known.log_density(reading.dispersion())
-        if own is None or subject != (known.problem.likelihood.law.variable if known.problem.likelihood else known.problem.response):
+        if own is None or subject != (
+            known.problem.likelihood.law.variable
+            if known.problem.likelihood
+            else known.problem.response
+        ):
             raise Undecided("distribution")
-        return Needs([("not_the_distribution", own, log_density(reading, distribution, subject, args))], "model", "model")
+        return Needs(
+            [("not_the_distribution", own, log_density(reading, distribution, subject, args))],
+            "model",
+            "model",
+        )
     if len(args) != 2 or known.distribution is not NORMAL:
         raise Undecided("distribution")
     mean, variance = args
@@ -117,7 +131,11 @@ def _needs(reading: Reading, link: Link) -> Needs:
         return Needs(equations, "model", "errors", variance)
     own = known.moment(subject, subject)
     is_deviation = variance == known.sigma  # as software writes it
-    return Needs([*equations, ("not_the_variance", own, variance**2 if is_deviation else variance)], "model", "errors")
+    return Needs(
+        [*equations, ("not_the_variance", own, variance**2 if is_deviation else variance)],
+        "model",
+        "errors",
+    )
 
 
 def _pivot(reading: Reading, link: Link, law: t.Node) -> Needs:
@@ -125,13 +143,24 @@ def _pivot(reading: Reading, link: Link, law: t.Node) -> Needs:
     known = reading.known
     if isinstance(law, t.Pow) and ungrouped(law.exponent) == t.node(2):
         law = law.base
-    if isinstance(law, t.Mul) and isinstance(law.factors[0], t.Pow) and isinstance(law.factors[0].base, t.Name):
+    if (
+        isinstance(law, t.Mul)
+        and isinstance(law.factors[0], t.Pow)
+        and isinstance(law.factors[0].base, t.Name)
+    ):
         law = Applied(law.factors[0].base, law.factors[1:])
     name = law.name if isinstance(law, Applied) else law
     stem, _, below = getattr(name, "text", "").partition("_")
-    if stem not in ("chi", "χ", "t", "T") or known.distribution is not NORMAL or known.variance or not known.residual:
+    if (
+        stem not in ("chi", "χ", "t", "T")
+        or known.distribution is not NORMAL
+        or known.variance
+        or not known.residual
+    ):
         raise Undecided("distribution")
-    freedom = meant(reading, law.args[0] if isinstance(law, Applied) else parse_side(below or "0", ()))
+    freedom = meant(
+        reading, law.args[0] if isinstance(law, Applied) else parse_side(below or "0", ())
+    )
     with reading.within(hats=True):
         subject = meant(reading, link.left)
     left_over = t.COUNT - known.parameter_count
@@ -139,19 +168,28 @@ def _pivot(reading: Reading, link: Link, law: t.Node) -> Needs:
     if stem in "tT":
         z = known.name("Z", t.Mul((subject, t.call("sqrt", squares) / known.sigma)))
         errors = known.table(known.fitted(known.residual), "e")
-        return Needs([
-            ("not_the_mean", known.moment(z), ZERO),
-            ("not_the_variance", known.moment(z, z), ONE),
-            ("not_independent", known.moment(z, errors), ZERO),
-            ("not_the_freedom", left_over, freedom),
-        ])
+        return Needs(
+            [
+                ("not_the_mean", known.moment(z), ZERO),
+                ("not_the_variance", known.moment(z, z), ONE),
+                ("not_independent", known.moment(z, errors), ZERO),
+                ("not_the_freedom", left_over, freedom),
+            ]
+        )
     if not known.definitions.estimates(subject):
         total, left_over = t.Sum(known.residual**2), t.COUNT
     else:
         total = squares * left_over
-    if varies(subject) or not explanations.is_constant(reading.context, at(subject / total, {known.sigma: ONE}), Case(rows=9)):
+    if varies(subject) or not explanations.is_constant(
+        reading.context, at(subject / total, {known.sigma: ONE}), Case(rows=9)
+    ):
         raise Undecided("distribution")
-    return Needs([("not_the_pivot", total / known.sigma**2, subject), ("not_the_freedom", left_over, freedom)])
+    return Needs(
+        [
+            ("not_the_pivot", total / known.sigma**2, subject),
+            ("not_the_freedom", left_over, freedom),
+        ]
+    )
 
 
 def _judged(context: Context, link: Link, read: Callable[[Reading], Needs]) -> Finding:
@@ -173,7 +211,9 @@ def _judged(context: Context, link: Link, read: Callable[[Reading], Needs]) -> F
                 if failed is None:
                     if needs.variance is not None:
                         _suppose(context, needs.variance)
-                    context.used |= context.known.definitions.uses(*(u for _, *pair in needs.equations for u in pair))
+                    context.used |= context.known.definitions.uses(
+                        *(u for _, *pair in needs.equations for u in pair)
+                    )
                     return verdict(needs.kind, link.line, needs.key)
                 failures.append(failed)
     for _, statement in failures:
@@ -186,7 +226,9 @@ def _judged(context: Context, link: Link, read: Callable[[Reading], Needs]) -> F
     return wrong(link.line, say(f"check.line.{key}"), *example)
 
 
-def _first_failure(context: Context, reading: Reading, needs: Needs) -> tuple[str, Statement] | None:
+def _first_failure(
+    context: Context, reading: Reading, needs: Needs
+) -> tuple[str, Statement] | None:
     case = case_of(context)
     for key, truth, theirs in needs.equations:
         found = holds(context, truth, theirs, case)

@@ -40,9 +40,13 @@ def likeliest(false: Sequence[Statement], link: Link) -> Statement:
         found = [u for u in found if holds(context, u.left, u.previous, u.case)] or found
     first = found[0]
     known = first.reading.known
-    sides = [known.definitions.leaves(side) & set(known.theta) for side in (first.left, first.right)]
+    sides = [
+        known.definitions.leaves(side) & set(known.theta) for side in (first.left, first.right)
+    ]
     is_derivative = known.definitions.holds(t.Partial, first.left) and first.right != ZERO
-    if (sides[0] != sides[1] or link.is_zeroed or "fit" in first.reading.notes) and not is_derivative:
+    if (
+        sides[0] != sides[1] or link.is_zeroed or "fit" in first.reading.notes
+    ) and not is_derivative:
         return next((statement for statement in found if statement.is_moved), first)
     return first
 
@@ -57,7 +61,9 @@ def why(context: Context, statement: Statement, link: Link) -> list[Phrase]:
     elif link.defines and not is_fitted and not known.definitions.holds(t.Partial, statement.left):
         said = [say("check.line.unusual")]
     else:
-        said = [say("check.line.not_implied")] * (is_fitted and "moment" not in statement.reading.notes)
+        said = [say("check.line.not_implied")] * (
+            is_fitted and "moment" not in statement.reading.notes
+        )
     if link.sign == "=" and not is_fitted and statement.case == Case():
         said += _diagnosis(context, statement, bool(said))
     return (said or [say("check.line.unequal")]) + unequal(context, statement, link)
@@ -79,19 +85,29 @@ def _diagnosis(context: Context, statement: Statement, is_named: bool) -> list[P
     """The usual mistake that would lead to it, and what it should be."""
     problem, definitions = context.known.problem, context.known.definitions
     left, right = (scalar(side, definitions) for side in (statement.left, statement.right))
-    if left is None or right is None or problem.has_arrays or not is_short(left - right, 4 * MAX_SHOWN):
+    if (
+        left is None
+        or right is None
+        or problem.has_arrays
+        or not is_short(left - right, 4 * MAX_SHOWN)
+    ):
         return []
     if any(isinstance(part, t.Product) for part in t.walk(left - right)):
         return []
     target = _target(left, problem)
     said = slips_in(right, target, problem)
     if (is_named or target.truth != left) and is_short(target.truth, MAX_SHOWN):
-        truth = t.substitute(target.truth, {k: replace(k, sub=()) for k in t.names(target.truth) if k not in problem.names})
+        truth = t.substitute(
+            target.truth,
+            {k: replace(k, sub=()) for k in t.names(target.truth) if k not in problem.names},
+        )
         said.append(say("check.should_be", formula=truth))
     return said
 
 
-def unequal(context: Context, statement: Statement, link: Link, key: str = "counterexample") -> list[Phrase]:
+def unequal(
+    context: Context, statement: Statement, link: Link, key: str = "counterexample"
+) -> list[Phrase]:
     """A counterexample: values of all that the line holds, and what its two sides then are."""
     case, left, right = statement.case, statement.left, statement.right
 
@@ -99,10 +115,14 @@ def unequal(context: Context, statement: Statement, link: Link, key: str = "coun
         with suppress(v.Undecided):
             for some in islice(samples(context, left, right, kind), 3 * CANDIDATES):
                 failed = (u for u in some if not agrees(u, left, right, kind, link.sign))
-                yield from islice((u for u in failed if not v.close(u.left, u.right, VISIBLE_DIFFERENCE)), 1)
+                yield from islice(
+                    (u for u in failed if not v.close(u.left, u.right, VISIBLE_DIFFERENCE)), 1
+                )
 
     context.worlds.rest()
-    on_paper = [] if case.on_data else list(islice(failures(replace(case, on_paper=True)), CANDIDATES))
+    on_paper = (
+        [] if case.on_data else list(islice(failures(replace(case, on_paper=True)), CANDIDATES))
+    )
     sample = min(on_paper, key=_length) if on_paper else next(failures(case), None)
     if sample is None:
         return []
@@ -134,21 +154,33 @@ def _described(context: Context, sample: Sample, statement: Statement) -> Series
     order = [*(column.name for column in known.problem.columns), *known.theta]
     leaves = [name for name in uses if name not in definitions and not is_unit(name)]
     leaves.sort(key=lambda name: (order.index(name) if name in order else len(order), name.text))
-    estimates = sorted((k for k in uses if isinstance(definitions.get(k), Estimate)), key=lambda k: k.text)
+    estimates = sorted(
+        (k for k in uses if isinstance(definitions.get(k), Estimate)), key=lambda k: k.text
+    )
     if statement.case.tied:
         leaves = [k for k in leaves if k not in known.theta or not estimates]
     items: list[t.Node] = []
     for name in chain(leaves, estimates):
         values = [world.held(slot) for slot in world.slots(name)]
-        value = v.settled(v.np.array([v.entries(u) for u in values], object)) if name.row else values[0]
+        value = (
+            v.settled(v.np.array([v.entries(u) for u in values], object)) if name.row else values[0]
+        )
         is_table = name.row and name.shape
         accent = "" if statement.is_moved else name.accent
         label = t.Name(name.text.upper() if is_table else name.text, accent=accent)
         items.append(t.Relation(label, _shown(value)))
-    if not any(name.row for name in leaves) and definitions.holds(t.Count | t.Sum, statement.left, statement.right):  # type: ignore[arg-type]
+    if not any(name.row for name in leaves) and definitions.holds(
+        t.Count | t.Sum, statement.left, statement.right
+    ):  # type: ignore[arg-type]
         items.insert(0, t.Relation(t.COUNT, t.node(world.n)))
-    if any(isinstance(u, At) and ZERO in u.values for k in uses for u in t.walk(definitions.get(k, k))):
-        items += [t.Relation(t.Name(k.text, sub=(ZERO,)), _shown(world(k, {t.ROW: 0}))) for k in leaves if k.row]
+    if any(
+        isinstance(u, At) and ZERO in u.values for k in uses for u in t.walk(definitions.get(k, k))
+    ):
+        items += [
+            t.Relation(t.Name(k.text, sub=(ZERO,)), _shown(world(k, {t.ROW: 0})))
+            for k in leaves
+            if k.row
+        ]
     items += [t.Relation(index, t.node(number)) for index, number in sample.position.items()]
     return Series(tuple(items))
 

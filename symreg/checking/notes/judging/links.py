@@ -19,7 +19,7 @@ from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading.syntax import Unread
-from symreg.checking.notes.worlds.drawing import Case
+from symreg.checking.notes.worlds.drawing import ANY, Case
 from symreg.checking.notes.worlds.nodes import ZERO
 from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
@@ -36,7 +36,7 @@ class Outcome:
     """What all the readings of a link come to."""
 
     true: Statement | None = None
-    case: Case = Case()  # in which it is true
+    case: Case = ANY  # in which it is true
     false: list[Statement] = field(default_factory=list)
     idle: Statement | None = None  # true only since some of its terms vanish at the minimum
     doubts: list[Finding] = field(default_factory=list)
@@ -54,7 +54,10 @@ class Judge:
             return read(reading, link, self.minimum.may_be_meant)
 
         found = readings(self.context, link.chain, statement, is_defining=link.defines, **settings)
-        return (Unsure() if isinstance(u, Misfit) and "free" in reading.notes else u for reading, u in found)
+        return (
+            Unsure() if isinstance(u, Misfit) and "free" in reading.notes else u
+            for reading, u in found
+        )
 
     def cases(self, link: Link) -> list[Case]:
         """Any table, then one that meets the suppositions, and then the user's own."""
@@ -77,7 +80,9 @@ class Judge:
                 outcome.doubts.append(unchecked(link.line, str(error)))
         return outcome
 
-    def _try(self, statement: Statement | Exception, link: Link, case: Case, outcome: Outcome) -> None:
+    def _try(
+        self, statement: Statement | Exception, link: Link, case: Case, outcome: Outcome
+    ) -> None:
         try:
             if isinstance(statement, Exception):
                 raise statement
@@ -96,7 +101,10 @@ class Judge:
                 outcome.false.append(replace(statement, case=case))
         except Misfit as error:
             is_free = isinstance(statement, Statement) and "free" in statement.reading.notes
-            outcome.misfit, outcome.is_unsure = True, outcome.is_unsure or is_free or isinstance(error, Unsure)
+            outcome.misfit, outcome.is_unsure = (
+                True,
+                outcome.is_unsure or is_free or isinstance(error, Unsure),
+            )
         except OutOfRange:
             outcome.doubts.append(unchecked(link.line, "range"))
         except Unread as error:
@@ -165,6 +173,7 @@ class Judge:
     def settle(self, link: Link, statement: Statement, case: Case) -> None:
         """Rule out each meaning of a name under which this line would have been false."""
         reading = statement.reading
+        self.context.pinned.update(reading.lasting if link.defines else ())
         picks = {key: pick for key, (pick, _) in reading.trail.items()}
         for key, pick in reading.lasting.items():
             kept = [pick]
@@ -180,18 +189,34 @@ class Judge:
         """Wrong, unless there is any doubt."""
         context, line = self.context, link.line
         for statement in outcome.false:
-            if unknown := [k for k in context.unknown(statement.gap) if k.text not in link.variables]:
-                return unchecked(line, "undefined", name=t.Name(unknown[0].text, accent=unknown[0].accent))
+            if unknown := [
+                k for k in context.unknown(statement.gap) if k.text not in link.variables
+            ]:
+                return unchecked(
+                    line, "undefined", name=t.Name(unknown[0].text, accent=unknown[0].accent)
+                )
         if outcome.idle:
             if example := self.minimum.miscopied(outcome.idle, link):
                 self.mistakes.record([outcome.idle], line)
-                return wrong(line, say("check.line.no_step"), *explanations.unequal(context, example, link))
+                return wrong(
+                    line, say("check.line.no_step"), *explanations.unequal(context, example, link)
+                )
             return unchecked(line, "idle")
-        if outcome.doubts and not (outcome.false and all(self.is_slight(d) for d in outcome.doubts)):
-            return outcome.doubts[0]
+        if outcome.doubts and not (
+            outcome.false and all(self.is_slight(d) for d in outcome.doubts)
+        ):
+            return min(outcome.doubts, key=self.is_slight) if outcome.false else outcome.doubts[0]
         if not outcome.false:
-            is_sure = outcome.misfit and not outcome.is_unsure and (self.known.problem.has_arrays or link.is_after_right)
-            return wrong(line, say("check.line.shapes")) if is_sure else unchecked(line, "shapes_unsure")
+            is_sure = (
+                outcome.misfit
+                and not outcome.is_unsure
+                and (self.known.problem.has_arrays or link.is_after_right)
+            )
+            return (
+                wrong(line, say("check.line.shapes"))
+                if is_sure
+                else unchecked(line, "shapes_unsure")
+            )
         if doubt := self.other_doubt(link, outcome):
             return doubt
         statement = explanations.likeliest(outcome.false, link)
@@ -233,4 +258,6 @@ class Judge:
         if not link.has_values and (all(general) or ZERO in sides):
             return False
         moved = [statement.reading.at_minimum(side) for side in sides]
-        return not explanations.is_constant(self.context, t.Add((moved[0], -moved[1])), case_of(self.context))
+        return not explanations.is_constant(
+            self.context, t.Add((moved[0], -moved[1])), case_of(self.context)
+        )

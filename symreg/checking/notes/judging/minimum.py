@@ -39,7 +39,11 @@ class Minimum:
             return False
         names = written_names(link.left, link.right)
         hatted = {name.text for name in names if name.accent == "hat" and name.text[0] != "y"}
-        if any(name.text in hatted and not name.accent for name in names if name not in _variables(link)):
+        if any(
+            name.text in hatted and not name.accent
+            for name in names
+            if name not in _variables(link)
+        ):
             return False
         if self.is_solving or ZERO in (statement.left, statement.right) or link.sign != "=":
             return True
@@ -55,7 +59,10 @@ class Minimum:
         if not self.known.definitions.leaves(statement.gap).isdisjoint(self.known.theta):
             return None
         whole = t.Partial(self.known.loss, (t.Matrix(statement.reading.order(), 1),))  # type: ignore[arg-type]
-        slopes = [*enumerate(self.slopes[:MOST_EQUATIONS]), *[(-1, whole)] * statement.reading.may_hold_arrays]
+        slopes = [
+            *enumerate(self.slopes[:MOST_EQUATIONS]),
+            *[(-1, whole)] * statement.reading.may_hold_arrays,
+        ]
         return next((k for k, slope in slopes if ratio(self.context, statement.gap, slope)), None)
 
     def under(self, *numbers: int) -> Case:
@@ -67,7 +74,9 @@ class Minimum:
     def halfway(self) -> list[Case]:
         """Worlds in which some of the facts about the minimum hold, but not all."""
         theta = self.known.theta
-        alone = [self.under(k) for k in range(len(theta))] if 1 < len(theta) <= MOST_EQUATIONS else []
+        alone = (
+            [self.under(k) for k in range(len(theta))] if 1 < len(theta) <= MOST_EQUATIONS else []
+        )
         return [TIED, *alone]
 
     def idle_terms(self, statement: Statement) -> Iterator[t.Node]:
@@ -76,9 +85,9 @@ class Minimum:
         body = right.body if statement.is_moved and isinstance(right, At) else right
         for term in t.unique([body, *t.terms_of(body)]):
             term = replace(right, body=term) if body is not right else term  # type: ignore[call-arg]
-            if self.known.definitions.estimates(term) and not vanishes(self.context, term, TIED):
-                if vanishes(self.context, term, Case()):
-                    yield term
+            context, is_fitted = self.context, self.known.definitions.estimates(term)
+            if is_fitted and not vanishes(context, term, TIED) and vanishes(context, term, Case()):
+                yield term
 
     def is_idle(self, statement: Statement, link: Link) -> bool:
         """Whether a true equation would be as true with any other factor on one of its terms."""
@@ -93,7 +102,9 @@ class Minimum:
         idle = list(self.idle_terms(statement))
         for case in self.halfway if idle else ():
             for before in t.unique([statement.previous, left]):
-                if holds(context, before, right, case) and not any(vanishes(context, u, case) for u in idle):
+                if holds(context, before, right, case) and not any(
+                    vanishes(context, u, case) for u in idle
+                ):
                     return False
         return bool(idle)
 
@@ -122,7 +133,9 @@ class Minimum:
         if (number := self.normal_equation(statement)) is not None:
             self.zeroed |= set(range(count)) if number < 0 else {number}
             return True
-        is_solved = isinstance(statement.left, At) and is_parameter(statement.reading, statement.left.body)
+        is_solved = isinstance(statement.left, At) and is_parameter(
+            statement.reading, statement.left.body
+        )
         if not statement.is_moved or not self.zeroed or is_solved or count > MOST_EQUATIONS:
             return True
         if ZERO not in (statement.left, statement.right):
@@ -138,4 +151,8 @@ def _variables(link: Link) -> list[t.Name]:
 
 def _ends_in_zero(link: Link) -> bool:
     """Whether the zero stands beside this link, or before it: 0 = A = B, or A = B = 0."""
-    return link.chain.trees[0] == ZERO or not isinstance(link.left, t.Partial) or isinstance(link.right, t.Partial)
+    return (
+        link.chain.trees[0] == ZERO
+        or not isinstance(link.left, t.Partial)
+        or isinstance(link.right, t.Partial)
+    )

@@ -33,7 +33,12 @@ class Mistakes:
         left, right = (_unmoved(statement, side) for side in (statement.left, statement.right))
         is_meaning = isinstance(left, t.Partial) or left in definitions
         circular = left in definitions.uses(right) or left in t.walk(right)
-        if is_meaning and right != ZERO and not circular and set(indices(right)) <= set(indices(left)):
+        if (
+            is_meaning
+            and right != ZERO
+            and not circular
+            and set(indices(right)) <= set(indices(left))
+        ):
             self.believed[left], self.believed_line = right, line
         if isinstance(left, t.Partial) and left.wrt[0] in self.known.theta:
             self.equations.append((right, line))

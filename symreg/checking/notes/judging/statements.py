@@ -10,8 +10,16 @@ from symreg.checking.notes.naming.context import head_of
 from symreg.checking.notes.naming.meaning import meant
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.reading.syntax import Applied, Chain, ungrouped, written_names
-from symreg.checking.notes.worlds.drawing import Case, Equation
-from symreg.checking.notes.worlds.nodes import ZERO, as_row, at, index, indices, numbers_rows, transposed
+from symreg.checking.notes.worlds.drawing import ANY, Case, Equation
+from symreg.checking.notes.worlds.nodes import (
+    ZERO,
+    as_row,
+    at,
+    index,
+    indices,
+    numbers_rows,
+    transposed,
+)
 from symreg.core import tree as t
 
 # What a general formula holds, with the slips that are made in one. Other numbers come from data.
@@ -69,7 +77,7 @@ class Statement:
     previous: t.Node
     is_moved: bool = False  # its parameters, written with no hats, are taken at the minimum
     states: str = ""  # "model" or "loss", if that is all it does
-    case: Case = Case()  # in which it was found false
+    case: Case = ANY  # in which it was found false
 
     @property
     def gap(self) -> t.Node:
@@ -79,7 +87,9 @@ class Statement:
 def sides_of(reading: Reading, *written: t.Node) -> list[t.Node]:
     """Their meanings. If one letter numbers rows, it is the row that a bare name has too."""
     names = written_names(*reading.chain.trees)
-    reading.hats = any(name.accent == "hat" and name.text != "y" and name.text[:2] != "y_" for name in names)
+    reading.hats = any(
+        name.accent == "hat" and name.text != "y" and name.text[:2] != "y_" for name in names
+    )
     sides = [meant(reading, written[0])]
     with reading.within(is_defining=False):
         sides += [meant(reading, tree) for tree in written[1:]]
@@ -101,8 +111,12 @@ def read(reading: Reading, link: Link, may_move: Callable[[Statement, Link], boo
         table = known.table(response, getattr(response, "text", "X"))
         if left in (response, table):
             states = "model"
-            if definitions.leaves(right).isdisjoint(t.names(response)) or reading.choose("fit", [0, 1]):
-                left = previous = known.prediction if left == response else reading.table(known.prediction)
+            if definitions.leaves(right).isdisjoint(t.names(response)) or reading.choose(
+                "fit", [0, 1]
+            ):
+                left = previous = (
+                    known.prediction if left == response else reading.table(known.prediction)
+                )
     if link.defines and left in (known.loss, *known.row_losses):
         states = "loss"
     if link.sign == "=" and definitions.holds(t.Partial, left, right) and reading.may_hold_arrays:

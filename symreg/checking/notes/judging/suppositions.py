@@ -12,7 +12,6 @@ from symreg.checking.notes.judging.trials import case_of
 from symreg.checking.notes.naming.context import Context, head_of
 from symreg.checking.notes.naming.names import is_parameter
 from symreg.checking.notes.reading import cues
-from symreg.checking.notes.reading.syntax import Chain
 from symreg.checking.notes.worlds.drawing import MAX_INVENTED_ROWS, Equation
 from symreg.checking.notes.worlds.nodes import ZERO, At, Moment, indices, transposed
 from symreg.checking.notes.worlds.values import Misfit, Undecided
@@ -35,25 +34,43 @@ class Suppositions:
         is_fixed = [data.isdisjoint(definitions.leaves(side)) for side in sides]
         is_lone = head_of(link.left) is not None or head_of(link.right) is not None
         if all(is_fixed) and is_lone and definitions.leaves(*sides):
-            return link.sign != "=" or not context.unknown(*sides) or not definitions.leaves(sides[1])
+            return (
+                link.sign != "=" or not context.unknown(*sides) or not definitions.leaves(sides[1])
+            )
         if link.sign != "=":
             is_count = t.COUNT in sides and any(is_fixed)
-            is_moving = indices(statement.gap) or any(is_parameter(statement.reading, u) for u in sides)
+            is_moving = indices(statement.gap) or any(
+                is_parameter(statement.reading, u) for u in sides
+            )
             is_cued = cues.supposes(link.chain) or cues.is_in_passing(link.chain)
-            return is_count or bool(link.chain.inline and (is_moving or is_cued)) or bool(is_lone and indices(statement.gap) and any(is_fixed))
+            return (
+                is_count
+                or bool(link.chain.inline and (is_moving or is_cued))
+                or bool(is_lone and indices(statement.gap) and any(is_fixed))
+            )
         is_start = is_parameter(statement.reading, sides[0]) and not link.has_values
         return link.chain.inline and is_fixed[1] and bool(indices(sides[0]) or is_start)
 
     def equation(self, statement: Statement) -> Equation | None:
         """With the names that may move to make it true: new ones, or parameters, or data."""
         context, known = self.context, self.known
-        if known.definitions.estimates(statement.gap) or known.definitions.holds(t.Partial | Moment, statement.gap):  # type: ignore[arg-type]
+        if known.definitions.estimates(statement.gap) or known.definitions.holds(
+            t.Partial | Moment, statement.gap
+        ):  # type: ignore[arg-type]
             return None
         leaves = sorted(known.definitions.leaves(statement.gap), key=repr)
         columns = [column.name for column in known.problem.columns]
         constants = [name for name in leaves if name in (known.sigma, *known.problem.constants)]
-        response = [name for name in leaves if name == known.problem.response and indices(statement.gap)]
-        for names in (context.unknown(statement.gap), response, constants, [k for k in leaves if k in known.theta], [k for k in leaves if k in columns]):
+        response = [
+            name for name in leaves if name == known.problem.response and indices(statement.gap)
+        ]
+        for names in (
+            context.unknown(statement.gap),
+            response,
+            constants,
+            [k for k in leaves if k in known.theta],
+            [k for k in leaves if k in columns],
+        ):
             if names:
                 return Equation(statement.gap, tuple(names))
         return None

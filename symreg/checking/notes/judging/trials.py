@@ -41,11 +41,17 @@ def samples(context: Context, left: t.Node, right: t.Node, case: Case) -> Iterat
     """For each world in which both sides are defined, their values at each index."""
     definitions = context.known.definitions
     attempts = WITHOUT_MINIMUM if definitions.estimates(left, right) and not case.tied else ATTEMPTS
-    noise = v.NOTHING if case.equations or definitions.holds(t.Partial | Estimate, left, right) else v.ROUNDING
+    noise = (
+        v.NOTHING
+        if case.equations or definitions.holds(t.Partial | Estimate, left, right)
+        else v.ROUNDING
+    )
     failures, case = 0, _as_needed(context, case, left, right)
     for world in context.worlds.of(case):
         try:
-            found = [Sample(world, place, a, b, noise) for place, (a, b) in world.everywhere(left, right)]
+            found = [
+                Sample(world, place, a, b, noise) for place, (a, b) in world.everywhere(left, right)
+            ]
         except v.Undefined:
             if (failures := failures + 1) == attempts:
                 return
@@ -69,7 +75,9 @@ def _as_needed(context: Context, case: Case, *trees: t.Node) -> Case:
     return replace(case, equations=tuple(kept[::-1]))
 
 
-def holds(context: Context, left: t.Node, right: t.Node, case: Case, sign: str = "=") -> bool | None:
+def holds(
+    context: Context, left: t.Node, right: t.Node, case: Case, sign: str = "="
+) -> bool | None:
     """None if no world can tell. A bare objective may have several stationary points."""
     known = context.known
     behind = [known.definitions.get(name, name) for name in known.definitions.uses(left, right)]
@@ -128,7 +136,9 @@ def ratio(context: Context, tree: t.Node, of: t.Node, case: Case = TIED) -> v.Va
     known = context.known
     moving = {*known.theta, *(column.name for column in known.problem.columns)}
     constants = known.definitions.leaves(tree, of) - moving
-    fixed: dict[t.Name, t.Node] = {k: t.node(3) / 4 for k in sorted(constants, key=repr) if not (k.shape or k.row)}
+    fixed: dict[t.Name, t.Node] = {
+        k: t.node(3) / 4 for k in sorted(constants, key=repr) if not (k.shape or k.row)
+    }
     by_rows: dict[int, list[v.Value]] = {}
     with suppress(v.Misfit, v.Undecided):
         for some in islice(samples(context, at(tree, fixed), at(of, fixed), case), 2 * FEW):
@@ -160,7 +170,9 @@ def algebra(context: Context, left: t.Node, right: t.Node) -> Verdict | None:
     free = sorted((k for k in positive if not is_constant(k)), key=repr)
     numbers, matrices = (tuple(k for k in free if bool(k.shape) == way) for way in (False, True))
     found = equal(*sides, Scope(tuple(lower.arrays.items()), numbers, symmetric=matrices))
-    is_plain = scalar(t.Add((left, right)), known.definitions) and not known.definitions.estimates(left, right)
+    is_plain = scalar(t.Add((left, right)), known.definitions) and not known.definitions.estimates(
+        left, right
+    )
     is_anywhere = known.distribution is None or known.distribution.support.low is None
     if found == "false" and not (is_plain and is_anywhere and not known.problem.analysis.is_binary):
         return None

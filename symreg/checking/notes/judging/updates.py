@@ -69,7 +69,9 @@ def update(context: Context, link: Link, believed: Case | None) -> Finding | Non
     rate = rates[0] if rates else next(small, ONE)
     context.declared.update(rates)
     descent = t.Add((statement.left, -(rate * _slope(context.known.loss, statement.left))))
-    said = explanations.why(context, replace(statement, left=descent), replace(link, sign="=", defines=False))
+    said = explanations.why(
+        context, replace(statement, left=descent), replace(link, sign="=", defines=False)
+    )
     return wrong(link.line, say("check.line.no_descent"), *said)
 
 
@@ -97,7 +99,9 @@ def _rates(context: Context, statement: Statement) -> list[t.Name]:
 def _is_update(context: Context, statement: Statement, link: Link) -> bool:
     definitions = context.known.definitions
     if link.sign == "←" or "next" in statement.reading.notes:
-        return not definitions.leaves(statement.right).isdisjoint(definitions.leaves(statement.left))
+        return not definitions.leaves(statement.right).isdisjoint(
+            definitions.leaves(statement.left)
+        )
     right = definitions.get(statement.right, statement.right)  # type: ignore[call-overload]
     is_rated = any(canonical(k.text) in RATES for k in _rates(context, statement))
     is_kept = statement.left in t.terms_of(right) and right != statement.left
@@ -123,12 +127,19 @@ def _closed_form(context: Context, statement: Statement, link: Link) -> Finding 
     """θ^(k) as a formula in k and θ^(0), against the first few steps of the last update rule."""
     variable, step = statement.left, context.steps.get(statement.left)
     counters, starts = indices(statement.right), context.unknown(statement.right)
-    if "iterate" not in statement.reading.notes or not step or len(counters) != 1 or len(starts) != 1:
+    if (
+        "iterate" not in statement.reading.notes
+        or not step
+        or len(counters) != 1
+        or len(starts) != 1
+    ):
         return None
     formula, iterate = at(statement.right, {starts[0]: variable}), variable
     with suppress(Misfit, Undecided, Unread):
         for k in range(INDUCTION_STEPS):
-            now = Statement(statement.reading, iterate, at(formula, {counters[0]: t.node(k)}), iterate)
+            now = Statement(
+                statement.reading, iterate, at(formula, {counters[0]: t.node(k)}), iterate
+            )
             if not holds(context, now.left, now.right, Case()):
                 return wrong(link.line, say("check.line.iterate", count=str(k)))
             iterate = at(step, bindings(variable, iterate))

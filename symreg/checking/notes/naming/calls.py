@@ -48,10 +48,23 @@ _PRINTED = {
 }
 _SIGMOIDS = ("sigma", "g", "expit", "logistic")
 _OPERATORS = {"tr": "trace", "Tr": "trace", "sgn": "sign", "ReLU": "relu", "Softmax": "softmax"}
-_OPERATORS |= {word: word for word in ("trace", "diag", "norm", "softmax", "logsumexp", "det", "logdet")}
+_OPERATORS |= {
+    word: word for word in ("trace", "diag", "norm", "softmax", "logsumexp", "det", "logdet")
+}
 _OPERATORS |= {"transpose": "transpose", "Sigmoid": "sigmoid"}
 _DENSITIES = ("p", "P", "Pr", "f", "prob", "Prob")
-_MOMENTS = {"E": 1, "Var": 2, "var": 2, "V": 2, "Cov": 2, "cov": 2, "SE": 2, "se": 2, "SD": 2, "sd": 2}
+_MOMENTS = {
+    "E": 1,
+    "Var": 2,
+    "var": 2,
+    "V": 2,
+    "Cov": 2,
+    "cov": 2,
+    "SE": 2,
+    "se": 2,
+    "SD": 2,
+    "sd": 2,
+}
 _MOMENTS |= {"Corr": 2, "corr": 2, "Cor": 2, "cor": 2, "Bias": 1, "bias": 1}
 _SLOPE = t.Name("h", sub=(ZERO,))  # the step of f′(u), as the derivative of f(u + h) at 0
 
@@ -90,8 +103,14 @@ def _function(reading: Reading, tree: Applied) -> t.Node | None:
     calls = {getattr(part, "function", "") for part in t.walk(known.problem.written_out)}
     stem = text.rstrip("'")
     printed = _PRINTED.get(GREEK.get(stem, stem) + "′" * text.count("'"))
-    function = _OPERATORS.get(text) or (printed if not calls.isdisjoint(_PRINTED.values()) else None)
-    if text in function_table.SPELLINGS and LETTER.fullmatch(text) and (text not in RATES or text in calls):
+    function = _OPERATORS.get(text) or (
+        printed if not calls.isdisjoint(_PRINTED.values()) else None
+    )
+    if (
+        text in function_table.SPELLINGS
+        and LETTER.fullmatch(text)
+        and (text not in RATES or text in calls)
+    ):
         return function_table.applied(text, reading.meant(tree.args[0]))
     if text in _SIGMOIDS and len(tree.args) == 1:
         if not reading.choose(("sigmoid", text), [True, False][: 1 + (text == "sigma")]):
@@ -103,7 +122,9 @@ def _function(reading: Reading, tree: Applied) -> t.Node | None:
         return None
     u, *rest = (reading.meant(arg) for arg in tree.args)
     if text == "choose":
-        return t.call("factorial", u) / (t.call("factorial", rest[0]) * t.call("factorial", u - rest[0]))
+        return t.call("factorial", u) / (
+            t.call("factorial", rest[0]) * t.call("factorial", u - rest[0])
+        )
     if text == "dot":
         return t.Mul((reading.choose("dot", [u, transposed(u)]), rest[0]))
     if text == "logit":
@@ -117,7 +138,9 @@ def _primed(reading: Reading, tree: Applied) -> t.Node | None:
     plain = replace(tree, name=replace(tree.name, text=tree.name.text[:-1]))
     with reading.within(is_applied=True):
         found = looked_up(reading, replace(plain.name, text=plain.name.text.rstrip("'")))
-    if found and not (found.formals or found.role or plain.name.text.rstrip("'") in (*_SIGMOIDS, *LOG_LIKELIHOODS)):
+    if found and not (
+        found.formals or found.role or plain.name.text.rstrip("'") in (*_SIGMOIDS, *LOG_LIKELIHOODS)
+    ):
         return None
     step = replace(_SLOPE, sup=(t.node(tree.name.text.count("'")),))
     point = reading.meant(tree.args[0])
@@ -134,13 +157,20 @@ def _moment(reading: Reading, tree: Applied) -> t.Node | None:
     """Over the errors, with the inputs fixed. Of columns alone, it may be over the rows."""
     known, word = reading.known, tree.name.text.partition("_")[0]
     written = tree.args[: len(tree.args) - tree.given]
-    if word not in _MOMENTS or len(written) > _MOMENTS[word] or (word == "V" and reading.context.declared):
+    if (
+        word not in _MOMENTS
+        or len(written) > _MOMENTS[word]
+        or (word == "V" and reading.context.declared)
+    ):
         return None
     with reading.within(hats=True):
         args = [reading.meant(arg) for arg in written]
-    if word == "E" and all(is_parameter(reading, u) for u in args) and set(t.names(*args)) >= set(known.orders[0]):
-        if reading.choose("E is the loss", [True, False]):
-            return None
+    if (
+        word == "E"
+        and all(is_parameter(reading, u) for u in args)
+        and set(t.names(*args)) >= set(known.orders[0])
+    ) and reading.choose("E is the loss", [True, False]):
+        return None
     word = word.lower()
     leaves = known.definitions.leaves(*args)
     is_bare = all(indices(u) == (t.ROW,) for u in args) and leaves <= set(known.columns.values())
@@ -150,7 +180,9 @@ def _moment(reading: Reading, tree: Applied) -> t.Node | None:
     if is_bare and reading.choose("sample", [True, False]):
         if word == "e":
             return t.mean(args[0])
-        spread = reading.divided([centred_products(args[0], args[-1]) / u for u in (t.COUNT - 1, t.COUNT)])
+        spread = reading.divided(
+            [centred_products(args[0], args[-1]) / u for u in (t.COUNT - 1, t.COUNT)]
+        )
         return t.call("sqrt", spread) if word == "sd" else spread
     if word != "e" and leaves and leaves <= set(known.theta):  # Var(m) can only be of the estimate
         args = [reading.estimated(u) for u in args]
@@ -163,7 +195,9 @@ def _moment(reading: Reading, tree: Applied) -> t.Node | None:
         return known.moment(args[0]) - estimate.name
     spread = known.moment(args[0], args[-1])
     if word in ("corr", "cor"):
-        return spread / t.call("sqrt", known.moment(args[0], args[0]) * known.moment(args[-1], args[-1]))
+        return spread / t.call(
+            "sqrt", known.moment(args[0], args[0]) * known.moment(args[-1], args[-1])
+        )
     if (word == "se" or tree.name.accent) and known.sigma not in known.theta:
         s = t.call("sqrt", known.variance_estimates(reading.objective())[-1])
         spread = reading.choose("estimated", [at(spread, {known.sigma: s}), spread])
@@ -178,7 +212,9 @@ def distribution_named(text: str) -> Distribution | None:
     return next(found, None) if text[:1].isupper() else None
 
 
-def log_density(reading: Reading, distribution: Distribution, y: t.Node, args: list[t.Node]) -> t.Node:
+def log_density(
+    reading: Reading, distribution: Distribution, y: t.Node, args: list[t.Node]
+) -> t.Node:
     """The second argument of a normal is its variance, which may be a matrix."""
     if len(args) != len(distribution.arguments):
         raise Unread(f"{distribution.name} takes {len(distribution.arguments)} arguments.")
@@ -198,7 +234,11 @@ def _density(reading: Reading, tree: Applied) -> t.Node | None:
     if distribution and len(tree.args) == len(distribution.arguments) + 1:
         y, *args = (reading.meant(arg) for arg in tree.args)
         return t.call("exp", log_density(reading, distribution, y, args))
-    response = known.problem.likelihood.law.variable if known.problem.likelihood else known.problem.response
+    response = (
+        known.problem.likelihood.law.variable
+        if known.problem.likelihood
+        else known.problem.response
+    )
     subject = first.left if isinstance(first, t.Relation) else first
     if tree.name.text.partition("_")[0] not in _DENSITIES or not isinstance(subject, t.Name):
         return None
@@ -214,14 +254,20 @@ def _density(reading: Reading, tree: Applied) -> t.Node | None:
     if isinstance(first, t.Relation):
         value = reading.meant(first.right)
         if response.shape and reading.shape(value) == (1, 1):  # a class, by its number
-            return indexed(reading, Meaning(known.prediction or row, "loose", (getattr(value, "letter", "1"),)))
+            return indexed(
+                reading, Meaning(known.prediction or row, "loose", (getattr(value, "letter", "1"),))
+            )
         if known.definitions.leaves(value) != {response}:
             row = at(row, {response: value})
     letters = [k for k in indices(y) if k != t.ROW]
-    is_joint = not indices(y) or (not letters and reading.choose("joint", [not reading.in_sum, reading.in_sum]))
+    is_joint = not indices(y) or (
+        not letters and reading.choose("joint", [not reading.in_sum, reading.in_sum])
+    )
     whole = known.log_likelihood(reading.dispersion())
     density = t.call("exp", whole if is_joint and whole else row)
-    density = _at_estimates(reading, density, [a for a in tree.args[1:] if not isinstance(a, t.Relation)])
+    density = _at_estimates(
+        reading, density, [a for a in tree.args[1:] if not isinstance(a, t.Relation)]
+    )
     return on_row(density, letters[0]) if letters else density
 
 
@@ -237,13 +283,15 @@ def _at_estimates(reading: Reading, tree: t.Node, args: list[t.Node]) -> t.Node:
 def _without_hats(tree: t.Node) -> t.Node:
     if isinstance(tree, t.Name):
         text = re.sub("_?hat|\u0302", "", tree.text)
-        return replace(tree, text=text, accent="" if tree.accent in ("hat", "star") else tree.accent)
+        return replace(
+            tree, text=text, accent="" if tree.accent in ("hat", "star") else tree.accent
+        )
     return t.map_children(tree, _without_hats)
 
 
 def _value(reading: Reading, tree: Applied, found: Meaning) -> t.Node | None:
     """A function's value. None if the name is only a factor."""
-    known, definitions = reading.known, reading.known.definitions
+    definitions = reading.known.definitions
     is_likelihood = canonical(tree.name.text.partition("_")[0]) in LOG_LIKELIHOODS
     is_function = found.formals or found.role in ("loss", "model", "fit") or is_likelihood
     with reading.within(in_sum=True):
@@ -263,7 +311,9 @@ def _value(reading: Reading, tree: Applied, found: Meaning) -> t.Node | None:
     if may_multiply and not reading.choose(("function", tree), [is_listed[0], not is_listed[0]]):
         return None
     if all(is_listed):
-        hatted = [arg for arg, u in zip(tree.args, args, strict=True) if not varies(u) and not indices(u)]
+        hatted = [
+            arg for arg, u in zip(tree.args, args, strict=True) if not varies(u) and not indices(u)
+        ]
         head = _at_estimates(reading, head, hatted)
         rows = [u.values[0] for u in args if isinstance(u, At) and u.variables == (t.ROW,)]
         if varies(head) and any(isinstance(definitions.get(u), Stack) for u in args):  # type: ignore[call-overload]
@@ -288,10 +338,15 @@ def _formals(reading: Reading, found: Meaning, count: int) -> tuple[t.Node, ...]
 def _is_listed(reading: Reading, written: t.Node, arg: t.Node, head: t.Node) -> bool:
     """Whether an argument only shows what the function depends on, as in h(x) and J(θ)."""
     written = ungrouped(written)
-    if isinstance(written, t.Pow) and [u.text for u in written_names(written)] in (["sigma"], ["σ"]):
+    if isinstance(written, t.Pow) and [u.text for u in written_names(written)] in (
+        ["sigma"],
+        ["σ"],
+    ):
         return True
-    return isinstance(written, t.Name | Applied) and written != t.Name("`u`") and not (
-        isinstance(arg, t.Name) and arg in reading.locals.values()
+    return (
+        isinstance(written, t.Name | Applied)
+        and written != t.Name("`u`")
+        and not (isinstance(arg, t.Name) and arg in reading.locals.values())
     )
 
 

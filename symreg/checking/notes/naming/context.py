@@ -62,8 +62,14 @@ class Page:
         parts = [part for chain in chains for part in written_parts(*chain.trees)]
         sums = [part for part in parts if isinstance(part, Ranged)]
         self.letters = {*"ijkl", *(part.index for part in sums if part.index)}
-        limits = (ungrouped(part.limits[1]) for part in sums if part.limits[1:] and part.index not in "jkl")
-        self.counts = {name.text for name in limits if isinstance(name, t.Name)} - words - {*"pkdKD"}
+        limits = (
+            ungrouped(part.limits[1])
+            for part in sums
+            if part.limits[1:] and part.index not in "jkl"
+        )
+        self.counts = (
+            {name.text for name in limits if isinstance(name, t.Name)} - words - {*"pkdKD"}
+        )
         derivatives = [part for part in parts if isinstance(part, t.Partial)]
         heads = filter(None, (head_of(part.body) for part in derivatives))
         self.differentiated = {self.slot(head.name) for head in heads}
@@ -74,7 +80,11 @@ class Page:
         self.in_matrices: dict[int, bool] = {}  # whether a chain, by its id, is written in them
         self.equations: dict[Slot, list[Chain]] = {}  # with a name alone on the left
         for chain in chains:
-            if chain.sides[1:] and chain.sides[1].sign in "=←" and (head := head_of(chain.sides[0].tree)):
+            if (
+                chain.sides[1:]
+                and chain.sides[1].sign in "=←"
+                and (head := head_of(chain.sides[0].tree))
+            ):
                 self.equations.setdefault(self.slot(head.name), []).append(chain)
 
     def slot(self, name: t.Name) -> Slot:
@@ -103,6 +113,7 @@ class Context:
     worlds: Worlds
     defined: dict[Slot, Definition] = field(default_factory=dict)
     settled: dict[Any, tuple[int, ...]] = field(default_factory=dict)  # the options still open
+    pinned: set[Any] = field(default_factory=set)  # the choices that a definition settled
     passed: set[int] = field(default_factory=set)  # the ids of the chains up to this one
     used: set[t.Name] = field(default_factory=set)  # in a line that was right
     confirmed: set[Key] = field(default_factory=set)  # the conventional names in such a line

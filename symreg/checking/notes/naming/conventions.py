@@ -125,7 +125,9 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
     known, (text, accent, _) = reading.known, key
     prediction, residual = known.prediction, known.residual
     if accent == "bar" and (values := known.columns.get(text)):
-        weights = [c for c in known.columns.values() if c not in (*known.inputs, known.problem.response)]
+        weights = [
+            c for c in known.columns.values() if c not in (*known.inputs, known.problem.response)
+        ]
         weighted = [t.Sum(w * values) / t.Sum(w) for w in t.unique(weights)]
         return Convention([known.name(text, t.mean(values), "bar")], weighted, firm=True)
     if not accent and text in known.columns:
@@ -135,7 +137,12 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
     response = known.columns.get(text) == known.problem.response
     label = getattr(known.problem.label, "function", None)
     if (accent and response) or text in (*PREDICTIONS, label):
-        return Convention([reading.fit(prediction)], firm=text != "h", role="model", is_guess=scripts == ("0",) and not accent)
+        return Convention(
+            [reading.fit(prediction)],
+            firm=text != "h",
+            role="model",
+            is_guess=scripts == ("0",) and not accent,
+        )
     if text in OFTEN_PREDICTIONS and (scripts or key.bold or reading.is_applied or text != "P"):
         fitted = reading.estimated(prediction) if accent else reading.fit(prediction, text)
         return Convention([fitted], role="model", is_guess=text != "p")
@@ -177,7 +184,9 @@ def _of_fit(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention 
     response = known.problem.response
     if scripts or not (known.residual and known.prediction and response):
         return None
-    if text in ("sigma", "sigma2") and key.accent == "hat" or (text in ("s", "s2", "se", "RSE") and not key.accent):
+    if (text in ("sigma", "sigma2") and key.accent == "hat") or (
+        text in ("s", "s2", "se", "RSE") and not key.accent
+    ):
         squares = known.variance_estimates(reading.objective())[:: 1 if key.accent else -1]
         usual = squares if text.endswith("2") else [t.call("sqrt", u) for u in squares]
         return Convention(usual, firm=bool(key.accent), role="fit")
@@ -199,7 +208,12 @@ def _of_fit(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention 
         return Convention(usual, [error / (2 * n), known.loss], firm=True, role="fit")
     if text in ("R2", "R", "Rsquared", "Rsq"):
         share = 1 - reading.estimated(squares) / total
-        return Convention([t.call("sqrt", share) if text == "R" else share], firm=text != "R", role="fit", is_guess=text == "R" and reading.has_matrix_notation)
+        return Convention(
+            [t.call("sqrt", share) if text == "R" else share],
+            firm=text != "R",
+            role="fit",
+            is_guess=text == "R" and reading.has_matrix_notation,
+        )
     return None
 
 
@@ -221,7 +235,9 @@ def _of_data(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
         divided = [total / (n - 1), total / n]
         if first == pair and kind != "SS":
             roots = [t.call("sqrt", w) for w in divided]
-            return Convention([reading.divided(roots)], [t.Sum(u), total] * (kind == "S"), firm=True)
+            return Convention(
+                [reading.divided(roots)], [t.Sum(u), total] * (kind == "S"), firm=True
+            )
         if kind[0] == "s":
             return Convention([reading.divided(divided)], [total], firm=True)
         return Convention([total], [*divided, n * total, t.Sum(u * v), t.mean(u * v)], firm=True)
@@ -231,11 +247,15 @@ def _of_data(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
 def _of_matrices(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
     known, text = reading.known, key.text
     is_best_rate = key == Key("eta", "star")
-    if not is_best_rate and (key.accent or text not in ("H", "P", "M", "R", "C", "lambdamax", "lambdamin")):
+    if not is_best_rate and (
+        key.accent or text not in ("H", "P", "M", "R", "C", "lambdamax", "lambdamin")
+    ):
         return None
     vector = column(*reading.order())
     hessian = known.name("H", t.Partial(known.loss, (vector, vector)))  # type: ignore[arg-type]
-    ends = {end: known.name(f"λ_{end}", t.call(f"{end}_eigenvalue", hessian)) for end in ("min", "max")}
+    ends = {
+        end: known.name(f"λ_{end}", t.call(f"{end}_eigenvalue", hessian)) for end in ("min", "max")
+    }
     if is_best_rate:
         return Convention([2 / (ends["min"] + ends["max"])], is_guess=True)
     if text.startswith("lambda"):
@@ -261,7 +281,9 @@ def _of_sizes(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conventio
         return Convention([known.sigma])
     if text == "sigma2":
         return Convention([known.sigma**2])
-    own: list[t.Node] = [size for size in reading.sizes() if getattr(size, "letter", "") == text.lower()]
+    own: list[t.Node] = [
+        size for size in reading.sizes() if getattr(size, "letter", "") == text.lower()
+    ]
     if text in (*COUNTS, *reading.page.counts) and not own:
         return Convention([t.COUNT], firm=True)
     if own or (text in ("p", "k", "d", "K", "D") and known.coefficients):
@@ -279,7 +301,13 @@ def _merged(*rules: Rule) -> Rule:
             return found[0] if found else None
         usual = t.unique(tree for each in found for tree in each.usual)
         defined = [tree for each in found for tree in each.defined]
-        return Convention(usual, defined, role=found[0].role, lasting=False, is_guess=all(c.is_guess for c in found))
+        return Convention(
+            usual,
+            defined,
+            role=found[0].role,
+            lasting=False,
+            is_guess=all(c.is_guess for c in found),
+        )
 
     return rule
 
@@ -293,7 +321,12 @@ def _correlation(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conven
 
 def _variable(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
     """A Greek letter that is differentiated by, such as the scale of a density."""
-    if scripts or key != Key(key.text) or key.text not in GREEK or key.text not in reading.page.variables:
+    if (
+        scripts
+        or key != Key(key.text)
+        or key.text not in GREEK
+        or key.text not in reading.page.variables
+    ):
         return None
     return Convention([reading.scalar(key.text)])
 

@@ -51,7 +51,9 @@ def _moved(tree: t.Node) -> list[t.Name]:
 
 def _by(reading: Reading, body: t.Node, variable: t.Node) -> t.Node:
     definitions = reading.known.definitions
-    while isinstance(variable, t.Name) and isinstance(definitions.get(variable), t.Name | t.Matrix | Stack):
+    while isinstance(variable, t.Name) and isinstance(
+        definitions.get(variable), t.Name | t.Matrix | Stack
+    ):
         variable = definitions[variable]
     names, used = _moved(variable), definitions.uses(body)
     hats = {name: u.name for name in names if isinstance(u := definitions.get(name), Estimate)}
@@ -63,9 +65,9 @@ def _by(reading: Reading, body: t.Node, variable: t.Node) -> t.Node:
         if isinstance(inner, At) and not set(names).isdisjoint(inner.variables):
             return At(_by(reading, inner.body, variable), inner.variables, inner.values)
         estimates = reading.known.estimates(reading.objective())
-        if not used.isdisjoint(estimates.get(name) for name in names):
-            if reading.choose("by the estimate", [True, False]):
-                return _by(reading, body, t.substitute(variable, estimates))
+        is_hatted = not used.isdisjoint(estimates.get(name) for name in names)
+        if is_hatted and reading.choose("by the estimate", [True, False]):
+            return _by(reading, body, t.substitute(variable, estimates))
     for name in names:
         if name in definitions and name not in hats:
             body = _through(reading, body, name)

@@ -75,7 +75,11 @@ def factors(reading: Reading, tree: t.Node) -> list[t.Node]:
             return [t.Add(tuple(map(read, _with_whole_sums(terms))))]
         case t.Call("abs", (arg,)):
             rows, columns = reading.shape(inner := read(arg))
-            return [t.call("abs" if rows * columns == 1 else "det" if rows == columns else "norm", inner)]
+            return [
+                t.call(
+                    "abs" if rows * columns == 1 else "det" if rows == columns else "norm", inner
+                )
+            ]
         case t.Call(">", (u, v)) if not _compares(reading):
             return [t.call("step", read(u) - read(v))]  # the slope of a corner
         case t.Sum(body):
@@ -156,7 +160,9 @@ def _with_whole_sums(terms: tuple[t.Node, ...]) -> tuple[t.Node, ...]:
     """
     first, second, *rest = terms
     parts = list(t.walk(second))
-    has_logarithm = any(isinstance(u, t.Call | Unbracketed) and u.function in ("log", "ln") for u in parts)
+    has_logarithm = any(
+        isinstance(u, t.Call | Unbracketed) and u.function in ("log", "ln") for u in parts
+    )
     has_index = any(u.text.endswith("_i") or t.Name("i") in u.sup for u in t.names(second))
     if not has_logarithm or not has_index or any(isinstance(u, Ranged) for u in parts):
         return terms

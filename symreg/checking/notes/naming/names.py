@@ -66,20 +66,25 @@ class Meaning:
 def looked_up(reading: Reading, name: t.Name) -> Meaning | None:
     """A later line defines a name only if nothing else gives it a meaning."""
     letters = reading.page.letters | set(COUNTS) - reading.known.words
+    is_data = False
     for looks_ahead in (False, True):
         for spelling in spellings(name, letters):
             with reading.within(looks_ahead=looks_ahead):
-                options = filter(None, _sources(reading, spelling))
-                found = next((u for u in options if _takes(reading, u, spelling.scripts)), None)
-            if found:
-                return replace(found, scripts=spelling.scripts, is_bold=spelling.key.bold)
+                for found in filter(None, _sources(reading, spelling)):
+                    if _takes(reading, found, spelling.scripts):
+                        return replace(found, scripts=spelling.scripts, is_bold=spelling.key.bold)
+                    is_data |= found.tree in reading.known.inputs
+    if is_data:
+        raise Misfit  # an input with too many indices is not something else
     return None
 
 
 def _takes(reading: Reading, found: Meaning, scripts: tuple[str, ...]) -> bool:
     """Whether it has an axis for each index."""
     room = varies(found.tree) + len(found.letters)
-    return len(scripts) <= room or len(scripts) <= room + sum(k > 1 for k in reading.shape(found.tree))
+    return len(scripts) <= room or len(scripts) <= room + sum(
+        k > 1 for k in reading.shape(found.tree)
+    )
 
 
 def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
@@ -100,7 +105,11 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
                 if not is_either or reading.choose(("written", key), [True, False]):
                     yield found
     ahead = next(filter(None, map(context.ahead, slots[:2])), None)
-    if key == reading.newly or cues.supposes(reading.chain) or any(canonical(k.text) == key.text and k.shape for k in context.declared):
+    if (
+        key == reading.newly
+        or cues.supposes(reading.chain)
+        or any(canonical(k.text) == key.text and k.shape for k in context.declared)
+    ):
         ahead = None
     if usual and usual.is_guess and key not in context.confirmed and key != reading.newly:
         is_declared = any(canonical(name.text) == key.text for name in context.declared)
@@ -119,7 +128,12 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
             source = "firm" if usual.firm else "loose"
             yield Meaning(tree, source, role=usual.role, origin=usual.origin)  # type: ignore[arg-type]
     yield _accented(reading, key, scripts) if key.accent else _capital(reading, key, scripts)
-    if reading.looks_ahead and (key, False) in reading.page.differentiated and not key.accent and not scripts:
+    if (
+        reading.looks_ahead
+        and (key, False) in reading.page.differentiated
+        and not key.accent
+        and not scripts
+    ):
         losses = [known.loss, *known.row_losses]
         loss = reading.choose((key, False), losses, lasting=True)
         reading.notes |= {"example"} if loss != known.loss else set()
@@ -176,7 +190,9 @@ def _read_ahead(reading: Reading, chain: Chain, key: Key) -> Meaning | None:
     if isinstance(body := chain.sides[1].tree, Unread):
         raise Unread(f"it needs {quote(head.name.text)}, from line {chain.line}.")
     try:
-        with reading.within(defining=(*reading.defining, key), chain=chain, in_sum=False, locals={}):
+        with reading.within(
+            defining=(*reading.defining, key), chain=chain, in_sum=False, locals={}
+        ):
             written = definition(reading, head, body)
     except Circular:
         if reading.defining:
@@ -191,13 +207,17 @@ def definition(reading: Reading, head: Head, body: t.Node) -> Definition:
     formals, bound = [], {}
     for formal in head.formals:
         found = looked_up(reading, formal) if isinstance(formal, t.Name) else None
-        is_own = found and (found.source == "model" or not varies(found.tree) or found.tree in reading.known.inputs)
+        is_own = found and (
+            found.source == "model" or not varies(found.tree) or found.tree in reading.known.inputs
+        )
         if isinstance(formal, t.Name) and not is_own:
             bound[formal.text] = t.Name(formal.text, sub=(t.node(2),))
             reading.context.declared.add(bound[formal.text])
         with reading.within(locals={**reading.locals, **bound}, in_sum=True):
             formals.append(reading.meant(formal))
-    with reading.within(locals={**reading.locals, **bound}, in_sum=bool(scripts), is_defining=False):
+    with reading.within(
+        locals={**reading.locals, **bound}, in_sum=bool(scripts), is_defining=False
+    ):
         tree = reading.meant(body)
     letters = [index(script) for script in scripts]
     for letter in letters:
@@ -234,8 +254,12 @@ def _is_factor(reading: Reading, name: t.Name) -> bool:
     """Not every letter that has a convention, or any word would be a product."""
     text = name.text.rstrip("'")
     found = looked_up(reading, replace(name, text=text))
-    is_own = found is not None and (found.source in ("model", "writer") or canonical(text) in reading.known.columns)
-    return is_own or text in COUNTS or (len(text) == 1 and text.isupper() and _is_known(reading, name))
+    is_own = found is not None and (
+        found.source in ("model", "writer") or canonical(text) in reading.known.columns
+    )
+    return (
+        is_own or text in COUNTS or (len(text) == 1 and text.isupper() and _is_known(reading, name))
+    )
 
 
 def _is_known(reading: Reading, name: t.Name) -> bool:
@@ -261,7 +285,9 @@ def named(reading: Reading, name: t.Name) -> t.Node:
         return named(reading, replace(name, sup=())) ** named(reading, t.Name("i"))
     if found is None:
         return _free(reading, name)
-    reading.notes |= {"hat"} if name.accent and reading.known.definitions.estimates(found.tree) else set()
+    reading.notes |= (
+        {"hat"} if name.accent and reading.known.definitions.estimates(found.tree) else set()
+    )
     reading.notes |= {found.role} if found.role else set()
     tree = indexed(reading, found)
     if found.scripts or not varies(tree):
@@ -285,7 +311,11 @@ def _unit(reading: Reading, name: t.Name) -> t.Node | None:
         return None
     if reading.page.slot(name) in reading.context.defined:
         return None
-    size = t.COUNT if below in COUNTS[:2] and not reading.known.families.get("theta") else reading.choose(("size", name.text), reading.sizes())
+    size = (
+        t.COUNT
+        if below in COUNTS[:2] and not reading.known.families.get("theta")
+        else reading.choose(("size", name.text), reading.sizes())
+    )
     return identity(size) if stem == "I" else ones((size, ONE))
 
 
@@ -306,11 +336,17 @@ def _iterate(reading: Reading, name: t.Name) -> t.Node | None:
     """θ^(k) and θ_t are the parameters now, and θ^(k+1) what an update rule makes of them."""
     stem, _, below = name.text.rpartition("_")
     counters = [counter.text for counter in t.names(*name.sup)]
-    counter, plain = (counters[-1], replace(name, sup=())) if counters else (below, replace(name, text=stem))
+    counter, plain = (
+        (counters[-1], replace(name, sup=())) if counters else (below, replace(name, text=stem))
+    )
     is_numbered = bool(counters) and counter.isdigit()
-    if not plain.text or not (is_numbered or re.fullmatch("[tknm]|old", counter) or NEXT.fullmatch(counter)):
+    if not plain.text or not (
+        is_numbered or re.fullmatch("[tknm]|old", counter) or NEXT.fullmatch(counter)
+    ):
         return None
-    found = None if canonical(plain.text + counter) in reading.known.own else looked_up(reading, plain)
+    found = (
+        None if canonical(plain.text + counter) in reading.known.own else looked_up(reading, plain)
+    )
     if found is None or not (is_parameter(reading, found.tree)):
         return None
     if not counters and counter in ("k", "n", "m") and reading.shape(found.tree) != (1, 1):
@@ -373,7 +409,9 @@ def indexed(reading: Reading, found: Meaning) -> t.Node:
 def _row_script(reading: Reading, scripts: list[str], axes: int, is_bold: bool) -> str | None:
     if len(scripts) > axes:
         likely = sorted(scripts, key=lambda script: (script != "i", script.isdigit()))
-        return likely[0] if likely[0] == "i" or not axes else reading.choose(("row", *scripts), likely)
+        return (
+            likely[0] if likely[0] == "i" or not axes else reading.choose(("row", *scripts), likely)
+        )
     first = scripts[0]
     is_row = is_bold or (first not in "jkl" and not first.isdigit())
     return first if reading.choose(("axis", first), [is_row, not is_row]) else None
@@ -400,9 +438,13 @@ def _free(reading: Reading, name: t.Name) -> t.Node:
     if len(scripts) == 1:
         rows = replace(free, row=True)
         options = [rows, *(replace(free, shape=(size, ONE)) for size in reading.sizes()[1:])]
-        tree = reading.choose(("free", key, 1), options if reading.may_hold_arrays else [rows], lasting=True)
+        tree = reading.choose(
+            ("free", key, 1), options if reading.may_hold_arrays else [rows], lasting=True
+        )
         return indexed(reading, Meaning(tree, "loose", scripts))
-    declared = [u for u in reading.context.declared if (u.text, u.accent) == (free.text, free.accent)]
+    declared = [
+        u for u in reading.context.declared if (u.text, u.accent) == (free.text, free.accent)
+    ]
     if not (declared := [u for u in declared if not u.row]):
         reading.notes.add("free")
         declared = _shaped(reading, free, name, bool(scripts))

@@ -58,7 +58,9 @@ class Quantities:
         self.theta, self.name = problem.theta, self.definitions.name
         self.words = {name.text for name in problem.names}
         self.own: dict[str, t.Node] = {canonical(k): t.decimal(v) for k, v in problem.fixed}
-        self.own |= {canonical(k): name for k, name in zip(problem.parameters, self.theta, strict=True)}
+        self.own |= {
+            canonical(k): name for k, name in zip(problem.parameters, self.theta, strict=True)
+        }
         names = t.names(problem.written_out, *(column.name for column in problem.columns))
         self.own |= {canonical(name.text): name for name in names if not is_constant(name)}
         self.sigma = self.own_scale or t.Name("σ", sub=(t.Name("ε"),) * ("σ" in self.words))
@@ -203,7 +205,9 @@ class Quantities:
         if family is None or self.prediction is None:
             return None
         phi = t.Name("`dispersion`")
-        expr: sp.Expr = getattr(family, formula)(family.mean(P), *[symbol(phi)] * (formula != "variance"))
+        expr: sp.Expr = getattr(family, formula)(
+            family.mean(P), *[symbol(phi)] * (formula != "variance")
+        )
         return t.substitute(from_sympy(expr), {PREDICTION: self.prediction, phi: dispersion})
 
     def log_density(self, dispersion: t.Node) -> t.Node | None:
@@ -253,7 +257,7 @@ class Quantities:
         return {name: self.name(name.text, body, "hat") for name, body in found.items()}
 
     def objectives(self) -> Iterator[t.Node]:
-        """What a hat may mark the minimum of: the loss, or what errors of unequal spread make it."""
+        """What an estimate may minimise: the loss, or its form for errors of unequal spread."""
         yield self.loss
         if self.variance is not None and self.residual is not None:
             errors = self.table(self.residual, "r")

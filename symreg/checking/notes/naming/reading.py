@@ -22,7 +22,8 @@ from symreg.core.lexicon import GREEK
 
 T = TypeVar("T")
 
-MOST_READINGS = 120
+MOST_READINGS = 250
+MOST_DEPARTURES = 3  # from the usual options, in one reading
 _OF_ARRAYS = ("transpose", "norm", "norm1", "det", "hadamard")
 
 
@@ -57,21 +58,28 @@ class Reading:
             getattr(part, "function", "") in _OF_ARRAYS
             or isinstance(part, t.Matrix)
             or (isinstance(part, t.Name) and (part.shape or "'" in part.text or part.text in "X∇I"))
-            or (isinstance(part, t.Name) and part.text[0].isupper() and part.text in self.page.arrays)
+            or (
+                isinstance(part, t.Name)
+                and part.text[0].isupper()
+                and part.text in self.page.arrays
+            )
             or (isinstance(part, t.Pow) and getattr(part.exponent, "text", "") == "T")
             for part in written_parts(*self.chain.trees)
         )
 
     @property
     def may_hold_arrays(self) -> bool:
-        return self.has_matrix_notation or self.known.problem.has_arrays or bool(self.known.families)
+        return (
+            self.has_matrix_notation or self.known.problem.has_arrays or bool(self.known.families)
+        )
 
     def choose(self, key: Any, options: Sequence[T], lasting: bool = False) -> T:
         """The same option wherever the line asks with this key."""
         if len(options) == 1:
             return options[0]
         if key not in self.trail:
-            settled = self.context.settled.get(key) if lasting and not self.is_lenient else None
+            is_open = self.is_lenient and (self.is_defining or key not in self.context.pinned)
+            settled = self.context.settled.get(key) if lasting and not is_open else None
             allowed = [k for k in settled or () if k < len(options)] or list(range(len(options)))
             pick = self.picks.get(key, allowed[0])
             self.trail[key] = (pick, tuple(k for k in allowed if k != pick))
@@ -130,6 +138,9 @@ class Reading:
 
     def fit(self, tree: t.Node, apart: str = "") -> t.Node:
         """ŷ, e and SSE are written for any parameters, and also for the best."""
+        trees = self.chain.trees
+        if isinstance(trees[0], t.Partial) and not self.hats and t.node(0) not in trees:
+            return tree  # a derivative is being worked out
         fitted = self.choose(("fitted", apart), [self.hats, not self.hats])
         return self.estimated(tree) if fitted else tree
 
@@ -142,18 +153,24 @@ class Reading:
         name = self.known.name(getattr(row, "text", "X"), Stack(row))
         if not self.known.problem.has_arrays:
             return name
-        return self.choose(("layout", self.shape(row) == (1, 1)), [name, transposed(name)], lasting=True)
+        return self.choose(
+            ("layout", self.shape(row) == (1, 1)), [name, transposed(name)], lasting=True
+        )
 
     def sizes(self) -> list[t.Node]:
         """The lengths that an axis may have."""
         sides = (side for name in self.known.problem.names for side in shape_of(name))
-        return list(t.unique([t.COUNT, *(s for s in sides if s != ONE), self.known.parameter_count]))
+        return list(
+            t.unique([t.COUNT, *(s for s in sides if s != ONE), self.known.parameter_count])
+        )
 
     def dispersion(self) -> t.Node:
         """σ², or whatever other letter the notes differentiate their likelihood by."""
         known = self.known
         taken = {*known.own, "sigma", "theta", "beta", *COUNTS}
-        letters = [self.scalar(text) for text in self.page.variables if text in GREEK and text not in taken]
+        letters = [
+            self.scalar(text) for text in self.page.variables if text in GREEK and text not in taken
+        ]
         self.context.worlds.positive.update(letters)
         if known.distribution is NORMAL:
             options = [known.sigma**2, *(u**2 for u in letters), *letters]
@@ -189,7 +206,11 @@ class Reading:
                 return t.add(*map(pruned, kept))
             if isinstance(tree, t.Call) and tree.function == "log":
                 return t.substitute(tree, {t.PI: ONE / 2})
-            return t.map_children(tree, pruned) if isinstance(tree, t.Sum | t.Neg | t.Div | t.Mul) else tree
+            return (
+                t.map_children(tree, pruned)
+                if isinstance(tree, t.Sum | t.Neg | t.Div | t.Mul)
+                else tree
+            )
 
         return pruned(whole)
 
@@ -221,7 +242,7 @@ def readings(
         except (Unread, v.Misfit, v.OutOfRange, v.Undecided) as error:
             found = error
         yield reading, found
-        keys = list(reading.trail)
+        keys = list(reading.trail) if len(picks) < MOST_DEPARTURES else []
         last = max((k for k, key in enumerate(keys) if key in picks), default=-1)
         pending += ({**picks, key: k} for key in keys[last + 1 :] for k in reading.trail[key][1])
     raise v.Undecided("ambiguous")

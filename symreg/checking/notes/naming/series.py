@@ -7,7 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from symreg.checking.notes.naming.reading import Reading
-from symreg.checking.notes.reading.syntax import DOT, Applied, Ranged, Unread, ungrouped, written_names
+from symreg.checking.notes.reading.syntax import (
+    DOT,
+    Applied,
+    Ranged,
+    Unread,
+    ungrouped,
+    written_names,
+)
 from symreg.checking.notes.worlds.nodes import (
     ONE,
     ZERO,
@@ -29,17 +36,24 @@ _RUNNING = "l"  # the index that dots are given
 
 def ranged(reading: Reading, tree: Ranged) -> t.Node:
     whole = t.Product if tree.product else t.Sum
-    if not tree.index and not tree.product and not tree.limits and reading.may_hold_arrays:
-        if reading.choose("entries", [False, True]):
-            with reading.within(in_sum=False):
-                return t.call("sum", reading.meant(tree.body))
+    is_bare = not (tree.index or tree.product or tree.limits)
+    if is_bare and reading.may_hold_arrays and reading.choose("entries", [False, True]):
+        with reading.within(in_sum=False):
+            return t.call("sum", reading.meant(tree.body))
     letter = index(tree.index or "i")
     with reading.within(in_sum=True, locals={**reading.locals, letter.letter: letter}):
         body = reading.meant(tree.body)
     if not tree.index and letter not in indices(body):  # Σ x_j runs over j
-        letter = next((k for k in indices(body) if k != t.ROW and k.letter not in reading.locals), letter)
+        letter = next(
+            (k for k in indices(body) if k != t.ROW and k.letter not in reading.locals), letter
+        )
     if tree.but:
-        body = t.call("where", t.call("!=", letter, index(tree.but)), body, ONE if tree.product else ZERO * body)
+        body = t.call(
+            "where",
+            t.call("!=", letter, index(tree.but)),
+            body,
+            ONE if tree.product else ZERO * body,
+        )
     first, *rest = map(ungrouped, tree.limits or (ONE,))
     is_used = letter in indices(body)
     if is_used and not numbers_rows(body, letter) and (not rest or isinstance(rest[0], t.Name)):
@@ -55,7 +69,9 @@ def ranged(reading: Reading, tree: Ranged) -> t.Node:
     if not limits[1:]:
         limits += (t.COUNT,)
     is_of_rows = numbers_rows(body, letter) or not is_used
-    return Series(on_row(body, letter) if varies(body) and is_of_rows else body, letter, limits, tree.product)
+    return Series(
+        on_row(body, letter) if varies(body) and is_of_rows else body, letter, limits, tree.product
+    )
 
 
 def _numbered(tree: t.Node, last: str, script: str) -> t.Node:
@@ -86,7 +102,9 @@ def _alike(a: t.Node, b: t.Node) -> bool:
 def _pattern(before: Sequence[t.Node], final: t.Node) -> tuple[int, t.Node, tuple[t.Node, t.Node]]:
     """How many of the items before the dots are of a run with the last, its body and its limits."""
     names = written_names(final)
-    scripts = "".join(name.text.partition("_")[2] + "".join(k.text for k in t.names(*name.sup)) for name in names)
+    scripts = "".join(
+        name.text.partition("_")[2] + "".join(k.text for k in t.names(*name.sup)) for name in names
+    )
     for last in t.unique(filter(str.isalpha, scripts)):
         for top in range(len(before) + 1):
             count = 0
@@ -95,7 +113,11 @@ def _pattern(before: Sequence[t.Node], final: t.Node) -> tuple[int, t.Node, tupl
             ):
                 count += 1
             if count:
-                return count, _numbered(final, last, _RUNNING), (t.node(top - count + 1), t.Name(last))
+                return (
+                    count,
+                    _numbered(final, last, _RUNNING),
+                    (t.node(top - count + 1), t.Name(last)),
+                )
     raise Unread("it is not clear what the dots stand for.")
 
 
@@ -131,6 +153,8 @@ def stacked(reading: Reading, tree: t.Matrix) -> t.Node:
     with reading.within(in_sum=True, locals={**reading.locals, letter.letter: letter}):
         body = reading.meant(typical)
         above = [reading.meant(item) for item in before]
-    rowed = as_row(body, letter) if numbers_rows(body, letter) or letter not in indices(body) else None
+    rowed = (
+        as_row(body, letter) if numbers_rows(body, letter) or letter not in indices(body) else None
+    )
     run = Stack(rowed) if rowed else Stack(body, letter)
     return t.Matrix((*above, run), 1) if above else run

@@ -52,6 +52,10 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
         if text == "{" and sized:
             stream.push(stream.until("}"))  # {\bigl (}, as Wikipedia writes it
             continue
+        if text == r"\resizebox":
+            *_, inner = (stream.argument() for _ in range(3))
+            stream.push([part for part in inner if part.text != "$"])
+            continue
         if text in _DROPPED | {r"\textcolor", r"\overset", r"\stackrel"}:
             stream.take("*")
             stream.argument()
@@ -78,7 +82,9 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
                 yield replace(token, text=word)
             elif text not in _INTERLUDES and _is_name(word, before, words):
                 before = word if len(word) == 1 and word != "e" else f"`{word}`"
-                yield replace(token, text=before, spaced=True, bold=token.bold or text == r"\textbf")
+                yield replace(
+                    token, text=before, spaced=True, bold=token.bold or text == r"\textbf"
+                )
             elif word:
                 remarks.append(inner)
                 yield replace(token, text=ROW if text in _INTERLUDES else PROSE)
@@ -115,4 +121,6 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
 def _is_name(word: str, before: str, words: Collection[str]) -> bool:
     if word in words or (word and before in ("_", "{") and "$" not in word):
         return True
-    return bool(re.fullmatch(r"\w+(\[[\w.]+\])?", word, re.ASCII)) and not _CONNECTIVE.fullmatch(word)
+    return bool(re.fullmatch(r"\w+(\[[\w.]+\])?", word, re.ASCII)) and not _CONNECTIVE.fullmatch(
+        word
+    )

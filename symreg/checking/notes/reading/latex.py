@@ -274,9 +274,10 @@ class _Parser(Stream):
         """The indicator 1[u > v], or the vector of ones."""
         self.popleft()
         saved = list(self)
-        if self.take("_") | (self.peek() in _BRACKETS) and self.peek() in _BRACKETS:
-            if isinstance(test := ungrouped(self.bracket()[0][0]), t.Relation):
-                return _comparison(test)
+        self.take("_")
+        test = ungrouped(self.bracket()[0][0]) if self.peek() in _BRACKETS else None
+        if isinstance(test, t.Relation):
+            return _comparison(test)
         self.clear()
         self.push(saved)
         return self.scripts(t.Name("1", shape=BOLD))
@@ -309,7 +310,9 @@ class _Parser(Stream):
         tree: t.Node = 0 / t.node(0)
         for line in reversed(lines[:MAX_DEPTH]):
             end = next((k for k, u in enumerate(line) if u.text in ("&", PROSE)), len(line))
-            value, test = ([u for u in part if u.text not in _FILLERS] for part in (line[:end], line[end:]))
+            value, test = (
+                [u for u in part if u.text not in _FILLERS] for part in (line[:end], line[end:])
+            )
             for part in (value, test):
                 while part and part[-1].text in (",", ".", ";"):
                     part.pop()
@@ -532,7 +535,9 @@ def _below(tokens: list[Token]) -> str:
 
 def _scripts(scripts: dict[str, list[Token]], below: list[Token]) -> list[Token]:
     groups = (scripts | {"_": below}).items()
-    return [u for mark, group in groups for u in (Token(mark, 0), Token("{", 0), *group, Token("}", 0))]
+    return [
+        u for mark, group in groups for u in (Token(mark, 0), Token("{", 0), *group, Token("}", 0))
+    ]
 
 
 def _comparison(test: t.Relation) -> t.Node:

@@ -53,6 +53,9 @@ class Case:
     on_paper: bool = False  # a few small whole numbers
 
 
+ANY = Case()
+
+
 class Worlds:
     def __init__(self, known: Quantities, rows: Rows | None) -> None:
         self.known, self.problem, self.rows = known, known.problem, rows
@@ -70,7 +73,7 @@ class Worlds:
         self.positive.update(name for name in names if name.shape)
         self._made.clear()
 
-    def of(self, case: Case = Case(), attempts: int = ATTEMPTS) -> Iterator[World]:
+    def of(self, case: Case = ANY, attempts: int = ATTEMPTS) -> Iterator[World]:
         """Those in which the loss is defined and the equations hold."""
         failures, made = 0, self._made.setdefault(case, {})
         for seed in range(attempts):
@@ -105,7 +108,9 @@ class Worlds:
         if case.rows > MAX_INVENTED_ROWS and not case.on_data:
             raise Undecided("needs_data")
         known, table = self.known, self._table if case.on_data else {}
-        letters = t.unique(s for k in self.problem.names for s in shape_of(k) if isinstance(s, t.Size))
+        letters = t.unique(
+            s for k in self.problem.names for s in shape_of(k) if isinstance(s, t.Size)
+        )
         sizes: dict[t.Node, int] = {size: _SIZES[k % 3] for k, size in enumerate(letters)}
         sizes |= {size: 2 for size in letters[:1] if case.on_paper and not letters[1:]}
         sizes |= dict(self.problem.sizes) if case.on_data else {}
@@ -115,16 +120,31 @@ class Worlds:
         sizes[t.COUNT] = self.rows.count if self.rows and table else case.rows or fewest + spare
 
         def size(tree: t.Node) -> int:
-            return sizes[tree] if tree in sizes else 3 if isinstance(tree, t.Size) else int(world(tree))
+            return (
+                sizes[tree]
+                if tree in sizes
+                else 3
+                if isinstance(tree, t.Size)
+                else int(world(tree))
+            )
 
         drawing = _Drawing(self, case, seed, table)
-        ground = Ground(known.definitions, size, drawing, self.work, known.theta * case.tied, dict(case.believed))
+        ground = Ground(
+            known.definitions,
+            size,
+            drawing,
+            self.work,
+            known.theta * case.tied,
+            dict(case.believed),
+        )
         ground.downhill = bool(self.problem.columns)
         ground.is_unique = ground.downhill and known.distribution is not CATEGORICAL
         drawing.world = world = World(ground)
         if table and not case.tied and not case.believed:
             estimates = known.estimates()
-            world.memory |= {world.slots(estimates[k])[0]: best for k, best in self._minimum.items()}
+            world.memory |= {
+                world.slots(estimates[k])[0]: best for k, best in self._minimum.items()
+            }
         return world
 
     @cached_property
@@ -146,7 +166,10 @@ class Worlds:
         sizes, found = dict(self.problem.sizes), {}
         for name in self.known.theta:
             rows, columns = (sizes.get(side) or int(side.value) for side in shape_of(name))  # type: ignore[attr-defined]
-            found[name], flat = v.shaped(flat[: rows * columns], (rows, columns)), flat[rows * columns :]
+            found[name], flat = (
+                v.shaped(flat[: rows * columns], (rows, columns)),
+                flat[rows * columns :],
+            )
         return found
 
 
@@ -155,8 +178,16 @@ class _Drawing:
 
     world: World
 
-    def __init__(self, worlds: Worlds, case: Case, seed: int, table: dict[t.Name, np.ndarray]) -> None:
-        self.worlds, self.known, self.case, self.seed, self.table = worlds, worlds.known, case, seed, table
+    def __init__(
+        self, worlds: Worlds, case: Case, seed: int, table: dict[t.Name, np.ndarray]
+    ) -> None:
+        self.worlds, self.known, self.case, self.seed, self.table = (
+            worlds,
+            worlds.known,
+            case,
+            seed,
+            table,
+        )
         law = self.known.problem.likelihood and self.known.problem.likelihood.law
         self.law, self.response = law, law.variable if law else self.known.problem.response
 
@@ -171,7 +202,9 @@ class _Drawing:
             return v.shaped(list(map(MP.mpf, flags.ravel())), (rows, columns))
         if name == self.response:
             return self._response(chance, row, rows)
-        if any(c.name == name and (c.level or name == self._event) for c in self.known.problem.columns):
+        if any(
+            c.name == name and (c.level or name == self._event) for c in self.known.problem.columns
+        ):
             return MP.mpf(chance.random() < 0.5)
         if self.law and name == self.law.arguments.get("trials"):
             return MP.mpf(chance.randint(4, 9))
@@ -192,7 +225,9 @@ class _Drawing:
         positive = (name in self.worlds.positive and not name.shape) or is_weight
         signs = (1, -1) if self.seed % 2 and not positive else (1,)
         if self.case.on_paper:
-            return MP.mpf(chance.choice(signs if self.seed > 2 * PLAIN else (1,)) * chance.randint(1, 3))
+            return MP.mpf(
+                chance.choice(signs if self.seed > 2 * PLAIN else (1,)) * chance.randint(1, 3)
+            )
         scale = self.case.scale
         if self.seed >= PLAIN:
             own = random.Random(f"{self.seed} {name.text}")

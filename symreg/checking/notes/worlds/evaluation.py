@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
-from itertools import product
+from itertools import pairwise, product
 from operator import add, truediv
 from typing import Any
 
@@ -32,6 +32,7 @@ from symreg.core import tree as t
 Position = Mapping[t.Index, int]  # the value of each free index
 Slot = tuple[Symbol, tuple[int, ...]]  # a name, with the values of its indices
 
+NOWHERE: Position = {}
 LONGEST_AXIS = 40  # of those other than the rows
 MOST_UNKNOWNS = 12  # for which a minimum is sought
 FLAT = 1e8  # the condition number of a Hessian that counts as singular
@@ -100,7 +101,7 @@ class World:
             with suppress(OutOfRange):
                 yield position, [self(tree, position) for tree in trees]
 
-    def __call__(self, tree: t.Node, position: Position = {}) -> Value:
+    def __call__(self, tree: t.Node, position: Position = NOWHERE) -> Value:
         work = self.ground.work
         work[0] -= 1
         if work[0] < 0:
@@ -191,7 +192,9 @@ class World:
         if not last:
             terms = self._along(tree.body, tree.index, position, first)
         else:
-            terms = [self(tree.body, {**position, tree.index: k}) for k in range(first, last[0] + 1)]
+            terms = [
+                self(tree.body, {**position, tree.index: k}) for k in range(first, last[0] + 1)
+            ]
         if not terms:
             return MP.mpf(tree.product)
         return v.product(terms) if tree.product else reduce(add, terms)
@@ -267,7 +270,7 @@ class World:
         for arg in tree.args:
             along = [world(arg, position) for world in line]
             for _ in range(4 - len(tree.args)):
-                along = [b - a for a, b in zip(along, along[1:], strict=False)]
+                along = [b - a for a, b in pairwise(along)]
             if not all(v.size(rest) < v.AGREE for rest in along):
                 raise Undecided("moment")
 
@@ -302,7 +305,9 @@ class World:
 
         # A reflection turns the axes, since a single error may leave no residual to divide by.
         normal = v.shaped([MP.cos(k) for k in rows], means.shape)
-        turn = np.eye(len(rows), dtype=int) - v.product([2 / normal.T.dot(normal)[0, 0], normal, normal.T])
+        turn = np.eye(len(rows), dtype=int) - v.product(
+            [2 / normal.T.dot(normal)[0, 0], normal, normal.T]
+        )
         axes = factor.dot(turn).T * v.grid(MP.sqrt(len(rows)))
         start, direction = (factor.dot([MP.sin(k * k + c) / 8 for k in rows]) for c in (1, 2))
         return (

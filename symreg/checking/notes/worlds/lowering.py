@@ -103,4 +103,8 @@ def scalar(tree: t.Node, definitions: Definitions) -> t.Node | None:
         return None
     parts = list(t.walk(lowered))
     arrays = any(is_array(u) for u in parts if isinstance(u, t.Name | t.Matrix))
-    return None if arrays or any(u.function not in RULES for u in parts if isinstance(u, t.Call)) else lowered
+    return (
+        None
+        if arrays or any(u.function not in RULES for u in parts if isinstance(u, t.Call))
+        else lowered
+    )

@@ -1,0 +1,89 @@
+"""Right notes pass, and the others do not. The labels of labelled.json are model-labelled."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+import symreg
+from benchmarks import notes as published
+from tests.checking.notes.test_lines import faults, kinds
+
+LABELLED = json.loads(Path(__file__).with_name("labelled.json").read_text("utf-8"))
+LINE, MATRIX = "y = m*x + b", "y = X @ beta"
+
+
+@pytest.mark.parametrize("case", LABELLED, ids=range(len(LABELLED)))
+def test_labelled_notes_are_judged_as_labelled(case):
+    found = faults(
+        case["text"], case["model"], case.get("data"), case["suffix"] == ".md", loss=case["loss"]
+    )
+    assert case["right"] in (None, not found)
+
+
+@pytest.mark.parametrize(
+    ("model", "form", "right", "wrong"),
+    [
+        (LINE, r"\operatorname{Var}(\hat m) = \sigma^2 @ S_{xx}", "/", ""),
+        (LINE, r"\operatorname{Cov}(\hat m, \hat b) = @\sigma^2 \bar x/S_{xx}", "-", ""),
+        (LINE, r"E[\mathrm{SSE}] = (n - @) \sigma^2", "2", "1"),
+        (LINE, r"\frac{\hat m - m}{s/\sqrt{S_{xx}}} \sim t_{n - @}", "2", "1"),
+        (LINE, r"\hat m \sim N(m, \sigma^2/@)", "S_{xx}", "n"),
+        (LINE, r"\hat m \pm t^* @/\sqrt{S_{xx}}", "s", "s^2"),
+        (LINE, r"\hat m \overset{(3)}{=} {S_{xy} \over S_{@}}", "xx", "yy"),
+        (MATRIX, r"\nabla_\beta L = 2 X@ (X\beta - y)", r"^\top", ""),
+        (MATRIX, r"\hat\beta = (X'X)@ X'y", "^{-1}", ""),
+        (MATRIX, r"\partial L/\partial \beta_j = -2 \sum_i x_{ij} @", "r_i", "y_i"),
+        (MATRIX, r"\mathrm{Var}(\hat\beta) = \sigma^2 (X^T X)@", "^{-1}", ""),
+        ("y ~ Poisson(lambda)", r"\ell(\lambda) = \sum_i y_i \log \lambda @ n \lambda", "-", "+"),
+        ("y ~ Exponential(lambda)", r"\hat\lambda = @ \bar y", "1/", ""),
+    ],
+)
+def test_each_kind_of_line_tells_right_from_wrong(model, form, right, wrong):
+    assert kinds(f"$${form.replace('@', right)}$$", model)
+    assert not faults(f"$${form.replace('@', right)}$$", model)
+    assert faults(f"$${form.replace('@', wrong)}$$", model) == {1: "wrong"}
+
+
+def test_an_unused_name_is_checked_as_a_standard_quantity_or_not_at_all():
+    assert kinds("answer = Sxy/Sxx") == {1: "stationary"}
+    assert kinds("answer = Sxx/Sxy") == {1: "unchecked"}
+
+
+def test_what_needs_higher_moments_is_not_checked():
+    assert kinds(r"$$E[\varepsilon_i^4] = 3\sigma^4$$") == {1: "unchecked"}
+
+
+def test_a_counterexample_is_true_of_what_was_written(tmp_path):
+    (notes := tmp_path / "notes.tex").write_text(r"\[ x_i x_j = x_i^2 \]")
+    message = symreg.check(LINE, steps=notes).findings[0].message
+    numbers = [int(word.strip("(),.")) for word in message.split() if word.strip("(),.").isdigit()]
+    *x, i, j, left, right = numbers
+    assert (left, right) == (x[i - 1] * x[j - 1], x[i - 1] ** 2)
+
+
+def test_the_report_opens_with_its_verdict_and_shows_each_line(tmp_path):
+    (notes := tmp_path / "notes.tex").write_text("$$b = \\bar y + m \\bar x$$\n$$m = ?$$")
+    text = str(symreg.check(LINE, steps=notes))
+    assert text.index("The notes are wrong, first on line 1.") < text.index("Parameters")
+    assert "Line 1: b = ȳ + m x̄" in text.replace("y\u0304", "ȳ")
+    assert "Line 2: $$m = ?$$" in text
+
+
+def test_several_files_give_a_row_each(tmp_path):
+    for name, text in {"ann": "m = Sxy/Sxx", "bo": "\nm = Sxx/Sxy", "cy": ""}.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    report = symreg.check(LINE, steps=str(tmp_path / "*.txt"))
+    rows = [line.split()[1:] for line in str(report).split("\n") if ".txt  " in line]
+    assert rows[:2] == [["passes", "1", "0", "0", "0"], ["wrong", "0", "1", "0", "0", "2"]]
+    assert [Path(finding.file).stem for finding in report.findings] == ["ann", "bo", "cy"]
+
+
+@pytest.mark.parametrize("name", ["slr-olsmean.md", "mlr-ols2.md", "poiss-mle.md"])
+def test_published_notes_pass_and_a_slip_in_them_is_caught(reference, name):
+    page = reference / "notes" / name
+    found = published.kinds(page, text := page.read_text("utf-8"))
+    assert set(found.values()) <= {*published.CLAIMS, "model", "defines"}
+    number, line = random.Random(0).choice(list(published.slips(text, found)))
+    assert published.planted(page, text, number, line) == "wrong"
