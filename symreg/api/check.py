@@ -10,6 +10,7 @@ from symreg.api.model import Model, Options, prepare
 from symreg.checking import Report, agreement, check_formulas, check_function
 from symreg.checking.functions import Kind
 from symreg.checking.report import paragraphs
+from symreg.document.blocks import Block
 from symreg.document.catalogue import catalogue
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def check(
     for kind, function in functions.items():
         if function is not None:
             findings += check_function(problem, rows, kind, function)
-    blocks, first = paragraphs(findings), []
+    blocks, first = paragraphs(findings), list[Block]()
     if steps is not None:
         from symreg.checking.notes.lines import check_steps
         from symreg.checking.notes.listing import listing, overall

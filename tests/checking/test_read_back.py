@@ -12,6 +12,7 @@ from symreg.api.model import prepare
 from symreg.checking.notes.lines import check_text, read_chains
 from symreg.checking.notes.reading.syntax import DOT, Applied, Ranged, Unbracketed, ungrouped
 from symreg.core import tree as t
+from symreg.core.function_table import FUNCTIONS
 from symreg.core.steps import Scope
 from symreg.document import latex, render, steps_in
 from symreg.document.blocks import Document, Steps
@@ -26,6 +27,8 @@ def written_out(tree):
     match tree := ungrouped(tree):
         case t.Pow(t.Name("e"), power) if type(tree.base) is t.Name:
             return t.call("exp", written_out(power))
+        case t.Pow(Applied(name, (arg,)), power) if name.text != "sigma":
+            return t.Mul((written_out(name), written_out(arg) ** written_out(power)))
         case t.Name(text):
             return t.Name(text, "_" in text or bool(tree.sup), tree.accent, sup=tree.sup)
         case t.Mul(factors):
@@ -42,8 +45,14 @@ def written_out(tree):
 
 
 def respelt(tree, problem, notation):
-    """With each name, and the sigmoid, as it is read when it stands alone."""
-    if isinstance(tree, t.Name | t.Count) or getattr(tree, "function", "") == "sigmoid":
+    """With each name, number and lettered function as it is read when it stands alone."""
+    function = FUNCTIONS.get(getattr(tree, "function", ""))
+    is_lettered = function and function.slope and not function.printed.isascii()
+    if (
+        isinstance(tree, t.Name | t.Count | t.Num)
+        or is_lettered
+        or function is FUNCTIONS["sigmoid"]
+    ):
         (chain,) = read_chains(problem, f"$${latex(tree, notation)}$$")
         return written_out(chain.sides[0].tree)
     if isinstance(tree, t.Partial):
@@ -98,7 +107,10 @@ def misprints(derivation, tamper=lambda text: text):
 @pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
 def test_each_line_of_the_gallery_says_what_its_step_does(example):
     found, compared = misprints(symreg.derive(example.model, example.table, **example.options))
-    assert compared >= 4 or not example.model.count("=") or re.search("[@~]|ᵀ|\\^T", example.model)
+    assert (
+        compared >= 4
+        or prepare(example.model, example.table, **example.model_options)[0].has_arrays
+    )
     assert not found
 
 

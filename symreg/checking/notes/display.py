@@ -73,7 +73,7 @@ def _ranged(tree: Ranged) -> t.Node:
         return (t.Product if tree.product else t.Sum)(body, t.Index(tree.index, limits[1]))
     below: list[t.Node] = [t.Name(tree.index)] * bool(tree.index)
     if below and (limits or tree.but):
-        below = [t.Relation(below[0], *((t.Name(tree.but), "≠") if tree.but else (limits[0], "=")))]  # type: ignore[arg-type]
+        below = [t.Relation(below[0], *((t.Name(tree.but), "≠") if tree.but else (limits[0], "=")))]
     sign = t.Name("Pi" if tree.product else "Sigma", sub=tuple(below))
     is_number = isinstance(t.factors_of(body)[0], t.Num)  # which would be set off by a dot
     return t.Mul(

@@ -31,7 +31,7 @@ Steps = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 def check_steps(problem: Problem, rows: Rows | None, steps: Steps) -> list[Marked]:
     """Of several files, one that cannot be read is a row of the table like any other."""
     given = [steps] if isinstance(steps, str | os.PathLike) else steps
-    paths = [path for pattern in map(os.fspath, given) for path in _matches(pattern)]
+    paths = [path for pattern in given for path in _matches(os.fspath(pattern))]
     if not paths:
         raise OptionError("steps names no file.")
     if not paths[1:]:

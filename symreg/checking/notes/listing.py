@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from symreg.checking.notes.display import as_written
@@ -61,7 +61,7 @@ def overall(files: Sequence[Marked]) -> list[Block]:
     header = tuple(
         say(f"check.class.{key}") for key in ("file", "verdict", *files[0].counts, "first")
     )
-    rows = (
+    rows: Iterator[tuple[Inline, ...]] = (
         (
             notes.name,
             say(f"check.class.is_{notes.verdict}"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from symreg.checking.notes.judging import distributions
 from symreg.checking.notes.judging.definitions import Definitions
@@ -240,7 +241,9 @@ class Argument:
                 if other.sign in "=<>≤≥" and self.suppositions.is_condition(statement, other):
                     equation = self.suppositions.equation(statement) if other.sign == "=" else None
                     equations += [equation] if equation else []
-                    is_other |= not equation and not holds(self.context, *sides, Case(), other.sign)
+                    is_other |= not equation and not holds(
+                        self.context, sides[0], sides[1], Case(), other.sign
+                    )
         same_line = equations[-1:]
         return tuple(same_line), is_other
 
@@ -258,11 +261,11 @@ class Argument:
         trees = []
         for reading, (tree,) in self.meanings(link, link.left):
             trees.append(tree)
-            vector = t.Matrix(known.theta, 1) if not known.problem.has_arrays else known.theta[0]
+            vector: Any = known.theta[0] if known.problem.has_arrays else t.Matrix(known.theta, 1)
             for form in (tree, t.call("log", tree)):
                 factor = ratio(
                     context, t.Partial(form, (vector,)), t.Partial(reading.objective(), (vector,))
-                )  # type: ignore[arg-type]
+                )
                 if factor and (factor > 0) == is_least:
                     context.used |= known.definitions.uses(tree)
                     return verdict("model", link.line, "loss")

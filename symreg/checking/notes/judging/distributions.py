@@ -64,12 +64,9 @@ def interval(context: Context, link: Link) -> Finding:
 def supposed_variance(context: Context, statement: Statement) -> bool:
     """Take Var(ε) = ... for the errors' variance, if it brings a new name."""
     left, known = statement.left, context.known
-    is_variance = isinstance(left, Moment) and left.args[1:] and left.args[0] == left.args[1]
-    if (
-        not is_variance
-        or not _is_error(context, left.args[0])
-        or not context.unknown(statement.right)
-    ):  # type: ignore[attr-defined]
+    if not isinstance(left, Moment) or left.args != (left.args[0],) * 2:
+        return False
+    if not _is_error(context, left.args[0]) or not context.unknown(statement.right):
         return False
     _suppose(context, statement.right)
     return known.variance is not None
@@ -176,10 +173,9 @@ def _pivot(reading: Reading, link: Link, law: t.Node) -> Needs:
                 ("not_the_freedom", left_over, freedom),
             ]
         )
+    total = squares * left_over
     if not known.definitions.estimates(subject):
         total, left_over = t.Sum(known.residual**2), t.COUNT
-    else:
-        total = squares * left_over
     if varies(subject) or not explanations.is_constant(
         reading.context, at(subject / total, {known.sigma: ONE}), Case(rows=9)
     ):

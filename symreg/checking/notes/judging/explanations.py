@@ -171,7 +171,7 @@ def _described(context: Context, sample: Sample, statement: Statement) -> Series
         items.append(t.Relation(label, _shown(value)))
     if not any(name.row for name in leaves) and definitions.holds(
         t.Count | t.Sum, statement.left, statement.right
-    ):  # type: ignore[arg-type]
+    ):
         items.insert(0, t.Relation(t.COUNT, t.node(world.n)))
     if any(
         isinstance(u, At) and ZERO in u.values for k in uses for u in t.walk(definitions.get(k, k))

@@ -28,7 +28,7 @@ class Suppositions:
         sides = (statement.left, statement.right)
         if link.chain.inline and cues.is_alternative(link.chain):
             return True
-        if definitions.holds(t.Partial | Moment, *sides):  # type: ignore[arg-type]
+        if definitions.holds(t.Partial | Moment, *sides):
             return False
         data = {*known.theta, *(column.name for column in known.problem.columns)}
         is_fixed = [data.isdisjoint(definitions.leaves(side)) for side in sides]
@@ -56,7 +56,7 @@ class Suppositions:
         context, known = self.context, self.known
         if known.definitions.estimates(statement.gap) or known.definitions.holds(
             t.Partial | Moment, statement.gap
-        ):  # type: ignore[arg-type]
+        ):
             return None
         leaves = sorted(known.definitions.leaves(statement.gap), key=repr)
         columns = [column.name for column in known.problem.columns]

@@ -245,7 +245,7 @@ def _density(reading: Reading, tree: Applied) -> t.Node | None:
     if not isinstance(response, t.Name):
         return None
     y = reading.meant(subject)
-    is_error = known.definitions.uses(y) >= {known.residual} and known.distribution is NORMAL  # type: ignore[operator]
+    is_error = known.definitions.uses(y) >= {known.residual} and known.distribution is NORMAL
     if known.definitions.leaves(y) != {response} and not is_error:
         return None
     row = known.log_density(reading.dispersion())

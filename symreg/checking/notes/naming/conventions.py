@@ -187,8 +187,8 @@ def _of_fit(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention 
     if (text in ("sigma", "sigma2") and key.accent == "hat") or (
         text in ("s", "s2", "se", "RSE") and not key.accent
     ):
-        squares = known.variance_estimates(reading.objective())[:: 1 if key.accent else -1]
-        usual = squares if text.endswith("2") else [t.call("sqrt", u) for u in squares]
+        spreads = known.variance_estimates(reading.objective())[:: 1 if key.accent else -1]
+        usual = spreads if text.endswith("2") else [t.call("sqrt", u) for u in spreads]
         return Convention(usual, firm=bool(key.accent), role="fit")
     if key.accent:
         return None
@@ -266,7 +266,7 @@ def _of_matrices(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conven
         return Convention(_known(hessian, known.projection), firm=True, origin=reading.origin())
     if text == "C":
         tables = map(known.table, _known(known.design_row(reading.order())))
-        usual = [known.name("C", inverse(transposed(u) * u)) for u in tables]
+        usual: list[t.Node] = [known.name("C", inverse(transposed(u) * u)) for u in tables]
         return Convention(usual if scripts else [], origin=reading.origin(), is_guess=True)
     projection = _known(known.projection)
     usual = projection if text == "P" else [identity(t.COUNT) - u for u in projection]

@@ -109,7 +109,7 @@ def _through(reading: Reading, body: t.Node, link: t.Name) -> t.Node:
 
 def evaluated(reading: Reading, tree: Evaluated) -> t.Node:
     """With the values under the bar. A name alone there is an estimate."""
-    body, values = reading.meant(tree.body), {}
+    body, values = reading.meant(tree.body), dict[t.Name, t.Node]()
     for item in tree.point:
         if not isinstance(item, t.Relation):
             body = reading.estimated(body)

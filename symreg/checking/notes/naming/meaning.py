@@ -51,8 +51,8 @@ def factors(reading: Reading, tree: t.Node) -> list[t.Node]:
         case t.Pow(base, exponent) if _is_transposition(reading, exponent):
             return factors(reading, t.call("transpose", base))
         case t.Pow(t.Name() as base, exponent):
-            *before, last = split_product(reading, base)
-            return [*map(read, before), _power(reading, last, read(exponent))]
+            *letters, last = split_product(reading, base)
+            return [*map(read, letters), _power(reading, last, read(exponent))]
         case t.Pow(base, exponent):
             *before, final = factors(reading, base) if isinstance(base, Applied) else [read(base)]
             return [*before, final ** read(exponent)]

@@ -115,7 +115,7 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
         is_declared = any(canonical(name.text) == key.text for name in context.declared)
         usual = usual if not is_declared and reading.choose(("guess", key), [True, False]) else None
     if usual is None and reading.looks_ahead:
-        yield ahead and _defined_ahead(reading, ahead, key)
+        yield _defined_ahead(reading, ahead, key) if ahead else None
     if usual:
         if ahead and not usual.firm and reading.choose(("ahead", key), [False, True]):
             yield _defined_ahead(reading, ahead, key)
@@ -164,7 +164,7 @@ def _accented(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Meaning |
     if found and (fitted := reading.estimated(found.tree)) != found.tree:
         return replace(found, tree=fitted)
     best = reading.best(reading.scalar(key.text)) if key.text in reading.page.variables else None
-    return best and Meaning(best, "firm")
+    return Meaning(best, "firm") if best else None
 
 
 def _capital(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Meaning | None:

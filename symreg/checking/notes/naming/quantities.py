@@ -74,7 +74,7 @@ class Quantities:
         """The standard deviation of a normal likelihood, if that is a parameter."""
         law = self.problem.likelihood and self.problem.likelihood.law
         spread = law.arguments["sd"] if law and law.distribution is NORMAL else None
-        return spread if spread in self.theta else None  # type: ignore[return-value]
+        return spread if spread in self.theta else None
 
     @cached_property
     def columns(self) -> dict[str, t.Name]:
@@ -183,12 +183,11 @@ class Quantities:
         problem = self.problem
         if problem.likelihood:
             return problem.likelihood.law.distribution
-        if not problem.has_arrays:
-            return problem.analysis.family and problem.analysis.family.distribution
-        logs = any(getattr(part, "function", "") == "log" for part in t.walk(problem.objective))
-        if problem.response is None or is_array(problem.response):
+        if problem.has_arrays and (problem.response is None or is_array(problem.response)):
+            logs = any(getattr(u, "function", "") == "log" for u in t.walk(problem.objective))
             return CATEGORICAL if logs and problem.response else None
-        return self._as_scalar.analysis.family and self._as_scalar.analysis.family.distribution
+        family = self._as_scalar.analysis.family
+        return family.distribution if family else None
 
     @cached_property
     def _as_scalar(self) -> Problem:
@@ -273,7 +272,7 @@ class Quantities:
             return tree
         estimates = self.estimates(objective)
         if tree in estimates:
-            return estimates[tree]  # type: ignore[index]
+            return estimates[tree]
         return self.name(getattr(tree, "text", "u"), at(tree, estimates), "hat")
 
     def variance_estimates(self, objective: t.Node | None = None) -> list[t.Node]:

@@ -94,9 +94,9 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
             yield replace(token, text=PIECEWISE)
         elif text in ("(", "[") and stream.peek() in (r"\begin{array}", r"\begin{matrix}"):
             opener = stream.popleft()
-            inner = Stream(stream.until(opener.text.replace("begin", "end")))
             if "array" in opener.text:
-                inner.argument()
+                stream.argument()
+            inner = stream.until(opener.text.replace("begin", "end"))
             ends = [replace(opener, text=rf"\{end}{{bmatrix}}") for end in ("begin", "end")]
             stream.push([ends[0], *inner, ends[1]])
             yield token

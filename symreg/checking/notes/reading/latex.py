@@ -317,11 +317,13 @@ class _Parser(Stream):
                 while part and part[-1].text in (",", ".", ";"):
                     part.pop()
             chosen = self.inner(value).whole()
-            if test:
+            if not test:
+                tree = chosen
+            else:
                 (condition, *more), _ = self.inner(test).listed()
                 if more or not isinstance(condition, t.Relation):
                     raise Unread("the condition of a case is not understood.")
-            tree = t.call("where", _comparison(condition), chosen, tree) if test else chosen
+                tree = t.call("where", _comparison(condition), chosen, tree)
         return tree
 
     def number(self) -> t.Node:

@@ -18,6 +18,7 @@ from symreg.core import tree as t
 from symreg.core.arrays.algebra import shape_of
 from symreg.core.distributions import BERNOULLI, CATEGORICAL
 from symreg.core.errors import SymregError
+from symreg.core.function_table import COMPARISONS
 from symreg.core.steps import identity, ones
 
 if TYPE_CHECKING:
@@ -61,6 +62,12 @@ class Worlds:
         self.known, self.problem, self.rows = known, known.problem, rows
         self.positive = {known.sigma, *self.problem.constants}  # or positive definite
         self.scales = [float(u.value) for u in t.walk(known.objective) if isinstance(u, t.Num)]
+        tests = (
+            u for u in t.walk(self.problem.written_out) if getattr(u, "function", "") in COMPARISONS
+        )
+        self.thresholds = [
+            float(k.value) for u in tests for k in t.walk(u) if isinstance(k, t.Num) and k.value
+        ]
         self.work = [MOST_WORK]
         self._made: dict[Case, dict[int, World | None]] = {}
 
@@ -217,7 +224,8 @@ class _Drawing:
 
     @property
     def _event(self) -> t.Node | None:
-        return self.known.problem.likelihood and self.known.problem.likelihood.event
+        likelihood = self.known.problem.likelihood
+        return likelihood.event if likelihood else None
 
     def _number(self, name: t.Name, chance: random.Random) -> Value:
         known = self.known
@@ -232,6 +240,8 @@ class _Drawing:
         if self.seed >= PLAIN:
             own = random.Random(f"{self.seed} {name.text}")
             scale *= own.choice([1, 0.4, 0.1, 1.5 * own.choice([1, *self.worlds.scales]) or 1])
+        if name in known.inputs and self.worlds.thresholds:
+            scale = self.case.scale * chance.choice([1, *self.worlds.thresholds])
         if name in known.theta and known.distribution in (BERNOULLI, CATEGORICAL):
             scale *= 0.4
         return MP.mpf(scale * chance.choice(signs) * chance.uniform(0.3, 1.9))

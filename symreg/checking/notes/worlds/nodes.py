@@ -83,7 +83,7 @@ class Moment(t.Node):
 
 def at(body: t.Node, values: Mapping[t.Name, t.Node] | Mapping[t.Index, t.Node]) -> t.Node:
     moved = {variable: value for variable, value in values.items() if variable != value}
-    return At(body, tuple(moved), tuple(moved.values())) if moved else body  # type: ignore[arg-type]
+    return At(body, tuple(moved), tuple(moved.values())) if moved else body
 
 
 def on_row(body: t.Node, row: t.Node) -> t.Node:

@@ -59,7 +59,7 @@ def entries(value: Value) -> list[Value]:
     return list(value.flat) if is_array(value) else [value]
 
 
-def shaped(flat: Sequence[Value], size: tuple[int, int]) -> Value:
+def shaped(flat: Sequence[Value] | np.ndarray, size: tuple[int, int]) -> Value:
     return settled(np.array(flat, object).reshape(size))
 
 
