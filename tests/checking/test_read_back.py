@@ -48,6 +48,9 @@ def respelt(tree, problem, notation):
     """With each name, number and lettered function as it is read when it stands alone."""
     function = FUNCTIONS.get(getattr(tree, "function", ""))
     is_lettered = function and function.slope and not function.printed.isascii()
+    is_lettered = is_lettered or (
+        isinstance(tree, t.Pow) and getattr(tree.base, "args", ()) and isinstance(tree.base, t.Name)
+    )
     if (
         isinstance(tree, t.Name | t.Count | t.Num)
         or is_lettered

@@ -25,6 +25,7 @@ ORDERS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operato
 TIED = Case(tied=True)
 FEW, MANY = 3, 14  # worlds: for a smooth equation, and for one with corners or an inequality
 WITHOUT_MINIMUM = 8  # worlds in a row, after which none is sought in others
+FAINT = 1e-9  # the ratio of smaller values has too few digits
 FIT_ACCURACY = 1e-8  # relative; the minimum on the user's data is found in floating point
 
 
@@ -145,9 +146,11 @@ def ratio(context: Context, tree: t.Node, of: t.Node, case: Case = TIED) -> v.Va
             found = by_rows.setdefault(some[0].world.n, [])
             for sample in some:
                 for a, b in zip(v.entries(sample.left), v.entries(sample.right), strict=False):
-                    if v.close(a, 0) != v.close(b, 0):
+                    if max(abs(a), abs(b)) < FAINT:
+                        continue
+                    if v.close(a, 0) or v.close(b, 0):
                         return None
-                    found += [] if v.close(b, 0) else [a / b]
+                    found.append(a / b)
             if not all(v.close(factor, found[0]) for factor in found):
                 return None
         return next((found[0] for found in by_rows.values() if found[1:]), None)

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 MOST_READINGS = 250
 MOST_DEPARTURES = 3  # from the usual options, in one reading
-_OF_ARRAYS = ("transpose", "norm", "norm1", "det", "hadamard")
+_OF_ARRAYS = ("transpose", "norm", "norm1", "det", "hadamard", "tuple")
 
 
 class Reading:
