@@ -125,3 +125,19 @@ def test_a_long_multinomial_formula_is_softmax_regression():
     theta, p = bound.unflatten(beta.ravel()), softmax(design @ beta, axis=1)
     assert_allclose(bound.predict(theta, data), p)
     assert_allclose(bound.grad(theta)["x4"], x[:, 4] @ (p - np.eye(3)[data["y"]]))
+
+
+@pytest.mark.parametrize(
+    ("model", "x"),
+    [
+        ("{a}*x^h/(K^h + x^h)", [0, 0.5, 7]),
+        ("log(exp({a}*x)/(exp(x*{a}) + exp(h*K*x)))", [-800, 1, 800]),
+    ],
+)
+def test_an_inner_product_keeps_a_form_safe_at_its_edge(model, x):
+    data, point = {"x": x, "u": np.ones((3, 1)), "y": [1, 2, 3]}, {"a": 2, "h": 0.7, "K": 1.5}
+    scalar = symreg.bind("y = " + model.format(a="a"), data, params=list(point))
+    array = symreg.bind("y = " + model.format(a="dot(a, u)"), data, params=list(point))
+    theta = list(point.values())
+    for ours, wanted in zip(array.derivatives(theta, 2), scalar.derivatives(theta, 2), strict=True):
+        assert_allclose(ours, wanted, equal_nan=False)

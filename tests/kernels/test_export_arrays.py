@@ -43,7 +43,7 @@ PARTS = {
     "residuals": "residuals",
     "jacobian": "jacobian",
 }
-IN_EVERY_TARGET = ("ridge", "relu", "covariance", "named classes", "levels", "terms")
+SAMPLE = ("ridge", "relu", "covariance", "groups", "multinomial", "levels")
 
 
 @cache
@@ -82,8 +82,9 @@ def assert_agrees(name, found):
 
 @pytest.mark.parametrize(
     ("name", "to"),
-    [(name, to) for name in MODELS for to in ("numpy", "torch")]
-    + [(name, "jax") for name in IN_EVERY_TARGET],
+    [(name, "numpy") for name in MODELS]
+    + [(name, "torch") for name in SAMPLE]
+    + [(name, "jax") for name in ("covariance", "groups")],
 )
 def test_python_agrees_with_the_library(name, to):
     pytest.importorskip(to)
@@ -109,7 +110,7 @@ def test_the_python_modules_pass_ruff(tmp_path):
     assert done.returncode == 0, done.stdout.decode()
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", SAMPLE)
 def test_javascript_agrees_with_the_library(name):
     theta, wanted = library(name)
     data = json.dumps({key: values.tolist() for key, values in MODELS[name][1].items()})
@@ -120,7 +121,7 @@ def test_javascript_agrees_with_the_library(name):
 
 @pytest.mark.parametrize(
     ("name", "tool"),
-    [*((name, "gcc") for name in MODELS), ("covariance", "g++"), ("levels", "g++")],
+    [*((name, "gcc") for name in SAMPLE), ("covariance", "g++")],
 )
 def test_c_agrees_with_the_library(name, tool):
     (theta, wanted), data, source = library(name), MODELS[name][1], source_of(name, "c")

@@ -4,7 +4,9 @@ from collections import defaultdict
 
 import sympy as sp
 
+from symreg.core.functions import Sigmoid
 from symreg.kernels.arrays.entries import ROW, Array, Entries, Index, Indices
+from symreg.kernels.lowering import Lowering
 from symreg.kernels.rewriting.forms import derivative
 
 Adjoints = dict[Array, sp.Expr]  # a scalar's derivative by each array, at that array's own axes
@@ -51,14 +53,30 @@ def _pull_back(
     entries: Entries, weight: sp.Expr, body: sp.Expr, indices: Indices, adjoints: Adjoints
 ) -> None:
     """Add the derivative of Σ weight·body, with the weight held, to each array in the body."""
+    simplified = Lowering({}, set(), body).simplified
     for symbol in entries.symbols(body):
         array, at = entries.meaning[symbol]
         if array.moving:
             others = [index for index in indices if index not in at]
-            slope = entries.total(weight * derivative(body, symbol), others)
+            slope = entries.total(
+                weight * _in_one_sigmoid(simplified(derivative(body, symbol))), others
+            )
             own = dict(zip(at, array.axes, strict=True))
             diagonal = sp.Mul(*map(entries.delta, map(own.__getitem__, at), array.axes))
             adjoints[array] += diagonal * entries.renamed(slope, own)
+
+
+def _in_one_sigmoid(slope: sp.Expr) -> sp.Expr:
+    """y·σ(-z) - (1 - y)·σ(z) = y - σ(z)"""
+    sigmoids = slope.atoms(Sigmoid)
+    p = min(sigmoids, key=lambda s: (s.args[0].could_extract_minus_sign(), str(s)), default=None)
+    if p is None or sigmoids != {p, Sigmoid(-p.args[0])}:
+        return slope
+    held = sp.Dummy()
+    merged = slope.xreplace({p: held, Sigmoid(-p.args[0]): 1 - held})
+    if not merged.diff(held).is_Number:
+        return slope
+    return merged.xreplace({held: sp.S.Zero}) + merged.diff(held) * p
 
 
 def _spare(array: Array) -> tuple[Index, Index]:

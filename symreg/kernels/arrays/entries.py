@@ -155,8 +155,15 @@ class Entries:
         for factor in factors:
             number, rest = factor.primitive() if factor.is_Add else (sp.S.One, factor)
             outside.append(number)
-            (inside if index in self.indices(rest) else outside).append(rest)
+            stays = index in self.indices(rest) or self._goes_with(rest, factors, index)
+            (inside if stays else outside).append(rest)
         return sp.Mul(*outside, self.closed("sum", sp.Mul(*inside), (index,)))
+
+    def _goes_with(self, factor: sp.Expr, factors: Sequence[sp.Expr], index: Index) -> bool:
+        """Kʰ·xʰ/(Kʰ + xʰ)² is safe at x = 0 only while the rules for edges can see all of it."""
+        if not is_exponential(factor) or any(array.late for array in self.arrays(factor)):
+            return False
+        return any(index in self.indices(other) and shares(other, factor) for other in factors)
 
     def _is_delta(self, expr: sp.Expr) -> bool:
         return expr.is_Symbol and self.meaning[expr][0].kind == "delta"
@@ -176,6 +183,18 @@ class Entries:
         if any(array.kind == "delta" or (array.late and over_rows) for array, _ in parts):
             return True
         return all(len(set(at)) < len(self.indices(bracket)) for _, at in parts)
+
+
+def is_exponential(factor: sp.Expr) -> bool:
+    return isinstance(factor, sp.exp) or bool(factor.is_Pow and not factor.exp.is_number)
+
+
+def shares(other: sp.Expr, exponential: sp.Expr) -> bool:
+    """Whether a factor has a sum below the line that holds a power of this exponential."""
+    below = other.is_Pow and other.base.is_Add and other.exp.is_negative
+    held = (part for part in other.atoms(sp.exp, sp.Pow) if is_exponential(part)) if below else ()
+    base, k = exponential.as_base_exp()
+    return any(part.base == base and (part.exp / k).is_number for part in held)
 
 
 def symbol_for(array: Array, name: str) -> sp.Symbol:

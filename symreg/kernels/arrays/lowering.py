@@ -10,7 +10,16 @@ from typing import NamedTuple
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.kernels.arrays.entries import ROW, Array, Entries, Indices, in_order, symbol_for
+from symreg.kernels.arrays.entries import (
+    ROW,
+    Array,
+    Entries,
+    Indices,
+    in_order,
+    is_exponential,
+    shares,
+    symbol_for,
+)
 from symreg.kernels.arrays.steps import Step, step
 from symreg.kernels.lowering import Lowering
 from symreg.kernels.program import Op, op
@@ -140,8 +149,10 @@ class ArrayLowering:
     def _sides(self, product: sp.Expr) -> Sequence[sp.Expr]:
         """A product as two arrays that are as small as they can be, for BLAS to multiply."""
         groups: dict[Indices, sp.Expr] = {}
-        for factor in sp.Mul.make_args(product):
-            indices = self._entries.indices(factor)
+        factors = sp.Mul.make_args(product)
+        for factor in factors:
+            hosts = (other for other in factors if is_exponential(factor) and shares(other, factor))
+            indices = self._entries.indices(next(hosts, factor))
             groups[indices] = groups.get(indices, sp.S.One) * factor
 
         def cost(side: sp.Expr) -> float:

@@ -53,10 +53,14 @@ def _product(step: Step, args: Sequence[str]) -> str:
     kept, inner = tuple(range(step.rank)), tuple(range(step.rank, len(step.loops)))
     free = [tuple(k for k in at if k in kept) for at in step.at]
     plain = all(len(set(at)) == len(at) for at in step.at)
-    for a, b in ((0, 1), (1, 0)) if plain else ():
-        if free[a] + free[b] == kept and len(inner) == 1 and max(map(len, free)) <= 1:
-            left = arranged(args[a], step.at[a], free[a] + inner)
-            return f"{left} @ {arranged(args[b], step.at[b], inner + free[b])}"
+    orders = [(a, 1 - a) for a in (0, 1) if free[a] + free[1 - a] == kept]
+    if plain and orders and len(inner) == 1 and max(map(len, free)) <= 1:
+        products = (
+            f"{arranged(args[a], step.at[a], free[a] + inner)} @ "
+            f"{arranged(args[b], step.at[b], inner + free[b])}"
+            for a, b in orders
+        )
+        return min(products, key=len)  # with the fewest transposes
     if plain and len(free[0] + free[1]) == len(kept) > 0:
         axes = tuple([at.index(k) for k in inner] for at in step.at)
         return arranged(f"np.tensordot({', '.join(args)}, {axes})", free[0] + free[1], kept)
