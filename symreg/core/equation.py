@@ -37,8 +37,8 @@ def read_equation(parsed: Equation, roles: Roles) -> Problem:
     left, right = parsed.left, parsed.right
     if isinstance(right, t.Name) and not isinstance(left, t.Name) and not _is_label(left):
         left, right = right, left
-    if _without_index(left, roles) != left:
-        left, right = _without_index(left, roles), _without_index(right, roles)
+    if without_index(left, roles) != left:
+        left, right = without_index(left, roles), without_index(right, roles)
     if roles.inputs and not any(fold(n.text).endswith(roles.inputs) for n in t.names(right)):
         roles = replace(roles, inputs=None)  # they name only the loss's columns
     right, noise = _without_noise(as_products(with_exponentials(right, roles), roles), roles)
@@ -80,7 +80,7 @@ def _is_label(left: t.Node) -> bool:
     return isinstance(left, t.Call) and left.function not in FUNCTIONS
 
 
-def _without_index(tree: t.Node, roles: Roles) -> t.Node:
+def without_index(tree: t.Node, roles: Roles) -> t.Node:
     """y_i = a + b*x_i is y = a + b*x."""
     typed = t.names(tree)
     bare = (name for name in typed if isinstance(name, Bare) and not roles.known(name.text))

@@ -14,6 +14,8 @@ from symreg.core.text import to_text
     [
         ("y ~ N(mu, sigma^2)", ["mu", "sigma"]),
         ("y ~ Normal(sd=s^2, mean=m)", ["m", "s**2"]),
+        ("y_i ~ N(b*x_i, s)", ["b*x", "s"]),
+        ("y ~ N(X @ b, s^2)", ["x^T @ b", "s"]),
         ("y ~ normal(m, variance=v)", ["m", "sqrt(v)"]),
         ("y ~ Gamma(scale=s, k)", ["k", "1/s"]),
         ("m = exp(a*x); y ~ gamma(k, k/m); a ~ Normal(0, 1)", ["k", "k/exp(a*x)"]),
@@ -22,7 +24,7 @@ from symreg.core.text import to_text
 def test_arguments_go_by_place_or_by_name_and_a_square_is_a_variance(model, arguments):
     problem = Model(model).resolve()
     assert list(map(to_text, problem.likelihood.law.arguments.values())) == arguments
-    assert Model(problem.model_text).resolve().loss == problem.loss
+    assert Model(problem.model_text).resolve().written_out == problem.written_out
     assert pickle.loads(pickle.dumps(problem)) == problem
 
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import partial
 
 from symreg.core import tree as t
 from symreg.core.arrays.reading import as_scalars, has_arrays, in_matrix_form, with_transposes
 from symreg.core.distributions import DISTRIBUTIONS, Range, distribution_named
-from symreg.core.equation import read_response
+from symreg.core.equation import read_response, without_index
 from symreg.core.errors import ModelError, OptionError, quote
-from symreg.core.grammar import Distributed, parse_expression, sides
+from symreg.core.grammar import Distributed, map_sides, parse_expression, sides
 from symreg.core.lexicon import fold
 from symreg.core.likelihood.laws import Choices, Law, Likelihood
 from symreg.core.problem import PREDICTION, Column, Problem
@@ -20,6 +21,10 @@ from symreg.core.text import to_text
 
 
 def read_distributed(parsed: Distributed, roles: Roles, choices: Choices) -> Problem:
+    if without_index(parsed.response, roles) != parsed.response:
+        parsed = map_sides(parsed, partial(without_index, roles=roles))  # type: ignore[assignment]
+    if not any(roles.is_input(name.text) for name in t.names(parsed.call)):
+        roles = replace(roles, usual="X")  # the whole table, as in Normal(X @ beta, s)
     typed = _law(parsed)
     arrays = has_arrays(parsed, None, roles) or Likelihood(typed, typed).is_of_classes
 
