@@ -51,8 +51,9 @@ def known_errors(scene: Scene) -> np.ndarray | None:
     if problem.has_arrays or not problem.likelihood:
         return None
     sd = form.arguments(problem).get("sd")
-    is_known = sd is not None and not form.moves(problem, sd)
-    return on_rows(scene, sd) if is_known and (problem.inputs or not sd.is_number) else None
+    if sd is None or form.moves(problem, sd) or (sd.is_number and not problem.inputs):
+        return None
+    return on_rows(scene, sd)
 
 
 def happened(scene: Scene) -> np.ndarray:

@@ -119,7 +119,7 @@ def _law(draft: Problem, record: d.Distribution, args: tuple[t.Node, ...]) -> La
     assert draft.response
     if isinstance(ratio := draft.response, t.Div):
         if record is d.BERNOULLI:
-            return Law(ratio.top, d.BINOMIAL, (("trials", ratio.bottom), ("p", *args)))
+            return Law(ratio.top, d.BINOMIAL, (("trials", ratio.bottom), ("p", args[0])))
         if record.support.whole:
             raise ModelError(
                 "the response is a rate, and this family is for counts. "

@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from lark import Token, Tree
+from lark import Tree
 
 from symreg.core import tree as t
 from symreg.core.arrays.syntax import ArrayReader
@@ -17,14 +17,14 @@ _NAMES = [record.name for record in DISTRIBUTIONS]
 class StatementReader(ArrayReader):
     """After ~ stands either one distribution or a formula's terms."""
 
-    def sole_call(self) -> tuple[Token, list[Tree]] | None:
+    def sole_call(self) -> tuple[str, list[Tree]] | None:
         """The word and the arguments of a right side that no formula could have."""
         match self.parsed:
             case Tree(
                 "formula", [_, Tree("beside", [Tree("name", [word]), Tree("bracket", args)])]
             ) if word not in ("I", "offset", *CATEGORY):
                 is_term = self.is_function(word) and not (word == "gamma" and len(args) > 1)
-                return None if is_term else (word, args)
+                return None if is_term else (str(word), args)
         return None
 
     def is_formula(self) -> bool:

@@ -101,7 +101,7 @@ def _clustered(parts: _Parts, rows: Rows, theta: np.ndarray) -> Uncertainty:
     if (count := len(scores)) < 2:
         raise MathError(f"{quote(columns[place].source)} has one value, so there are no clusters.")
     correction = count / (count - 1) * (rows.count - 1) / parts.spare
-    factor = parts.factor @ np.linalg.qr(scores, mode="r").T * correction**0.5
+    factor = parts.factor @ np.asarray(np.linalg.qr(scores, mode="r")).T * correction**0.5
     return Uncertainty("cluster", factor, count - 1)
 
 

@@ -25,7 +25,7 @@ from symreg.fitting.minima.diagnosis import undetermined
 from symreg.fitting.minima.find import best_minimum
 from symreg.fitting.minima.nearest import nearest_minimum
 from symreg.fitting.objective import Objective
-from symreg.fitting.outcome import Finding, Outcome, Rival, Settings
+from symreg.fitting.outcome import Finding, Kind, Outcome, Rival, Settings
 from symreg.fitting.tolerances import (
     DEPENDENT,
     INVOLVED,
@@ -150,9 +150,13 @@ def find_maximum(objective: Objective, hints: Mapping[int, float], limit: int | 
     ):
         more = start.searched(objective, hints) if start.is_regression(problem) else []
         found += [(nearest_minimum(objective, s.theta, limit), s.kind) for s in more]
+    if endless is not None and found[0][0].theta[endless] >= objective.upper[endless]:
+        # Few rows may also have a maximum with heavy tails, beyond a dip.
+        heavy = start.searched(objective, {endless: 1})
+        found += [(nearest_minimum(objective, s.theta, limit), s.kind) for s in heavy]
     best = _with_rivals(objective, found)
+    _, simpler = form.record_of(problem).limit or ("", "")
     if endless is not None and best.theta[endless] >= objective.upper[endless]:
-        _, simpler = form.record_of(problem).limit or ()
         raise MathError(
             f"the likelihood has no maximum: it rises for ever as "
             f"{quote(problem.parameters[endless])} grows, since the data are no more spread out "
@@ -221,7 +225,7 @@ def _short_of_infinity(objective: Objective) -> tuple[Objective, int | None]:
     return replace(objective, upper=upper), k
 
 
-def _with_rivals(objective: Objective, found: list[tuple[Finding, str]]) -> Finding:
+def _with_rivals(objective: Objective, found: list[tuple[Finding, Kind]]) -> Finding:
     """The first of the best maxima, with those that the data could not tell from it."""
     maxima = [pair for pair in found if not pair[0].flaw]
     lowest = min((finding for finding, _ in found), key=lambda finding: finding.loss)
@@ -233,7 +237,7 @@ def _with_rivals(objective: Objective, found: list[tuple[Finding, str]]) -> Find
     others: list[Rival] = []
     for finding, kind in maxima:
         is_tied = abs(finding.loss - best.loss) <= same
-        is_new = all(abs(finding.loss - other.loss) > same for other in (best, *others))
+        is_new = not is_tied and all(abs(finding.loss - other.loss) > same for other in others)
         if finding is not best and is_tied and kind == "twin":
             others.append(Rival(finding.theta, finding.loss, "twin"))
         elif is_new and finding.loss <= least + _RIVALRY:

@@ -35,8 +35,9 @@ from symreg.fitting.solve import minimise
 def statistics(problem: Problem, rows: Rows, outcome: Outcome) -> Statistics:
     with np.errstate(all="ignore"):
         found = defined(_measures(problem, rows, outcome))
-    against = "mean" if "r_squared" in found else None
-    return Statistics(input_ranges(problem, rows), **found, r_squared_against=against)
+    if "r_squared" in found:
+        found["r_squared_against"] = "mean"
+    return Statistics(input_ranges(problem, rows), **found)
 
 
 def _measures(problem: Problem, rows: Rows, outcome: Outcome) -> Measures:
@@ -145,7 +146,7 @@ def _against_a_constant(problem: Problem, rows: Rows, outcome: Outcome) -> Measu
 @lru_cache
 def _without(problem: Problem, places: tuple[int, ...]) -> Problem:
     """The problem with some parameters at zero."""
-    zeros = {problem.theta[k]: t.node(0) for k in places}
+    zeros: dict[t.Node, t.Node] = {problem.theta[k]: t.node(0) for k in places}
 
     def pinned(tree: t.Node) -> t.Node:
         tree = t.map_children(zeros.get(tree, tree), pinned)

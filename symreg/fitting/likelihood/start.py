@@ -46,8 +46,8 @@ class Rough:
 ROUGH = {
     d.NORMAL: Rough("mean", _SQUARES, lambda m, v: {"sd": v**0.5}),
     d.LOG_NORMAL: Rough("meanlog", _SQUARES, lambda m, v: {"sdlog": v**0.5}, "log(y)"),
-    d.LAPLACE: Rough("location", _ABSOLUTE, lambda m, v: {"scale": (v / 2) ** 0.5}),
-    d.STUDENT_T: Rough("location", _ABSOLUTE, lambda m, v: {"df": 4, "scale": (v / 2) ** 0.5}),
+    d.LAPLACE: Rough("location", _ABSOLUTE, lambda m, v: {"scale": v**0.5}),
+    d.STUDENT_T: Rough("location", _ABSOLUTE, lambda m, v: {"df": 4, "scale": v**0.5}),
     d.EXPONENTIAL: Rough("1/rate", _OF_TIMES),
     d.GAMMA: Rough("shape/rate", _OF_TIMES, lambda m, v: {"shape": m * m / v, "rate": m / v}),
     d.WEIBULL: Rough("scale", _OF_TIMES, lambda m, v: {"shape": 1}),
@@ -114,7 +114,7 @@ def searched(objective: Objective, hints: Mapping[int, float]) -> list[Start]:
         guess = _guess(objective, hints)
         guess.theta[held], guess.theta[places] = pinned.theta[held], theta
         if (whole := _completed(objective, guess)) is not None:
-            starts.append(Start(whole, kind))  # type: ignore[arg-type]
+            starts.append(Start(whole, kind))
     return starts
 
 
@@ -167,7 +167,8 @@ def _completed(objective: Objective, guess: Guess) -> np.ndarray | None:
     """With the spread filled in, if the likelihood is then defined."""
     problem, rough = objective.problem, ROUGH[record_of(objective.problem)]
     target = guess.value(on_a_row(problem, rough.target))
-    variance = np.mean((target - guess.value(centre(problem, rough.centre))) ** 2)
+    squares = (target - guess.value(centre(problem, rough.centre))) ** 2
+    variance = (np.median(squares) if rough.loss == _ABSOLUTE else 0) or np.mean(squares)
     # An exact fit has no variance. Whether it has a maximum is for the solver to find.
     level, variance = target.mean() or np.float64(1), variance or np.float64(1)
     for key, value in rough.spread(level, variance).items():

@@ -32,3 +32,18 @@ def test_a_fit_agrees_with_r(case):
 def test_each_distribution_and_family_has_a_case():
     assert all(any(f"~ {d.name}(" in c["model"] for c in CASES) for d in DISTRIBUTIONS)
     assert {c["options"].get("family") for c in CASES} >= set(FAMILIES)
+
+
+@pytest.mark.parametrize("errors", ["cluster=pair", "robust"])
+def test_a_stream_gives_what_memory_gives(errors, monkeypatch):
+    def fitted():
+        model, table = "time ~ Weibull(k, a + b*drug)", HERE / "tables" / "gehan.csv"
+        return symreg.fit(model, table, event="cens", errors=errors)
+
+    held = fitted()
+    monkeypatch.setattr("symreg.data.table.MAX_HELD", 0)
+    monkeypatch.setattr("symreg.data.delimited._FIRST_CHUNK", 100)
+    monkeypatch.setattr("symreg.data.delimited._CHUNK", 150)
+    streamed = fitted()
+    assert not streamed.rows.in_memory
+    assert streamed.stderr == pytest.approx(held.stderr, rel=1e-8)
