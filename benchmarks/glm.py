@@ -105,14 +105,14 @@ def peers(kind: str, x: np.ndarray, y: np.ndarray, right: Estimates) -> dict[str
     found = {}
     for name, peer in known.items():
         for job in (partial(peer, kind, x, y, tol) for tol in TOLERANCES):
-            start = time.perf_counter()
+            start = time.process_time()
             theta, errors = job()
             is_near = (abs(theta - right[0]) <= 1e-3 * right[1]).all()
             if is_near and np.allclose(errors, right[1], rtol=1e-4, atol=0):
-                found[name] = time.perf_counter() - start, job
+                found[name] = time.process_time() - start, job
                 break
     # A short run may be mostly its imports.
-    limit = max(HOPELESS * min(seconds for seconds, _ in found.values()), 2)
+    limit = max(HOPELESS * min(seconds for seconds, _ in found.values()), 5)
     return {name: job for name, (seconds, job) in found.items() if seconds <= limit}
 
 
