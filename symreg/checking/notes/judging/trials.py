@@ -142,7 +142,7 @@ def ratio(context: Context, tree: t.Node, of: t.Node, case: Case = TIED) -> v.Va
     }
     by_rows: dict[int, list[v.Value]] = {}
     with suppress(v.Misfit, v.Undecided):
-        for some in islice(samples(context, at(tree, fixed), at(of, fixed), case), 2 * FEW):
+        for some in islice(samples(context, at(tree, fixed), at(of, fixed), case), 2 * MANY):
             found = by_rows.setdefault(some[0].world.n, [])
             for sample in some:
                 for a, b in zip(v.entries(sample.left), v.entries(sample.right), strict=False):
@@ -153,6 +153,8 @@ def ratio(context: Context, tree: t.Node, of: t.Node, case: Case = TIED) -> v.Va
                     found.append(a / b)
             if not all(v.close(factor, found[0]) for factor in found):
                 return None
+            if sum(len(found) > 1 for found in by_rows.values()) > 1 and len(found) >= FEW:
+                break
         return next((found[0] for found in by_rows.values() if found[1:]), None)
     return None
 
