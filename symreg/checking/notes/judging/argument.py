@@ -17,7 +17,7 @@ from symreg.checking.notes.judging.updates import stable_rates, update
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context, Head, head_of
 from symreg.checking.notes.naming.conventions import RATES
-from symreg.checking.notes.naming.names import Meaning
+from symreg.checking.notes.naming.lookup import Meaning
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.naming.spelling import canonical
 from symreg.checking.notes.reading import cues

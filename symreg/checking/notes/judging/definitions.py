@@ -13,7 +13,8 @@ from symreg.checking.notes.judging.statements import Link, Statement
 from symreg.checking.notes.judging.trials import TIED, holds, ratio
 from symreg.checking.notes.judging.verdicts import unchecked, verdict
 from symreg.checking.notes.naming.context import Context, Definition, Head
-from symreg.checking.notes.naming.names import Meaning, definition, looked_up, split_product
+from symreg.checking.notes.naming.lookup import Meaning, definition, looked_up
+from symreg.checking.notes.naming.names import split_product
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import Chain, Unread

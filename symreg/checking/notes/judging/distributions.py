@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.meaning import meant
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading.grammar import parse_side
-from symreg.checking.notes.reading.syntax import Applied, Unread, ungrouped
+from symreg.checking.notes.reading.syntax import Applied, Unread, ungrouped, written_names
 from symreg.checking.notes.worlds.drawing import Case
 from symreg.checking.notes.worlds.nodes import ONE, ZERO, At, Moment, Stack, at, varies
 from symreg.checking.notes.worlds.values import Misfit, Undecided
@@ -138,14 +139,16 @@ def _needs(reading: Reading, link: Link) -> Needs:
 def _pivot(reading: Reading, link: Link, law: t.Node) -> Needs:
     """SSE/σ² is χ², and a standard normal that is independent of s, over s/σ, is t."""
     known = reading.known
+    scale, factors = [ONE], list(t.factors_of(law))
+    while factors[1:] and not re.match(
+        "chi|χ|t(_|$)", written_names(factors[0], t.Name("c"))[0].text
+    ):
+        scale.append(meant(reading, factors.pop(0)))
+    law, *freedoms = factors
     if isinstance(law, t.Pow) and ungrouped(law.exponent) == t.node(2):
         law = law.base
-    if (
-        isinstance(law, t.Mul)
-        and isinstance(law.factors[0], t.Pow)
-        and isinstance(law.factors[0].base, t.Name)
-    ):
-        law = Applied(law.factors[0].base, law.factors[1:])
+    if freedoms and isinstance(law, t.Name):
+        law = Applied(law, tuple(freedoms))
     name = law.name if isinstance(law, Applied) else law
     stem, _, below = getattr(name, "text", "").partition("_")
     if (
@@ -159,7 +162,7 @@ def _pivot(reading: Reading, link: Link, law: t.Node) -> Needs:
         reading, law.args[0] if isinstance(law, Applied) else parse_side(below or "0", ())
     )
     with reading.within(hats=True):
-        subject = meant(reading, link.left)
+        subject = meant(reading, link.left) / t.mul(*scale)
     left_over = t.COUNT - known.parameter_count
     squares = known.variance_estimates()[-1]
     if stem in "tT":

@@ -18,6 +18,7 @@ from symreg.checking.notes.judging.trials import ORDERS, TIED, algebra, case_of,
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.reading import Reading, readings
+from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import Unread
 from symreg.checking.notes.worlds.drawing import ANY, Case
 from symreg.checking.notes.worlds.nodes import ZERO
@@ -115,8 +116,6 @@ class Judge:
     def is_true(self, statement: Statement, link: Link, case: Case) -> bool | None:
         context, definitions = self.context, self.known.definitions
         left, right = statement.left, statement.right
-        if "example" in statement.reading.notes and not (context.is_of_one_example or link.defines):
-            return False
         if not definitions.estimates(left, right) or case.on_data:
             return holds(context, left, right, case, link.sign)
         if link.sign == "=" and self.minimum.normal_equation(statement) is not None:
@@ -150,6 +149,10 @@ class Judge:
             return unchecked(line, "not_set_to_zero")
         context.used |= self.known.definitions.uses(*([right] if link.is_named else [left, right]))
         context.confirmed |= statement.reading.keys
+        if statement.reading.trail.get("example", (1,))[0] == 0 and not cues.is_of_one_example(
+            link.chain
+        ):
+            context.is_of_one_example = False  # the notes are back to all the rows
         if statement.states:
             return verdict("model", line, statement.states)
         if case.on_data or (case.rows and link.has_numbers):
@@ -242,7 +245,7 @@ class Judge:
             if is_new and (found := self.tried(link, is_lenient=True).true):
                 if "example" not in found.reading.notes:
                     return unchecked(line, "changed")
-                if not set(found.reading.lasting) & set(context.settled):
+                if not found.reading.keys & context.confirmed:
                     return unchecked(line, "one_example")
         finally:
             context.is_of_one_example = before

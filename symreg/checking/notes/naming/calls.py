@@ -7,14 +7,8 @@ from dataclasses import replace
 
 from symreg.checking.notes.naming.conventions import LOG_LIKELIHOODS, RATES
 from symreg.checking.notes.naming.derivatives import bindings
-from symreg.checking.notes.naming.names import (
-    Meaning,
-    indexed,
-    is_parameter,
-    looked_up,
-    named,
-    split_product,
-)
+from symreg.checking.notes.naming.lookup import Meaning, looked_up
+from symreg.checking.notes.naming.names import indexed, is_parameter, named, split_product
 from symreg.checking.notes.naming.quantities import centred_products, correlation, inverse
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.naming.spelling import canonical

@@ -146,6 +146,8 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
     if text in OFTEN_PREDICTIONS and (scripts or key.bold or reading.is_applied or text != "P"):
         fitted = reading.estimated(prediction) if accent else reading.fit(prediction, text)
         return Convention([fitted], role="model", is_guess=text != "p")
+    if text == "z" and not accent and (score := known.score):
+        return Convention([score], [-score], is_guess=True)
     if text in (*RESIDUALS, *ERRORS):
         error = reading.estimated(residual) if accent else residual
         error = reading.fit(error) if text in RESIDUALS and not accent else error
@@ -172,9 +174,10 @@ def _of_loss(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
         if scripts:
             return Convention(known.row_losses, role="loss")
         whole = _known(known.log_likelihood(reading.dispersion())) if text[0] == "L" else []
-        usual = [known.loss, *(t.call("exp", u) for u in whole), *known.row_losses]
-        defined = [*whole, *map(reading.kernel, whole), *(-u for u in whole)]
-        return Convention(usual, defined, firm=True, role="loss")
+        usual = [known.loss, *(t.call("exp", u) for u in whole)]
+        defined = [*known.row_losses, *whole, *map(reading.kernel, whole), *(-u for u in whole)]
+        is_guess = text == "E" and (key, False) not in reading.page.differentiated
+        return Convention(usual, defined, firm=True, role="loss", is_guess=is_guess)
     return None
 
 

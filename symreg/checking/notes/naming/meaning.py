@@ -4,13 +4,8 @@ from __future__ import annotations
 
 from symreg.checking.notes.naming.calls import applied
 from symreg.checking.notes.naming.derivatives import derivative, evaluated
-from symreg.checking.notes.naming.names import (
-    Meaning,
-    indexed,
-    looked_up,
-    named,
-    split_product,
-)
+from symreg.checking.notes.naming.lookup import Meaning, looked_up
+from symreg.checking.notes.naming.names import indexed, named, split_product
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.naming.series import ranged, stacked, without_dots
 from symreg.checking.notes.naming.spelling import scripts_in

@@ -1,235 +1,37 @@
-"""The meaning of a name: the model's, the writer's, the conventional one, or none."""
+"""A name as written, with its indices, primes and counters, or a run of letters as a product."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from symreg.checking.notes.naming.context import Definition, Head, head_of
-from symreg.checking.notes.naming.conventions import COUNTS, RATES, convention
+from symreg.checking.notes.naming.conventions import COUNTS, RATES
+from symreg.checking.notes.naming.lookup import Meaning, looked_up
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.naming.spelling import (
     NEW,
     NEXT,
-    Key,
-    Spelling,
     canonical,
     defined_as,
-    spellings,
 )
-from symreg.checking.notes.reading import cues
-from symreg.checking.notes.reading.syntax import BOLD, Chain, Unread, written_names
+from symreg.checking.notes.reading.syntax import BOLD, written_names
 from symreg.checking.notes.worlds.nodes import (
     NEW_ROW,
     ONE,
     Pick,
-    as_row,
     at,
     index,
-    indices,
-    numbers_rows,
     on_row,
     transposed,
     varies,
 )
 from symreg.checking.notes.worlds.values import Misfit
 from symreg.core import tree as t
-from symreg.core.errors import quote
 from symreg.core.grammar import Bare
 from symreg.core.lexicon import GREEK
-from symreg.core.limits import MAX_DEPTH
 from symreg.core.steps import identity, ones
 
 LONGEST_RUN = 12  # of letters that may be a product
-
-
-class Circular(Unread):
-    """A later line that would define a name needs that name."""
-
-
-@dataclass(frozen=True)
-class Meaning:
-    """A name's tree before its indices are put on it."""
-
-    tree: t.Node
-    source: Literal["model", "writer", "firm", "loose"]
-    scripts: tuple[str, ...] = ()
-    role: str = ""
-    formals: tuple[t.Node, ...] = ()
-    letters: tuple[t.Index, ...] = ()
-    origin: int = 1
-    is_bold: bool = False
-
-
-def looked_up(reading: Reading, name: t.Name) -> Meaning | None:
-    """A later line defines a name only if nothing else gives it a meaning."""
-    letters = reading.page.letters | set(COUNTS) - reading.known.words
-    is_data = False
-    for looks_ahead in (False, True):
-        for spelling in spellings(name, letters):
-            with reading.within(looks_ahead=looks_ahead):
-                for found in filter(None, _sources(reading, spelling)):
-                    if _takes(reading, found, spelling.scripts):
-                        return replace(found, scripts=spelling.scripts, is_bold=spelling.key.bold)
-                    is_data |= found.tree in reading.known.inputs
-    if is_data:
-        raise Misfit  # an input with too many indices is not something else
-    return None
-
-
-def _takes(reading: Reading, found: Meaning, scripts: tuple[str, ...]) -> bool:
-    """Whether it has an axis for each index."""
-    room = varies(found.tree) + len(found.letters)
-    return len(scripts) <= room or len(scripts) <= room + sum(
-        k > 1 for k in reading.shape(found.tree)
-    )
-
-
-def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
-    context, known = reading.context, reading.known
-    key, scripts, is_literal = spelling
-    yield _of_model(reading, key, scripts)
-    if is_literal:
-        return
-    slots = [(key, bool(scripts)), (key, not scripts)]
-    slots += [(key._replace(bold=not key.bold), indexed) for _, indexed in slots]
-    usual = convention(reading, key, scripts)
-    for slot in slots:
-        if written := context.defined.get(slot):
-            is_other = slot[0] != key and not varies(written.tree)
-            if not is_other or (reading.shape(written.tree) != (1, 1)) or not (key.bold or usual):
-                found = Meaning(written.tree, "writer", (), "", written.formals, written.letters)
-                is_either = usual and usual.usual and slot != slots[0]
-                if not is_either or reading.choose(("written", key), [True, False]):
-                    yield found
-    ahead = next(filter(None, map(context.ahead, slots[:2])), None)
-    if (
-        key == reading.newly
-        or cues.supposes(reading.chain)
-        or any(canonical(k.text) == key.text and k.shape for k in context.declared)
-    ):
-        ahead = None
-    if usual and usual.is_guess and key not in context.confirmed and key != reading.newly:
-        is_declared = any(canonical(name.text) == key.text for name in context.declared)
-        usual = usual if not is_declared and reading.choose(("guess", key), [True, False]) else None
-    if usual is None and reading.looks_ahead:
-        yield _defined_ahead(reading, ahead, key) if ahead else None
-    if usual:
-        if ahead and not usual.firm and reading.choose(("ahead", key), [False, True]):
-            yield _defined_ahead(reading, ahead, key)
-        unusual = usual.defined if reading.is_defining or (ahead and usual.firm) else ()
-        if options := [*usual.usual, *unusual]:
-            tree = reading.choose((key, bool(scripts)), options, usual.lasting)
-            reading.notes |= {"unusual"} if tree not in usual.usual else set()
-            reading.notes |= {"example"} if tree in known.row_losses and not scripts else set()
-            reading.keys.add(key)
-            source = "firm" if usual.firm else "loose"
-            yield Meaning(tree, source, role=usual.role, origin=usual.origin)  # type: ignore[arg-type]
-    yield _accented(reading, key, scripts) if key.accent else _capital(reading, key, scripts)
-    if (
-        reading.looks_ahead
-        and (key, False) in reading.page.differentiated
-        and not key.accent
-        and not scripts
-    ):
-        losses = [known.loss, *known.row_losses]
-        loss = reading.choose((key, False), losses, lasting=True)
-        reading.notes |= {"example"} if loss != known.loss else set()
-        yield Meaning(loss, "loose", role="loss")
-
-
-def _of_model(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Meaning | None:
-    known = reading.known
-    parts = {canonical(name.text): tree for name, tree in known.parts.items()}  # type: ignore[attr-defined]
-    found = known.own.get(key.text) or parts.get(key.text)
-    if found is None or (key.text in "xX" and found in known.inputs and not key.accent):
-        return None
-    if key.bold and not varies(found) and not getattr(found, "shape", None):
-        return None
-    if key.accent in ("hat", "star") and found in known.theta:
-        return Meaning(reading.estimated(found), "model")
-    return None if key.accent else Meaning(found, "model" if key.text in known.own else "firm")
-
-
-def _accented(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Meaning | None:
-    """A bar is the mean of any row's value, and a hat its value at the minimum."""
-    plain = Spelling(key._replace(accent=""), ("i",) if key.accent == "bar" else scripts)
-    found = next(filter(None, _sources(reading, plain)), None)
-    if key.accent == "bar" and found and varies(found.tree):
-        return Meaning(t.mean(found.tree), "firm")
-    if key.accent != "hat":
-        return None
-    if found and (fitted := reading.estimated(found.tree)) != found.tree:
-        return replace(found, tree=fitted)
-    best = reading.best(reading.scalar(key.text)) if key.text in reading.page.variables else None
-    return Meaning(best, "firm") if best else None
-
-
-def _capital(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Meaning | None:
-    """Z is the table of the rows' z."""
-    small = Spelling(Key(key.text[0].lower() + key.text[1:]))
-    if small.key.text == key.text or not reading.known.problem.has_arrays:
-        return None
-    found = next(filter(None, _sources(reading, small)), None)
-    return Meaning(found.tree, "loose") if found and varies(found.tree) else None
-
-
-def _defined_ahead(reading: Reading, chain: Chain, key: Key) -> Meaning | None:
-    if key not in reading.found_ahead:
-        reading.found_ahead[key] = _read_ahead(reading, chain, key)
-    return reading.found_ahead[key]
-
-
-def _read_ahead(reading: Reading, chain: Chain, key: Key) -> Meaning | None:
-    head = head_of(chain.sides[0].tree)
-    assert head
-    if key in reading.defining or len(reading.defining) > MAX_DEPTH // 4:
-        raise Circular(f"{quote(head.name.text)} is defined in terms of itself.")
-    if isinstance(body := chain.sides[1].tree, Unread):
-        raise Unread(f"it needs {quote(head.name.text)}, from line {chain.line}.")
-    try:
-        with reading.within(
-            defining=(*reading.defining, key), chain=chain, in_sum=False, locals={}
-        ):
-            written = definition(reading, head, body)
-    except Circular:
-        if reading.defining:
-            raise
-        return None
-    return Meaning(written.tree, "writer", (), "", written.formals, written.letters)
-
-
-def definition(reading: Reading, head: Head, body: t.Node) -> Definition:
-    """What a name stands for, if this line defines it."""
-    key, scripts, _ = defined_as(head.name, reading.page.letters)
-    formals, bound = [], {}
-    for formal in head.formals:
-        found = looked_up(reading, formal) if isinstance(formal, t.Name) else None
-        is_own = found and (
-            found.source == "model" or not varies(found.tree) or found.tree in reading.known.inputs
-        )
-        if isinstance(formal, t.Name) and not is_own:
-            bound[formal.text] = t.Name(formal.text, sub=(t.node(2),))
-            reading.context.declared.add(bound[formal.text])
-        with reading.within(locals={**reading.locals, **bound}, in_sum=True):
-            formals.append(reading.meant(formal))
-    with reading.within(
-        locals={**reading.locals, **bound}, in_sum=bool(scripts), is_defining=False
-    ):
-        tree = reading.meant(body)
-    letters = [index(script) for script in scripts]
-    for letter in letters:
-        rowed = as_row(tree, letter) if numbers_rows(tree, letter) else None
-        if rowed or (varies(tree) and letter not in indices(tree)):
-            tree, letters = rowed or tree, [k for k in letters if k != letter]
-            break
-    if not scripts and (rowed := as_row(tree, index("i"))):
-        tree = rowed
-    tree = t.call("sqrt", tree) if head.squared else tree
-    name = reading.known.name(key.text, tree, key.accent)
-    return Definition(name, tuple(formals), tuple(letters))
 
 
 def split_product(reading: Reading, name: t.Name) -> list[t.Name]:

@@ -23,6 +23,7 @@ from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array, is_constant, shape_of
 from symreg.core.distributions import CATEGORICAL, NORMAL, Distribution
 from symreg.core.family import P
+from symreg.core.functions import Sigmoid
 from symreg.core.problem import PREDICTION, Problem
 from symreg.core.symbolic import from_sympy, symbol
 
@@ -111,6 +112,15 @@ class Quantities:
     def prediction(self) -> t.Node | None:
         stated = self.problem.prediction and (self.problem.stated or self.problem.prediction)
         return stated and self.name("y", t.substitute(stated, self.parts), "hat")
+
+    @cached_property
+    def score(self) -> t.Node | None:
+        """What a sigmoid or a softmax makes the prediction from."""
+        match self.definitions.get(self.prediction):  # type: ignore[arg-type]
+            case t.Call("sigmoid" | "softmax", (inner,)):
+                return self.name("z", inner)
+        is_linked = not self.problem.has_arrays and isinstance(self.problem.model, Sigmoid)
+        return self.name("z", from_sympy(self.problem.analysis.predictor)) if is_linked else None
 
     @cached_property
     def residual(self) -> t.Node | None:

@@ -52,6 +52,13 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
         if text == "{" and sized:
             stream.push(stream.until("}"))  # {\bigl (}, as Wikipedia writes it
             continue
+        if text == r"\underset":
+            below, inner = stream.argument(), stream.argument()
+            is_sign = spelt(inner) in ("=", r"\sim", r"\approx")
+            stream.push(
+                inner if is_sign else [*inner, Token("_", 0), Token("{", 0), *below, Token("}", 0)]
+            )
+            continue
         if text == r"\resizebox":
             *_, inner = (stream.argument() for _ in range(3))
             stream.push([part for part in inner if part.text != "$"])

@@ -3,9 +3,24 @@
 import re
 from dataclasses import replace
 from fractions import Fraction
-from typing import Literal
 
+from symreg.checking.notes.reading.arrays import cases, matrix, unit
 from symreg.checking.notes.reading.decoration import PIECEWISE, PROSE, ROW
+from symreg.checking.notes.reading.fractions import (
+    derivative,
+    fraction,
+    read_order,
+    slashed_derivative,
+)
+from symreg.checking.notes.reading.notation import (
+    ACCENTS,
+    BRACKETS,
+    PARTIAL,
+    SIGNS,
+    TIMES,
+    TRANSPOSE,
+)
+from symreg.checking.notes.reading.sums import ranged
 from symreg.checking.notes.reading.syntax import (
     ARGMAX,
     ARGMIN,
@@ -13,7 +28,6 @@ from symreg.checking.notes.reading.syntax import (
     DOT,
     Applied,
     Evaluated,
-    Ranged,
     Subscripted,
     Unbracketed,
     Unread,
@@ -23,59 +37,35 @@ from symreg.checking.notes.reading.syntax import (
 from symreg.checking.notes.reading.tokens import Stream, Token, spelt
 from symreg.core import tree as t
 from symreg.core.errors import quote
-from symreg.core.function_table import COMPARISONS, FUNCTION_NAMES, FUNCTIONS
+from symreg.core.function_table import FUNCTION_NAMES, FUNCTIONS
 from symreg.core.grammar import Bare
 from symreg.core.lexicon import GREEK, LETTER
 from symreg.core.limits import MAX_DEPTH, MAX_DIGITS
 
-SIGNS = {
-    spelling: sign
-    for sign, spellings in {
-        "=": r"= \equiv \triangleq",
-        "←": r":= \coloneqq \leftarrow \gets ←",
-        "≈": r"\approx \simeq ≈",
-        "∼": r"\sim",
-        "∝": r"\propto ∝",
-        "≠": r"\ne \neq ≠",
-        "<": r"< \lt",
-        ">": r"> \gt",
-        "≤": r"\le \leq \leqslant ≤",
-        "≥": r"\ge \geq \geqslant ≥",
-    }.items()
-    for spelling in spellings.split()
-}
-_BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\langle": r"\rangle"}
 _BARS = {"|": "|", r"\lvert": r"\rvert", r"\|": r"\|"}
-_TIMES = ("*", r"\cdot", r"\times")
-_ENDS = {"", "+", "-", ",", ";", "&", ROW, *SIGNS, *_BRACKETS.values()}
+_ENDS = {"", "+", "-", ",", ";", "&", ROW, *SIGNS, *BRACKETS.values()}
 _ENDS |= {r"\rvert", r"\over", r"\choose", r"\mid", r"\pm"}
 _DOTS = {r"\dots": "across", r"\vdots": "down", r"\ddots": "diagonal"}
-_FILLERS = {"&", PROSE, r"\quad", r"\qquad"}
 # A superscript that is no power: the number of a row, a step or a layer, or an estimate's name.
 _COUNTER = r"i|\([a-z\d](?:[-+]1)?\)|\[\d\]|`?(?:new|old|OLS|MLE?|LS|MAP|ridge)`?"
-_TRANSPOSE = r"T|\\top|`T`|'"
-_ACCENTS: dict[str, Literal["", "hat", "bar", "tilde"]] = {
-    r"\hat": "hat",
-}
-_ACCENTS |= {r"\bar": "bar", r"\overline": "bar", r"\tilde": "tilde"}
 _FUNCTIONS = {"det": "det"} | {
     word: name
     for name in FUNCTION_NAMES
     for word in (name, *FUNCTIONS[name].aliases)
     if name != "where" and not LETTER.fullmatch(word)  # \gamma is a letter
 }
-_COMPARISONS = {FUNCTIONS[name].printed: name for name in COMPARISONS}
 _LETTERS = {*GREEK, "ell", "varepsilon", "vartheta", "varphi", "tr", "Pr", "Var", "Cov", "E"}
 MAX_POSTFIXES = 3
-_PARTIAL = r"\partial"
 
 
 def parse_latex(tokens: list[Token]) -> t.Node:
     """A leading min is read as "minimise", and so means nothing."""
-    parser = _Parser(tokens, 0)
+    parser = Parser(tokens, 0)
+    if (typed := spelt(tokens[:4])) in ("min_", "max_"):
+        parser = Parser([replace(tokens[0], text=f"`{typed[:3]}`"), *tokens[3:]], 0)
     word = ""
     while re.fullmatch(r"[\\`](arg)? ?(min|max)?`?", parser.peek()) and parser.peek() != PROSE:
-        if not word and parser.peek(1) in _BRACKETS and "arg" not in parser.peek():
+        if not word and parser.peek(1) in BRACKETS and "arg" not in parser.peek():
             break
         word += re.sub(r"\W", "", parser.popleft().text)
     if word and parser.take("_"):
@@ -83,14 +73,14 @@ def parse_latex(tokens: list[Token]) -> t.Node:
     return t.Call(word, (parser.whole(),)) if word in (ARGMIN, ARGMAX) else parser.whole()
 
 
-class _Parser(Stream):
+class Parser(Stream):
     def __init__(self, tokens: list[Token], depth: int) -> None:
         super().__init__(tokens)
         self.depth = depth
         self.bar = ""  # what closes the absolute value that is open
 
-    def inner(self, tokens: list[Token]) -> "_Parser":
-        return _Parser(tokens, self.depth + 1)
+    def inner(self, tokens: list[Token]) -> "Parser":
+        return Parser(tokens, self.depth + 1)
 
     def whole(self) -> t.Node:
         if (bar := self.outside_brackets(r"\over", r"\choose")) is not None:
@@ -98,7 +88,7 @@ class _Parser(Stream):
             top, bottom = tokens[:bar], tokens[bar + 1 :]
             self.clear()
             is_fraction = tokens[bar].text == r"\over"
-            return self.fraction(top, bottom) if is_fraction else self.binomial(top, bottom)
+            return fraction(self, top, bottom) if is_fraction else self.binomial(top, bottom)
         tree = self.sum()
         if self.take(r"\pm"):
             tree = t.Relation(tree, self.sum(), "±")
@@ -110,7 +100,7 @@ class _Parser(Stream):
         """The place of the first of these tokens that no bracket holds."""
         depth = 0
         for k, token in enumerate(self):
-            depth += (token.text in _BRACKETS) - (token.text in _BRACKETS.values())
+            depth += (token.text in BRACKETS) - (token.text in BRACKETS.values())
             if token.text in texts and not depth:
                 return k
         return None
@@ -156,7 +146,7 @@ class _Parser(Stream):
                 self.depth += 1
                 function = "hadamard" if self.popleft().text == r"\odot" else "quotient"
                 factors = [t.call(function, t.Mul(tuple(factors)), self.power())]
-            elif self.peek() in _TIMES:
+            elif self.peek() in TIMES:
                 factors += [DOT] * (self.popleft().text != r"\times")
                 if self.negative():
                     factors.append(t.Neg(self.power()))
@@ -174,7 +164,7 @@ class _Parser(Stream):
         return t.Neg(product) if negative else product
 
     def at_derivative(self) -> bool:
-        return _PARTIAL in (self.peek(), self.peek(2))
+        return PARTIAL in (self.peek(), self.peek(2))
 
     def divisor(self) -> t.Node:
         """What follows a slash. Notes write 1/2n for 1/(2n)."""
@@ -197,9 +187,9 @@ class _Parser(Stream):
                 tree = Subscripted(tree, _below(self.argument()))
             elif not self.take("^"):
                 break
-            elif self.at_script(_TRANSPOSE):
+            elif self.at_script(TRANSPOSE):
                 tree = t.call("transpose", tree)
-            elif self.at_script(rf"-(?:{_TRANSPOSE})"):
+            elif self.at_script(rf"-(?:{TRANSPOSE})"):
                 tree = t.call("transpose", tree ** -t.node(1))
             elif self.at_script(r"\(i\)"):
                 tree = Subscripted(tree, "i")
@@ -224,14 +214,14 @@ class _Parser(Stream):
     def atom(self) -> t.Node:
         text = self.peek()
         if text == "`step`" or (text == "1" and self[0].bold):
-            return self.unit()
+            return unit(self)
         if text in _DOTS:
             return t.Dots(_DOTS[self.popleft().text])  # type: ignore[arg-type]
         if re.match(r"\.?[0-9]", text + self.peek(1)):
             return self.number()
-        if text == _PARTIAL or re.match(r"d[^\W\d]\w*/d", "".join(map(self.peek, range(9)))):
-            return self.slashed_derivative()
-        if text in _BRACKETS:
+        if text == PARTIAL or re.match(r"d[^\W\d]\w*/d", "".join(map(self.peek, range(9)))):
+            return slashed_derivative(self)
+        if text in BRACKETS:
             args = self.bracket()[0]
             if text == "{" and self.peek() in ("_", "^") and isinstance(args[0], t.Name):
                 return self.scripts(args[0])
@@ -246,10 +236,10 @@ class _Parser(Stream):
         if text in (r"\binom", r"\dbinom"):
             return self.binomial(self.argument(), self.argument())
         if text in (r"\frac", r"\dfrac", r"\tfrac", r"\cfrac", r"\nicefrac"):
-            return self.fraction(self.argument(), self.argument())
+            return fraction(self, self.argument(), self.argument())
         if text in (r"\pdv", r"\dv"):
             top = self.group()
-            return self.derivative(*((top, self.group()) if self.peek() == "{" else (None, top)))
+            return derivative(self, *((top, self.group()) if self.peek() == "{" else (None, top)))
         if text == r"\sqrt":
             root = self.optional()
             body = self.power() if self.peek() == "(" else self.group()
@@ -258,29 +248,17 @@ class _Parser(Stream):
         if text == r"\Sigma" and is_matrix:
             return self.named(token)
         if text in (r"\sum", r"\prod", r"\Sigma") or (text, self.peek(2)) == (r"\Pi", "i"):
-            return self.ranged(text in (r"\prod", r"\Pi"))
+            return ranged(self, text in (r"\prod", r"\Pi"))
         if text == r"\nabla":
-            order, wrt = self.order(), self.group() if self.take("_") else t.Name("∇")
-            return self.derivative(None, *[wrt] * max(order, self.order()))
+            order, wrt = read_order(self), self.group() if self.take("_") else t.Name("∇")
+            return derivative(self, None, *[wrt] * max(order, read_order(self)))
         if text == PIECEWISE:
-            return self.cases(self.until(text.replace("begin", "end")))
+            return cases(self, self.until(text.replace("begin", "end")))
         if text.startswith(r"\begin{"):
-            return self.matrix(text)
+            return matrix(self, text)
         if text in (r"\pi", "π") and self.peek() not in ("_", "(") and not token.bold:
             return t.PI
         return self.named(token)
-
-    def unit(self) -> t.Node:
-        """The indicator 1[u > v], or the vector of ones."""
-        self.popleft()
-        saved = list(self)
-        self.take("_")
-        test = ungrouped(self.bracket()[0][0]) if self.peek() in _BRACKETS else None
-        if isinstance(test, t.Relation):
-            return _comparison(test)
-        self.clear()
-        self.push(saved)
-        return self.scripts(t.Name("1", shape=BOLD))
 
     def between_bars(self, bar: str) -> t.Node:
         """|u|, or a norm, which may be written with doubled bars."""
@@ -302,30 +280,6 @@ class _Parser(Stream):
     def binomial(self, top: list[Token], bottom: list[Token]) -> t.Node:
         return Applied(t.Name("choose"), (self.inner(top).whole(), self.inner(bottom).whole()))
 
-    def cases(self, tokens: list[Token]) -> t.Node:
-        """Each line is a value and then its condition. Where none holds, there is no value."""
-        lines, rest = [], self.inner([*tokens, Token(ROW, 0)])
-        while rest:
-            lines += [line] if (line := rest.until(ROW)) else []
-        tree: t.Node = 0 / t.node(0)
-        for line in reversed(lines[:MAX_DEPTH]):
-            end = next((k for k, u in enumerate(line) if u.text in ("&", PROSE)), len(line))
-            value, test = (
-                [u for u in part if u.text not in _FILLERS] for part in (line[:end], line[end:])
-            )
-            for part in (value, test):
-                while part and part[-1].text in (",", ".", ";"):
-                    part.pop()
-            chosen = self.inner(value).whole()
-            if not test:
-                tree = chosen
-            else:
-                (condition, *more), _ = self.inner(test).listed()
-                if more or not isinstance(condition, t.Relation):
-                    raise Unread("the condition of a case is not understood.")
-                tree = t.call("where", _comparison(condition), chosen, tree)
-        return tree
-
     def number(self) -> t.Node:
         digits = self.popleft().text
         while re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", digits + (self.peek() or "?")):
@@ -336,7 +290,7 @@ class _Parser(Stream):
 
     def bracket(self) -> tuple[tuple[t.Node, ...], int]:
         opener = self.popleft().text
-        return self.inner(self.until(_BRACKETS[opener], opener)).listed()
+        return self.inner(self.until(BRACKETS[opener], opener)).listed()
 
     def listed(self) -> tuple[tuple[t.Node, ...], int]:
         """Arguments, and how many of them follow a bar or a semicolon."""
@@ -354,10 +308,12 @@ class _Parser(Stream):
         return tuple(args), given
 
     def named(self, token: Token) -> t.Node:
-        if token.text in _ACCENTS:
-            body, accent = self.inner(self.argument()).whole(), _ACCENTS[token.text]
+        if token.text in ACCENTS:
+            body, accent = self.inner(self.argument()).whole(), ACCENTS[token.text]
             run = isinstance(body, Bare) and body.text[1:2].isalpha()
             body = ungrouped(body)
+            if accent == "hat" and isinstance(body, t.Pow) and isinstance(body.base, t.Name):
+                return grouped(replace(body.base, accent=accent) ** body.exponent)
             if not isinstance(body, t.Name) or body.accent or (run and accent == "bar"):
                 if accent != "bar":
                     raise Unread("an accent stands over more than a name.")
@@ -411,13 +367,13 @@ class _Parser(Stream):
     def function(self, function: str) -> t.Node:
         if function == "log" and self.take("_"):
             function = {"e": "log", "2": "log2", "10": "log10"}.get(spelt(self.argument()), "")
-        if not function or (function in ("min", "max") and self.peek() not in _BRACKETS):
+        if not function or (function in ("min", "max") and self.peek() not in BRACKETS):
             raise Unread("it has a logarithm's base or a minimisation that is not understood.")
         exponent = self.group() if self.take("^") else None
         if any(isinstance(part, t.Neg) for part in t.walk(exponent or t.node(1))):
             raise Unread(f"{function}^-1 may be an inverse or a reciprocal.")
         tree: t.Node
-        if self.peek() in _BRACKETS:
+        if self.peek() in BRACKETS:
             args = self.bracket()[0]
             if len(args) != (FUNCTIONS[function].arity if function in FUNCTIONS else 1):
                 raise Unread(f"{function} has the wrong number of arguments.")
@@ -431,121 +387,7 @@ class _Parser(Stream):
             tree = t.call(function, t.Mul(tuple(factors)))
         return grouped(tree**exponent) if exponent else tree
 
-    def ranged(self, product: bool) -> t.Node:
-        scripts = {}
-        while self.peek() in ("_", "^"):
-            mark = self.popleft().text
-            scripts[mark] = self.argument()
-        below = scripts.get("_", [])
-        texts = [SIGNS.get(token.text, token.text) for token in below]
-        if texts[1:2] == ["≠"] and len(texts) == 3:
-            return Ranged(self.term(), texts[0], (), product, but=texts[2])
-        if texts[1:2] == [","] and len(texts) >= 3:
-            self.push([Token(r"\prod" if product else r"\sum", 0), *_scripts(scripts, below[2:])])
-            return Ranged(self.term(), texts[0], (), product)
-        starts = len(below) > 2 and below[1].text == "="
-        if len(below) > 1 and not starts:
-            raise Unread("the range of a sum is not understood.")
-        index = below[0].text if below and not below[0].text.isdigit() else ""
-        first = self.inner(below[2:]).whole() if starts else t.node(1)
-        limits = (first, self.inner(scripts["^"]).whole()) if "^" in scripts else (first,) * starts
-        return Ranged(self.term(), index, limits, product)
-
-    def fraction(self, top: list[Token], bottom: list[Token]) -> t.Node:
-        mark = top[0].text if top and bottom and top[0].text == bottom[0].text else ""
-        if mark != _PARTIAL and (mark != "d" or len(bottom) < 2 or "+" in spelt(bottom)):
-            return grouped(self.inner(top).whole() / grouped(self.inner(bottom).whole()))
-        above, below = self.inner(top[1:]), self.inner(bottom)
-        order = above.order()
-        wrt = below.variables(mark, order)
-        if below or len(wrt) != order:
-            raise Unread("the orders above and below a derivative's bar differ.")
-        return self.derivative(above.whole() if above else None, *wrt)
-
-    def slashed_derivative(self) -> t.Node:
-        mark = self.popleft().text
-        if self.take("_"):
-            return self.derivative(None, self.group())
-        order = self.order()
-        if (slash := self.outside_brackets("/")) is None:
-            raise Unread("a derivative has no slash.")
-        above = [self.popleft() for _ in range(slash + 1)][:-1]
-        wrt = self.variables(mark, order)
-        if len(wrt) != order:
-            raise Unread("the orders before and after a derivative's slash differ.")
-        return self.derivative(self.inner(above).whole() if above else None, *wrt)
-
-    def order(self) -> int:
-        return int(self.at_script("[1-4]") or 0) if self.take("^") else 1
-
-    def variables(self, mark: str, order: int) -> list[t.Node]:
-        """The ∂m ∂b or ∂m² of a derivative. Under a first derivative, ∂σ² is by the square."""
-        found: list[t.Node] = []
-        while self.take(mark):
-            if self.peek() == "(":
-                found += [ungrouped(self.bracket()[0][0])] * self.order()
-                continue
-            tokens = self.argument()
-            while mark == _PARTIAL and self.peek().isalnum() and not self[0].spaced:
-                tokens.append(self.popleft())
-            if tokens and tokens[0].text in _ACCENTS and len(tokens) == 1:
-                tokens += [Token("{", 0), *self.argument(), Token("}", 0)]
-            name = self.inner(tokens).whole()
-            if isinstance(name, t.Name):
-                name = self.scripts(name)
-            if self.take("^"):
-                if self.at_script(_TRANSPOSE):
-                    name = t.call("transpose", name)
-                else:
-                    self.appendleft(Token("^", 0))
-            power = self.order()
-            squared = power == 2 and len(found) + 2 + (self.peek() == mark) > order
-            found += [name**2] if squared else [name] * power
-        return found
-
-    def derivative(self, body: t.Node | None, *wrt: t.Node) -> t.Node:
-        """With no body it is an operator. In d/dm (u)·v that takes only the bracket."""
-        if body is None and self.peek() in ("(", "["):
-            saved, body = list(self), self.power()
-            if self.peek() not in _TIMES or all(v.text in "nN" for v in t.names(body)):
-                self.clear()
-                self.push(saved)
-                body = None
-        return t.Partial(body or self.term(until_derivative=True), tuple(map(ungrouped, wrt)))  # type: ignore[arg-type]
-
-    def matrix(self, opener: str) -> t.Node:
-        rows = [[self.sum()]]
-        while not self.take(opener.replace("begin", "end", 1)):
-            if self.take("&"):
-                rows[-1].append(self.sum())
-            elif not self.take("\\\\"):
-                raise self.unexpected()
-            elif not self.peek().startswith(r"\end{"):
-                rows.append([self.sum()])
-        width = max(map(len, rows))
-        rows = [row * width if row == [t.Dots("down")] else row for row in rows]
-        if len(set(map(len, rows))) > 1:
-            raise Unread("the rows of a matrix differ in length.")
-        tree = t.Matrix(tuple(entry for row in rows for entry in row), len(rows[0]))
-        return t.call("det", tree) if "vmatrix" in opener else tree
-
 
 def _below(tokens: list[Token]) -> str:
     """A subscript as text."""
     return re.sub(r"\\(?:hat|bar)|[\\{}` ]", "", spelt(tokens))
-
-
-def _scripts(scripts: dict[str, list[Token]], below: list[Token]) -> list[Token]:
-    groups = (scripts | {"_": below}).items()
-    return [
-        u for mark, group in groups for u in (Token(mark, 0), Token("{", 0), *group, Token("}", 0))
-    ]
-
-
-def _comparison(test: t.Relation) -> t.Node:
-    """1 where it holds, and 0 elsewhere."""
-    if test.sign not in _COMPARISONS:
-        raise Unread("a condition holds no comparison.")
-    if not isinstance(test.right, t.Relation):
-        return t.call(_COMPARISONS[test.sign], test.left, test.right)
-    return _comparison(replace(test, right=test.right.left)) * _comparison(test.right)

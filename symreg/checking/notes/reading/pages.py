@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from symreg.checking.notes.reading.decoration import MATRIX, PROSE, ROW, cleaned, commands
-from symreg.checking.notes.reading.latex import SIGNS, parse_latex
+from symreg.checking.notes.reading.latex import parse_latex
+from symreg.checking.notes.reading.notation import SIGNS
 from symreg.checking.notes.reading.syntax import Chain, Side, Unread
 from symreg.checking.notes.reading.tokens import Stream, Token, expanded, spelt, tokenise
 from symreg.core.limits import MAX_DEPTH
@@ -39,6 +40,11 @@ class Segment:
     def relates(self) -> bool:
         return len(_split_at_signs(self.tokens)) > 1
 
+    @property
+    def claims(self) -> bool:
+        """Not if it is one letter, or only says where a name lies."""
+        return bool(_without_set(self.tokens) == self.tokens and self.tokens[1:])
+
 
 def has_formulas(text: str) -> bool:
     return bool(re.search(r"(?m)^[^#\n]*(\$|\\[\[(]|\\begin\s*\{|```math)", text))
@@ -66,6 +72,9 @@ def _without_code(text: str) -> str:
 
     text = re.sub(r"(?s)\A---\n.*?\n---\n", blank, text)
     text = re.sub(r"(?m)^[ \t]*>+", "", text)
+    # What is escaped from Markdown, so that it reaches the mathematics as it was typed.
+    text = re.sub(r"\\([_^*])", r"\1", text.replace("\\" * 4, "\\" * 2))
+    text = re.sub(r"\\\\([(\[])(?!\d)(.*?)\\\\([)\]])", r"\\\1\2\\\3", text)
     text = re.sub(r"(?<=\w)\\\[([\w. ]*)\\\]", r"[\1]", text)  # brackets that are only escaped
     text = re.sub(r"(?ms)^[ \t]*(```|~~~)([^\n]*)\n(.*?)^[ \t]*\1", fence, text)
     text = re.sub(r"\$`([^`\n]*)`\$", r"$\1$", text)
@@ -126,7 +135,7 @@ class ChainCollector:
             for segment in segments:
                 if _is_parenthesis(segment.tokens):
                     self.formula(segment.tokens[1:-1], inline=True, aside=True)
-                elif segment.relates or (segment.opens_row and not inline):
+                elif segment.relates or (segment.opens_row and not inline and segment.claims):
                     self.add(_sides(segment.tokens), inline, aside or segment.aside)
             for chain in self.chains[start:]:
                 beside = (spelt(remark) for remark in remarks if remark[0].line == chain.line)
@@ -264,6 +273,8 @@ def _split_at_signs(tokens: list[Token]) -> list[tuple[Token | None, list[Token]
 
 
 def _sides(tokens: list[Token]) -> list[Side]:
+    """A sign at the end only announces the next formula."""
+    tokens = tokens[:-1] if tokens[1:] and tokens[-1].text == "=" else tokens
     return [
         Side((part or [sign or tokens[0]])[0].line, SIGNS[sign.text] if sign else "", _read(part))
         for sign, part in _split_at_signs(tokens)
@@ -271,10 +282,16 @@ def _sides(tokens: list[Token]) -> list[Side]:
     ]
 
 
+def _without_set(tokens: list[Token]) -> list[Token]:
+    """u, for u ∈ ℝⁿ."""
+    ends = (k for k, token in enumerate(tokens) if token.text in (r"\in", "∈", r"\forall"))
+    return tokens[: next((k for k in ends if not _depth(tokens[:k])), len(tokens))]
+
+
 def _read(tokens: list[Token]) -> Node | Unread:
     if [token.text for token in tokens[-3:]] == ["(", PROSE, ")"]:
         tokens = tokens[:-3]
     try:
-        return parse_latex(tokens)
+        return parse_latex(_without_set(tokens))
     except Unread as error:
         return error

@@ -1,0 +1,84 @@
+"""Matrices, cases and indicators in LaTeX."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from symreg.checking.notes.reading.decoration import PROSE, ROW
+from symreg.checking.notes.reading.notation import BRACKETS
+from symreg.checking.notes.reading.syntax import BOLD, Unread, ungrouped
+from symreg.checking.notes.reading.tokens import Token
+from symreg.core import tree as t
+from symreg.core.function_table import COMPARISONS, FUNCTIONS
+from symreg.core.limits import MAX_DEPTH
+
+if TYPE_CHECKING:
+    from symreg.checking.notes.reading.latex import Parser
+
+_FILLERS = {"&", PROSE, r"\quad", r"\qquad"}
+_COMPARISONS = {FUNCTIONS[name].printed: name for name in COMPARISONS}
+
+
+def unit(parser: Parser) -> t.Node:
+    """The indicator 1[u > v], or the vector of ones."""
+    parser.popleft()
+    saved = list(parser)
+    parser.take("_")
+    test = ungrouped(parser.bracket()[0][0]) if parser.peek() in BRACKETS else None
+    if isinstance(test, t.Relation):
+        return _comparison(test)
+    parser.clear()
+    parser.push(saved)
+    return parser.scripts(t.Name("1", shape=BOLD))
+
+
+def cases(parser: Parser, tokens: list[Token]) -> t.Node:
+    """Each line is a value and then its condition. Where none holds, there is no value."""
+    lines, rest = [], parser.inner([*tokens, Token(ROW, 0)])
+    while rest:
+        lines += [line] if (line := rest.until(ROW)) else []
+    tree: t.Node = 0 / t.node(0)
+    for line in reversed(lines[:MAX_DEPTH]):
+        end = next((k for k, u in enumerate(line) if u.text in ("&", PROSE)), len(line))
+        value, test = (
+            [u for u in part if u.text not in _FILLERS] for part in (line[:end], line[end:])
+        )
+        for part in (value, test):
+            while part and part[-1].text in (",", ".", ";"):
+                part.pop()
+        chosen = parser.inner(value).whole()
+        if not test:
+            tree = chosen
+        else:
+            (condition, *more), _ = parser.inner(test).listed()
+            if more or not isinstance(condition, t.Relation):
+                raise Unread("the condition of a case is not understood.")
+            tree = t.call("where", _comparison(condition), chosen, tree)
+    return tree
+
+
+def matrix(parser: Parser, opener: str) -> t.Node:
+    rows = [[parser.sum()]]
+    while not parser.take(opener.replace("begin", "end", 1)):
+        if parser.take("&"):
+            rows[-1].append(parser.sum())
+        elif not parser.take("\\\\"):
+            raise parser.unexpected()
+        elif not parser.peek().startswith(r"\end{"):
+            rows.append([parser.sum()])
+    width = max(map(len, rows))
+    rows = [row * width if row == [t.Dots("down")] else row for row in rows]
+    if len(set(map(len, rows))) > 1:
+        raise Unread("the rows of a matrix differ in length.")
+    tree = t.Matrix(tuple(entry for row in rows for entry in row), len(rows[0]))
+    return t.call("det", tree) if "vmatrix" in opener else tree
+
+
+def _comparison(test: t.Relation) -> t.Node:
+    """1 where it holds, and 0 elsewhere."""
+    if test.sign not in _COMPARISONS:
+        raise Unread("a condition holds no comparison.")
+    if not isinstance(test.right, t.Relation):
+        return t.call(_COMPARISONS[test.sign], test.left, test.right)
+    return _comparison(replace(test, right=test.right.left)) * _comparison(test.right)

@@ -1,0 +1,28 @@
+"""How LaTeX spells signs, brackets and accents."""
+
+from typing import Literal
+
+SIGNS = {
+    spelling: sign
+    for sign, spellings in {
+        "=": r"= \equiv \triangleq",
+        "←": r":= \coloneqq \leftarrow \gets ←",
+        "≈": r"\approx \simeq ≈",
+        "∼": r"\sim",
+        "∝": r"\propto ∝",
+        "≠": r"\ne \neq ≠",
+        "<": r"< \lt",
+        ">": r"> \gt",
+        "≤": r"\le \leq \leqslant ≤",
+        "≥": r"\ge \geq \geqslant ≥",
+    }.items()
+    for spelling in spellings.split()
+}
+BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", "{": "}", r"\langle": r"\rangle"}
+TIMES = ("*", r"\cdot", r"\times")
+TRANSPOSE = r"T|\\top|`T`|'"
+ACCENTS: dict[str, Literal["", "hat", "bar", "tilde"]] = {
+    r"\hat": "hat",
+}
+ACCENTS |= {r"\bar": "bar", r"\overline": "bar", r"\tilde": "tilde"}
+PARTIAL = r"\partial"
