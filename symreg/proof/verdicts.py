@@ -21,6 +21,7 @@ from symreg.core.steps import (
 from symreg.proof import signs, trials
 from symreg.proof.entries import Entries
 from symreg.proof.indices import Indexed
+from symreg.proof.layers import wider_scopes
 from symreg.proof.matrices import Matrices
 from symreg.proof.meaning import SCALAR, ZERO, Malformed, Meaning, Unsettled, transpose
 from symreg.proof.polynomials import NOT_NEGATIVE, POSITIVE
@@ -111,28 +112,12 @@ class Checker:
             if found := probed(tree, self.meaning, self.scope):
                 scalar, scope = found
                 return Checker(scope)._zero(scalar)
-            if (wider := self._with_earlier_names_free(tree)) and Checker(wider)._cancels(tree):
+            wider = wider_scopes(tree, self.meaning, self.scope)
+            if any(Checker(scope)._cancels(tree) for scope in wider):
                 return "proved"
         if self._cancels(tree):
             return "proved"
         return "tested" if trials.vanishes(tree, self.meaning) else "false"
-
-    def _with_earlier_names_free(self, tree: t.Node) -> Scope | None:
-        """What holds for any value of a name holds for its definition, if that does not move."""
-        meaning = self.meaning
-        partials = (part for part in meaning.nodes(tree) if isinstance(part, t.Partial))
-        moved = set(t.names(*(by for part in partials for by in part.wrt)))
-        # A vector that is written out, or given by its typical row, moves the names in it.
-        literal = any(isinstance(part, t.Matrix) for part in meaning.nodes(t.Add((tree, *moved))))
-        if not moved or meaning.noise or literal or any(map(meaning.by_rows, moved)):
-            return None
-        earlier = {
-            name
-            for name in meaning.uses(tree).intersection(meaning.definitions)
-            if moved.isdisjoint(meaning.uses(name) - {name}) and meaning.is_as_declared(name)
-        }
-        kept = tuple(pair for pair in self.scope.definitions if pair[0] not in earlier)
-        return replace(self.scope, definitions=kept) if earlier else None
 
     def _cancels(self, tree: t.Node, budget: int = BUDGET) -> bool:
         """As whole matrices, entry by entry, or by a typical entry."""

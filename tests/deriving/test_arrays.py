@@ -186,6 +186,15 @@ def test_a_corrupted_line_is_refused(slips):
     assert [line for line, scope in corrupted if judge(Identity(line), scope) != "false"] == []
 
 
+def test_each_layer_of_a_deep_network_is_proved_and_a_slip_in_one_is_refused():
+    layers = [f"h{k} = tanh(W{k} @ {f'h{k - 1}' if k > 1 else 'x'})" for k in range(1, 7)]
+    steps = checked_steps("; ".join([*layers, "y = v @ h6"]))
+    assert {step.verdict for step, _ in steps} == {"proved", "given"}
+    line, scope = next((s.statement, scope) for s, scope in steps if s.label == "gradient z5")
+    without_slope = replace(line, right=line.right.args[0])
+    assert judge(Identity(without_slope), scope) == "false"
+
+
 def test_a_consequence_is_held_to_the_side_on_which_it_multiplies_and_to_its_transpose():
     steps = checked_steps("logdet(X) + trace(inv(X) @ S)", params="X")
     claims = [(step.claim, scope) for step, scope in steps if isinstance(step.claim, Consequence)]
