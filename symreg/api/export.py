@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,7 @@ from symreg.api.model import (
     with_outcomes,
 )
 from symreg.core.errors import ModelError, OptionError, quote
+from symreg.core.problem import Column
 from symreg.document import write_file
 from symreg.kernels.export import export_source
 from symreg.kernels.export.routines import SIGNATURE
@@ -64,6 +66,9 @@ def export(
         problem, rows, fitted = model.problem, model.rows, tuple(model.theta.tolist())
     if rows:
         problem = with_outcomes(problem, rows.adjustments.outcomes)
+    if problem.prediction is None:  # its constant arrays are arguments, even with no data
+        arrays = (Column(name, name.text) for name in problem.constants if name.shape)
+        problem = replace(problem, columns=(*problem.columns, *arrays))
     order = listed_columns(problem, model, options.get("inputs"))
     printed = partial(export_source, problem, order=order, prefix=str(prefix or ""), fitted=fitted)
     source = printed(to)

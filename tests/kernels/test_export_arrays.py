@@ -196,3 +196,8 @@ def test_gathered_columns_are_passed_whole_or_by_their_names():
     assert module.predict([1, 2, 3], [[1, 5]]).tolist() == [14]
     driver = f"console.log(...predict([1, 2, 3], {table}), ...predict([1, 2, 3], {{x: [[1, 5]]}}));"
     assert output_of("node", symreg.export(model, table, to="js") + driver, ".mjs") == "14 13 14\n"
+
+
+def test_the_constant_arrays_of_an_objective_are_arguments():
+    module = module_of(symreg.export("norm(A @ x - b)^2", params="x"))
+    assert module.gradient([1, 1], A=[[1, 2], [0, 1], [1, 0]], b=[0, 0, 0]).tolist() == [8, 14]
