@@ -12,7 +12,7 @@ from symreg.api.model import Model, Names, Values, mentions
 from symreg.core import tree as t
 from symreg.core.errors import DataError, MathError, ModelError
 from symreg.core.function_table import FUNCTION_NAMES
-from symreg.core.grammar import Equation, Formula
+from symreg.core.grammar import Distributed, Equation, Formula
 from symreg.core.lexicon import fold
 from symreg.core.statements import parse_model
 from symreg.data.batch import tidy
@@ -128,7 +128,7 @@ def _has_names(X: Any) -> bool:
 
 def _response(model: Model) -> str:
     match parse_model(model.text):
-        case Formula(response=t.Name(text)) | Equation(left=t.Name(text)):
+        case Formula(t.Name(text)) | Equation(t.Name(text)) | Distributed(t.Name(text)):
             return text
         case Equation(left=t.Call(function)) if function not in FUNCTION_NAMES:
             return function

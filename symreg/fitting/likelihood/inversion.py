@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from statistics import NormalDist
 
 import numpy as np
 import sympy as sp
@@ -15,7 +14,13 @@ from symreg.data import Block
 from symreg.fitting.matrices import columns
 from symreg.fitting.tolerances import TINY
 
-_normal_quantile = np.vectorize(lambda p: NormalDist().inv_cdf(p) if 0 < p < 1 else np.nan)
+
+def _normal_quantile(p: np.ndarray) -> np.ndarray:
+    from scipy.special import ndtri
+
+    return ndtri(p)
+
+
 _INVERSES: dict[type, Callable[[np.ndarray], np.ndarray]] = {
     sp.exp: np.log,
     sp.log: np.exp,
