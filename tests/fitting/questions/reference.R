@@ -15,7 +15,8 @@ estimate <- function(fit, name) coef(summary(fit))[name, 1:2]
 # confint interpolates the profile, to about three digits. Fits with the parameter pinned give the rest.
 ends <- function(fit) {
   if (!inherits(fit, "nls")) return(t(confint(profile(fit, del = 0.02, maxsteps = 200, alpha = 0.03))))
-  data <- as.list(eval(fit$data)); rough <- suppressMessages(confint(fit)); df <- df.residual(fit)
+  data <- as.list(eval(fit$data)); df <- df.residual(fit)
+  rough <- tryCatch(suppressMessages(confint(fit)), error = function(e) confint.default(fit))
   data$w <- if (is.null(weights(fit))) rep(1, nobs(fit)) else weights(fit)
   excess <- function(value, name) {
     data[[name]] <- value
@@ -23,7 +24,7 @@ ends <- function(fit) {
     deviance(pinned) / deviance(fit) - 1 - qf(0.95, 1, df) / df
   }
   sapply(rownames(rough), function(name) sapply(rough[name, ], function(end)
-    uniroot(excess, end + c(-1, 1) * diff(rough[name, ]) / 200, name, tol = 1e-12)$root))
+    uniroot(excess, end + c(-1, 1) * diff(rough[name, ]) / 200, name, extendInt = "yes", tol = 1e-12)$root))
 }
 f_test <- function(small, large, table = anova(small, large)) c(table[2, 5], table[2, 6], AIC(large) - 2, AIC(small) - 2)
 lr_test <- function(small, large) {
