@@ -1,0 +1,133 @@
+"""Where the F statistic and the likelihood ratio of two nested models come from."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from symreg.core import tree as t
+from symreg.core.arrays.algebra import ONE, transpose
+from symreg.core.steps import Scope
+from symreg.deriving.claims import chain, follows, given, identity, ref, text
+from symreg.deriving.context import Context, Section
+from symreg.deriving.layout import ZERO, hat
+from symreg.deriving.numbers import DIGITS, stated
+from symreg.document import opening
+from symreg.document.blocks import Display, Heading, say
+
+if TYPE_CHECKING:
+    from symreg.core.problem import Problem
+    from symreg.fitting import Fit
+
+_SUBSCRIPTS = t.node(0), t.node(1)  # of the smaller model, and of the larger
+
+
+def _pair(name: t.Name) -> tuple[t.Name, t.Name]:
+    small, large = (replace(name, sub=(k,)) for k in _SUBSCRIPTS)
+    return small, large
+
+
+def sections(context: Context, other: Problem, fit: Fit | None, is_squares: bool) -> Section[None]:
+    """Without a fit, the test is derived on the assumption that the models are nested."""
+    found = fit.comparison if fit else None
+    for name in other.names:
+        context.letters.setdefault(name, name.text)
+    context = context.within(Scope())
+    yield Heading(say("against.heading"))
+    yield text(say("against.other", model=opening.equation(other)))
+    if found is None:
+        yield text(say("comparing.assumed"))
+    if found is None or found.test:
+        is_f = found.test == "F" if found else is_squares
+        problems = (context.problem, other) if not found else (context.problem, other)[found.larger :][:1]
+        is_linear = all(problem.is_linear for problem in problems)
+        yield from _f_test(context, is_linear, fit) if is_f else _likelihood_ratio(context, fit)
+    if fit and found:
+        from symreg.fitting.report.answers import comparison_table, verdict
+
+        count, loglik = context.fresh("p", "k", of=ONE), context.fresh("ℓ", "l", of=ONE)
+        yield text(say("comparing.aic", aic=t.Relation(t.Name("AIC"), 2 * count - 2 * loglik)))
+        yield comparison_table(fit, found)
+        yield text(*verdict(found))
+
+
+def _f_test(context: Context, is_linear: bool, fit: Fit | None) -> Section[None]:
+    def fresh(*choices: str, rows: t.Node | None = None, columns: t.Node = ONE) -> t.Name:
+        return replace(context.fresh(*choices, of=ONE), shape=rows and (rows, columns))
+
+    count = fresh("p", "k")
+    (p0, p1), (sse0, sse1) = _pair(count), _pair(context.fresh("SSE", "RSS"))
+    size, sigma, f = t.Size(count.text), fresh("sigma", "tau"), fresh("F", "G")
+    r, gap = fresh("r", "e", "u", rows=t.COUNT), fresh("d", "g", rows=t.COUNT)
+    J = fresh(*("X", "Z") if is_linear else ("J", "G"), rows=t.COUNT, columns=size)
+    change = fresh("c", "v", "z", rows=size)
+
+    def dot(u: t.Node, v: t.Node) -> t.Node:
+        return t.Mul((transpose(u), v))
+
+    yield text(
+        say("comparing.counts", small=p0, large=p1),
+        say("comparing.vectors", r=r, gap=gap, other=r + gap),
+        say("comparing.linear" if is_linear else "comparing.nonlinear", matrix=J, change=change),
+        say("comparing.weights"),
+    )
+    context = context.define(t.Relation(sse1, dot(r, r)), t.Relation(sse0, dot(r + gap, r + gap)))
+    normal = given(t.Relation(dot(J, r), ZERO), "stationary", label="larger minimum")
+    inside = given(t.Relation(gap, J * change), "assumption", label="nested")
+    right = follows(
+        t.Relation(dot(gap, r), ZERO),
+        [(transpose(change), normal)],
+        "by_both",
+        ref(normal),
+        ref(inside),
+        equals=[inside.statement],
+        label="right angle",
+    )
+    opened = chain(
+        sse0,
+        (context.definitions[sse0], "definition"),
+        (t.add(sse1, 2 * dot(gap, r), dot(gap, gap)), "expand"),
+    )
+    gain = follows(t.Relation(sse0 - sse1, dot(gap, gap)), [(2, right)], "by", ref(right))
+    yield context.steps(normal, inside, right, *opened, gain)
+    yield text(say("comparing.cochran", variance=sigma**2, extra=p1 - p0, spare=t.COUNT - p1))
+    chi = t.Name("chi") ** 2
+    top, bottom = (sse0 - sse1) / sigma**2, sse1 / sigma**2
+    extra, spare = p1 - p0, t.COUNT - p1
+    yield context.steps(
+        *(
+            given(t.Relation(part, replace(chi.base, sub=(df,)) ** 2, "∼"), "cochran")
+            for part, df in ((top, extra), (bottom, spare))
+        )
+    )
+    yield text(say("comparing.ratio", variance=sigma**2))
+    ratio = (top / extra) / (bottom / spare)
+    context = context.define(t.Relation(f, ratio))
+    statistic = ((sse0 - sse1) / extra) / (sse1 / spare)
+    yield context.steps(*chain(f, (ratio, "definition"), (statistic, "simplify")))
+    yield context.boxed(identity(f, statistic, "simplify"))
+    if not (fit and (found := fit.comparison) and found.statistic is not None):
+        return
+    sums = [each.statistics.sse for each in (fit, found.other)]
+    large, small = sums[found.larger], sums[1 - found.larger]
+    if large and small:
+        numbers = {sse0: t.decimal(small, DIGITS), sse1: t.decimal(large, DIGITS)}
+        counts = dict(zip((extra, spare), map(t.node, found.df), strict=True))
+        worked = t.substitute(statistic, {**numbers, **counts})
+        yield Display((t.Relation(f, stated(worked, found.statistic), "≈"),))
+
+
+def _likelihood_ratio(context: Context, fit: Fit | None) -> Section[None]:
+    p0, p1 = _pair(context.fresh("p", "k", of=ONE))
+    low, high = map(hat, _pair(context.fresh("ℓ", "l", of=ONE)))
+    ratio = context.fresh("Lambda", "G", of=ONE)
+    definition = t.Relation(ratio, 2 * t.call("log", t.call("exp", high) / t.call("exp", low)))
+    context = context.define(definition)
+    yield text(say("comparing.counts", small=p0, large=p1), say("comparing.wilks", low=low, high=high))
+    yield context.steps(
+        *chain(ratio, (definition.right, "definition"), (2 * (high - low), "simplify")),
+        given(t.Relation(ratio, t.Name("chi", sub=(p1 - p0,)) ** 2, "∼"), "wilks"),
+    )
+    if fit and (found := fit.comparison) and found.statistic is not None:
+        least, most = (t.decimal(value, DIGITS) for value in sorted(found.log_likelihood))
+        yield Display((t.Relation(ratio, stated(2 * (most - least), found.statistic), "≈"),))
