@@ -33,8 +33,7 @@ def comparison(
         raise OptionError("--against compares on all the rows, so it does not go with --split.")
     own, reading = with_options(model, options)
     try:
-        other = against if isinstance(against, Model) else _alike(against, own)
-        problem, its_rows = prepare(other, data, **reading)
+        problem, its_rows = prepare(alike(against, own), data, **reading)
         problem.require_numbers()
         if its_rows is None or problem.response is None:
             raise OptionError("the other model needs a response, as y = a + b*x has.")
@@ -49,8 +48,10 @@ def comparison(
     return compare(fit, fitted)
 
 
-def _alike(text: str, model: Model) -> Model:
-    """A model with those of another's options that apply to it."""
+def alike(text: str | Model, model: Model) -> Model:
+    """Text takes those of another model's options that apply to it. A `Model` keeps its own."""
+    if isinstance(text, Model):
+        return text
     bare = Model(text)
     parsed, options = parse_model(text), model.options()
     if isinstance(parsed, Distributed):

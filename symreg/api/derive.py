@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack, cast, get_args
+from typing import TYPE_CHECKING, Any, Unpack, cast, get_args, overload
 
 from symreg.api.model import Model, Options, prepare
 from symreg.core import tree as t
 from symreg.core.errors import MathError, OptionError, quote, suggestion
 from symreg.core.notation import choose_notation
 from symreg.core.problem import Problem
+from symreg.core.quantities import Report
 from symreg.core.steps import Step
 from symreg.core.text import to_text
 from symreg.deriving import outline, setting
@@ -25,6 +26,7 @@ from symreg.document.catalogue import catalogue
 from symreg.document.exercise import as_exercise
 
 if TYPE_CHECKING:
+    from symreg.api.propagate import Propagation
     from symreg.data import Rows
     from symreg.fitting import Fit
 
@@ -109,10 +111,16 @@ class Derivation(Printable):
         }
 
 
-def derive(
-    model: str | Model,
+@overload
+def derive(model: None = None, *, report: Report, **options: Any) -> Propagation: ...
+@overload
+def derive(model: str | Model, data: Any = None, **options: Any) -> Derivation: ...
+def derive(  # type: ignore[misc]
+    model: str | Model | None = None,
     data: Any = None,
     *,
+    report: Report = None,
+    against: str | Model | None = None,
     topic: str | Iterable[str] = (),
     title: str | None = None,
     exercise: bool = False,
@@ -124,14 +132,25 @@ def derive(
     index_style: str | None = None,
     lang: str = "en",
     **options: Unpack[Options],
-) -> Derivation:
-    """Derive the gradient and the minimum, and then each `topic`. With data, put the numbers in."""
+) -> Derivation | Propagation:
+    """Derive the gradient and the minimum, and then each `topic`. With data, put the numbers in.
+
+    With no model, derive the error of each quantity in `report`, from the measurements in `set`.
+    """
     topics = t.unique([topic] if isinstance(topic, str) else topic)
     for name in topics:
         _require("topic", name, (*TOPICS, "all"))
     topics = t.unique(name for asked in topics for name in (TOPICS if asked == "all" else [asked]))
     _require("detail", detail, get_args(Detail))
     catalogue(lang)
+    if model is None:
+        from symreg.api.propagate import propagate
+
+        others = {"data": data is not None, "against": against, "topic": topics, **options}
+        if given := [key for key, value in others.items() if value and key != "set"]:
+            raise OptionError(f"{given[0]} needs a model.")
+        values = options.get("set") or {}
+        return propagate(report, values, cast(Detail, detail), lang, title, exercise)
     problem, rows = prepare(model, data, **options)
     letters = {"loss": loss_name, "count": count_name, "index": index_name, "style": index_style}
     chosen = choose_notation(readers_names(problem), notation, **letters)
@@ -139,12 +158,17 @@ def derive(
         chosen = replace(chosen, residual="e")  # r is the correlation
     fit = None if rows is None or problem.constants else _fit(problem, rows)
     fit = fit if fit and fit.converged else None
+    questions: list[outline.Question] = []
+    if report or against is not None:
+        from symreg.api.questions import asked
+
+        fit, questions = asked(problem, rows, fit, report, against, (model, data, options))
     spelling = Spelling(readers_names(problem))
     context = Context(problem, chosen, spelling, cast(Detail, detail), rows, fit)
     evidence = _evidence(fit, lang, topics) if fit else {}
     if exercise:
         evidence.pop("end", None)  # its table would give the answers away
-    page = outline.write(context, topics, evidence)
+    page = outline.write(context, topics, evidence, questions)
     return Derivation(page.context, page.minimum, page.blocks, lang, title, exercise)
 
 

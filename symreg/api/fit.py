@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
@@ -15,7 +15,7 @@ from symreg.api.against import comparison
 from symreg.api.model import Model, Options, prepare
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
-from symreg.core.quantities import Quantity, known_names, read_quantities
+from symreg.core.quantities import Quantity, Report, known_names, read_quantities
 from symreg.document.blocks import Block
 from symreg.fitting import Fit, Settings, fit_problem
 from symreg.fitting.arrays.entries import entries_of
@@ -23,7 +23,6 @@ from symreg.fitting.inference.covariance import checked_level
 from symreg.fitting.questions.derived import entry_symbols
 
 Bound = str | tuple[float | None, float | None]
-Report = str | Iterable[str] | Mapping[str, str] | None
 
 
 class NotConverged(UserWarning):

@@ -358,10 +358,10 @@ def _values(given: Values) -> tuple[tuple[str, Fraction], ...]:
         pairs = dict(given or {})
     except (TypeError, ValueError):
         raise OptionError('set takes a mapping, such as {"lambda": 3}.') from None
-    return tuple((str(name), _exact(str(name), value)) for name, value in pairs.items())
+    return tuple((str(name), exact(str(name), value)) for name, value in pairs.items())
 
 
-def _exact(name: str, value: object) -> Fraction:
+def exact(name: str, value: object) -> Fraction:
     """The number as written: 0.1 is one tenth."""
     try:
         text = str(value)

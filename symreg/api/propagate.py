@@ -62,7 +62,9 @@ def propagate(
     typed = [name.text for name in t.names(*(quantity.stated for quantity in quantities))]
     for key in given:
         if key not in typed:
-            raise OptionError(f"--set names {quote(key)}, which --report lacks.{suggestion(key, typed)}")
+            raise OptionError(
+                f"--set names {quote(key)}, which --report lacks.{suggestion(key, typed)}"
+            )
     if measured and (lacking := [name.text for name in names if name not in measured]):
         raise OptionError(f"{quote(lacking[0])} has no value. Give one in --set, as VALUE±ERROR.")
     notation = choose_notation(names)

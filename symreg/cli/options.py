@@ -20,10 +20,10 @@ def assignments(
     return assignments_in(option.opts[0], given)
 
 
-def model_options(command: Callable[..., None]) -> Callable[..., None]:
+def model_options(command: Callable[..., None], needs_model: bool = True) -> Callable[..., None]:
     """MODEL, DATA, and the options that every public function takes."""
     shared = [
-        click.argument("model"),
+        click.argument("model", required=needs_model),
         click.argument("data", required=False),
         click.option(
             "--loss",

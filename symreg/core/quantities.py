@@ -19,6 +19,8 @@ from symreg.core.roles import Roles, with_exponentials
 from symreg.core.symbolic import to_sympy
 from symreg.core.text import to_text
 
+Report = str | Iterable[str] | Mapping[str, str] | None
+
 _QUOTED = "`[^`]*`"
 _NAMED = re.compile(rf"\s*({NAME}|`[^`]+`)\s*=(?!=)(.*)", re.DOTALL)
 _ENTRY = re.compile(rf"({NAME})\[[^\]]*\]")
@@ -54,13 +56,13 @@ def known_names(problem: Problem, entries: Mapping[str, t.Name]) -> dict[str, t.
 
 
 def read_quantities(
-    report: str | Iterable[str] | Mapping[str, str],
+    report: Report,
     known: Mapping[str, t.Node],
     is_open: bool = False,
 ) -> tuple[Quantity, ...]:
     """Each may use those before it. If `is_open`, any other name is a measurement."""
     found: dict[str, Quantity] = {}
-    for text in _statements(report):
+    for text in _statements(report or ()):
         match = _NAMED.fullmatch(text)
         name = match[1].strip("`") if match else text.strip()
         if name in found or (match and fold(name) in map(fold, known)):

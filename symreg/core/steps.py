@@ -27,6 +27,9 @@ GIVEN = frozenset(
         "student",  # a standard normal over the root of an independent χ²/ν is t on ν
         "spectral",  # the powers of a symmetric matrix shrink as those of its eigenvalues do
         "large_sample",  # the covariance of the estimates tends to the inverse of the information
+        "first_order",  # over small errors, a function changes as its tangent does
+        "cochran",  # normal noise in orthogonal directions gives independent χ² sums of squares
+        "wilks",  # twice the log of the likelihood ratio tends to χ²
         "bayes",  # the posterior is proportional to the likelihood times the prior
     }
 )

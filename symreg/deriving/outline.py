@@ -1,6 +1,6 @@
 """The order of a derivation's sections, and what each hands to the next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -14,6 +14,7 @@ from symreg.deriving.topics.statistics import residual_sd
 from symreg.document.blocks import Block, say
 
 After = Mapping[str, Sequence[Block]]  # what follows the data, a topic, or the end
+Question = Callable[[Context], Section[None]]  # a section that follows the topics
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,10 @@ class Outline:
     minimum: Minimum
 
 
-def write(context: Context, topics: Sequence[str], after: After) -> Outline:
-    blocks, sections = [], _sections(context, topics, after)
+def write(
+    context: Context, topics: Sequence[str], after: After, questions: Sequence[Question] = ()
+) -> Outline:
+    blocks, sections = [], _sections(context, topics, after, questions)
     try:
         while True:
             blocks.append(next(sections))
@@ -33,7 +36,7 @@ def write(context: Context, topics: Sequence[str], after: After) -> Outline:
 
 
 def _sections(
-    context: Context, topics: Sequence[str], after: After
+    context: Context, topics: Sequence[str], after: After, questions: Sequence[Question]
 ) -> Section[tuple[Context, Minimum]]:
     """From the model to its minimum, then to the numbers if there are data, then each topic."""
     problem = context.problem
@@ -54,6 +57,8 @@ def _sections(
     for topic in topics:
         found = (yield from _part(f"topics.{topic}").sections(context, found)) or found
         yield from after.get(topic, ())
+    for question in questions:
+        yield from question(context)
     if any(step.verdict == "tested" for step in context.record):
         yield text(say("derive.tested"))
     yield from after.get("end", ())

@@ -27,8 +27,9 @@ def _pair(name: t.Name) -> tuple[t.Name, t.Name]:
     return small, large
 
 
-def sections(context: Context, other: Problem, fit: Fit | None, is_squares: bool) -> Section[None]:
+def sections(context: Context, other: Problem, is_squares: bool) -> Section[None]:
     """Without a fit, the test is derived on the assumption that the models are nested."""
+    fit = context.fit
     found = fit.comparison if fit else None
     for name in other.names:
         context.letters.setdefault(name, name.text)
@@ -39,8 +40,7 @@ def sections(context: Context, other: Problem, fit: Fit | None, is_squares: bool
         yield text(say("comparing.assumed"))
     if found is None or found.test:
         is_f = found.test == "F" if found else is_squares
-        problems = (context.problem, other) if not found else (context.problem, other)[found.larger :][:1]
-        is_linear = all(problem.is_linear for problem in problems)
+        is_linear = context.problem.is_linear and other.is_linear
         yield from _f_test(context, is_linear, fit) if is_f else _likelihood_ratio(context, fit)
     if fit and found:
         from symreg.fitting.report.answers import comparison_table, verdict
@@ -91,12 +91,11 @@ def _f_test(context: Context, is_linear: bool, fit: Fit | None) -> Section[None]
     gain = follows(t.Relation(sse0 - sse1, dot(gap, gap)), [(2, right)], "by", ref(right))
     yield context.steps(normal, inside, right, *opened, gain)
     yield text(say("comparing.cochran", variance=sigma**2, extra=p1 - p0, spare=t.COUNT - p1))
-    chi = t.Name("chi") ** 2
     top, bottom = (sse0 - sse1) / sigma**2, sse1 / sigma**2
     extra, spare = p1 - p0, t.COUNT - p1
     yield context.steps(
         *(
-            given(t.Relation(part, replace(chi.base, sub=(df,)) ** 2, "∼"), "cochran")
+            given(t.Relation(part, t.Name("chi", sub=(df,)) ** 2, "∼"), "cochran")
             for part, df in ((top, extra), (bottom, spare))
         )
     )
@@ -123,7 +122,9 @@ def _likelihood_ratio(context: Context, fit: Fit | None) -> Section[None]:
     ratio = context.fresh("Lambda", "G", of=ONE)
     definition = t.Relation(ratio, 2 * t.call("log", t.call("exp", high) / t.call("exp", low)))
     context = context.define(definition)
-    yield text(say("comparing.counts", small=p0, large=p1), say("comparing.wilks", low=low, high=high))
+    yield text(
+        say("comparing.counts", small=p0, large=p1), say("comparing.wilks", low=low, high=high)
+    )
     yield context.steps(
         *chain(ratio, (definition.right, "definition"), (2 * (high - low), "simplify")),
         given(t.Relation(ratio, t.Name("chi", sub=(p1 - p0,)) ** 2, "∼"), "wilks"),

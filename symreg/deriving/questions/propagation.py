@@ -18,7 +18,7 @@ from symreg.core.symbolic import symbol, to_sympy
 from symreg.deriving.claims import chain, given, identity, labelled, ref, series, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient.chains import condensed, differentiate
-from symreg.deriving.layout import ZERO, product, sqrt, total
+from symreg.deriving.layout import ONE, ZERO, product, sqrt, total
 from symreg.deriving.numbers import DIGITS, stated
 from symreg.deriving.spelling import Spelling
 from symreg.document.blocks import Display, Heading, Inline, Table, say
@@ -43,7 +43,7 @@ class Numbers:
 def sections(
     context: Context, quantity: Quantity, is_fitted: bool, numbers: Numbers | None
 ) -> Section[t.Node]:
-    """Estimates from one fit are correlated, and measurements are independent. Gives σ's formula."""
+    """Estimates from one fit are correlated, and measurements are not. Gives the error."""
     unknowns, label = t.names(quantity.tree), f"report {quantity.name}"
     for name in (*unknowns, t.Name(quantity.name)):
         context.letters.setdefault(name, name.text)
@@ -53,8 +53,10 @@ def sections(
     context = replace(context, problem=quantity.problem, spelling=spelling, scope=Scope())
     context = context.define(t.Relation(q, quantity.tree))
     delta = context.fresh("delta", "Delta", "d", of=ZERO)
-    sigma = context.fresh("sigma", "s", "u", of=ZERO)
-    error, sd = ({u: replace(letter, sub=(u,)) for u in (q, *unknowns)} for letter in (delta, sigma))
+    sigma = context.fresh("sigma", "tau", of=ONE)
+    error, sd = (
+        {u: replace(letter, sub=(u,)) for u in (q, *unknowns)} for letter in (delta, sigma)
+    )
     pairs = {pair: replace(sigma, sub=pair) for pair in combinations(unknowns, 2) if is_fitted}
 
     yield Heading(say("propagation.heading", name=q))
@@ -75,7 +77,9 @@ def sections(
 
     def variance(by: Mapping[t.Name, t.Node]) -> t.Node:
         squares = (t.Mul((by[u] ** 2, sd[u] ** 2)) for u in unknowns)
-        return t.add(*squares, *(t.Mul((t.node(2), by[u], by[v], c)) for (u, v), c in pairs.items()))
+        return t.add(
+            *squares, *(t.Mul((t.node(2), by[u], by[v], c)) for (u, v), c in pairs.items())
+        )
 
     tangent = t.add(*(t.Mul((partials[u], error[u])) for u in unknowns))
     linear = given(t.Relation(error[q], tangent, "≈"), "first_order", label=f"{label} tangent")
@@ -86,7 +90,13 @@ def sections(
     squares = (product(slopes[u], sd[u]) for u in unknowns)
     crossed = (product(2, slopes[u], slopes[v], c) for (u, v), c in pairs.items())
     worked = total(*(_unsigned(u) ** 2 for u in squares), *crossed)
-    rule = "variance_of_sum" if pairs else "independent_sum" if unknowns[1:] else "variance_of_multiple"
+    rule = (
+        "variance_of_sum"
+        if pairs
+        else "independent_sum"
+        if unknowns[1:]
+        else "variance_of_multiple"
+    )
     lines = chain(
         sd[q] ** 2,
         (t.call("Var", tangent), "by", ref(linear)),
@@ -170,7 +180,9 @@ def _numbers(
     ]
     for (u, v), name in pairs.items():
         covariance = numbers.covariances[u, v]
-        rows.append((name, *shown(covariance), "", "", *shown(2 * rates[u] * rates[v] * covariance)))
+        rows.append(
+            (name, *shown(covariance), "", "", *shown(2 * rates[u] * rates[v] * covariance))
+        )
     header = (say(f"propagation.column.{key}") for key in ("value", "error", "slope"))
     yield text(say("propagation.numbers"))
     yield Table(("", *header, say("propagation.column.term", variance=sd[q] ** 2)), tuple(rows))
