@@ -48,8 +48,8 @@ def asked(
         raise MathError("--against needs a fit that converges. Run fit to see why this does not.")
     else:
         other = alike(against, with_options(given[0], given[2])[0]).resolve()
-    is_squares = all(p.response and weight_of_squares(p) is not None for p in (problem, other))
     has_likelihoods = all(p.response and distribution(p) for p in (problem, other))
     if not (fit or (has_likelihoods and problem.response == other.response)):
         raise OptionError("--against needs least squares or likelihoods, of one response.")
-    return fit, [*questions, partial(comparing.sections, other=other, is_squares=is_squares)]
+    weight = None if weight_of_squares(other) is None else weight_of_squares(problem)
+    return fit, [*questions, partial(comparing.sections, other=other, weight=weight)]

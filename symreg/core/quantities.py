@@ -23,7 +23,7 @@ Report = str | Iterable[str] | Mapping[str, str] | None
 
 _QUOTED = "`[^`]*`"
 _NAMED = re.compile(rf"\s*({NAME}|`[^`]+`)\s*=(?!=)(.*)", re.DOTALL)
-_ENTRY = re.compile(rf"({NAME})\[[^\]]*\]")
+_ENTRY = re.compile(rf"{NAME}\[[^\]]*\]")
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,8 @@ def _with_keys_quoted(text: str, known: Mapping[str, t.Node]) -> str:
     text = re.sub(
         "|".join((_QUOTED, *whole)), lambda m: f"`{spelt[m[0]]}`" if m[0] in spelt else m[0], text
     )
-    for entry in _ENTRY.finditer(re.sub(_QUOTED, " ", text)):
-        if any(key.startswith(f"{entry[1]}[") for key in keys):
-            raise _unknown(entry[0], known)
+    if entry := _ENTRY.search(re.sub(_QUOTED, " ", text)):
+        raise _unknown(entry[0], known)
     return text
 
 

@@ -16,8 +16,9 @@ from symreg.document import opening
 from symreg.document.blocks import Display, Heading, say
 
 if TYPE_CHECKING:
+    import sympy as sp
+
     from symreg.core.problem import Problem
-    from symreg.fitting import Fit
 
 _SUBSCRIPTS = t.node(0), t.node(1)  # of the smaller model, and of the larger
 
@@ -27,8 +28,8 @@ def _pair(name: t.Name) -> tuple[t.Name, t.Name]:
     return small, large
 
 
-def sections(context: Context, other: Problem, is_squares: bool) -> Section[None]:
-    """Without a fit, the test is derived on the assumption that the models are nested."""
+def sections(context: Context, other: Problem, weight: sp.Expr | None) -> Section[None]:
+    """`weight` is a row's, if both are least squares. Without a fit, they are taken as nested."""
     fit = context.fit
     found = fit.comparison if fit else None
     for name in other.names:
@@ -39,9 +40,9 @@ def sections(context: Context, other: Problem, is_squares: bool) -> Section[None
     if found is None:
         yield text(say("comparing.assumed"))
     if found is None or found.test:
-        is_f = found.test == "F" if found else is_squares
+        is_f = found.test == "F" if found else weight is not None
         is_linear = context.problem.is_linear and other.is_linear
-        yield from _f_test(context, is_linear, fit) if is_f else _likelihood_ratio(context, fit)
+        yield from _f_test(context, is_linear, weight != 1) if is_f else _likelihood_ratio(context)
     if fit and found:
         from symreg.fitting.report.answers import comparison_table, verdict
 
@@ -51,7 +52,7 @@ def sections(context: Context, other: Problem, is_squares: bool) -> Section[None
         yield text(*verdict(found))
 
 
-def _f_test(context: Context, is_linear: bool, fit: Fit | None) -> Section[None]:
+def _f_test(context: Context, is_linear: bool, is_weighted: bool) -> Section[None]:
     def fresh(*choices: str, rows: t.Node | None = None, columns: t.Node = ONE) -> t.Name:
         return replace(context.fresh(*choices, of=ONE), shape=rows and (rows, columns))
 
@@ -69,7 +70,7 @@ def _f_test(context: Context, is_linear: bool, fit: Fit | None) -> Section[None]
         say("comparing.counts", small=p0, large=p1),
         say("comparing.vectors", r=r, gap=gap, other=r + gap),
         say("comparing.linear" if is_linear else "comparing.nonlinear", matrix=J, change=change),
-        say("comparing.weights"),
+        say("comparing.weights") if is_weighted else None,
     )
     context = context.define(t.Relation(sse1, dot(r, r)), t.Relation(sse0, dot(r + gap, r + gap)))
     normal = given(t.Relation(dot(J, r), ZERO), "stationary", label="larger minimum")
@@ -105,7 +106,7 @@ def _f_test(context: Context, is_linear: bool, fit: Fit | None) -> Section[None]
     statistic = ((sse0 - sse1) / extra) / (sse1 / spare)
     yield context.steps(*chain(f, (ratio, "definition"), (statistic, "simplify")))
     yield context.boxed(identity(f, statistic, "simplify"))
-    if not (fit and (found := fit.comparison) and found.statistic is not None):
+    if not ((fit := context.fit) and (found := fit.comparison) and found.statistic is not None):
         return
     sums = [each.statistics.sse for each in (fit, found.other)]
     large, small = sums[found.larger], sums[1 - found.larger]
@@ -116,7 +117,7 @@ def _f_test(context: Context, is_linear: bool, fit: Fit | None) -> Section[None]
         yield Display((t.Relation(f, stated(worked, found.statistic), "≈"),))
 
 
-def _likelihood_ratio(context: Context, fit: Fit | None) -> Section[None]:
+def _likelihood_ratio(context: Context) -> Section[None]:
     p0, p1 = _pair(context.fresh("p", "k", of=ONE))
     low, high = map(hat, _pair(context.fresh("ℓ", "l", of=ONE)))
     ratio = context.fresh("Lambda", "G", of=ONE)
@@ -129,6 +130,6 @@ def _likelihood_ratio(context: Context, fit: Fit | None) -> Section[None]:
         *chain(ratio, (definition.right, "definition"), (2 * (high - low), "simplify")),
         given(t.Relation(ratio, t.Name("chi", sub=(p1 - p0,)) ** 2, "∼"), "wilks"),
     )
-    if fit and (found := fit.comparison) and found.statistic is not None:
+    if context.fit and (found := context.fit.comparison) and found.statistic is not None:
         least, most = (t.decimal(value, DIGITS) for value in sorted(found.log_likelihood))
         yield Display((t.Relation(ratio, stated(2 * (most - least), found.statistic), "≈"),))

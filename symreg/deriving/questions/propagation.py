@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations
 
@@ -27,6 +28,7 @@ Pair = tuple[t.Name, t.Name]
 
 MOST_CORRELATED = 12  # estimates in one quantity, which has a term for each pair
 _ERROR_DIGITS = 2  # of an error as it is reported
+_LEAST_PLAIN = -4  # a power of ten below which a result is written with its exponent
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,10 @@ def sections(
     yield text(say("propagation.variance"))
     yield context.steps(*lines)
     result = identity(sd[q], sqrt(worked), "square_root")
+    if not unknowns[1:]:
+        (u,) = unknowns
+        context = context.assume_positive(sd[u])
+        result = identity(sd[q], t.call("abs", _unsigned(slopes[u])) * sd[u], "square_root")
     relative = _relative(context, q, slopes, sd, pairs)
     if relative:
         yield text(say("propagation.relative", name=q))
@@ -188,10 +194,14 @@ def _numbers(
     yield Table(("", *header, say("propagation.column.term", variance=sd[q] ** 2)), tuple(rows))
     yield Display((stated(q, numbers.value), stated(sd[q], numbers.error)))
     if numbers.error:
-        yield Display((t.Relation(q, _reported(numbers.value, numbers.error)),), boxed=True)
+        yield text(say("propagation.result", name=q, value=_reported(numbers.value, numbers.error)))
 
 
-def _reported(value: float, error: float) -> t.Node:
+def _reported(value: float, error: float) -> str:
     """The error to two digits, and the value to the same decimal place."""
-    places = _ERROR_DIGITS - 1 - int(f"{error:.{_ERROR_DIGITS - 1}e}".partition("e")[2])
-    return t.Relation(*(t.decimal(round(Fraction(v), places)) for v in (value, error)), "±")
+    last = Decimal(f"{error:.{_ERROR_DIGITS - 1}e}").adjusted() - _ERROR_DIGITS + 1
+    first = Decimal(max(abs(value), error)).adjusted()
+    shift = 0 if last <= 0 and first >= _LEAST_PLAIN else max(first, last)
+    shown = (f"{Decimal(v).scaleb(-shift):.{shift - last}f}" for v in (value, error))
+    both = " ± ".join(shown).replace("-", "−")
+    return f"({both})e{shift}" if shift else both

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from symreg.core.errors import MathError
-from symreg.data import from_block
+from symreg.data import Rows, from_block
 from symreg.fitting.inference.robust import left_out
 from symreg.fitting.matrices import SLICE, columns
-from symreg.fitting.outcome import Settings
+from symreg.fitting.outcome import Outcome, Settings
 from symreg.fitting.solve import minimise
-from symreg.fitting.tolerances import NOISE_MARGIN, TERM_ROUNDING
+from symreg.fitting.tolerances import NOISE_MARGIN, SAME_LOSS, TERM_ROUNDING
 
 if TYPE_CHECKING:
     from symreg.fitting.report.estimates import Estimates
@@ -52,21 +53,30 @@ def influential_rows(fit: Estimates) -> tuple[Influence, ...]:
     suspects = np.flatnonzero(moved > _SUSPECT)
     named = []
     for k in suspects[np.argsort(-moved[suspects])][:MOST_REFITTED].tolist():
-        rest = from_block([np.delete(values, k) for values in block])
-        try:
-            refit = minimise(problem, rest, Settings(None, dict(enumerate(fit.theta)), fit.bounds))
-        except MathError:
+        refit = _without(fit, from_block([np.delete(values, k) for values in block]))
+        if refit is None:
             continue
         scatter = 1.0
         if found.kind in ("classical", "weighted") and problem.loss_text == "sse":
             scatter = _scatter(refit.loss / fit.loss, rows.count - len(errors)).item()
         shifts = abs(refit.theta - fit.theta) / errors
-        if refit.converged and shifts[j := int(shifts.argmax())] > scatter:
+        if shifts[j := int(shifts.argmax())] > scatter:
             row = tuple(values[k : k + 1] for values in block)
             y = columns(problem, (problem.target,), fit.theta, row).item()
             values = fit.theta[j].item(), refit.theta[j].item()
             named.append(Influence(rows.row_number(k), y, fit.entry_names[j], *values))
     return tuple(named)
+
+
+def _without(fit: Estimates, rest: Rows) -> Outcome | None:
+    """From this fit, and afresh too, since a wild row may have chosen the wrong valley."""
+    found: list[Outcome] = []
+    for start in (dict(enumerate(fit.theta)), {}):
+        with suppress(MathError):
+            outcome = minimise(fit.problem, rest, Settings(start=start, bounds=fit.bounds))
+            is_lower = not found or outcome.loss < found[0].loss - SAME_LOSS * abs(found[0].loss)
+            found += [outcome] * (outcome.converged and is_lower)
+    return found[-1] if found else None
 
 
 def _scatter(share: float | np.ndarray, df: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import product
+from itertools import islice, product, takewhile
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -107,7 +107,8 @@ class _Curve:
         zero = np.r_[False, gaps == 0, False]
         alone = self.grid[zero[1:-1] & ~zero[:-2] & ~zero[2:]]
         touches = [(v, v) for v in alone if not ((x[passes] < v) & (v < x[passes + 1])).any()]
-        return np.array([*zip(x[passes], x[passes + 1], strict=True), *touches]).reshape(-1, 2)
+        found = sorted([*zip(x[passes], x[passes + 1], strict=True), *touches])
+        return np.array(found).reshape(-1, 2)
 
     def narrowed(self, theta: np.ndarray, bracket: np.ndarray) -> float:
         """The solution in a bracket, or NaN if the curve only jumps over the value there."""
@@ -119,17 +120,17 @@ class _Curve:
         is_met = left.min() <= max(_JUMP * first, _SPLITS * np.spacing(abs(self.wanted)))
         return float(bracket[left.argmin()]) if is_met else math.nan
 
+    def _outwards(self, theta: np.ndarray, brackets: np.ndarray) -> Iterator[float]:
+        """The solutions in turn, as far as a pole: beyond it is another branch of the curve."""
+        return takewhile(math.isfinite, map(partial(self.narrowed, theta), brackets))
+
     def solutions(self, theta: np.ndarray) -> list[float]:
         """All among the data. If there is none, the nearest on each side."""
         (low, high), brackets = self.span, self.crossings(theta)
-        below, above = brackets[:, 0] < low, brackets[:, 1] > high
-
-        def solved(chosen: np.ndarray) -> Iterator[float]:
-            return (x for pair in chosen if not math.isnan(x := self.narrowed(theta, pair)))
-
-        inside = sorted(solved(brackets[(brackets[:, 1] >= low) & (brackets[:, 0] <= high)]))
-        nearest = (next(solved(side), None) for side in (brackets[below][::-1], brackets[above]))
-        return inside or [x for x in nearest if x is not None]
+        below, above = brackets[:, 1] < low, brackets[:, 0] > high
+        inside = (self.narrowed(theta, pair) for pair in brackets[~below & ~above])
+        sides = (self._outwards(theta, side) for side in (brackets[below][::-1], brackets[above]))
+        return sorted(filter(math.isfinite, inside)) or [x for s in sides for x in islice(s, 1)]
 
     def slopes(self, theta: np.ndarray, x: float) -> tuple[float, np.ndarray]:
         """The curve's slope at x, and the gradient of x by the implicit function theorem."""
@@ -140,11 +141,13 @@ class _Curve:
 
     def following(self, x: float, slope: float, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """As a function of theta: the nearest solution at which the curve slopes the same way."""
-        for bracket in sorted(self.crossings(theta), key=lambda pair: abs(pair[0] - x)):
-            own, gradient = self.slopes(theta, found := self.narrowed(theta, bracket))
-            if own * slope > 0:
-                return found, gradient
-        return math.nan, np.full(len(theta), math.nan)
+        brackets, found = self.crossings(theta), [(math.nan, np.full(len(theta), math.nan))]
+        centre = np.clip(x, *self.span)
+        for side in (brackets[brackets[:, 0] < centre][::-1], brackets[brackets[:, 0] >= centre]):
+            for solution in islice(self._outwards(theta, side), 2):
+                own, gradient = self.slopes(theta, solution)
+                found += [(solution, gradient)] * bool(own * slope > 0)
+        return min(found[1:] or found, key=lambda pair: abs(pair[0] - x))
 
 
 def _names(data: Any, reading: dict[str, Any]) -> tuple[str, ...]:

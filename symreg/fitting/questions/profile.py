@@ -29,6 +29,7 @@ from symreg.fitting.minima.trust import trust_region
 from symreg.fitting.objective import Local, Objective
 from symreg.fitting.outcome import Settings, limits
 from symreg.fitting.questions.derived import Function, standard_error
+from symreg.fitting.tolerances import HUGE
 from symreg.kernels.bound import Order
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ _KINDS = (*_SQUARES, *LIKELIHOODS, "observed", "declared", "normal", "pearson")
 
 _STIFFNESS = 100  # of the spring, as a multiple of the profile's own curvature
 _ENDLESS = 1e6  # symmetric half-widths: a quantity that gets so far has no limit
+_FAR = 3  # symmetric half-widths
 _STUCK = 1e-9  # of the way travelled: a harder pull that gains less has met the end of the range
 _CLOSE = 1e-8  # how nearly the rise at an end equals the one allowed, relatively
 _LOWER = 1e-3  # of the rise allowed: a fall below the minimum that is no rounding
@@ -62,6 +64,15 @@ class _Pulled(Objective):
         gap, slope = self._spring(theta)
         added = gap * gap / 2, gap * slope, np.outer(slope, slope)
         return tuple(map(np.add, super()._derivatives(theta, order), added))
+
+    def with_linear_solved(self, theta: np.ndarray) -> np.ndarray:
+        """As k passes 0 in a·(1 - exp(-k·x)), a passes through infinity, which no descent can."""
+        places, found = self.problem.analysis.linear_places, theta.copy()
+        if places and (here := self.local(theta)).value < math.inf and here.scale[places].all():
+            scale = here.scale[places]
+            curvature = here.hessian[np.ix_(places, places)] / np.outer(scale, scale)
+            found[places] -= np.linalg.lstsq(curvature, here.gradient[places] / scale)[0] / scale
+        return found
 
     def root(self, here: Local) -> np.ndarray | None:
         plain = replace(self, pull=0)
@@ -212,7 +223,13 @@ class _Walk:
         return math.nan
 
     def _stopped(self, point: _Point, scale: float) -> float:
-        """The end of the quantity's own range, such as a bound, or the 0 of exp(a)."""
+        """Short of the rise allowed: at the end of the quantity's range, such as a bound or the 0
+        of exp(a), or else where another parameter has outgrown the floats on the way to no end."""
+        start = self.profile.fit.theta
+        growth = abs(np.log(abs(point.theta / start)))
+        is_far = (point.value - self.quantity(start)[0]) / self.width > _FAR
+        if is_far and (growth[np.isfinite(growth)] > math.log(HUGE)).any():
+            return math.copysign(math.inf, self.width)
         return 0.0 if abs(point.value) <= _STUCK * scale else point.value
 
     def _between(self, inner: _Point, outer: _Point, scale: float) -> float:
@@ -222,15 +239,17 @@ class _Walk:
             share = below / (below - above) if below < 0 and above < math.inf else 0.5
             target = inner.target + share * (outer.target - inner.target)
             guess = inner.theta + share * (outer.theta - inner.theta)
-            point = self._rest(target, scale, inner.theta, guess)
-            if abs(point.height - 1) <= _CLOSE or target in (inner.target, outer.target):
+            point = self._rest(target, scale, inner.theta, guess, outer.theta)
+            if abs(point.height - 1) <= _CLOSE:
                 return point.value
+            if abs(outer.target - inner.target) <= _STUCK * scale:
+                break
             if is_inside := point.height < 1:
                 inner, below, above = point, point.height - 1, above / (1 + (was_inside is True))
             else:
                 outer, above, below = point, point.height - 1, below / (1 + (was_inside is False))
             was_inside = is_inside
-        return inner.value
+        return self._stopped(inner, scale)
 
     def _rest(self, target: float, scale: float, *starts: np.ndarray) -> _Point:
         """Where the spring comes to rest, from the best of the starts."""
@@ -239,7 +258,8 @@ class _Walk:
         fields = {name: getattr(plain, name) for name in Objective.__dataclass_fields__}
         pulled = _Pulled(**fields, quantity=self.quantity, target=target, pull=pull)
         vars(pulled)["_bound"] = plain._bound
-        start = min(map(plain.clip, starts), key=pulled.value)
+        solved = (pulled.with_linear_solved(start) for start in starts)
+        start = min(map(plain.clip, (*starts, *solved)), key=pulled.value)
         if plain.problem.has_steps:
             theta = nearest_minimum(pulled, start).theta
         else:

@@ -36,6 +36,8 @@ def derived(fit: Fit) -> Iterator[Block]:
     formulas = [quantity.statement for quantity in named]
     said = [say("derived.defined", formulas=opening.brief([*formulas]))] * bool(formulas)
     said += [say("derived.delta")] * has_errors
+    if undefined := [name for name, found in fit.derived.items() if not math.isfinite(found.value)]:
+        said.append(say("derived.undefined", names=opening.brief([*undefined])))
     yield Heading(say("derived.heading"))
     yield Table(header[: len(rows[0])], rows)
     yield from [Paragraph(tuple(said))] * bool(said)

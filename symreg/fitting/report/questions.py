@@ -92,7 +92,8 @@ class Answers(Estimates):
         """The profile intervals that are far from the usual ones, if they are cheap to find."""
         size = len(self.theta)
         is_cheap = size <= MOST_PROFILED and self.n * size <= MOST_PROFILED_CELLS
-        if not (is_cheap and (of_derived or self.is_nonlinear) and self._errors is not None):
+        is_exact = self.outcome.quadratic and not (of_derived or self.bounds)
+        if is_exact or not is_cheap or self._errors is None:
             return {}
         if not self.scalars or profile.obstacle(self.scalars) or self.scalars.problem.has_steps:
             return {}
@@ -100,7 +101,8 @@ class Answers(Estimates):
             usual = {k: (d.value, *d.conf_int) for k, d in self.derived.items() if d.conf_int}
         else:
             each = zip(self.theta, *super()._ends(self.level), strict=True)
-            usual = dict(zip(self.entry_names, each, strict=True))
+            keyed = enumerate(zip(self.entry_names, each, strict=True))
+            usual = {name: ends for k, (name, ends) in keyed if k not in self.restricted}
         found = {}
         for name, (value, *ends) in list(usual.items())[:MOST_PROFILED]:
             if not ends[0] < value < ends[1]:
