@@ -92,8 +92,10 @@ class Derivation(Printable):
         return to_text(t.substitute(self.context.unfolded(tree), count))
 
     def to_json(self) -> dict[str, Any]:
-        problem, notation = self.context.problem, self.context.notation
+        problem, notation, fit = self.context.problem, self.context.notation, self.context.fit
+        answers = fit.answers_json() if fit else {}
         return {
+            **answers,
             "parameters": list(problem.parameters),
             "symbols": self.symbols,
             "inputs": list(problem.inputs),

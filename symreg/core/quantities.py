@@ -111,7 +111,7 @@ def _expression(text: str, known: Mapping[str, t.Node], is_open: bool) -> tuple[
     check_size(tree := t.substitute(typed, values))
     if to_sympy(tree).has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
         raise ModelError(f"the report {quote(to_text(tree))} is undefined.")
-    return t.substitute(typed, {name: t.Name(name.text) for name in values}), tree
+    return t.substitute(typed, {name: t.Name(name.text) for name in t.names(typed)}), tree
 
 
 def _with_keys_quoted(text: str, known: Mapping[str, t.Node]) -> str:

@@ -68,6 +68,7 @@ def test_a_fits_page_puts_in_the_numbers_that_r_gives(lang):
         lang=lang,
     )
     assert is_proved(page.steps)
+    assert page.to_json()["derived"]["ratio"]["stderr"] == pytest.approx(0.0430405, rel=1e-5)
     assert "ratio = 1.252 ± 0.043" in str(page)
     assert "((7276.55 − 2240.89)/1)/(2240.89/20) ≈ 44.9433" in str(page)
 

@@ -54,7 +54,7 @@ def sections(context: Context, other: Problem, weight: sp.Expr | None) -> Sectio
 
 def _f_test(context: Context, is_linear: bool, is_weighted: bool) -> Section[None]:
     def fresh(*choices: str, rows: t.Node | None = None, columns: t.Node = ONE) -> t.Name:
-        return replace(context.fresh(*choices, of=ONE), shape=rows and (rows, columns))
+        return replace(context.fresh(*choices, of=ONE), shape=(rows, columns) if rows else None)
 
     count = fresh("p", "k")
     (p0, p1), (sse0, sse1) = _pair(count), _pair(context.fresh("SSE", "RSS"))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MOST_REFITTED = 5  # rows
 _SUSPECT = 0.5  # standard errors: one Newton step may tell only half of a row's effect
+_WILD = 4  # standard deviations of the other rows
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,21 @@ def influential_rows(fit: Estimates) -> tuple[Influence, ...]:
 
 
 def _without(fit: Estimates, rest: Rows) -> Outcome | None:
-    """From this fit, and afresh too, since a wild row may have chosen the wrong valley."""
+    """From this fit, and afresh too if the row is wild enough to have chosen the valley."""
     found: list[Outcome] = []
     for start in (dict(enumerate(fit.theta)), {}):
         with suppress(MathError):
             outcome = minimise(fit.problem, rest, Settings(start=start, bounds=fit.bounds))
             is_lower = not found or outcome.loss < found[0].loss - SAME_LOSS * abs(found[0].loss)
             found += [outcome] * (outcome.converged and is_lower)
+        if found and not _is_wild(fit, found[0]):
+            break
     return found[-1] if found else None
+
+
+def _is_wild(fit: Estimates, refit: Outcome) -> bool:
+    unit = 1 / 2 if fit.problem.likelihood else abs(refit.loss) / (fit.n - len(fit.theta))
+    return fit.loss - refit.loss > _WILD**2 * unit
 
 
 def _scatter(share: float | np.ndarray, df: int) -> np.ndarray:

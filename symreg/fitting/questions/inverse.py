@@ -192,9 +192,9 @@ def predict_input(
             answers.append((k, *[math.nan] * 6))
             seen = curve.gaps(theta, np.linspace(*curve.span, _INSIDE)) + value
             if len(seen := seen[~np.isnan(seen)]):
-                low, high = figure(seen.min(), 4), figure(seen.max(), 4)
+                about |= {"low": figure(seen.min(), 4), "high": figure(seen.max(), 4)}
                 response = to_text(problem.response or t.COUNT).replace("`", "")
-                notes.append(say("inverse.none", response=response, low=low, high=high, **about))
+                notes.append(say("inverse.none", response=response, **about))
         for x in solutions:
             slope, gradient = curve.slopes(theta, x)
             error = math.nan if found.factor is None else standard_error(gradient, found.factor)

@@ -113,7 +113,7 @@ def _matching(small: Estimates, large: Estimates) -> tuple[np.ndarray, OfTheta, 
     return (
         columns(inner.problem, pair[0], inner.theta, own).T.ravel(),
         lambda theta: values(theta, block).T.ravel(),
-        lambda theta: np.hstack(chain.factors(theta, block)[1]).T,
+        lambda theta: np.hstack([*chain.factors(theta, block)[1]]).T,
     )
 
 
@@ -124,8 +124,8 @@ def _described(small: Problem, large: Problem) -> tuple[tuple[sp.Expr, ...], ...
         return ((small.model,), (large.model,)) if (weights[0] / weights[1]).is_number else None
     if small.likelihood and large.likelihood:
         inner, outer = form.arguments(small), dict(form.arguments(large))
-        if is_limit(small, large):
-            del outer[(form.record_of(large).limit or ())[0]]
+        if is_limit(small, large) and (limit := form.record_of(large).limit):
+            del outer[limit[0]]
         if is_limit(small, large) or distribution(small) is distribution(large):
             return tuple(inner.values()), tuple(outer.values())
     rows = _log_density(small), _log_density(large)

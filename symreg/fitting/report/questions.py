@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -24,6 +24,7 @@ from symreg.fitting.questions.derived import (
 )
 from symreg.fitting.questions.influence import Influence, influential_rows
 from symreg.fitting.report.estimates import Estimates
+from symreg.fitting.report.numbers import jsonable
 
 Ends = tuple[float, float]
 
@@ -87,6 +88,14 @@ class Answers(Estimates):
         if math.isnan(error):
             return Derived(value, None, None)
         return Derived(value, error, (value - reach, value + reach))
+
+    def answers_json(self) -> dict[str, Any]:
+        """`derived` and `comparison`, if they were asked for."""
+        found = {
+            "derived": {name: asdict(quantity) for name, quantity in self.derived.items()},
+            "comparison": self.comparison and self.comparison.to_json(),
+        }
+        return jsonable({key: value for key, value in found.items() if value})
 
     def lopsided(self, of_derived: bool = False) -> dict[str, Ends]:
         """The profile intervals that are far from the usual ones, if they are cheap to find."""

@@ -90,10 +90,7 @@ class Fit(Answers, Printable):
         if self.is_nonlinear:
             result["parameter_correlation"] = self.parameter_correlation
             result["influential_rows"] = [asdict(row) for row in self.influential_rows]
-        if self.quantities:
-            result["derived"] = {name: asdict(found) for name, found in self.derived.items()}
-        if self.comparison:
-            result["comparison"] = self.comparison.to_json()
+        result |= self.answers_json()
         if outcome.history is not None:
             result["history"] = {
                 "at": outcome.recorded,
