@@ -18,7 +18,7 @@ RUNTIME = (
     *("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm"),
     *("python_stdlib.zip", "pyodide-lock.json"),
 )
-PURE = ("sympy", "mpmath", "lark", "rich")  # all that derive needs, at the locked versions
+PURE = ("sympy", "mpmath", "lark", "rich", "webencodings")  # at the locked versions
 UNUSED = ("tests", "benchmarks", "__pycache__", "*.pyi", "bin")
 
 

@@ -48,11 +48,11 @@ class Partition:
         return self.part.size
 
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
-        stored = (
+        numbers, categories = (
             tuple(name for name in names if name not in self.keys)
             for names in (wanted.numbers, wanted.categories)
         )
-        for batch in self.part.batches(Wanted(*stored)):
+        for batch in self.part.batches(Wanted(numbers, categories)):
             codes = np.zeros(len(batch.rows), np.intp)
             constant = {n: Coded([value], codes, written=True) for n, value in self.keys.items()}
             yield replace(batch, columns={**batch.columns, **constant})

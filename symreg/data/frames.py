@@ -77,7 +77,7 @@ def _length(values: Any) -> int | None:
 
 def _labels(values: Any) -> tuple[str, ...]:
     """One for each column of a 2-D array or a frame. A single row or column is a plain column."""
-    shape = getattr(values, "shape", ())
+    shape: tuple[int, ...] = getattr(values, "shape", ())
     if isinstance(values, list | tuple) and values:
         shape = len(values), _length(values[0]) or 1
     if len(shape) != 2 or min(shape) < 2:
