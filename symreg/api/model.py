@@ -308,8 +308,9 @@ def mentions(model: Model) -> tuple[str, ...]:
 
 def _resolved(model: Model, schema: Schema | None) -> Problem:
     listed = (model.listed_inputs, model.listed_params)
-    keyed = (dict(model.values), schema, dict(model.shapes), dict(model.columns))
-    return _shared(resolve(model.text, model.loss_text, *listed, *keyed, choices=model.choices))
+    values, shapes, columns = dict(model.values), dict(model.shapes), dict(model.columns)
+    text, loss = model.text, model.loss_text
+    return _shared(resolve(text, loss, *listed, values, schema, shapes, columns, model.choices))
 
 
 _remembered = lru_cache(maxsize=128)(_resolved)

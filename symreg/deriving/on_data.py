@@ -20,6 +20,7 @@ from symreg.deriving.numbers import (
     worked_out,
 )
 from symreg.document.blocks import Display, Heading, Inline, Steps, Table, say
+from symreg.document.opening import term
 
 if TYPE_CHECKING:
     from symreg.fitting.arrays.result import ArrayFit
@@ -124,7 +125,7 @@ def _estimates(context: Context) -> Section[None]:
         return
     columns: dict[str, Sequence[Inline]] = {"parameter": problem.theta}
     if problem.parameters != tuple(name.text for name in problem.theta):
-        columns["term"] = problem.parameters
+        columns["term"] = [term(key) for key in problem.parameters]
     columns["estimate"] = [f"{float(estimate[name]):.6g}" for name in problem.theta]
     header = tuple(say(f"derive.data.{key}") for key in columns)
     yield Table(header, tuple(zip(*columns.values(), strict=True)))

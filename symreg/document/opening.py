@@ -47,7 +47,7 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
     """Which names were taken as what."""
     pairs = zip(problem.parameters, problem.theta, strict=True)
     unknowns: list[Inline] = [
-        name if key == name.text else say("opening.keyed", name=name, term=key)
+        name if key == name.text else say("opening.keyed", name=name, term=term(key))
         for key, name in pairs
     ]
     response = {c.source for c in problem.columns if c.name in t.names(problem.response or t.COUNT)}
@@ -76,6 +76,11 @@ def _condition(event: t.Node) -> t.Node:
     if isinstance(event, t.Call) and event.function in COMPARISONS:
         return t.Relation(*event.args, FUNCTIONS[event.function].printed)  # type: ignore[arg-type, call-arg]
     return t.Relation(event, t.node(1))
+
+
+def term(key: str) -> Inline:
+    """A parameter's key as a page shows it. The only word of ours among the keys is translated."""
+    return say("opening.intercept") if key == "Intercept" else key
 
 
 def _shapes(problem: Problem) -> Iterator[Inline]:

@@ -72,12 +72,12 @@ def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> dict[str, 
         return placed
     problem, scene = fit.problem, Scene(fit.problem, fit.rows, lang=lang, known=fit)
     if problem.has_arrays:
-        suits = {
+        suited = {
             "fit": bool(problem.inputs),
             "residuals": bool(problem.array_squares) and fit.n > 10,
             "history": fit.outcome.history is not None,
         }
-        return placed | {"data": [_figure(kind, scene) for kind in suits if suits[kind]]}
+        return placed | {"data": [_figure(kind, scene) for kind in suited if suited[kind]]}
     few = len(problem.theta) <= 2
     descent = "descent" if "descent" in topics else "end"
     # A page that solves exactly and goes on to other topics has no use for a picture of descent.

@@ -131,3 +131,9 @@ def test_a_small_fit_loads_no_heavy_library(table):
         "print({'numba', 'pandas', 'scipy.stats', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_korean_names_the_intercept(run, table):
+    out = run("fit", "y ~ x", table, "--lang", "ko").out
+    assert "절편" in out
+    assert "Intercept" not in out

@@ -108,9 +108,7 @@ def test_softmax_fixes_its_first_class_and_has_the_statistics_of_statsmodels():
     )
     assert found.accuracy == peer.pred_table().trace() / fit.n
     assert "The first class, ant, is the baseline" in str(fit)
-    assert "첫째 클래스(ant)" in str(
-        fitted(SOFTMAX, data, "label", loss="cross_entropy", lang="ko")
-    )
+    assert "첫째 범주(ant)" in str(fitted(SOFTMAX, data, "label", loss="cross_entropy", lang="ko"))
     predicted = fit.predict(data["x"][:9])
     assert_allclose(predicted.values, peer.predict()[:9])
     assert list(predicted.classes) == [fit.classes[k] for k in peer.predict()[:9].argmax(1)]

@@ -13,6 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import symreg
+from symreg.deriving.topics import TOPICS
 
 pytestmark = [
     pytest.mark.skipif(
@@ -93,6 +94,30 @@ def test_every_example_is_derived_and_fits_a_phone(page, follow):
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
+def test_every_topic_is_offered_and_derived(page, follow):
+    follow()
+    offered = page.locator("[name=topic] option").evaluate_all("all => all.map(o => o.value)")
+    assert sorted(offered) == sorted(["", *TOPICS])
+    for topic in TOPICS:
+        assert follow(topic=topic).locator("h2").count() > 4, page.inner_text("#status")
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "work"),
+    [
+        ("y = X @ beta", "gradient", "beta = 2*X^T @ (X @ beta - y)"),
+        ("y = m*x + b", "latex", r"$\hat b = \bar y - \hat m \bar x$"),
+        ("y = a*Phi(k*x)", "plain", "dL/da = -2*sum(Phi(k*x)*(y - a*Phi(k*x)))"),
+        ("x ~ Exponential(rate)", "plain", "dL/drate = sum(x) - n/rate"),
+    ],
+)
+def test_right_work_passes(page, follow, model, kind, work):
+    said = follow(view="check", model=model, kind=kind, work=work).inner_text()
+    assert "The check passes" in said or "The notes pass" in said, (
+        page.inner_text("#status") or said
+    )
+
+
 def test_a_version_1_link_opens_with_every_field(page, follow):
     state = {"model": "v = a*u + b", "loss": "sse + s*a^2", "inputs": "u", "params": "a,b"}
     state |= {"set": "s=2", "shape": "b=1", "topic": "descent", "kind": "latex", "work": "$a$"}
@@ -115,7 +140,7 @@ def test_a_wrong_sign_is_named_and_a_right_one_passes(follow, kind, work):
     assert "sign" not in follow(view="check", kind=kind, work=work.format("-")).inner_text()
 
 
-@pytest.mark.parametrize("to", ["numpy", "c", "js"])
+@pytest.mark.parametrize("to", ["numpy", "torch", "c", "js"])
 def test_the_code_is_that_of_the_library(page, follow, to):
     follow(view="code", to=to, model="y = sigmoid(w*x + b)", loss="bce")
     assert copied(page) == symreg.export("y = sigmoid(w*x + b)", loss="bce", to=to)

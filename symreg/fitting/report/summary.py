@@ -104,7 +104,9 @@ def estimates_table(fit: Fit) -> Table:
         (say("fit.standardised"), column(fit.statistics.standardised, 3)),
     ]
     columns = [(title, cells) for title, cells in columns if set(cells.values()) - {"–"}]
-    rows = tuple((key, *(cells.get(key, "") for _, cells in columns)) for key in fit.params)
+    rows = tuple(
+        (opening.term(key), *(cells.get(key, "") for _, cells in columns)) for key in fit.params
+    )
     return Table(("", *(title for title, _ in columns)), rows)
 
 
