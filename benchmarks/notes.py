@@ -33,13 +33,20 @@ SLIPS = {
     r"(?<=\}_)1": "0",
 }
 CLAIMS = ("proved", "tested", "stationary")
-# A factor of what is set to zero can be changed, and leave the line true.
-HARMLESS = re.compile(r"^0 &= -?\s?$")
+# Changes that leave a line true: a factor of what is set to zero, and either mean or its sign in
+# Σ (x - x̄)(y - ȳ), since the other factor adds up to zero.
+FACTOR_OF_ZERO = re.compile(r"^0 &= -?\s?$")
+CENTRED = re.compile(r"\(\S+ (- \\bar\S+)\) \(\S+ (- \\bar\S+)\)")
 
 
 def kinds(page: Path, text: str) -> dict[int | None, str]:
     prepared = prepare(MODELS[page.name.partition("-")[0]], None)
     return {finding.line: finding.kind for finding in check_text(*prepared, text, True)}
+
+
+def is_harmless(line: str, place: int) -> bool:
+    means = (found.span(k) for found in CENTRED.finditer(line) for k in (1, 2))
+    return bool(FACTOR_OF_ZERO.match(line[:place])) or any(a <= place < b for a, b in means)
 
 
 def slips(text: str, found: dict[int | None, str]) -> Iterator[tuple[int, str]]:
@@ -48,7 +55,7 @@ def slips(text: str, found: dict[int | None, str]) -> Iterator[tuple[int, str]]:
         if found.get(number) in CLAIMS and "$" not in line:
             for pattern, slip in SLIPS.items():
                 for at in re.finditer(pattern, line):
-                    if not HARMLESS.match(line[: at.start()]):
+                    if not is_harmless(line, at.start()) and ("x" not in slip or "x_i" in text):
                         yield number, line[: at.start()] + slip + line[at.end() :]
 
 

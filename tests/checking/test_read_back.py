@@ -7,6 +7,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 import symreg
+from benchmarks.notes_gallery import gallery
 from derivations.build import GALLERY, chapters
 from symreg.api.model import prepare
 from symreg.checking.notes.lines import check_text, read_chains
@@ -157,3 +158,9 @@ def test_a_page_with_special_functions_passes_as_a_user_s_notes(model, tmp_path)
     findings = check_text(*prepare(model, None), page.read_text("utf-8"), False)
     assert len(findings) > 8
     assert not [finding for finding in findings if not finding.ok]
+
+
+def test_the_sweep_of_whole_pages_counts_each_line():
+    counts = gallery(["least_squares/line"])
+    assert counts["proved"] > 5
+    assert set(counts) <= {"proved", "tested", "stationary", "model"}

@@ -100,6 +100,11 @@ class Definitions:
     ) -> Standing | None:
         """Whether a line that is false of a name's old meaning gives it a new one instead."""
         context, definitions = self.context, self.known.definitions
+        is_known = (
+            meaning.source == "writer" or context.page.slot(head.name)[0] in context.confirmed
+        )
+        if is_known and not cues.defines(link.chain) and (false is None or head.squared):
+            return None
         if false is None:  # not even the shapes agree
             return None if meaning.source == "firm" and head.name.text not in ("H", "S") else "new"
         mine, theirs = (
@@ -122,7 +127,7 @@ class Definitions:
             }
             is_other = theirs - mine - known and not definitions.estimates(false.left)
             return "contested" if is_other else None
-        if meaning.source == "writer" or context.page.slot(head.name)[0] in context.confirmed:
+        if is_known:
             has_more = meaning.tree in definitions and not theirs <= mine
             is_cued = cues.defines(link.chain) and not self.is_near_miss(false)
             return "contested" if is_alike and is_cued else "new" if is_cued or has_more else None

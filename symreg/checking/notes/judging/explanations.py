@@ -37,7 +37,7 @@ def likeliest(false: Sequence[Statement], link: Link) -> Statement:
     found = [statement for statement in false if statement.case == false[-1].case]
     context = found[0].reading.context
     if link.is_after_right:  # a reading under which the link before it was right
-        found = [u for u in found if holds(context, u.left, u.previous, u.case)] or found
+        found = [u for u in found if _was_right(context, u)] or found
     first = found[0]
     known = first.reading.known
     sides = [
@@ -49,6 +49,12 @@ def likeliest(false: Sequence[Statement], link: Link) -> Statement:
     ) and not is_derivative:
         return next((statement for statement in found if statement.is_moved), first)
     return first
+
+
+def _was_right(context: Context, statement: Statement) -> bool:
+    with suppress(v.Misfit, v.Undecided):
+        return bool(holds(context, statement.left, statement.previous, statement.case))
+    return False
 
 
 def why(context: Context, statement: Statement, link: Link) -> list[Phrase]:
@@ -112,7 +118,7 @@ def unequal(
     case, left, right = statement.case, statement.left, statement.right
 
     def failures(kind: Case) -> Iterator[Sample]:
-        with suppress(v.Undecided):
+        with suppress(v.Undecided, v.Misfit):
             for some in islice(samples(context, left, right, kind), 3 * CANDIDATES):
                 failed = (u for u in some if not agrees(u, left, right, kind, link.sign))
                 yield from islice(

@@ -13,8 +13,10 @@ from functools import cached_property
 from symreg.checking.notes.judging.statements import Link, Statement
 from symreg.checking.notes.judging.trials import TIED, holds, ratio, vanishes
 from symreg.checking.notes.naming.context import Context
+from symreg.checking.notes.naming.conventions import VECTORS
 from symreg.checking.notes.naming.names import is_parameter
-from symreg.checking.notes.reading.syntax import written_names
+from symreg.checking.notes.naming.spelling import canonical
+from symreg.checking.notes.reading.syntax import Applied, ungrouped, written_names
 from symreg.checking.notes.worlds.drawing import Case, Equation
 from symreg.checking.notes.worlds.nodes import ZERO, At
 from symreg.checking.notes.worlds.values import Misfit, Undecided
@@ -44,6 +46,8 @@ class Minimum:
             for name in names
             if name not in _variables(link)
         ):
+            return False
+        if _lists_parameters(statement, link) and not link.is_zeroed:
             return False
         if self.is_solving or ZERO in (statement.left, statement.right) or link.sign != "=":
             return True
@@ -129,8 +133,8 @@ class Minimum:
         self.is_solving |= statement.is_moved
         if holds(context, statement.left, statement.right, TIED):
             return True
-        self.is_solving = True
         if (number := self.normal_equation(statement)) is not None:
+            self.is_solving = True
             self.zeroed |= set(range(count)) if number < 0 else {number}
             return True
         is_solved = isinstance(statement.left, At) and is_parameter(
@@ -142,6 +146,15 @@ class Minimum:
             return True
         others = (self.under(k) for k in range(count) if k not in self.zeroed)
         return not any(holds(context, statement.left, statement.right, case) for case in others)
+
+
+def _lists_parameters(statement: Statement, link: Link) -> bool:
+    """Whether its head is a function of the parameters, as L(m, b) and p(y | θ) are."""
+    head, known = ungrouped(link.left), statement.reading.known
+    if not isinstance(head, Applied) or head.name.text in known.words:
+        return False
+    listed = (canonical(name.text) for name in written_names(*head.args) if not name.accent)
+    return any(known.own.get(text) in known.theta or text in VECTORS for text in listed)
 
 
 def _variables(link: Link) -> list[t.Name]:

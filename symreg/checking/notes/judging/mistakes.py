@@ -43,7 +43,9 @@ class Mistakes:
         if isinstance(left, t.Partial) and left.wrt[0] in self.known.theta:
             self.equations.append((right, line))
         elif not is_meaning or isinstance(definitions.get(left), Estimate):  # type: ignore[call-overload]
-            self.equations.append((t.Add((left, -right)), line))
+            is_free = not definitions.leaves(statement.gap).isdisjoint(self.known.theta)
+            if not is_free or right == ZERO or left in self.known.theta:  # else it only rewrites
+                self.equations.append((t.Add((left, -right)), line))
 
     def cases(self) -> Iterator[tuple[Case, int]]:
         """Worlds in which the slips are true, each with the line to blame."""

@@ -12,6 +12,7 @@ from symreg.checking.notes.judging.trials import case_of
 from symreg.checking.notes.naming.context import Context, head_of
 from symreg.checking.notes.naming.names import is_parameter
 from symreg.checking.notes.reading import cues
+from symreg.checking.notes.reading.syntax import Applied
 from symreg.checking.notes.worlds.drawing import MAX_INVENTED_ROWS, Equation
 from symreg.checking.notes.worlds.nodes import ZERO, At, Moment, indices, transposed
 from symreg.checking.notes.worlds.values import Misfit, Undecided
@@ -34,9 +35,7 @@ class Suppositions:
         is_fixed = [data.isdisjoint(definitions.leaves(side)) for side in sides]
         is_lone = head_of(link.left) is not None or head_of(link.right) is not None
         if all(is_fixed) and is_lone and definitions.leaves(*sides):
-            return (
-                link.sign != "=" or not context.unknown(*sides) or not definitions.leaves(sides[1])
-            )
+            return link.sign != "=" or not definitions.leaves(sides[1])
         if link.sign != "=":
             is_count = t.COUNT in sides and any(is_fixed)
             is_moving = indices(statement.gap) or any(
@@ -54,8 +53,9 @@ class Suppositions:
     def equation(self, statement: Statement) -> Equation | None:
         """With the names that may move to make it true: new ones, or parameters, or data."""
         context, known = self.context, self.known
+        kinds = Moment if context.unknown(statement.gap) else t.Partial | Moment
         if known.definitions.estimates(statement.gap) or known.definitions.holds(
-            t.Partial | Moment, statement.gap
+            kinds, statement.gap
         ):
             return None
         leaves = sorted(known.definitions.leaves(statement.gap), key=repr)
@@ -91,7 +91,7 @@ class Suppositions:
         if is_cued and (link.chain.inline or is_value):
             return True
         if link.is_named:
-            return is_value and not definitions.holds(At, left)
+            return is_value and not (definitions.holds(At, left) or isinstance(link.left, Applied))
         is_plain_sum = isinstance(left, t.Sum) and not isinstance(left.body, t.Add)
         return is_value and right != ZERO and (link.has_values or is_plain_sum)
 

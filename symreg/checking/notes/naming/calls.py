@@ -92,6 +92,8 @@ def applied(reading: Reading, tree: Applied) -> list[t.Node]:
 def _function(reading: Reading, tree: Applied) -> t.Node | None:
     text, known = tree.name.text, reading.known
     if text in ("sum", "mean") and len(tree.args) == 1:
+        if not known.problem.response:  # with no rows, it is over the entries of an array
+            return t.call(text, reading.meant(tree.args[0]))
         total = reading.meant(Ranged(tree.args[0]))
         return total if text == "sum" else t.Mul((1 / t.COUNT, total))
     calls = {getattr(part, "function", "") for part in t.walk(known.problem.written_out)}
@@ -115,6 +117,13 @@ def _function(reading: Reading, tree: Applied) -> t.Node | None:
     ):
         return None
     u, *rest = (reading.meant(arg) for arg in tree.args)
+    if (
+        text == "diag"
+        and (rowed := as_row(u, index("i")))
+        and varies(rowed)
+        and reading.shape(u) == (1, 1)
+    ):
+        u = reading.table(rowed)
     if text == "choose":
         return t.call("factorial", u) / (
             t.call("factorial", rest[0]) * t.call("factorial", u - rest[0])

@@ -159,6 +159,9 @@ def _of_loss(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
     known, text = reading.known, key.text
     if key.accent:
         return None
+    if text == "g" and key.bold:
+        gradient = t.Partial(known.loss, (column(*reading.order()),))  # type: ignore[arg-type]
+        return Convention([gradient], is_guess=True)
     slope = _SLOPE.fullmatch(text)
     if slope and slope[1] not in known.own and known.own.get(slope[2]) in known.theta:
         return Convention([t.Partial(known.loss, t.names(known.own[slope[2]]))], firm=True)

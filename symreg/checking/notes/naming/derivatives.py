@@ -73,12 +73,22 @@ def _by(reading: Reading, body: t.Node, variable: t.Node) -> t.Node:
             body = _through(reading, body, name)
         elif reading.context.unknown(name) and name not in used:
             raise Unread(f"{quote(name.text)} is not a parameter.")
-    slope = t.Partial(body, (variable,))  # type: ignore[arg-type]
+    slope = _holding(reading, t.Partial(body, (variable,)), names)  # type: ignore[arg-type]
     if not reading.may_hold_arrays or reading.shape(variable) == (1, 1):
         return slope
     is_gradient = reading.shape(body) == (1, 1)
     layout = reading.choose("derivatives", ["usual", "numerator", "denominator"])
     return transposed(slope) if layout == ("numerator" if is_gradient else "denominator") else slope
+
+
+def _holding(reading: Reading, slope: t.Partial, moved: list[t.Name]) -> t.Node:
+    """One statement of a model may be differentiated alone, with the other names in it fixed."""
+    known, parts = reading.known, reading.known.parts.values()
+    own = [name for name in t.names(slope.body) if name in parts]
+    inner = t.names(*(known.definitions[name] for name in own))
+    held = tuple(name for name in inner if name in parts and name not in moved)
+    is_direct = held and len(own) == 1 and not set(moved).isdisjoint(inner)
+    return At(slope, held, held) if is_direct and reading.choose("held", [False, True]) else slope
 
 
 def _through(reading: Reading, body: t.Node, link: t.Name) -> t.Node:
@@ -89,7 +99,8 @@ def _through(reading: Reading, body: t.Node, link: t.Name) -> t.Node:
     def visit(part: t.Node) -> t.Node:
         if part == link or not leaves <= definitions.leaves(part):
             return part
-        if definitions.leaves(part) == leaves and varies(part) == varies(link):
+        is_apart = link not in definitions.uses(part)
+        if is_apart and definitions.leaves(part) == leaves and varies(part) == varies(link):
             with suppress(v.Misfit, v.OutOfRange):
                 mine, theirs = reading.values(part, link) or (0, 1)
                 if v.shape(mine) == v.shape(theirs):

@@ -78,6 +78,15 @@ def named(reading: Reading, name: t.Name) -> t.Node:
         return reading.locals[name.text]
     if name.text.endswith("'"):
         return _primed(reading, name)
+    if (
+        not name.sup
+        and name.text in ("k", "t")
+        and any(
+            name.text in (k.text for k in t.names(*u.sup))
+            for u in written_names(*reading.chain.trees)
+        )
+    ):
+        return index(name.text)  # the number of a step
     if unit := _unit(reading, name):
         return unit
     if step := _iterate(reading, name):

@@ -141,8 +141,12 @@ class Quantities:
 
     @cached_property
     def row_losses(self) -> list[t.Node]:
-        """The loss on one example."""
-        return [self.name("L", of_one_row(self.objective))] if self.problem.response else []
+        """The loss on one example, with and without a penalty."""
+        terms = [
+            u.body for u in t.walk(self.objective) if isinstance(u, t.Sum) and u.index == t.ROW
+        ]
+        rows = [of_one_row(self.objective), *terms[:1] * (len(t.terms_of(self.objective)) > 1)]
+        return [self.name("L", row) for row in rows] if self.problem.response else []
 
     # Vectors and matrices.
 

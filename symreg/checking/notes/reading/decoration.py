@@ -126,7 +126,8 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
 
 
 def _is_name(word: str, before: str, words: Collection[str]) -> bool:
-    if word in words or (word and before in ("_", "{") and "$" not in word):
+    is_script = before in ("_", "{") and "$" not in word and word != "definition"
+    if word in words or (word and is_script):
         return True
     return bool(re.fullmatch(r"\w+(\[[\w.]+\])?", word, re.ASCII)) and not _CONNECTIVE.fullmatch(
         word

@@ -47,7 +47,7 @@ _ENDS = {"", "+", "-", ",", ";", "&", ROW, *SIGNS, *BRACKETS.values()}
 _ENDS |= {r"\rvert", r"\over", r"\choose", r"\mid", r"\pm"}
 _DOTS = {r"\dots": "across", r"\vdots": "down", r"\ddots": "diagonal"}
 # A superscript that is no power: the number of a row, a step or a layer, or an estimate's name.
-_COUNTER = r"i|\([a-z\d](?:[-+]1)?\)|\[\d\]|`?(?:new|old|OLS|MLE?|LS|MAP|ridge)`?"
+_COUNTER = r"i|\(\\[a-z]+\)|\([a-z\d](?:[-+]1)?\)|\[\d\]|`?(?:new|old|OLS|MLE?|LS|MAP|ridge)`?"
 _FUNCTIONS = {"det": "det"} | {
     word: name
     for name in FUNCTION_NAMES
@@ -352,7 +352,7 @@ class Parser(Stream):
             elif not self.take("^"):
                 return name
             elif name.text != "e" and (counter := self.at_script(_COUNTER)):
-                name = replace(name, sup=(*name.sup, t.Name(re.sub(r"[][()`]", "", counter))))
+                name = replace(name, sup=(*name.sup, t.Name(re.sub(r"[][()`\\]", "", counter))))
             elif self.at_script("'"):
                 name = replace(name, text=name.text + "'")
             elif self.at_script(r"\*|\\star"):
