@@ -69,7 +69,7 @@ def _subscripted(body: t.Node, below: str) -> t.Node:
 
 def _ranged(tree: Ranged) -> t.Node:
     body, limits = as_written(tree.body), list(map(as_written, tree.limits))
-    if limits[1:] and limits[0] == t.node(1) and tree.index:
+    if limits[1:] and limits[0] == t.node(1) and tree.index and isinstance(limits[1], t.Name):
         return (t.Product if tree.product else t.Sum)(body, t.Index(tree.index, limits[1]))
     below: list[t.Node] = [t.Name(tree.index)] * bool(tree.index)
     if below and (limits or tree.but):

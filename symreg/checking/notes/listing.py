@@ -10,7 +10,7 @@ from symreg.checking.notes.display import as_written
 from symreg.checking.notes.reading.syntax import Chain, Side
 from symreg.checking.report import Finding
 from symreg.core import tree as t
-from symreg.document.blocks import Block, Heading, Inline, Paragraph, Table, say
+from symreg.document.blocks import Block, Heading, Inline, Paragraph, Series, Table, say
 
 MAX_QUOTED = 200  # characters, of a line that could not be read
 
@@ -105,8 +105,8 @@ def _lines(notes: Marked, findings: Sequence[Finding]) -> list[Block]:
         shown: list[Inline] = []
         if finding.line:
             runs = list(written[finding.line].values())
-            if all(isinstance(side.tree, t.Node) for sides in runs for side in sides):
-                shown = [item for sides in runs for item in ("•", *_formula(sides))][1:]
+            if runs and all(isinstance(side.tree, t.Node) for sides in runs for side in sides):
+                shown = [*filter(None, [runs[0][0].sign]), Series(tuple(map(_formula, runs)))]
             else:
                 shown = [source[finding.line - 1].strip()[:MAX_QUOTED]]
             shown = [say("check.line.number", line=str(finding.line)), *shown, "—"]
@@ -114,9 +114,9 @@ def _lines(notes: Marked, findings: Sequence[Finding]) -> list[Block]:
     return blocks
 
 
-def _formula(sides: list[Side]) -> list[Inline]:
+def _formula(sides: list[Side]) -> t.Node:
     trees = [as_written(side.tree) for side in sides if isinstance(side.tree, t.Node)]
     whole = trees.pop()
     for side in reversed(sides[1:]):
         whole = t.Relation(trees.pop(), whole, side.sign)  # type: ignore[arg-type]
-    return [*filter(None, [sides[0].sign]), whole]
+    return whole

@@ -1,9 +1,9 @@
+import random
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import symreg
 from symreg.api.model import prepare
@@ -270,23 +270,39 @@ def pieces(text):
     return re.findall(r"\\[a-zA-Z]+|\w+|\S", text)
 
 
-LINES = [line for path in SAMPLES for line in path.read_text("utf-8").split("\n") if "=" in line]
+MATRIX_LINES = [
+    r"\hat\beta = (\mathbf X^\top X)^{-1} X'y \sim N(\beta, \sigma^2 V)",
+    r"E[\|y - X\beta\|_2^2 \mid X] = \sum_{j \ne i} (W\varepsilon)_j + x_1 + \dots + x_n",
+    r"p(y = 1 | x) = \begin{cases} 1 & x > 0 \\ \binom{n}{2} y! & \text{else} \end{cases}",
+    r"X = \begin{pmatrix} 1 & x_1 \\ \vdots & \vdots \\ 1 & x_n \end{pmatrix} \odot 1 \pm t s",
+    r"\beta^{(k+1)} = \left. \nabla^2 L \right|_{\beta = \hat\beta} \propto \chi^2_{n-2}",
+]
+LINES = MATRIX_LINES * 8
+LINES += [line for path in SAMPLES for line in path.read_text("utf-8").split("\n") if "=" in line]
 PIECES = sorted({*pieces(" ".join(LINES)), "1/0", r"\log 0", "\x00", "`", "|", r"\det", "٣", "H"})
 
 
-@settings(max_examples=200)
-@given(st.sampled_from(LINES), st.data())
-def test_damaged_notes_raise_nothing_but_our_own_errors(line, data):
-    parts = pieces(line)
-    for _ in range(data.draw(st.integers(1, 4))):
-        at = data.draw(st.integers(0, len(parts)))
-        parts[at : at + data.draw(st.integers(0, 2))] = [data.draw(st.sampled_from(PIECES))]
-    wrapping = data.draw(st.sampled_from(["{}", "$${}$$", "\\begin{{align}}{}\\end{{align}}"]))
-    try:
-        found = kinds(wrapping.format(" ".join(parts)))
-    except symreg.SymregError:
-        return
-    assert set(found) <= {1}
+def damaged(chance):
+    """A line with a few pieces changed, and a model to check it against."""
+    parts = pieces(chance.choice(LINES))
+    for _ in range(chance.randint(0, 3)):
+        at = chance.randint(0, len(parts))
+        parts[at : at + chance.randint(0, 2)] = [chance.choice(PIECES)]
+    wrapping = chance.choice(["{}", "$${}$$", "$${}$$", "\\begin{{align}}{}\\end{{align}}"])
+    models = ["y = m*x + b", "y = X @ beta", "y ~ Poisson(lambda)", "(x - 3)^2 + 4"]
+    return wrapping.format(" ".join(parts)), chance.choice(models)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damaged_notes_raise_nothing_but_our_own_errors(seed, tmp_path):
+    chance, notes = random.Random(seed), tmp_path / "notes.tex"
+    for _ in range(30):
+        text, model = damaged(chance)
+        notes.write_text(text, "utf-8")
+        with suppress(symreg.SymregError):
+            report = symreg.check(model, steps=notes)
+            assert {finding.line for finding in report.findings} == {1}
+            assert "Line 1" in str(report)
 
 
 @pytest.mark.parametrize(

@@ -29,13 +29,14 @@ from symreg.checking.notes.reading.syntax import (
     ungrouped,
     written_names,
 )
-from symreg.checking.notes.worlds.drawing import Case, Equation
+from symreg.checking.notes.worlds.drawing import Case
 from symreg.checking.notes.worlds.nodes import ZERO, at
 from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.document.blocks import say
 
+_COMPARISONS = {"<": "<", ">": ">", "≤": "<=", "≥": ">="}
 NEARBY = 2  # lines, over which a condition such as "if y = 1" reaches
 
 
@@ -48,9 +49,12 @@ class Argument:
         self.suppositions = Suppositions(context)
 
     def findings(self) -> Iterator[Finding]:
+        apart = [c.line for c in self.chains if c.sides[-1].sign == "≠" and self.is_range(c)]
         for chain in self.chains:
             self.context.passed.add(id(chain))
             self.context.is_of_one_example |= cues.is_of_one_example(chain)
+            self.context.is_centred |= cues.supposes_centred(chain)
+            self.context.is_off_diagonal = any(0 <= line - chain.line <= 1 for line in apart)
             yield from self.follow(chain)
         yield from self.definitions.verdicts()
 
@@ -207,9 +211,8 @@ class Argument:
                 return wrong(link.line, say("check.line.impossible"))
         if self.suppositions.is_condition(first, link):
             return None
-        conditions, is_conditional = self.conditions(link)
-        if conditions or is_conditional:
-            link = replace(link, conditions=conditions, is_conditional=is_conditional)
+        if (narrowed := self.with_conditions(link)) != link:
+            link = narrowed
             outcome = self.judge.tried(link)
         found = self.judge(link, outcome)
         is_value = (
@@ -223,9 +226,9 @@ class Argument:
             return verdict("given", link.line)
         return found
 
-    def conditions(self, link: Link) -> tuple[tuple[Equation, ...], bool]:
-        """The cases that are named beside a line, and whether any of them is no equation."""
-        equations, is_other = [], False
+    def with_conditions(self, link: Link) -> Link:
+        """With the cases that are named on its line, or just before it."""
+        equations, is_other, test = [], False, None
         for chain in self.chains:
             is_near = link.chain.line - NEARBY <= chain.line <= link.line
             if chain is link.chain or not (
@@ -239,13 +242,15 @@ class Argument:
                 sides = sides_of(reading, left, right)
                 statement = Statement(reading, sides[0], sides[1], sides[0])
                 if other.sign in "=<>≤≥" and self.suppositions.is_condition(statement, other):
+                    if other.sign != "=" and chain.line == link.line:
+                        test = t.call(_COMPARISONS[other.sign], *sides)
+                        continue
                     equation = self.suppositions.equation(statement) if other.sign == "=" else None
                     equations += [equation] if equation else []
                     is_other |= not equation and not holds(
                         self.context, sides[0], sides[1], Case(), other.sign
                     )
-        same_line = equations[-1:]
-        return tuple(same_line), is_other
+        return replace(link, conditions=tuple(equations[-1:]), test=test, is_conditional=is_other)
 
     def meanings(self, link: Link, *written: t.Node) -> Iterator[tuple[Reading, list[t.Node]]]:
         found = readings(self.context, link.chain, lambda reading: sides_of(reading, *written))

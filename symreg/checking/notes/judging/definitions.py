@@ -11,7 +11,7 @@ from typing import Literal
 from symreg.checking.mistakes import everywhere
 from symreg.checking.notes.judging.statements import Link, Statement
 from symreg.checking.notes.judging.trials import TIED, holds, ratio
-from symreg.checking.notes.judging.verdicts import unchecked, verdict
+from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context, Definition, Head
 from symreg.checking.notes.naming.lookup import Meaning, definition, looked_up
 from symreg.checking.notes.naming.names import split_product
@@ -73,10 +73,12 @@ class Definitions:
             return found
 
         errors: list[Exception] = []
+        is_sure = self.known.problem.has_arrays  # that its shapes are at fault
         with suppress(Undecided):
-            for _, found in readings(context, chain, read):
+            for reading, found in readings(context, chain, read):
                 if isinstance(found, Exception):
                     errors.append(found)
+                    is_sure &= isinstance(found, Misfit) and "free" not in reading.notes
                     continue
                 context.defined[slot] = found
                 (name,) = t.names(found.tree)
@@ -89,6 +91,8 @@ class Definitions:
                 is_estimate &= standing != "confirmed"
                 self.pending.append(Pending(name, head.name, line, is_helper, is_estimate))
                 return None
+        if errors and is_sure:
+            return wrong(line, say("check.line.shapes"))
         if errors and isinstance(errors[0], Unread):
             return verdict("unread", line, why=str(errors[0]))
         return unchecked(

@@ -19,8 +19,8 @@ from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading import cues
-from symreg.checking.notes.reading.syntax import Unread
-from symreg.checking.notes.worlds.drawing import ANY, Case
+from symreg.checking.notes.reading.syntax import Unread, written_names
+from symreg.checking.notes.worlds.drawing import ANY, Case, Equation
 from symreg.checking.notes.worlds.nodes import ZERO
 from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
@@ -129,7 +129,10 @@ class Judge:
         outcome = outcome or self.tried(link)
         if outcome.true:
             return self.accepted(link, outcome.true, outcome.case)
-        if link.previous is not link.left and not link.is_after_right:
+        is_onward = link.previous is not link.left and not link.is_after_right
+        if is_onward and not link.slip and not written_names(link.previous, link.right):
+            return self(replace(link, left=link.previous, defines=False))  # plain arithmetic
+        if is_onward:
             onward = replace(link, left=link.previous, defines=False)
             if (step := self.tried(onward)).true:
                 if link.slip:
@@ -235,7 +238,7 @@ class Judge:
         first = outcome.false[0]
         if link.sign == "≈" and not link.has_numbers:
             return unchecked(line, "approximate")
-        if link.is_conditional:
+        if link.is_conditional or self.needs_centring(link, first):
             return unchecked(line, "conditional")
         if link.has_numbers and not context.worlds.rows and self.depends_on_data(first, link):
             return unchecked(line, "needs_data")
@@ -250,6 +253,18 @@ class Judge:
         finally:
             context.is_of_one_example = before
         return None
+
+    def needs_centring(self, link: Link, statement: Statement) -> bool:
+        """Whether it is true of centred data, which the words have supposed with no formula."""
+        if not self.context.is_centred:
+            return False
+        columns = tuple(column.name for column in self.known.problem.columns)
+        for chosen in (self.known.inputs, columns):
+            case = Case(tuple(Equation(t.Sum(name), (name,)) for name in chosen))
+            with suppress(Misfit, Undecided):
+                if holds(self.context, statement.left, statement.right, case, link.sign):
+                    return True
+        return False
 
     def depends_on_data(self, statement: Statement, link: Link) -> bool:
         """Whether its numbers may be those of a table that the stated values do not fix."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -38,6 +39,7 @@ class Link:
     is_after_right: bool = False  # the link before it was right
     slip: int = 0  # the line of the slip that the side before it holds
     conditions: tuple[Equation, ...] = ()  # those beside it, such as "if y = 1"
+    test: t.Node | None = None  # an inequality on its own line, such as "if m > 0"
     is_conditional: bool = False  # one beside it is no equation, and could not be used
 
     @property
@@ -104,7 +106,19 @@ def sides_of(reading: Reading, *written: t.Node) -> list[t.Node]:
 def read(reading: Reading, link: Link, may_move: Callable[[Statement, Link], bool]) -> Statement:
     known, definitions = reading.known, reading.known.definitions
     written = [link.left, link.right, *[link.previous] * link.is_after_right]
+    if link.defines and (head := head_of(link.left)):
+        reading.newly = reading.page.slot(head.name)[0]
     left, right, *rest = sides_of(reading, *written)
+    *terms, last = t.terms_of(right)
+    if (
+        terms
+        and re.fullmatch(r"(?i)const(ant)?s?|c", getattr(last, "text", ""))
+        and reading.context.unknown(last)
+    ):
+        nudged: dict[t.Name, t.Node] = {name: name * t.node(9) / 10 for name in known.theta}
+        right = t.Add(
+            (*terms, at(left - t.Add(tuple(terms)), nudged))
+        )  # whatever holds no parameter
     previous, states = rest[0] if rest else left, ""
     response = known.problem.response
     if response and known.prediction and link.sign in "=≈" and link.previous is link.left:
@@ -123,6 +137,8 @@ def read(reading: Reading, link: Link, may_move: Callable[[Statement, Link], boo
         rows, columns = reading.shape(right)
         if rows != columns and reading.shape(left) == (columns, rows):
             right = transposed(right)  # books differ on whether a gradient is a row
+    if link.test:  # where it fails, a row says nothing, and a table is passed over
+        left = t.call("where", link.test, left, right if indices(link.test) else ZERO / ZERO)
     found = Statement(reading, left, right, previous, states=states)
     if not may_move(found, link) or not reading.choose("at the minimum", [False, True]):
         return found

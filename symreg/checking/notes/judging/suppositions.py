@@ -25,7 +25,7 @@ class Suppositions:
 
     def is_condition(self, statement: Statement, link: Link) -> bool:
         """Whether it names a case and claims nothing, as λ > 0 and "where y_i = 1" do."""
-        context, known, definitions = self.context, self.known, self.known.definitions
+        known, definitions = self.known, self.known.definitions
         sides = (statement.left, statement.right)
         if link.chain.inline and cues.is_alternative(link.chain):
             return True

@@ -57,6 +57,8 @@ def samples(context: Context, left: t.Node, right: t.Node, case: Case) -> Iterat
             if (failures := failures + 1) == attempts:
                 return
             continue
+        if context.is_off_diagonal:
+            found = [u for u in found if len(set(u.position.values())) == len(u.position)]
         if not found:
             raise v.Undecided("range")
         if v.shape(found[0].left) != v.shape(found[0].right) and ZERO not in (left, right):

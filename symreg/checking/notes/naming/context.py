@@ -122,6 +122,8 @@ class Context:
     rows: int = 0  # their number, if it has been stated
     steps: dict[t.Node, t.Node] = field(default_factory=dict)  # the next iterate of parameters
     is_of_one_example: bool = False
+    is_centred: bool = False  # the words have supposed so
+    is_off_diagonal: bool = False  # i ≠ j stands beside this line
 
     @classmethod
     def of(cls, problem: Problem, rows: Rows | None, chains: Sequence[Chain]) -> Context:

@@ -102,12 +102,9 @@ def _through(reading: Reading, body: t.Node, link: t.Name) -> t.Node:
         is_apart = link not in definitions.uses(part)
         if is_apart and definitions.leaves(part) == leaves and varies(part) == varies(link):
             with suppress(v.Misfit, v.OutOfRange):
-                mine, theirs = reading.values(part, link) or (0, 1)
-                if v.shape(mine) == v.shape(theirs):
-                    if v.close(mine, theirs):
-                        return link
-                    if v.close(mine, -theirs):
-                        return -link
+                for signed in (link, -link):
+                    if reading.agree(part, signed):
+                        return signed
         if isinstance(part, t.Name) and not isinstance(definitions.get(part), Estimate | None):
             return visit(definitions[part])
         return part if isinstance(part, t.Partial) else t.map_children(part, visit)

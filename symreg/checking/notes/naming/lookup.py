@@ -100,7 +100,7 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
     ):
         ahead = None
     if usual and usual.is_guess and key not in context.confirmed and key != reading.newly:
-        is_declared = any(canonical(name.text) == key.text for name in context.declared)
+        is_declared = any((canonical(k.text), k.accent) == key[:2] for k in context.declared)
         usual = usual if not is_declared and reading.choose(("guess", key), [True, False]) else None
     if usual is None and reading.looks_ahead:
         yield _defined_ahead(reading, ahead, key) if ahead else None

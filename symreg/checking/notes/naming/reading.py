@@ -22,6 +22,7 @@ from symreg.core.lexicon import GREEK
 
 T = TypeVar("T")
 
+PROBES = 8  # worlds, half of them with values of both signs
 MOST_READINGS = 250
 MOST_DEPARTURES = 3  # from the usual options, in one reading
 _OF_ARRAYS = ("transpose", "norm", "norm1", "det", "hadamard", "tuple")
@@ -100,13 +101,20 @@ class Reading:
         finally:
             vars(self).update(before)
 
+    def _probed(self, *trees: t.Node) -> Iterator[list[v.Value]]:
+        position = dict.fromkeys((k for tree in trees for k in indices(tree)), 1)
+        for world in islice(self.context.worlds.of(Case(tied=True)), PROBES):
+            with suppress(v.Undefined):
+                yield [world(tree, position) for tree in trees]
+
+    def agree(self, a: t.Node, b: t.Node) -> bool:
+        """Whether two trees are the same quantity."""
+        same = (v.shape(u) == v.shape(w) and v.close(u, w) for u, w in self._probed(a, b))
+        return next(same, False) and all(same)
+
     def values(self, *trees: t.Node) -> list[v.Value] | None:
         """At one arbitrary point, which shows their shapes."""
-        position = dict.fromkeys((k for tree in trees for k in indices(tree)), 1)
-        for world in islice(self.context.worlds.of(Case(tied=True)), 6):
-            with suppress(v.Undefined):
-                return [world(tree, position) for tree in trees]
-        return None
+        return next(self._probed(*trees), None)
 
     def shape(self, tree: t.Node) -> tuple[int, int]:
         found = self.values(tree)

@@ -38,5 +38,9 @@ def is_of_one_example(chain: Chain) -> bool:
     return bool(_ONE_EXAMPLE.search(f"{chain.prose} {chain.remark}"))
 
 
+def supposes_centred(chain: Chain) -> bool:
+    return bool(re.search(r"(?i)(assum|suppos|if )[^.$]*(cent[er]+d|standardi[sz]ed)", chain.prose))
+
+
 def says_symmetric(chain: Chain) -> bool:
     return bool(re.search("symmetric|대칭", chain.prose))

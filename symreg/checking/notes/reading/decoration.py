@@ -121,12 +121,12 @@ def cleaned(stream: Stream, words: Collection[str], remarks: list[list[Token]]) 
         else:
             if text == ROW and stream.peek() == "[" and not stream[0].spaced:
                 stream.optional()
-            before = text
+            before = before if text == "{" and before in ("_", "^") else text
             yield token
 
 
 def _is_name(word: str, before: str, words: Collection[str]) -> bool:
-    is_script = before in ("_", "{") and "$" not in word and word != "definition"
+    is_script = before in ("_", "^") and "$" not in word
     if word in words or (word and is_script):
         return True
     return bool(re.fullmatch(r"\w+(\[[\w.]+\])?", word, re.ASCII)) and not _CONNECTIVE.fullmatch(
