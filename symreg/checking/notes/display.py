@@ -17,7 +17,7 @@ from symreg.core import tree as t
 from symreg.core.grammar import Bare
 from symreg.core.text import to_text
 
-_LETTERS = {"ell": "ℓ", "Lcal": "ℒ"}
+_LETTERS = {"ell": "ℓ", "Lcal": "ℒ", "Ical": "ℐ"}
 _MARKS: dict[str, Literal["hat", "bar"]] = {"\u0302": "hat", "\u0304": "bar", "\u0305": "bar"}
 
 

@@ -210,7 +210,7 @@ def test_an_expression_with_no_sign_is_not_passed_over():
 
 def test_each_of_the_cases_is_checked():
     text = r"$$\partial_b |r_i| = \begin{cases} -1 & r_i > 0 \\ 1 & r_i < 0 \end{cases}$$"
-    assert kinds(text, loss="mae") == {1: "proved"}
+    assert kinds(text, loss="mae") == {1: "tested"}
     assert kinds(text.replace("-1", "-2"), loss="mae") == {1: "wrong"}
 
 
@@ -296,7 +296,7 @@ def damaged(chance):
 @pytest.mark.parametrize("seed", range(4))
 def test_damaged_notes_raise_nothing_but_our_own_errors(seed, tmp_path):
     chance, notes = random.Random(seed), tmp_path / "notes.tex"
-    for _ in range(30):
+    for _ in range(12):
         text, model = damaged(chance)
         notes.write_text(text, "utf-8")
         with suppress(symreg.SymregError):

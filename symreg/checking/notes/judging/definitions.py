@@ -20,7 +20,7 @@ from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import Chain, Unread
 from symreg.checking.notes.worlds.drawing import Case
 from symreg.checking.notes.worlds.nodes import indices
-from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
+from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided, close
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.document.blocks import say
@@ -73,7 +73,8 @@ class Definitions:
             return found
 
         errors: list[Exception] = []
-        is_sure = self.known.problem.has_arrays  # that its shapes are at fault
+        has_blocks = any(isinstance(part, t.Matrix) for part in t.walk(body))
+        is_sure = self.known.problem.has_arrays and not has_blocks  # that its shapes are at fault
         with suppress(Undecided):
             for reading, found in readings(context, chain, read):
                 if isinstance(found, Exception):
@@ -119,6 +120,12 @@ class Definitions:
             return None
         if not theirs and (meaning.source != "writer" or mine):
             return None  # it states a value
+        if (
+            meaning.role == "loss"
+            and self.known.problem.likelihood
+            and self.rises_with_loss(false.right)
+        ):
+            return "confirmed"  # such a model names no loss, so any with the same minimum will do
         is_alike = mine == theirs and indices(false.left) == indices(false.right)
         if head.name.text == "H" and meaning.source == "firm":
             return None if theirs <= mine and not head.formals else "new"
@@ -140,6 +147,12 @@ class Definitions:
         if meaning.role == "loss":
             return "new" if ratio(context, false.right, false.left) else None
         return None if head.squared or self.is_near_miss(false) else "contested"
+
+    def rises_with_loss(self, tree: t.Node) -> bool:
+        known = self.known
+        pairs = ([t.Partial(u, (name,)) for u in (tree, known.loss)] for name in known.theta)
+        factors = [ratio(self.context, slope, own) for slope, own in pairs]
+        return all(factor and factor > 0 and close(factor, factors[0]) for factor in factors)
 
     def is_near_miss(self, statement: Statement) -> bool:
         """Whether one flipped sign would make a definition the conventional one."""

@@ -100,9 +100,14 @@ def _needs(reading: Reading, link: Link) -> Needs:
     if distribution is None:
         return _pivot(reading, link, law)
     subject, *args = sides_of(reading, link.left, *law.args)
+    for prior in known.problem.likelihood.priors if known.problem.likelihood else ():
+        if prior.variable == subject:
+            theirs = log_density(reading, distribution, subject, args)
+            return Needs([("not_the_distribution", prior.log_density, theirs)], "model", "model")
     is_error = _is_error(context, subject)
     if (is_error and known.distribution not in (NORMAL, None)) or distribution is not NORMAL:
-        own = known.log_density(reading.dispersion())
+        likelihood = known.problem.likelihood
+        own = likelihood.law.log_density if likelihood else known.log_density(reading.dispersion())
         if own is None or subject != (
             known.problem.likelihood.law.variable
             if known.problem.likelihood

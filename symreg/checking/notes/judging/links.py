@@ -201,6 +201,7 @@ class Judge:
                 return unchecked(
                     line, "undefined", name=t.Name(unknown[0].text, accent=unknown[0].accent)
                 )
+        self.minimum.is_solving |= unchecked(line, "undecided") in outcome.doubts
         if outcome.idle:
             if example := self.minimum.miscopied(outcome.idle, link):
                 self.mistakes.record([outcome.idle], line)

@@ -142,20 +142,22 @@ def ratio(context: Context, tree: t.Node, of: t.Node, case: Case = TIED) -> v.Va
     fixed: dict[t.Name, t.Node] = {
         k: t.node(3) / 4 for k in sorted(constants, key=repr) if not (k.shape or k.row)
     }
-    by_rows: dict[int, list[v.Value]] = {}
+    by_rows: dict[int, list[v.Value]] = {}  # one factor from each world, by its number of rows
     with suppress(v.Misfit, v.Undecided):
         for some in islice(samples(context, at(tree, fixed), at(of, fixed), case), 2 * MANY):
-            found = by_rows.setdefault(some[0].world.n, [])
-            for sample in some:
-                for a, b in zip(v.entries(sample.left), v.entries(sample.right), strict=False):
-                    if max(abs(a), abs(b)) < FAINT:
-                        continue
-                    if v.close(a, 0) or v.close(b, 0):
-                        return None
-                    found.append(a / b)
-            if not all(v.close(factor, found[0]) for factor in found):
+            pairs = [
+                pair
+                for u in some
+                for pair in zip(v.entries(u.left), v.entries(u.right), strict=False)
+            ]
+            pairs = [(a, b) for a, b in pairs if max(abs(a), abs(b)) >= FAINT]
+            if any(v.close(a, 0) or v.close(b, 0) for a, b in pairs):
                 return None
-            if sum(len(found) > 1 for found in by_rows.values()) > 1 and len(found) >= FEW:
+            found = by_rows.setdefault(some[0].world.n, [])
+            found += [a / b for a, b in pairs[:1]]
+            if not all(v.close(a / b, found[0]) for a, b in pairs):
+                return None
+            if len(found) == FEW:
                 break
         return next((found[0] for found in by_rows.values() if found[1:]), None)
     return None

@@ -9,7 +9,7 @@ from symreg.checking.notes.naming.conventions import LOG_LIKELIHOODS, RATES
 from symreg.checking.notes.naming.derivatives import bindings
 from symreg.checking.notes.naming.lookup import Meaning, looked_up
 from symreg.checking.notes.naming.names import indexed, is_parameter, named, split_product
-from symreg.checking.notes.naming.quantities import centred_products, correlation, inverse
+from symreg.checking.notes.naming.quantities import centred_products, column, correlation, inverse
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.naming.spelling import canonical
 from symreg.checking.notes.reading.syntax import Applied, Ranged, Unread, ungrouped, written_names
@@ -18,6 +18,7 @@ from symreg.checking.notes.worlds.nodes import (
     ZERO,
     At,
     Estimate,
+    Pick,
     Stack,
     as_row,
     at,
@@ -108,7 +109,7 @@ def _function(reading: Reading, tree: Applied) -> t.Node | None:
         and (text not in RATES or text in calls)
     ):
         return function_table.applied(text, reading.meant(tree.args[0]))
-    if text in _SIGMOIDS and len(tree.args) == 1:
+    if text in _SIGMOIDS and len(tree.args) == 1 and (text != "g" or known.score):
         if not reading.choose(("sigmoid", text), [True, False][: 1 + (text == "sigma")]):
             return None
         function = "softmax" if "softmax" in calls and "sigmoid" not in calls else "sigmoid"
@@ -196,6 +197,9 @@ def _moment(reading: Reading, tree: Applied) -> t.Node | None:
         if not isinstance(estimate := known.definitions.get(args[0]), Estimate):  # type: ignore[call-overload]
             raise Undecided("moment")
         return known.moment(args[0]) - estimate.name
+    is_rough = word == "se" or any(side.sign == "≈" for side in reading.chain.sides)
+    if is_rough and known.problem.likelihood and (rough := _large_sample(reading, args)):
+        return t.call("sqrt", reading.estimated(rough)) if word == "se" else rough
     spread = known.moment(args[0], args[-1])
     if word in ("corr", "cor"):
         return spread / t.call(
@@ -205,6 +209,19 @@ def _moment(reading: Reading, tree: Applied) -> t.Node | None:
         s = t.call("sqrt", known.variance_estimates(reading.objective())[-1])
         spread = reading.choose("estimated", [at(spread, {known.sigma: s}), spread])
     return t.call("sqrt", spread) if word in ("se", "sd") else spread
+
+
+def _large_sample(reading: Reading, args: list[t.Node]) -> t.Node | None:
+    """The covariance of estimates for many rows, which is the inverse of the information."""
+    known = reading.known
+    estimates: list[t.Node] = list(known.estimates().values())
+    vector = column(*known.theta)
+    if known.problem.has_arrays or not all(u in (*estimates, column(*estimates)) for u in args):
+        return None
+    whole = inverse(reading.choose("information", known.informations(vector, vector)))
+    if not estimates[1:] or args[0] not in estimates or args[-1] not in estimates:
+        return whole
+    return Pick(whole, tuple(t.node(estimates.index(u) + 1) for u in (args[0], args[-1])))
 
 
 def distribution_named(text: str) -> Distribution | None:
@@ -251,7 +268,8 @@ def _density(reading: Reading, tree: Applied) -> t.Node | None:
     is_error = known.definitions.uses(y) >= {known.residual} and known.distribution is NORMAL
     if known.definitions.leaves(y) != {response} and not is_error:
         return None
-    row = known.log_density(reading.dispersion())
+    likelihood = known.problem.likelihood
+    row = likelihood.law.log_density if likelihood else known.log_density(reading.dispersion())
     if row is None:
         raise Undecided("no_density")
     if isinstance(first, t.Relation):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from symreg.checking.notes.naming.quantities import centred_products, column, correlation, inverse
-from symreg.checking.notes.naming.spelling import Key
+from symreg.checking.notes.naming.spelling import Key, canonical
 from symreg.checking.notes.worlds.nodes import ONE, transposed, varies
 from symreg.core import tree as t
 from symreg.core.lexicon import GREEK
@@ -131,7 +131,11 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
         weighted = [t.Sum(w * values) / t.Sum(w) for w in t.unique(weights)]
         return Convention([known.name(text, t.mean(values), "bar")], weighted, firm=True)
     if not accent and text in known.columns:
-        return Convention([known.columns[text]])
+        values = known.columns[text]
+        is_weight = values not in (*known.inputs, known.problem.response)
+        if is_weight and text not in known.own and not scripts and reading.has_matrix_notation:
+            return Convention([t.call("diag", known.table(values))])
+        return Convention([values])
     if prediction is None or residual is None or accent not in ("", "hat"):
         return None
     response = known.columns.get(text) == known.problem.response
@@ -252,7 +256,7 @@ def _of_data(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
 
 def _of_matrices(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
     known, text = reading.known, key.text
-    is_best_rate = key == Key("eta", "star")
+    is_best_rate = text in RATES and key.accent == "star"
     if not is_best_rate and (
         key.accent or text not in ("H", "P", "M", "R", "C", "lambdamax", "lambdamin")
     ):
@@ -325,6 +329,19 @@ def _correlation(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conven
     return Convention([correlation(x, y)])
 
 
+def _information(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    """ℐ, or the entry of it that two parameters name."""
+    known = reading.known
+    if key.accent or not (key.text.startswith("Ical") or (key.text == "I" and reading.is_applied)):
+        return None
+    names, vector = {canonical(name.text): name for name in known.theta}, column(*known.theta)
+    pairs = {f"Ical{a}{b}": (names[a], names[b]) for a in names for b in names}
+    pair = (pairs | dict.fromkeys(("Ical", "I"), (vector, vector))).get(key.text)
+    if pair is None or (key.text == "I" and not known.problem.likelihood):
+        return None
+    return Convention(known.informations(*pair), firm=True, role="fit", lasting=False)
+
+
 def _variable(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
     """A Greek letter that is differentiated by, such as the scale of a density."""
     if (
@@ -339,6 +356,7 @@ def _variable(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conventio
 
 Rule = Callable[["Reading", Key, tuple[str, ...]], Convention | None]
 _RULES: tuple[Rule, ...] = (
+    _information,
     _estimates,
     _parameters,
     _design,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import sympy as sp
@@ -261,6 +262,19 @@ class Quantities:
         if not isinstance(response, t.Name) or response.shape or self.prediction is None:
             raise Undecided("moment")
         return Moment(args, response, self.prediction, self.row_variance)
+
+    def informations(self, rows: t.Node, columns: t.Node) -> list[t.Node]:
+        """The Fisher information for two parameters, or vectors of them: expected, and observed."""
+        whole = self.log_likelihood(self.sigma**2)
+        if whole is None:
+            return []
+        observed = -t.Partial(whole, (rows, columns))  # type: ignore[arg-type]
+        likelihood = self.problem.likelihood
+        if likelihood and likelihood.event:
+            return [observed]
+        with suppress(Undecided):
+            return [self.moment(observed), observed]
+        return [observed]
 
     # At the minimum.
 

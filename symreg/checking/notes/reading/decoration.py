@@ -27,7 +27,12 @@ _STYLES = _BOLD | commands(
     "lefteqn shoveleft shoveright ensuremath smash mathop"
 )
 # Where the font is part of the name: the likelihood 𝓛 beside a loss L, and the indicator 𝟙.
-_DISTINCT = {(r"\mathcal", "L"): "Lcal", (r"\mathbb", "1"): "step", (r"\mathbb", "I"): "step"}
+_DISTINCT = {
+    (r"\mathcal", "L"): "Lcal",
+    (r"\mathcal", "I"): "Ical",
+    (r"\mathbb", "1"): "step",
+    (r"\mathbb", "I"): "step",
+}
 _WORDS = commands("text textrm textit textbf texttt emph mbox mathrm mathit operatorname textsf")
 _OPENS_SYSTEM = {"", ROW, PROSE, "&", *commands("Rightarrow implies iff Leftrightarrow quad")}
 _INTERLUDES = commands("intertext shortintertext")

@@ -61,6 +61,12 @@ class Worlds:
     def __init__(self, known: Quantities, rows: Rows | None) -> None:
         self.known, self.problem, self.rows = known, known.problem, rows
         self.positive = {known.sigma, *self.problem.constants}  # or positive definite
+        arguments = self.problem.likelihood.law.arguments.items() if self.problem.likelihood else ()
+        ranges = known.distribution.arguments if known.distribution else {}
+        self.scale_parameters = tuple(
+            u for key, u in arguments if u in known.theta and ranges[key].low == "0"
+        )
+        self.positive.update(t.names(*self.scale_parameters))
         self.scales = [float(u.value) for u in t.walk(known.objective) if isinstance(u, t.Num)]
         tests = (
             u for u in t.walk(self.problem.written_out) if getattr(u, "function", "") in COMPARISONS
@@ -144,6 +150,7 @@ class Worlds:
             known.theta * case.tied,
             dict(case.believed),
         )
+        ground.positive = self.scale_parameters
         ground.downhill = bool(self.problem.columns)
         ground.is_unique = ground.downhill and known.distribution is not CATEGORICAL
         drawing.world = world = World(ground)

@@ -35,6 +35,7 @@ Slot = tuple[Symbol, tuple[int, ...]]  # a name, with the values of its indices
 NOWHERE: Position = {}
 LONGEST_AXIS = 40  # of those other than the rows
 MOST_UNKNOWNS = 12  # for which a minimum is sought
+INVERSION = 15  # the work for each entry of a matrix's power, in nodes
 FLAT = 1e8  # the condition number of a Hessian that counts as singular
 MOST_WORK = 900_000  # nodes evaluated for one claim
 
@@ -49,6 +50,7 @@ class Ground:
     work: list[int]  # what is left; all the worlds of a page spend from it
     tied: tuple[t.Name, ...] = ()  # the parameters that stand for their own estimates
     believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
+    positive: tuple[t.Node, ...] = ()  # parameters that a search must keep so
     downhill: bool = True  # an estimate is a minimum, and not any stationary point
     is_unique: bool = True  # so the Hessian at the minimum is positive definite
     jacobians: dict[int, np.ndarray] = field(default_factory=dict)
@@ -107,9 +109,12 @@ class World:
         if work[0] < 0:
             raise Undecided("too_long")
         try:
-            return _METHODS[type(tree)](self, tree, position)
+            value = _METHODS[type(tree)](self, tree, position)
         except ZeroDivisionError:
             raise Undefined from None
+        if type(tree) is not t.Name and v.is_array(value):
+            work[0] -= value.size * (INVERSION if type(tree) is t.Pow else 1)
+        return value
 
     def _name(self, name: t.Name, position: Position) -> Value:
         symbol = self.ground.definitions.symbol(name)
@@ -249,7 +254,10 @@ class World:
             return [entry for slope in slopes for entry in v.entries(world(slope))]
 
         def height(point: np.ndarray) -> Value:
-            return self.moved(unknowns, point)(objective)
+            world = self.moved(unknowns, point)
+            if any(world(name) <= 0 for name in self.ground.positive):
+                raise Undefined
+            return world(objective)
 
         known, key = self.ground.jacobians, hash(objective)
         found = root(gradient, start, height if self.ground.downhill else None, known.get(key))
