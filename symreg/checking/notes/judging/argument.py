@@ -231,6 +231,7 @@ class Argument:
         equations, is_other, test = [], False, None
         for chain in self.chains:
             is_near = link.chain.line - NEARBY <= chain.line <= link.line
+            is_near = is_near and not self.is_range(chain)
             if chain is link.chain or not (
                 is_near and chain.inline and len(chain.trees) == 2 == len(chain.sides)
             ):

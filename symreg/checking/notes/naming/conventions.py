@@ -205,7 +205,7 @@ def _of_fit(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention 
     total, squares = centred_products(response, response), t.Sum(known.residual**2)
     if text in TOTAL_SUMS:
         return Convention([total], firm=True, role="fit")
-    explained = t.Sum((known.prediction - t.mean(response)) ** 2)
+    explained: t.Node = t.Sum((known.prediction - t.mean(response)) ** 2)
     if text in (*RESIDUAL_SUMS, *EXPLAINED_SUMS):
         error, explained = reading.fit(known.name(text, squares)), reading.fit(explained)
         if text in EXPLAINED_SUMS:

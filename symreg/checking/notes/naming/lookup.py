@@ -107,7 +107,8 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
     if usual:
         if ahead and not usual.firm and reading.choose(("ahead", key), [False, True]):
             yield _defined_ahead(reading, ahead, key)
-        unusual = usual.defined if reading.is_defining or (ahead and usual.firm) else ()
+        is_defined = (reading.is_defining and key == reading.newly) or (ahead and usual.firm)
+        unusual = usual.defined if is_defined else ()
         if options := [*usual.usual, *unusual]:
             tree = reading.choose((key, bool(scripts)), options, usual.lasting)
             reading.notes |= {"unusual"} if tree not in usual.usual else set()

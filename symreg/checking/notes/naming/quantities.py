@@ -117,7 +117,7 @@ class Quantities:
     @cached_property
     def score(self) -> t.Node | None:
         """What a sigmoid or a softmax makes the prediction from."""
-        match self.definitions.get(self.prediction):  # type: ignore[arg-type]
+        match self.definitions.get(self.prediction):  # type: ignore[call-overload]
             case t.Call("sigmoid" | "softmax", (inner,)):
                 return self.name("z", inner)
         is_linked = not self.problem.has_arrays and isinstance(self.problem.model, Sigmoid)
