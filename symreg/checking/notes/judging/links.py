@@ -123,7 +123,11 @@ class Judge:
         is_of_estimates = definitions.leaves(left, right).isdisjoint(self.known.theta)
         if is_of_estimates and holds(context, left, right, replace(case, tied=True), link.sign):
             return True  # of any parameters, and so of the best
-        return holds(context, left, right, case, link.sign)
+        found = holds(context, left, right, case, link.sign)
+        if found is None and is_of_estimates:  # one derivative set to zero may be enough
+            halfway = (holds(context, left, right, u, link.sign) for u in self.minimum.halfway)
+            return any(halfway) or None
+        return found
 
     def __call__(self, link: Link, outcome: Outcome | None = None) -> Finding:
         outcome = outcome or self.tried(link)

@@ -34,7 +34,7 @@ from symreg.core import tree as t
 from symreg.core.distributions import DISTRIBUTIONS, NORMAL, Distribution
 from symreg.core.errors import quote
 from symreg.core.lexicon import GREEK, LETTER
-from symreg.core.likelihood.laws import Law
+from symreg.core.likelihood.laws import Law, is_square
 
 _PRINTED = {
     f.printed: f.name
@@ -243,7 +243,10 @@ def log_density(
         form = t.Mul((transposed(error), inverse(args[1]), error))
         assert size
         return -(count * t.call("log", 2 * t.PI) + t.call("logdet", args[1]) + form) / 2
-    keys = ("mean", "variance") if distribution is NORMAL else tuple(distribution.arguments)
+    # As in a model, what is no square may be a standard deviation.
+    is_sure = not reading.known.problem.likelihood or is_square(args[-1])
+    is_variance = distribution is NORMAL and reading.choose("spread", t.unique([True, is_sure]))
+    keys = ("mean", "variance") if is_variance else tuple(distribution.arguments)
     return Law(y, distribution, tuple(zip(keys, args, strict=True))).log_density
 
 

@@ -165,7 +165,7 @@ def _of_loss(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
         return None
     if text == "g" and key.bold:
         gradient = t.Partial(known.loss, (column(*reading.order()),))  # type: ignore[arg-type]
-        return Convention([gradient], is_guess=True)
+        return Convention([gradient, *[-gradient] * bool(known.problem.likelihood)], is_guess=True)
     slope = _SLOPE.fullmatch(text)
     if slope and slope[1] not in known.own and known.own.get(slope[2]) in known.theta:
         return Convention([t.Partial(known.loss, t.names(known.own[slope[2]]))], firm=True)
@@ -273,7 +273,10 @@ def _of_matrices(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conven
     if text == "H" and reading.is_applied and known.prediction:
         return Convention([known.prediction, hessian], lasting=False, role="model")
     if text == "H":
-        return Convention(_known(hessian, known.projection), firm=True, origin=reading.origin())
+        of_likelihood = -hessian if known.problem.likelihood else None
+        return Convention(
+            _known(hessian, of_likelihood, known.projection), firm=True, origin=reading.origin()
+        )
     if text == "C":
         tables = map(known.table, _known(known.design_row(reading.order())))
         usual: list[t.Node] = [known.name("C", inverse(transposed(u) * u)) for u in tables]

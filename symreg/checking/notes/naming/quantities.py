@@ -268,6 +268,10 @@ class Quantities:
         whole = self.log_likelihood(self.sigma**2)
         if whole is None:
             return []
+        if self.problem.likelihood and self.problem.likelihood.priors:
+            whole = -self.loss
+        if any(getattr(part, "function", "") == "abs" for part in t.walk(whole)):
+            raise Undecided("moment")  # at a corner it is no second derivative
         observed = -t.Partial(whole, (rows, columns))  # type: ignore[arg-type]
         likelihood = self.problem.likelihood
         if likelihood and likelihood.event:

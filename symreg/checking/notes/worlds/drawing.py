@@ -15,7 +15,7 @@ from symreg.checking.notes.worlds.evaluation import MOST_WORK, Ground, World
 from symreg.checking.notes.worlds.solving import root
 from symreg.checking.notes.worlds.values import MP, Undecided, Undefined, Value
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import shape_of
+from symreg.core.arrays.algebra import is_array, shape_of
 from symreg.core.distributions import BERNOULLI, CATEGORICAL
 from symreg.core.errors import SymregError
 from symreg.core.function_table import COMPARISONS
@@ -64,9 +64,13 @@ class Worlds:
         arguments = self.problem.likelihood.law.arguments.items() if self.problem.likelihood else ()
         ranges = known.distribution.arguments if known.distribution else {}
         self.scale_parameters = tuple(
-            u for key, u in arguments if u in known.theta and ranges[key].low == "0"
+            u
+            for key, u in arguments
+            if u in known.theta and ranges[key].low == "0" and not is_array(u)
         )
         self.positive.update(t.names(*self.scale_parameters))
+        is_of_classes = known.distribution is CATEGORICAL
+        self.shares = next((u for _, u in arguments if is_of_classes and u in known.theta), None)
         self.scales = [float(u.value) for u in t.walk(known.objective) if isinstance(u, t.Num)]
         tests = (
             u for u in t.walk(self.problem.written_out) if getattr(u, "function", "") in COMPARISONS
@@ -150,6 +154,7 @@ class Worlds:
             known.theta * case.tied,
             dict(case.believed),
         )
+        ground.is_constrained = self.shares is not None
         ground.positive = self.scale_parameters
         ground.downhill = bool(self.problem.columns)
         ground.is_unique = ground.downhill and known.distribution is not CATEGORICAL
@@ -224,6 +229,8 @@ class _Drawing:
             return MP.mpf(chance.randint(4, 9))
         draw = partial(self._number, name, chance)
         value = v.shaped([draw() for _ in range(rows * columns)], (rows, columns))
+        if name == self.worlds.shares:
+            return abs(value) / v.grid(abs(value).sum())
         if name in self.worlds.positive and rows == columns > 1:
             spread = (value + value.T) * v.grid(MP.one / (1 if self.case.on_paper else 8 * rows))
             return spread + np.eye(rows, dtype=int) * (6 * rows if self.case.on_paper else 1)

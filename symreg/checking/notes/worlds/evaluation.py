@@ -51,6 +51,7 @@ class Ground:
     tied: tuple[t.Name, ...] = ()  # the parameters that stand for their own estimates
     believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
     positive: tuple[t.Node, ...] = ()  # parameters that a search must keep so
+    is_constrained: bool = False  # probabilities add up to 1, so the gradient is not zero
     downhill: bool = True  # an estimate is a minimum, and not any stationary point
     is_unique: bool = True  # so the Hessian at the minimum is positive definite
     jacobians: dict[int, np.ndarray] = field(default_factory=dict)
@@ -246,7 +247,7 @@ class World:
     def _minimum(self, objective: t.Node, unknowns: tuple[t.Name, ...]) -> World | None:
         slopes = [t.Partial(objective, (name,)) for name in unknowns]
         start = self.flat(unknowns)
-        if len(start) > MOST_UNKNOWNS:
+        if len(start) > MOST_UNKNOWNS or self.ground.is_constrained:
             raise Undecided("no_minimum")
 
         def gradient(point: np.ndarray) -> list[Value]:
