@@ -78,7 +78,8 @@ def compare(fit: Estimates, other: Estimates) -> Comparison:
         return replace(found, untested="worse")
     ratio = max(ratio, 0)
     if all(is_squares):
-        if not (spare := large.statistics.df_resid) or math.isnan(ratio):
+        is_exact = math.isnan(ratio) or small.statistics.r_squared == 1
+        if is_exact or not (spare := large.statistics.df_resid):
             return replace(found, untested="saturated")
         # Twice the gain in log-likelihood is n·log(SSE₀/SSE₁).
         count = spare + max(sizes) - (not all(lacks_variance))

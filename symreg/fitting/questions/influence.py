@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import sympy as sp
 
 from symreg.core.errors import MathError
+from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
 from symreg.fitting.inference.robust import left_out
-from symreg.fitting.matrices import SLICE, columns
+from symreg.fitting.matrices import SLICE, columns, sum_of
 from symreg.fitting.outcome import Outcome, Settings
 from symreg.fitting.solve import minimise
 from symreg.fitting.tolerances import NOISE_MARGIN, SAME_LOSS, TERM_ROUNDING
@@ -54,12 +56,15 @@ def influential_rows(fit: Estimates) -> tuple[Influence, ...]:
     suspects = np.flatnonzero(moved > _SUSPECT)
     named = []
     for k in suspects[np.argsort(-moved[suspects])][:MOST_REFITTED].tolist():
-        refit = _without(fit, from_block([np.delete(values, k) for values in block]))
-        if refit is None:
+        rest = from_block([np.delete(values, k) for values in block])
+        if (refit := _without(fit, rest)) is None:
             continue
         scatter = 1.0
-        if found.kind in ("classical", "weighted") and problem.loss_text == "sse":
-            scatter = _scatter(refit.loss / fit.loss, rows.count - len(errors)).item()
+        if (squares := _squares(problem)) is not None:
+            share = sum_of(problem, squares, refit.theta, rest) / sum_of(
+                problem, squares, fit.theta, rows
+            )
+            scatter = _scatter(share, rows.count - len(errors)).item()
         shifts = abs(refit.theta - fit.theta) / errors
         if shifts[j := int(shifts.argmax())] > scatter:
             row = tuple(values[k : k + 1] for values in block)
@@ -87,6 +92,12 @@ def _is_wild(fit: Estimates, refit: Outcome) -> bool:
     return fit.loss - refit.loss > _WILD**2 * unit
 
 
+def _squares(problem: Problem) -> sp.Expr | None:
+    """A row's part of the SSE."""
+    square = None if problem.likelihood else problem.analysis.square
+    return square.weight * square.root**2 if square else None
+
+
 def _scatter(share: float | np.ndarray, df: int) -> np.ndarray:
     """s without a row over s with it, if that is less, from the share of the SSE that is left."""
     return np.sqrt(np.clip(share * df / (df - 1), 0, 1))
@@ -98,16 +109,16 @@ def _one_step(fit: Estimates, errors: np.ndarray) -> np.ndarray:
     assert rows
     if (effects := left_out(problem, rows, fit.outcome)) is None:
         return np.zeros(0)
-    square = None if problem.likelihood else problem.analysis.square
+    square = _squares(problem)
     block, moved, shares = rows.load(), [], []
     for start in range(0, rows.count, SLICE):
         part = tuple(values[start : start + SLICE] for values in block)
         shifts, leverage = effects(part)
         moved.append(abs(shifts / errors).max(axis=1))
-        if square:
-            squares = columns(problem, (square.weight * square.root**2,), theta, part)[:, 0]
+        if square is not None:
+            squares = columns(problem, (square,), theta, part)[:, 0]
             shares.append([squares, squares / (1 - leverage)])
-    if not square:
+    if square is None:
         return np.concatenate(moved)
     squares, lost = np.hstack(shares)
     scatter = _scatter(1 - lost / math.fsum(squares), rows.count - len(theta))

@@ -106,28 +106,33 @@ def _matching(small: Estimates, large: Estimates) -> tuple[np.ndarray, OfTheta, 
             lambda theta: second.predict(theta).ravel(),
             lambda theta: second.slopes(theta).reshape(-1, len(theta)),
         )
-    if (pair := _described(inner.problem, outer.problem)) is None:
+    if (pair := _described(inner, outer.problem)) is None:
         return None
     own, block = _samples(inner, outer)
-    values, chain = partial(columns, outer.problem, pair[1]), Chain(outer.problem, pair[1])
+    values = partial(columns, outer.problem, pair[1])
+    chains = [Chain(outer.problem, (expr,)) for expr in pair[1]]
     return (
         columns(inner.problem, pair[0], inner.theta, own).T.ravel(),
         lambda theta: values(theta, block).T.ravel(),
-        lambda theta: np.hstack([*chain.factors(theta, block)[1]]).T,
+        lambda theta: np.vstack([chain.matrix(theta, block) for chain in chains]),
     )
 
 
-def _described(small: Problem, large: Problem) -> tuple[tuple[sp.Expr, ...], ...] | None:
+def _described(fit: Estimates, large: Problem) -> tuple[tuple[sp.Expr, ...], ...] | None:
     """For each model, the expressions that settle a row's distribution."""
+    small = fit.problem
     weights = weight_of_squares(small), weight_of_squares(large)
     if weights[0] is not None and weights[1] is not None:
         return ((small.model,), (large.model,)) if (weights[0] / weights[1]).is_number else None
-    if small.likelihood and large.likelihood:
-        inner, outer = form.arguments(small), dict(form.arguments(large))
+    inner = tuple(form.arguments(small).values()) if small.likelihood else None
+    if not inner and weights[0] is not None and (sse := fit.statistics.sse):
+        inner = small.model, sp.Rational((sse / fit.n) ** 0.5) / sp.sqrt(weights[0])
+    if inner and large.likelihood:
+        outer = dict(form.arguments(large))
         if is_limit(small, large) and (limit := form.record_of(large).limit):
             del outer[limit[0]]
         if is_limit(small, large) or distribution(small) is distribution(large):
-            return tuple(inner.values()), tuple(outer.values())
+            return inner, tuple(outer.values())
     rows = _log_density(small), _log_density(large)
     return None if rows[0] is None or rows[1] is None else ((rows[0],), (rows[1],))
 

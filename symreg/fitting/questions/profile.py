@@ -29,7 +29,7 @@ from symreg.fitting.minima.trust import trust_region
 from symreg.fitting.objective import Local, Objective
 from symreg.fitting.outcome import Settings, limits
 from symreg.fitting.questions.derived import Function, standard_error
-from symreg.fitting.tolerances import HUGE
+from symreg.fitting.tolerances import HUGE, NOISE_MARGIN
 from symreg.kernels.bound import Order
 
 if TYPE_CHECKING:
@@ -132,6 +132,10 @@ class Profile:
     def _least(self) -> float:
         return self._objective.value(self.fit.theta)
 
+    @cached_property
+    def _rounding(self) -> float:
+        return NOISE_MARGIN * self._objective.local(self.fit.theta).noise
+
     def allowance(self, level: float) -> float:
         """How far the loss may rise: by the F test if a variance was estimated, and else by χ²."""
         fit, problem, found = self.fit, self._objective.problem, self.fit.uncertainty
@@ -154,9 +158,11 @@ class Profile:
         """An end is infinite where the data give no limit, and NaN if it was not found."""
         value, gradient = quantity(self.fit.theta)
         allowed = self.allowance(level)
-        if not math.isfinite(value) or not allowed > 0:  # an exact fit leaves no room
-            return value, value
         step, width = self._linear(gradient, level)
+        if not math.isfinite(value):
+            return math.nan, math.nan
+        if allowed <= self._rounding:  # an exact fit leaves no room in which the loss could curve
+            return (value - width, value + width) if allowed else (value, value)
         if not 0 < width < math.inf:
             return math.nan, math.nan
         low, high = (_Walk(self, quantity, allowed, s * width, s * step).end() for s in (-1, 1))

@@ -180,3 +180,39 @@ def test_the_page_of_a_nonlinear_fit_has_its_figure_in_either_language():
     page = symreg.fit(BOD, OXYGEN, lang="ko", **options).render("html")
     assert "data:image/svg" in page
     assert "델타 방법" in page
+
+
+@pytest.mark.parametrize("loss", ["sse", "mse"])
+def test_a_wild_row_is_named_although_it_inflates_the_errors(loss):
+    x = np.linspace(0, 5, 2000)
+    y = 3 * np.exp(-0.7 * x) + 1 + np.random.default_rng(0).normal(0, 0.1, len(x))
+    y[1000] = -999
+    found = symreg.fit("y = a*exp(-k*x) + c", {"x": x, "y": y}, loss=loss).influential_rows
+    assert [row.row for row in found] == [1001]
+
+
+def test_with_known_errors_the_likelihood_ratio_is_the_fall_in_chi_squared():
+    trees = TABLES.parent.parent / "likelihood" / "tables" / "trees.csv"
+    free, square = (f"Volume ~ Normal(a*Girth^{power}, error)" for power in ("b", 2))
+    fall = [symreg.fit(model, trees).statistics.chi_squared for model in (square, free)]
+    found = symreg.fit(free, trees, against=square).comparison
+    assert found.statistic == pytest.approx(fall[0] - fall[1])
+
+
+def test_an_exact_fit_has_intervals_of_no_width_and_no_test():
+    x = np.arange(8) / 2
+    data = {"x": x, "y": 2 * np.exp(x)}
+    fit = symreg.fit("y = a*exp(k*x)", data, intervals="profile", against="y = a*exp(x)")
+    assert fit.conf_int()["k"] == pytest.approx((1, 1))
+    assert fit.comparison.statistic is None
+
+
+def test_least_squares_is_a_special_case_of_a_normal_whose_spread_varies():
+    cars = TABLES.parent.parent / "likelihood" / "tables" / "cars.csv"
+    model, others = (
+        "dist ~ Normal(a + b*speed, s*speed^p)",
+        ("dist ~ speed", "dist ~ Normal(a + b*speed, s)"),
+    )
+    plain, stated = (symreg.fit(model, cars, against=other).comparison for other in others)
+    assert plain.test == "likelihood_ratio"
+    assert (plain.p_value, *plain.aic) == pytest.approx((stated.p_value, *stated.aic))
