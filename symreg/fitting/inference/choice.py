@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
-from symreg.core.distributions import GAMMA, NORMAL
+from symreg.core.distributions import GAMMA
 from symreg.core.errors import OptionError
 from symreg.core.functions import N
 from symreg.core.losses import is_named
@@ -18,6 +18,7 @@ from symreg.fitting.inference import covariance, goodness, robust
 from symreg.fitting.inference.covariance import Uncertainty, likelihood_kind, obstacle
 from symreg.fitting.inference.goodness import Statistics
 from symreg.fitting.likelihood import form, measures
+from symreg.fitting.likelihood.few_rows import for_few_rows
 from symreg.fitting.likelihood.information import (
     inverse_hessian,
     inverse_information,
@@ -95,12 +96,9 @@ def _of_likelihood(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertaint
         "posterior" if likelihood.priors else "information" if is_expected(problem) else "observed"
     )
     found = _found(kind, inverse_information(problem, rows, outcome))
-    scale, df = form.scale_of(problem), spare_rows(problem, rows)
+    df = spare_rows(problem, rows)
     if found.factor is None or df < 1:
         return found
-    if record is NORMAL and scale and form.moves(problem, scale.fitted):
-        # The likeliest variance is SSE/n. Student's t is exact with SSE/df in its place.
-        return replace(found, kind="normal", df=df, stretch=(rows.count / df) ** 0.5)
     if (
         record is GAMMA
         and likelihood.family
@@ -110,4 +108,4 @@ def _of_likelihood(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertaint
         ratio = sum_of(problem, pearson(problem), outcome.theta, rows) / df
         in_mean = np.array([[problem.model.has(p)] for p in problem.symbols])
         return Uncertainty("pearson", found.factor * np.where(in_mean, ratio**0.5, 1), df)
-    return found
+    return for_few_rows(found, problem, rows.count)

@@ -31,6 +31,21 @@ MOST_LEVERAGE = 0.99  # a row that alone fixes a parameter has a leverage of 1, 
 LIKELIHOODS = ("information", "binomial", "exposure")
 
 
+@dataclass(frozen=True)
+class Spread:
+    """A parameter θ that sets the errors' scale: whole·(estimate/θ)^power is χ²."""
+
+    key: str
+    power: float
+    whole: int
+
+    def interval(self, estimate: float, df: int, level: float) -> list[float]:
+        from scipy.special import chdtri
+
+        quantiles = chdtri(df, [(1 - level) / 2, (1 + level) / 2])
+        return sorted(estimate * (self.whole / quantiles) ** (1 / self.power))
+
+
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
     """With a factor, `kind` names it: classical, weighted, sandwich, information and so on.
@@ -41,7 +56,13 @@ class Uncertainty:
     kind: str
     factor: np.ndarray | None = None
     df: int | None = None  # of Student's t; None where the tests are normal
-    stretch: float = 1  # the factor by which tests and intervals widen the standard errors
+    stretch: float = 1  # an estimate over its standard error is this multiple of t, or of z
+    spread: Spread | None = None
+
+    @property
+    def statistic(self) -> str:
+        """The letter for an estimate over its standard error."""
+        return "t" if self.df and self.stretch == 1 else "z"
 
     def quantile(self, level: float) -> float:
         """How many standard errors an interval reaches on each side."""

@@ -47,8 +47,7 @@ def confidence(problem: Problem, theta: np.ndarray, factor: np.ndarray, block: B
         ends = [mean([z, *theta[1:]], block)[0] for z in (centre - reach, centre + reach)]
         return np.minimum(*ends), np.maximum(*ends)
     support = form.record_of(problem).support
-    top = form.on_a_row(problem, support.high or "1") / trials_in_response(problem)
-    estimate, highest = columns(problem, (problem.model, top), theta, block).T
+    estimate, highest = columns(problem, (problem.model, _highest(problem)), theta, block).T
     reach = delta_method(problem, problem.model, theta, factor, block)
     return in_range(support, estimate, reach, highest)
 
@@ -69,6 +68,31 @@ def trials_in_response(problem: Problem) -> sp.Expr:
     """The total of dead/total, whose predictions are shares. Otherwise 1."""
     is_share = form.likelihood_of(problem).law.variable != problem.response
     return form.arguments(problem)["trials"] if is_share else sp.S.One
+
+
+def is_impossible(problem: Problem, theta: np.ndarray, block: Block) -> np.ndarray:
+    """The rows whose mean is outside the support, as an identity or an inverse link allows."""
+    mean, top = columns(problem, (problem.model, _highest(problem)), theta, block).T
+    support = form.record_of(problem).support
+    return (mean < float(support.low or -np.inf)) | (bool(support.high) & (mean > top))
+
+
+def _highest(problem: Problem) -> sp.Expr:
+    high = form.record_of(problem).support.high
+    return form.on_a_row(problem, high or "1") / trials_in_response(problem)
+
+
+def is_normal(problem: Problem) -> bool:
+    return bool(problem.likelihood and form.record_of(problem) is d.NORMAL)
+
+
+def normal_error(
+    problem: Problem, theta: np.ndarray, factor: np.ndarray, block: Block
+) -> np.ndarray:
+    """The standard deviation of a new row about the estimated mean. Both of them are normal."""
+    sd = columns(problem, (form.arguments(problem)["sd"],), theta, block)[:, 0]
+    error = delta_method(problem, problem.model, theta, factor, block)
+    return np.where(sd >= 0, np.hypot(sd, error), np.nan)
 
 
 def new_row(problem: Problem, theta: np.ndarray, block: Block, level: float) -> Interval:

@@ -15,7 +15,7 @@ from symreg.core.errors import MathError
 from symreg.core.functions import Larger, varies
 from symreg.core.problem import Problem
 from symreg.core.symbolic import to_sympy
-from symreg.data import Rows
+from symreg.data import Block, Rows
 from symreg.fitting.inference.distributions import chi_squared_tail
 from symreg.fitting.inference.goodness import (
     NEAR_ZERO,
@@ -82,8 +82,9 @@ def _of_residuals(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
         terms |= {"sse": (problem.target - problem.model) ** 2, "y": problem.target}
     if "trials" in record.arguments:
         terms["trials"] = form.arguments(problem)["trials"]
-    totals = column_sums(partial(columns, problem, tuple(terms.values()), theta), rows)
-    sums, n, df = dict(zip(terms, totals, strict=True)), rows.count, spare_rows(problem, rows)
+    totals = column_sums(partial(_if_random, problem, tuple(terms.values()), theta), rows)
+    sums, n = dict(zip(terms, totals[1:], strict=True)), round(totals[0])
+    df = spare_rows(problem, rows) - (rows.count - n)
     found: Measures = {"df_resid": df}
     if math.isfinite(sums.get("deviance", math.nan)):
         found["deviance"] = max(sums["deviance"], 0)
@@ -105,6 +106,17 @@ def _of_residuals(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
     elif family and "dispersion" in sums:
         found["dispersion"] = sums["dispersion"] / df
     return found
+
+
+def _if_random(
+    problem: Problem, terms: tuple[sp.Expr, ...], theta: np.ndarray, block: Block
+) -> np.ndarray:
+    """A column of ones, then the terms. A count with no exposure or no trials tells nothing."""
+    record = form.record_of(problem)
+    mean = form.on_a_row(problem, record.mean) if record.support.whole else sp.S.One
+    exposure = mean.as_independent(*problem.symbols, as_Add=False)[0]
+    table = columns(problem, (exposure, sp.S.One, *terms), theta, block)
+    return table[:, 1:] if exposure.is_number else table[table[:, 0] != 0, 1:]
 
 
 def _deviance(problem: Problem) -> sp.Expr:

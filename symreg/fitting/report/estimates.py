@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from symreg.core.distributions import UNIT, Range
+from symreg.core.distributions import POSITIVE, UNIT, Range
 from symreg.core.problem import Column, Problem
 from symreg.data import Adjustments, Rows
 from symreg.fitting.arrays.inference import information_kind
@@ -121,7 +121,7 @@ class Estimates:
         if self._errors is None:
             return None
         with np.errstate(all="ignore"):
-            tests = self.theta / (self._errors * self.uncertainty.stretch)
+            tests = self.theta / self._errors
         tests[list(self.restricted)] = np.nan
         return tests
 
@@ -135,7 +135,9 @@ class Estimates:
         keys = {key: k for k, key in enumerate(self.entry_names)}
         ranges = self.problem.likelihood.law.restricted
         named = zip(self.problem.parameters, self.problem.theta, strict=True)
-        return {keys[key]: ranges[name] for key, name in named if name in ranges and key in keys}
+        found = {keys[key]: ranges[name] for key, name in named if name in ranges and key in keys}
+        spread = self.uncertainty.spread
+        return found | {keys[spread.key]: POSITIVE} if spread else found
 
     @property
     def stderr(self) -> dict[str, Any] | None:
@@ -149,8 +151,8 @@ class Estimates:
 
     @property
     def p_values(self) -> dict[str, Any] | None:
-        tests = self._tests
-        return None if tests is None else self._keyed(two_sided(tests, self.uncertainty.df))
+        tests, found = self._tests, self.uncertainty
+        return None if tests is None else self._keyed(two_sided(tests / found.stretch, found.df))
 
     def conf_int(self, level: float | None = None) -> dict[str, tuple[Any, Any]] | None:
         if self._errors is None:
@@ -164,6 +166,9 @@ class Estimates:
         low, high = self.theta - reach, self.theta + reach
         for k, values in self.restricted.items():
             low[k], high[k] = in_range(values, self.theta[k], reach[k])
+        if (spread := self.uncertainty.spread) and (df := self.uncertainty.df):
+            k = self.entry_names.index(spread.key)
+            low[k], high[k] = spread.interval(self.theta[k], df, level)
         return low, high
 
     @property

@@ -114,8 +114,12 @@ class Prediction(Printable, np.lib.mixins.NDArrayOperatorsMixin):
             notes.append(say("predict.more", count=f"{len(self) - SHOWN_ROWS:,}"))
         if flagged:
             notes.append(say("predict.beyond"))
+        if self.problem.likelihood and np.isnan(self.values).any():
+            notes.append(say("predict.no_mean"))
         if _has_quantiles(self.problem) and self.prediction:
-            notes.append(say("predict.quantiles"))
+            notes += [say("predict.quantiles")] * (
+                not (intervals.is_normal(self.problem) and self.confidence)
+            )
         elif _has_quantiles(self.problem):
             lacking = [c for c in used_columns(self.problem) if c not in self.problem.input_columns]
             names = opening.brief(
@@ -174,13 +178,18 @@ def band(fit: Estimates, block: Block, level: float) -> Band:
 def _of_distribution(fit: Estimates, block: Block, level: float) -> Band:
     problem, theta, found = fit.problem, fit.theta, fit.uncertainty
     mean = columns(problem, (problem.model,), theta, block)[:, 0]
+    mean = np.where(intervals.is_impossible(problem, theta, block), np.nan, mean)
     reach = found.quantile(level)
     of_mean = None
     if found.factor is not None:
-        of_mean = intervals.confidence(problem, theta, reach * found.factor, block)
+        low, high = intervals.confidence(problem, theta, reach * found.factor, block)
+        of_mean = np.where(np.isnan(mean), np.nan, low), np.where(np.isnan(mean), np.nan, high)
     is_known = set(used_columns(problem)) <= set(problem.columns[: len(block)])
     if not (is_known and fit.converged and _has_quantiles(problem)):
         return mean, of_mean, None
+    if intervals.is_normal(problem) and found.factor is not None:
+        width = reach * intervals.normal_error(problem, theta, found.factor, block)
+        return mean, of_mean, (mean - width, mean + width)
     return mean, of_mean, intervals.new_row(problem, theta, block, level)
 
 

@@ -79,7 +79,7 @@ class Fit(Answers, Printable):
             ],
             "covariance_kind": self.uncertainty.kind,
             "covariance": self.covariance,
-            "t_values" if self.uncertainty.df else "z_values": self.test_values,
+            f"{self.uncertainty.statistic}_values": self.test_values,
             "p_values": self.p_values,
             "level": self.level,
             "intervals": self.intervals,

@@ -95,7 +95,7 @@ def estimates_table(fit: Fit) -> Table:
             {k: resolving(v, errors.get(k, 0), 6) for k, v in fit.params.items()},
         ),
         (say("fit.stderr"), column(errors, 4)),
-        ("t" if fit.uncertainty.df else "z", column(fit.test_values, 4)),
+        (fit.uncertainty.statistic, column(fit.test_values, 4)),
         ("p", {key: p_value(p) for key, p in (fit.p_values or {}).items()}),
         (
             answers.interval_title(fit),
@@ -118,7 +118,8 @@ def _about_errors(fit: Estimates) -> Iterator[Inline]:
     if found.factor is not None and fit.outcome.at_bounds:
         yield say("fit.held")
     if found.stretch != 1:
-        yield say("fit.exact_tests", factor=figure(found.stretch, 4), df=df)
+        key = "fit.few_rows" if found.df else "fit.few_rows_known"
+        yield say(key, factor=figure(found.stretch, 4), df=df)
     if found.factor is not None and fit.restricted:
         yield say("fit.no_test", names=opening.brief([fit.entry_names[k] for k in fit.restricted]))
 

@@ -70,7 +70,42 @@ def test_normal_errors_give_the_intervals_of_least_squares():
     fit, line = (symreg.fit(m, data) for m in ("y ~ Normal(a + b*x, s)", "y = a + b*x"))
     assert fit.conf_int()["b"] == pytest.approx(line.conf_int()["b"])
     assert fit.p_values["b"] == pytest.approx(line.p_values["b"])
-    assert fit.conf_int()["s"][0] > 0
+    assert fit.test_values["b"] == pytest.approx(fit.params["b"] / fit.stderr["b"])
+    assert np.ravel(fit.predict(x=9).prediction) == pytest.approx(
+        np.ravel(line.predict(x=9).prediction)
+    )
+
+
+@pytest.mark.parametrize(("spread", "power"), [("s", 1), ("variance=s", 2), ("s*x/x0", 1)])
+def test_a_normal_scale_has_the_interval_of_chi_squared(spread, power):
+    y, data = U[:6, 0], {"x": X[:6], "x0": X[:6]}
+    fit = symreg.fit(f"y ~ Normal(m, {spread})", data | {"y": y})
+    variances = 6 * y.var() / stats.chi2(5).ppf([0.975, 0.025])
+    assert fit.conf_int()["s"] == pytest.approx(variances ** (power / 2))
+    assert np.isnan(fit.p_values["s"])
+
+
+def test_the_interval_of_a_laplace_median_holds_its_level():
+    """The median of 21 is above c if 11 of them are."""
+    fit = symreg.fit("y ~ Laplace(m, 1)", {"y": U[:21, 0]})
+    reach = fit.conf_int()["m"][1] - fit.params["m"]
+    assert 2 * stats.binom.sf(10, 21, stats.laplace.sf(reach)) == pytest.approx(0.05, abs=0.005)
+
+
+def test_a_mean_outside_the_support_is_no_prediction():
+    fit = symreg.fit("y ~ x", {"x": X, "y": RNG.gamma(9, 1 / (12 - X))}, family="gamma")
+    found = fit.predict(x=[5, 30])
+    assert np.isnan([found, *found.confidence]).tolist() == [[False, True]] * 3
+
+
+def test_rows_with_no_exposure_change_no_statistic_of_the_residuals():
+    def fitted(rows):
+        data = {"x": X[rows], "t": 1.0 * (X > 1)[rows], "y": (COUNTS * (X > 1))[rows]}
+        return symreg.fit("y ~ x + offset(log(t))", data, family="poisson").statistics
+
+    every, exposed = fitted(X > 0), fitted(X > 1)
+    assert every.deviance == pytest.approx(exposed.deviance)
+    assert every.dispersion == pytest.approx(exposed.dispersion)
 
 
 @pytest.mark.parametrize("loss", ["sum(y/prediction + log(prediction))", "mean(y/m + log(m))"])
