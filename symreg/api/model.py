@@ -18,7 +18,7 @@ from symreg.core.arrays.gathering import gathered
 from symreg.core.arrays.reading import has_arrays
 from symreg.core.distributions import BERNOULLI
 from symreg.core.errors import ModelError, OptionError, SymregError, quote
-from symreg.core.grammar import sides
+from symreg.core.grammar import Formula, as_equation, as_in_nls, sides
 from symreg.core.lexicon import LETTER, fold
 from symreg.core.likelihood.laws import Choices
 from symreg.core.losses import parse_loss
@@ -310,7 +310,25 @@ def _resolved(model: Model, schema: Schema | None) -> Problem:
     listed = (model.listed_inputs, model.listed_params)
     values, shapes, columns = dict(model.values), dict(model.shapes), dict(model.columns)
     text, loss = model.text, model.loss_text
-    return _shared(resolve(text, loss, *listed, values, schema, shapes, columns, model.choices))
+    try:
+        return _shared(resolve(text, loss, *listed, values, schema, shapes, columns, model.choices))
+    except (ModelError, OptionError) as error:
+        if not _is_for_nls(model, schema):
+            raise
+        raise type(error)(f"{error} {as_in_nls(model.text)}") from None
+
+
+def _is_for_nls(model: Model, schema: Schema | None) -> bool:
+    """Whether a formula that cannot be read would be a curve with parameters as an equation."""
+    if not isinstance(parsed := parse_model(model.text), Formula) or model.choices.family:
+        return False
+    try:
+        equation = Model(as_equation(model.text), params=model.listed_params)
+        if schema is None:
+            return len(t.names(parsed.terms)) > 2
+        return bool(equation.resolve(schema).inputs)
+    except ModelError:
+        return False
 
 
 _remembered = lru_cache(maxsize=128)(_resolved)

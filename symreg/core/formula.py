@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import combinations, product
 
 from symreg.core import tree as t
+from symreg.core.baselines import baseline, chosen
 from symreg.core.equation import read_response
 from symreg.core.errors import ModelError, OptionError, quote
 from symreg.core.function_table import COMPARISONS, applied
@@ -29,6 +30,7 @@ class Design:
     basis: dict[str, t.Node]
     indicators: dict[t.Name, Column]
     levels: dict[str, tuple[str, ...]]
+    baselines: dict[str, str]
 
 
 def read_formula(parsed: Formula, roles: Roles) -> Problem:
@@ -54,7 +56,10 @@ def read_formula(parsed: Formula, roles: Roles) -> Problem:
         response,
         t.add(*terms, *offsets),
         tuple(design.indicators.values()),
-        levels=tuple(design.levels.items()),
+        levels=tuple(
+            (source, t.unique((design.baselines[source], *levels)))
+            for source, levels in design.levels.items()
+        ),
         fixed=tuple((k, dict(roles.values)[fold(k)]) for k in design.basis if k not in free),
     )
 
@@ -88,7 +93,7 @@ def _with_columns(tree: t.Node, response: t.Node, roles: Roles) -> t.Node:
 
 def _with_constants(tree: t.Node, roles: Roles) -> t.Node:
     """Read pi and e^z in arithmetic. A name that is a term by itself can only be a column."""
-    if not isinstance(tree, t.Call) or tree.function in (":", *CATEGORY):
+    if not isinstance(tree, t.Call) or tree.function == ":" or _is_category(tree):
         return t.map_children(tree, lambda child: _with_constants(child, roles))
     tree = with_exponentials(tree, roles)
     typed = (name for name in t.names(tree) if name in (Bare("pi"), Bare("π")))
@@ -97,7 +102,7 @@ def _with_constants(tree: t.Node, roles: Roles) -> t.Node:
 
 def _expand(tree: t.Node, roles: Roles) -> Design:
     terms = sorted(_sum([t.node(1), *t.terms_of(tree)], outermost=True), key=len)
-    design = Design({}, {}, {})
+    design = Design({}, {}, {}, {})
     spanned: set[tuple[frozenset[t.Node], frozenset[t.Node]]] = set()
     if roles.schema:
         names = t.unique(f.text for term in terms for f in term if isinstance(f, t.Name))
@@ -190,7 +195,7 @@ def _not_a_term(tree: t.Node) -> ModelError:
 
 def _arithmetic(tree: t.Node) -> t.Node:
     """The value of a factor, in the grammar's own functions."""
-    if isinstance(tree, t.Dots) or getattr(tree, "function", "") in (":", *CATEGORY):
+    if isinstance(tree, t.Dots) or getattr(tree, "function", "") == ":" or _is_category(tree):
         raise ModelError('":", "." and C(...) cannot stand inside arithmetic, or left of the ~.')
     if getattr(tree, "function", "") == "offset":
         raise ModelError(_STRAY_OFFSET)
@@ -218,9 +223,13 @@ def _merge(needed: list[frozenset[t.Node]]) -> list[dict[t.Node, bool]]:
             return blocks
 
 
+def _is_category(tree: t.Node) -> bool:
+    return isinstance(tree, t.Call) and (tree.function in CATEGORY or bool(chosen(tree.function)))
+
+
 def _levels(factor: t.Node, roles: Roles) -> tuple[str, tuple[str, ...]] | None:
     match factor:
-        case t.Call(function, (t.Name(text),)) if function in CATEGORY:
+        case t.Call(_, (t.Name(text),)) if _is_category(factor):
             if roles.schema is None:
                 raise ModelError(f"C({quote(text)[1:-1]}) needs data, to find its levels.")
         case t.Call(function) if function in CATEGORY:
@@ -251,7 +260,9 @@ def _columns(
     source, levels = category
     design.levels[source] = levels
     columns: list[tuple[str, t.Node]] = []
-    for level in levels if full else levels[1:]:
+    left_out = baseline(getattr(factor, "function", ""), levels)
+    design.baselines.setdefault(source, left_out)
+    for level in (level for level in levels if full or level != left_out):
         name = t.Name(f"{source}[{level}]".replace("`", "'"), row=True)
         design.indicators[name] = Column(name, source, level)
         columns.append((f"{_key(factor)}[{'' if full else 'T.'}{level}]", name))
@@ -262,5 +273,7 @@ def _key(factor: t.Node) -> str:
     """Spaced as Python code is, outside backticks: I(x ** -1)."""
     if isinstance(factor, t.Name | t.Defined):
         return factor.text
+    if isinstance(factor, t.Call) and chosen(factor.function):
+        return factor.function
     text = re.sub(r"\*\*\((-[\d.]+)\)", r"**\1", to_text(factor))
     return re.sub(r"`[^`]*`|(\*\*|[*/])", lambda m: f" {m[1]} " if m[1] else m[0], text)

@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 from lark import Lark, Token, Tree
 from lark.exceptions import UnexpectedInput
 
+from symreg.core import baselines
 from symreg.core import tree as t
-from symreg.core.errors import ModelError, quote
+from symreg.core.errors import ModelError, printable, quote
 from symreg.core.function_table import SPELLINGS, applied, suggest_function, unqualified
 from symreg.core.lexicon import LETTER, NAME, SUPERSCRIPTS
 from symreg.core.limits import MAX_DEPTH, MAX_DIGITS, MAX_LENGTH, check_size
@@ -28,6 +29,7 @@ GRAMMAR = rf"""
 ?power: atom | atom _RAISE exponent | atom SUPERSCRIPT -> superscript
 ?exponent: power | SIGN exponent -> signed
 ?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | "." -> dot
+     | BASELINE -> baseline
      | "(" item ("," item)* ")" -> bracket | "[" test "]" -> bracket | "{{" test "}}" -> bracket
 ?item: test | test "=" test -> named
 COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">" | "≤" | "≥" | "≠"
@@ -38,6 +40,7 @@ NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 SUPERSCRIPT: /⁻?[{SUPERSCRIPTS}]+/
 NAME: /{NAME}|√/
 QUOTED: /`[^`]+`/
+BASELINE.4: /{baselines.BASELINE}/
 %ignore /\s+/
 """
 _SIGNS = str.maketrans("−–—×·⋅∗÷＝＋－＊／（）～∼ˆ", "---****/=+-*/()~~^")
@@ -102,6 +105,16 @@ def map_sides(parsed: Statement, change: Callable[[t.Node], t.Node]) -> Statemen
     )
 
 
+def as_equation(formula: str) -> str:
+    """The text with = in the place of its ~."""
+    return re.sub("`[^`]*`|([~～∼])", lambda m: "=" if m[1] else m[0], formula.strip())
+
+
+def as_in_nls(formula: str) -> str:
+    spelt = printable(as_equation(formula))
+    return f"A model with parameters of its own, as in R's nls, takes = in place of ~: {spelt}"
+
+
 def parse_expression(text: str, what: str, calls: Collection[str] = ()) -> t.Node:
     """An expression with `sum`, `mean` and any further `calls`. Errors call the text `what`."""
     return Reader(text, what, (*_REDUCERS, *calls)).expression()
@@ -127,12 +140,15 @@ class Reader:
             if getattr(getattr(error, "token", None), "type", "") == "$END":
                 self.refuse(len(self.text), "it ends too soon; is a term or a bracket missing?")
             hint = " Write abs(...)." if self.text[at] == "|" and "~" not in typed else ""
+            hint = f" {baselines.HOW}" if self.text[at] in "\"'" and "~" in typed else hint
             self.refuse(at, f"{quote(self.text[at])} is not expected here.{hint}")
         self.formula = self.is_formula()
         self.calls += ("I", "offset", *CATEGORY) if self.formula else ()
         self.depth = 0
-        if self.formula and any(re.search(r"[\[{]", piece) for piece in pieces[::2]):
-            self.refuse(typed.index("~"), "a formula's brackets are round.")
+        plain = re.sub(f"{baselines.BASELINE}|`[^`]*`", "", typed)
+        if self.formula and re.search(r"[\[{]", plain):
+            hint = f" {as_in_nls(self.text)}" if re.search(r"\w\[[^\W\d]", plain) else ""
+            self.refuse(typed.index("~"), f"a formula's brackets are round.{hint}")
 
     def parse(self, text: str) -> Tree:
         return _parser().parse(text)
@@ -209,6 +225,13 @@ class Reader:
 
     def read_quoted(self, token: Token) -> t.Node:
         return t.Name(token[1:-1])
+
+    def read_baseline(self, token: Token) -> t.Node:
+        """The whole text is the function, since it is the key of the coefficients."""
+        text = self.text[token.start_pos : token.end_pos]
+        if not (self.formula and (choice := baselines.chosen(text))):
+            self.refuse(token.start_pos or 0, "a baseline level belongs in a formula with ~.")
+        return t.call(text, t.Name(choice[0]))
 
     def read_dot(self) -> t.Node:
         if not self.formula:

@@ -150,5 +150,6 @@ def _check_penalties(loss: t.Node, model: Problem, roles: Roles) -> None:
         if idle and any(not name.row and name not in others for name in t.names(term)):
             raise ModelError(
                 f"{quote(to_text(term))} in the loss holds no parameter, so it changes nothing. "
-                f"The parameters are {', '.join(quote(name.text) for name in model.theta)}."
+                f"The parameters are {', '.join(quote(name.text) for name in model.theta)}. "
+                "To fit another, list them all in --params."
             )

@@ -310,7 +310,8 @@ class Problem:
                 )
             raise ModelError(
                 f"the loss has {quote(name)}, which is neither a parameter nor a column. "
-                f"Give it a value with --set {quote(name)[1:-1]}=..."
+                f"Give it a value with --set {quote(name)[1:-1]}=..., or to fit it, list it with "
+                "the other parameters in --params."
             )
 
     def by_position(self, values: Mapping[str, T], option: str) -> dict[int, T]:

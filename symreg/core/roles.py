@@ -207,7 +207,7 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
     found = t.names(prediction)
     inputs = [name.text for name in found if name.row]
     _check_near_misses(prediction, elsewhere, roles)
-    if not inputs and roles.params is None:
+    if not inputs and roles.params is None and not _is_a_constant(prediction, roles):
         where = f"a column of {roles.schema.label}" if roles.schema else "x, x1, x2... or t"
         raise ModelError(
             f"the model has no input: none of its names is {where}. Name the inputs in --inputs. "
@@ -223,6 +223,12 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
                 f"it is not clear which of {', '.join(inputs)} are inputs. Name them in --inputs."
             )
     _check_products(prediction, roles)
+
+
+def _is_a_constant(prediction: t.Node, roles: Roles) -> bool:
+    """y = c. A name that is an input but for its letter case is more likely that input."""
+    inputs = {name.casefold() for name in roles.sources} if roles.schema else {"x", "t"}
+    return isinstance(prediction, t.Name) and fold(prediction.text).casefold() not in inputs
 
 
 def check_names(arguments: t.Node, elsewhere: t.Node, roles: Roles) -> None:
