@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 FLAT, NESTED, FRACTION, TALL = range(4)  # heights, which choose the size of a bracket
+_SHORTEST_PART = 3  # ems: a line that ended after "= 2" would read as an equation of its own
 BRACKET_PENALTY = 3  # added to a break for each bracket around it
 EMPTY_LINE_PENALTY = 8  # added in proportion to the part of the line that a break leaves empty
 
@@ -61,8 +62,14 @@ def lines(run: Run, limit: float) -> list[Run]:
 
 def parts_of(run: Run, limit: float) -> list[Run]:
     """Split at the cheapest breaks alone, and keep together the neighbours that fit."""
-    cheapest = min((box.penalty for box in run[1:] if box.penalty is not None), default=None)
-    cuts = [k for k, box in enumerate(run) if k and box.penalty == cheapest is not None]
+    starts = accumulate((box.width for box in run), initial=0.0)
+    breaks = {
+        k: box.penalty
+        for k, (box, start) in enumerate(zip(run, starts, strict=False))
+        if box.penalty is not None and start >= _SHORTEST_PART
+    }
+    cheapest = min(breaks.values(), default=None)
+    cuts = [k for k, penalty in breaks.items() if penalty == cheapest]
     found: list[Run] = [[]]
     for start, end in pairwise([0, *cuts, len(run)]):
         if found[-1] and width(found[-1]) + width(run[start:end]) > limit:

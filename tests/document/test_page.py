@@ -163,6 +163,9 @@ PAGES = {
         loss="cross_entropy",
         inputs="pixels",
     ),
+    "likelihood": lambda: symreg.derive(
+        "lifetime ~ Weibull(shape, exp(a + b*load))", inputs="load", exercise=True
+    ),
     "curve": lambda: symreg.derive(
         "response = bottom + (top - bottom)/(1 + (EC50/concentration)^hill)", inputs="concentration"
     ),

@@ -21,6 +21,8 @@ pytestmark = [
     ),
     pytest.mark.xdist_group("site"),
 ]
+NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+LAYOUT_FAULTS = (Path(__file__).parents[1] / "document" / "layout.js").read_text("utf-8")
 BUILD = Path(__file__).parents[2] / "web" / "build.py"
 expect.set_options(timeout=90_000)
 
@@ -43,7 +45,9 @@ def address(tmp_path_factory):
 @pytest.fixture(scope="module")
 def page(address):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[NO_NETWORK]
+        )
         context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
         troubles = []
         context.on("request", lambda r: r.url.startswith(address) or troubles.append(r.url))
@@ -92,6 +96,7 @@ def test_every_example_is_derived_and_fits_a_phone(page, follow):
         page.select_option("[name=example]", index=index)
         assert settled(page).locator(".proved").count() > 2, page.inner_text("#status")
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        assert page.evaluate(LAYOUT_FAULTS) == []
 
 
 def test_every_topic_is_offered_and_derived(page, follow):
