@@ -164,7 +164,7 @@ class Argument:
 
     def is_definition(self, link: Link, head: Head, name: t.Node) -> bool:
         """Not if the name is that of a known function."""
-        with suppress(Unread, Misfit, OutOfRange, Undecided):
+        with suppress(Unread, Misfit, OutOfRange):
             reading = Reading(self.context, link.chain)
             reading.newly = self.context.page.slot(head.name)[0]
             (tree,) = sides_of(reading, name)

@@ -82,6 +82,7 @@ class Definitions:
                     is_sure &= isinstance(found, Misfit) and "free" not in reading.notes
                     continue
                 context.defined[slot] = found
+                context.lost.discard(slot[0])
                 (name,) = t.names(found.tree)
                 is_helper = (
                     bool(indices(name) or context.declared & set(found.formals))
@@ -92,6 +93,7 @@ class Definitions:
                 is_estimate &= standing != "confirmed"
                 self.pending.append(Pending(name, head.name, line, is_helper, is_estimate))
                 return None
+        context.lost.add(slot[0])
         if errors and is_sure:
             return wrong(line, say("check.line.shapes"))
         if errors and isinstance(errors[0], Unread):

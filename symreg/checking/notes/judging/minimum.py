@@ -151,7 +151,7 @@ class Minimum:
 def _lists_parameters(statement: Statement, link: Link) -> bool:
     """Whether its head is a function of the parameters, as L(m, b) and p(y | θ) are."""
     head, known = ungrouped(link.left), statement.reading.known
-    if not isinstance(head, Applied) or head.name.text in known.words:
+    if not isinstance(head, Applied) or head.name.text in (*known.words, "I", "Ical"):
         return False
     listed = (canonical(name.text) for name in written_names(*head.args) if not name.accent)
     return any(known.own.get(text) in known.theta or text in VECTORS for text in listed)

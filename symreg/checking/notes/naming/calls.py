@@ -272,7 +272,12 @@ def _density(reading: Reading, tree: Applied) -> t.Node | None:
     if known.definitions.leaves(y) != {response} and not is_error:
         return None
     likelihood = known.problem.likelihood
-    row = likelihood.law.log_density if likelihood else known.log_density(reading.dispersion())
+    is_censored = likelihood and likelihood.event
+    row = (
+        likelihood.law.log_density
+        if likelihood and is_censored
+        else known.log_density(reading.dispersion())
+    )
     if row is None:
         raise Undecided("no_density")
     if isinstance(first, t.Relation):

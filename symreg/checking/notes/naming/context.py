@@ -119,6 +119,7 @@ class Context:
     confirmed: set[Key] = field(default_factory=set)  # the conventional names in such a line
     declared: set[t.Name] = field(default_factory=set)  # free names that a supposition describes
     supposed: list[tuple[int, Equation]] = field(default_factory=list)  # each with its line
+    lost: set[Key] = field(default_factory=set)  # the names whose definitions could not be read
     rows: int = 0  # their number, if it has been stated
     steps: dict[t.Node, t.Node] = field(default_factory=dict)  # the next iterate of parameters
     is_of_one_example: bool = False

@@ -71,7 +71,7 @@ def _parameters(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convent
         origin, run = known.families[text]
         return Convention([column(*map(fit, run))], firm=bool(key.accent), origin=origin)
     arrays = [name for name in known.theta if name.shape]
-    if text in VECTORS and not (text in known.own and not key.bold):
+    if text in VECTORS and text not in known.columns and (key.bold or text not in known.own):
         if any(name.shape and name.shape[1] != ONE for name in arrays):
             return Convention([fit(arrays[0])]) if len(arrays) == 1 else None
         if any(script.isdigit() for script in scripts):
@@ -165,7 +165,7 @@ def _of_loss(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
         return None
     if text == "g" and key.bold:
         gradient = t.Partial(known.loss, (column(*reading.order()),))  # type: ignore[arg-type]
-        return Convention([gradient, *[-gradient] * bool(known.problem.likelihood)], is_guess=True)
+        return Convention([*[-gradient] * bool(known.problem.likelihood), gradient], is_guess=True)
     slope = _SLOPE.fullmatch(text)
     if slope and slope[1] not in known.own and known.own.get(slope[2]) in known.theta:
         return Convention([t.Partial(known.loss, t.names(known.own[slope[2]]))], firm=True)

@@ -26,7 +26,7 @@ from symreg.checking.notes.worlds.nodes import (
     numbers_rows,
     varies,
 )
-from symreg.checking.notes.worlds.values import Misfit
+from symreg.checking.notes.worlds.values import Misfit, Undecided
 from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.limits import MAX_DEPTH
@@ -81,6 +81,8 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
     yield _of_model(reading, key, scripts)
     if is_literal:
         return
+    if key in context.lost and key != reading.newly:
+        raise Undecided("lost")
     slots = [(key, bool(scripts)), (key, not scripts)]
     slots += [(key._replace(bold=not key.bold), indexed) for _, indexed in slots]
     usual = convention(reading, key, scripts)

@@ -227,7 +227,7 @@ class Quantities:
     def log_density(self, dispersion: t.Node) -> t.Node | None:
         """Of one row."""
         problem = self.problem
-        if problem.likelihood:
+        if problem.likelihood and self.distribution is not CATEGORICAL:
             return problem.likelihood.row
         if self.distribution is CATEGORICAL and problem.response and self.prediction:
             return transposed(problem.response) * t.call("log", self.prediction)

@@ -31,7 +31,9 @@ def is_in_passing(chain: Chain) -> bool:
 
 def is_alternative(chain: Chain) -> bool:
     """Whether it is one side of an "or", or follows "if" or "when"."""
-    return chain.remark.strip() == "or" or bool(re.search(r"(?i)\b(if|when)$", chain.sentence))
+    return chain.remark.strip() == "or" or bool(
+        re.search(r"(?i)\b(if|when)\b([^,]* or)?$", chain.sentence)
+    )
 
 
 def is_of_one_example(chain: Chain) -> bool:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 ATTEMPTS = 30
 PLAIN = 4  # the first so many worlds have values near 1
-TRIVIAL = 1e-3  # a supposed array that is smaller has gone to zero, which meets Av = λv
+TRIVIAL = 1e-3  # a supposed quantity that is smaller has gone to zero, which meets Av = λv
 MAX_ROWS = 5000  # of the user's data
 MAX_INVENTED_ROWS = 12  # of a table that is made up to fit the stated values
 _SIZES = (3, 2, 4)  # of the axes other than the rows, so that a lost transpose cannot fit
@@ -78,7 +78,7 @@ class Worlds:
         self.thresholds = [
             float(k.value) for u in tests for k in t.walk(u) if isinstance(k, t.Num) and k.value
         ]
-        self.work = [MOST_WORK]
+        self.work, self.hopeless = [MOST_WORK], set[t.Node]()
         self._made: dict[Case, dict[int, World | None]] = {}
 
     def rest(self) -> None:
@@ -118,7 +118,8 @@ class Worlds:
 
         found = root(gaps, world.flat(unknowns)) if places else None
         solved = found and world.moved(unknowns, found[0])
-        arrays = (name for name in unknowns if name.shape and name not in self.known.own.values())
+        own = {*self.known.own.values(), self.known.sigma}
+        arrays = (name for name in unknowns if name not in own and not name.row)
         return None if solved and any(v.size(solved(name)) < TRIVIAL for name in arrays) else solved
 
     def _drawn(self, case: Case, seed: int) -> World:
@@ -151,6 +152,7 @@ class Worlds:
             size,
             drawing,
             self.work,
+            self.hopeless,
             known.theta * case.tied,
             dict(case.believed),
         )

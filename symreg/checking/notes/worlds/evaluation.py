@@ -35,7 +35,7 @@ Slot = tuple[Symbol, tuple[int, ...]]  # a name, with the values of its indices
 NOWHERE: Position = {}
 LONGEST_AXIS = 40  # of those other than the rows
 MOST_UNKNOWNS = 12  # for which a minimum is sought
-INVERSION = 15  # the work for each entry of a matrix's power, in nodes
+INVERSION = 40  # the work for each entry of an inverse or a determinant, in nodes
 FLAT = 1e8  # the condition number of a Hessian that counts as singular
 MOST_WORK = 900_000  # nodes evaluated for one claim
 
@@ -48,6 +48,7 @@ class Ground:
     sizes: Callable[[t.Node], int]
     draw: Callable[[t.Name, int], Value]  # a free name's value on a row
     work: list[int]  # what is left; all the worlds of a page spend from it
+    hopeless: set[t.Node]  # the objectives whose minima took more than that
     tied: tuple[t.Name, ...] = ()  # the parameters that stand for their own estimates
     believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
     positive: tuple[t.Node, ...] = ()  # parameters that a search must keep so
@@ -239,7 +240,14 @@ class World:
             return self(tree.name)
         key = (Estimate, tree.objective)
         if key not in self.memory:
-            self.memory[key] = self._minimum(tree.objective, tree.unknowns)
+            if tree.objective in self.ground.hopeless:
+                raise Undecided("no_minimum")
+            before = self.ground.work[0]
+            try:
+                self.memory[key] = self._minimum(tree.objective, tree.unknowns)
+            finally:
+                if before - self.ground.work[0] > MOST_WORK // 3:
+                    self.ground.hopeless.add(tree.objective)
         if self.memory[key] is None:
             raise Undefined
         return self.memory[key](tree.name)
@@ -327,7 +335,9 @@ class World:
     def _call(self, tree: t.Call, position: Position) -> Value:
         if tree.function == "where" and not v.is_array(test := self(tree.args[0], position)):
             return self(tree.args[1 if test else 2], position)
-        return v.apply(tree.function, *[self(arg, position) for arg in tree.args])
+        args = [self(arg, position) for arg in tree.args]
+        self.ground.work[0] -= INVERSION * np.size(args[0]) * ("det" in tree.function)
+        return v.apply(tree.function, *args)
 
     def _add(self, tree: t.Add, position: Position) -> Value:
         total = self(tree.terms[0], position)
