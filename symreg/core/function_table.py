@@ -264,7 +264,7 @@ _WRITTEN_OUT = {
     "factorial": "gamma(x + 1)",
     "lfactorial": "lgamma(x + 1)",
     "lbeta betaln": "lgamma(a) + lgamma(b) - lgamma(a + b)",
-    "cbind": "dead/total, with --family binomial",
+    "Surv": "the time alone before the ~, and name the other column with --event",
     "step heaviside Heaviside": "(x > 0)",
     "if IF Piecewise piecewise": "where(x > 0, a, b)",
 }

@@ -27,7 +27,12 @@ from symreg.core.formula import read_formula
 from symreg.core.grammar import Bare, Distributed, Equation, Formula, Statement, sides
 from symreg.core.lexicon import fold
 from symreg.core.likelihood.errors import read_errors, with_errors
-from symreg.core.likelihood.families import check_options, least_squares_link, with_family
+from symreg.core.likelihood.families import (
+    check_options,
+    least_squares_link,
+    with_family,
+    with_total,
+)
 from symreg.core.likelihood.laws import Choices
 from symreg.core.likelihood.reading import read_distributed
 from symreg.core.limits import MAX_PARAMETERS, check_powers, check_size
@@ -51,6 +56,7 @@ def resolve(
 ) -> Problem:
     parsed = parse_model(text)
     check_options(parsed, loss, choices)
+    parsed = with_total(parsed, choices)
     trees = (*sides(parsed), parse_loss(loss or "sse"))
     roles = Roles(
         schema,

@@ -11,6 +11,7 @@ from symreg.core.grammar import Distributed, Formula, Statement
 from symreg.core.lexicon import fold
 from symreg.core.likelihood.laws import Choices, Law, Likelihood
 from symreg.core.likelihood.reading import read_event, with_likelihood
+from symreg.core.likelihood.syntax import COUNTS
 from symreg.core.links import mean_at
 from symreg.core.problem import Problem
 from symreg.core.roles import Roles
@@ -43,6 +44,8 @@ def check_options(parsed: Statement, loss: str | None, choices: Choices) -> None
     family, link, event, _ = choices
     if family is not None and family.casefold() not in FAMILIES:
         hint = suggestion(family, FAMILIES) or f" They are {', '.join(FAMILIES)}."
+        if family.casefold().startswith("quasi"):
+            hint += " To allow for overdispersion, add --errors robust."
         raise OptionError(f"there is no family {quote(family)}.{hint}")
     if (family or link is not None) and not isinstance(parsed, Formula):
         raise OptionError(
@@ -61,6 +64,19 @@ def check_options(parsed: Statement, loss: str | None, choices: Choices) -> None
         )
     if event is not None and not has_distribution:
         raise OptionError("--event needs a distribution, as in time ~ Weibull(k, exp(a + b*x)).")
+
+
+def with_total(parsed: Statement, choices: Choices) -> Statement:
+    """cbind(dead, alive) is dead/(dead + alive), and cbind(dead, n - dead) is dead/n."""
+    match parsed:
+        case Formula(t.Call(function, (successes, failures))) if function == COUNTS:
+            if (choices.family or "").casefold() != "binomial":
+                raise OptionError("cbind(successes, failures) needs --family binomial.")
+            rest = [term for term in t.terms_of(failures) if term != t.Neg(successes)]
+            has_total = len(rest) == len(t.terms_of(failures)) - 1
+            total = t.add(*rest) if has_total else t.add(successes, *t.terms_of(failures))
+            return replace(parsed, response=t.Div(successes, total))
+    return parsed
 
 
 def least_squares_link(choices: Choices) -> str | None:

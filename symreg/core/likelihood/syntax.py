@@ -7,10 +7,11 @@ from lark import Tree
 from symreg.core import tree as t
 from symreg.core.arrays.syntax import ArrayReader
 from symreg.core.distributions import DISTRIBUTIONS, Distribution, distribution_named
-from symreg.core.errors import ModelError, quote, suggestion
+from symreg.core.errors import ModelError, quote
 from symreg.core.grammar import CATEGORY, Distributed, Statement
 from symreg.core.likelihood.laws import has_squares, is_square
 
+COUNTS = "cbind"
 _NAMES = [record.name for record in DISTRIBUTIONS]
 
 
@@ -40,9 +41,19 @@ class StatementReader(ArrayReader):
             law = t.Call(record.name, tuple(given.values()))
             return Distributed(self.side(self.parsed.children[0]), law, tuple(given))
         if len(args) > 1 or word[0].isupper():
-            hint = suggestion(word, _NAMES) or f" They are {', '.join(_NAMES)}."
-            raise ModelError(f"there is no distribution {quote(word)}.{hint}")
+            raise ModelError(
+                f"there is no distribution {quote(word)}. They are {', '.join(_NAMES)}."
+            )
         return super().statement()
+
+    def side(self, parsed: Tree, label: bool = False) -> t.Node:
+        """R's cbind(successes, failures) may be a formula's response."""
+        match parsed:
+            case Tree("beside", [Tree("name", [word]), Tree("bracket", args)]) if word == COUNTS:
+                if not (self.formula and parsed is self.parsed.children[0] and len(args) == 2):
+                    self.refuse(parsed.meta.start_pos, "write cbind(successes, failures) ~ x.")
+                return t.Call(COUNTS, tuple(map(self.side, args)))
+        return super().side(parsed, label)
 
     def check_multiplier(self, word: str, at: int) -> None:
         if len(word) > 1 and word.istitle() and distribution_named(word):

@@ -18,6 +18,7 @@ from symreg.core.symbolic import from_sympy, to_sympy
 from symreg.data import Rows
 from symreg.fitting.likelihood import form, start
 from symreg.fitting.likelihood.inversion import Guess
+from symreg.fitting.likelihood.origin import from_the_middle
 from symreg.fitting.likelihood.start import ROUGH, Start
 from symreg.fitting.matrices import columns, sum_of, triangle
 from symreg.fitting.methods import DESCENT, implied_descent
@@ -138,7 +139,13 @@ def _starts(objective: Objective, hints: Mapping[int, float]) -> list[Start]:
 
 
 def find_maximum(objective: Objective, hints: Mapping[int, float], limit: int | None) -> Finding:
-    """By Newton's method from each start."""
+    return from_the_middle(partial(_from_each_start, limit=limit), objective, hints)
+
+
+def _from_each_start(
+    objective: Objective, hints: Mapping[int, float], limit: int | None
+) -> Finding:
+    """By Newton's method."""
     problem = objective.problem
     if not (starts := _starts(objective, hints)):
         return best_minimum(objective, hints, limit)

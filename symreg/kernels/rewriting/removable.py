@@ -20,6 +20,7 @@ from symreg.core.functions import (
     real,
     varies,
 )
+from symreg.kernels.rewriting.differences import with_differences
 from symreg.kernels.rewriting.forms import Cancelling, IfLess, power
 from symreg.kernels.rewriting.places import Place, common_zeros, places
 from symreg.kernels.rewriting.probing import probe, vanishes
@@ -33,8 +34,8 @@ _SAME_DIGITS = 30  # increments that agree so far at an arbitrary point are one
 
 @lru_cache(maxsize=1 << 12)
 def regularised(expr: sp.Expr) -> sp.Expr:
-    """The same function, with a switch to a series around each removable 0/0 and in each tail."""
-    return with_tails(_switched(expr, frozenset(), frozenset()))
+    """The same function, with a second form at each removable 0/0, tail and close difference."""
+    return with_differences(with_tails(_switched(expr, frozenset(), frozenset())))
 
 
 @lru_cache(maxsize=1 << 14)

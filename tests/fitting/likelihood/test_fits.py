@@ -186,3 +186,22 @@ def test_figures_show_the_density_and_the_known_errors():
     [ax] = symreg.plot("y ~ Normal(b*x, s)", {"x": X, "y": U[:, 0], "s": X + 1}).axes
     bars = np.array(ax.containers[0].lines[2][0].get_segments())
     assert np.diff(bars[:, :, 1]).ravel() == pytest.approx(2 * (X + 1))
+
+
+@pytest.mark.parametrize("failures", ["alive", "total - y"])
+def test_cbind_gives_successes_and_failures(failures):
+    data = {"x": X, "total": COUNTS + 9, "y": COUNTS // 2, "alive": COUNTS + 9 - COUNTS // 2}
+    model = f"cbind(y, {failures}) ~ x"
+    fit, share = (symreg.fit(m, data, family="binomial") for m in (model, "y/total ~ x"))
+    assert (fit.loss, fit.stderr) == (pytest.approx(share.loss), pytest.approx(share.stderr))
+    with pytest.raises(symreg.OptionError, match="--family binomial"):
+        symreg.fit(model, data)
+
+
+@pytest.mark.parametrize("model", ["StudentT(k, m + b*x, s)", "Normal(m, exp(a + b*x))"])
+def test_the_origin_of_the_response_does_not_matter(model):
+    y = 1e9 + np.random.default_rng(0).standard_t(3, 120) / 100
+    far, near = (symreg.fit(f"y ~ {model}", {"x": X, "y": y - c}) for c in (0, 1e9))
+    assert far.converged
+    assert far.params["m"] - 1e9 == pytest.approx(near.params["m"], abs=2e-7)
+    assert far.stderr == pytest.approx(near.stderr, rel=1e-3)

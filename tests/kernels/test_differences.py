@@ -1,0 +1,55 @@
+"""Close differences of log Γ and of logarithms, against 80-digit arithmetic."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+
+import symreg
+
+Y = [0, 1, 7, 40]
+
+
+def negative_binomial(s, y):
+    choices = mp.loggamma(s + y) - mp.loggamma(s) - mp.loggamma(y + 1)
+    return -(choices + s * mp.log(s / (s + 3)) + y * mp.log(3 / (s + 3)))
+
+
+def typed(rest):
+    return {"loss": f"-sum(lgamma(s + y) - lgamma(s) - lgamma(y + 1) + {rest})"}
+
+
+CASES = [
+    ("y = s", {"loss": "sum(lgamma(s + y) - lgamma(s))"}, lambda s, y: mp.log(mp.rf(s, y))),
+    ("y = s", {"loss": "sum(log(gamma(s + y)/gamma(s)))"}, lambda s, y: mp.log(mp.rf(s, y))),
+    (
+        "y = s",
+        {"loss": "sum(lgamma(s) + lgamma(y + 1) - lgamma(s + y + 1))"},
+        lambda s, y: mp.log(mp.beta(s, y + 1)),
+    ),
+    ("y = s", typed("s*log(s/(s + 3)) + y*log(3/(s + 3))"), negative_binomial),
+    ("y = s", typed("s*log(s) + y*log(3) - (s + y)*log(s + 3)"), negative_binomial),
+    ("y ~ NegativeBinomial(3, s)", {}, negative_binomial),
+    ("y ~ NegativeBinomial(3, 1/s)", {}, lambda s, y: negative_binomial(1 / s, y)),
+    (
+        "y ~ NegativeBinomial(3, exp(s^(1/9)))",
+        {},
+        lambda s, y: negative_binomial(mp.exp(mp.root(s, 9)), y),
+    ),
+    (
+        "y ~ StudentT(s, 0, 1)",
+        {},
+        lambda s, y: mp.log(mp.sqrt(s) * mp.beta(s / 2, 0.5)) + (s + 1) / 2 * mp.log(1 + y * y / s),
+    ),
+]
+
+
+@pytest.mark.parametrize(("model", "options", "row"), CASES)
+def test_a_loss_and_its_derivatives_keep_their_digits_at_any_size(model, options, row):
+    bound = symreg.bind(model, {"y": Y}, params="s", **options)
+    for s in (1e-17, 1e-9, 0.5, 63, 130, 3e3, 1e6, 1e12, 1e17):
+        with mp.workdps(80):
+            # By the relative change in s, since that is what moves a loss.
+            exact = mp.diffs(lambda k, s=s: sum(row(k * s, y) for y in Y), 1, 2)
+            exact = list(map(float, exact))
+        found = bound.value([s]), s * bound.grad([s])[0], s * s * bound.hessian([s])[0, 0]
+        assert np.array(found) == pytest.approx(exact, rel=1e-11, abs=1e-10), s
