@@ -65,13 +65,19 @@ def survey(rng: Generator) -> np.ndarray:
     return rng.integers(1, rng.choice([3, 6, 11]), (rng.integers(20, 300), rng.integers(2, 4)))
 
 
+def counts(rng: Generator) -> np.ndarray:
+    """Small whole numbers, most of which equal a quartile, an extreme or the mean."""
+    shape = rng.integers(20, 300), rng.choice([1, 1, 2])
+    return rng.negative_binomial(rng.choice([1, 1, 3]), rng.uniform(0.1, 0.6), shape)
+
+
 def observed(rng: Generator, size: int = 0) -> np.ndarray:
     x = np.round(rng.uniform(1, 50, size or rng.integers(5, 40)), rng.integers(2))
     return measured(rng, x, rng.choice([0, 0.3]))
 
 
 HONEST: tuple[Callable[[Generator], np.ndarray], ...] = (
-    *(small_integers, classroom, doses, factorial, skewed, survey, observed),
+    *(small_integers, classroom, doses, factorial, skewed, survey, counts, observed),
 )
 
 

@@ -18,6 +18,7 @@ from symreg.data import Block
 from symreg.kernels import evaluator
 
 TAME = 8.0  # past this argument, the obvious code for a sigmoid or an exponential loses digits
+_MANY, _SHRINKINGS = 24, 20  # parameters; and how often they may all be quartered
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +87,9 @@ def real_cases(problem: Problem, block: Block, count: int = 4) -> list[Case]:
 
 def _tamed(problem: Problem, theta: np.ndarray, block: Block, scales: np.ndarray) -> np.ndarray:
     """Rescale one parameter at a time until no function has a wild argument."""
+    if len(theta) > _MANY:  # no one term makes a long sum wild, so all shrink together first
+        shrunk = (theta * scale for scale in 0.25 ** np.arange(_SHRINKINGS))
+        theta = next((trial for trial in shrunk if _wildness(problem, trial, block) == 0), theta)
     units = theta.copy()
     for k in list(range(len(theta))) * 3:
         if _wildness(problem, theta, block) == 0:

@@ -1,7 +1,7 @@
 """Descent on `sympy.lambdify` of the derived gradient, which shares nothing with the solvers."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import sympy as sp
@@ -16,6 +16,8 @@ Gradient = Callable[[np.ndarray], np.ndarray]
 
 _NODES = 32  # of the midpoint rule
 _ROUNDED = 5e-16  # of the first gradient: what is left of it is only rounding
+_IDLE = 1e-14  # of the parameters: a step that brings no further digit
+_STILL = 20  # steps in a row that change the parameters only by rounding
 _LONG = 24  # terms; a longer sum is written once for all the entries that hold it
 
 _SPECIAL = {
@@ -53,7 +55,7 @@ def lambdified(
         return [*sums, *parts], rest
 
     own: dict[str, Callable[..., np.ndarray]] = {
-        "total": lambda terms: (terms + np.zeros(n)).sum(axis=-1, keepdims=True),
+        "total": partial(_total, n),
         # 0·log 0 is the derivative of x^b at x = 0, whose limit is 0.
         "log": lambda u: np.log(np.where(u == 0, np.finfo(float).tiny, u)),
         "Heaviside": _heaviside,
@@ -73,6 +75,12 @@ def lambdified(
         cse=shared,
         docstring_limit=0,
     )
+
+
+def _total(n: int, terms: np.ndarray) -> np.ndarray:
+    if np.shape(terms)[-1:] != (n,):
+        terms = terms + np.zeros(n)
+    return np.add.reduce(terms, axis=-1, dtype=float, keepdims=True)
 
 
 def _heaviside(u: np.ndarray, middle: float = 0.5) -> np.ndarray:
@@ -99,7 +107,7 @@ def descend(gradient: Gradient, theta: np.ndarray, units: np.ndarray) -> np.ndar
     Plain steps would need millions of passes on raw data. `units` is each parameter's scale.
     """
     with np.errstate(all="ignore"):
-        slope, inverse, idle = gradient(theta), np.diag(units**2), 0
+        slope, inverse, idle, still = gradient(theta), np.diag(units**2), 0, 0
         floor = _ROUNDED * np.linalg.norm(slope * units)
         for _ in range(200 + 10 * len(theta)):
             direction = -inverse @ slope
@@ -112,8 +120,10 @@ def descend(gradient: Gradient, theta: np.ndarray, units: np.ndarray) -> np.ndar
                 inverse -= np.outer(step / curvature, change @ inverse)
                 inverse += np.outer(step - inverse @ change, step / curvature)
             theta, slope = theta + step, ahead
-            idle += np.linalg.norm(step / units) <= 1e-14 * np.linalg.norm(theta / units)
-            if idle > len(theta) + 2 or np.linalg.norm(slope * units) <= floor:
+            moved, size = np.linalg.norm(step / units), np.linalg.norm(theta / units)
+            idle += moved <= _IDLE * size
+            still = still + 1 if moved <= _ROUNDED * size else 0
+            if idle > len(theta) + 2 or still > _STILL or np.linalg.norm(slope * units) <= floor:
                 break
     return theta
 

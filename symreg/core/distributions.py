@@ -7,7 +7,7 @@ from functools import cache
 import sympy as sp
 
 from symreg.core import tree as t
-from symreg.core.grammar import parse_expression
+from symreg.core.arrays.syntax import ArrayReader
 from symreg.core.symbolic import to_sympy
 
 
@@ -59,7 +59,8 @@ class Distribution:
 
 @cache
 def tree_of(formula: str) -> t.Node:
-    return parse_expression(formula, "distribution")
+    """By the models' own parser, since building another takes as long as a short derivation."""
+    return ArrayReader(formula, "distribution", (), matrices=False).expression()
 
 
 def value_of(formula: str, values: Mapping[str, sp.Expr]) -> sp.Expr:

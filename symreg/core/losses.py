@@ -7,7 +7,7 @@ from symreg.core.arrays.reading import as_scalars, with_transposes
 from symreg.core.arrays.syntax import ArrayReader, may_hold_matrices
 from symreg.core.equation import estimated
 from symreg.core.errors import ModelError, quote, suggestion
-from symreg.core.grammar import Bare, parse_expression
+from symreg.core.grammar import Bare
 from symreg.core.lexicon import fold
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.roles import Roles, ambiguous, glued, with_exponentials
@@ -54,7 +54,8 @@ def read_loss(text: str, model: Problem, roles: Roles, arrays: bool) -> t.Node:
         if inside:
             raise ModelError(f"{name} is already a sum over the rows, and sums cannot be nested.")
         values = words | response | {Bare(k): v for k, v in args.items()}
-        return t.substitute(parse_expression(NAMED[name], "loss"), values)
+        formula = ArrayReader(NAMED[name], "loss", (), matrices=False).expression()
+        return t.substitute(formula, values)
 
     def meaning(name: t.Name, inside: bool) -> t.Node:
         key = fold(name.text)

@@ -14,7 +14,9 @@ _MOST_ROUNDING = 0.02  # as a share of a sum; 1 + 2 is not 4, however it was rou
 _SLIP = 0.002  # up to this share, a statistic of the unrounded data may be a last digit off
 _SAME = 1e-5  # values this close show the same digits, as those on a flat baseline do
 _CLEAR = 1.5  # times its precision, by which a value is clearly off a trend
+_FLOAT32 = float(np.finfo(np.float32).eps)
 _RANKS = {"min": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "max": 1}
+_SHARES = np.array(list(_RANKS.values()))
 _MOST_FOR_A_COPY = 3.5  # an observation may be repeated, so one copy never convinces
 STATISTICS = ("sum", "mean", *_RANKS, "range", "count", "variance", "sd", "population sd", "se")
 
@@ -25,12 +27,12 @@ def statistics(table: Outline, ends: np.ndarray) -> np.ndarray:
     mean = total / n
     origin = mean[0]  # squares about 0 would cancel
     squares = np.nancumsum((table.values - origin) ** 2, 0)[ends - 1] - n * (mean - origin) ** 2
-    ranked = np.full((len(ends), *table.values.shape), np.nan)
-    for k, end in enumerate(ends):
-        ranked[k, :end] = np.sort(table.values[:end], 0)
-    places = ((table.counts > 0).cumsum(0)[ends - 1, None] - 1) * np.c_[list(_RANKS.values())]
-    low, high = (np.take_along_axis(ranked, f(places).astype(int), 1) for f in (np.floor, np.ceil))
-    ranks = (low + places % 1 * (high - low)).swapaxes(0, 1)
+    is_before = np.arange(len(table)) < ends[:, None, None]
+    ranked = np.sort(np.where(is_before, table.values.T.copy(), np.nan))  # end × column × row
+    places = np.multiply.outer(_SHARES, (table.counts > 0).cumsum(0)[ends - 1] - 1)
+    each = np.arange(len(ends))[:, None], np.arange(ranked.shape[1])
+    low, high = (ranked[*each, f(places).astype(int)] for f in (np.floor, np.ceil))
+    ranks = low + places % 1 * (high - low)
     variance = squares / (n - 1)
     deviations = np.sqrt([variance, squares / n, variance / n])
     found = np.array([total, mean, *ranks, ranks[-1] - ranks[0], n, variance, *deviations])
@@ -48,9 +50,14 @@ def matches(rows: Outline, statistics: np.ndarray) -> np.ndarray:
 def agrees(rows: Outline, statistic: np.ndarray, terms: np.ndarray | int = 0) -> np.ndarray:
     """Which values are the statistic, rounded. A sum's `terms` may each have been rounded too."""
     drift = _ROUNDING * np.sqrt(terms) * np.minimum(rows.digits.min(0, initial=1), 1)
-    slack = np.minimum(rows.digits, 1) / 2 + np.minimum(drift, _MOST_ROUNDING * abs(rows.values))
-    slack += np.minimum(rows.digits, _SLIP * abs(rows.values))
-    return abs(rows.values - statistic) <= slack * (1 + np.finfo(np.float32).eps)
+    return abs(rows.values - statistic) <= slack(rows.values, rows.digits, drift)
+
+
+def slack(values: np.ndarray, digits: np.ndarray, drift: np.ndarray | float) -> np.ndarray:
+    """How far each value may be from its statistic, if the terms' rounding adds up to `drift`."""
+    sizes = abs(values)
+    found = np.minimum(digits, 1) / 2 + np.minimum(drift, _MOST_ROUNDING * sizes)
+    return (found + np.minimum(digits, _SLIP * sizes)) * (1 + _FLOAT32)
 
 
 def in_every_column(rows: Outline, agreement: np.ndarray) -> np.ndarray:
@@ -59,12 +66,19 @@ def in_every_column(rows: Outline, agreement: np.ndarray) -> np.ndarray:
     return complete & agreement.any(-1) & (rows.rows > 0)
 
 
-def odds(row: Outline, group: Outline, name: str, statistic: np.ndarray) -> float:
-    """Each column's room for other values, over the precision with which it hits the statistic."""
+def odds(row: Outline, group: Outline, name: str, statistic: np.ndarray, alike: int = 0) -> float:
+    """Each column's room for other values, over the precision with which it hits the statistic.
+
+    `alike` rows of the group equal one statistic or another, as most do among small counts.
+    """
     value, others = row.values[0], group.values
     repeats = np.isclose(others, value, rtol=_SAME, atol=0).sum(0)
     if repeats.all():
-        rarity = group.counts.sum(0).max() if repeats.min() == 1 else len(group) / repeats.max()
+        rarity = (
+            group.counts.sum(0).max()
+            if repeats.min() == 1
+            else len(group) / max(repeats.max(), alike)
+        )
         return min(math.log10(rarity), _MOST_FOR_A_COPY) * (name in _RANKS)
     width = np.maximum(2 * abs(value - statistic), np.minimum(row.digits[0], group.digits.min(0)))
     room = _off_trend(value, others)

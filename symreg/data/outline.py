@@ -32,7 +32,8 @@ class Outline:
         return len(self.rows)
 
     def __getitem__(self, index: slice | np.ndarray) -> "Outline":
-        return Outline(*(field[index] for field in vars(self).values()))
+        """Column by column in memory, since NumPy is slow along a short axis."""
+        return Outline(*(np.asfortranarray(field[index]) for field in vars(self).values()))
 
     @property
     def sums(self) -> np.ndarray:

@@ -52,11 +52,16 @@ class Piece:
         return values if self.kept is None else values[self.kept[span]]
 
     def outlines(self, whole: bool = False) -> list[Outline]:
-        """One outline, of the last few columns of numbers, unless there are none."""
-        last = list(self.numbers.values())[-_OUTLINED:]
-        views = [c for values in last for c in np.atleast_2d(values.T)[-_OUTLINED:]]
-        columns = list(map(np.ascontiguousarray, views[-_OUTLINED:]))
+        """One outline of the `screened` columns, unless there are none."""
+        columns = list(map(np.ascontiguousarray, self.screened))
         return [outline(self.batch, columns, self.kept, whole)] if columns else []
+
+    @property
+    def screened(self) -> list[np.ndarray]:
+        """The last few columns of numbers."""
+        last = list(self.numbers.values())[-_OUTLINED:]
+        views = [c for v in last for c in (v.T[-_OUTLINED:] if v.ndim > 1 else [v])]
+        return views[-_OUTLINED:]
 
     def fractions(self, column: Column) -> list[Fraction]:
         """The decimals that were written, or else the shortest that round to the floats."""

@@ -12,6 +12,7 @@ from itertools import islice
 from symreg.core.errors import DataError, ModelError
 from symreg.core.problem import Column
 from symreg.data import cells
+from symreg.data.acquittal import is_plainly_free
 from symreg.data.batch import Part, Place, Wanted
 from symreg.data.categories import (
     Census,
@@ -30,6 +31,7 @@ from symreg.data.totals import FOOT
 
 MAX_HELD = 2**23  # numbers; files that would give more are streamed
 _MAX_SEARCHED = 10**6  # rows that are gathered to find every summary row among them
+_MAX_UNOUTLINED = 30_000  # rows that are read through sooner than they are outlined
 UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
 
 
@@ -137,7 +139,8 @@ class Table:
         if not self.source.fits(MAX_HELD // selection.width):
             return Streamed(self.source, selection, screen)
         pieces = self.source.fold(selection.wanted, partial(_pieces, selection), operator.add)
-        if screen:
+        is_short = len(pieces) == 1 and len(pieces[0].batch.rows) <= _MAX_UNOUTLINED
+        if screen and not (is_short and is_plainly_free(pieces[0].screened)):
             screen.refuse([outline for piece in pieces for outline in piece.outlines()])
         return Held(self.label, selection, pieces)
 

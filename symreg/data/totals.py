@@ -11,6 +11,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from symreg.data.acquittal import is_plainly_free, may_have_subtotals
 from symreg.data.coincidence import STATISTICS, agrees, in_every_column, matches, odds, statistics
 from symreg.data.outline import Outline
 
@@ -21,10 +22,6 @@ _PLAUSIBLE = 2  # enough beside a subtotal; the cost of an unexplained row in a 
 _USUAL = 1  # the odds that totals have for standing at an end
 _FEW = 4  # rows, as in 0, 1, 2, 3
 _TOWERING = 4  # times any other value
-_ROUNDED = 8  # a value with no more significant digits was rounded
-_WHOLE = 1e-6  # how near to a whole number its digits then come, as a float
-_EXACT = 1e-7  # the relative error of a computed sum, float32's included
-_NEARLY_HALF = 0.02  # a rounded total is within this share of half its column's sum
 FOOT = 10  # the most rows of statistics that stand together
 
 
@@ -32,13 +29,13 @@ FOOT = 10  # the most rows of statistics that stand together
 def summary_rows(table: Outline, count_labels: Callable[[Outline], int]) -> np.ndarray:
     """A mask of the summaries. The surest go first, since a grand total leaves out subtotals."""
     found = np.zeros(len(table), bool)
-    if _is_plainly_free(table):
+    if is_plainly_free(table.values.T, table.counts.T):
         return found
     while len(left := np.flatnonzero(~found)) > 2:
         best = (float(_CONVINCING), list[int]())
         for order in (left, left[::-1]):  # a summary stands below its group, or above it
             rest = table[order]
-            groups = (*_subtotals(rest, "sum"), *_subtotals(rest, "mean"))
+            groups = [each for name in may_have_subtotals(rest) for each in _subtotals(rest, name)]
             for score, places in (*_feet(rest), *groups, *_strays(rest)):
                 score += _CONVINCING * count_labels(rest[np.array(places)])
                 best = max(best, (score, order[places].tolist()), key=lambda s: (s[0], len(s[1])))
@@ -48,40 +45,15 @@ def summary_rows(table: Outline, count_labels: Callable[[Outline], int]) -> np.n
     return found
 
 
-def _is_plainly_free(table: Outline) -> bool:
-    """A quick acquittal for computed data, which programs fit many times over.
-
-    Where a column has no rounded value, a sum or a mean in it is exact, and so cheap to rule out.
-    """
-    shifted = table.values * 10 ** (_ROUNDED - 1 - np.floor(np.log10(abs(table.values))))
-    if not len(unrounded := np.flatnonzero((abs(shifted - np.rint(shifted)) > _WHOLE).all(0))):
-        return False
-    k = unrounded[-1]
-    values, sums, counts = table.values[:, k], table.sums, table.counts[:, k]
-    totals = sums.sum(0)
-    half, sizes = abs(2 * table.values - totals) <= _NEARLY_HALF * abs(totals), abs(table.values)
-    # About a mean of 0, some row is half the sum by chance. A total is so in every column, or
-    # dwarfs the rest, or stands at an end.
-    is_whole = (half | (table.counts == 0)).all(1)
-    if is_whole.any() or half[[0, -1]].any() or (half & (sizes == np.fmax.reduce(sizes))).any():
-        return False
-    # With the row itself, a group that it closes has twice its sum and the same mean.
-    down, seen = sums[:, k].cumsum(), counts.cumsum()
-    up, left = totals[k] - down + sums[:, k], seen[-1] - seen + counts
-    means = np.full(len(values) - 1, totals[k] / seen[-1])
-    closing = np.array([down[1:] / 2, down[1:] / seen[1:], means]) / values[1:]
-    opening = np.array([up[:-1] / 2, up[:-1] / left[:-1]]) / values[:-1]
-    return bool(abs(np.vstack([closing, opening]) - 1).min(initial=1) > _EXACT)
-
-
 def _explain(rows: Outline, group: Outline) -> list[float | None]:
     """For each row, the odds if it is a statistic of the group that no earlier row gave."""
     values = statistics(group, np.array([len(group)]))
     hits, scores = matches(rows, values), list[float | None]()
+    alike = int(matches(group, values).any(0).sum())
     for k in range(len(rows)):
         j = hits[:, k].argmax()
         scores.append(
-            odds(rows[k : k + 1], group, STATISTICS[j], values[j, 0]) if hits[j, k] else None
+            odds(rows[k : k + 1], group, STATISTICS[j], values[j, 0], alike) if hits[j, k] else None
         )
         hits[j] &= not hits[j, k]
     return scores

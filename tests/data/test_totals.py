@@ -201,3 +201,15 @@ def test_an_exact_curve_is_never_taken_for_a_summary(digits):
         y = rng.choice([0, 1]) + 3 * curve((x - rng.choice([0, 2, 5])) / rng.choice([0.375, 1, 4]))
         table = np.column_stack([x, y.round(digits)])
         assert len(observations(table)) == len(table)
+
+
+def test_small_counts_that_happen_to_equal_the_quartiles_are_observations():
+    draws = np.random.default_rng(0).geometric(0.2, (1000, 200)) - 1
+    for column in draws[[516, 517, 518, 923, 924, 925]]:
+        assert len(observations(column[:, None])) == len(column)
+
+
+def test_a_description_of_small_counts_is_still_dropped():
+    counts = np.random.default_rng(0).geometric(0.2, 200) - 1
+    foot = pd.Series(counts).describe().round(2)
+    assert observations(np.r_[counts, foot][:, None]).ravel().tolist() == counts.tolist()

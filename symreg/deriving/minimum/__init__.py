@@ -6,16 +6,17 @@ from symreg.deriving import design
 from symreg.deriving.claims import GradientSteps, follows, solution_of, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.least_squares import LeastSquares, least_squares_in, normal_equations
-from symreg.deriving.minimum import closed_form, open_form, stationary
+from symreg.deriving.minimum import closed_form
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Heading, say
 
 
 def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
-    if context.problem.has_arrays and not context.problem.array_squares:
-        return (yield from open_form.sections(context, gradient))
-    if not (context.problem.array_squares or context.problem.is_quadratic):
-        found = yield from stationary.sections(context, gradient)
+    problem = context.problem
+    if not problem.array_squares and (problem.has_arrays or not problem.is_quadratic):
+        from symreg.deriving.minimum import open_form, stationary
+
+        found = None if problem.has_arrays else (yield from stationary.sections(context, gradient))
         return found or (yield from open_form.sections(context, gradient))
     system = least_squares_in(context, context.problem.theta)
     if closed_form.is_singular(context, system):

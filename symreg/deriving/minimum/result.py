@@ -1,13 +1,18 @@
 """What the main derivation establishes, which is all that a topic may build on."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from symreg.core import tree as t
 from symreg.deriving.claims import GradientSteps
 from symreg.deriving.design import MatrixForm
 from symreg.deriving.least_squares import LeastSquares
-from symreg.deriving.predictor import Stacked
+
+if TYPE_CHECKING:
+    from symreg.deriving.predictor import Stacked
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,8 @@ def _levers(design: Chain, theta: np.ndarray, rows: Rows) -> np.ndarray:
 
 
 def _leverage(design: Chain, levers: np.ndarray, theta: np.ndarray, block: Block) -> np.ndarray:
-    return np.minimum(np.square(design.matrix(theta, block) @ levers).sum(axis=1), MOST_LEVERAGE)
+    whitened = levers.T @ design.matrix(theta, block).T
+    return np.minimum(np.einsum("kn,kn->n", whitened, whitened), MOST_LEVERAGE)
 
 
 def _left_out(parts: _Parts, levers: np.ndarray, theta: np.ndarray, block: Block) -> np.ndarray:
@@ -88,7 +89,8 @@ def left_out(
 
     def of_block(block: Block) -> tuple[np.ndarray, np.ndarray]:
         leverage = _leverage(design, levers, theta, block) if design else np.zeros(len(block[0]))
-        return parts.whitened(theta, block) @ factor.T / (1 - leverage[:, None]), leverage
+        shifts = factor @ (factor.T @ parts.scores.matrix(theta, block).T)
+        return (shifts / (1 - leverage)).T, leverage
 
     return of_block
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -114,12 +113,12 @@ def _one_step(fit: Estimates, errors: np.ndarray) -> np.ndarray:
     for start in range(0, rows.count, SLICE):
         part = tuple(values[start : start + SLICE] for values in block)
         shifts, leverage = effects(part)
-        moved.append(abs(shifts / errors).max(axis=1))
+        moved.append(abs(shifts.T / errors[:, None]).max(axis=0))
         if square is not None:
             squares = columns(problem, (square,), theta, part)[:, 0]
             shares.append([squares, squares / (1 - leverage)])
     if square is None:
         return np.concatenate(moved)
     squares, lost = np.hstack(shares)
-    scatter = _scatter(1 - lost / math.fsum(squares), rows.count - len(theta))
+    scatter = _scatter(1 - lost / squares.sum(), rows.count - len(theta))
     return np.concatenate(moved) / scatter

@@ -216,7 +216,7 @@ class _Search:
 
 
 def _ordered(block: Block) -> Block:
-    order = np.argsort(block[0], kind="stable")
+    order = np.argsort(block[0])
     return tuple(column[order] for column in block)
 
 

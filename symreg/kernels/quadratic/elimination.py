@@ -31,6 +31,7 @@ ROUNDING = 1e-29
 SPANNED = 1e-24  # of Σ1², what is left if shares written to 12 digits add up to 1
 INVOLVED = 1e-9  # a term with less of a dependence than this is in it only by rounding
 LONGEST = 1200  # bits: fractions grow with each pivot, and longer ones are rounded
+_BAND = 12_000  # entries that are updated together, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
             continue
         weakest = min(weakest, share)
         row = work[k, k + 1 :] / work[k, k]
-        work[:, k + 1 :] = work[:, k + 1 :] - work[:, k : k + 1] * row
+        _subtract_multiples(work, k, row)
         work[k, k + 1 :] = row
         length = np.sqrt(abs(column[k]))
         factor[k, k:] = length * np.concatenate([[1.0], rounded(row[:-1])])
@@ -79,6 +80,17 @@ def eliminate(form: Precise, terms: Form) -> Elimination:
     idle = np.flatnonzero(np.abs(rounded(solution)) * lengths[:size] < noise(form) * lengths[size])
     solution[idle] = zeros(form, len(idle))
     return Elimination(solution, remainder, factor, inverse, flat, exact, weakest, work)
+
+
+def _subtract_multiples(work: Precise, k: int, row: Precise) -> None:
+    """Clear column k. Below the pivot the matrix is symmetric, so its upper triangle will do."""
+    step = max(_BAND // len(row), 1)
+    for start in range(0, k, step):
+        band = slice(start, min(start + step, k))
+        work[band, k + 1 :] = work[band, k + 1 :] - work[band, k : k + 1] * row
+    for start in range(k + 1, len(work), step):
+        band = slice(start, start + step)
+        work[band, start:] = work[band, start:] - work[k, band][:, None] * row[start - k - 1 :]
 
 
 def constant_combination(sums: Sums, terms: Form) -> np.ndarray | None:

@@ -1,0 +1,72 @@
+"""Quick proofs that a table has no summary rows, so that most tables are spared the search."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symreg.data.coincidence import slack
+from symreg.data.outline import Outline
+
+_ROUNDED = 8  # a value with no more significant digits was rounded
+_WHOLE = 1e-6  # how near to a whole number its digits then come, as a float
+_EXACT = 1e-7  # the relative error of a computed sum, float32's included
+_NEARLY_HALF = 0.02  # a rounded total is within this share of half its column's sum
+
+Columns = Sequence[np.ndarray] | np.ndarray
+
+
+@np.errstate(all="ignore")
+def is_plainly_free(columns: Columns, counts: Columns | None = None) -> bool:
+    """For computed data, which programs fit many times over. `counts` are those of an outline.
+
+    Where a column has no rounded value, a sum or a mean in it is exact, and so cheap to rule out.
+    """
+    k = next((k for k in reversed(range(len(columns))) if _is_unrounded(columns[k])), None)
+    if k is None or len(values := np.ascontiguousarray(columns[k])) < 2:
+        return False
+    each = 1 if counts is None else counts[k]
+    sums = values if counts is None else values * each
+    down, seen = sums.cumsum(), np.arange(1.0, len(values) + 1) if counts is None else each.cumsum()
+    total = down[-1]
+    # About a mean of 0, some row is half the sum by chance. A total is so in every column, or
+    # dwarfs the rest, or stands at an end.
+    if len(half := (abs(values - total / 2) <= _NEARLY_HALF / 2 * abs(total)).nonzero()[0]):
+        if half[0] == 0 or half[-1] == len(values) - 1 or abs(values).argmax() in half:
+            return False
+        for j, column in enumerate(columns):
+            whole = np.nansum(column if counts is None else column * counts[j])
+            half = half[~(abs(2 * column[half] - whole) > _NEARLY_HALF * abs(whole))]
+        if len(half):
+            return False
+    # With the row itself, a group that it closes has twice its sum and the same mean.
+    up, found = total - down + sums, np.empty((5, len(values)))
+    found[0], found[1], found[2] = down / 2, down / seen, total / seen[-1]
+    found[3], found[4] = up / 2, up / (seen[-1] + each - seen)
+    found[:3, 0] = found[3:, -1] = np.inf  # the first row closes no group, and the last opens none
+    found -= values
+    return bool((np.abs(found, out=found) > _EXACT * abs(values)).all())
+
+
+def _is_unrounded(column: np.ndarray) -> bool:
+    if float(f"{column[0]:.{_ROUNDED}g}") == column[0]:
+        return False
+    shifted = column * 10 ** (_ROUNDED - 1 - np.floor(np.log10(abs(column))))
+    return bool(abs(shifted - np.rint(shifted)).min() > _WHOLE)
+
+
+def may_have_subtotals(table: Outline) -> list[str]:
+    """Of "sum" and "mean", those by which some row may close a group that starts the table.
+
+    The group starts at the first row, or at the second if a grand total stands above it.
+    """
+    values, digits, counts = table.values.T, table.digits.T, table.counts.T
+    sums = np.where(counts, values, 0) * counts
+    # The rows before each row: with the first, and without it.
+    before, seen = (np.array([a, a - b[:, :1]]) for b in (sums, counts) for a in [b.cumsum(1) - b])
+    found = []
+    for name, statistic, drift in (("sum", before, np.inf), ("mean", before / seen, 0)):
+        is_off = abs(values - statistic) > slack(values, digits, drift) + _EXACT * abs(statistic)
+        closes = ~is_off.any(1) & (table.rows > 0)
+        if closes[0, 1:].any() or closes[1, 2:].any():
+            found.append(name)
+    return found
