@@ -77,7 +77,7 @@ def line() -> Iterator[Result]:
     np.testing.assert_allclose(fit().theta, reached, rtol=1e-9)
     (mine,) = best(fit)
     case = "Line, 10⁶ rows: 10,000 descent steps"
-    yield Result(case, mine, "jitted JAX loop", peer, 1000, "with the pass over the data")
+    yield Result(case, mine, "jitted JAX loop", peer, note="with the pass over the data")
 
 
 def standard_errors() -> Iterator[Result]:

@@ -159,7 +159,7 @@ class Bound:
             return None
         from symreg.kernels.arrays.bound import vector_bound
 
-        return vector_bound(self._problem, self._block)
+        return vector_bound(self._problem, self._block, self._compiled)
 
     def _predictions(self, theta: Any) -> np.ndarray:
         return self._runner("predict").rows(self._checked(theta))[0]

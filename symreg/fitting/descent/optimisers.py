@@ -88,7 +88,7 @@ class QuadraticOptimiser:
         gradient = loop.wide_gradient if size > _WIDE else loop.quadratic_gradient
         each = size + 30 + size**2 // 1000 if size > _WIDE else (size + 3) ** 2  # a step's work
         self._work += stride * records * each
-        heavy = self.objective.count >= _LARGE or self._work > 3_000_000
+        heavy = self._work > 3_000_000
         descend = loop.compiled(loop.quadratic_gradient) if heavy else loop.descending(gradient)
         path = np.empty((records, size))
         moving = descend(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,9 @@ from symreg.kernels.arrays.wide import rewritten_block, with_vectors
 from symreg.kernels.bound import Bound, Kernel, real_array
 from symreg.kernels.interpreter import Block
 from symreg.kernels.programs import Order, Part
+
+if TYPE_CHECKING:
+    from symreg.kernels.compiled.tiles.runner import Tiled
 
 MAX_HESSIAN = 10_000  # entries of the parameters: their Hessian then takes 800 MB
 
@@ -42,6 +45,7 @@ class ArrayBound(Bound):
         self._block = tuple(np.asarray(values, float) for values in block)
         self._sizes = known_sizes(problem, self._block)
         self._runners: dict[Any, Any] = {}
+        self._kept: dict[Any, np.ndarray] = {}
         self.parameters, self.n = problem.parameters, self._sizes.get(t.COUNT, 0)
 
     @cached_property
@@ -61,19 +65,40 @@ class ArrayBound(Bound):
         return (point.names or self.layout).named(point.layout.join(point.arrays))
 
     def value(self, theta: Any) -> float:
-        return float(self._run(0, self._point(theta))[0])
+        return self.derivatives(theta, 0)[0]
 
     def value_and_grad(self, theta: Any) -> tuple[float, Any]:
-        value, gradient = self.derivatives(theta, 1)
-        return value, gradient
+        return self.derivatives(theta, 1)
 
     def derivatives(self, theta: Any, order: Order) -> tuple[Any, ...]:
-        point = self._point(theta)
-        _check_order(order, point.layout)
-        found = _assembled(self._run(order, point), point.layout)
-        if point.names and order:
-            return found[0], point.names.named(found[1]), *found[2:]
-        return found
+        if type(theta) is np.ndarray or not isinstance(theta, Mapping):
+            return self._derivatives(self._flat(theta), order, self.layout, self._sizes)
+        arrays, sizes, layout, names = self._point(theta)
+        value, *rest = self._derivatives(layout.join(arrays), order, layout, sizes)
+        return (value, names.named(rest[0]), *rest[1:]) if names and rest else (value, *rest)
+
+    def _derivatives(
+        self, flat: np.ndarray, order: Order, layout: Layout, sizes: Known
+    ) -> tuple[Any, ...]:
+        """A result that is not finite is left to NumPy, whose functions know every special case."""
+        if (key := ("tiled", order, layout.shapes)) not in self._runners:
+            _check_order(order, layout)
+            self._runners[key] = self._tiled(order, layout, sizes)
+        if (tiled := self._runners[key]) and (found := tiled.run(flat)):
+            (value, out), end = found, len(flat) + 1
+            if order == 2:
+                return value, out[1:end], out[end:].reshape(end - 1, -1)
+            return (value, out[1:]) if order else (value,)
+        return _assembled(self._run(order, _Point(layout.split(flat), sizes, layout, None)), layout)
+
+    def _tiled(self, order: Order, layout: Layout, sizes: Known) -> Tiled | None:
+        """Only on request: putting the data in panels costs more than one pass saves."""
+        if not (self._compiled and self.n and order in (0, 1, 2)):
+            return None
+        from symreg.kernels.compiled.tiles.runner import Tiled, plan_for
+
+        plan = plan_for(array_program(self._problem, order), sizes, layout)
+        return plan and Tiled(plan, self._block, self.n, self._kept)
 
     def _predictions(self, theta: Any) -> np.ndarray:
         return self._run("predict", self._point(theta))[0]
@@ -102,13 +127,16 @@ class ArrayBound(Bound):
             arrays, sizes = by_name(self._problem, theta, self._sizes)
             layout = layout_of(self._problem, sizes)
             return _Point(arrays, sizes, layout, layout)
-        layout, flat = self.layout, real_array(theta)
-        if flat is None or flat.shape != (layout.size,):
+        return _Point(self.layout.split(self._flat(theta)), self._sizes, self.layout, None)
+
+    def _flat(self, theta: Any) -> np.ndarray:
+        size, flat = self.layout.size, real_array(theta)
+        if flat is None or flat.shape != (size,):
             raise OptionError(
                 f"theta must map each of {self._problem.parameter_list} to its value, "
-                f"or be a flat list of their {layout.size:,} real numbers."
+                f"or be a flat list of their {size:,} real numbers."
             )
-        return _Point(layout.split(flat), self._sizes, layout, None)
+        return flat
 
 
 class WideBound(ArrayBound):
@@ -116,7 +144,12 @@ class WideBound(ArrayBound):
 
     def __init__(self, problem: Problem, block: Block, compiled: bool | None = None) -> None:
         super().__init__(problem, block, compiled)
-        self._whole = vector_bound(problem, self._block)
+        self._whole = vector_bound(problem, self._block, compiled)
+
+    def _derivatives(
+        self, flat: np.ndarray, order: Order, layout: Layout, sizes: Known
+    ) -> tuple[Any, ...]:
+        return self._whole.derivatives(flat, order)
 
     def _run(self, part: Part, point: _Point) -> list[np.ndarray]:
         return self._whole._run(part, point)
@@ -126,11 +159,11 @@ class WideBound(ArrayBound):
         return self._whole._point(own.layout.join(own.arrays))._replace(names=own.names)
 
 
-def vector_bound(problem: Problem, block: Block) -> ArrayBound:
+def vector_bound(problem: Problem, block: Block, compiled: bool | None) -> ArrayBound:
     """The same functions of a flat theta, for a problem that `with_vectors` rewrites."""
     found = with_vectors(problem)
     assert found
-    return ArrayBound(found[0], rewritten_block(problem, block))
+    return ArrayBound(found[0], rewritten_block(problem, block), compiled)
 
 
 def _check_order(order: Order, layout: Layout) -> None:

@@ -64,7 +64,7 @@ class Layout:
         ends = accumulate(map(prod, self.shapes), initial=0)
         return tuple(slice(*pair) for pair in pairwise(ends))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.spans[-1].stop
 

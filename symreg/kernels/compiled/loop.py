@@ -63,7 +63,7 @@ def loop_source(program: Program, inputs: Sequence[Op], lanes: int) -> str:
     return "\n".join([*functions, *declarations])
 
 
-def _compute(steps: Sequence[Op | Branch], values: dict[Op, Vector], body: Body) -> None:
+def compute(steps: Sequence[Op | Branch], values: dict[Op, Vector], body: Body) -> None:
     for step in steps:
         if isinstance(step, Branch):
             values |= _where_chosen(step, values, body)
@@ -75,7 +75,7 @@ def _where_chosen(branch: Branch, values: dict[Op, Vector], body: Body) -> dict[
     """A branch's results, which are not computed for a vector in which no row chooses it."""
 
     def results() -> list[Vector]:
-        _compute(branch.steps, inside := dict(values), body)
+        compute(branch.steps, inside := dict(values), body)
         return [inside[step] for step in branch.results]
 
     chosen = reduce(or_, (values[a] < values[b] for a, b in branch.tests))
@@ -112,7 +112,7 @@ def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
 
 def _written_out(formula: Formula, x: Op, values: dict[Op, Vector], body: Body) -> Vector:
     result = formula(Term(x)).op
-    _compute(in_order([result], values.__contains__), values, body)
+    compute(in_order([result], values.__contains__), values, body)
     return values[result]
 
 
@@ -120,7 +120,7 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     """Rows start..stop. The last vector steps back to stay in bounds, and skips what it repeats."""
     steps = in_order(program.outputs, set(inputs).__contains__)
     values: dict[Op, Vector] = {}
-    _compute([step for step in steps if not (step.by_row or step.late)], values, body)
+    compute([step for step in steps if not (step.by_row or step.late)], values, body)
     columns = [body.load("%job", k, "ptr") for k in range(2, len(inputs) + 2)]
     length = body.load("%job", 0, "i64")
     last = body.let(f"sub i64 {length}, {body.lanes}")
@@ -133,7 +133,7 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     if program.is_table:
         found = branches(program.outputs, values)
         for k, step in enumerate(program.outputs):
-            _compute(scheduled([step], found, values), values, body)
+            compute(scheduled([step], found, values), values, body)
             place = body.at(body.at("%out", body.let(f"mul i64 {length}, {k}")), row)
             body.lines.append(f"store {values[step]}, ptr {place}, align 8")
     else:
@@ -149,19 +149,18 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
         terms = elementary.log1p(vector) if _is_multiplied(step, body) else vector
         body.lines.append(f"store double {terms.total()}, ptr {body.at('%out', k)}")
     head = "void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr noalias %out)"
-    return _function(head, [*body.lines, "ret void"])
+    return definition(head, [*body.lines, "ret void"])
 
 
 def _running_sums(program: Program, values: dict[Op, Vector], body: Body, row: str) -> list[Vector]:
     """Each sum, with the terms of one more vector of rows."""
-    lanes = Vector(body, f"<{', '.join(f'i64 {k}' for k in range(body.lanes))}>", WHOLE)
-    repeated = lanes < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
+    repeated = body.lane_numbers() < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
     uses = Counter(factor for step in program.sums for factor in step.args)
     found = branches(list(uses), values)
     sums = []
     for k, step in enumerate(program.sums):
         # Each term is added as soon as it is known, which keeps few values in registers.
-        _compute(scheduled(step.args, found, values), values, body)
+        compute(scheduled(step.args, found, values), values, body)
         so_far = Vector(body, f"%sum{k}")
         # Repeated rows are zeroed in the factor that most sums share, such as the residual.
         shared, *other = sorted(step.args, key=lambda factor: -uses[factor])
@@ -190,17 +189,17 @@ def _finish(program: Program, body: Body) -> str:
     """Store all outputs but the first, and return that; or NaN, if any of them is not finite."""
     head = "double @finish(ptr %job, ptr %theta, ptr %sums, ptr noalias %out)"
     if program.is_table:
-        return _function(head, ["ret double 0.0"])
+        return definition(head, ["ret double 0.0"])
     values = {step: body.spread(body.load("%sums", k)) for k, step in enumerate(program.sums)}
-    _compute(program.final_steps, values, body)
+    compute(program.final_steps, values, body)
     first, *rest = (values[output] for output in program.outputs)
     for k, vector in enumerate(rest):
         body.lines.append(f"store double {vector.first()}, ptr {body.at('%out', k)}")
         first = vector.fused(0, first)
     body.lines.append(f"ret double {first.first()}")
-    return _function(head, body.lines)
+    return definition(head, body.lines)
 
 
-def _function(head: str, lines: list[str]) -> str:
+def definition(head: str, lines: list[str]) -> str:
     # Without alignstack, each vector that is spilt would straddle two cache lines.
     return "\n".join([f"define internal {head} nounwind alignstack(64) {{", "entry:", *lines, "}"])

@@ -7,13 +7,13 @@ most of a second, so even a first gradient can come from machine code.
 import math
 from functools import lru_cache
 
-import llvmlite.binding as llvm
 import numpy as np
 
 from symreg.kernels.compiled.builtin import builtin
 from symreg.kernels.compiled.loop import MOST_AT_ONCE, SEGMENT, loop_source
+from symreg.kernels.compiled.processor import engine_for, host
 from symreg.kernels.compiled.tuning import for_speed, hoisted, without_idle_guards
-from symreg.kernels.cores import workers
+from symreg.kernels.cores import on_threads
 from symreg.kernels.interpreter import Block, Interpreted
 from symreg.kernels.program import Op, Program, in_order
 
@@ -29,16 +29,8 @@ class _Machine:
         fast = without_idle_guards(fast, finite)
         steps = in_order(fast.outputs, kept.__contains__)
         self.inputs = [step for step in steps if step.name == "column" or step in kept]
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        features = llvm.get_host_cpu_features()
-        target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-            cpu=llvm.get_host_cpu_name(), features=features.flatten(), jit=True
-        )
-        lanes = (8 if features.get("avx512f") else 4) * _registers(fast)
-        module = llvm.parse_assembly(loop_source(fast, self.inputs, lanes))
-        engine = llvm.create_mcjit_compiler(module, target)
-        engine.finalize_object()
+        lanes = host().lanes * _registers(fast)
+        engine = engine_for(loop_source(fast, self.inputs, lanes), host())
         self.whole = builtin(engine, "whole")
         self.finish = builtin(engine, "finish")
         self.segments = builtin(engine, "segments")
@@ -114,15 +106,7 @@ class Compiled(Interpreted):
             return self._fill(theta, parts).sum(axis=0)
 
     def _fill(self, theta: np.ndarray, out: np.ndarray) -> np.ndarray:
-        work = (self._job, theta, np.zeros(1, np.int64), out)
-        pool, cores = workers()
+        taken = np.zeros(1, np.int64)
         # A worker's task holds `self`, and so the columns, even if this thread is interrupted.
-        tasks = [pool.submit(self._segments, *work) for _ in range(min(cores - 1, self._helpers))]
-        self._segments(*work)
-        for task in tasks:
-            if not task.cancel():
-                task.result()
+        on_threads(lambda: self._machine.segments(self._job, theta, taken, out), self._helpers)
         return out
-
-    def _segments(self, *work: np.ndarray) -> None:
-        self._machine.segments(*work)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from symreg.core.function_table import COMPARISONS
 from symreg.kernels.program import ONE, Op, Program, in_order, op
 
-_MOST_HOISTED = 4  # columns, so that memory does not grow with rows × parameters
-_ARITHMETIC = ("column", "add", "sub", "mul", "neg", "abs", "max", "min", "where", *COMPARISONS)
+MOST_HOISTED = 4  # columns, so that memory does not grow with rows × parameters
+ARITHMETIC = ("column", "add", "sub", "mul", "neg", "abs", "max", "min", "where", *COMPARISONS)
 
 
 def for_speed(program: Program) -> Program:
@@ -38,9 +38,9 @@ def hoisted(program: Program) -> list[Op]:
     """The costly functions of the data alone, which are worth keeping as columns."""
 
     def costly(step: Op) -> bool:
-        return step.by_row and not step.moving and step.name not in _ARITHMETIC
+        return step.by_row and not step.moving and step.name not in ARITHMETIC
 
-    return list(filter(costly, in_order(program.outputs, costly)))[:_MOST_HOISTED]
+    return list(filter(costly, in_order(program.outputs, costly)))[:MOST_HOISTED]
 
 
 def without_idle_guards(program: Program, finite: Sequence[Op]) -> Program:
@@ -51,7 +51,7 @@ def without_idle_guards(program: Program, finite: Sequence[Op]) -> Program:
         idle = step.name == "times" and step.moving and step.args[1] in safe
         name = "mul" if idle else step.name
         new[step] = op(name, *(new[arg] for arg in step.args), value=step.value)
-        if not step.by_row or (name in _ARITHMETIC and safe.issuperset(step.args)):
+        if not step.by_row or (name in ARITHMETIC and safe.issuperset(step.args)):
             safe.add(step)
     return _renewed(program, new)
 

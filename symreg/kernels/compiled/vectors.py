@@ -45,6 +45,38 @@ class Body:
         )
         return [Vector(self, self.let(phi)) for phi in phis]
 
+    def loop(
+        self,
+        start: object,
+        stop: object,
+        step: int,
+        initial: list[Vector],
+        turn: Callable[[str, list[Vector]], list[Vector]],
+    ) -> list[Vector]:
+        """A loop of at least one turn, in which each turn hands some vectors to the next."""
+        name = f"loop{next(self._numbers)}"
+        self.lines += [f"br label %{name}.in", f"{name}.in:", f"br label %{name}", f"{name}:"]
+        top, outside = len(self.lines), dict(self._names)
+        carried = [Vector(self, f"%{name}.{k}", v.kind) for k, v in enumerate(initial)]
+        results = turn(f"%{name}.i", list(carried))
+        self._names = outside  # what a turn has read from memory may since have changed
+        self.lines[top:top] = [
+            f"%{name}.i = phi i64 [{start}, %{name}.in], [%{name}.next, %{name}.end]",
+            *(
+                f"{v.name} = phi {self.type(v.kind)} "
+                f"[{a.name}, %{name}.in], [{b.name}, %{name}.end]"
+                for v, a, b in zip(carried, initial, results, strict=True)
+            ),
+        ]
+        self.lines += [f"br label %{name}.end", f"{name}.end:"]
+        self.lines.append(f"%{name}.next = add nsw i64 %{name}.i, {step}")
+        self.lines.append(f"%{name}.more = icmp slt i64 %{name}.next, {stop}")
+        self.lines += [f"br i1 %{name}.more, label %{name}, label %{name}.out", f"{name}.out:"]
+        return results
+
+    def lane_numbers(self) -> Vector:
+        return Vector(self, f"<{', '.join(f'i64 {k}' for k in range(self.lanes))}>", WHOLE)
+
     def constant(self, value: float, kind: str = REAL) -> Vector:
         lane = f"0x{struct.pack('>d', value).hex()}" if kind == REAL else value
         return Vector(self, f"splat ({kind} {lane})", kind)
@@ -61,12 +93,18 @@ class Body:
     def load(self, array: str, index: object, kind: str = REAL) -> str:
         return self.let(f"load {kind}, ptr {self.at(array, index, kind)}")
 
+    def prefetch(self, address: str, nearness: int = 3) -> None:
+        """Ask for a line of memory: into the first cache, or with a nearness of 2 the second."""
+        self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
+        call = f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 {nearness}, i32 1)"
+        if call not in self._names:
+            self._names[call] = ""
+            self.lines.append(call)
+
     def vector_at(self, address: str) -> Vector:
         """It asks for later rows too, since the processor itself follows only a few columns."""
-        self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
         for ahead in range(64, 64 + self.lanes, 8):
-            later = self.at(address, ahead)
-            self.lines.append(f"call void @llvm.prefetch.p0(ptr {later}, i32 0, i32 3, i32 1)")
+            self.prefetch(self.at(address, ahead))
         return Vector(self, self.let(f"load {self.type()}, ptr {address}, align 8"))
 
 

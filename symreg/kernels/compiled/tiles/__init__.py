@@ -1,0 +1,1 @@
+"""An array program as machine code that takes the rows in tiles, and reads the data once."""

@@ -1,0 +1,100 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from symreg.api.model import prepare
+from symreg.kernels import bind_block
+from symreg.kernels.arrays.interpreter import Interpreted
+from symreg.kernels.compiled.processor import host
+from symreg.kernels.compiled.tiles import runner
+
+# Each is a model, its loss, the kind of its response, and the parameter that gives a hidden size.
+MODELS = [
+    ("y = sigmoid(w @ x + b)", "bce + norm(w)^2", "bits", None),
+    ("y = softmax(W @ x + b)", "cross_entropy", "classes", None),
+    ("h = tanh(W @ x + b); y = v @ h + c", "sse", "real", "b"),
+    ("h = relu(W @ x + b); y = softmax(V @ h)", "cross_entropy", "classes", "b"),
+    ("y ~ NegativeBinomial(exp(w @ x + b), exp(s))", None, "classes", None),
+    ("y = Phi(w @ x + b)", "bce", "bits", None),
+    ("y = x^T Q x + w @ x", "sqrt(mean(u*residual^2))", "real", None),
+    ("y = logsumexp(W @ x + b)", "mean(log(1 + residual^2))", "real", "b"),
+    ("y = W @ x + b", "sum(norm(residual))", "vector", None),
+    ("y = w @ log(1 + x^2) + (exp(k*u) - 1)/(k*u)", "huber(1)", "real", None),
+    ("y = a @ exp(-(W @ x)^2)", "mse + trace(W^T W)", "real", "a"),
+]
+
+
+def drawn(case, seed):
+    """Compiled and interpreted, at sizes that leave every kind of remainder."""
+    (model, loss, kind, hidden), rng = case, np.random.default_rng(seed)
+    n = int(rng.choice([7, 16, 31, 32, 33, 129, 257, 700]))
+    p, k, m = (int(rng.integers(*limits)) for limits in ((1, 15), (2, 8), (2, 15)))
+    y = {
+        "bits": np.arange(n) % 2,
+        "classes": np.arange(n) % k,
+        "real": rng.normal(size=n),
+        "vector": rng.normal(size=(n, k)),
+    }
+    data = {"x": rng.normal(size=(n, p)), "u": rng.uniform(0.1, 2, n), "y": y[kind]}
+    options = ({"loss": loss} if loss else {}) | ({"shape": {hidden: m}} if hidden else {})
+    problem, rows = prepare(model, data, **options)
+    pair = [bind_block(problem, rows.load(), compiled=compiled) for compiled in (True, False)]
+    return *pair, rng.normal(size=pair[0].layout.size) / 3
+
+
+def assert_compiled_equals_interpreted(case, seed, orders, monkeypatch):
+    compiled, interpreted, theta = drawn(case, seed)
+    wanted = interpreted.derivatives(theta, max(orders))
+    for order in orders:
+        compiled.derivatives(theta, order)
+        with monkeypatch.context() as patch:
+            patch.delattr(Interpreted, "run")  # so that no fault is hidden by falling back
+            found = compiled.derivatives(theta, order)
+        for ours, theirs in zip(found, wanted[: order + 1], strict=True):
+            assert_allclose(ours, theirs, rtol=1e-10, atol=1e-12 * np.abs(theirs).max())
+
+
+@pytest.mark.parametrize("k", range(len(MODELS)))
+def test_tiled_loops_equal_the_interpreter(k, monkeypatch):
+    assert_compiled_equals_interpreted(MODELS[k], k, [1, 2] if k < 3 else [1], monkeypatch)
+
+
+@pytest.mark.parametrize("k", range(3))
+def test_they_do_with_narrower_and_fewer_registers(k, monkeypatch):
+    monkeypatch.setattr(runner, "host", lambda: host()._replace(lanes=4, registers=16))
+    assert_compiled_equals_interpreted(MODELS[k], 100 + k, [2 - k % 2], monkeypatch)
+
+
+def test_threads_share_the_rows_and_give_one_result():
+    rng = np.random.default_rng(0)
+    x, y, theta = rng.normal(size=(20_001, 41)), rng.integers(0, 2, 20_001), rng.normal(size=41) / 9
+    problem, rows = prepare("y = sigmoid(w @ x)", {"x": x, "y": y}, loss="bce")
+    bound, p = bind_block(problem, rows.load(), compiled=True), 1 / (1 + np.exp(-x @ theta))
+    with ThreadPoolExecutor(3) as pool:
+        first, *others = pool.map(bound.hessian, [theta] * 6)
+    assert_allclose(first, x.T * p * (1 - p) @ x / len(x), atol=1e-14)
+    for other in others:
+        assert_array_equal(other, first.T)
+
+
+@pytest.mark.parametrize(
+    ("model", "theta"),
+    [
+        ("y = log(w @ x)", [1, 1]),  # the rows that fill up a panel have no logarithm
+        ("y = log(w @ x)", [1, -1]),
+        ("y = exp(w @ x)", [400, 400]),
+        ("y = exp(-(w @ x))", [400, 400]),
+        ("y = sin(w @ x)", [1e15, 1]),
+        ("y = tanh(w @ x)", [np.inf, 1]),
+        ("y = max(w @ x, 1)", [np.nan, 1]),
+        ("y = abs(w @ x)", [0, 0]),
+        ("y = logsumexp(w*x)", [800, -800]),
+    ],
+)
+def test_at_an_edge_they_give_what_the_interpreter_gives(model, theta):
+    data = {"x": np.array([[1.0, 2], [3, 1], [2, 2]]), "y": [1, 2, 3]}
+    problem, rows = prepare(model, data, shape={"w": 2})
+    ours, theirs = (bind_block(problem, rows.load(), compiled=c) for c in (True, False))
+    assert_allclose(*(np.hstack(bound.value_and_grad(theta)) for bound in (ours, theirs)), 1e-12)
