@@ -243,6 +243,12 @@ class Judge:
         first = outcome.false[0]
         if link.sign == "≈" and not link.has_numbers:
             return unchecked(line, "approximate")
+        response, leaves = self.known.problem.response, self.known.definitions.leaves
+        remodelled = (u for _, u in context.supposed if response in leaves(u.gap) - set(u.unknowns))
+        if "moment" in first.reading.notes and any(
+            leaves(first.gap) & set(u.unknowns) for u in remodelled
+        ):
+            return unchecked(line, "moment")  # the errors are no longer those of the model
         if link.is_conditional or self.needs_centring(link, first):
             return unchecked(line, "conditional")
         if link.has_numbers and not context.worlds.rows and self.depends_on_data(first, link):

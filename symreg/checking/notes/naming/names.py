@@ -259,6 +259,8 @@ def _free(reading: Reading, name: t.Name) -> t.Node:
     if not (declared := [u for u in declared if not u.row]):
         reading.notes.add("free")
         declared = _shaped(reading, free, name, bool(scripts))
+    elif name.shape and not declared[0].shape:
+        reading.notes.add("free")
     return indexed(reading, Meaning(reading.choose(("free", key), declared), "loose", scripts))
 
 
