@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from symreg.core.lexicon import fold
 from symreg.core.statements import parse_model
 from symreg.data import Rows, from_block
 from symreg.fitting import Fit, Settings, fit_problem
+from symreg.fitting.levels.solve import suits
 from symreg.fitting.questions.comparison import Comparison, compare
 from symreg.fitting.questions.derived import entry_symbols
 
@@ -32,8 +34,9 @@ def comparison(
     if "train" in fit.scores:
         raise OptionError("--against compares on all the rows, so it does not go with --split.")
     own, reading = with_options(model, options)
+    by_levels = partial(suits, settings=Settings())
     try:
-        problem, its_rows = prepare(alike(against, own), data, **reading)
+        problem, its_rows = prepare(alike(against, own), data, by_levels, **reading)
         problem.require_numbers()
         if its_rows is None or problem.response is None:
             raise OptionError("the other model needs a response, as y = a + b*x has.")

@@ -63,6 +63,8 @@ def export(
         if not isinstance(model, Fit):
             raise ModelError('export takes a fit, a Model, or text such as "y = m*x + b".')
         refuse_beside_fit(data, {key: value for key, value in options.items() if key != "inputs"})
+        if model.problem.grouping:
+            raise OptionError("a fit of so many levels has no code. Export its model and data.")
         problem, rows, fitted = model.problem, model.rows, tuple(model.theta.tolist())
     if rows:
         problem = with_outcomes(problem, rows.adjustments.outcomes)

@@ -7,11 +7,13 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from functools import partial
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 
 from symreg.api.against import comparison
+from symreg.api.apart import fit_apart
 from symreg.api.model import Model, Options, prepare
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
@@ -20,7 +22,9 @@ from symreg.document.blocks import Block
 from symreg.fitting import Fit, Settings, fit_problem
 from symreg.fitting.arrays.entries import entries_of
 from symreg.fitting.inference.covariance import checked_level
+from symreg.fitting.levels.solve import suits
 from symreg.fitting.questions.derived import entry_symbols
+from symreg.fitting.report.apart import Fits
 
 Bound = str | tuple[float | None, float | None]
 
@@ -29,7 +33,11 @@ class NotConverged(UserWarning):
     """A fit stopped short of the minimum."""
 
 
-def fit(
+@overload
+def fit(model: str | Model, data: Any = None, *, by: None = None, **options: Any) -> Fit: ...
+@overload
+def fit(model: str | Model, data: Any = None, *, by: str, **options: Any) -> Fits: ...
+def fit(  # type: ignore[misc]
     model: str | Model,
     data: Any = None,
     *,
@@ -47,11 +55,12 @@ def fit(
     report: Report = None,
     intervals: Literal["wald", "profile"] = "wald",
     against: str | Model | None = None,
+    by: str | None = None,
     level: float = 0.95,
     lang: str = "en",
     **options: Unpack[Options],
-) -> Fit:
-    """Fit a model to data, or minimise a bare objective.
+) -> Fit | Fits:
+    """Fit a model to data, or minimise a bare objective. With `by`, fit each level of a column.
 
     A result that has not converged is returned with a `NotConverged` warning. Parameters that the
     data do not determine, and descent that diverges, raise `MathError`.
@@ -59,33 +68,52 @@ def fit(
     checked_level(level)
     if intervals not in ("wald", "profile"):
         raise OptionError(f"--intervals takes wald or profile, not {quote(str(intervals))}.")
-    problem, rows = prepare(model, data, **options)
-    problem.require_numbers()
-    settings = Settings(
-        method=method,
-        start=start_values(problem, start),
-        bounds=_bounds(problem, {} if bounds is None else bounds),
-        rate=None if rate is None else _number(rate, "--rate"),
-        max_steps=_count(max_steps, "--max-steps"),
-        epochs=_count(epochs, "--epochs"),
-        batch_size=_count(batch_size, "--batch-size"),
-        seed=_count(seed, "--seed") or 0,
-    )
-    quantities = reported(problem, report)
-    result = fit_problem(problem, rows, settings, _shares(split), _count(folds, "--folds"))
-    result = replace(result, level=level, lang=lang, quantities=quantities, figures=_figures)
-    if against is not None:
-        found = comparison(result, rows, settings, against, (model, data, options))
-        result = replace(result, comparison=found)
-    if intervals == "profile" and result.converged:
-        result = replace(result, intervals=intervals)
-        result.profile.allowance(level)  # a loss that has no profile is refused now
-    if predict is not None:
-        given: dict[str, Any] = {k: v for k, v in options.items() if k in ("encoding", "decimal")}
-        result = replace(result, predictions=result.predict(predict, **given))
-    if not result.converged:
-        warnings.warn(f"not converged: {result.outcome.reason}", NotConverged, stacklevel=2)
-    return result
+    chosen = Settings(method, rate=rate, epochs=epochs, batch_size=batch_size)
+    by_levels = partial(suits, settings=chosen)
+    is_plain = intervals == "wald" and split is None and folds is None
+
+    def fitted(data: Any) -> Fit:
+        problem, rows = prepare(model, data, by_levels if is_plain else None, **options)
+        problem.require_numbers()
+        settings = Settings(
+            method=method,
+            start=start_values(problem, start),
+            bounds=bound_values(problem, bounds),
+            rate=None if rate is None else _number(rate, "--rate"),
+            max_steps=_count(max_steps, "--max-steps"),
+            epochs=_count(epochs, "--epochs"),
+            batch_size=_count(batch_size, "--batch-size"),
+            seed=_count(seed, "--seed") or 0,
+        )
+        quantities = reported(problem, report)
+        result = fit_problem(problem, rows, settings, _shares(split), _count(folds, "--folds"))
+        result = replace(result, level=level, lang=lang, quantities=quantities, figures=_figures)
+        if against is not None:
+            compared = comparison(result, rows, settings, against, (model, data, options))
+            result = replace(result, comparison=compared)
+        if intervals == "profile" and result.converged:
+            result = replace(result, intervals=intervals)
+            result.profile.allowance(level)  # a loss that has no profile is refused now
+        if predict is not None:
+            given: dict[str, Any] = {
+                k: v for k, v in options.items() if k in ("encoding", "decimal")
+            }
+            result = replace(result, predictions=result.predict(predict, **given))
+        return result
+
+    found = fitted(data) if by is None else fit_apart(fitted, (model, data, options), by, lang)
+    if not found.converged:
+        warnings.warn(shortfall(found), NotConverged, stacklevel=2)
+    return found
+
+
+def shortfall(result: Fit | Fits) -> str:
+    """Why a result has not converged."""
+    if isinstance(result, Fit):
+        return f"not converged: {result.outcome.reason}"
+    level, why = next(iter(result.failures.items()))
+    count = f"{len(result.failures):,} of {len(result.results):,} levels failed"
+    return f"{count}. Where {quote(result.column)} is {quote(level)}, {why}"
 
 
 def reported(problem: Problem, report: Report) -> tuple[Quantity, ...]:
@@ -129,14 +157,16 @@ def start_values(problem: Problem, start: Any) -> dict[int, float]:
         return {k: _number(value, "--start") for k, value in given.items()}
     if start is not None and not hasattr(start, "items"):
         start = np.ravel(start)
-        if len(start) != len(problem.parameters):
+        if len(start) != len(problem.keys):
             raise OptionError(f"start needs a value for each of {problem.parameter_list}.")
-        start = dict(zip(problem.parameters, start, strict=True))
+        start = dict(zip(problem.keys, start, strict=True))
     given = problem.by_position({} if start is None else dict(start.items()), "--start")
     return {k: _number(value, "--start") for k, value in given.items()}
 
 
-def _bounds(problem: Problem, bounds: Any) -> dict[int, tuple[float, float]]:
+def bound_values(problem: Problem, bounds: Any) -> dict[int, tuple[float, float]]:
+    if bounds is None:
+        return {}
     if not isinstance(bounds, Mapping):
         raise OptionError('bounds goes by name, as in {"a": (0, 1), "k": (0, None)}.')
     if problem.has_arrays:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache, partial
@@ -134,11 +134,11 @@ class Model:
         merged = {key: own[key] | options[key] for key in ("set", "shape", "columns")}
         return Model(self.text, **(own | options | merged))
 
-    def resolve(self, schema: Schema | None = None) -> Problem:
+    def resolve(self, schema: Schema | None = None, compact: bool = False) -> Problem:
         """Fix the role of each name, against a table's columns or against none."""
         if schema is None:
             return _remembered(self, None)
-        return remembered(self, schema, partial(_resolved, self))
+        return remembered((self, compact), schema, partial(_resolved, self, compact=compact))
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -186,9 +186,15 @@ def with_options(model: str | Model, options: Mapping[str, Any]) -> tuple[Model,
 
 
 def prepare(
-    model: str | Model, data: Any, **options: Unpack[Options]
+    model: str | Model,
+    data: Any,
+    takes_grouping: Callable[[Problem], bool] | None = None,
+    **options: Unpack[Options],
 ) -> tuple[Problem, Rows | None]:
-    """Resolve a model against its data, if there are any."""
+    """Resolve a model against its data, if there are any.
+
+    Many levels are written out in indicators, unless the caller takes them as a grouping.
+    """
     model, given = with_options(model, options)
     if (summary_rows := given.pop("summary_rows", None)) not in (None, "drop", "keep"):
         raise OptionError(f"--summary-rows takes drop or keep, not {quote(str(summary_rows))}.")
@@ -199,11 +205,17 @@ def prepare(
     if _takes_constants(model):
         return _with_constants(model, data, given)
     table = open_table(data, mentions=mentions(model), **given)
+
+    def resolved(schema: Schema) -> Problem:
+        found = model.resolve(schema, compact=bool(takes_grouping))
+        is_refused = found.grouping and takes_grouping and not takes_grouping(found)
+        return model.resolve(schema) if is_refused else found
+
     try:
-        problem = model.resolve(table.glimpse())
+        problem = resolved(table.glimpse())
     except SymregError:  # the first rows may lack a level that the model needs
         with table.blaming_encoding():
-            problem = model.resolve(table)
+            problem = resolved(table)
     if summary_rows == "drop":
         table = table.without_summary_rows(problem.columns)
     outcomes: tuple[str, ...] = ()
@@ -212,7 +224,7 @@ def prepare(
         outcomes = table.outcomes(response.source)
     # A level that occurs only in dropped rows gets no coefficient.
     if problem.levels or any(column.classes for column in problem.columns):
-        problem = model.resolve(table.complete(with_outcomes(problem, outcomes).columns))
+        problem = resolved(table.complete(with_outcomes(problem, outcomes).columns))
     read = with_outcomes(problem, outcomes)
     rows = table.select(read.columns, dict(read.levels), refuse_summary_rows=summary_rows is None)
     rows.adjustments = Adjustments(sum(map(len, table.without.values())), outcomes)
@@ -306,12 +318,13 @@ def mentions(model: Model) -> tuple[str, ...]:
     return (*(name.text for name in t.names(*trees)), *listed)
 
 
-def _resolved(model: Model, schema: Schema | None) -> Problem:
+def _resolved(model: Model, schema: Schema | None, compact: bool = False) -> Problem:
     listed = (model.listed_inputs, model.listed_params)
     values, shapes, columns = dict(model.values), dict(model.shapes), dict(model.columns)
     text, loss = model.text, model.loss_text
     try:
-        return _shared(resolve(text, loss, *listed, values, schema, shapes, columns, model.choices))
+        keyed = values, schema, shapes, columns
+        return _shared(resolve(text, loss, *listed, *keyed, model.choices, compact))
     except (ModelError, OptionError) as error:
         if not _is_for_nls(model, schema):
             raise
@@ -326,7 +339,7 @@ def _is_for_nls(model: Model, schema: Schema | None) -> bool:
         equation = Model(as_equation(model.text), params=model.listed_params)
         if schema is None:
             return len(t.names(parsed.terms)) > 2
-        return bool(equation.resolve(schema).inputs)
+        return bool(equation.resolve(schema, compact=True).inputs)
     except ModelError:
         return False
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from symreg.api.fit import start_values
+from symreg.api.fit import Bound, bound_values, start_values
 from symreg.api.model import Model, Options, prepare, refuse_beside_fit
 from symreg.core.errors import OptionError, quote
 from symreg.document import picture, write_file
 from symreg.fitting import Fit, Settings
-from symreg.plots import Scene, draw
+from symreg.fitting.levels.solve import suits
+from symreg.plots import OF_LEVELS, Scene, draw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,6 +30,9 @@ def plot(
     output: str | Path | None = None,
     ax: Any = None,
     start: Mapping[str, float | str] | Sequence[float] | None = None,
+    bounds: Mapping[str, Bound] | None = None,
+    xscale: str | None = None,
+    yscale: str | None = None,
     rate: float | None = None,
     max_steps: int | None = None,
     seed: int = 0,
@@ -41,17 +46,22 @@ def plot(
     for option, value in (("--rate", rate), ("--max-steps", max_steps)):
         if value is not None and not 0 < value < math.inf:
             raise OptionError(f"{option} must be a positive number, not {value}.")
+    for option, scale in (("--xscale", xscale), ("--yscale", yscale)):
+        if scale not in (None, "linear", "log"):
+            raise OptionError(f"{option} takes linear or log, not {quote(str(scale))}.")
     if isinstance(model, Fit):
-        refuse_beside_fit(data, options)
+        refuse_beside_fit(data, {**options, "bounds": bounds})
         problem, rows, known = model.problem, model.rows, model
     else:
-        (problem, rows), known = prepare(model, data, **options), None
+        by_levels = partial(suits, settings=Settings()) if kind in (None, *OF_LEVELS) else None
+        (problem, rows), known = prepare(model, data, by_levels, **options), None
+    limits = known.bounds if known else bound_values(problem, bounds)
     settings = Settings(
-        start=start_values(problem, start), rate=rate, max_steps=max_steps, seed=seed
+        start=start_values(problem, start), bounds=limits, rate=rate, max_steps=max_steps, seed=seed
     )
     of_objective = "history" if problem.has_arrays else "contour"
     kind = kind or ("fit" if problem.inputs or problem.likelihood else of_objective)
-    figure = draw(kind, Scene(problem, rows, settings, lang, known), ax)
+    figure = draw(kind, Scene(problem, rows, settings, lang, known, xscale, yscale), ax)
     if output:
         write_file(output, picture(figure, suffix[1:]))
     return figure

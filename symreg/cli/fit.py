@@ -10,6 +10,7 @@ import click
 from symreg.cli.options import (
     against_option,
     assignments,
+    bounds_option,
     json_option,
     lang_option,
     model_options,
@@ -64,13 +65,7 @@ def _is_number(text: str) -> bool:
     callback=assignments,
     help="Start values, for some or all of the parameters.",
 )
-@click.option(
-    "--bounds",
-    metavar="A=0:1,B=0:",
-    multiple=True,
-    callback=assignments,
-    help="Keep parameters within LOW:HIGH. Either end may be left out.",
-)
+@bounds_option
 @click.option("--rate", type=float, help="The learning rate. Default: derived from the Hessian.")
 @click.option("--max-steps", type=int, help="Stop after this many steps.")
 @click.option("--epochs", type=int, help="Passes over the rows, for sgd and adam.")
@@ -92,6 +87,7 @@ def _is_number(text: str) -> bool:
 @report_option
 @click.option("--intervals", default="wald", help="wald (symmetric, the default) or profile.")
 @against_option
+@click.option("--by", metavar="COLUMN", help="Fit each level of this column apart.")
 @click.option(
     "--errors",
     metavar="KIND",
@@ -108,4 +104,4 @@ def fit(as_json: bool, output: str | None, **options: Any) -> None:
     with warnings.catch_warnings(action="ignore", category=api.NotConverged):
         result = report(lambda: api.fit(**options), output, as_json)
     if not result.converged:
-        raise MathError(f"not converged: {result.outcome.reason}")
+        raise MathError(api.shortfall(result))

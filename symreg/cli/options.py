@@ -94,6 +94,13 @@ report_option = click.option(
 against_option = click.option(
     "--against", metavar="MODEL", help="Compare with another model on the same rows."
 )
+bounds_option = click.option(
+    "--bounds",
+    metavar="A=0:1,B=0:",
+    multiple=True,
+    callback=assignments,
+    help="Keep parameters within LOW:HIGH. Either end may be left out.",
+)
 lang_option = click.option(
     "--lang", type=click.Choice(["en", "ko"]), default="en", help="English or Korean."
 )

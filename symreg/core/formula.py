@@ -13,7 +13,7 @@ from symreg.core.errors import ModelError, OptionError, quote
 from symreg.core.function_table import COMPARISONS, applied
 from symreg.core.grammar import CATEGORY, Bare, Formula
 from symreg.core.lexicon import fold
-from symreg.core.limits import MAX_PARAMETERS
+from symreg.core.limits import MAX_PARAMETERS, check_levels
 from symreg.core.problem import Column, Problem
 from symreg.core.roles import Roles, with_exponentials
 from symreg.core.text import to_text
@@ -240,6 +240,7 @@ def _levels(factor: t.Node, roles: Roles) -> tuple[str, tuple[str, ...]] | None:
             return None
     source = roles.source(text)
     levels = roles.schema.levels(source, force=isinstance(factor, t.Call))
+    check_levels(source, levels or ())
     if levels is not None and len(levels) < 2:
         raise ModelError(f"the category {quote(source)} needs at least two levels.")
     return None if levels is None else (source, levels)

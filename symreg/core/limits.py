@@ -1,13 +1,13 @@
 """The largest model that is accepted, checked before SymPy works on it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 
 import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import holds_array
-from symreg.core.errors import ModelError
+from symreg.core.errors import DataError, ModelError, quote
 from symreg.core.function_table import FUNCTION_NAMES
 from symreg.core.symbolic import to_sympy
 
@@ -18,7 +18,9 @@ MAX_NODES = 20_000  # once each definition is put in the place of its name
 MAX_PARAMETERS = 500
 MAX_ENTRIES = 10_000_000  # in all the parameters, where they are arrays
 MAX_ENTRIES_WITH_ERRORS = 2500  # whose covariance matrix is worked out
-MAX_LEVELS = 200
+MAX_LEVELS = 200  # that are written out in indicators
+MAX_GROUPS = 10_000  # the levels of Vm[state] in a fit, and of --by
+MAX_WRITTEN_OUT = 40  # estimates of Vm[state] beyond which a fit does without indicators
 MAX_EXPONENT = 1000
 MAX_SHIFT = 10_000  # the 2020 of 2^(year - 2020)
 MAX_FACTORS = 50
@@ -30,6 +32,19 @@ _FLOAT: dict[str, Callable[..., float]] = {
     **{name: getattr(math, name) for name in FUNCTION_NAMES if hasattr(math, name)},
     **{"ln": math.log, "abs": abs, "min": min, "max": max, "sign": lambda z: (z > 0) - (z < 0)},
 }
+
+
+_AN_IDENTIFIER = "If it only identifies the rows, leave it out of the model."
+
+
+def check_levels(
+    column: str, levels: Sized, advice: str = _AN_IDENTIFIER, most: int = MAX_LEVELS
+) -> None:
+    if len(levels) > most:
+        raise DataError(
+            f"the column {quote(column)} has more than {most:,} different values, too many for a "
+            f"category. {advice}"
+        )
 
 
 def check_size(tree: t.Node) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 from functools import cached_property
@@ -18,8 +18,10 @@ from symreg.core.arrays.algebra import holds_array, is_array, is_constant, shape
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.family import P
 from symreg.core.functions import Absolute, Larger, RowSum, Signum, Smaller, UnitStep, real
+from symreg.core.grouping import Grouping
 from symreg.core.lexicon import fold
 from symreg.core.likelihood.laws import Likelihood
+from symreg.core.limits import MAX_WRITTEN_OUT
 from symreg.core.statements import Definitions
 from symreg.core.symbolic import name_of, symbol, to_sympy
 from symreg.core.text import to_text
@@ -66,6 +68,7 @@ class Column:
     classes: tuple[str, ...] | None = None  # for a one-hot vector; none are known without data
     parts: tuple[Column, ...] = ()  # the scalar columns that a vector gathers
     labels: tuple[str, ...] = ()  # of a vector's entries, if the data or --columns give them
+    codes: tuple[str, ...] = ()  # levels; the column then holds each row's place among them
 
     @property
     def read(self) -> tuple[Column, ...]:
@@ -96,6 +99,8 @@ class Problem:
     sizes: tuple[tuple[t.Node, int], ...] = ()  # the sizes that the data or --shape give a number
     likelihood: Likelihood | None = None  # if there is one, `prediction` is the response's mean
     errors: str | None = None  # the covariance that was asked for
+    grouping: Grouping | None = None  # if there is one, the first column holds each row's level
+    compact: Problem | None = None  # where Vm[state] is in indicators: the same with a grouping
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -111,7 +116,19 @@ class Problem:
     def input_columns(self) -> tuple[Column, ...]:
         """The columns that a prediction needs. They come first in `columns`."""
         used = set(t.names(self.prediction)) if self.prediction else set()
-        return tuple(c for c in self.columns if c.name in used)
+        return tuple(c for c in self.columns if c.name in used or c.codes)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """`parameters`, with one for each level where they are grouped."""
+        return self.grouping.keys if self.grouping else self.parameters
+
+    def count_of(self, places: Iterable[int]) -> int:
+        """How many of the `keys` belong to some parameters."""
+        heads = {self.parameters[k] for k in places}
+        if not self.grouping:
+            return len(heads)
+        return len({key for head in heads for key in self.grouping.keys_of(head)} & {*self.keys})
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -315,20 +332,31 @@ class Problem:
             )
 
     def by_position(self, values: Mapping[str, T], option: str) -> dict[int, T]:
-        """A user's values for some of the parameters, keyed by their place in theta."""
-        places = {fold(name.text): k for k, name in enumerate(self.theta)}
-        places |= {fold(key): k for k, key in enumerate(self.parameters)}
+        """A user's values for some of the parameters, keyed by their place in theta.
+
+        Vm stands for each of its levels that is not named itself.
+        """
+        if not values:
+            return {}
+        places = {} if self.grouping else {fold(n.text): k for k, n in enumerate(self.theta)}
+        places |= {fold(key): k for k, key in enumerate(self.keys)}
+        whole = {fold(key): value for key, value in values.items() if fold(key) not in places}
+        is_grouped = self.grouping or self.definitions
+        heads = [fold(key.partition("[")[0]) for key in self.keys] if is_grouped else []
         for key in values:
-            if fold(key) not in places:
+            if fold(key) in whole and fold(key) not in heads:
                 raise OptionError(
                     f"{option} names {quote(key)}, which is not a parameter."
-                    + (suggestion(key, self.parameters) or f" They are {self.parameter_list}.")
+                    + (suggestion(key, self.keys) or f" They are {self.parameter_list}.")
                 )
-        return {places[fold(key)]: value for key, value in values.items()}
+        found = {k: whole[head] for k, head in enumerate(heads) if head in whole}
+        return found | {places[fold(k)]: v for k, v in values.items() if fold(k) in places}
 
     @property
     def parameter_list(self) -> str:
-        return ", ".join(map(quote, self.parameters))
+        return ", ".join(map(quote, self.keys[:MAX_WRITTEN_OUT])) + ", .." * bool(
+            self.keys[MAX_WRITTEN_OUT:]
+        )
 
 
 def _shaped_as(name: t.Name, response: t.Node | None) -> t.Name:

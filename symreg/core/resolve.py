@@ -12,7 +12,7 @@ import sympy as sp
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array
 from symreg.core.arrays.gathering import gathered
-from symreg.core.arrays.levels import by_level, with_levels
+from symreg.core.arrays.levels import by_levels, groups_in, in_indicators, with_levels
 from symreg.core.arrays.reading import (
     as_scalars,
     has_arrays,
@@ -35,7 +35,7 @@ from symreg.core.likelihood.families import (
 )
 from symreg.core.likelihood.laws import Choices
 from symreg.core.likelihood.reading import read_distributed
-from symreg.core.limits import MAX_PARAMETERS, check_powers, check_size
+from symreg.core.limits import MAX_PARAMETERS, MAX_WRITTEN_OUT, check_powers, check_size
 from symreg.core.links import check_response, with_link
 from symreg.core.losses import parse_loss, read_loss
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem, Schema
@@ -53,7 +53,9 @@ def resolve(
     shapes: Mapping[str, tuple[str | int, ...]] | None = None,
     columns: Mapping[str, tuple[str, ...]] | None = None,
     choices: Choices = Choices(),  # noqa: B008
+    compact: bool = False,
 ) -> Problem:
+    """With `compact`, a parameter for each of many levels stays one symbol."""
     parsed = parse_model(text)
     check_options(parsed, loss, choices)
     parsed = with_total(parsed, choices)
@@ -71,11 +73,23 @@ def resolve(
         raise OptionError(f"{quote(min(both))} is in both --inputs and --params.")
     if both := set(map(fold, columns or ())) & {*(roles.params or ()), *dict(roles.values)}:
         raise OptionError(f"{quote(min(both))} is in --columns, so it is data and no parameter.")
-    parsed, roles, groups = by_level(parsed, roles)
     if (cluster := read_errors(choices.errors)[1]) and schema:
         roles = replace(roles, reserved=(roles.source(cluster),))
-    problem = with_levels(_either_way(parsed, text, loss, roles, choices), groups)
-    return with_errors(problem, choices.errors, roles)
+
+    def read(parsed: Statement, roles: Roles) -> Problem:
+        return _either_way(parsed, text, loss, roles, choices)
+
+    groups, short = groups_in(parsed, roles), None
+    if groups:
+        is_many = sum(len(group.levels) for group in groups.values()) > MAX_WRITTEN_OUT
+        is_wanted = compact and is_many and not choices.errors
+        with suppress(*(() if is_wanted else (ModelError, OptionError))):
+            short = by_levels(parsed, roles, groups, read)
+        if short and is_wanted:
+            return short
+    parsed, roles = in_indicators(parsed, roles, groups)
+    problem = with_levels(read(parsed, roles), groups)
+    return with_errors(replace(problem, compact=short) if short else problem, choices.errors, roles)
 
 
 def _either_way(

@@ -33,6 +33,7 @@ class Roles:
     usual: str = "x"  # a pattern for the inputs where there are no data
     transposes: bool = True  # whether ^T may be one
     reserved: tuple[str, ...] = ()  # columns that options use, and a formula's dot leaves out
+    grouped: bool = False  # whether a column of levels is an input that the model does not show
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -207,7 +208,7 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
     found = t.names(prediction)
     inputs = [name.text for name in found if name.row]
     _check_near_misses(prediction, elsewhere, roles)
-    if not inputs and roles.params is None and not _is_a_constant(prediction, roles):
+    if not (inputs or roles.grouped or roles.params is not None or _is_constant(prediction, roles)):
         where = f"a column of {roles.schema.label}" if roles.schema else "x, x1, x2... or t"
         raise ModelError(
             f"the model has no input: none of its names is {where}. Name the inputs in --inputs. "
@@ -225,7 +226,7 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
     _check_products(prediction, roles)
 
 
-def _is_a_constant(prediction: t.Node, roles: Roles) -> bool:
+def _is_constant(prediction: t.Node, roles: Roles) -> bool:
     """y = c. A name that is an input but for its letter case is more likely that input."""
     inputs = {name.casefold() for name in roles.sources} if roles.schema else {"x", "t"}
     return isinstance(prediction, t.Name) and fold(prediction.text).casefold() not in inputs

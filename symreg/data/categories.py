@@ -12,7 +12,7 @@ import numpy as np
 
 from symreg.core.errors import DataError, quote
 from symreg.core.lexicon import fold
-from symreg.core.limits import MAX_LEVELS
+from symreg.core.limits import MAX_GROUPS, check_levels
 from symreg.data import cells
 from symreg.data.batch import Cells, Coded
 
@@ -112,11 +112,7 @@ class Census:
                 f"the column {quote(self.name)} has the level {quote(min(garbled))}, which holds "
                 f"a byte that is no text. {cells.ENCODINGS}"
             )
-        if len(self.seen) > MAX_LEVELS:
-            raise DataError(
-                f"the column {quote(self.name)} has more than {MAX_LEVELS} different values, too "
-                "many for a category. If it only identifies the rows, leave it out of the model."
-            )
+        check_levels(self.name, self.seen, most=MAX_GROUPS)
 
     def __or__(self, other: "Census") -> "Census":
         # Partitions that each found their own categories have no common order.
@@ -140,7 +136,7 @@ def census(name: str, column: Coded, kept: np.ndarray | None) -> Census:
     codes = column.codes if kept is None else column.codes[kept]
     seen: set[str] = set()
     for k in np.flatnonzero(np.bincount(codes, minlength=1)).tolist():
-        if len(seen) <= MAX_LEVELS and (level := level_of(column.values[k], column)):
+        if len(seen) <= MAX_GROUPS and (level := level_of(column.values[k], column)):
             seen.add(level)
     order = tuple(level_of(cell, column) for cell in column.values) if column.ordered else ()
     return Census(name, frozenset(seen), order)

@@ -31,6 +31,8 @@ def open_table(
     scheduler: str | None = None,
 ) -> Table:
     """Open a path, a glob, "-", a frame or a mapping. A file's header has some of `mentions`."""
+    if isinstance(data, Table):
+        return data
     if decimal not in (None, ".", ","):
         raise OptionError(f'--decimal takes "." or ",", not {quote(str(decimal))}.')
     if isinstance(data, str | os.PathLike):

@@ -41,6 +41,14 @@ class Piece:
         if column.name == CLUSTER:
             coded = self.categories[column.source]
             values = np.array([code_of(level) for level in coded.values])[coded.codes[span]]
+        elif column.codes:
+            coded, place = (
+                self.categories[column.source],
+                {x: k for k, x in enumerate(column.codes)},
+            )
+            values = np.array([place.get(v, math.nan) for v in coded.values], float)[
+                coded.codes[span]
+            ]
         elif levels := _indicated(column):
             coded = self.categories[column.source]
             table = np.array([[v == level for level in levels] for v in coded.values], float)
@@ -136,8 +144,8 @@ def _is_category(column: Column) -> bool:
 
 
 def _indicated(column: Column) -> tuple[str, ...]:
-    """The levels for which a column holds a 0 or a 1."""
-    return column.classes or (() if column.level is None else (column.level,))
+    """The levels for which a column holds a 0 or a 1, or a code."""
+    return column.codes or column.classes or (() if column.level is None else (column.level,))
 
 
 def _side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:

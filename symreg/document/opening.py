@@ -61,6 +61,9 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
         "fixed": [t.Relation(t.Name(key), t.decimal(value)) for key, value in problem.fixed],
     }
     said = [say(f"opening.{kind}", names=brief(items)) for kind, items in lists.items() if items]
+    if grouping := problem.grouping:
+        about = {"column": grouping.source, "count": f"{len(grouping.levels):,}"}
+        said.append(say("groups.varying", names=brief([*grouping.varying]), **about))
     if problem.likelihood and (event := problem.likelihood.event):
         said.append(say("opening.censored", event=_condition(without_indices(event))))
     if problem.has_arrays:

@@ -8,6 +8,7 @@ from symreg.core.errors import OptionError
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
 from symreg.fitting.arrays.result import ArrayFit
+from symreg.fitting.levels.result import LevelFit
 from symreg.fitting.methods import DESCENT
 from symreg.fitting.outcome import Outcome, Settings
 from symreg.fitting.report.result import Fit
@@ -25,7 +26,7 @@ def fit_problem(
     folds: int | None = None,
 ) -> Fit:
     """The minimum with its statistics. With a split, all of it is of the training rows."""
-    result = ArrayFit if problem.has_arrays else Fit
+    result = ArrayFit if problem.has_arrays else LevelFit if problem.grouping else Fit
     if rows is None or problem.response is None:
         if split is not None or folds is not None:
             raise OptionError("--split and --folds need data. Give a file after the model.")
@@ -38,7 +39,7 @@ def fit_problem(
         # Descent that started from this fit would carry the held-out rows with it.
         near = outcome.theta if outcome.converged and outcome.method not in DESCENT else None
         scores |= cross_validate(problem, train.load(), settings, folds, near)
-    if train.in_memory and (problem.has_arrays or not outcome.quadratic):
+    if problem.grouping or (train.in_memory and (problem.has_arrays or not outcome.quadratic)):
         # Statistics read the rows later, and by then their owner may have overwritten them.
         train = from_block([values.copy() for values in train.load()], rows.label, train)
     return result(

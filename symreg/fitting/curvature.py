@@ -19,6 +19,7 @@ from symreg.core.family import P
 from symreg.core.functions import Sigmoid
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
+from symreg.fitting.levels.layout import layout_of
 from symreg.fitting.matrices import columns, triangle
 
 Vector = tuple[sp.Expr, ...]  # with an entry for each predictor
@@ -44,11 +45,18 @@ class Chain:
         if self.skips_undefined:
             outer = np.nan_to_num(outer, posinf=0)
             inner = np.where(outer.any(axis=0), inner, 0)  # as at a dose of 0, on a log scale
-        return outer.reshape(len(self.outer), size, n), inner.reshape(size, len(theta), n)
+        return outer.reshape(len(self.outer), size, n), inner.reshape(
+            size, len(self.problem.theta), n
+        )
 
     def matrix(self, theta: np.ndarray, block: Block) -> np.ndarray:
-        """The products, one above another, with a column for each parameter."""
+        """The products, one above another, with a column for each parameter.
+
+        Where the parameters are grouped, there is one product, and the matrix is sparse.
+        """
         first, *others = contract(*self.factors(theta, block))
+        if self.problem.grouping:
+            return layout_of(self.problem).jacobian(first, block)  # type: ignore[return-value]
         return np.hstack([first, *others]).T if others else first.T
 
     def root(self, theta: np.ndarray, rows: Rows) -> np.ndarray:
@@ -134,4 +142,5 @@ def delta_method(
     problem: Problem, quantity: sp.Expr, theta: np.ndarray, factor: np.ndarray, block: Block
 ) -> np.ndarray:
     """The standard error of a quantity on each row, if the estimates have covariance FFᵀ."""
-    return np.linalg.norm(Chain(problem, (quantity,)).matrix(theta, block) @ factor, axis=1)
+    parts = Chain(problem, (quantity,)).matrix(theta, block) @ factor
+    return np.sqrt((parts * parts).sum(axis=1))

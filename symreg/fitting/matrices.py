@@ -11,6 +11,7 @@ import sympy as sp
 
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
+from symreg.fitting.levels.layout import layout_of
 from symreg.fitting.tolerances import SINGULAR
 from symreg.kernels import evaluator
 
@@ -26,6 +27,8 @@ def columns(
     problem: Problem, exprs: tuple[sp.Expr, ...], theta: np.ndarray, block: Block
 ) -> np.ndarray:
     """The matrix with a column for each expression."""
+    if problem.grouping:
+        theta = layout_of(problem).on_rows(theta, block)
     table = np.empty((len(block[0]), len(exprs)), order="F")
     for k, values in enumerate(cached_evaluator(exprs, problem)(theta, block)):
         table[:, k] = values

@@ -13,13 +13,15 @@ from symreg.core.errors import MathError, OptionError
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
 from symreg.fitting.arrays.scoring import by_scoring
+from symreg.fitting.levels.loss import pooled
+from symreg.fitting.levels.solve import by_levels, with_start
 from symreg.fitting.likelihood.classes import by_shares
 from symreg.fitting.likelihood.form import margins
 from symreg.fitting.likelihood.maximum import by_least_errors, find_maximum, first_start
 from symreg.fitting.likelihood.predictors import by_predictors
 from symreg.fitting.likelihood.support import check_support
 from symreg.fitting.linear import quadratic_of, solve_directly
-from symreg.fitting.methods import DESCENT, DIRECT, choose_method
+from symreg.fitting.methods import DESCENT, DIRECT, choose_method, implied_descent
 from symreg.fitting.minima.asymptotes import from_asymptotes
 from symreg.fitting.minima.domain import check_rows
 from symreg.fitting.minima.find import find_minimum
@@ -36,10 +38,20 @@ def minimise(
     problem.require_numbers()
     if rows is None and problem.response is not None:
         raise OptionError("fitting an equation needs data. Give a file after the model.")
+    if rows and problem.grouping:
+        (check_support if problem.likelihood else check_rows)(pooled(problem), rows)
+        return by_levels(problem, rows.load(), settings, minimise)
     if rows and problem.likelihood:
         check_support(problem, rows)
         if shares := by_shares(problem, rows, settings):
             return shares
+    if (
+        rows
+        and problem.compact
+        and not implied_descent(problem, settings)
+        and settings.method not in DESCENT
+    ):
+        settings = with_start(problem, rows, settings, minimise)
     if rows and (scored := by_scoring(problem, rows, settings)):
         return scored
     if problem.has_arrays:

@@ -12,13 +12,13 @@ import numpy as np
 
 from symreg.core.errors import OptionError, quote, suggestion
 from symreg.document.blocks import Block, Figure, Playground, say
-from symreg.fitting import Fit
+from symreg.fitting import Fit, Settings
 from symreg.fitting.arrays.entries import entries_of
 from symreg.fitting.arrays.result import ArrayFit
 from symreg.fitting.arrays.scalars import can_be_written_out
 from symreg.plots.scene import HOPELESS_CONDITION, Scene
 
-__all__ = ["KINDS", "Scene", "draw", "figures_for"]
+__all__ = ["KINDS", "OF_LEVELS", "Scene", "draw", "figures_for"]
 
 KINDS = {
     **dict.fromkeys(("fit", "residuals", "squares", "likelihood"), "curves"),
@@ -26,6 +26,8 @@ KINDS = {
     **dict.fromkeys(("history", "overfit", "correlation"), "learning"),
 }
 _OF_ARRAYS = {"fit": "arrays", "residuals": "curves", "history": "arrays"}
+OF_LEVELS = ("fit", "residuals")  # the figures of a model with many levels
+_SCALED = ("fit", "residuals", "history", "overfit")
 _MOST_ENTRIES = 13  # an intercept, and an input for each panel
 
 
@@ -34,13 +36,20 @@ def draw(kind: str, scene: Scene, ax: Any = None) -> Any:
     if kind not in KINDS:
         hint = suggestion(kind, KINDS) or f" Use {', '.join(KINDS)}."
         raise OptionError(f"there is no figure {quote(kind)}.{hint}")
-    from symreg.plots.canvas import finish
+    from symreg.plots.canvas import finish, rescale
 
     module = KINDS[kind]
+    if scene.problem.grouping and kind not in OF_LEVELS:
+        raise OptionError(f"the figure {kind} does not suit so many levels. Use fit or residuals.")
+    if (scene.xscale or scene.yscale) and kind not in _SCALED:
+        raise OptionError(f"--xscale and --yscale are for the figures {', '.join(_SCALED)}.")
     if scene.problem.has_arrays:
         scene, module = _of_arrays(kind, scene)
     with np.errstate(all="ignore"):
-        return finish(getattr(import_module(f"symreg.plots.{module}"), kind)(scene, ax))
+        axes = getattr(import_module(f"symreg.plots.{module}"), kind)(scene, ax)
+        for panel in axes:
+            rescale(panel, scene.xscale, scene.yscale)
+        return finish(axes)
 
 
 def _of_arrays(kind: str, scene: Scene) -> tuple[Scene, str]:
@@ -70,7 +79,10 @@ def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> dict[str, 
     placed: dict[str, list[Block]] = {chapter: [] for chapter in ("data", *topics, "end")}
     if not fit.converged:
         return placed
-    problem, scene = fit.problem, Scene(fit.problem, fit.rows, lang=lang, known=fit)
+    problem, scene = (
+        fit.problem,
+        Scene(fit.problem, fit.rows, Settings(bounds=fit.bounds), lang, fit),
+    )
     if problem.has_arrays:
         suited = {
             "fit": bool(problem.inputs),
@@ -78,7 +90,7 @@ def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> dict[str, 
             "history": fit.outcome.history is not None,
         }
         return placed | {"data": [_figure(kind, scene) for kind in suited if suited[kind]]}
-    few = len(problem.theta) <= 2
+    few = len(problem.keys) <= 2
     descent = "descent" if "descent" in topics else "end"
     # A page that solves exactly and goes on to other topics has no use for a picture of descent.
     descends = "descent" in topics or not topics or not problem.is_quadratic

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib import get_cachedir
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator
 
 from symreg.core.errors import OptionError, printable
 from symreg.document import picture
@@ -21,6 +23,7 @@ from symreg.document.escapes import KOREAN
 BLUE, RED, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 COLOURS = (BLUE, RED, GREEN, ORANGE, "#CC79A7", "#56B4E9")
 INK = "#333333"
+_MARGIN = 0.08  # of the range of the points, on each side
 
 _KOREAN_FONTS = (
     "NanumGothic",
@@ -62,6 +65,36 @@ def panels(ax: Any, count: int = 1, projection: str | None = None) -> list[Any]:
 def tick_labels(names: Iterable[str]) -> list[str]:
     """Names short enough to leave room for the picture. Both ends stay, to tell them apart."""
     return [n if len(n) <= 20 else f"{n[:11]}…{n[-8:]}" for n in map(printable, names)]
+
+
+def logarithmic(ax: Any, axis: str, values: np.ndarray) -> float:
+    """Make an axis logarithmic. If values reach zero it is linear up to the size returned."""
+    rescaled, sizes = getattr(ax, f"set_{axis}scale"), abs(values[values != 0])
+    if values.min() > 0 or not len(sizes):
+        rescaled("log" if len(sizes) else "linear")
+        return 0
+    least = 10 ** np.floor(np.log10(sizes.min()))
+    rescaled("symlog", linthresh=least, linscale=0.5)
+    return least
+
+
+def rescale(ax: Any, xscale: str | None, yscale: str | None) -> None:
+    """Give the axes the scales that were asked for. The dots, or else the lines, set the range."""
+    dots = [part.get_offsets() for part in ax.collections if isinstance(part, PathCollection)]
+    lines = [line.get_xydata() for line in ax.lines if line.get_transform() == ax.transData]
+    dots += [line.get_xydata() for line in ax.lines if line.get_linestyle() == "None"]
+    points = np.vstack(dots or lines or [np.ones((1, 2))])
+    for axis, scale, values in zip("xy", (xscale, yscale), np.asarray(points).T, strict=True):
+        own = getattr(ax, f"{axis}axis")
+        is_of_levels = isinstance(own.get_major_locator(), FixedLocator)
+        if not scale or is_of_levels or (scale == "linear") == (own.get_scale() == "linear"):
+            continue
+        values = values[np.isfinite(values)]
+        logarithmic(ax, axis, values) if scale == "log" else ax.set(**{f"{axis}scale": scale})
+        transform = own.get_transform()
+        low, high = transform.transform(np.array([values.min(), values.max()]))
+        ends = np.array([low, high]) + np.array([-1, 1]) * _MARGIN * (high - low or 1)
+        ax.set(**{f"{axis}lim": transform.inverted().transform(ends)})
 
 
 def finish(axes: list[Any]) -> Figure:

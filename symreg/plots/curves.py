@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,21 @@ from matplotlib.patches import Patch, Rectangle
 
 from symreg.core import tree as t
 from symreg.core.errors import printable
-from symreg.data import Block
-from symreg.fitting import Fit
+from symreg.core.grouping import LEVEL
+from symreg.core.problem import Column
+from symreg.data import Block, from_block
+from symreg.document import phrase
+from symreg.document.blocks import say
 from symreg.fitting.arrays.scalars import Mapped
 from symreg.plots import density
-from symreg.plots.canvas import BLUE, COLOURS, INK, ORANGE, RED, panels, tick_labels
+from symreg.plots.canvas import BLUE, COLOURS, INK, ORANGE, RED, logarithmic, panels, tick_labels
 from symreg.plots.scene import Scene
 
 _MOST_PANELS = 12
 _MOST_SQUARES = 60
 _MOST_ERROR_BARS = 300
 _MOST_TICKS = 30
+_MOST_CURVES = 18
 _BANDS = {"confidence": 0.3, "prediction": 0.12}  # and how opaque each is
 
 
@@ -35,9 +40,10 @@ def fit(scene: Scene, ax: Any) -> list[Any]:
         return density.fit(scene, ax)
     scene.require("fit", scene.rows and problem.inputs, "data, and a model with an input")
     numeric = [source for source in problem.inputs if source not in levels]
-    if len(numeric) == len(levels) == 1 and len(*levels.values()) <= len(COLOURS):
+    if len(numeric) == len(levels) == 1:
         [ax] = panels(ax)
-        _groups(scene, ax, numeric[0], *levels)
+        is_few = len(*levels.values()) <= len(COLOURS)
+        (_groups if is_few else _many_groups)(scene, ax, numeric[0], *levels)
         return [ax]
     shown = problem.inputs[:_MOST_PANELS]
     axes = panels(ax, len(shown))
@@ -62,7 +68,7 @@ def _in_shares(scene: Scene) -> Scene:
         return scene
     if problem.prediction == given["p"]:
         return scene
-    inputs = t.names(given["p"])
+    inputs = (*t.names(given["p"]), LEVEL)
     order = sorted(range(len(problem.columns)), key=lambda k: problem.columns[k].name not in inputs)
     shares = replace(
         problem,
@@ -72,7 +78,8 @@ def _in_shares(scene: Scene) -> Scene:
         columns=tuple(problem.columns[k] for k in order),
     )
     rows = Mapped(scene.rows, partial(_reordered, order))
-    return replace(scene, problem=shares, rows=rows, known=Fit(shares, rows, scene.fit.outcome))
+    known = type(scene.fit)(shares, rows, scene.fit.outcome)
+    return replace(scene, problem=shares, rows=rows, known=known)
 
 
 def _reordered(order: list[int], block: Block) -> Block:
@@ -102,15 +109,16 @@ def _place(scene: Scene, source: str) -> int:
 
 def _varied(scene: Scene, values: dict[str, Any]) -> Block:
     """Rows of inputs with these values, and the other inputs at their means."""
-    columns = scene.problem.input_columns
-    made = [
-        np.mean(held)
-        if column.source not in values
-        else values[column.source]
-        if column.level is None
-        else np.asarray(values[column.source]) == column.level
-        for column, held in zip(columns, scene.block, strict=False)
-    ]
+
+    def value(column: Column, held: np.ndarray) -> Any:
+        if column.source not in values:  # codes have no mean, so they take the commonest level
+            return np.bincount(held.astype(int)).argmax() if column.codes else np.mean(held)
+        given = values[column.source]
+        if column.codes:
+            return np.vectorize({x: k for k, x in enumerate(column.codes)}.get)(given)
+        return given if column.level is None else np.asarray(given) == column.level
+
+    made = map(value, scene.problem.input_columns, scene.block)
     return tuple(np.array(array, float) for array in np.broadcast_arrays(*made))
 
 
@@ -126,14 +134,11 @@ def _axis(scene: Scene, ax: Any, source: str) -> np.ndarray:
     x = scene.block[_place(scene, source)]
     ax.set(xlabel=printable(source), ylabel=scene.response)
     positive = x[x > 0]
-    if x.min() < 0 or not len(positive) or np.median(positive) > x.max() / 20:
-        return np.linspace(x.min(), x.max(), 400)
-    least = 10 ** np.floor(np.log10(positive.min()))
-    if x.min() > 0:
-        ax.set_xscale("log")
-        return np.geomspace(x.min(), x.max(), 400)
-    ax.set_xscale("symlog", linthresh=least, linscale=0.5)
-    return np.concatenate([np.linspace(0, least, 40), np.geomspace(least, x.max(), 360)])
+    spans_decades = x.min() >= 0 and len(positive) and np.median(positive) <= x.max() / 20
+    if scene.xscale == "log" or (spans_decades and not scene.xscale):
+        logarithmic(ax, "x", x)
+    scale = ax.xaxis.get_transform()
+    return scale.inverted().transform(np.linspace(*scale.transform([x.min(), x.max()]), 400))
 
 
 def _adjusted(scene: Scene, source: str, values: Any) -> np.ndarray:
@@ -150,6 +155,16 @@ def _adjusted(scene: Scene, source: str, values: Any) -> np.ndarray:
     # A count scales with its rate. An outcome of 0 or 1 stays what it is.
     is_outcome = problem.analysis.is_probability
     return scene.observed if is_outcome else scene.observed / scene.predicted * moved
+
+
+def _adjusted_observations(scene: Scene, ax: Any, x: np.ndarray, y: np.ndarray) -> None:
+    """If they were moved, the axis and the key say so."""
+    _observations(scene, ax, x, y)
+    if y is not scene.observed:
+        ax.set_ylabel(phrase(say("groups.adjusted", name=scene.response), scene.lang))
+        for part in ax.collections:
+            if part.get_label() == (label := scene.sample_note or scene.words("data")):
+                part.set_label(phrase(say("groups.adjusted", name=label), scene.lang))
 
 
 def _line(
@@ -172,7 +187,7 @@ def _keep_to_data(ax: Any, y: np.ndarray) -> None:
 def _curve(scene: Scene, ax: Any, source: str) -> None:
     x, grid = scene.block[_place(scene, source)], _axis(scene, ax, source)
     y = _adjusted(scene, source, x)
-    _observations(scene, ax, x, y)
+    _adjusted_observations(scene, ax, x, y)
     _line(scene, ax, {source: grid}, grid, BLUE, label=scene.words("fit"))
     _keep_to_data(ax, y)
 
@@ -193,10 +208,39 @@ def _groups(scene: Scene, ax: Any, source: str, category: str) -> None:
     ax.legend(keys, [*tick_labels(names), *bands], title=title, frameon=False, fontsize="small")
 
 
+def _many_groups(scene: Scene, ax: Any, source: str, category: str) -> None:
+    """Curves without their bands. Of very many levels, some are drawn, with all their rows."""
+    names = dict(scene.problem.levels)[category]
+    chosen = np.unique(np.linspace(0, len(names) - 1, _MOST_CURVES).round().astype(int))
+    if scene.is_sample and scene.problem.grouping and scene.rows:
+        block = scene.rows.load()
+        rows = from_block([values[np.isin(block[0], chosen)] for values in block])
+        scene = replace(scene, rows=rows, known=scene.fit)
+    index, x = scene.level_of_rows(category), scene.block[_place(scene, source)]
+    grid, keys = _axis(scene, ax, source), []
+    styles = zip(chosen, cycle(COLOURS), (m for m in "os^D" for _ in COLOURS), strict=False)
+    for k, colour, marker in styles:
+        _observations(
+            scene, ax, x, scene.observed, index == k, color=colour, marker=marker, label=None
+        )
+        mean = scene.fit.band(_varied(scene, {source: grid, category: names[k]}))[0]
+        dashes = ("-", "--", ":", "-.")["os^D".index(marker)]
+        ax.plot(grid, mean, color=colour, linestyle=dashes, linewidth=1.2)
+        keys.append(Line2D([], [], color=colour, marker=marker, linestyle=dashes, ms=4))
+    _keep_to_data(ax, scene.observed)
+    shown = say("groups.shown", shown=str(len(chosen)), levels=f"{len(names):,}")
+    notes = scene.sample_note, len(chosen) < len(names) and phrase(shown, scene.lang)
+    title = "\n".join(filter(None, [*notes, printable(category)]))
+    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    labels = tick_labels(names[k] for k in chosen)
+    ax.legend(keys, labels, title=title, fontsize="x-small", title_fontsize="small", **place)
+
+
 def _levels(scene: Scene, ax: Any, source: str) -> None:
     names, index = np.array(dict(scene.problem.levels)[source]), scene.level_of_rows(source)
     jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(index))
-    _observations(scene, ax, index + jitter, _adjusted(scene, source, names[index]))
+    ax.set(xlabel=printable(source), ylabel=scene.response)
+    _adjusted_observations(scene, ax, index + jitter, _adjusted(scene, source, names[index]))
     mean, *bands = scene.fit.band(_varied(scene, {source: names}))
     at = np.arange(len(names))
     ax.hlines(mean, at - 0.3, at + 0.3, color=BLUE, linewidth=2, label=scene.words("fit"))
@@ -210,7 +254,6 @@ def _levels(scene: Scene, ax: Any, source: str) -> None:
     upright = len(labels) * max(map(len, labels)) > 30
     size = 7 if len(labels) > 12 else None
     ax.set_xticks(at[::every], labels, rotation=90 * upright, fontsize=size)
-    ax.set(xlabel=printable(source), ylabel=scene.response)
 
 
 def residuals(scene: Scene, ax: Any) -> list[Any]:

@@ -18,8 +18,9 @@ from symreg.document.blocks import Inline, say
 from symreg.document.opening import notation, without_indices
 from symreg.fitting import Fit, Outcome, Settings, fit_problem, minimise
 from symreg.fitting.arrays.design import evaluate
-from symreg.fitting.outcome import Diverged
-from symreg.kernels import Bound, bind_block, evaluator, kernel
+from symreg.fitting.matrices import columns
+from symreg.fitting.outcome import Diverged, limits
+from symreg.kernels import Bound, bind_block, kernel
 
 MOST_ROWS = 2000  # that are drawn
 HOPELESS_CONDITION = 50_000  # beyond it no rate arrives in as many steps as a figure can show
@@ -42,11 +43,15 @@ class Scene:
     settings: Settings = field(default_factory=Settings)
     lang: str = "en"
     known: Fit | None = None
+    xscale: str | None = None  # "linear" or "log"; None leaves the choice to the figure
+    yscale: str | None = None
 
     @cached_property
     def fit(self) -> Fit:
         """The minimum itself: --rate and --max-steps shape only the descent that is drawn."""
-        start = Settings(start=self.settings.start, seed=self.settings.seed)
+        start = Settings(
+            start=self.settings.start, bounds=self.settings.bounds, seed=self.settings.seed
+        )
         fit = self.known or fit_problem(self.problem, self.rows, start)
         if not fit.converged:
             raise MathError(f"not converged: {fit.outcome.reason}")
@@ -80,10 +85,12 @@ class Scene:
     def observed(self) -> np.ndarray:
         if self.problem.has_arrays and self.problem.response:
             return evaluate(self.problem, self.problem.response, self.fit.theta, self.block)
-        return evaluator([self.problem.target], self.problem)(self.fit.theta, self.block)[0]
+        return columns(self.problem, (self.problem.target,), self.fit.theta, self.block)[:, 0]
 
     @cached_property
     def predicted(self) -> np.ndarray:
+        if self.problem.grouping:
+            return columns(self.problem, (self.problem.model,), self.fit.theta, self.block)[:, 0]
         return self.bound.predict(self.fit.theta)
 
     @cached_property
@@ -148,6 +155,8 @@ class Scene:
         simple = self.problem.analysis.linear_predictor or self.rows is None
         if simple and np.isfinite(slope).all() and slope.any() and theta.any():
             choices.insert(0, zero)
+        lower, upper = limits(self.settings, len(theta), self.problem.parameters.__getitem__)
+        choices = [choice.clip(lower, upper) for choice in choices]
         start = next(filter(self._settles, choices), choices[0])
         return np.array([self.settings.start.get(k, value) for k, value in enumerate(start)])
 
@@ -169,7 +178,14 @@ class Scene:
         """A run from the start, even one that diverges."""
         spare = _TRIAL_STEPS if method == "gd" and not rate else 0
         start = dict(enumerate(self.start.tolist()))
-        settings = Settings(method, start, rate=rate, epochs=steps + spare, seed=self.settings.seed)
+        settings = replace(
+            self.settings,
+            method=method,
+            start=start,
+            rate=rate,
+            epochs=steps + spare,
+            max_steps=None,
+        )
         try:
             return until(minimise(self.problem, self.rows, settings), steps)
         except Diverged as error:
@@ -182,6 +198,8 @@ class Scene:
         names = dict(self.problem.levels)[source]
         index = np.zeros(len(self.block[0]), int)
         for column, held in zip(self.problem.columns, self.block, strict=True):
+            if column.source == source and column.codes:
+                return held.astype(int)
             if column.source == source and column.level is not None:
                 index[held > 0] = names.index(column.level)
         return index

@@ -15,7 +15,7 @@ from symreg.core.arrays.syntax import has_operator
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.grammar import Bare, Statement, sides
 from symreg.core.lexicon import fold
-from symreg.core.limits import MAX_ENTRIES
+from symreg.core.limits import MAX_ENTRIES, check_levels
 from symreg.core.notation import stem
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.roles import Roles
@@ -191,6 +191,7 @@ def _classes(response: t.Name, roles: Roles) -> tuple[str, ...]:
     if roles.schema is None:
         return ()
     found = roles.schema.levels(roles.source(response.text), force=True) or ()
+    check_levels(response.text, found)
     if len(found) < 2:
         raise ModelError(f"the response {quote(response.text)} needs at least two classes.")
     return found

@@ -110,7 +110,7 @@ def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Sta
         ends = zip(sums.moments.lowest.tolist(), sums.moments.highest.tolist(), strict=True)
         return Statistics(
             dict(zip(problem.input_columns, ends, strict=False)),
-            correlation(problem, sums),
+            None if problem.grouping else correlation(problem, sums),
             standardised(problem, sums, theta),
             **values,
         )
@@ -159,7 +159,7 @@ def _name(expr: sp.Expr) -> str:
 
 def standardised(problem: Problem, sums: Sums, theta: np.ndarray) -> dict[str, float] | None:
     """θ·sd(term)/sd(response), for each term of a linear model that is not constant."""
-    if not problem.linear:
+    if not problem.linear or problem.grouping:
         return None
     *terms, response = sums.centred(variables(problem)).diagonal()
     found = zip(problem.parameters, theta, terms, strict=True)
@@ -182,7 +182,7 @@ def least_squares(problem: Problem, rows: Rows, sums: Sums, sse: float) -> tuple
     As in NIST's tables it is, if the model is linear with no constant. An offset or a pinned
     parameter may stand for the constant, so with either it is measured against the mean.
     """
-    n, size, linear = sums.moments.weighted, len(problem.theta), problem.linear
+    n, size, linear = sums.moments.weighted, len(problem.keys), problem.linear
     total, against_zero, found = sums.centred([problem.target])[0, 0], False, {}
     if linear:
         constant = has_constant(problem, rows, sums)

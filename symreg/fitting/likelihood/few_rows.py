@@ -16,7 +16,7 @@ from symreg.fitting.likelihood import form
 def for_few_rows(found: Uncertainty, problem: Problem, n: int) -> Uncertainty:
     if not (scale := form.scale_of(problem)):
         return found
-    coefficients = len(problem.theta) - len(form.own_places(problem))
+    coefficients = len(problem.keys) - problem.count_of(form.own_places(problem))
     if scale.power == 1:
         # Laplace's density falls away from its peak, so the error of a median exceeds what the
         # information says by a share of 1/√n. Simulation gives the like for more coefficients.

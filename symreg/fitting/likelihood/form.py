@@ -113,6 +113,8 @@ def scale_of(problem: Problem) -> Scale | None:
     known, fitted = spread.as_independent(*problem.symbols, as_Add=False)
     if varies(fitted) or len(fitted.free_symbols) > 1 or fitted.free_symbols & mean.free_symbols:
         return None
+    if problem.count_of(k for k, p in enumerate(problem.symbols) if fitted.has(p)) > 1:
+        return None  # it has a value for each level
     return Scale(known, fitted, 2 if record is NORMAL else 1)
 
 

@@ -51,14 +51,14 @@ def _measures(problem: Problem, rows: Rows, outcome: Outcome) -> Measures:
         found["events"] = round(sum_of(problem, to_sympy(likelihood.event), theta, rows))
     else:
         found |= _of_residuals(problem, rows, theta)
-    if not (outcome.at_bounds or outcome.on_edge):
+    if not (outcome.at_bounds or outcome.on_edge or problem.grouping):
         found |= _against_a_constant(problem, rows, outcome)
     return found
 
 
 def spare_rows(problem: Problem, rows: Rows) -> int:
     """The degrees of freedom that the mean leaves."""
-    return rows.count - len(problem.theta) + len(form.own_places(problem))
+    return rows.count - len(problem.keys) + problem.count_of(form.own_places(problem))
 
 
 def pearson(problem: Problem) -> sp.Expr:

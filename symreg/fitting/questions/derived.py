@@ -29,6 +29,8 @@ class Derived:
 
 def entry_symbols(problem: Problem) -> dict[str, t.Name]:
     """The name that stands for each entry of theta, by its key."""
+    if problem.grouping:
+        return {key: t.Name(key) for key in problem.keys}
     if not problem.has_arrays:
         return dict(zip(problem.parameters, problem.theta, strict=True))
     entries = entries_of(problem)
@@ -59,5 +61,5 @@ def standard_error(gradient: np.ndarray, factor: np.ndarray) -> float:
     """√(gᵀVg), where V = FFᵀ. It is NaN if no parameter that has an error moves the quantity."""
     if not np.isfinite(gradient).all() or not gradient.any():
         return math.nan
-    is_held = factor.any() and not factor[gradient != 0].any()
+    is_held = abs(factor).sum() and not abs(factor[gradient != 0]).sum()
     return math.nan if is_held else math.hypot(*(gradient @ factor))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -38,7 +39,9 @@ class Influence:
 
 
 @np.errstate(all="ignore")
-def influential_rows(fit: Estimates) -> tuple[Influence, ...]:
+def influential_rows(
+    fit: Estimates, one_step: Callable[[], np.ndarray] | None = None
+) -> tuple[Influence, ...]:
     """One step of Newton's method picks the suspects, and a fit without each one judges it.
 
     A wild value inflates the very error that it is measured in. So under least squares, as in
@@ -47,11 +50,11 @@ def influential_rows(fit: Estimates) -> tuple[Influence, ...]:
     problem, rows, found = fit.problem, fit.rows, fit.uncertainty
     if not (rows and rows.in_memory and found.factor is not None) or "train" in fit.scores:
         return ()
-    errors = np.linalg.norm(found.factor, axis=1)
+    errors = np.sqrt((found.factor * found.factor).sum(axis=1))
     is_exact = (errors <= NOISE_MARGIN * TERM_ROUNDING * abs(fit.theta)).all()
     if is_exact or rows.count < len(errors) + 2 or fit.outcome.at_bounds:
         return ()
-    block, moved = rows.load(), _one_step(fit, errors)
+    block, moved = rows.load(), one_step() if one_step else _one_step(fit, errors)
     suspects = np.flatnonzero(moved > _SUSPECT)
     named = []
     for k in suspects[np.argsort(-moved[suspects])][:MOST_REFITTED].tolist():

@@ -137,7 +137,7 @@ class _Curve:
         problem, block = self.problem, self.block(np.array([x]))
         rise = problem.model.diff(symbol(problem.columns[self.place].name))
         slope = columns(problem, (rise,), theta, block)[0, 0]
-        return slope, -Chain(problem, (problem.model,)).matrix(theta, block)[0] / slope
+        return slope, -(np.ones(1) @ Chain(problem, (problem.model,)).matrix(theta, block)) / slope
 
     def following(self, x: float, slope: float, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """As a function of theta: the nearest solution at which the curve slopes the same way."""
@@ -235,7 +235,11 @@ def _scatter(fit: Fit) -> float:
 
 
 def _unknown(problem: Problem, given: tuple[str, ...]) -> Column:
-    missing = [c for c in problem.input_columns if c.source not in given and c.level is None]
+    missing = [
+        c
+        for c in problem.input_columns
+        if c.source not in given and c.source not in dict(problem.levels)
+    ]
     if len(missing) != 1:
         names = ", ".join(quote(column.source) for column in missing[:6])
         raise OptionError(
@@ -265,8 +269,8 @@ def _questions(
     loaded = {column: np.concatenate([part[column] for part in parts]) for column in needed}
     typed = wanted = loaded.pop(own)
     if key in (column.source for column in problem.columns):  # as y is under log(y) = ...
-        block = (typed,) * len(problem.columns)
-        wanted = columns(problem, (problem.target,), np.zeros(len(problem.theta)), block)[:, 0]
+        block, plain = (typed,) * len(problem.columns), replace(problem, grouping=None)
+        wanted = columns(plain, (problem.target,), np.zeros(len(problem.theta)), block)[:, 0]
     if (bad := ~np.isfinite(wanted) & ~np.isnan(typed)).any():
         raise DataError(f"the response is undefined where {quote(key)} is {typed[bad][0]:g}.")
     return typed, wanted, loaded

@@ -74,7 +74,7 @@ def is_nested(small: Estimates, large: Estimates) -> bool:
             gaps = least_squares(
                 lambda theta: values(theta) - wanted,
                 start,
-                lambda theta: np.nan_to_num(slopes(theta), posinf=0, neginf=0),
+                lambda theta: _finite(slopes(theta)),
                 x_scale="jac",
                 gtol=None,
                 max_nfev=_STEPS,
@@ -83,6 +83,13 @@ def is_nested(small: Estimates, large: Estimates) -> bool:
         if abs(gaps).max() <= allowed:
             return True
     return False
+
+
+def _finite(matrix: np.ndarray) -> np.ndarray:
+    """Of a matrix that is dense or sparse."""
+    entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    entries[~np.isfinite(entries)] = 0
+    return matrix
 
 
 def _starts(small: Estimates, large: Estimates) -> Iterator[np.ndarray]:
@@ -111,10 +118,14 @@ def _matching(small: Estimates, large: Estimates) -> tuple[np.ndarray, OfTheta, 
     own, block = _samples(inner, outer)
     values = partial(columns, outer.problem, pair[1])
     chains = [Chain(outer.problem, (expr,)) for expr in pair[1]]
+    if outer.problem.grouping:
+        from scipy.sparse import vstack
+    else:
+        from numpy import vstack
     return (
         columns(inner.problem, pair[0], inner.theta, own).T.ravel(),
         lambda theta: values(theta, block).T.ravel(),
-        lambda theta: np.vstack([chain.matrix(theta, block) for chain in chains]),
+        lambda theta: vstack([chain.matrix(theta, block) for chain in chains]),
     )
 
 

@@ -92,6 +92,8 @@ def obstacle(fit: Estimates) -> str | None:
     problem, kind = fit.problem, fit.uncertainty.kind
     if fit.uncertainty.factor is None:
         return f'this fit has no standard errors (its covariance is "{kind}")'
+    if problem.grouping:
+        return 'a fit of so many levels has profiles only if it is made with intervals="profile"'
     if kind not in _KINDS:
         return f'a profile needs least squares or a likelihood, and these errors are "{kind}"'
     if problem.likelihood and problem.has_steps:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from symreg.document import opening
 from symreg.document.blocks import Block, Heading, Inline, Paragraph, Table, say
 from symreg.fitting.questions.comparison import Comparison
@@ -91,10 +93,10 @@ def correlations(fit: Fit) -> Iterator[Block]:
         )
         yield Table(("", *(names[k] for k in free[:-1])), rows)
         return
-    pairs = sorted(((j, k) for j in free for k in free if j < k), key=lambda pair: -abs(r[pair]))
-    yield Table(
-        ("", "", "r"), tuple((names[j], names[k], f"{r[j, k]:.4f}") for j, k in pairs[:_PAIRS])
-    )
+    rows_of, columns_of = np.array(free)[np.array(np.triu_indices(len(free), 1))]
+    order = np.argsort(-abs(r[rows_of, columns_of]), kind="stable")[:_PAIRS]
+    pairs = zip(rows_of[order], columns_of[order], strict=True)
+    yield Table(("", "", "r"), tuple((names[j], names[k], f"{r[j, k]:.4f}") for j, k in pairs))
     yield Paragraph((say("correlated.strongest", count=str(_PAIRS)),))
 
 

@@ -18,6 +18,7 @@ from symreg.fitting.inference.covariance import Uncertainty
 from symreg.fitting.inference.distributions import two_sided
 from symreg.fitting.inference.goodness import Statistics
 from symreg.fitting.inference.held import with_held, without_held
+from symreg.fitting.likelihood.form import likelihood_of
 from symreg.fitting.likelihood.intervals import in_range
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.validation import Score
@@ -133,9 +134,14 @@ class Estimates:
         if self.problem.likelihood.is_of_shares:
             return dict.fromkeys(range(len(self.theta)), UNIT)
         keys = {key: k for k, key in enumerate(self.entry_names)}
-        ranges = self.problem.likelihood.law.restricted
-        named = zip(self.problem.parameters, self.problem.theta, strict=True)
-        found = {keys[key]: ranges[name] for key, name in named if name in ranges and key in keys}
+        problem = self.problem.compact or self.problem
+        ranges, grouping = likelihood_of(problem).law.restricted, problem.grouping
+        found = {
+            keys[key]: ranges[name]
+            for head, name in zip(problem.parameters, problem.theta, strict=True)
+            for key in (grouping.keys_of(head) if grouping else (head,))
+            if name in ranges and key in keys
+        }
         spread = self.uncertainty.spread
         return found | {keys[spread.key]: POSITIVE} if spread else found
 
@@ -174,10 +180,10 @@ class Estimates:
     @property
     def entry_names(self) -> tuple[str, ...]:
         """One for each entry of `theta`, and for each row of `covariance`."""
-        return self.problem.parameters
+        return self.problem.keys
 
     def _keyed(self, values: np.ndarray) -> dict[str, Any]:
-        return dict(zip(self.problem.parameters, values.tolist(), strict=True))
+        return dict(zip(self.problem.keys, values.tolist(), strict=True))
 
 
 def _lengths(rows: np.ndarray) -> np.ndarray:

@@ -227,7 +227,7 @@ def used_columns(problem: Problem) -> list[Column]:
     """The inputs, and the columns of the weight or of a distribution's arguments."""
     if problem.likelihood:
         used = t.names(*problem.likelihood.law.arguments.values())
-        return [column for column in problem.columns if column.name in used]
+        return [column for column in problem.columns if column.name in used or column.codes]
     weight = problem.analysis.weight.free_symbols - problem.target.free_symbols
     return [c for c in problem.columns if c in problem.input_columns or symbol(c.name) in weight]
 
@@ -236,6 +236,10 @@ def as_given(problem: Problem, loaded: dict[Column, np.ndarray]) -> dict[str, np
     """The columns as they were given: a category by its level, not by its indicators."""
     shown: dict[str, np.ndarray] = {}
     for column, values in loaded.items():
+        if column.codes:
+            places = np.nan_to_num(values, nan=-1).astype(int)
+            shown[column.source] = np.array([*column.codes, ""], "O")[places]
+            continue
         if column.level is None:
             shown[column.source] = values
             continue

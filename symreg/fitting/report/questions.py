@@ -72,6 +72,16 @@ class Answers(Estimates):
         low, high = np.array([self.profile_of(name, level=level) for name in self.entry_names]).T
         return low, high
 
+    @property
+    def entries(self) -> dict[str, Derived]:
+        """Each entry of theta by its name, in the form of a derived quantity."""
+        if self._errors is None:
+            pairs = zip(self.entry_names, self.theta.tolist(), strict=True)
+            return {name: Derived(value, None, None) for name, value in pairs}
+        table = np.array([self.theta, self._errors, *self._ends(self.level)]).T.tolist()
+        named = zip(self.entry_names, table, strict=True)
+        return {name: Derived(v, error, (low, high)) for name, (v, error, low, high) in named}
+
     @cached_property
     def derived(self) -> dict[str, Derived]:
         """Each quantity of `report`, by its name."""

@@ -1,0 +1,48 @@
+"""--by: a fit for each level of a column."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from symreg.api.model import Model, mentions, with_options
+from symreg.core.errors import DataError, OptionError, SymregError, quote
+from symreg.core.roles import Roles
+from symreg.data import Table, open_table
+from symreg.data.levels import tables_by_level
+from symreg.fitting import Fit
+from symreg.fitting.report.apart import Fits
+
+
+def fit_apart(
+    fit: Callable[[Table], Fit],
+    given: tuple[str | Model, Any, Mapping[str, Any]],
+    by: str,
+    lang: str,
+) -> Fits:
+    """`given` holds the model, the data and the options. Only if every level fails is it raised."""
+    model, data, options = given
+    if data is None:
+        raise OptionError("--by needs data. Give a file after the model.")
+    if not isinstance(by, str):
+        raise OptionError("by takes the name of one column, as text.")
+    model, reading = with_options(model, options)
+    reading.pop("summary_rows", None)
+    table = open_table(data, mentions=(*mentions(model), by := by.strip("`")), **reading)
+    column = Roles(table, None, None, ()).source(by)
+    tables, dropped = tables_by_level(table, column)
+    if not tables:
+        raise DataError(f"the column {quote(column)} has no values.")
+    results: dict[str, Fit | str] = {}
+    errors: dict[str, SymregError] = {}
+    for level, own in tables.items():
+        try:
+            results[level] = fit(own)
+        except SymregError as error:
+            results[level], errors[level] = str(error), error
+    if len(errors) < len(results):
+        return Fits(column, results, dropped, lang)
+    level, first = next(iter(errors.items()))
+    if len(set(map(str, errors.values()))) == 1:
+        raise first
+    raise type(first)(f"no level can be fitted. Where {quote(column)} is {quote(level)}, {first}")
