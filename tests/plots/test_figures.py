@@ -74,7 +74,7 @@ def test_training_error_falls_with_degree_while_held_out_error_rises():
 def test_each_panel_takes_the_other_inputs_out_of_the_data(loss):
     z = np.cos(np.arange(30))
     figure = symreg.plot("y ~ x + z", {"x": X, "z": z, "y": 2 * X + 50 * z + Y / 1e4}, loss=loss)
-    heights = drawn(figure, "data").get_offsets().data[:, 1]
+    heights = drawn(figure, "data, adjusted").get_offsets().data[:, 1]
     assert heights == pytest.approx(2 * X + 50 * z.mean(), abs=0.01)
 
 

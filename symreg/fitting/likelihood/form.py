@@ -66,6 +66,14 @@ def moves(problem: Problem, expr: sp.Expr) -> bool:
     return not expr.free_symbols.isdisjoint(problem.symbols)
 
 
+def differs(problem: Problem, expr: sp.Expr) -> bool:
+    """Whether it may differ between rows, by a column or by a parameter for each level."""
+    grouped = problem.grouping.varying if problem.grouping else ()
+    return varies(expr) or any(
+        expr.has(problem.symbols[problem.parameters.index(k)]) for k in grouped
+    )
+
+
 def gaps(values: Range, expr: sp.Expr) -> list[sp.Expr]:
     """The distances to the ends of a range of fixed numbers."""
     low = [expr - int(values.low)] if values.low else []
@@ -111,10 +119,12 @@ def scale_of(problem: Problem) -> Scale | None:
         return None
     mean, spread = arguments(problem).values()
     known, fitted = spread.as_independent(*problem.symbols, as_Add=False)
-    if varies(fitted) or len(fitted.free_symbols) > 1 or fitted.free_symbols & mean.free_symbols:
+    if (
+        differs(problem, fitted)
+        or len(fitted.free_symbols) > 1
+        or fitted.free_symbols & mean.free_symbols
+    ):
         return None
-    if problem.count_of(k for k, p in enumerate(problem.symbols) if fitted.has(p)) > 1:
-        return None  # it has a value for each level
     return Scale(known, fitted, 2 if record is NORMAL else 1)
 
 

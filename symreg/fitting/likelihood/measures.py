@@ -72,11 +72,11 @@ def _of_residuals(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
     dispersion = form.on_a_row(problem, record.dispersion)
     is_known = not form.moves(problem, dispersion)
     terms = {"pearson": pearson(problem)}
-    if record is NORMAL and not (varies(dispersion) and not is_known):
+    if record is NORMAL and not (form.differs(problem, dispersion) and not is_known):
         terms["deviance"] = terms["pearson"] if is_known else (problem.target - problem.model) ** 2
-    elif record.saturated and (is_known or not varies(dispersion)):
+    elif record.saturated and (is_known or not form.differs(problem, dispersion)):
         terms["deviance"] = _deviance(problem) * (1 if is_known else dispersion)
-    if not is_known and not varies(dispersion):
+    if not is_known and not form.differs(problem, dispersion):
         terms["dispersion"] = terms["pearson"] * dispersion
     if has_residuals := record.support == REAL and not (record is NORMAL and is_known):
         terms |= {"sse": (problem.target - problem.model) ** 2, "y": problem.target}
@@ -88,7 +88,7 @@ def _of_residuals(problem: Problem, rows: Rows, theta: np.ndarray) -> Measures:
     found: Measures = {"df_resid": df}
     if math.isfinite(sums.get("deviance", math.nan)):
         found["deviance"] = max(sums["deviance"], 0)
-    if has_residuals and varies(problem.model):
+    if has_residuals and form.differs(problem, problem.model):
         about_mean = (problem.target - sp.Rational(sums["y"] / n)) ** 2
         total = sum_of(problem, about_mean, theta, rows)
         found |= {"sse": sums["sse"], "r_squared": 1 - sums["sse"] / total}
