@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import sympy as sp
@@ -37,6 +37,7 @@ class Function:
     trigonometric: bool = False  # its square is printed as sin²(u)
     piecewise: bool = False  # its pieces meet where its argument is 0, or its two are equal
     typed: bool = True  # False for one that only derivatives bring in
+    partials: Callable[[Node, Node], tuple[Node, Node]] | None = None  # if it has two arguments
 
 
 def _everywhere(name: str, numpy: str = "") -> Code:
@@ -70,6 +71,22 @@ def _flat(_: Node) -> Node:
 
 def _bell(u: Node) -> Node:
     return 2 / call("sqrt", PI) * call("exp", -(u**2))
+
+
+def _hazard(a: Node, x: Node) -> Node:
+    return x ** (a - 1) * call("exp", -x - call("lgamma_upper", a, x))
+
+
+def _upper(name: str, sympy: type[fn.UpperGamma], printed: str) -> Function:
+    """log Γ(a, x) or a derivative of it by a. `kernels/incomplete_gamma.py` computes them."""
+
+    def partials(a: Node, x: Node) -> tuple[Node, Node]:
+        if sympy.order == 0:
+            return call("digamma_upper", a, x), -_hazard(a, x)
+        return call("trigamma_upper", a, x), _hazard(a, x) * (call(name, a, x) - call("log", x))
+
+    record = Function(name, sympy, None, arity=2, printed=printed, typed=sympy.order == 0)
+    return replace(record, partials=partials) if sympy.order < 2 else record
 
 
 _RECORDS = (
@@ -147,6 +164,9 @@ _RECORDS = (
         "tetragamma", fn.Tetragamma, partial(call, "pentagamma"), Code(), printed="ψ′′", typed=False
     ),
     Function("pentagamma", fn.Pentagamma, None, Code(), printed="ψ′′′", typed=False),
+    _upper("lgamma_upper", fn.LogGammaUpper, "ln Γ"),
+    _upper("digamma_upper", fn.DigammaUpper, "ψ"),
+    _upper("trigamma_upper", fn.TrigammaUpper, "ψ′"),
     Function(
         "abs",
         fn.Absolute,

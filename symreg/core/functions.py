@@ -171,6 +171,35 @@ class Pentagamma(Polygamma):
     order = 3
 
 
+class UpperGamma(RealFunction):
+    """A derivative by a of log Γ(a, x), the upper incomplete gamma function: itself at order 0."""
+
+    order: int
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        a, x = self.args
+        if argindex == 1:
+            return (DigammaUpper, TrigammaUpper)[self.order](a, x)
+        hazard = sp.exp((a - 1) * sp.log(x) - x - LogGammaUpper(a, x))
+        return (-hazard, hazard * (self - sp.log(x)))[self.order]
+
+    @classmethod
+    def standard(cls, a: sp.Expr, x: sp.Expr) -> sp.Expr:
+        return sp.log(sp.uppergamma(shape := sp.Dummy(), x)).diff(shape, cls.order).subs(shape, a)
+
+
+class LogGammaUpper(UpperGamma):
+    order = 0
+
+
+class DigammaUpper(UpperGamma):
+    order = 1
+
+
+class TrigammaUpper(UpperGamma):
+    order = 2
+
+
 class Kinked(RealFunction):
     """A piecewise function. At a kink, its derivative is the mean of the two one-sided ones."""
 

@@ -9,6 +9,7 @@ import sympy as sp
 from symreg.core import functions as fn
 from symreg.core.problem import Problem
 from symreg.core.symbolic import NAMES, symbol
+from symreg.kernels.incomplete_gamma import upper_gamma
 from symreg.kernels.program import (
     ONE,
     ZERO,
@@ -95,6 +96,8 @@ class Lowering:
         if isinstance(expr, forms.Polynomial):
             h, *coefficients = map(self._lower, expr.args)
             return reduce(lambda tail, c: add(c, multiply(h, tail)), reversed(coefficients))
+        if isinstance(expr, fn.UpperGamma):
+            return upper_gamma(expr.order, *map(self._lower, expr.args))
         if isinstance(expr, fn.RowSum):
             return self._total(expr.args[0])
         if expr.is_Pow or isinstance(expr, sp.exp):

@@ -79,6 +79,9 @@ class Derivative:
                 return t.call("where", test, d, 0) if k == 1 else t.call("where", test, 0, d)
             case t.Call("max" | "min" as function, (a, b)) if shape(tree) == SCALAR:
                 return t.Mul((t.call("step", a - b if (function == "max") != k else b - a), d))
+            case t.Call(function, (u, v)) if function in RULES and shape(tree) == SCALAR:
+                if partials := RULES[function].partials:
+                    return t.Mul((partials(u, v)[k], d))
             case t.Call(function, (u,)) if function in RULES and shape(u) == SCALAR:
                 if slope := RULES[function].slope:
                     return t.Mul((slope(u), d))

@@ -28,6 +28,7 @@ class Rule:
     sign: int = UNKNOWN  # of every value
     piecewise: bool = False  # its pieces meet where its argument is 0, or its two are equal
     costly: bool = True  # its value takes too long at a huge argument
+    partials: Callable[[Node, Node], tuple[Node, Node]] | None = None  # if it has two arguments
 
 
 def _mpmath(name: str) -> Callable[[MPContext, mpf], mpf]:
@@ -53,6 +54,26 @@ def _polygamma(name: str, order: int, derivative: str | None) -> Rule:
         partial(call, derivative) if derivative else None,
         lambda ring, u: ring.opaque(name, u),
     )
+
+
+def _upper_gamma(order: int) -> Rule:
+    """The derivative of this order, by a, of the logarithm of Γ(a, x) = ∫ tᵃ⁻¹ e⁻ᵗ from x up."""
+    names = ("lgamma_upper", "digamma_upper", "trigamma_upper")
+
+    def value(mp: MPContext, a: mpf, x: mpf) -> mpf:
+        if not (a > 0 and x > 0):
+            return mp.nan
+        return mp.diff(lambda shape: mp.log(mp.gammainc(shape, x)), a, order)
+
+    def partials(a: Node, x: Node) -> tuple[Node, Node]:
+        rate = x ** (a - 1) * call("exp", -x) / call("exp", call(names[0], a, x))
+        by_x = rate * (call(names[1], a, x) - call("log", x)) if order else -rate
+        return call(names[order + 1], a, x), by_x
+
+    def form(ring: Functions, a: Poly, x: Poly) -> Poly:
+        return ring.of_two(names[order], a, x)
+
+    return Rule(value, None, form, partials=partials if order < 2 else None)
 
 
 def _piecewise(
@@ -182,6 +203,9 @@ RULES = {
     "trigamma": _polygamma("trigamma", 1, "tetragamma"),
     "tetragamma": _polygamma("tetragamma", 2, "pentagamma"),
     "pentagamma": _polygamma("pentagamma", 3, None),
+    "lgamma_upper": _upper_gamma(0),
+    "digamma_upper": _upper_gamma(1),
+    "trigamma_upper": _upper_gamma(2),
     "sign": _piecewise(_mpmath("sign"), lambda _: ZERO, lambda ring, u: ring.sign(u)),
     "step": _piecewise(
         lambda mp, u: (1 + mp.sign(u)) / 2,

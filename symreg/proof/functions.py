@@ -20,6 +20,7 @@ from symreg.proof.ring import Ring
 ONE = constant(1)
 # Kinds of atom between which no identity holds that the normal form does not know.
 _INDEPENDENT = ("name", "symmetric", "count", "size", "pi", "bracket", "sum", "exp")
+_OF_TWO = "of two: "
 _LONGEST_ARGUMENT = 16  # in terms
 
 
@@ -32,6 +33,11 @@ class Functions(Ring):
     def opaque(self, function: str, u: Poly) -> Poly:
         """A function of which no identity is used."""
         return power_of(self.atom(function, self._argument(u)))
+
+    def of_two(self, function: str, u: Poly, v: Poly) -> Poly:
+        """The same for two arguments, each of which is marked with its place."""
+        first, second = (self.opaque(f"{_OF_TWO}{k}", w) for k, w in enumerate((u, v)))
+        return self.opaque(_OF_TWO + function, first + second)
 
     def above_zero(self, u: Poly) -> Poly:
         """1 where u > 0, and 0 elsewhere."""
@@ -154,6 +160,8 @@ class Functions(Ring):
 
     def rebuilt(self, atom: Atom, source: Poly) -> Poly:
         """The same function as an atom is, of another argument."""
+        if atom.kind.startswith(_OF_TWO):
+            return self.opaque(atom.kind, source)
         if atom.kind in ("bracket", "radicand"):
             return source
         return (

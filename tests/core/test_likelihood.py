@@ -42,7 +42,7 @@ def test_arguments_go_by_place_or_by_name_and_a_square_is_a_variance(model, argu
         ("y = m*x; m ~ Normal(0, 1)", {}, "a prior needs a distribution"),
         ("y ~ Normal(m*x, s); x ~ Normal(0, 1)", {}, "no parameter"),
         ("y ~ Poisson(m)", {"loss": "mse"}, "takes no --loss"),
-        ("y ~ Gamma(k, r)", {"event": "d"}, "does not serve Gamma"),
+        ("y ~ Beta(k, r)", {"event": "d"}, "does not serve Beta"),
         ("y = m*x", {"family": "poisson"}, "go with a formula"),
         ("y ~ x", {"family": "poisson", "link": "probit"}, "has the links log"),
         ("y ~ x:offset(t)", {}, "a term of its own"),

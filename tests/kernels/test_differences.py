@@ -53,3 +53,18 @@ def test_a_loss_and_its_derivatives_keep_their_digits_at_any_size(model, options
             exact = list(map(float, exact))
         found = bound.value([s]), s * bound.grad([s])[0], s * s * bound.hessian([s])[0, 0]
         assert np.array(found) == pytest.approx(exact, rel=1e-11, abs=1e-10), s
+
+
+def test_the_incomplete_gamma_function_and_its_derivatives_are_mpmaths():
+    def exact(a, x):
+        return mp.log(mp.gammainc(a, x))
+
+    model, orders = "y = lgamma_upper(a, x*z)", [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)]
+    bound = symreg.bind(model, {"z": [1], "y": [0]}, loss="sum(prediction)")
+    for a in (0.011, 0.4, 1.1, 7.3, 300.5):
+        for x in (1e-30, 1e-3, a / 2, a, a + 3 * a**0.5, a + 150):
+            found = [bound.value([a, x]), *bound.grad([a, x]), *bound.hessian([a, x]).flat[[0, 1, 3]]]
+            with mp.workdps(20):
+                wanted = [mp.diff(lambda b, k: exact(b, k * x), (a, 1), n) for n in orders]  # noqa: B023
+            found = [value * x**k for value, (_, k) in zip(found, orders, strict=True)]
+            assert found == pytest.approx(list(map(float, wanted)), rel=1e-7, abs=1e-10), (a, x)

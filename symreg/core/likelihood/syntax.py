@@ -7,7 +7,7 @@ from lark import Tree
 from symreg.core import tree as t
 from symreg.core.arrays.syntax import ArrayReader
 from symreg.core.distributions import DISTRIBUTIONS, Distribution, distribution_named
-from symreg.core.errors import ModelError, quote
+from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.grammar import CATEGORY, Distributed, Statement
 from symreg.core.likelihood.laws import has_squares, is_square
 
@@ -41,9 +41,9 @@ class StatementReader(ArrayReader):
             law = t.Call(record.name, tuple(given.values()))
             return Distributed(self.side(self.parsed.children[0]), law, tuple(given))
         if len(args) > 1 or word[0].isupper():
-            raise ModelError(
-                f"there is no distribution {quote(word)}. They are {', '.join(_NAMES)}."
-            )
+            alike = [name for name in _NAMES if name[0] == word[0].upper()]
+            hint = suggestion(word, alike) or f" They are {', '.join(_NAMES)}."
+            raise ModelError(f"there is no distribution {quote(word)}.{hint}")
         return super().statement()
 
     def side(self, parsed: Tree, label: bool = False) -> t.Node:

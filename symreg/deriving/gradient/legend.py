@@ -17,5 +17,9 @@ def sections(context: Context) -> Section[None]:
         for name in lettered
         if (slope := FUNCTIONS[name].slope)
     ]
+    if "lgamma_upper" in used:
+        names = (f"{name}_upper" for name in ("lgamma", "digamma", "trigamma"))
+        value, first, second = (t.call(name, t.Name("a"), u) for name in names)
+        sentences.append(say("derive.function.upper", value=value, first=first, second=second))
     if sentences:
         yield text(*sentences)

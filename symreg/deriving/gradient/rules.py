@@ -224,7 +224,9 @@ def function_rule(tree: t.Node, d: Derivative) -> t.Node | None:
 
 
 def chain_rule(tree: t.Node, d: Derivative) -> t.Node | None:
-    """f(u)' = f'(u) u'"""
+    """f(u)' = f'(u) u', and f(u, v)' = f₁ u' + f₂ v'"""
+    if isinstance(tree, t.Call) and (partials := FUNCTIONS[tree.function].partials):
+        return total(*map(product, partials(*tree.args), map(d, tree.args)))
     if not (isinstance(tree, t.Call) and (slope := FUNCTIONS[tree.function].slope)):
         return None
     (u,) = tree.args

@@ -22,6 +22,7 @@ from symreg.fitting.likelihood.few_rows import for_few_rows
 from symreg.fitting.likelihood.information import (
     inverse_hessian,
     inverse_information,
+    is_by_scores,
     is_expected,
 )
 from symreg.fitting.likelihood.measures import pearson, spare_rows
@@ -92,9 +93,8 @@ def _found(kind: str, factor: np.ndarray | None) -> Uncertainty:
 
 def _of_likelihood(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     likelihood, record = form.likelihood_of(problem), form.record_of(problem)
-    kind = (
-        "posterior" if likelihood.priors else "information" if is_expected(problem) else "observed"
-    )
+    kind = "information" if is_expected(problem) else "scores" if is_by_scores(problem) else "observed"
+    kind = "posterior" if likelihood.priors else kind
     found = _found(kind, inverse_information(problem, rows, outcome))
     df = spare_rows(problem, rows)
     if found.factor is None or df < 1:
@@ -102,6 +102,7 @@ def _of_likelihood(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertaint
     if (
         record is GAMMA
         and likelihood.family
+        and not likelihood.event
         and form.own_places(problem)
         and problem.errors != "information"
     ):

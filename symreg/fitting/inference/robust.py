@@ -21,7 +21,7 @@ from symreg.data import Block, Rows
 from symreg.fitting import curvature
 from symreg.fitting.curvature import Chain
 from symreg.fitting.inference.covariance import MOST_LEVERAGE, Uncertainty, sandwich
-from symreg.fitting.likelihood import form, information
+from symreg.fitting.likelihood import information
 from symreg.fitting.likelihood.measures import spare_rows
 from symreg.fitting.matrices import inverse, total, triangle
 from symreg.fitting.outcome import Outcome
@@ -123,7 +123,7 @@ def _parts(problem: Problem, rows: Rows, outcome: Outcome) -> _Parts:
     if problem.likelihood:
         factor = information.inverse_information(problem, rows, outcome)
         design = information.by_the_mean(problem)
-        return _Parts(_scores(problem), factor, design, spare_rows(problem, rows))
+        return _Parts(information.scores(problem), factor, design, spare_rows(problem, rows))
     analysis = problem.analysis
     if square := analysis.square:
         design, residual = (
@@ -145,13 +145,3 @@ def _parts(problem: Problem, rows: Rows, outcome: Outcome) -> _Parts:
         return _Parts(scores, information.inverse_hessian(summed, rows, theta), None, spare)
     scores = replace(design, outer=((design.outer[0][0] * residual,),))
     return _Parts(scores, inverse(design.root(theta, rows)), design, spare)
-
-
-def _scores(problem: Problem) -> Chain:
-    """The derivative of a row's log-likelihood by each argument, times that argument's gradient."""
-    arguments = form.arguments(problem)
-    free = {key: sp.Dummy(real=True) for key, e in arguments.items() if form.moves(problem, e)}
-    row = form.row_in(problem, arguments | free)
-    back = {held: arguments[key] for key, held in free.items()}
-    slopes = tuple(row.diff(held).xreplace(back) for held in back)
-    return Chain(problem, tuple(back.values()), (slopes,), skips_undefined=True)

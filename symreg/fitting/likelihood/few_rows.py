@@ -8,20 +8,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from symreg.core.distributions import LAPLACE
 from symreg.core.problem import Problem
 from symreg.fitting.inference.covariance import Spread, Uncertainty
 from symreg.fitting.likelihood import form
 
 
 def for_few_rows(found: Uncertainty, problem: Problem, n: int) -> Uncertainty:
-    if not (scale := form.scale_of(problem)):
-        return found
     coefficients = len(problem.keys) - problem.count_of(form.own_places(problem))
-    if scale.power == 1:
+    if form.record_of(problem) is LAPLACE and coefficients:
         # Laplace's density falls away from its peak, so the error of a median exceeds what the
         # information says by a share of 1/√n. Simulation gives the like for more coefficients.
         found = replace(found, stretch=1 + ((coefficients + 1) / (2 * n)) ** 0.5)
-    if not form.moves(problem, scale.fitted):
+    if not (scale := form.scale_of(problem)) or not form.moves(problem, scale.fitted):
         return found
     # A row's squared error is χ²(1), and its absolute error half of χ²(2). A coefficient takes one.
     whole = 2 * n // scale.power

@@ -19,6 +19,8 @@ from symreg.fitting.outcome import Outcome
 
 def inverse_information(problem: Problem, rows: Rows, outcome: Outcome) -> np.ndarray | None:
     """F with FFᵀ the inverse of the information, or None if that is singular."""
+    if is_by_scores(problem):
+        return inverse(scores(problem).root(outcome.theta, rows))
     if not is_expected(problem):
         return inverse_hessian(problem, rows, outcome.theta)
     if outcome.factor is not None:
@@ -49,6 +51,13 @@ def is_expected(problem: Problem) -> bool:
     return bool(likelihood.family or (record.information and is_plain))
 
 
+def is_by_scores(problem: Problem) -> bool:
+    """Whether the information is the sum of the squared scores. A corner has no curvature, and
+    censoring leaves no formula for the expected information."""
+    likelihood = form.likelihood_of(problem)
+    return bool(likelihood.event and problem.has_steps and not likelihood.priors)
+
+
 def by_the_mean(problem: Problem) -> Chain:
     """On each row, the gradient of the mean over the standard deviation."""
     record = form.record_of(problem)
@@ -67,3 +76,13 @@ def inverse_hessian(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarr
         return inverse(np.linalg.cholesky(hessian(problem, rows, theta), upper=True))
     except np.linalg.LinAlgError:
         return None
+
+
+def scores(problem: Problem) -> Chain:
+    """The derivative of a row's log-likelihood by each argument, times that argument's gradient."""
+    arguments = form.arguments(problem)
+    free = {key: sp.Dummy(real=True) for key, e in arguments.items() if form.moves(problem, e)}
+    row = form.row_in(problem, arguments | free)
+    back = {held: arguments[key] for key, held in free.items()}
+    slopes = tuple(row.diff(held).xreplace(back) for held in back)
+    return Chain(problem, tuple(back.values()), (slopes,), skips_undefined=True)

@@ -24,7 +24,7 @@ from symreg.core.functions import (
     Softplus,
 )
 from symreg.kernels.rewriting.edges import Rewriter
-from symreg.kernels.rewriting.forms import Form, IfLess, Polynomial, power
+from symreg.kernels.rewriting.forms import Cancelling, Form, IfLess, Polynomial, power
 from symreg.kernels.rewriting.probing import vanishes
 
 # Each series is exact in float64 beyond its start, and the function itself is accurate up to it.
@@ -51,6 +51,10 @@ def with_tails(expr: sp.Expr) -> sp.Expr:
     logged = expr.func is sp.log
     if logged and (product := _between_sigmoids(expr.args[0])):
         return sp.log(product)
+    for guard in sp.Mul.make_args(expr.args[0]) if logged else ():
+        if isinstance(guard, Cancelling):  # it would keep the logarithm from the tails inside it
+            share, order, value = guard.args
+            return Cancelling(share, order, with_tails(expr.xreplace({guard: value})))
     if logged or expr.is_Mul or expr.is_Pow:
         factors = sp.Mul.make_args(expr.args[0] if logged else expr)
         if logged or any(_may_offset(*power(factor)) for factor in factors):

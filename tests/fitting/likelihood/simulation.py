@@ -63,6 +63,18 @@ STUDIES = [
         lambda r, x: r.poisson(r.exponential(np.exp(A + B * x))),
     ),
     ("y ~ x", {"errors": "cluster=group"}, [A, B], clustered),
+    (
+        "y ~ x",
+        {"family": "gamma", "link": "log", "event": "y < 2"},
+        [A, B, 3],
+        lambda r, x: np.minimum(r.gamma(3, np.exp(A + B * x) / 3), 2),
+    ),
+    (
+        "y ~ Laplace(a + b*x, s)",
+        {"event": "y < 2"},
+        [A, B, 2],
+        lambda r, x: np.minimum(r.laplace(A + B * x, 2), 2),
+    ),
 ]
 
 

@@ -9,7 +9,9 @@ import symreg
 RNG = np.random.default_rng(0)
 X, EVENT = RNG.uniform(0, 1, 30), RNG.integers(2, size=30)
 THETA = np.array([1.7, 0.4, 0.8])
+CENSORED = ("Weibull", "LogNormal", "Gamma", "Laplace")
 CASES = {
+    "y ~ Laplace(k + a*x, b)": lambda k, a, b: stats.laplace(k + a * X, b),
     "y ~ Weibull(k, exp(a + b*x))": lambda k, a, b: stats.weibull_min(k, scale=np.exp(a + b * X)),
     "y ~ StudentT(k, a + b*x, 2)": lambda k, a, b: stats.t(k, a + b * X, 2),
     "y ~ Beta(k, a + b*x)": lambda k, a, b: stats.beta(k, a + b * X),
@@ -21,7 +23,7 @@ CASES = {
 
 @pytest.mark.parametrize("model", CASES)
 def test_bound_and_exported_code_are_scipys(model):
-    peer, censored = CASES[model], "Weibull" in model or "LogNormal" in model
+    peer, censored = CASES[model], any(map(model.count, CENSORED))
     y = peer(*THETA).rvs(random_state=1).astype(float)
 
     def loss(theta):

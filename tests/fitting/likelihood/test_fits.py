@@ -205,3 +205,27 @@ def test_the_origin_of_the_response_does_not_matter(model):
     assert far.converged
     assert far.params["m"] - 1e9 == pytest.approx(near.params["m"], abs=2e-7)
     assert far.stderr == pytest.approx(near.stderr, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "peer", "fixed"),
+    [("Gamma(k, scale=s)", stats.gamma, {"floc": 0}), ("Laplace(m, s)", stats.laplace, {})],
+)
+def test_a_censored_fit_is_scipys(model, peer, fixed):
+    y, event = (COUNTS + X)[:119], U[:119, 0] < 0.5
+    fit = symreg.fit(f"y ~ {model}", {"y": y, "d": event}, event="d")
+    best = peer.fit(stats.CensoredData.right_censored(y, ~event), **fixed)
+    assert fit.theta == pytest.approx([best[0], best[-1]], rel=1e-3)
+    assert fit.loss == pytest.approx(-np.where(event, *(f(y, *best) for f in (peer.logpdf, peer.logsf))).sum(), rel=1e-6)
+
+
+def test_censoring_that_hides_nothing_leaves_the_error_of_a_laplace_location():
+    fit = symreg.fit("y ~ Laplace(m, 2)", {"y": X[:99]}, event="y < 9")
+    assert fit.stderr["m"] == pytest.approx(2 / 99**0.5, rel=0.01)
+
+
+def test_a_censored_gamma_family_has_the_errors_of_its_distribution():
+    data = {"x": X, "y": COUNTS + 1, "d": U[:, 0] < 0.5}
+    family = symreg.fit("y ~ x", data, family="gamma", link="log", event="d")
+    typed = symreg.fit("y ~ Gamma(k, k/exp(a + b*x))", data, event="d")
+    assert family.stderr["x"] == pytest.approx(typed.stderr["b"])
