@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.printing.numpy import NumPyPrinter
 
 from symreg.core import tree as t
-from symreg.core.functions import N, RowSum, standard
+from symreg.core.functions import DigammaUpper, LogGammaUpper, N, RowSum, standard
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
 
@@ -18,6 +18,7 @@ _NODES = 32  # of the midpoint rule
 _ROUNDED = 5e-16  # of the first gradient: what is left of it is only rounding
 _IDLE = 1e-14  # of the parameters: a step that brings no further digit
 _STILL = 20  # steps in a row that change the parameters only by rounding
+_SHAPE_STEP = 1e-3  # of a shape's own scale: it balances truncation against rounding
 _LONG = 24  # terms; a longer sum is written once for all the entries that hold it
 
 _SPECIAL = {
@@ -59,6 +60,8 @@ def lambdified(
         # 0·log 0 is the derivative of x^b at x = 0, whose limit is 0.
         "log": lambda u: np.log(np.where(u == 0, np.finfo(float).tiny, u)),
         "Heaviside": _heaviside,
+        LogGammaUpper.__name__: _log_upper_gamma,
+        DigammaUpper.__name__: _upper_digamma,
     }
     if any(expr.has(*_SPECIAL) for expr in (*exprs, *(expr for _, expr in sums))):
         from scipy import special
@@ -81,6 +84,19 @@ def _total(n: int, terms: np.ndarray) -> np.ndarray:
     if np.shape(terms)[-1:] != (n,):
         terms = terms + np.zeros(n)
     return np.add.reduce(terms, axis=-1, dtype=float, keepdims=True)
+
+
+def _log_upper_gamma(a: np.ndarray, x: np.ndarray) -> np.ndarray:
+    from scipy import special
+
+    return np.log(special.gammaincc(a, x)) + special.gammaln(a)
+
+
+def _upper_digamma(a: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """By central differences of the fourth order, since SciPy has no such function."""
+    h = _SHAPE_STEP * np.minimum(a, np.sqrt(a))
+    near, far = (_log_upper_gamma(a + k * h, x) - _log_upper_gamma(a - k * h, x) for k in (1, 2))
+    return (8 * near - far) / (12 * h)
 
 
 def _heaviside(u: np.ndarray, middle: float = 0.5) -> np.ndarray:

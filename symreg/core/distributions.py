@@ -180,7 +180,7 @@ NEGATIVE_BINOMIAL = Distribution(
     density="gamma(y + size)/(gamma(size)*gamma(y + 1))"
     "*(size/(size + mean))^size*(mean/(size + mean))^y",
     log_density="lgamma(y + size) - lgamma(size) - lgamma(y + 1)"
-    " + y*log(mean) - y*log(size + mean) - size*log(1 + mean/size)",
+    " + size*log(size) + y*log(mean) - (y + size)*log(size + mean)",
     mean="mean",
     variance="mean + mean^2/size",
     saturated={"mean": "y"},

@@ -4,9 +4,11 @@ SymPy's own `Sum` over `Indexed` breaks under `solve`, `cse` and `lambdify`, and
 differentiates into real and imaginary parts.
 """
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
+import mpmath
 import sympy as sp
 
 
@@ -183,9 +185,13 @@ class UpperGamma(RealFunction):
         hazard = sp.exp((a - 1) * sp.log(x) - x - LogGammaUpper(a, x))
         return (-hazard, hazard * (self - sp.log(x)))[self.order]
 
-    @classmethod
-    def standard(cls, a: sp.Expr, x: sp.Expr) -> sp.Expr:
-        return sp.log(sp.uppergamma(shape := sp.Dummy(), x)).diff(shape, cls.order).subs(shape, a)
+    def _eval_mpmath(self) -> tuple[Callable[..., Any], tuple[sp.Expr, ...]]:
+        """For `evalf`, since SymPy has no function of its own for the derivatives."""
+
+        def value(a: Any, x: Any) -> Any:
+            return mpmath.diff(lambda b: mpmath.log(mpmath.gammainc(b, x)), a, self.order)
+
+        return value, self.args
 
 
 class LogGammaUpper(UpperGamma):

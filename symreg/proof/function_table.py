@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from mpmath import MPContext, mpf
@@ -61,8 +61,10 @@ def _upper_gamma(order: int) -> Rule:
     names = ("lgamma_upper", "digamma_upper", "trigamma_upper")
 
     def value(mp: MPContext, a: mpf, x: mpf) -> mpf:
-        if not (a > 0 and x > 0):
-            return mp.nan
+        return remembered(mp, mp.prec, a, x) if a > 0 and x > 0 else mp.nan
+
+    @lru_cache  # a search for a mistake asks for the same few values thousands of times
+    def remembered(mp: MPContext, _precision: int, a: mpf, x: mpf) -> mpf:
         return mp.diff(lambda shape: mp.log(mp.gammainc(shape, x)), a, order)
 
     def partials(a: Node, x: Node) -> tuple[Node, Node]:

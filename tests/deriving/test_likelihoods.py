@@ -180,3 +180,15 @@ def test_the_estimate_of_any_function_of_the_mean_is_that_function_of_the_sample
     law = random.choice(["Poisson({})", "Exponential(scale={})", "NegativeBinomial({}, 4)"])
     (formula,) = symreg.derive("m ~ " + law.format(mean)).solution.values()
     assert value_of(mean, a=value_of(formula, n=N, **COLUMNS)) == pytest.approx(np.mean(K + 3))
+
+
+def test_a_normal_prior_on_a_mean_gives_the_mean_weighted_by_precision():
+    page = str(symreg.derive("x ~ Normal(mu, sigma^2); mu ~ Normal(mu0, tau^2)"))
+    assert "μ = (τ² Σ xᵢ + σ² μ₀)/(σ² + n τ²)" in page
+    assert "σ⁴ + n³" not in page
+
+
+def test_a_censored_gamma_is_derived_and_agrees_with_its_fit():
+    data = {"t": [0.8, 2.1, 0.3, 4.6, 1.2, 2.9], "d": [1, 0, 1, 1, 0, 1]}
+    assert "Σ (1 − dᵢ) ψ(k, r tᵢ)" in str(symreg.derive("t ~ Gamma(k, r)", data, event="d"))
+    assert symreg.check("t ~ Gamma(k, r)", data, event="d").ok

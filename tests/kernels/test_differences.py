@@ -29,6 +29,8 @@ CASES = [
     ("y = s", typed("s*log(s/(s + 3)) + y*log(3/(s + 3))"), negative_binomial),
     ("y = s", typed("s*log(s) + y*log(3) - (s + y)*log(s + 3)"), negative_binomial),
     ("y ~ NegativeBinomial(3, s)", {}, negative_binomial),
+    ("y ~ NegativeBinomial(3, s/2)", {}, lambda s, y: negative_binomial(s / 2, y)),
+    ("y ~ NegativeBinomial(3, s + 1)", {}, lambda s, y: negative_binomial(s + 1, y)),
     ("y ~ NegativeBinomial(3, 1/s)", {}, lambda s, y: negative_binomial(1 / s, y)),
     (
         "y ~ NegativeBinomial(3, exp(s^(1/9)))",
@@ -63,7 +65,11 @@ def test_the_incomplete_gamma_function_and_its_derivatives_are_mpmaths():
     bound = symreg.bind(model, {"z": [1], "y": [0]}, loss="sum(prediction)")
     for a in (0.011, 0.4, 1.1, 7.3, 300.5):
         for x in (1e-30, 1e-3, a / 2, a, a + 3 * a**0.5, a + 150):
-            found = [bound.value([a, x]), *bound.grad([a, x]), *bound.hessian([a, x]).flat[[0, 1, 3]]]
+            found = [
+                bound.value([a, x]),
+                *bound.grad([a, x]),
+                *bound.hessian([a, x]).flat[[0, 1, 3]],
+            ]
             with mp.workdps(20):
                 wanted = [mp.diff(lambda b, k: exact(b, k * x), (a, 1), n) for n in orders]  # noqa: B023
             found = [value * x**k for value, (_, k) in zip(found, orders, strict=True)]

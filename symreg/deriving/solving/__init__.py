@@ -4,7 +4,7 @@
 `second_order` then finds what kind of point it is.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -32,6 +32,7 @@ from symreg.document.blocks import Display, say
 
 MOST_UNKNOWNS = 4
 _LONGEST_EQUATION = 45  # in operations, once solutions have been put into it
+_MOST_GROWTH = 3  # of an equation that is left: beyond it, it reads better as it stands
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,29 @@ def _is_statistic(tree: t.Node) -> bool:
 
 
 def plan(context: Context, objective: Objective) -> Solution:
-    """Take first an unknown that needs no other, and failing that one in terms of the others."""
+    """Take first an unknown that needs no other, and failing that one in terms of the others.
+
+    The shortest formula goes first. If an equation is left all the same, the model's first unknown
+    does, since the reader most wants the formula of a mean, and not that of its scale.
+    """
+    shortest = _in_order(context, objective, _cost)
+    if not (shortest.remaining and any(stage.value is not None for stage in shortest.stages)):
+        return shortest
+    listed = _in_order(context, objective, lambda stage, pending: (_cost(stage, pending)[0], 0))
+    return listed if len(listed.remaining) <= len(shortest.remaining) else shortest
+
+
+def _in_order(
+    context: Context,
+    objective: Objective,
+    cost: Callable[[Stage, Sequence[t.Name]], tuple[bool, int]],
+) -> Solution:
     pending, stages = list(objective.derivatives), list[Stage]()
     while pending and len(objective.derivatives) <= MOST_UNKNOWNS:
         options = list(_options(context, objective, pending, stages))
         if not options:
             break
-        stages.append(min(options, key=lambda stage: _cost(stage, pending)))
+        stages.append(min(options, key=lambda stage: cost(stage, pending)))
         pending.remove(stages[-1].unknown)
         context = stages[-1].context
     remaining = tuple(_equation(context, objective, name, stages) for name in pending)
@@ -218,6 +235,7 @@ def _tidied(solution: Solution, equation: Equation, unknowns: Sequence[t.Name]) 
             if sp.count_ops(left) <= _LONGEST_EQUATION
         ]
     shortest = sorted(forms, key=lambda step: size(step.statement))
+    shortest = [s for s in shortest if size(s.statement) <= _MOST_GROWTH * size(plain.statement)]
     return next((step for step in shortest if context.holds(step.claim)), plain)
 
 

@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 
 from symreg.core import tree as t
-from symreg.core.errors import OptionError
 from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
@@ -23,8 +22,10 @@ from symreg.fitting.arrays.design import (
     without_penalty,
 )
 from symreg.fitting.arrays.glm import Classes, Glm, glm_of
+from symreg.fitting.arrays.robust import of_classes
 from symreg.fitting.arrays.scalars import Mapped
 from symreg.fitting.arrays.scoring import inverse_information
+from symreg.fitting.inference.choice import ROBUST
 from symreg.fitting.inference.covariance import Uncertainty, likelihood_kind
 from symreg.fitting.inference.distributions import chi_squared_tail
 from symreg.fitting.inference.goodness import Measures, Statistics, criteria, defined
@@ -50,8 +51,11 @@ def _not_classes(place: int, block: Block) -> np.ndarray:
 
 
 def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
-    if problem.errors in ("robust", "cluster"):
-        raise OptionError(f"--errors {problem.errors} needs a response of one number on each row.")
+    found = _by_the_model(problem, rows, outcome)
+    return of_classes(problem, rows, outcome.theta, found) if problem.errors in ROBUST else found
+
+
+def _by_the_model(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     if problem.likelihood and outcome.factor is not None:
         return Uncertainty("information", outcome.factor)
     obstacles = {
@@ -136,7 +140,7 @@ def statistics(problem: Problem, rows: Rows, outcome: Outcome, kind: str) -> Sta
         found = {"sse": float(errors.sse), "r_squared": errors.r_squared}
         return replace(Statistics(), **found, r_squared_against=against)  # type: ignore[arg-type]
     glm, measures = glm_of(problem), {}
-    if glm and isinstance(glm.row, Classes) and kind == "information":
+    if glm and isinstance(glm.row, Classes) and kind in ("information", *ROBUST):
         fitted = -outcome.loss / glm.row.loss(np.ones(1), rows.count)
         measures = _multinomial(glm, fitted, errors)
     return replace(Statistics(accuracy=errors.accuracy), **measures)  # type: ignore[arg-type]
@@ -153,7 +157,7 @@ def _multinomial(glm: Glm, fitted: float, errors: Errors) -> Measures:
     ratio = max(2 * (fitted - null), 0)
     found |= {"null_log_likelihood": null, "mcfadden_r_squared": 1 - fitted / null}
     test = {"df_model": df, "lr_statistic": ratio, "lr_p_value": df and chi_squared_tail(ratio, df)}
-    return found | test if df else found
+    return found | test if df and design.problem.errors not in ROBUST else found
 
 
 def extremes(rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -93,7 +93,9 @@ def _found(kind: str, factor: np.ndarray | None) -> Uncertainty:
 
 def _of_likelihood(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     likelihood, record = form.likelihood_of(problem), form.record_of(problem)
-    kind = "information" if is_expected(problem) else "scores" if is_by_scores(problem) else "observed"
+    kind = (
+        "information" if is_expected(problem) else "scores" if is_by_scores(problem) else "observed"
+    )
     kind = "posterior" if likelihood.priors else kind
     found = _found(kind, inverse_information(problem, rows, outcome))
     df = spare_rows(problem, rows)

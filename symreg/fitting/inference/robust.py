@@ -23,7 +23,7 @@ from symreg.fitting.curvature import Chain
 from symreg.fitting.inference.covariance import MOST_LEVERAGE, Uncertainty, sandwich
 from symreg.fitting.likelihood import information
 from symreg.fitting.likelihood.measures import spare_rows
-from symreg.fitting.matrices import inverse, total, triangle
+from symreg.fitting.matrices import OfBlock, inverse, total, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.tolerances import DEPENDENT, TINY
 
@@ -47,7 +47,7 @@ def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
     if parts.factor is None:
         return Uncertainty("singular")
     if problem.errors == "cluster":
-        return _clustered(parts, rows, theta)
+        return clustered(problem, rows, partial(parts.whitened, theta), parts.factor, parts.spare)
     if parts.design is None:
         factor = sandwich(problem, rows, theta)
         return Uncertainty("singular" if factor is None else "sandwich", factor, parts.spare)
@@ -95,21 +95,23 @@ def left_out(
     return of_block
 
 
-def _clustered(parts: _Parts, rows: Rows, theta: np.ndarray) -> Uncertainty:
-    assert parts.factor is not None
-    columns = parts.scores.problem.columns
+def clustered(
+    problem: Problem, rows: Rows, whitened: OfBlock, factor: np.ndarray, spare: int
+) -> Uncertainty:
+    """`whitened` gives each row's score times F, where FFᵀ is B."""
+    columns = problem.columns
     place = next(k for k, column in enumerate(columns) if column.name == CLUSTER)
-    scores = total(partial(_by_cluster, parts, theta, place), rows, _merged)[:, 1:]
+    scores = total(partial(_by_cluster, whitened, place), rows, _merged)[:, 1:]
     if (count := len(scores)) < 2:
         raise MathError(f"{quote(columns[place].source)} has one value, so there are no clusters.")
-    correction = count / (count - 1) * (rows.count - 1) / parts.spare
-    factor = parts.factor @ np.asarray(np.linalg.qr(scores, mode="r")).T * correction**0.5
+    correction = count / (count - 1) * (rows.count - 1) / spare
+    factor = factor @ np.asarray(np.linalg.qr(scores, mode="r")).T * correction**0.5
     return Uncertainty("cluster", factor, count - 1)
 
 
-def _by_cluster(parts: _Parts, theta: np.ndarray, place: int, block: Block) -> np.ndarray:
+def _by_cluster(whitened: OfBlock, place: int, block: Block) -> np.ndarray:
     """A row for each cluster: its code, and then the sum of its scores."""
-    return _merged(np.column_stack([block[place], parts.whitened(theta, block)]))
+    return _merged(np.column_stack([block[place], whitened(block)]))
 
 
 def _merged(*tables: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ Poisson limit. This comes before differentiation, so the derivatives keep their 
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import permutations
+from itertools import combinations
 from typing import NamedTuple
 
 import sympy as sp
@@ -33,7 +33,7 @@ def with_differences(expr: sp.Expr) -> sp.Expr:
         return expr
     if expr.is_Mul and (switches := dict(_shares(expr))):
         return sp.Mul(*(switches.get(factor) or with_differences(factor) for factor in expr.args))
-    if not expr.is_Add or not (pairs := list(_pairs(expr))):
+    if not expr.is_Add or not (pairs := [*_gammas(expr), *_logarithms(expr)]):
         args = tuple(map(with_differences, expr.args))
         return expr if args == expr.args else expr.func(*args)
     # Pairs that share a term, as in the beta function, are far in different places.
@@ -51,25 +51,35 @@ def _has_logarithm(expr: sp.Expr) -> bool:
     return isinstance(expr, LogGamma | sp.log) or any(map(_has_logarithm, expr.args))
 
 
-def _pairs(total: sp.Expr) -> Iterator[_Pair]:
-    """Each a·f(v + d) + b·f(v) in which v holds a parameter, and b cancels all or part of a."""
-    calls = [
-        (term, term / f, f)
-        for term in total.args
-        for f in sp.Mul.make_args(term)
-        if isinstance(f, LogGamma | sp.log) and parameters_in(f)
-    ]
-    for (one, a, f), (other, b, g) in permutations(calls, 2):
-        u, v = f.args[0], g.args[0]
-        if f.func is not g.func or one == other or not parameters_in(_shared(u, v)):
-            continue
-        if parameters_in(d := u - v) & parameters_in(v) or _is_the_longer(v, u):
-            continue
-        if isinstance(f, LogGamma) and a + b == 0:
+def _calls(total: sp.Expr, function: type) -> list[tuple[sp.Expr, sp.Expr, sp.Expr]]:
+    """Each term a·f(u) in which u holds a parameter, with its a and its u."""
+    factors = ((term, f) for term in total.args for f in sp.Mul.make_args(term))
+    calls = ((term, f) for term, f in factors if f.func is function and parameters_in(f))
+    return [(term, term / f, f.args[0]) for term, f in calls]
+
+
+def _gammas(total: sp.Expr) -> Iterator[_Pair]:
+    """a·log Γ(v + d) - a·log Γ(v), where d is free of v's parameters."""
+    for (one, a, u), (other, b, v) in combinations(_calls(total, LogGamma), 2):
+        if len(sp.Add.make_args(u)) < len(sp.Add.make_args(v)):
+            a, b, u, v = b, a, v, u
+        if a + b == 0 and parameters_in(d := u - v).isdisjoint(parameters_in(v)):
             yield _Pair(one + other, v, d, a * _stirling(v, d))
-        # A logarithm is small unless its factor grows too.
-        elif f.func is sp.log and (c := _sum(a, b)) is not None and b.has(*parameters_in(v)):
-            yield _Pair(one + other, v, d, c * g + a * Log1p(d / v))
+
+
+def _logarithms(total: sp.Expr) -> Iterator[_Pair]:
+    """(c + b)·log(v + d) - b·log(v), where b grows with v. A logarithm alone is never large."""
+    calls = _calls(total, sp.log)
+    for one, a, u in (call for call in calls if call[2].is_Add and parameters_in(call[1])):
+        # Where v is exp(t), SymPy has already made t of its logarithm.
+        for v in dict.fromkeys((*u.args, *(other[2] for other in calls if other[2] != u))):
+            held = parameters_in(v)
+            if held.isdisjoint(parameters_in(a)) or held & parameters_in(u - v):
+                continue
+            for other in (term for term in total.args if term != one):
+                c = sum(sp.expand_mul(k, deep=False) for k in (a, other / sp.log(v)))
+                if held.isdisjoint(parameters_in(c)):
+                    yield _Pair(one + other, v, u - v, c * sp.log(v) + a * Log1p((u - v) / v))
 
 
 def _shares(product: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
@@ -81,21 +91,6 @@ def _shares(product: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
             if is_share and parameters_in(v) & parameters_in(product / f):
                 d = total - v
                 yield f, IfLess(_FAR, v / (1 + Absolute(d)), -Log1p(d / v), f)
-
-
-def _shared(u: sp.Expr, v: sp.Expr) -> sp.Expr:
-    return sp.Add(*set(sp.Add.make_args(u)) & set(sp.Add.make_args(v)))
-
-
-def _is_the_longer(v: sp.Expr, u: sp.Expr) -> bool:
-    """Of the two orders of a pair, only one is kept."""
-    return (len(sp.Add.make_args(v)), str(v)) > (len(sp.Add.make_args(u)), str(u))
-
-
-def _sum(a: sp.Expr, b: sp.Expr) -> sp.Expr | None:
-    """a + b, if b cancels against terms of a."""
-    found = sp.expand_mul(a) + sp.expand_mul(b)
-    return found if parameters_in(found).isdisjoint(parameters_in(b)) else None
 
 
 def _stirling(v: sp.Expr, d: sp.Expr) -> sp.Expr:

@@ -216,7 +216,9 @@ def test_a_censored_fit_is_scipys(model, peer, fixed):
     fit = symreg.fit(f"y ~ {model}", {"y": y, "d": event}, event="d")
     best = peer.fit(stats.CensoredData.right_censored(y, ~event), **fixed)
     assert fit.theta == pytest.approx([best[0], best[-1]], rel=1e-3)
-    assert fit.loss == pytest.approx(-np.where(event, *(f(y, *best) for f in (peer.logpdf, peer.logsf))).sum(), rel=1e-6)
+    assert fit.loss == pytest.approx(
+        -np.where(event, *(f(y, *best) for f in (peer.logpdf, peer.logsf))).sum(), rel=1e-6
+    )
 
 
 def test_censoring_that_hides_nothing_leaves_the_error_of_a_laplace_location():
@@ -229,3 +231,30 @@ def test_a_censored_gamma_family_has_the_errors_of_its_distribution():
     family = symreg.fit("y ~ x", data, family="gamma", link="log", event="d")
     typed = symreg.fit("y ~ Gamma(k, k/exp(a + b*x))", data, event="d")
     assert family.stderr["x"] == pytest.approx(typed.stderr["b"])
+
+
+@pytest.mark.parametrize("errors", ["robust", "cluster=g"])
+def test_the_sandwich_of_two_classes_is_the_binomials(errors):
+    data = {"x": X, "y": 1 * (U[:, 0] + X / 5 > 1), "g": np.arange(120) // 4}
+    classes, binary = (
+        symreg.fit("y ~ x", data, family=family, errors=errors)
+        for family in ("multinomial", "binomial")
+    )
+    assert classes.stderr["x"][1] == pytest.approx(binary.stderr["x"])
+    assert classes.statistics.aic == pytest.approx(binary.statistics.aic)
+    shares, share = (
+        symreg.fit(f"y ~ {d}(p)", data, errors=errors) for d in ("Categorical", "Bernoulli")
+    )
+    assert shares.stderr["p"][1] == pytest.approx(share.stderr["p"])
+
+
+def test_the_robust_errors_of_three_classes_are_near_the_jackknifes():
+    """HC3 takes one Newton step where the jackknife fits again."""
+    y = (U[:, :3] * (1 + X[:, None] / 5) + [0, 0.5, 0] * X[:, None] / 5).argmax(axis=1)
+
+    def fitted(rows, **options):
+        return symreg.fit("y ~ x", {"x": X[rows], "y": y[rows]}, family="multinomial", **options)
+
+    whole = fitted(np.arange(60), errors="robust")
+    moves = [fitted(np.delete(np.arange(60), k)).params["x"] - whole.params["x"] for k in range(60)]
+    assert whole.stderr["x"] == pytest.approx(np.linalg.norm(moves, axis=0), rel=0.05)
