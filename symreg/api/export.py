@@ -65,6 +65,7 @@ def export(
         refuse_beside_fit(data, {key: value for key, value in options.items() if key != "inputs"})
         if model.problem.grouping:
             raise OptionError("a fit of so many levels has no code. Export its model and data.")
+        options["inputs"] = options.get("inputs") or model.listed_inputs
         problem, rows, fitted = model.problem, model.rows, tuple(model.theta.tolist())
     if rows:
         problem = with_outcomes(problem, rows.adjustments.outcomes)

@@ -14,7 +14,7 @@ import numpy as np
 
 from symreg.api.against import comparison
 from symreg.api.apart import fit_apart
-from symreg.api.model import Model, Options, prepare
+from symreg.api.model import Model, Options, listed_columns, prepare
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
 from symreg.core.quantities import Quantity, Report, known_names, read_quantities
@@ -88,6 +88,8 @@ def fit(  # type: ignore[misc]
         quantities = reported(problem, report)
         result = fit_problem(problem, rows, settings, _shares(split), _count(folds, "--folds"))
         result = replace(result, level=level, lang=lang, quantities=quantities, figures=_figures)
+        order = listed_columns(problem, model, options.get("inputs"))
+        result = replace(result, listed_inputs=order)
         if against is not None:
             compared = comparison(result, rows, settings, against, (model, data, options))
             result = replace(result, comparison=compared)

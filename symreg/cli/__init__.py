@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 
 import click
@@ -17,6 +18,15 @@ from symreg.core.errors import SymregError, printable
 
 
 class Commands(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """A model may start with a minus sign, which a space keeps from looking like an option."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if rest and re.match(r"-(?!-|o\b)[^(^*@|]*[(^*@|]", rest[0]):
+            rest = [f" {rest[0]}", *rest[1:]]
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)

@@ -13,6 +13,7 @@ from symreg.core.roles import Roles, as_products, with_exponentials
 
 _HAT = re.compile(r"(.+?)(?:\u0302|_?hat|_pred)")
 _ROW_INDEX = re.compile(r"(?<=.)(_i|ᵢ)$")
+_LOSSES = ("J", "L", "loss", "cost")
 _NOISE = ("ε", "epsilon", "eps", "error", "noise")
 
 
@@ -48,11 +49,32 @@ def read_equation(parsed: Equation, roles: Roles) -> Problem:
     in_model = {fold(name.text) for name in t.names(prediction)}
     shared = [name for name in t.names(response) if fold(name.text) in in_model]
     # An input may stand on the left too, as S does in S/v = S/V + K/V.
-    if len(shared) == len(t.names(response)) or not set(shared) <= set(t.names(prediction)):
+    is_circular = len(shared) == len(t.names(response)) and not _is_autoencoder(prediction)
+    if is_circular or not set(shared) <= set(t.names(prediction)):
         raise ModelError(f"the response {quote(shared[0].text)} stands on both sides of the model.")
     theta = tuple(n for n in t.names(prediction) if not n.row)
     keys = tuple(n.text for n in theta)
     return Problem(keys, theta, t.node(0), response, prediction, label=label, noise=noise)
+
+
+def _is_autoencoder(prediction: t.Node) -> bool:
+    """Whether a product of matrices goes into another, so that x = W₂ f(W₁x) says something."""
+    products = (p for p in t.walk(prediction) if getattr(p, "function", "") in ("dot", "beside"))
+    return len(list(products)) > 1
+
+
+def named_objective(parsed: Equation, roles: Roles) -> tuple[t.Node, Roles] | None:
+    """The right side of J(θ) = ..., where the left names a loss and no response."""
+    left, used = parsed.left, {name.text for name in t.names(parsed.right)}
+    args = tuple(fold(name.text) for name in t.names(left)) if _is_label(left) else ()
+    if roles.schema or roles.inputs:
+        return None
+    if args and set(args) <= set(roles.params or ()):
+        return parsed.right, roles
+    is_loss = getattr(left, "function" if args else "text", "") in _LOSSES
+    if is_loss and (used & {"y", "Y"} or (args and not any(map(roles.is_input, args)))):
+        return parsed.right, replace(roles, params=roles.params or args or None)
+    return None
 
 
 def read_response(tree: t.Node, roles: Roles) -> t.Node:

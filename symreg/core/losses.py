@@ -5,6 +5,7 @@ from functools import cache
 from symreg.core import tree as t
 from symreg.core.arrays.reading import as_scalars, with_transposes
 from symreg.core.arrays.syntax import ArrayReader, may_hold_matrices
+from symreg.core.arrays.tables import as_row_sums
 from symreg.core.equation import estimated
 from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.grammar import Bare
@@ -84,6 +85,10 @@ def read_loss(text: str, model: Problem, roles: Roles, arrays: bool) -> t.Node:
         fixed = any(known) and all(part and not t.varies(part) for part in known)
         return arrays and (inside or fixed)
 
+    def is_data(name: t.Name) -> bool:
+        found = (words | response).get(name) or own.get(fold(name.text))
+        return t.varies(found) if found else estimated(name.text) in ("y", *own)
+
     def expand(tree: t.Node, inside: bool) -> t.Node:
         match tree:
             case t.Call("huber", (delta,)):
@@ -113,7 +118,7 @@ def read_loss(text: str, model: Problem, roles: Roles, arrays: bool) -> t.Node:
     if isinstance(model.label, t.Call):  # h(x), which the grammar has read as a product
         label = t.mul(Bare(model.label.function), *(Bare(n.text) for n in t.names(model.label)))
         typed = t.substitute(typed, {label: Bare("prediction")})
-    loss = expand(typed, False)
+    loss = expand(as_row_sums(typed, is_data), False)
     if not _has_sum(loss):
         known = suggestion(text, NAMED) or f" Use {', '.join(NAMED)} or sum()."
         raise ModelError(f"the loss {quote(text)} has no sum over the rows.{known}")

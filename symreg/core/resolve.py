@@ -13,15 +13,17 @@ from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array
 from symreg.core.arrays.gathering import gathered
 from symreg.core.arrays.levels import by_levels, groups_in, in_indicators, with_levels
+from symreg.core.arrays.normal import multivariate_normal
 from symreg.core.arrays.reading import (
     as_scalars,
+    check_dots,
     has_arrays,
     in_matrix_form,
     names_classes,
     with_transposes,
 )
 from symreg.core.arrays.syntax import has_operator
-from symreg.core.equation import read_equation, with_labelled_inputs
+from symreg.core.equation import named_objective, read_equation, with_labelled_inputs
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.formula import read_formula
 from symreg.core.grammar import Bare, Distributed, Equation, Formula, Statement, sides
@@ -97,12 +99,14 @@ def _either_way(
 ) -> Problem:
     """With ^T as a transpose or, failing that, as a power."""
     try:
-        return _read(parsed, text, loss, roles, choices)
+        problem = _read(parsed, text, loss, roles, choices)
     except ModelError:
         if _may_be_a_power(parsed):
             with suppress(ModelError):
                 return _read(parsed, text, loss, replace(roles, transposes=False), choices)
         raise
+    check_dots(text, problem)
+    return problem
 
 
 def _may_be_a_power(parsed: Statement) -> bool:
@@ -117,6 +121,9 @@ def _read(
 ) -> Problem:
     if isinstance(parsed, t.Node):
         return _objective(parsed, loss, roles)
+    is_plain = isinstance(parsed, Equation) and not loss and has_arrays(parsed, None, roles)
+    if isinstance(parsed, Equation) and is_plain and (found := named_objective(parsed, roles)):
+        return _objective(found[0], None, found[1])
     loss = loss or "sse"
     regression = partial(_regression, parsed, loss, choices)
     try:
@@ -187,6 +194,8 @@ def _regression(
     parsed: Equation | Formula | Distributed, loss: str, choices: Choices, roles: Roles
 ) -> Problem:
     if isinstance(parsed, Distributed):
+        if normal := multivariate_normal(parsed, roles, choices):
+            return _under_loss(*normal)
         return _finish(read_distributed(parsed, roles, choices), roles, t.names(*sides(parsed)))
     if not (isinstance(parsed, Formula) and choices.family):
         return _of_two_classes(parsed, loss, roles) or _under_loss(parsed, loss, roles)

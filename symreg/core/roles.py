@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import count
 
 from symreg.core import tree as t
+from symreg.core.arrays.syntax import has_operator
 from symreg.core.errors import ModelError, quote, suggestion
 from symreg.core.grammar import Bare
 from symreg.core.lexicon import LETTER, fold
@@ -210,8 +211,11 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
     _check_near_misses(prediction, elsewhere, roles)
     if not (inputs or roles.grouped or roles.params is not None or _is_constant(prediction, roles)):
         where = f"a column of {roles.schema.label}" if roles.schema else "x, x1, x2... or t"
+        advice = "Name the inputs in --inputs."
+        if roles.schema and has_operator(prediction):
+            advice = "Gather columns into a vector, as in --columns x=area,age."
         raise ModelError(
-            f"the model has no input: none of its names is {where}. Name the inputs in --inputs. "
+            f"the model has no input: none of its names is {where}. {advice} "
             "If it has none, name the parameters in --params."
         )
     if roles.inputs is None and roles.params is None:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import SCALAR, shape_of
+from symreg.core.arrays.series import free_index_as_vectors
 from symreg.core.arrays.syntax import may_hold_matrices
 from symreg.core.errors import ModelError, quote
 from symreg.core.grammar import Distributed, Equation, Statement, map_sides, sides
@@ -27,7 +28,8 @@ def parse_model(text: str) -> Statement:
         raise ModelError(f"the model is longer than {MAX_LENGTH:,} characters.")
 
     def parse_statement(piece: str) -> Statement:
-        return StatementReader(piece, "model", (), may_hold_matrices(text)).statement()
+        parsed = StatementReader(piece, "model", (), may_hold_matrices(text)).statement()
+        return map_sides(parsed, free_index_as_vectors(*sides(parsed)))
 
     texts = list(_split(text)) or [text]
     if len(texts) == 1:

@@ -44,6 +44,8 @@ def _value(tree: t.Node, other: Callable[[t.Node], sp.Expr | None] | None) -> sp
             return symbol(tree)
         case t.Count():
             return fn.N
+        case t.Size(letter):
+            return symbol(t.Name(f"`{letter}`"))
         case t.Constant():
             return sp.pi
         case t.Neg():

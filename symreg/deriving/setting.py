@@ -4,6 +4,7 @@ import sympy as sp
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array
+from symreg.core.arrays.normal import covariance_of
 from symreg.core.distributions import BERNOULLI, LAPLACE, POISSON
 from symreg.core.errors import ModelError
 from symreg.core.functions import N
@@ -33,6 +34,10 @@ def title(problem: Problem) -> Phrase:
             name, response = likelihood.law.distribution.name, problem.response
             law = say("estimation.model_of", name=name, response=opening.without_indices(response))
         return say(f"estimation.title.{'map' if likelihood.priors else 'mle'}", model=law)
+    if covariance := covariance_of(problem):
+        normal = t.call("Normal", as_typed(problem), covariance)
+        stated = opening.without_indices(t.Relation(problem.response, normal, "∼"))
+        return say("estimation.title.mle", model=stated)
     right = t.add(as_typed(problem), *filter(None, [problem.noise]))
     model: Inline = opening.without_indices(t.Relation(problem.label or problem.response, right))
     if len(unicode(opening.without_indices(right))) > _LONGEST_TITLE:
@@ -128,6 +133,9 @@ def sections(context: Context) -> Section[None]:
     yield text(
         say("derive.noise", noise=problem.noise) if problem.noise else None,
         *(say("arrays.one_hot", response=name) for name in context.scope.sum_to_one),
+        say("arrays.normal", loss=context.loss, covariance=covariance)
+        if (covariance := covariance_of(problem))
+        else None,
         _matrix_hint(context),
         say("derive.assume", conditions=assumed) if context.scope.positive else None,
         legend(problem),

@@ -158,3 +158,31 @@ def test_a_wrong_derivation_would_be_noticed(monkeypatch):
 
     monkeypatch.setitem(values._OPERATORS, "softmax", np.exp)
     assert not symreg.check(SOFTMAX)
+
+
+ROW_MAJOR = symreg.Model("H = relu(X @ W1 + b1); y = softmax(H @ W2)", loss="cross_entropy")
+
+
+def row_major(W1, b1, W2, X, y, slip=None):
+    z = X @ W1 + b1
+    scores = np.exp(np.maximum(z, 0) @ W2)
+    p = scores / scores.sum(axis=1, keepdims=True)
+    d_scores = (p - np.eye(p.shape[1])[y]) / len(X)
+    dh = d_scores @ W2.T
+    dz = dh * ((dh if slip == "mask" else z) > 0)
+    db1 = dz.sum(axis=int(slip == "axis"))
+    loss = -np.log(p[np.arange(len(y)), y]).mean()
+    return loss, {"dW1": X.T @ dz, "db1": db1, "dW2": np.maximum(z, 0).T @ d_scores}
+
+
+def test_a_backward_pass_may_take_each_parameter_and_return_its_loss_too():
+    assert symreg.check(ROW_MAJOR, gradient=row_major)
+
+
+@pytest.mark.parametrize(("slip", "named"), [("mask", "stands where"), ("axis", "wrong axis")])
+def test_a_slip_in_a_row_major_backward_pass_is_named(slip, named):
+    report = symreg.check(
+        ROW_MAJOR, gradient=lambda theta, X, y: row_major(**theta, X=X, y=y, slip=slip)
+    )
+    assert named in report.findings[0].message
+    assert "δᵢ⁽¹⁾" in report.findings[0].message

@@ -62,3 +62,8 @@ def test_deriving_without_data_loads_no_numerical_library():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "sympy" in loaded.split()
     assert {"numpy", "scipy", "numba", "matplotlib", "pyarrow"}.isdisjoint(loaded.split())
+
+
+def test_an_objective_may_start_with_a_minus_sign(run):
+    result = json.loads(run("derive", "-logdet(X) + trace(S @ X)", "--params", "X", "--json").out)
+    assert result["solution"] == {"X": "S**(-1)"}

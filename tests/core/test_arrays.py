@@ -72,6 +72,35 @@ def test_a_model_with_no_operator_on_arrays_stays_scalar(text):
     assert not resolve(text).has_arrays
 
 
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("y = Xβ + ε", "y = X @ β + ε"),
+        ("y = X'beta", "y = X^T @ beta"),
+        ("y_k = sum_j W_kj*x_j + b_k", "y = W @ x + b"),
+        ("y_i = sum_j W_ij x_j + b_i", "y = W @ x + b"),
+        ("yₖ = Σⱼ Wⱼₖxⱼ", "y = W^T @ x"),
+        ("h_k = tanh(sum_j W_kj*x_j); y = sum_k v_k*h_k", "h = tanh(W @ x); y = v @ h"),
+        ("sum_j sum_k A_jk*x_j*x_k", "x^T @ (A @ x)"),
+        ("sum_k (sum_j A_kj*x_j - b_k)^2", "norm(A @ x - b)^2"),
+        ("||A x - b||^2_2 + c ‖x‖₁", "norm(A @ x - b)^2 + c*norm1(x)"),
+        ("||A - U V||_F^2", "norm(A - U @ V)^2"),
+        ("|| x/||x|| - u ||", "norm(x/norm(x) - u)"),
+        ("1/2 x^T A x", "(1/2)*x^T A x"),
+        ("J = norm(X @ w - y)^2", "norm(X @ w - y)^2"),
+    ],
+)
+def test_a_textbook_spelling_means_what_the_plain_one_does(typed, plain):
+    assert resolve(typed).model_text == resolve(plain).model_text
+    assert shapes(resolve(typed)) == shapes(resolve(plain))
+
+
+def test_the_arguments_of_a_named_loss_are_its_parameters():
+    assert resolve("J(w) = w^T A w - b^T w").parameters == ("w",)
+    assert resolve("f(x) = x^T A x", params=["x"]).response is None
+    assert resolve("L(x) = w @ x").response is not None
+
+
 def test_dots_up_to_a_number_stand_for_scalar_terms():
     assert resolve("y = b0 + b1*x1 + ... + b4*x4").parameters == ("b0", "b1", "b2", "b3", "b4")
 
@@ -96,7 +125,14 @@ def test_a_class_is_one_hot_and_a_sum_of_parameters_runs_over_their_entries():
         ("trace(A^2)", {}, "ambiguous for a square matrix"),
         ("trace(A^T*A)", {}, "ambiguous"),
         ("y = a1*x1 + ... + bp*xp", {}, "differ only in a subscript"),
-        ("y = sum_j W_kj*x_j", {}, "two indices"),
+        ("y_k = sum_j (x_j - M_kj)^2", {}, "a matrix times a vector"),
+        ("y_k = sum_j W_kj*x_j + sum_j V_lj*x_j", {}, "both left without a sum"),
+        ("y = sigmoid(w·x + b)", {"shapes": {"x": ("p",)}}, "Write w @ x"),
+        ("y = a*f'(x)", {}, "a prime is a transpose"),
+        ("||A - U @ V||_2", {}, "a vector is needed"),
+        ("y = X @ w", {"loss": "norm(X^T @ residual)^2"}, "inside sum"),
+        ("y = X @ w", {"loss": "norm(y - mean(y) - X @ w)^2"}, "inside sum"),
+        ("x ~ Normal(mu, Sigma); mu ~ Normal(0, 1)", {}, "takes no prior"),
         ("y ~ w @ x", {}, "a formula has no vectors"),
         ("y = w @ x", {"shapes": {"v": ("p",)}}, "not in the model"),
         ("y = W @ x", {"shapes": {"W": (10_000, 10_000)}}, "more than 10,000,000 entries"),
@@ -113,7 +149,7 @@ PIECES = [
     "^-1",
     "...",
     "sum_j ",
-    "w_j",
+    *("w_j", "W_kj", "sum_k ", "b_k", "||", "‖", "_2", "'", "Xβ", "1/2 "),
     "x1",
     "xp",
     "; b = x",

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from symreg.api.model import prepare
-from symreg.core.errors import DataError
+from symreg.core.errors import DataError, ModelError
 
 Y = [3.0, 4.0, 9.0]
 
@@ -78,7 +78,6 @@ def test_every_kind_of_frame_is_read_whatever_its_unused_columns_hold(make, read
     [
         ([1, 2], '"x" has 2 values and "y" has 3'),
         (5.0, '"x" has 1 values'),
-        (np.ones((3, 2)), "shape 3 × 2"),
         ([[1], [2, 3], []], "holds lists"),
         ([1, "two", 3], 'row 2, column "x": "two"'),
         (np.array([1, 2, 3j]), "not a number"),
@@ -95,6 +94,11 @@ def test_every_kind_of_frame_is_read_whatever_its_unused_columns_hold(make, read
 def test_an_unusable_column_is_refused_with_the_cause(x, message, read):
     with pytest.raises(DataError, match=message):
         read({"x": x, "y": Y})
+
+
+def test_a_2d_column_in_a_model_of_scalars_is_refused_with_the_vector_model(read):
+    with pytest.raises(ModelError, match=r'"x" is 2-D, with 2 numbers on each row.*w @ x'):
+        read({"x": np.ones((3, 2)), "y": Y})
 
 
 @pytest.mark.parametrize("data", [np.ones((3, 2)), [1, 2], pd.Series(Y), pl.Series(Y), 7])

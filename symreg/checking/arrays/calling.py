@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ import numpy as np
 
 from symreg.checking.arrays.samples import Sample, flat
 from symreg.core import tree as t
-from symreg.core.problem import Column
+from symreg.core.problem import Column, Problem
 
 Form = Literal["mapping", "flat", "alone"]
+_MARKS = ("d", "d_", "grad_")  # before a parameter's name, as in dW1
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,22 @@ class Caller:
         return labels[values.argmax(axis=1)]
 
 
+def with_theta(function: Callable[..., Any], problem: Problem) -> Callable[..., Any]:
+    """backward(W, b, x, y) as a function of a mapping and the columns. Any other is left alone."""
+    with suppress(ValueError):
+        takes = inspect.signature(function).parameters
+        if len(problem.parameters) > 1 and set(problem.parameters) <= set(takes):
+
+            def by_name(theta: Mapping[str, Any], /, **columns: Any) -> Any:
+                return function(**theta, **columns)
+
+            rest = [p for p in takes.values() if p.name not in problem.parameters]
+            first = inspect.Parameter("_theta", inspect.Parameter.POSITIONAL_ONLY)
+            by_name.__signature__ = inspect.Signature([first, *rest])  # type: ignore[attr-defined]
+            return by_name
+    return function
+
+
 def caller_for(function: Callable[..., Any], keywords: Mapping[str, str], sample: Sample) -> Caller:
     """The first form in which the function runs.
 
@@ -67,11 +85,24 @@ def caller_for(function: Callable[..., Any], keywords: Mapping[str, str], sample
     raise next((error for error in errors if isinstance(error, ValueError)), errors[0])
 
 
+def _is_loss_and_gradient(result: Any, sample: Sample) -> bool:
+    """Whether this is such a pair, and cannot be the derivatives by two parameters."""
+    if not (isinstance(result, tuple) and len(result) == 2 and np.isscalar(result[0])):
+        return False
+    return isinstance(result[1], Mapping | tuple) or len(sample.theta) != 2
+
+
 def by_parameter(result: Any, sample: Sample) -> dict[t.Name, Any] | None:
     """A gradient as a mapping, a tuple with an item for each parameter, or one flat vector."""
     problem = sample.problem
+    if _is_loss_and_gradient(result, sample):
+        result = result[1]
     if isinstance(result, Mapping):
-        found = problem.by_position(result, "the gradient")
+        keys = {f"{mark}{key}": key for key in problem.parameters for mark in _MARKS}
+        keys |= {key: key for key in problem.parameters}
+        found = problem.by_position(
+            {str(keys.get(k, k)): v for k, v in result.items()}, "the gradient"
+        )
         whole = len(found) == len(problem.theta)
         return {name: found[k] for k, name in enumerate(problem.theta)} if whole else None
     if isinstance(result, tuple | list) and len(result) == len(problem.theta):

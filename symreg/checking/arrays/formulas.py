@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from symreg.checking.arrays.mistakes import diagnose
+from symreg.checking.arrays.mistakes import as_printed, diagnose
 from symreg.checking.arrays.reading import Formula, Reading
 from symreg.checking.arrays.samples import Sample, distinct_sizes, samples
 from symreg.checking.arrays.values import Misfit
@@ -44,7 +44,8 @@ def should_be(problem: Problem, name: t.Name) -> Phrase:
     for defined, body in reversed(derived.definitions):
         if defined in used and defined not in typed:
             used.update(t.names(body))
-            definitions.append(t.Relation(defined, body))
+            definitions.append(as_printed(derived, t.Relation(defined, body)))
+    truth = as_printed(derived, truth)
     if not definitions:
         return say("check.should_be", formula=truth)
     return say("check.array.should_be", formula=truth, definitions=Series(tuple(definitions)))

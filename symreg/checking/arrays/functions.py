@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from symreg.checking.arrays.calling import Caller, by_parameter, caller_for
+from symreg.checking.arrays.calling import Caller, by_parameter, caller_for, with_theta
 from symreg.checking.arrays.formulas import should_be, worst_entry
 from symreg.checking.arrays.mistakes import diagnose
 from symreg.checking.arrays.samples import Sample, distinct_sizes, equal_sizes, flat, samples
@@ -32,6 +32,7 @@ def check_function(
     problem: Problem, block: Block | None, kind: Kind, function: Callable[..., Any]
 ) -> list[Finding]:
     """Code whose shapes do not fit is run again with equal sizes, where its slip can be named."""
+    function = with_theta(function, problem)
     keywords = keywords_of(problem, kind, function)
     known = known_sizes(problem, block or ())
     real: list[Sample] = []

@@ -118,13 +118,21 @@ def _from_nearby(
     fit = minimise(problem, rows if whole else from_block(block), Settings())
     if not fit.converged:
         return [], [Finding(False, "unconfirmed", (b.say("check.table.unfitted", why=fit.reason),))]
+    if fit.only_stationary:  # a network's fit claims no minimum, so there is none to confirm
+        return [], []
     start = _on(problem, block)
     best = start.at(fit.theta)
     curvatures = abs(best.bound().hessian(fit.theta).diagonal())
     units = 1 / np.sqrt(np.where(curvatures > 0, curvatures, 1))
     size = max(abs(best.loss), SAME_AT_CORNER * abs(start.loss))
     aside = ASIDE * np.sqrt(size) * units * np.random.default_rng(0).normal(size=len(units))
-    theta = descend(lambda theta: flat(best.at(theta).gradient), fit.theta + aside, units)
+
+    def kept(theta: np.ndarray) -> np.ndarray:
+        """Among all matrices, a covariance is only a saddle."""
+        arrays = best.at(theta).theta
+        return flat({n: (a + a.T) / 2 if n in fit.symmetric else a for n, a in arrays.items()})
+
+    theta = descend(lambda u: kept(flat(best.at(u).gradient)), kept(fit.theta + aside), units)
     excess = (best.at(theta).loss - best.loss) / size
     found = _compared("corner", [abs(excess)] * len(problem.theta), SAME_AT_CORNER)
     # If descent ends higher, the fault is its own.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice, pairwise
 
 import numpy as np
@@ -15,6 +16,7 @@ from symreg.core import tree as t
 from symreg.core.arrays.algebra import ONE, is_array, shape_of, transpose
 from symreg.core.arrays.backward import Backward, backward
 from symreg.core.statements import Definitions
+from symreg.deriving.arrays import naming
 from symreg.document.blocks import Phrase, say
 
 # A mistake, the definitions that it changes, and the gradient that it leads to.
@@ -40,6 +42,11 @@ def diagnose(
     return scaled
 
 
+def as_printed(derived: Backward, tree: t.Node) -> t.Node:
+    """With each δ as the derivation has it."""
+    return naming.as_shown(derived, tree) if naming.deltas(derived) else tree
+
+
 def _ratio(theirs: np.ndarray, ours: np.ndarray, tolerance: float) -> float:
     """The number by which ours must be multiplied to give theirs."""
     theirs, ours = theirs.squeeze(), ours.squeeze()
@@ -62,12 +69,13 @@ def _variants(name: t.Name, derived: Backward) -> Iterator[Variant]:
             yield [say("check.mistake.other", other=other)], (), slope
     deltas = [(delta, derived.adjoints[layer]) for layer, delta in derived.deltas.items()]
     layers = [layer for layer, _ in derived.forward]
-    changes = (_sums, _activations, product_slips, dropped_terms, lambda u: _layers(u, layers))
+    swaps = partial(_layers, layers=layers)
+    changes = (_sums, _activations, _masks, product_slips, dropped_terms, swaps)
     for change in changes:
         for said, tree in everywhere(truth, change):
             yield [said], (), tree
         for delta, body in deltas:
-            place = say("check.array.in_delta", delta=t.Relation(delta, body))
+            place = say("check.array.in_delta", delta=as_printed(derived, t.Relation(delta, body)))
             for said, tree in everywhere(body, change):
                 yield [said, place], ((delta, tree),), truth
 
@@ -77,6 +85,15 @@ def _sums(tree: t.Node) -> Iterator[Slip]:
         yield say("check.array.unsummed"), tree.body
         if is_array(tree):
             yield say("check.array.all_summed"), t.call("sum", tree)
+            yield say("check.array.wrong_axis"), t.call("sum", tree.body)
+
+
+def _masks(tree: t.Node) -> Iterator[Slip]:
+    """δ ⊙ 1[δ > 0] for δ ⊙ 1[z > 0]"""
+    match tree:
+        case t.Call("hadamard", (adjoint, t.Call("step", (z,)))):
+            masked = t.call("hadamard", adjoint, t.call("step", adjoint))
+            yield say("check.array.other_layer", right=z, wrong=adjoint), masked
 
 
 def _activations(tree: t.Node) -> Iterator[Slip]:

@@ -25,7 +25,8 @@ Given = tuple[str | int | None, ...]  # a letter, a number or nothing, for each 
 VECTOR, MATRIX = 1, 2
 IDENTITY = t.Name("I")
 _OF_SQUARE = ("trace", "det", "logdet", "inv")
-_OF_VECTOR = ("softmax", "logsumexp", "vector")
+_OF_VECTOR = ("softmax", "logsumexp", "vector", "column")
+_OF_MATRIX = (*_OF_SQUARE, "matrix")
 _OF_ANY = ("norm", "norm1", "sum", "mean")
 _ENTRYWISE = {t.Mul: "hadamard", t.Div: "quotient", t.Pow: "power"}
 
@@ -90,7 +91,7 @@ class Shapes:
             case t.Call("scalar", (arg,)):
                 return self.scalar(self.of(arg), "it has no index")
             case t.Call(operator, (arg,)) if operator in (
-                *_OF_SQUARE,
+                *_OF_MATRIX,
                 *_OF_VECTOR,
                 *_OF_ANY,
                 "diag",
@@ -164,7 +165,7 @@ class Shapes:
         return self.of(tree).rank == MATRIX or (is_capital and any(self._open_names(tree)))
 
     def _operator(self, operator: str, arg: t.Node) -> Shaped:
-        rank = MATRIX if operator in _OF_SQUARE else VECTOR if operator in _OF_VECTOR else None
+        rank = MATRIX if operator in _OF_MATRIX else VECTOR if operator in _OF_VECTOR else None
         found = self.array(arg, rank)
         if found.is_row:
             found = _transposed(found)
@@ -173,10 +174,13 @@ class Shapes:
         if square and not self.sizes.equate(rows, columns):
             raise ModelError(f"{self._describe(found)}, but {operator} needs a square matrix.")
         match operator:
-            case "vector":
+            case "vector" | "column" | "matrix":
                 return found
             case "inv":
                 return replace(found, tree=found.tree**-1)
+            case "logdet" if (scale := _number_before(found.tree)) is not None:
+                whole = t.call(operator, t.factors_of(found.tree)[-1])
+                return Shaped(arg, rows * t.call("log", scale) + whole, SCALAR)
             case "softmax":
                 return replace(found, tree=t.call(operator, found.tree))
             case "diag" if found.rank == MATRIX:
@@ -311,6 +315,14 @@ def _may_spread(name: t.Name, rank: int, added: bool) -> bool:
     if rank == MATRIX:
         return _usual_rank(name) == MATRIX
     return added or not (name.row or _is_capital(name))
+
+
+def _number_before(matrix: t.Node) -> t.Node | None:
+    """The 2π of 2πΣ, for log det(cΣ) = p log c + log det Σ."""
+    *scalars, _ = t.factors_of(matrix)
+    parts = list(t.walk(t.mul(*scalars)))
+    is_positive = all(isinstance(part, t.Mul | t.Num | t.Constant) for part in parts)
+    return t.mul(*scalars) if scalars and is_positive and t.node(0) not in parts else None
 
 
 def _transposed(found: Shaped) -> Shaped:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -63,6 +64,18 @@ def has_arrays(parsed: Statement, loss: t.Node | None, roles: Roles) -> bool:
     wide = any(roles.width(name.text) for name in t.names(*trees))
     declared = any(shape for _, shape in roles.shapes) or names_classes(loss)
     return summed or wide or declared or any(map(has_operator, trees))
+
+
+def check_dots(text: str, problem: Problem) -> None:
+    """Between scalars a·b is a product, but between vectors it may be either kind."""
+    vectors = {name.text for name in problem.names if name.shape} if problem.has_arrays else ()
+    for found in re.finditer(r"(\w+)\s*[·⋅]\s*(?=(\w+))", text):
+        u, v = found.groups()
+        if u in vectors and v in vectors:
+            raise ModelError(
+                f"{quote(f'{u}·{v}')} is ambiguous for arrays. Write {u} @ {v} for the inner "
+                f"product, or {u}*{v} for the product entry by entry."
+            )
 
 
 def names_classes(loss: t.Node | None) -> bool:
@@ -156,6 +169,8 @@ def _read(
         assert isinstance(problem.response, t.Name)
         if problem.response not in given:
             raise NeedsArray(problem.response, (len(_classes(problem.response, roles)) or None,))
+    if prediction.rank and problem.response in single and problem.response not in given:
+        _check_one_response(problem, roles)
     response = shapes.array(problem.response) if prediction.rank else shapes.of(problem.response)
     shapes.alike(response, prediction, "the two sides")
     for name in (RESIDUAL, PREDICTION):
@@ -169,6 +184,18 @@ def _read(
             )
             shapes.alike(shapes.known[name], in_data, "--shape")
     return _Reading(shapes, objective, prediction, response)
+
+
+def _check_one_response(problem: Problem, roles: Roles) -> None:
+    """A model of scalars cannot make one number of a 2-D input."""
+    assert problem.prediction
+    wide = [name.text for name in t.names(problem.prediction) if roles.width(name.text)]
+    if wide and not has_operator(problem.prediction):
+        raise ModelError(
+            f"{quote(wide[0])} is 2-D, with {roles.width(wide[0])} numbers on each row, but the "
+            "model takes it for one. Give one column, or write a vector of weights, "
+            "as in y = w @ x + b."
+        )
 
 
 def _outermost(problem: Problem) -> str:
@@ -225,6 +252,10 @@ def _named(problem: Problem, reading: _Reading, roles: Roles, classes: bool) -> 
                 is_table = tree.row and text.isupper() and stem(text.lower()) not in shapes.taken
                 shape = (size(rows), size(columns))
                 return replace(tree, text=text.lower() if is_table else text, shape=shape)
+            case t.Size():
+                return size(tree)
+            case t.Add((t.Add((t.Mul((t.Size(), _)), _)) as split, *rest)):  # of log det(cΣ)
+                return t.Add((*split.terms, *rest))
             case t.Mul(factors):
                 return product(*factors)
             case t.Call("transpose", (t.Mul((*scalars, last)),)) if not any(map(is_array, scalars)):

@@ -10,7 +10,7 @@ from lark import Lark, Token, Tree
 from symreg.core import tree as t
 from symreg.core.arrays import series
 from symreg.core.function_table import unqualified
-from symreg.core.grammar import CATEGORY, GRAMMAR, Reader
+from symreg.core.grammar import CATEGORY, GRAMMAR, Bare, Reader
 from symreg.core.lexicon import fold
 
 # Each spelling, and the operator that it means.
@@ -28,19 +28,42 @@ _EXTENSION = r"""
 %extend TIMES: "@"
 %extend power: atom TRANSPOSE -> transposed
 %extend signed: over | beside over -> before_over
-%extend atom: ELLIPSIS -> ellipsis
+%extend atom: ELLIPSIS -> ellipsis | "⟦" sum NORM_END -> norm
 over: OVER product
-TRANSPOSE.3: "ᵀ" | /\^\{?⊤\}?/ | /(?<=\))\.T\b/
+TRANSPOSE.3: "ᵀ" | /\^\{?⊤\}?/ | /(?<=\))\.T\b/ | /['′](?=\s*([()@*]|[^\W\d]))/
+NORM_END: /⟧(_[12F]|_\{[12F]\}|[₁₂])?/
 ELLIPSIS.3: "..." | "…" | "⋯"
 OVER.3: /(sum|Σ|∑)(_[jkl]\b|[ⱼₖ]|_\{[jkl](=[01]\}\^(\w|\{\w\})|\}))(?=\s*([(\[]|[^\W\d]))/
 """
-_INDEXED = re.compile(r"[^\W\d_]+(_i?[jkl]i?|[ⱼₖ])")
-_SIGNS_OF_ARRAYS = re.compile(rf"[@ᵀ⊤]|\^\{{?T\b|\.T\b|\b({'|'.join(OPERATORS)})\(")
+_INDEXED = re.compile(r"[^\W\d_]+(_[ijkl]?[jkl]i?|[ⱼₖ])")
+_TABLE_TIMES = re.compile("X[βθ]")
+_SIGNS_OF_ARRAYS = re.compile(
+    rf"[@ᵀ⊤‖'′]|\|\||\b{_TABLE_TIMES.pattern}\b|\^\{{?T\b|\.T\b|\b({'|'.join(OPERATORS)})\("
+)
+_FRACTION = re.compile(r"(?<=\w)/[0-9]+ ")  # the space ends it, in 1/2 x^T A x
+_DERIVATIVE = re.compile(r"[fghσ]['′]\(")
+_BARS = re.compile(r"`[^`]*`|(\|\||‖)(?:(\^2)(_[2F]))?")
 
 
 def may_hold_matrices(text: str) -> bool:
     """Whether names that stand side by side in this text may be matrices that multiply."""
-    return bool(_SIGNS_OF_ARRAYS.search(text))
+    return bool(_SIGNS_OF_ARRAYS.search(re.sub("`[^`]*`", "", text)))
+
+
+def _with_paired_bars(text: str) -> str:
+    """‖w‖ as ⟦w⟧, at the same length. Bars close an open norm wherever they follow an operand."""
+    depth = 0
+
+    def paired(found: re.Match[str]) -> str:
+        nonlocal depth
+        bars, power, kind = found.groups("")
+        if not bars:
+            return found[0]
+        closes = depth > 0 and text[: found.start()].rstrip()[-1] not in "+-*/@(,"
+        depth += -1 if closes else 1
+        return "⟦⟧"[closes].rjust(len(bars)) + kind + power
+
+    return _BARS.sub(paired, text)
 
 
 def has_operator(tree: t.Node) -> bool:
@@ -63,7 +86,23 @@ class ArrayReader(Reader):
         self.calls += () if self.formula else (*OPERATORS, *_OVER_ENTRIES)
 
     def parse(self, text: str) -> Tree:
-        return _parser().parse(text)
+        return _parser().parse(_with_paired_bars(text))
+
+    def expression(self) -> t.Node:
+        tree = super().expression()
+        return series.free_index_as_vectors(tree)(tree)
+
+    def read_name(self, token: Token) -> t.Node:
+        if self.matrices and _TABLE_TIMES.fullmatch(token):
+            return t.call("dot", *map(Bare, token))
+        return super().read_name(token)
+
+    def read_norm(self, body: Tree, end: Token) -> t.Node:
+        """Of a matrix, ‖A‖₂ and ‖A‖₁ are other norms than ours, so those take a vector."""
+        self.refuse_in_formula(end)
+        kind, inner = fold(end).strip("⟧_{}"), self.read(body)
+        inner = t.call("column", inner) if kind.isdigit() else inner
+        return t.call("norm1" if kind == "1" else "norm", inner)
 
     def takes(self, word: object, count: int) -> bool:
         """On the left, norm(t) is a response of that name."""
@@ -98,6 +137,10 @@ class ArrayReader(Reader):
 
     def read_transposed(self, base: Tree, token: Token) -> t.Node:
         self.refuse_in_formula(token)
+        if _DERIVATIVE.match(self.text, base.meta.start_pos):
+            self.refuse(
+                token.start_pos or 0, "a prime is a transpose here. Write the derivative out."
+            )
         return t.call("transpose", self.read(base))
 
     def times(self, factors: list[t.Node], sign: Token, operand: Tree) -> list[t.Node]:
@@ -106,6 +149,10 @@ class ArrayReader(Reader):
             return [t.call("dot", t.mul(*factors), self.read(operand))]
         if sign == "/" and operand.data == "over" and operand.children[1].data == "product":
             self.refuse(sign.start_pos or 0, "put brackets around this sum, to show where it ends.")
+        if sign == "/" and self.matrices and _FRACTION.match(self.text, sign.start_pos or 0):
+            divisor, *rest = operand.children if operand.data == "beside" else [operand]
+            if rest:
+                return [t.mul(*factors) / self.read(divisor), self.read_beside(*rest)]
         return super().times(factors, sign, operand)
 
     def read_beside(self, *items: Tree) -> t.Node:

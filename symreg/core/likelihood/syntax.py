@@ -8,7 +8,7 @@ from symreg.core import tree as t
 from symreg.core.arrays.syntax import ArrayReader
 from symreg.core.distributions import DISTRIBUTIONS, Distribution, distribution_named
 from symreg.core.errors import ModelError, quote, suggestion
-from symreg.core.grammar import CATEGORY, Distributed, Statement
+from symreg.core.grammar import CATEGORY, Bare, Distributed, Statement
 from symreg.core.likelihood.laws import has_squares, is_square
 
 COUNTS = "cbind"
@@ -82,7 +82,10 @@ class StatementReader(ArrayReader):
 
 
 def _by_place(record: Distribution, place: str, tree: t.Node) -> tuple[str, t.Node]:
-    """Textbooks write N(μ, σ²), so a square in the place of σ is a variance."""
+    """Textbooks write N(μ, σ²), so a square in the place of σ is a variance. So is σ²I."""
+    match tree:
+        case t.Mul((square, Bare("I"))) | t.Call("beside", (square, Bare("I"))):
+            tree = square if is_square(square) else tree
     if record.instead.get("variance", ("",))[0] != place or not has_squares(tree):
         return place, tree
     if not is_square(tree):

@@ -8,7 +8,7 @@ from symreg.core.arrays.algebra import ONE, is_array
 from symreg.core.arrays.backward import backward
 from symreg.core.arrays.tidy import ZERO, tidied
 from symreg.core.steps import Identity, Step
-from symreg.deriving.arrays import naming, symmetry
+from symreg.deriving.arrays import naming, one_line, symmetry
 from symreg.deriving.arrays.routes import Graph, Route
 from symreg.deriving.arrays.terms import paired
 from symreg.deriving.arrays.working import PIECEWISE, as_array, indices, shorten, variable
@@ -45,6 +45,7 @@ def sections(context: Context) -> Section[tuple[Context, GradientSteps]]:
         yield text(say("arrays.summary"))
         yield Display((*values, *(step.statement for step in gradient.values())), boxed=True)
     context = context.define(*values)
+    yield from one_line.sections(context, values, (step.statement for step in gradient.values()))
     yield from symmetry.sections(context, (step.statement for step in gradient.values()))
     return context, gradient
 

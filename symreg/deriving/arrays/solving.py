@@ -25,7 +25,7 @@ from symreg.deriving.claims import (
 )
 from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.result import Minimum
-from symreg.document.blocks import Heading, say
+from symreg.document.blocks import Block, Heading, say
 
 _LONGEST = 200  # in nodes, of the loss written out
 
@@ -51,6 +51,9 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | Non
     formulas = {name: found.result.statement.right for name, found in solved.items()}
     order, several = _in_order(formulas), len(solved) > 1
     yield Heading(say("derive.zero.heading"))
+    if not several and (eigen := _eigenproblem(context, *next(iter(solved.items())))):
+        yield from eigen
+        return Minimum(gradient)
     for name in order or solved:
         if several:
             yield text(say("arrays.solve.for", name=name))
@@ -70,6 +73,31 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | Non
     yield from symmetry.sections(context.define(*estimates), estimates)
     yield from _kind_of_point(context, solved)
     return Minimum(gradient, dict(formulas.items()))
+
+
+def _eigenproblem(context: Context, x: t.Name, solved: _Solved) -> list[Block] | None:
+    """(A - λI)x = 0, where nobody wants the solution 0, as Ax = λx."""
+    equation = solved.working[-1]
+    if equation.statement.right != ZERO or solved.hessian is None or not is_array(x):
+        return None
+    terms = [Term(*parted(term)) for term in t.terms_of(t.factors_of(equation.statement.left)[0])]
+    units = [term for term in terms if term.chain == (steps.identity(shape_of(x)[0]),)]
+    if len(units) != 1 or not terms[1:]:
+        return None
+    value = times(-1, *units[0].scalars)
+    is_ridge = isinstance(value, t.Neg) and set(t.names(value)) <= set(context.scope.positive)
+    if is_ridge or not t.names(value):
+        return None
+    number = _number(Term(t.factors_of(value.arg if isinstance(value, t.Neg) else value), ()))
+    matrix = times(1 / number, plus(*(term.tree for term in terms if term not in units)))
+    value = times(1 / number, value)
+    stated = t.Relation(times(matrix, x), times(value, x))
+    blocks: list[Block] = [
+        context.steps(*solved.working),
+        context.boxed(follows(stated, [(1 / number, equation)], "collect")),
+        text(say("arrays.solve.eigen", matrix=matrix, value=value)),
+    ]
+    return [*blocks, *symmetry.of_equation(context, stated)]
 
 
 def _in_order(formulas: Mapping[t.Name, t.Node]) -> list[t.Name]:

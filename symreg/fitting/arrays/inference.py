@@ -60,7 +60,7 @@ def _by_the_model(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty
         return Uncertainty("information", outcome.factor)
     obstacles = {
         "unconverged": not outcome.converged,
-        "penalised": bool(penalised(problem)) and not problem.likelihood,
+        "penalised": bool(penalised(problem)) and not (problem.likelihood or outcome.symmetric),
         "many": len(outcome.theta) > MAX_ENTRIES_WITH_ERRORS and bool(design_of(problem)),
         "stationary": outcome.only_stationary,
         "bounded": bool(outcome.at_bounds),

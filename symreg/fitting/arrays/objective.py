@@ -55,7 +55,9 @@ class ArrayObjective(Objective):
         Among all matrices a covariance is only a saddle, and the loss has no minimum.
         """
         parts, places = set(t.walk(self.problem.written_out)), self.layout.places
-        names = [n for n in places if parts & {t.call("det", n), t.call("logdet", n)}]
+        under = (p.args[0] for p in parts if isinstance(p, t.Call) and p.function.endswith("det"))
+        last = {t.factors_of(matrix)[-1] for matrix in under}  # the Σ of det(2πΣ)
+        names = [name for name in places if name in last]
         if not names:
             return ()
         theta = np.random.default_rng(0).uniform(0.5, 1, self.layout.size)

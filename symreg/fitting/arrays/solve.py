@@ -10,15 +10,18 @@ from functools import partial
 
 import numpy as np
 
+from symreg.core.arrays.normal import covariance_of
 from symreg.core.errors import MathError, OptionError
 from symreg.core.limits import MAX_PARAMETERS
 from symreg.core.problem import Problem
-from symreg.data import Block, Rows
+from symreg.data import Block, Rows, from_block
 from symreg.fitting.arrays import squares
+from symreg.fitting.arrays.by_rows import as_regression
 from symreg.fitting.arrays.descent import descend
 from symreg.fitting.arrays.design import design_of, is_classifier, outer, penalised, unpredicted
 from symreg.fitting.arrays.entries import entries_of
 from symreg.fitting.arrays.newton import newton
+from symreg.fitting.arrays.normal import normal_start
 from symreg.fitting.arrays.objective import ArrayObjective, has_kinks, lasso_apart
 from symreg.fitting.arrays.quasi_newton import least_slope, quasi_newton
 from symreg.fitting.arrays.scalars import Mapped, can_be_written_out, in_scalars, spread
@@ -56,6 +59,12 @@ def minimise_arrays(
     validation: Block | None,
     of_scalars: Minimise,
 ) -> Outcome:
+    if rows and has_kinks(lasso_apart(problem)[0]) and (regression := as_regression(problem)):
+        problem, rows = regression, from_block(rows.load())
+    covariance = covariance_of(problem)
+    if rows and covariance and covariance in problem.theta and not settings.start:
+        by_squares = partial(_as_arrays, rows=rows, settings=Settings(), validation=None)
+        settings = replace(settings, start=normal_start(problem, covariance, rows, by_squares))
     if not _is_written_out(problem, settings.method):
         with suppress(squares.NearlyDependent), np.errstate(all="ignore"):
             return _as_arrays(problem, rows, settings, validation)

@@ -25,6 +25,7 @@ class Fit(Answers, Printable):
 
     predictions: prediction.Prediction | None = None  # those asked for with the fit
     figures: Callable[[Fit], Sequence[Part]] | None = None  # draws those of its page
+    listed_inputs: tuple[str, ...] = ()  # the columns in the order of --inputs, for its export
 
     def predict(
         self, data: Any = None, /, level: float | None = None, **inputs: Any
