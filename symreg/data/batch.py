@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any, NamedTuple, Protocol
 
@@ -79,7 +79,7 @@ class Wanted:
     categories: tuple[str, ...] = ()
     widths: tuple[tuple[str, int], ...] = ()  # of those among the numbers that are 2-D arrays
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.numbers + self.categories))
 
@@ -104,11 +104,11 @@ class Batch:
         """A column as float64, with NaN where a value is missing; and a cell in each unit."""
         column = self.columns[name]
         if isinstance(column, np.ndarray):
-            values = np.require(column, np.float64, ["C", "A", "E"])
+            values = _as_floats(column)
             if values.ndim > 1:
                 return values, []
-            k = 0 if abs(values[0]) > 0 else int(np.argmax(abs(values) > 0))
-            shown = [("", f"{values[k]:g}", k)] if abs(values[k]) > 0 else []
+            k = 0 if abs(values.item(0)) > 0 else int((abs(values) > 0).argmax())
+            shown = [("", f"{first:g}", k)] if abs(first := values.item(k)) > 0 else []
         else:
             exact, units = self.exact(name, column)
             values = np.array([_float(value) for value in exact])[column.codes]
@@ -192,6 +192,12 @@ def places(part: Part, wanted: Wanted) -> dict[str, int]:
             raise DataError(f"{part.label} has a column named {quote(name)}. {cells.ENCODINGS}")
         found[name] = matches[0]
     return found
+
+
+def _as_floats(column: np.ndarray) -> np.ndarray:
+    """Contiguous and aligned, as machine code needs them."""
+    values = np.ascontiguousarray(column, float)
+    return values if values.flags.aligned else values.copy()
 
 
 def _lacks_number(cell: object) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, ValuesView
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,13 @@ def frame(data: Any, label: str = "the data") -> Frame:
 
 
 def _library(value: object) -> str | None:
+    return _library_of(type(value))
+
+
+@lru_cache
+def _library_of(kind: type) -> str | None:
     """Told by name, so that no library is imported only to be ruled out."""
-    homes = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    homes = {base.__module__.partition(".")[0] for base in kind.__mro__}
     return next((name for name in ("pandas", "polars", "pyarrow") if name in homes), None)
 
 
@@ -91,6 +97,8 @@ def _header(values: Any) -> list[Any]:
 
 def _matrix(name: str, values: Any, width: int) -> np.ndarray:
     """Rows of this many numbers, which are not copied if they need not be."""
+    if type(values) is np.ndarray and values.dtype == float and values.shape[1:] == (width,):
+        return values
     try:
         if _library(values) == "pandas":
             values = values.to_numpy(float, na_value=np.nan)
@@ -107,6 +115,8 @@ def _matrix(name: str, values: Any, width: int) -> np.ndarray:
 
 
 def _cells(name: str, values: Any) -> Cells:
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
+        return values
     library = _library(values)
     if library in ("polars", "pyarrow") and _length(values) is not None:
         from symreg.data.arrow import arrow_cells

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache, reduce
 from importlib import import_module
 from operator import or_
+from typing import Any
 
 import numpy as np
 
@@ -38,12 +39,25 @@ def function_of(name: str, arity: int) -> Callable[..., Value]:
     if name in _ARITHMETIC:
         return _ARITHMETIC[name]
     if is_written_out(name, "numpy"):
-        steps = in_order([formula(name)])
-        return lambda x: evaluate(steps, (), [x], 0)[steps[-1]]
+        return _written_out(formula(name))
     args = [f"x{k}" for k in range(arity)]
     scope = {"np": np, "_times": _times}
     scope |= {"special": import_module("scipy.special")} if needs_scipy(name) else {}
     return eval(f"lambda {', '.join(args)}: {spelt(name, 'numpy', args)}", scope)
+
+
+def _written_out(result: Op) -> Callable[..., Value]:
+    """A formula of one column, as a function with a line for each step."""
+    names, scope, lines = dict[Op, str](), dict[str, Any](), ["def function(x):"]
+    for k, step in enumerate(in_order([result])):
+        names[step] = "x" if step.name == "column" else f"v{k}"
+        if step.name == "number":
+            scope[f"v{k}"] = np.float64(step.value)
+        elif step.name != "column":
+            scope[f"f{k}"] = function_of(step.name, len(step.args))
+            lines.append(f" v{k} = f{k}({', '.join(names[arg] for arg in step.args)})")
+    exec("\n".join([*lines, f" return {names[result]}"]), scope)
+    return scope["function"]
 
 
 def evaluate(
@@ -59,16 +73,18 @@ def evaluate(
         for step in steps:
             if isinstance(step, Branch):
                 values |= _where_chosen(step, values)
+            elif step.args:
+                if step.name != "sum":
+                    function = function_of(step.name, len(step.args))
+                    values[step] = function(*map(values.__getitem__, step.args))
             elif step.name == "parameter":
                 values[step] = theta[int(step.value)]
             elif step.name == "column":
                 values[step] = block[int(step.value)]
             elif step.name in ("number", "count"):
                 values[step] = np.float64(n if step.name == "count" else step.value)
-            elif step.name != "sum":
-                values[step] = function_of(step.name, len(step.args))(
-                    *[values[arg] for arg in step.args]
-                )
+            else:
+                values[step] = function_of(step.name, 0)()
     return values
 
 

@@ -1,5 +1,7 @@
 """Generalised linear models, which are fitted from their design matrix."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import symreg
+from symreg.api.fit import NotConverged
 from symreg.core.errors import MathError
 from symreg.data import table
 
@@ -58,6 +61,28 @@ def test_an_indicator_whose_rows_all_fail_has_no_estimate(n):
     y = (z + rng.logistic(size=n) > 0) * (1 - x[:, -1])
     with pytest.raises(MathError, match="separated"):
         symreg.fit("y = sigmoid(b + w @ x)", {"x": x, "y": y}, loss="bce")
+
+
+@pytest.mark.parametrize(
+    "options", [{"loss": "bce"}, {"family": "binomial", "link": "probit"}], ids=["logit", "probit"]
+)
+def test_an_indicator_whose_rows_all_succeed_has_no_estimate(options):
+    rng, x, z = sample(1, 300, 3)
+    y = np.maximum(z + rng.logistic(size=len(z)) > 0, x[:, -1])
+    refused = pytest.raises((MathError, NotConverged), match=r"separated|no minimum")
+    with refused, warnings.catch_warnings(action="error", category=NotConverged):
+        symreg.fit("y ~ .", {f"x{j}": x[:, j] for j in range(3)} | {"y": y}, **options)
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1), (1000, 1), (0, 1e25), (0, 1e-25)])
+def test_terms_that_single_precision_cannot_hold_give_the_same_fit(origin, unit):
+    rng, x, z = sample(4, 3000, 40)
+    y = 1.0 * (z + rng.logistic(size=len(z)) > 0)
+    peer = sm.Logit(y, sm.add_constant(x)).fit(disp=False)
+    x[:, 0] = origin + unit * x[:, 0]
+    fit = symreg.fit("y = sigmoid(b + w @ x)", {"x": x, "y": y}, loss="bce")
+    assert fit.params["w"][0] * unit == pytest.approx(peer.params[1], rel=1e-6)
+    assert fit.stderr["w"][0] * unit == pytest.approx(peer.bse[1], rel=1e-5)
 
 
 def test_the_statistics_survive_the_data_being_overwritten():

@@ -7,10 +7,10 @@ and w come from the algebra, so nothing that is derived grows with the number of
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
-from itertools import combinations_with_replacement, groupby
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache, partial, reduce
+from itertools import accumulate, combinations_with_replacement, groupby
 
 import numpy as np
 import sympy as sp
@@ -32,11 +32,17 @@ from symreg.fitting.arrays.design import (
     scalar_columns,
 )
 from symreg.kernels import evaluator, kernel
+from symreg.kernels.cores import workers
 
 # A tile is still in the cache when it is used again.
-_TILE_ROWS, _TILE_CELLS = 16_384, 2**19
+_TILE_ROWS, _FEWEST_TILE_ROWS, _TILE_CELLS = 16_384, 4096, 2**18
+_FEWEST_SHARED, _MOST_SHARED = 6, 64  # tiles, and terms, of a pass that threads share
 _SEARCHABLE = 16  # terms; with so few, a link that may give several minima is left to the search
+_LOG_CONCAVE = ("probit", "cloglog")  # links that give one maximum at most
 _NARROW = 8  # entries of a vector, which are too few for BLAS to run along
+_FEW_TERMS = 16  # with no more, BLAS is quicker at a whole product than at its triangle
+
+Precision = type[np.floating]  # of the information
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,32 +66,52 @@ class Slab:
         rows = self.taken(slice(None, None, step))
         return Slab(tuple(map(np.array, rows.parts)), rows.offset, tuple(map(np.array, rows.data)))
 
-    def tiles(self) -> Iterator[Slab]:
-        size = min(_TILE_ROWS, max(_TILE_CELLS // sum(map(len, self.parts)), 1))
-        if self.count <= size:
-            return iter([self])
-        return (self.taken(slice(start, start + size)) for start in range(0, self.count, size))
+    @cached_property
+    def tiles(self) -> list[Slab]:
+        size = min(_TILE_ROWS, max(_TILE_CELLS // sum(map(len, self.parts)), _FEWEST_TILE_ROWS))
+        size = -(-self.count // -(-self.count // size))  # all alike
+        return [self.taken(slice(start, start + size)) for start in range(0, self.count, size)]
+
+    def total(self, summarise: Callable[[Slab], list[np.ndarray]]) -> list[np.ndarray]:
+        """Over the tiles, in order. The cores share many narrow ones, as BLAS would not."""
+        pool, cores = workers()
+        is_shared = len(self.tiles) >= _FEWEST_SHARED and sum(map(len, self.parts)) <= _MOST_SHARED
+        return reduce(added, (pool.map if is_shared and cores > 1 else map)(summarise, self.tiles))
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         """A row of the result for each row of coefficients."""
-        start, found = 0, []
+        start, found = 0, None
         for part in self.parts:
             own = coefficients[:, start : (start := start + len(part))]
-            found.append(own * part if len(part) == 1 else own @ part)
-        return reduce(operator.iadd, found)
+            term = own * part if len(part) == 1 else own @ part
+            found = term if found is None else np.add(found, term, out=term)
+        assert found is not None
+        return found
 
     def predictors(self, coefficients: np.ndarray) -> np.ndarray:
         found = self.times(coefficients)
         return found if self.offset is None else found + self.offset
 
-    def gram(self, weights: np.ndarray) -> np.ndarray:
-        """XᵀWX, as the square of √W·X: BLAS then works out only one triangle."""
-        roots, start = np.sqrt(weights), 0
-        shape = sum(map(len, self.parts)), self.count
-        scaled = np.empty_like(max(self.parts, key=len), shape=shape)
-        for part in self.parts:
-            np.multiply(part, roots, out=scaled[start : (start := start + len(part))])
-        return scaled @ scaled.T
+    def score(self, slopes: np.ndarray) -> np.ndarray:
+        """Xᵀg, with a row for each row of slopes."""
+        found = [slopes @ part.T for part in self.parts]
+        return np.concatenate(found, axis=1) if found[1:] else found[0]
+
+    def gram(self, weights: np.ndarray, precision: Precision) -> np.ndarray:
+        """XᵀWX. If X is wide it is the square of √W·X, of which BLAS works out one triangle."""
+        if len(self.parts) == 1 and len(self.parts[0]) <= _FEW_TERMS:
+            return (self.parts[0] * weights) @ self.parts[0].T
+        roots = np.sqrt(weights, dtype=precision)
+        scaled = [_scaled(part, roots) for part in self.parts]
+        ends = [0, *accumulate(map(len, scaled))]
+        found, spans = np.empty((ends[-1], ends[-1])), list(map(slice, ends, ends[1:]))
+        for (j, left), (k, right) in combinations_with_replacement(
+            zip(spans, scaled, strict=True), 2
+        ):
+            found[j, k] = block = left @ right.T
+            if j != k:
+                found[k, j] = block.T
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,15 +120,16 @@ class OnePredictor:
 
     outer: Problem
     score: sp.Expr
+    tail_score: sp.Expr  # the same, in a dearer form that does not round to 0 as a share nears 1
     information: sp.Expr
 
     def __getstate__(self) -> dict[str, object]:
-        return {"outer": self.outer, "score": self.score, "information": self.information}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def _evaluators(self) -> list:
         limits = self.outer.analysis.response_limits
-        asked = ((self.score,), (self.score, self.information), limits)
+        asked = ((self.score,), (self.tail_score, self.information), limits)
         return [evaluator(exprs, self.outer) for exprs in asked]
 
     def data(self, problem: Problem, block: Block) -> Block:
@@ -171,7 +198,8 @@ class Glm:
     def slab(self, block: Block) -> Slab:
         """A wide vector stays where it is. The other terms are copied side by side."""
         design, parts = self.design, []
-        for is_wide, terms in groupby(design.terms(block), lambda term: term.shape[1] > _NARROW):
+        narrow = _FEW_TERMS - 1 if len(block[0]) <= _TILE_ROWS else _NARROW
+        for is_wide, terms in groupby(design.terms(block), lambda term: term.shape[1] > narrow):
             turned = [values.T for values in terms]
             parts += turned if is_wide else [_stacked(turned)]
         offset = None
@@ -181,39 +209,53 @@ class Glm:
                 offset = offset[1:] - offset[0] if len(offset) > 1 else None
         return Slab(tuple(parts), offset, self.row.data(design.problem, block))
 
-    @np.errstate(all="ignore")
-    def derivatives(self, coefficients: np.ndarray, curved: bool, slab: Slab) -> list[np.ndarray]:
-        """The score. If `curved`, also the information, and its sum over the predictors alone."""
-        outputs, size = coefficients.shape
-        score, weight = np.zeros((outputs, size)), np.zeros(())
-        information = np.zeros((outputs, size, outputs, size) if curved else ())
-        for tile in slab.tiles():
-            slopes, *weights = self.row.derivatives(
-                tile.predictors(coefficients), tile.data, curved
-            )
-            score += np.concatenate([slopes @ part.T for part in tile.parts], axis=1)
-            pairs = combinations_with_replacement(range(outputs), 2)
-            for values, (j, k) in zip(weights, pairs, strict=False):
-                if j == k:
-                    information[j, :, j] += tile.gram(values)
-                    weight += values.sum()
-                else:  # one class gains only what another loses
-                    information[j, :, k] -= tile.gram(values)
-                    information[k, :, j] = information[j, :, k]
-        found = score.ravel()
-        return [found, information.reshape(len(found), -1), weight] if curved else [found]
+    def derivatives(
+        self, coefficients: np.ndarray, precision: Precision | None, slab: Slab
+    ) -> list[np.ndarray]:
+        """The score. With a precision, also the information and its sum over the predictors."""
+        return slab.total(partial(self._of_tile, coefficients, precision))
 
     @np.errstate(all="ignore")
+    def _of_tile(
+        self, coefficients: np.ndarray, precision: Precision | None, tile: Slab
+    ) -> list[np.ndarray]:
+        z = tile.predictors(coefficients)
+        slopes, *weights = self.row.derivatives(z, tile.data, precision is not None)
+        score = tile.score(slopes).ravel()
+        if precision is None:
+            return [score]
+        if len(z) == 1:
+            return [score, tile.gram(weights[0], precision), np.add.reduce(weights[0])]
+        information, weight = np.empty(coefficients.shape * 2), np.zeros(())
+        pairs = combinations_with_replacement(range(len(z)), 2)
+        for values, (j, k) in zip(weights, pairs, strict=True):
+            if j == k:
+                information[j, :, j] = tile.gram(values, precision)
+                weight += values.sum()
+            else:  # one class gains only what another loses
+                information[j, :, k] = information[k, :, j] = -tile.gram(values, precision)
+        return [score, information.reshape(len(score), -1), weight]
+
     def review(self, coefficients: np.ndarray, step: np.ndarray, slab: Slab) -> list[np.ndarray]:
         """The sums of the loss, and how many predictors a step changes by more than 1."""
-        found = [
-            (
-                self.row.sums(tile.predictors(coefficients), tile.data),
-                np.count_nonzero(abs(tile.times(step)) > 1),
-            )
-            for tile in slab.tiles()
-        ]
-        return [np.sum(each, axis=0) for each in zip(*found, strict=True)]
+
+        @np.errstate(all="ignore")
+        def of_tile(tile: Slab) -> list[np.ndarray]:
+            moving = np.array(np.count_nonzero(abs(tile.times(step)) > 1))
+            return [self.row.sums(tile.predictors(coefficients), tile.data), moving]
+
+        return slab.total(of_tile)
+
+
+def _scaled(part: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    if part.dtype == roots.dtype:
+        return part * roots
+    found = part.astype(roots.dtype)  # sooner than a product that converts as it goes
+    return np.multiply(found, roots, out=found)
+
+
+def added(left: list[np.ndarray], right: list[np.ndarray]) -> list[np.ndarray]:
+    return list(map(operator.add, left, right))
 
 
 def _stacked(parts: list[np.ndarray]) -> np.ndarray:
@@ -232,7 +274,8 @@ def glm_of(problem: Problem) -> Glm | None:
     if first_class(problem):
         row = _classes(problem)
     elif design.outer:
-        row = _one_predictor(design.outer, any_link=len(design.places) > _SEARCHABLE)
+        is_concave = bool(problem.likelihood and problem.likelihood.link in _LOG_CONCAVE)
+        row = _one_predictor(design.outer, is_concave or len(design.places) > _SEARCHABLE)
     return Glm(design, row) if row else None
 
 
@@ -271,4 +314,6 @@ def _one_predictor(outer: Problem, any_link: bool) -> OnePredictor | None:
         ratio = cancelled
     elif not (any_link and family.is_of_shares) or mean.has(Kinked):
         return None
-    return OnePredictor(outer, ratio * (family.observed - mean), ratio * mean.diff(z))
+    y = family.observed
+    residual = y * (1 - mean) - (1 - y) * mean if family.is_of_shares else y - mean
+    return OnePredictor(outer, ratio * (y - mean), ratio * residual, ratio * mean.diff(z))

@@ -2,13 +2,13 @@
 
 Such a product costs many passes over the rows. So a large table starts from the fit to every
 eighth row, and that fit's information, kept up to date by L-BFGS, serves until the last step.
+Only the last information gives the standard errors, so earlier ones are summed in single precision.
 Whatever is not plainly a well-conditioned maximum is left to the general solvers, which say why.
 """
 
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,7 @@ import numpy as np
 from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
 from symreg.core.problem import Problem
 from symreg.data import Block, Rows
-from symreg.fitting.arrays.glm import Glm, Slab, glm_of
+from symreg.fitting.arrays.glm import Glm, Precision, Slab, added, glm_of
 from symreg.fitting.outcome import Outcome, Settings
 
 # A step is measured by the root mean square of the change in the predictors, which have no units.
@@ -31,9 +31,11 @@ _LONG_STEP = 2  # beyond this, the weights change too much for a quadratic to be
 _LAST_CHANGE = 2e-5
 _MOST_REVIEWS = 4  # if the classes are separated, each further step moves some row by about 1
 _MOST_INFLATION = 1e7  # of a variance by collinearity, which leaves nine digits in the inverse
+_MOST_ROUGH_INFLATION = 1e4  # and two, if the information is summed in single precision
 _MOST_PASSES = 60
-_CHEAP = 500_000  # multiplications in XᵀWX, which take as long as the Python around them
-_THINNING, _FEWEST_ROWS, _ROWS_PER_TERM = 8, 1000, 20  # of a sample that is worth fitting first
+_DEAR = 30  # coefficients, beyond which XᵀWX costs several passes
+_CHEAP, _TRIFLING = 2_000_000, 100_000  # multiplications in XᵀWX, beside the Python around them
+_THINNING, _FEWEST_ROWS, _ROWS_PER_TERM = 8, 3000, 100  # of a sample that is worth fitting first
 _MOST_SAMPLED = 2**21  # numbers that are drawn from a stream
 _MOST_UPDATES = 12  # after which the information is worked out afresh
 _SMALL_TRIANGLE = 48  # rows of one that is inverted in one piece
@@ -51,17 +53,21 @@ class _Table:
     def total(self, summarise: Callable[[Slab], Sums]) -> Sums:
         if isinstance(self.rows, Slab):
             return summarise(self.rows)
-        return self.rows.reduce(partial(_of_block, self.glm, summarise), _added)
+        return self.rows.reduce(partial(_of_block, self.glm, summarise), added)
 
-    def derivatives(self, theta: np.ndarray, curved: bool) -> Sums:
+    def derivatives(self, theta: np.ndarray, precision: Precision | None) -> Sums:
         coefficients = theta.reshape(self.glm.places.shape)
-        return self.total(partial(self.glm.derivatives, coefficients, curved))
+        return self.total(partial(self.glm.derivatives, coefficients, precision))
 
     @property
     def is_cheap(self) -> bool:
         """Whether the information adds little to the cost of a pass."""
-        is_stream = not isinstance(self.rows, Slab)
-        return is_stream or self.rows.count * self.glm.places.size**2 <= _CHEAP
+        return not isinstance(self.rows, Slab) or self.work <= _CHEAP
+
+    @property
+    def work(self) -> int:
+        """The multiplications in XᵀWX."""
+        return self.rows.count * self.glm.places.size**2
 
     def thinned(self) -> _Table | None:
         rows, size = self.rows, self.rows.count // _THINNING
@@ -77,10 +83,6 @@ def _of_block(glm: Glm, summarise: Callable[[Slab], Sums], block: Block) -> Sums
     return summarise(glm.slab(block))
 
 
-def _added(left: Sums, right: Sums) -> Sums:
-    return list(map(operator.add, left, right))
-
-
 class _Found(NamedTuple):
     theta: np.ndarray
     factor: np.ndarray  # F, where FFᵀ is the inverse of the information
@@ -89,6 +91,7 @@ class _Found(NamedTuple):
     steps: int
 
 
+@np.errstate(all="ignore")
 def by_scoring(problem: Problem, rows: Rows, settings: Settings) -> Outcome | None:
     """None if the problem is of another kind, or anything about its minimum is in doubt."""
     if settings.method not in (None, "newton") or settings != Settings(
@@ -100,12 +103,13 @@ def by_scoring(problem: Problem, rows: Rows, settings: Settings) -> Outcome | No
     table = _Table(glm, glm.slab(rows.load()) if rows.in_memory else rows)
     theta = np.zeros(glm.design.places.size)
     theta[list(settings.start)] = list(settings.start.values())
-    aim = _LAST_CHEAP_STEP if table.is_cheap and rows.in_memory else _LAST_STEP
-    start, sample, steps = theta[glm.places].ravel(), table.thinned(), 0
+    aim = _LAST_CHEAP_STEP if rows.in_memory and table.work <= _TRIFLING else _LAST_STEP
+    start, steps = theta[glm.places].ravel(), 0
     for _ in range(_MOST_REVIEWS):
-        if not (found := _maximum(table, sample, start, aim)):
+        found = _by_newton(table, start, aim) if steps else _maximum(table, start, aim)
+        if not found:
             return None
-        start, sample, steps = found.theta, None, steps + found.steps
+        start, steps = found.theta, steps + found.steps
         coefficients, step = (a.reshape(glm.places.shape) for a in (start, found.last_step))
         sums, moving = table.total(partial(glm.review, coefficients, step / _LAST_CHANGE))
         if not moving:
@@ -119,7 +123,7 @@ def by_scoring(problem: Problem, rows: Rows, settings: Settings) -> Outcome | No
 
 def inverse_information(glm: Glm, rows: Rows, theta: np.ndarray) -> np.ndarray | None:
     """`Outcome.factor` at a minimum that was found by other means."""
-    information = _Table(glm, rows).derivatives(theta[glm.places], True)[1]
+    information = _Table(glm, rows).derivatives(theta[glm.places], np.float64)[1]
     if (found := _inverse_factor(information, _MOST_INFLATION**2 / 100)) is None:
         return None
     factor = np.zeros((len(theta), len(found)))
@@ -127,42 +131,93 @@ def inverse_information(glm: Glm, rows: Rows, theta: np.ndarray) -> np.ndarray |
     return factor
 
 
-@np.errstate(all="ignore")
-def _maximum(table: _Table, sample: _Table | None, theta: np.ndarray, aim: float) -> _Found | None:
-    factor, weight = None, 0.0
-    # A sample's own error is about √(terms/rows), so there is no use in coming much nearer.
-    near = math.sqrt(len(theta) / sample.rows.count) if sample else 0
-    if sample and (head := _maximum(sample, sample.thinned(), theta, near)):
+def _maximum(table: _Table, theta: np.ndarray, aim: float) -> _Found | None:
+    head, sample = None, table.thinned()
+    if sample:  # its own error is about √(terms/rows), so there is no use in coming much nearer
+        head = _maximum(sample, theta, math.sqrt(len(theta) / sample.rows.count))
+    theta = head.theta if head else theta
+    if table.is_cheap:
+        return _by_newton(table, theta, aim)
+    if head and sample:
         share = sample.rows.count / table.rows.count
-        theta, factor, weight = head.theta, head.factor * math.sqrt(share), head.weight / share
-    is_cheap, before = table.is_cheap, math.inf
-    score, *curvature = table.derivatives(theta, is_cheap or factor is None)
+        head = head._replace(factor=head.factor * math.sqrt(share), weight=head.weight / share)
+    return _by_quasi_newton(table, head, theta, aim)
+
+
+def _by_newton(table: _Table, theta: np.ndarray, aim: float) -> _Found | None:
+    (score, information, weight), passes = table.derivatives(theta, np.float64), 1
+    while passes < _MOST_PASSES:
+        try:
+            step = np.linalg.solve(information, score)
+        except np.linalg.LinAlgError:
+            return None
+        if not (length := math.sqrt(abs(score @ step) / weight)) > aim:
+            factor = _inverse_factor(information) if length <= aim else None
+            return (
+                None
+                if factor is None
+                else _Found(theta + step, factor, float(weight), step, passes)
+            )
+        step, (score, information, weight), tries = _moved(
+            table, theta, score, step, length, np.float64
+        )
+        theta, passes = theta + step, passes + tries
+    return None
+
+
+def _by_quasi_newton(
+    table: _Table, head: _Found | None, theta: np.ndarray, aim: float
+) -> _Found | None:
+    factor, weight = (head.factor, head.weight) if head else (None, 0.0)
+    rough: Precision = np.float32
+    precision = None if head else rough
+    score, *curvature = table.derivatives(theta, precision)
     pairs: list[tuple[np.ndarray, np.ndarray]] = []
-    passes = 1
+    passes, before = 1, math.inf
     while passes < _MOST_PASSES:
         if curvature:
-            factor, weight, pairs = _inverse_factor(curvature[0]), float(curvature[1]), []
+            most = _MOST_INFLATION if precision is np.float64 else _MOST_ROUGH_INFLATION
+            factor, weight, pairs = _inverse_factor(curvature[0], most), float(curvature[1]), []
         if factor is None:
-            return None
+            if precision is np.float64:
+                return None
+            precision = rough = np.float64
+            score, *curvature = table.derivatives(theta, precision)
+            continue
         step = _quasi_newton_step(score, factor, pairs)
-        rise = float(score @ step)
-        length = math.sqrt(abs(rise) / weight)
-        if curvature and length <= aim * (1 if is_cheap or passes == 1 else _LEEWAY):
+        length = math.sqrt(abs(score @ step) / weight)
+        if precision is np.float64 and length <= aim * (1 if passes == 1 else _LEEWAY):
             return _Found(theta + step, factor, weight, step, passes)
         ahead = length * min(length / before, 1) if pairs else length
-        curved = is_cheap or ahead <= aim or len(pairs) == _MOST_UPDATES
-        if length > _LONG_STEP:  # exact for the intercept of a Poisson regression
-            step *= math.log1p(length) / length
-        while passes < _MOST_PASSES:
-            trial, *curvature = table.derivatives(theta + step, curved)
-            passes += 1
-            if trial @ step >= -(score @ step) / 2 or length <= aim:  # it has not far overshot
-                break
-            step /= 2
-        if (score - trial) @ step > 0:
-            pairs.append((step, score - trial))
-        theta, score, before = theta + step, trial, length
+        ahead *= max(1, len(theta) / _DEAR) ** 0.5  # a dear product must not miss
+        precision = np.float64 if ahead <= aim else rough if len(pairs) == _MOST_UPDATES else None
+        if length <= aim:  # rounding may hide whether so short a step overshoots
+            (trial, *curvature), tries = table.derivatives(theta + step, precision), 1
+        else:
+            step, (trial, *curvature), tries = _moved(table, theta, score, step, length, precision)
+        if (fall := score - trial) @ step > 0:
+            pairs.append((step, fall))
+        theta, score, before, passes = theta + step, trial, length, passes + tries
     return None
+
+
+def _moved(
+    table: _Table,
+    theta: np.ndarray,
+    score: np.ndarray,
+    step: np.ndarray,
+    length: float,
+    precision: Precision | None,
+) -> tuple[np.ndarray, Sums, int]:
+    """As much of a step as does not far overshoot, the derivatives there, and the passes made."""
+    if length > _LONG_STEP:  # exact for the intercept of a Poisson regression
+        step = step * (math.log1p(length) / length)
+    for tries in range(1, _MOST_PASSES + 1):  # noqa: B007
+        found = table.derivatives(theta + step, precision)
+        if found[0] @ step >= -(score @ step) / 2:
+            break
+        step = step / 2
+    return step, found, tries
 
 
 def _quasi_newton_step(
