@@ -1,5 +1,6 @@
 """python -m benchmarks [NAME...]: run the named benchmarks, or all, and print Markdown tables."""
 
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -27,6 +28,9 @@ def row(result: Result) -> str:
 
 
 def main(names: list[str]) -> None:
+    # Before NumPy loads: such settings hold BLAS to one thread or an older processor.
+    for setting in [name for name in os.environ if name.startswith("OPENBLAS_")]:
+        del os.environ[setting]
     found = sorted(p.stem for p in Path(__file__).parent.glob("[a-z]*.py") if p.stem != "timing")
     for name in names or found:
         module = import_module(f"benchmarks.{name}")

@@ -16,10 +16,11 @@ import symreg
 from benchmarks.timing import Result, best
 
 CLASSES = 4
-SIZES = ((500, 5), (2000, 12), (10**4, 5), (10**4, 50), (10**4, 500), (10**5, 120))
-SIZES += ((400_000, 25), (10**5, 500), (10**6, 5), (10**6, 50))
+SIZES = ((500, 5), (2000, 12), (10**4, 5), (6000, 30), (50_000, 10), (10**4, 50), (10**6, 5))
+SIZES += ((30_000, 80), (400_000, 25), (10**5, 120), (10**4, 499))  # in the order of their work
 TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
 HOPELESS = 3  # times the fastest peer's first run: a slower one is not timed again
+LONG = 1  # seconds; a shorter run may be mostly its imports
 ARRAYS = {
     "Logistic": symreg.Model("y = sigmoid(b + w @ x)", "bce"),
     "Poisson": symreg.Model("y = exp(b + w @ x)", "poisson"),
@@ -92,8 +93,13 @@ def glum(kind: str, x: np.ndarray, y: np.ndarray, tol: float) -> Estimates:
     return np.r_[fit.intercept_, fit.coef_][None], errors[None]
 
 
-def peers(kind: str, x: np.ndarray, y: np.ndarray, right: Estimates) -> dict[str, Callable]:
-    """Each peer that agrees with us, at the loosest tolerance at which it does."""
+def peers(
+    kind: str, x: np.ndarray, y: np.ndarray, right: Estimates, hopeless: set[str]
+) -> dict[str, Callable]:
+    """Each peer that agrees with us, at the loosest tolerance at which it does.
+
+    One that is far behind on a large table joins the `hopeless`, and is spared the larger ones.
+    """
     known = {
         "scikit-learn, L-BFGS": partial(scikit_learn, "lbfgs"),
         "scikit-learn, Newton": partial(scikit_learn, "newton-cholesky"),
@@ -103,7 +109,7 @@ def peers(kind: str, x: np.ndarray, y: np.ndarray, right: Estimates) -> dict[str
         known["glum"] = glum
 
     found = {}
-    for name, peer in known.items():
+    for name, peer in ((name, peer) for name, peer in known.items() if name not in hopeless):
         for job in (partial(peer, kind, x, y, tol) for tol in TOLERANCES):
             start = time.process_time()
             theta, errors = job()
@@ -111,22 +117,22 @@ def peers(kind: str, x: np.ndarray, y: np.ndarray, right: Estimates) -> dict[str
             if is_near and np.allclose(errors, right[1], rtol=1e-4, atol=0):
                 found[name] = time.process_time() - start, job
                 break
-    # A short run may be mostly its imports.
-    limit = max(HOPELESS * min(seconds for seconds, _ in found.values()), 5)
-    return {name: job for name, (seconds, job) in found.items() if seconds <= limit}
+    limit = max(HOPELESS * min(seconds for seconds, _ in found.values()), LONG)
+    if x.size >= 10**6:
+        hopeless |= {name for name, (seconds, _) in found.items() if seconds > limit}
+    return {name: job for name, (_, job) in found.items() if name not in hopeless}
 
 
-def compare(kind: str, n: int, p: int, correlation: float) -> Iterator[Result]:
+def compare(kind: str, n: int, p: int, correlation: float, hopeless: set[str]) -> Iterator[Result]:
     x, y = sample(kind, n, p, correlation)
     jobs = {"arrays": partial(ours, ARRAYS[kind], {"x": x, "y": y})}
     if kind != "Multinomial":
-        # A formula has at most 500 parameters, of which the intercept is one.
         columns = {f"x{j}": np.ascontiguousarray(x[:, j]) for j in range(p)} | {"y": y}
         formula = symreg.Model("y ~ .", ARRAYS[kind].loss_text)
-        jobs |= {"formula": partial(ours, formula, columns)} if p < 500 else {}
+        jobs["formula"] = partial(ours, formula, columns)
     with warnings.catch_warnings(action="ignore"):
-        others = peers(kind, x, y, jobs["arrays"]())
-        times = best(*jobs.values(), *others.values(), rounds=7 if n * p < 10**6 else 2)
+        others = peers(kind, x, y, jobs["arrays"](), hopeless)
+        times = best(*jobs.values(), *others.values(), rounds=5 if n * p < 10**6 else 1)
     theirs, peer = min(zip(times[len(jobs) :], others, strict=True))
     for form, seconds in zip(jobs, times, strict=False):
         case = f"{kind}, {n:,} × {p}, r = {correlation}, {form}"
@@ -136,5 +142,6 @@ def compare(kind: str, n: int, p: int, correlation: float) -> Iterator[Result]:
 def run() -> Iterator[Result]:
     """Independent features are the best case for L-BFGS, so the sizes take turns with them."""
     for j, kind in enumerate(ARRAYS):
+        hopeless: set[str] = set()
         for k, (n, p) in enumerate(SIZES):
-            yield from compare(kind, n, p - (p == 500), 0.6 * ((j + k) % 2))
+            yield from compare(kind, n, p, 0.6 * ((j + k) % 2), hopeless)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
@@ -132,10 +132,20 @@ def from_block(
     """Rows of numbers that are checked already, such as a split, a sample or a copy."""
     numbers = {str(k): np.ascontiguousarray(values, float) for k, values in enumerate(block)}
     batch = Batch(label, range(1, len(block[0]) + 1), numbers)
-    selection = Selection(tuple(Column(t.Name(name), name) for name in numbers))
-    rows = Held(label, selection, [Piece(batch, numbers, {}, None)])
+    rows = Held(label, _numbered(len(numbers)), [Piece(batch, numbers, {}, None)])
     rows.numbering = copy_of.numbering if isinstance(copy_of, Held) else rows.numbering
     return rows
+
+
+@lru_cache(maxsize=8)
+def _numbered(count: int) -> Selection:
+    return Selection(tuple(Column(t.Name(str(k)), str(k)) for k in range(count)))
+
+
+def copied(block: Block) -> Block:
+    """Plain columns go into one piece of memory, which the system hands out far sooner."""
+    plain = iter(np.array([values for values in block if values.ndim == 1], float))
+    return tuple(next(plain) if values.ndim == 1 else values.copy() for values in block)
 
 
 class Streamed(Rows):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from symreg.core.errors import OptionError
 from symreg.core.problem import Problem
 from symreg.data import Rows, from_block
+from symreg.data.rows import copied
 from symreg.fitting.arrays.result import ArrayFit
 from symreg.fitting.levels.result import LevelFit
 from symreg.fitting.methods import DESCENT
@@ -41,7 +42,7 @@ def fit_problem(
         scores |= cross_validate(problem, train.load(), settings, folds, near)
     if problem.grouping or (train.in_memory and (problem.has_arrays or not outcome.quadratic)):
         # Statistics read the rows later, and by then their owner may have overwritten them.
-        train = from_block([values.copy() for values in train.load()], rows.label, train)
+        train = from_block(copied(train.load()), rows.label, train)
     return result(
         problem,
         train,
