@@ -27,7 +27,6 @@ from symreg.kernels.quadratic import Quadratic
 
 _RUNS = 16_384  # a larger table is reshuffled in runs of rows
 _BATCH = {"sgd": 1, "adam": 32}
-_LARGE = 100_000  # rows: a job of this size is not hurt by compiling
 _WIDE = 8  # parameters, beyond which a product in NumPy is quicker than Python's own loops
 _LEAST_BACKOFF = 1e-12  # if so small a share of the derived rate fails, the rate is not at fault
 # The best rate is 2/(most + least curvature). Counting the least as no less than this share of the
