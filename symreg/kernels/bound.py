@@ -42,7 +42,7 @@ def _runner(
     if wanted and loops and small:
         from symreg.kernels.compiled.native import Compiled
 
-        return Compiled(program, block, n, kept)
+        return Compiled(program, block, n, kept, is_reused=bool(compiled))
     return Interpreted(program, block, n)
 
 

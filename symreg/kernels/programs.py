@@ -99,7 +99,7 @@ def _hessian(problem: Problem, lower: Lowering) -> list[Op]:
 def _within_domain(derivatives: list[Op], origin: Op) -> list[Op]:
     """The slope of log(u) is a number at u < 0, where log(u) is none. Make it NaN there."""
     lowest = {"log": ZERO, "log1p": number(-1)}
-    logs = [s for s in _as_typed(origin) if s.name in lowest and s.moving]
+    logs = [s for s in as_typed(origin) if s.name in lowest and s.moving]
     logs = [log for log in logs if log.args[0].name != "exp"]
     if not logs:
         return derivatives
@@ -115,7 +115,7 @@ def _within_domain(derivatives: list[Op], origin: Op) -> list[Op]:
     ]
 
 
-def _as_typed(origin: Op) -> list[Op]:
+def as_typed(origin: Op) -> list[Op]:
     """The steps that every row needs: none of a case, nor of the special side of a switch."""
     steps, needed = in_order([origin]), {origin}
     for step in reversed(steps):

@@ -9,6 +9,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from symreg.kernels import special
@@ -66,12 +67,13 @@ def _reduced_exp(x: Vector) -> tuple[Vector, Vector]:
 
 
 def _capped(x: Vector) -> Vector:
-    return (x > 710).choose(710, x)
+    is_negative = x.negation_of and x.negation_of.is_nonnegative
+    return x if is_negative else (x > 710).choose(710, x)
 
 
 def exp_of_negative(x: Vector) -> Vector:
     q, s = _reduced_exp(x)
-    return q.fused(s, s)
+    return replace(q.fused(s, s), is_nonnegative=True)
 
 
 def _expm1_of_negative(x: Vector) -> Vector:
@@ -157,8 +159,17 @@ def cosh(x: Vector) -> Vector:
 
 
 def tanh(x: Vector) -> Vector:
-    m = _expm1_of_negative(abs(x) * -2)
-    return (m * (1 / (m + 2))).call("copysign", x)
+    return _tanh(x, abs(x) * -2)
+
+
+def tanh_of_half(z: Vector) -> Vector:
+    """It shares its exponential with sigmoid(z), beside which it stands for 1/(exp(z) - 1)."""
+    return _tanh(z, -abs(z))
+
+
+def _tanh(sign: Vector, exponent: Vector) -> Vector:
+    m = _expm1_of_negative(exponent)
+    return (m * (1 / (m + 2))).call("copysign", sign)
 
 
 def sech2(x: Vector) -> Vector:

@@ -14,6 +14,7 @@ from operator import or_
 from symreg.core.errors import MathError
 from symreg.kernels.branches import Branch, branches, scheduled
 from symreg.kernels.compiled import builtin, elementary
+from symreg.kernels.compiled.logarithms import is_tail, multiplied
 from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 from symreg.kernels.program import Op, Program, in_order
 from symreg.kernels.special import Formula, Term
@@ -82,6 +83,22 @@ def _where_chosen(branch: Branch, values: dict[Op, Vector], body: Body) -> dict[
     return dict(zip(branch.results, body.if_any(chosen, results), strict=True))
 
 
+def compute_cases(outputs: Sequence[Op], values: dict[Op, Vector], body: Body) -> None:
+    """Each side of the "cases" of a label, for a vector in which some row has that label."""
+    cases = [step for step in in_order(outputs, values.__contains__) if step.name == "cases"]
+    if not cases:
+        return
+
+    def side(k: int) -> list[Vector]:
+        wanted, inside = [step.args[k] for step in cases], dict(values)
+        compute(scheduled(wanted, branches(wanted, inside), inside), inside, body)
+        return [inside[step] for step in wanted]
+
+    label = values[cases[0].args[0]]
+    yes, no = body.if_any(label > 0, lambda: side(1)), body.if_any(label < 1, lambda: side(2))
+    values |= {step: (label > 0).choose(a, b) for step, a, b in zip(cases, yes, no, strict=True)}
+
+
 def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
     match step.name, step.args:
         case "number" | "nan", _:
@@ -92,8 +109,10 @@ def _operation(step: Op, values: dict[Op, Vector], body: Body) -> Vector:
             return body.spread(body.let(f"sitofp i64 {body.load('%job', 1, 'i64')} to double"))
         case "exp", (Op("neg", (Op("abs"),)) as z,):
             return elementary.exp_of_negative(values[z])
-        case "log1p", (u,) if _is_tail(step):
+        case "log1p", (u,) if is_tail(step):
             return elementary.log1p_of_fraction(values[u])
+        case "tanh", (Op("mul", (Op("number", value=0.5), z)),) if z in values:
+            return elementary.tanh_of_half(values[z])
         case "max", (a, Op("number") as b):
             return (values[a] < values[b]).choose(values[b], values[a])
         case "min", (a, Op("number") as b):
@@ -129,7 +148,8 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     row = body.let(f"call i64 @llvm.smin.i64(i64 %i, i64 {last})")
     for step, column in zip(inputs, columns, strict=True):
         values[step] = body.vector_at(body.at(column, row))
-    sums = []
+    sums: list[Vector] = []
+    products: dict[int, Vector] = {}
     if program.is_table:
         found = branches(program.outputs, values)
         for k, step in enumerate(program.outputs):
@@ -137,52 +157,60 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
             place = body.at(body.at("%out", body.let(f"mul i64 {length}, {k}")), row)
             body.lines.append(f"store {values[step]}, ptr {place}, align 8")
     else:
-        sums = _running_sums(program, values, body, row)
+        sums, products = _running_sums(program, values, body, row)
     body.lines[top:top] = [
         f"%sum{k} = phi {body.type()} [zeroinitializer, %entry], [{vector.name}, %again]"
         for k, vector in enumerate(sums)
+    ] + [
+        f"%product{k} = phi {body.type()} [{body.constant(1).name}, %entry], [{v.name}, %again]"
+        for k, v in products.items()
     ]
     body.lines += ["br label %again", "again:"]
     body.lines += [f"%next = add i64 %i, {body.lanes}", "%more = icmp slt i64 %next, %stop"]
     body.lines += ["br i1 %more, label %loop, label %done", "done:"]
     for k, (step, vector) in enumerate(zip(program.sums, sums, strict=True)):
         terms = elementary.log1p(vector) if _is_multiplied(step, body) else vector
+        if k in products:
+            terms = values[step.args[0].args[1]].fused(elementary.log(products[k]), terms)
         body.lines.append(f"store double {terms.total()}, ptr {body.at('%out', k)}")
     head = "void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr noalias %out)"
     return definition(head, [*body.lines, "ret void"])
 
 
-def _running_sums(program: Program, values: dict[Op, Vector], body: Body, row: str) -> list[Vector]:
-    """Each sum, with the terms of one more vector of rows."""
+def _running_sums(
+    program: Program, values: dict[Op, Vector], body: Body, row: str
+) -> tuple[list[Vector], dict[int, Vector]]:
+    """Each sum with the terms of one more vector of rows, and the products that some keep."""
     repeated = body.lane_numbers() < body.spread(body.let(f"sub i64 %i, {row}"), WHOLE)
     uses = Counter(factor for step in program.sums for factor in step.args)
-    found = branches(list(uses), values)
-    sums = []
+    parts = {term: term.args if term.name == "plus_log" else [term] for term in uses}
+    wanted = [part for term in uses for part in parts[term]]
+    compute_cases(wanted, values, body)
+    found = branches(wanted, values)
+    sums, products = [], {}
     for k, step in enumerate(program.sums):
         # Each term is added as soon as it is known, which keeps few values in registers.
-        compute(scheduled(step.args, found, values), values, body)
+        needed = [part for term in step.args for part in parts[term]]
+        compute(scheduled(needed, found, values), values, body)
         so_far = Vector(body, f"%sum{k}")
         # Repeated rows are zeroed in the factor that most sums share, such as the residual.
         shared, *other = sorted(step.args, key=lambda factor: -uses[factor])
         if _is_multiplied(step, body):
             u = repeated.choose(0, values[shared.args[0]])
             sums.append(so_far.fused(u, so_far + u))
+        elif shared.name == "plus_log":
+            rest, weight, factor = (values[part] for part in shared.args)
+            products[k], log = multiplied(Vector(body, f"%product{k}"), repeated.choose(1, factor))
+            sums.append(weight.fused(log, repeated.choose(0, rest)) + so_far)
         else:
             term = repeated.choose(0, values[shared])
             sums.append(term.fused(values[other[0]], so_far) if other else term + so_far)
-    return sums
+    return sums, products
 
 
 def _is_multiplied(total: Op, body: Body) -> bool:
     """Σ log(1 + u) is log Π(1 + u), and a thousand factors with u ≤ 1 cannot overflow."""
-    return len(total.args) == 1 and _is_tail(*total.args) and 1024 * body.lanes > MOST_AT_ONCE
-
-
-def _is_tail(step: Op) -> bool:
-    match step:
-        case Op("log1p", (Op("exp", (Op("neg", (Op("abs"),)),)),)):
-            return True
-    return False
+    return len(total.args) == 1 and is_tail(*total.args) and 1024 * body.lanes > MOST_AT_ONCE
 
 
 def _finish(program: Program, body: Body) -> str:

@@ -5,14 +5,17 @@ most of a second, so even a first gradient can come from machine code.
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from symreg.kernels.compiled.builtin import builtin
+from symreg.kernels.compiled.labels import by_label, is_label, switches
+from symreg.kernels.compiled.logarithms import with_log_apart
 from symreg.kernels.compiled.loop import MOST_AT_ONCE, SEGMENT, loop_source
 from symreg.kernels.compiled.processor import engine_for, host
-from symreg.kernels.compiled.tuning import for_speed, hoisted, without_idle_guards
+from symreg.kernels.compiled.tuning import for_speed, hoisted, with_terms, without_idle_guards
 from symreg.kernels.cores import on_threads
 from symreg.kernels.interpreter import Block, Interpreted
 from symreg.kernels.program import Op, Program, in_order
@@ -25,15 +28,32 @@ _WIDEST = 32  # lanes
 class _Machine:
     """A program's machine code."""
 
-    def __init__(self, fast: Program, kept: tuple[Op, ...], finite: tuple[Op, ...]) -> None:
+    def __init__(
+        self, fast: Program, kept: tuple[Op, ...], finite: tuple[Op, ...], labels: tuple[Op, ...]
+    ) -> None:
+        lanes = host().lanes * _registers(fast)
+        self.label, fast = _by_label(fast, labels, finite)
         fast = without_idle_guards(fast, finite)
+        terms = [s.args if s.args[1:] else [with_log_apart(*s.args)] for s in fast.sums]
+        fast = with_terms(fast, terms) if terms else fast
         steps = in_order(fast.outputs, kept.__contains__)
         self.inputs = [step for step in steps if step.name == "column" or step in kept]
-        lanes = host().lanes * _registers(fast)
         engine = engine_for(loop_source(fast, self.inputs, lanes), host())
         self.whole = builtin(engine, "whole")
         self.finish = builtin(engine, "finish")
         self.segments = builtin(engine, "segments")
+
+
+def _by_label(
+    program: Program, labels: Sequence[Op], finite: Sequence[Op]
+) -> tuple[Op | None, Program]:
+    """The label by which the rows are best sorted, if any, and the program for them."""
+    terms = [term for step in program.sums for term in step.args]
+    for label in labels:
+        if cases := by_label(terms, label, finite):
+            new = dict(zip(terms, cases, strict=True))
+            return label, with_terms(program, [[new[a] for a in s.args] for s in program.sums])
+    return None, program
 
 
 def _registers(program: Program) -> int:
@@ -58,19 +78,32 @@ class Compiled(Interpreted):
 
     The block's columns must be contiguous float64, of one length that is not 0.
     `kept` holds the functions of the data alone, for other programs on this block to share.
+    The rows are worth sorting only if `is_reused`.
     """
 
-    def __init__(self, program: Program, block: Block, n: int, kept: dict[Op, np.ndarray]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        block: Block,
+        n: int,
+        kept: dict[Op, np.ndarray],
+        is_reused: bool = False,
+    ) -> None:
         super().__init__(program, block, n)
         fast, costly = _tuned(program)
         for step in costly:
             if step not in kept:
                 kept[step] = Interpreted(Program([step]), block, n).rows(np.empty(0))[0]
         finite = tuple(step for step in costly if np.isfinite(kept[step]).all())
-        self._machine = _machine(fast, costly, finite)
+        columns = switches(fast.row_steps) if is_reused else ()
+        labels = tuple(step for step in columns if is_label(block[int(step.value)]))
+        self._machine = _machine(fast, costly, finite, labels)
         self._length = len(block[0])
         self._rest = len(program.outputs) - 1
         self._columns = [kept[s] if s.args else block[int(s.value)] for s in self._machine.inputs]
+        if label := self._machine.label:
+            order = np.argsort(block[int(label.value)] > 0, kind="stable")
+            self._columns = [column[order] for column in self._columns]
         values = self._length * len(self._columns)
         self._helpers = max(self._length // _ROWS_FOR_A_THREAD, values // _VALUES_FOR_A_THREAD)
         self._at_once = self._length <= MOST_AT_ONCE and not self._helpers

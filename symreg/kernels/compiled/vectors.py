@@ -33,15 +33,16 @@ class Body:
         wanted = self.let(
             f"icmp ne i{self.lanes} {self.let(f'bitcast {flags} to i{self.lanes}')}, 0"
         )
-        test, work, join = (f"{stem}{len(self.lines)}" for stem in ("test", "work", "join"))
+        stems, number = ("test", "work", "end", "join"), next(self._numbers)
+        test, work, end, join = (f"{stem}.{number}" for stem in stems)
         self.lines += [f"br label %{test}", f"{test}:"]
         self.lines += [f"br i1 {wanted}, label %{work}, label %{join}", f"{work}:"]
         outside = dict(self._names)
         results = compute()
         self._names = outside  # what the block named does not exist where it is skipped
-        self.lines += [f"br label %{join}", f"{join}:"]
+        self.lines += [f"br label %{end}", f"{end}:", f"br label %{join}", f"{join}:"]
         phis = (
-            f"phi {self.type()} [zeroinitializer, %{test}], [{r.name}, %{work}]" for r in results
+            f"phi {self.type()} [zeroinitializer, %{test}], [{r.name}, %{end}]" for r in results
         )
         return [Vector(self, self.let(phi)) for phi in phis]
 
@@ -114,6 +115,7 @@ class Vector:
     name: str
     kind: str = REAL
     negation_of: Vector | None = None
+    is_nonnegative: bool = False
 
     def __str__(self) -> str:
         return f"{self.body.type(self.kind)} {self.name}"
@@ -150,7 +152,8 @@ class Vector:
 
     def __abs__(self) -> Vector:
         """One value for x and -x, so that a function of both does most of its work once."""
-        return (self.negation_of or self).call("fabs")
+        size = self.negation_of or self
+        return size if size.is_nonnegative else size.call("fabs")
 
     def __and__(self, other: Operand) -> Vector:
         return self._with("and", other)
