@@ -67,7 +67,9 @@ def check_powers(tree: t.Node) -> None:
                 shift, rest = to_sympy(exponent).as_coeff_Add()
                 if rest != 0 and not to_sympy(base).is_number:
                     continue
-                large = abs(shift) > (MAX_EXPONENT if rest == 0 else MAX_SHIFT)
+                if rest != 0 and abs(shift) > MAX_SHIFT:
+                    raise ModelError(f"an exponent is shifted by more than {MAX_SHIFT:,}.")
+                large = rest == 0 and abs(shift) > MAX_EXPONENT
             case t.Call("exp", (exponent,)):
                 terms = (term.as_coeff_Mul() for term in sp.Add.make_args(to_sympy(exponent)))
                 large = any(abs(k) > MAX_EXPONENT and f.func is sp.log for k, f in terms)

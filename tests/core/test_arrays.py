@@ -128,6 +128,7 @@ def test_a_class_is_one_hot_and_a_sum_of_parameters_runs_over_their_entries():
         ("y_k = sum_j (x_j - M_kj)^2", {}, "a matrix times a vector"),
         ("y_k = sum_j W_kj*x_j + sum_j V_lj*x_j", {}, "both left without a sum"),
         ("y = sigmoid(w·x + b)", {"shapes": {"x": ("p",)}}, "Write w @ x"),
+        ("y = W*x + b", {"shapes": {"W": ("k", "p")}}, "matrix product with @"),
         ("y = a*f'(x)", {}, "a prime is a transpose"),
         ("||A - U @ V||_2", {}, "a vector is needed"),
         ("y = X @ w", {"loss": "norm(X^T @ residual)^2"}, "inside sum"),

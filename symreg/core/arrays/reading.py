@@ -162,9 +162,8 @@ def _read(
     if classes or (wide and not prediction.rank):
         prediction = shapes.array(problem.prediction, VECTOR)
     if prediction.is_row or prediction.rank > VECTOR:
-        shapes.scalar(
-            prediction, "a prediction is a scalar or a column. If T is a name, list it in --params"
-        )
+        advice = "Write a matrix product with @, and if T is a name, list it in --params"
+        shapes.scalar(prediction, f"a prediction is a scalar or a column. {advice}")
     if prediction.rank and _is_class(problem, roles, classes):
         assert isinstance(problem.response, t.Name)
         if problem.response not in given:
