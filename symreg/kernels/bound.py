@@ -31,15 +31,18 @@ _MOST_COMPILED_STEPS, _MOST_COMPILED_SUMS = 12_000, 512
 _FLOAT = np.dtype(float)
 
 
+def is_compiled(asked: bool | None, n: int) -> bool:
+    return n >= _WORTH_COMPILING if asked is None else asked
+
+
 def _runner(
     program: Program, block: Block, compiled: bool | None, kept: dict[Op, np.ndarray]
 ) -> Interpreted:
     """The choice rests on sizes alone, so a result never depends on what ran before it."""
     n = len(block[0]) if block else 0
-    wanted = n >= _WORTH_COMPILING if compiled is None else compiled
     loops = n > 0 and (program.sums or program.is_table)
     small = len(program.steps) <= _MOST_COMPILED_STEPS and len(program.sums) <= _MOST_COMPILED_SUMS
-    if wanted and loops and small:
+    if is_compiled(compiled, n) and loops and small:
         from symreg.kernels.compiled.native import Compiled
 
         return Compiled(program, block, n, kept, is_reused=bool(compiled))
@@ -105,12 +108,16 @@ class Bound:
         return kept | {"_runners": {}, "_kept": {}}
 
     def value(self, theta: ArrayLike) -> float:
+        if self._in_vectors:
+            return self._in_vectors.value(self._checked(theta))
         return self._runner(0).run(self._checked(theta))[0]
 
     def grad(self, theta: ArrayLike) -> np.ndarray:
         return self.value_and_grad(theta)[1]
 
     def value_and_grad(self, theta: ArrayLike) -> tuple[float, np.ndarray]:
+        if self._in_vectors:
+            return self._in_vectors.value_and_grad(self._checked(theta))
         return self._runner(1).run(self._checked(theta))
 
     def hessian(self, theta: ArrayLike) -> np.ndarray:
@@ -118,7 +125,7 @@ class Bound:
 
     def derivatives(self, theta: ArrayLike, order: Order) -> tuple[Any, ...]:
         """The value, the gradient and the Hessian up to an order, from one pass over the rows."""
-        if order == 2 and self._in_vectors:
+        if order != "gauss-newton" and self._in_vectors:
             return self._in_vectors.derivatives(self._checked(theta), order)
         return _unpack(*self._runner(order).run(self._checked(theta)), len(self.parameters))
 
@@ -153,9 +160,8 @@ class Bound:
 
     @cached_property
     def _in_vectors(self) -> Bound | None:
-        """For a Hessian too large to compile, where it is that of a long linear predictor."""
-        size = len(self.parameters)
-        if size * (size + 1) // 2 <= _MOST_COMPILED_SUMS or not with_vectors(self._problem):
+        """A long linear predictor goes by loops, whose code does not grow with its terms."""
+        if not with_vectors(self._problem):
             return None
         from symreg.kernels.arrays.bound import vector_bound
 

@@ -1,7 +1,6 @@
 """The threads among which a large table's rows are shared."""
 
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -9,16 +8,6 @@ from functools import cache
 def workers() -> tuple[ThreadPoolExecutor, int]:
     """A pool that is kept between calls, and its size."""
     return _workers_of(os.getpid())
-
-
-def on_threads(work: Callable[[], object], helpers: int) -> None:
-    """Do work that takes its shares from a common counter, here and on some more threads."""
-    pool, cores = workers()
-    tasks = [pool.submit(work) for _ in range(min(cores - 1, helpers))]
-    work()
-    for task in tasks:
-        if not task.cancel():
-            task.result()
 
 
 @cache

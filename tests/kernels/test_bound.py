@@ -9,7 +9,8 @@ from scipy.optimize import curve_fit
 
 import symreg
 from symreg.core.resolve import resolve
-from symreg.kernels import bind_block, cores, evaluator, kernel
+from symreg.kernels import bind_block, evaluator, kernel
+from symreg.kernels.compiled import team
 from symreg.kernels.descent import row_function
 from symreg.kernels.export import export_source
 from tests.kernels.targets import module_of
@@ -50,7 +51,8 @@ def test_results_are_the_same_from_any_thread_and_on_any_number_of_cores(monkeyp
     points = [THETA * k for k in (1, 2, 3)] * 8
     with ThreadPoolExecutor(4) as pool:
         together = [g.tolist() for g in pool.map(bound.grad, points)]
-    monkeypatch.setattr(cores, "workers", lambda: (None, 1))
+    monkeypatch.setattr(team, "workers", lambda: (None, 1))
+    bound = bind_block(DECAY, sample(200_000), compiled=True)
     assert together == [bound.grad(theta).tolist() for theta in points]
 
 

@@ -10,6 +10,7 @@ from scipy import special
 import symreg
 from symreg.api.model import prepare
 from symreg.kernels import bind_block
+from symreg.kernels.arrays import interpreter
 from symreg.kernels.interpreter import Interpreted
 
 LINKS = ["Phi({})", "1 - exp(-exp({}))", "exp(-exp(-({})))"]
@@ -29,7 +30,9 @@ def test_rows_sorted_by_their_label_give_the_same_loss_far_into_the_tails(
     x, y = rng.normal(size=(777, 1) if "dot" in predictor else 777), rng.integers(0, 2, 777)
     ours, theirs = both("y = " + link.format(predictor), {"x": x, "y": y}, loss="bce")
     wanted = {w: theirs.derivatives([w], 2) for w in (0, 0.7, 5)}
-    monkeypatch.delattr(Interpreted, "sums")  # so that no fault is hidden by falling back
+    # No fault may be hidden by falling back.
+    monkeypatch.delattr(Interpreted, "sums")
+    monkeypatch.delattr(interpreter.Interpreted, "run")
     for w, values in wanted.items():
         for found, value in zip(ours.derivatives([w], 2), values, strict=True):
             assert_allclose(found, value, rtol=1e-11)
@@ -56,12 +59,6 @@ def test_the_probit_loss_of_separated_classes_keeps_its_digits(w):
 
 
 def test_two_negative_factors_make_no_logarithm():
-    bound = bind_block(*_negative_twice(), compiled=True)
-    assert math.isnan(bound.value([1]))
-
-
-def _negative_twice():
-    """In one lane, however wide the vectors are."""
-    x = np.where(np.isin(np.arange(200), [3, 67]), -5.0, 1.0)
-    problem, rows = prepare("y = a + x", {"x": x, "y": x}, loss="sum(log(prediction))")
-    return problem, rows.load()
+    x = np.where(np.isin(np.arange(200), [3, 67]), -5.0, 1.0)  # in one lane, at any width
+    for bound in both("y = a*x + b", {"x": x, "y": x}, loss="sum(log(prediction))"):
+        assert math.isnan(bound.value([1, 0]))

@@ -13,10 +13,10 @@ from symreg.core import tree as t
 from symreg.core.errors import ModelError, OptionError
 from symreg.core.problem import Problem
 from symreg.kernels.arrays.interpreter import Interpreted
-from symreg.kernels.arrays.layout import Known, Layout, by_name, known_sizes, layout_of
+from symreg.kernels.arrays.layout import Known, Layout, known_sizes, layout_of, sizes_shown
 from symreg.kernels.arrays.programs import array_program
 from symreg.kernels.arrays.wide import rewritten_block, with_vectors
-from symreg.kernels.bound import Bound, Kernel, real_array
+from symreg.kernels.bound import Bound, Kernel, is_compiled, real_array
 from symreg.kernels.interpreter import Block
 from symreg.kernels.programs import Order, Part
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from symreg.kernels.compiled.tiles.runner import Tiled
 
 MAX_HESSIAN = 10_000  # entries of the parameters: their Hessian then takes 800 MB
+_MOST_COPIED = 1 << 25  # numbers
 
 
 class _Point(NamedTuple):
@@ -45,6 +46,7 @@ class ArrayBound(Bound):
         self._block = tuple(np.asarray(values, float) for values in block)
         self._sizes = known_sizes(problem, self._block)
         self._runners: dict[Any, Any] = {}
+        self._forms: dict[Any, tuple[list[Any], Known, Layout]] = {}
         self._kept: dict[Any, np.ndarray] = {}
         self.parameters, self.n = problem.parameters, self._sizes.get(t.COUNT, 0)
 
@@ -92,12 +94,14 @@ class ArrayBound(Bound):
         return _assembled(self._run(order, _Point(layout.split(flat), sizes, layout, None)), layout)
 
     def _tiled(self, order: Order, layout: Layout, sizes: Known) -> Tiled | None:
-        """Only on request: putting the data in panels costs more than one pass saves."""
-        if not (self._compiled and self.n and order in (0, 1, 2)):
+        """Machine code keeps a copy of the data, which is not made unasked for a large table."""
+        is_repaid = order and sum(values.size for values in self._block) <= _MOST_COPIED
+        wanted = is_compiled(self._compiled, self.n) and (self._compiled or is_repaid)
+        if not (wanted and self.n and order in (0, 1, 2)):
             return None
         from symreg.kernels.compiled.tiles.runner import Tiled, plan_for
 
-        plan = plan_for(array_program(self._problem, order), sizes, layout)
+        plan = plan_for(array_program(self._problem, order), self._block, sizes, layout)
         return plan and Tiled(plan, self._block, self.n, self._kept)
 
     def _predictions(self, theta: Any) -> np.ndarray:
@@ -124,10 +128,20 @@ class ArrayBound(Bound):
 
     def _point(self, theta: Any) -> _Point:
         if isinstance(theta, Mapping):
-            arrays, sizes = by_name(self._problem, theta, self._sizes)
-            layout = layout_of(self._problem, sizes)
-            return _Point(arrays, sizes, layout, layout)
+            return self._named_point(theta)
         return _Point(self.layout.split(self._flat(theta)), self._sizes, self.layout, None)
+
+    def _named_point(self, theta: Mapping[str, Any]) -> _Point:
+        """Names and shapes are checked once, which takes longer than a small gradient."""
+        arrays: dict[str, Any] = {name: real_array(value) for name, value in theta.items()}
+        key = (*arrays, *(getattr(array, "shape", None) for array in arrays.values()))
+        if key not in self._forms:
+            sizes = sizes_shown(self._problem, theta, self._sizes)
+            names = self._problem.by_position({name: name for name in theta}, "theta")
+            layout = layout_of(self._problem, sizes)
+            self._forms[key] = [names[k] for k in sorted(names)], sizes, layout
+        order, sizes, layout = self._forms[key]
+        return _Point([arrays[name] for name in order], sizes, layout, layout)
 
     def _flat(self, theta: Any) -> np.ndarray:
         size, flat = self.layout.size, real_array(theta)

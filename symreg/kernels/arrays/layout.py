@@ -77,7 +77,10 @@ class Layout:
 
     def named(self, flat: np.ndarray) -> dict[str, Any]:
         """A scalar comes as a number."""
-        return {name: array[()] for name, array in zip(self.names, self.split(flat), strict=True)}
+        return {
+            name: flat[span].reshape(shape) if shape else flat[span.start]
+            for name, span, shape in zip(self.names, self.spans, self.shapes, strict=True)
+        }
 
     def side_by_side(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         """Derivatives by each parameter, with its axes as a stretch of one last axis."""
@@ -108,15 +111,12 @@ def layout_of(problem: Problem, known: Known) -> Layout:
     return Layout(problem.parameters, shapes)
 
 
-def by_name(
-    problem: Problem, theta: Mapping[str, Any], known: Known
-) -> tuple[list[np.ndarray], dict[t.Node, int]]:
-    """The arrays of a mapping in order, and the sizes with those that only they show."""
-    given, sizes, arrays = problem.by_position(theta, "theta"), dict(known), []
+def sizes_shown(problem: Problem, theta: Mapping[str, Any], known: Known) -> dict[t.Node, int]:
+    """The known sizes, with those that only the arrays of a mapping show."""
+    given, sizes = problem.by_position(theta, "theta"), dict(known)
     for k, (key, name) in enumerate(zip(problem.parameters, problem.theta, strict=True)):
         if (array := real_array(given.get(k))) is None or not array.size:
             raise OptionError(f"theta must give real numbers for {quote(key)}.")
         if mismatch := _learn(sizes, axes_of(name), array.shape):
             raise OptionError(f"in theta, {quote(key)} {mismatch}")
-        arrays.append(array)
-    return arrays, sizes
+    return sizes

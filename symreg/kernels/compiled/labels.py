@@ -5,12 +5,16 @@ The rows are sorted by that column, so nearly every vector of them needs just on
 
 import operator
 from collections.abc import Container, Sequence
+from typing import TypeVar
 
 import numpy as np
 
+from symreg.kernels.arrays.steps import Step
 from symreg.kernels.compiled.tuning import ARITHMETIC, is_nonnegative
 from symreg.kernels.program import ONE, ZERO, Op, add, in_order, multiply, negative, number, op
 from symreg.kernels.programs import as_typed
+
+Operation = TypeVar("Operation", Op, Step)
 
 _MOST_LEFT = 0.8  # of the functions on a row; if more are left, sorting the rows is not repaid
 _FOLDED = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "neg": operator.neg}
@@ -21,14 +25,19 @@ _DEFINED_EVERYWHERE = (
 )
 
 
-def switches(steps: Sequence[Op]) -> list[Op]:
+def switches(steps: Sequence[Operation]) -> list[Operation]:
     """The columns that may switch a term off."""
-    weights = (step.args[0] for step in steps if step.name == "times" and not step.args[0].moving)
-    return [step for step in in_order(weights) if step.name == "column"]
+    weights = (step.args[0] for step in steps if step.name == "times")
+    return [step for step in in_order(weights) if step.by_row and not step.args]
 
 
 def is_label(column: np.ndarray) -> bool:
-    return bool(0 < np.count_nonzero(column == 1) == np.count_nonzero(column) < len(column))
+    ones = np.count_nonzero(column == 1) if column.ndim == 1 else 0
+    return bool(0 < ones == np.count_nonzero(column) < len(column))
+
+
+def sorted_rows(label: np.ndarray) -> np.ndarray:
+    return np.argsort(label > 0, kind="stable")
 
 
 def by_label(terms: Sequence[Op], label: Op, finite: Container[Op] = ()) -> list[Op] | None:
@@ -44,7 +53,7 @@ def by_label(terms: Sequence[Op], label: Op, finite: Container[Op] = ()) -> list
 
 def _functions(terms: Sequence[Op]) -> int:
     steps = (step for step in in_order(terms) if step.by_row and step.moving)
-    return sum(step.name not in (*ARITHMETIC, "times", "if_less") for step in steps)
+    return sum(step.name not in (*ARITHMETIC, "times", "if_less", "read") for step in steps)
 
 
 def _given(terms: Sequence[Op], label: Op, value: Op, finite: Container[Op]) -> list[Op]:

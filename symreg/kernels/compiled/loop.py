@@ -1,8 +1,8 @@
 """Print a program as one fused, vectorised loop over the rows, in LLVM's language.
 
-A job is an array of int64: the block's length, the count of all rows, and each column's address.
-`rows` does a range of rows, and `finish` makes the outputs from sums. `whole` does both at once,
-and `segments` takes ranges from a counter that threads share.
+A job is an array of int64: the block's length, the count of all rows, the count of threads, and
+each column's address. `rows` does a range of rows, and `finish` makes the outputs from sums.
+`whole` does both at once, and `segments` shares the ranges among threads.
 """
 
 import math
@@ -15,6 +15,7 @@ from symreg.core.errors import MathError
 from symreg.kernels.branches import Branch, branches, scheduled
 from symreg.kernels.compiled import builtin, elementary
 from symreg.kernels.compiled.logarithms import is_tail, multiplied
+from symreg.kernels.compiled.team import SHARE
 from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 from symreg.kernels.program import Op, Program, in_order
 from symreg.kernels.special import Formula, Term
@@ -30,23 +31,25 @@ define internal double @whole(ptr %job, ptr %theta, ptr %out) {{
   %first = call double @finish(ptr %job, ptr %theta, ptr %sums, ptr %out)
   ret double %first
 }}
-define internal double @segments(ptr %job, ptr %theta, ptr %taken, ptr %out) {{
+define internal double @segments(ptr %job, ptr %theta, ptr %team, ptr %out) {{
   %length = load i64, ptr %job
-  br label %next
-next:
-  %segment = atomicrmw add ptr %taken, i64 1 monotonic
+  %padded = add i64 %length, {padding}
+  %segments = udiv i64 %padded, {segment}
+  %field = getelementptr i64, ptr %job, i64 2
+  %threads = load i64, ptr %field
+  call void @share(
+      ptr %team, ptr @segment, ptr %job, ptr %theta, ptr %out, i64 %segments, i64 %threads)
+  ret double 0.0
+}}
+define internal void @segment(ptr %job, ptr %theta, ptr %out, i64 %thread, i64 %segment) {{
+  %length = load i64, ptr %job
   %start = mul i64 %segment, {segment}
-  %more = icmp slt i64 %start, %length
-  br i1 %more, label %work, label %done
-work:
   %end = add i64 %start, {segment}
   %stop = call i64 @llvm.smin.i64(i64 %end, i64 %length)
   %offset = mul i64 %segment, {count}
   %own = getelementptr double, ptr %out, i64 %offset
   call void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr %own)
-  br label %next
-done:
-  ret double 0.0
+  ret void
 }}
 declare i64 @llvm.smin.i64(i64, i64)
 """
@@ -58,10 +61,10 @@ def loop_source(program: Program, inputs: Sequence[Op], lanes: int) -> str:
     functions = [
         _rows(program, inputs, Body(lanes, declarations)),
         _finish(program, Body(2, declarations)),
-        _ENTRIES.format(count=len(program.sums), segment=SEGMENT),
+        _ENTRIES.format(count=len(program.sums), segment=SEGMENT, padding=SEGMENT - 1),
         *map(builtin.wrapper_source, ("whole", "finish", "segments"), (3, 4, 4)),
     ]
-    return "\n".join([*functions, *declarations])
+    return "\n".join([SHARE, *functions, *declarations])
 
 
 def compute(steps: Sequence[Op | Branch], values: dict[Op, Vector], body: Body) -> None:
@@ -140,7 +143,7 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     steps = in_order(program.outputs, set(inputs).__contains__)
     values: dict[Op, Vector] = {}
     compute([step for step in steps if not (step.by_row or step.late)], values, body)
-    columns = [body.load("%job", k, "ptr") for k in range(2, len(inputs) + 2)]
+    columns = [body.load("%job", k, "ptr") for k in range(3, len(inputs) + 3)]
     length = body.load("%job", 0, "i64")
     last = body.let(f"sub i64 {length}, {body.lanes}")
     body.lines += ["br label %loop", "loop:", "%i = phi i64 [%start, %entry], [%next, %again]"]

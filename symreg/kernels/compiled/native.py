@@ -11,12 +11,12 @@ from functools import lru_cache
 import numpy as np
 
 from symreg.kernels.compiled.builtin import builtin
-from symreg.kernels.compiled.labels import by_label, is_label, switches
+from symreg.kernels.compiled.labels import by_label, is_label, sorted_rows, switches
 from symreg.kernels.compiled.logarithms import with_log_apart
 from symreg.kernels.compiled.loop import MOST_AT_ONCE, SEGMENT, loop_source
 from symreg.kernels.compiled.processor import engine_for, host
+from symreg.kernels.compiled.team import team, threads_for
 from symreg.kernels.compiled.tuning import for_speed, hoisted, with_terms, without_idle_guards
-from symreg.kernels.cores import on_threads
 from symreg.kernels.interpreter import Block, Interpreted
 from symreg.kernels.program import Op, Program, in_order
 
@@ -102,15 +102,17 @@ class Compiled(Interpreted):
         self._rest = len(program.outputs) - 1
         self._columns = [kept[s] if s.args else block[int(s.value)] for s in self._machine.inputs]
         if label := self._machine.label:
-            order = np.argsort(block[int(label.value)] > 0, kind="stable")
+            order = sorted_rows(block[int(label.value)])
             self._columns = [column[order] for column in self._columns]
         values = self._length * len(self._columns)
-        self._helpers = max(self._length // _ROWS_FOR_A_THREAD, values // _VALUES_FOR_A_THREAD)
-        self._at_once = self._length <= MOST_AT_ONCE and not self._helpers
+        helpers = max(self._length // _ROWS_FOR_A_THREAD, values // _VALUES_FOR_A_THREAD)
+        self._at_once = self._length <= MOST_AT_ONCE and not helpers
+        self._threads = threads_for(1 + helpers)
         if self._length < _WIDEST:
             # The loop steps back from the end by a whole vector, so there must be memory there.
             self._columns = [np.pad(c, (_WIDEST, 0), "edge")[_WIDEST:] for c in self._columns]
-        self._job = np.array([self._length, n, *(c.ctypes.data for c in self._columns)], np.int64)
+        addresses = (column.ctypes.data for column in self._columns)
+        self._job = np.array([self._length, n, self._threads, *addresses], np.int64)
 
     def run(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         rest = np.empty(self._rest)
@@ -139,7 +141,5 @@ class Compiled(Interpreted):
             return self._fill(theta, parts).sum(axis=0)
 
     def _fill(self, theta: np.ndarray, out: np.ndarray) -> np.ndarray:
-        taken = np.zeros(1, np.int64)
-        # A worker's task holds `self`, and so the columns, even if this thread is interrupted.
-        on_threads(lambda: self._machine.segments(self._job, theta, taken, out), self._helpers)
+        self._machine.segments(self._job, theta, team(self._threads), out)
         return out

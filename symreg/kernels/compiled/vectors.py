@@ -106,6 +106,9 @@ class Body:
         """It asks for later rows too, since the processor itself follows only a few columns."""
         for ahead in range(64, 64 + self.lanes, 8):
             self.prefetch(self.at(address, ahead))
+        return self.vector(address)
+
+    def vector(self, address: str) -> Vector:
         return Vector(self, self.let(f"load {self.type()}, ptr {address}, align 8"))
 
 

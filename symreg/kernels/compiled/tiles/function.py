@@ -1,6 +1,7 @@
 """One function of the compiled module: its loops, and how it reaches each array.
 
-A job is an array of int64: the count of rows, the panels in a segment, and each input's address.
+A job is an array of int64: the counts of rows, of panels in a segment, of segments and of threads,
+and then each input's address.
 """
 
 from __future__ import annotations
@@ -13,7 +14,9 @@ from symreg.kernels.compiled.tiles.plan import Place, Plan
 from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 
 # The tile begins at the panel `first`, and has `panels` of them.
-ARGUMENTS = "ptr %job, ptr %theta, ptr %work, ptr %sums, ptr %out, i64 %first, i64 %panels"
+ARGUMENTS = (
+    "ptr %job, ptr %theta, ptr %work, ptr %sums, ptr %tile, ptr %out, i64 %first, i64 %panels"
+)
 
 Position = tuple[str, int]  # a loop's counter, and a number to add to it
 Indices = Mapping[int, Position]  # by the loop's number
@@ -29,7 +32,7 @@ class Function(Body):
         self.plan = plan
         # Asked for here, these are computed outside the loops.
         self._count = self.load("%job", 0, "i64")
-        self._inputs = [self.load("%job", 2 + k, "ptr") for k in range(len(plan.inputs))]
+        self._inputs = [self.load("%job", 4 + k, "ptr") for k in range(len(plan.inputs))]
 
     def each(self, start: object, stop: object, step: int, write: Callable[[str], None]) -> None:
         """A loop that carries nothing from one turn to the next."""
@@ -103,7 +106,7 @@ class Function(Body):
         address = self.address(self.plan.places[step], positions, rows)
         if not step.by_row:
             return self.spread(self.let(f"load double, ptr {address}"))
-        return Vector(self, self.let(f"load {self.type()}, ptr {address}, align 8"))
+        return self.vector(address)
 
     def write(self, step: Step, indices: Indices, rows: Rows, value: Vector) -> None:
         positions = [indices.get(k, START) for k in range(step.rank)]

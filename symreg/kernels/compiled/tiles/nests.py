@@ -4,7 +4,8 @@ import math
 
 from symreg.kernels.arrays.steps import Step
 from symreg.kernels.branches import branches, scheduled
-from symreg.kernels.compiled.loop import compute
+from symreg.kernels.compiled.labels import by_label
+from symreg.kernels.compiled.loop import compute, compute_cases
 from symreg.kernels.compiled.tiles.function import Function, Indices, Position, Rows
 from symreg.kernels.compiled.tiles.plan import Nest, Plan
 from symreg.kernels.compiled.vectors import Vector
@@ -28,19 +29,25 @@ def entrywise(nest: Nest, plan: Plan, declarations: dict[str, None]) -> Function
         if arg.name == "number":
             assert isinstance(arg.value, float | int)
             return op("number", value=arg.value)
-        return columns.setdefault((arg, at), op("column", value=len(columns)))
+        column = op("column", value=len(columns))
+        read = op("read", column, op("parameter")) if arg in plan.moving else column
+        return columns.setdefault((arg, at), read)
 
     for step in nest:
         args = list(map(operand, step.args, step.at))
         ops[step] = args[0] if step.name == "copy" else op(step.name, *args)
     stored = [step for step in nest if step in plan.places]
+    results = [ops[step] for step in stored]
+    if plan.label and (label := columns.get((plan.label, (0,)))):
+        results = by_label(results, label, set(columns.values())) or results
 
     def entry(indices: Indices, rows: Rows) -> None:
         values = {column: f.read(*key, indices, rows) for key, column in columns.items()}
-        found = branches([ops[step] for step in stored], values)
-        for step in stored:
-            compute(scheduled([ops[step]], found, values), values, f)
-            f.write(step, indices, rows, values[ops[step]])
+        compute_cases(results, values, f)
+        found = branches(results, values)
+        for step, result in zip(stored, results, strict=True):
+            compute(scheduled([result], found, values), values, f)
+            f.write(step, indices, rows, values[result])
 
     counts = dict(enumerate(plan.counts(first.shape)))
     f.vectors_of_rows(first.by_row, lambda rows: f.nested(counts, lambda at: entry(at, rows), {}))

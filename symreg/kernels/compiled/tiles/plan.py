@@ -30,7 +30,7 @@ _PRODUCT_ROWS = 128  # in a tile at least, to repay adding a whole matrix to the
 
 @dataclass(frozen=True)
 class Place:
-    """An array in "theta", "work", "sums" or "out", or else the job's input of some number."""
+    """An array in "theta", "work", "tile", "sums" or "out", or the job's input of some number."""
 
     memory: str | int
     start: int
@@ -48,14 +48,11 @@ def can_compile(program: ArrayProgram) -> bool:
     )
 
 
-def panel_rows(processor: Processor) -> int:
-    return 4 * processor.lanes
-
-
 class Plan:
     """The outputs are the loss, the gradient and the Hessian's upper blocks, as far as they go.
 
     "out" holds the loss, the flat gradient and the whole Hessian, one after another.
+    `label` is a column of zeros and ones by which the rows are sorted.
     """
 
     def __init__(
@@ -64,10 +61,12 @@ class Plan:
         sizes: Mapping[t.Node, int],
         layout: Layout,
         processor: Processor,
+        label: Step | None,
     ) -> None:
         self.program, self.sizes, self.layout, self.processor = program, sizes, layout, processor
-        self.panel = panel_rows(processor)
-        hoisted = _hoisted(program)
+        self.panel, self.label = 4 * processor.lanes, label
+        self.moving = _moving(program)
+        hoisted = _hoisted(program, self.moving)
         needed = in_order(program.sums, hoisted.__contains__)
         summing = [step for step in needed if t.COUNT in step.loops]
         self.inputs = [step for step in summing if step.name == "data" or step in hoisted]
@@ -78,7 +77,7 @@ class Plan:
         stored = self._stored_steps()
         self.tile = self._panels_in_a_tile([*self.inputs, *stored])
         self.places: dict[Step, Place] = {}
-        self.used = {"work": 0, "sums": 0}
+        self.used = {"work": 0, "tile": 0, "sums": 0}
         self._place_all(stored)
         self.has_hessian = len(program.outputs) > len(layout.names) + 1
         self.out_size = 1 + layout.size * (len(program.outputs) > 1)
@@ -125,7 +124,7 @@ class Plan:
         for k, step in enumerate(self.inputs):
             self._place(step, k, 0)
         for step in stored:
-            memory = "sums" if step.is_row_sum else "work"
+            memory = "sums" if step.is_row_sum else "tile" if step.by_row else "work"
             self._place(step, memory, self.used[memory])
             size = self.entries(step.shape) * (self.panel * self.tile if step.by_row else 1)
             self.used[memory] += -(-size // LINE) * LINE
@@ -143,12 +142,16 @@ def _strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(prod(shape[k + 1 :]) for k in range(len(shape)))
 
 
-def _hoisted(program: ArrayProgram) -> list[Step]:
-    """The costly functions of the data alone, such as log y!, which are worth keeping."""
+def _moving(program: ArrayProgram) -> set[Step]:
     moving: set[Step] = set()
     for step in program.steps:
         if step.name == "parameter" or not moving.isdisjoint(step.args):
             moving.add(step)
+    return moving
+
+
+def _hoisted(program: ArrayProgram, moving: set[Step]) -> list[Step]:
+    """The costly functions of the data alone, such as log y!, which are worth keeping."""
 
     def costly(step: Step) -> bool:
         is_function = step.is_entrywise and step.name not in (*ARITHMETIC, "copy")

@@ -1,90 +1,81 @@
 """Print an array program as a module in LLVM's language, with a function for each nest of loops.
 
-`whole` does everything at once. For threads, `segments` takes ranges of panels from a counter that
-they share, and `finish` makes the outputs from the sums. The loss is NaN unless all are finite.
+`run` does everything, and returns the loss; or NaN, unless all outputs are finite. Its space holds
+the "work", then the "sums" of each segment, and then a "tile" for each thread.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from symreg.kernels.compiled import builtin
 from symreg.kernels.compiled.loop import definition
+from symreg.kernels.compiled.team import SHARE
 from symreg.kernels.compiled.tiles.function import ARGUMENTS, NO_ROWS, Function, Indices
 from symreg.kernels.compiled.tiles.nests import entrywise, reduction
-from symreg.kernels.compiled.tiles.plan import Nest, Place, Plan
+from symreg.kernels.compiled.tiles.plan import LINE, Nest, Place, Plan
 from symreg.kernels.compiled.tiles.row_sums import RowSum
 from symreg.kernels.compiled.vectors import FLAG, Vector
 
 _ENTRIES = """
-define internal double @whole(ptr %job, ptr %theta, ptr %space, ptr %out) {{
-  %work = call ptr @begin(ptr %job, ptr %theta, ptr %space)
-  %sums = getelementptr double, ptr %work, i64 {work}
-  %all = call i64 @panels(ptr %job)
-  call void @rows(ptr %job, ptr %theta, ptr %work, ptr %sums, i64 0, i64 %all)
-  %loss = call double @end(ptr %job, ptr %theta, ptr %work, ptr %sums, ptr %out)
-  ret double %loss
-}}
-define internal double @finish(ptr %job, ptr %theta, ptr %space, ptr %sums, ptr %out) {{
-  %work = call ptr @begin(ptr %job, ptr %theta, ptr %space)
-  %loss = call double @end(ptr %job, ptr %theta, ptr %work, ptr %sums, ptr %out)
-  ret double %loss
-}}
-define internal double @segments(ptr %job, ptr %theta, ptr %space, ptr %taken, ptr %parts) {{
-  %work = call ptr @begin(ptr %job, ptr %theta, ptr %space)
-  %all = call i64 @panels(ptr %job)
-  %field = getelementptr i64, ptr %job, i64 1
-  %length = load i64, ptr %field
-  br label %next
-next:
-  %segment = atomicrmw add ptr %taken, i64 1 monotonic
-  %start = mul i64 %segment, %length
-  %more = icmp slt i64 %start, %all
-  br i1 %more, label %sum, label %done
-sum:
-  %end = add i64 %start, %length
-  %stop = call i64 @llvm.smin.i64(i64 %end, i64 %all)
-  %offset = mul i64 %segment, {sums}
-  %sums = getelementptr double, ptr %parts, i64 %offset
-  call void @rows(ptr %job, ptr %theta, ptr %work, ptr %sums, i64 %start, i64 %stop)
-  br label %next
-done:
-  ret double 0.0
-}}
-define internal i64 @panels(ptr %job) {{
-  %count = load i64, ptr %job
-  %padded = add i64 %count, {padding}
-  %panels = udiv i64 %padded, {panel}
-  ret i64 %panels
-}}
-define internal ptr @begin(ptr %job, ptr %theta, ptr %space) {{
+define internal double @run(ptr %job, ptr %theta, ptr %space, ptr %team, ptr %out) {{
+entry:
   %beyond = getelementptr i8, ptr %space, i64 63
   %work = call ptr @llvm.ptrmask.p0.i64(ptr %beyond, i64 -64)
-  call void @early(ptr %job, ptr %theta, ptr %work, ptr null, ptr null, i64 0, i64 0)
-  ret ptr %work
-}}
-define internal void @rows(ptr %job, ptr %theta, ptr %work, ptr %sums, i64 %start, i64 %stop) {{
-entry:
-  call void @llvm.memset.p0.i64(ptr %sums, i8 0, i64 {sums_bytes}, i1 false)
-  br label %tile
-tile:
-  %first = phi i64 [%start, %entry], [%next, %tile]
-  %left = sub i64 %stop, %first
-  %panels = call i64 @llvm.smin.i64(i64 %left, i64 {tile})
-  call void @summing(ptr %job, ptr %theta, ptr %work, ptr %sums, ptr null, i64 %first, i64 %panels)
-  %next = add i64 %first, {tile}
-  %more = icmp slt i64 %next, %stop
-  br i1 %more, label %tile, label %done
-done:
-  ret void
-}}
-define internal double @end(ptr %job, ptr %theta, ptr %work, ptr %sums, ptr %out) {{
-  call void @final(ptr %job, ptr %theta, ptr %work, ptr %sums, ptr %out, i64 0, i64 0)
+  %sums = getelementptr double, ptr %work, i64 {work}
+  %segments = call i64 @field(ptr %job, i64 2)
+  %threads = call i64 @field(ptr %job, i64 3)
+  call void @early(ptr %job, ptr %theta, ptr %work, ptr null, ptr null, ptr null, i64 0, i64 0)
+  %single = icmp eq i64 %segments, 1
+  br i1 %single, label %alone, label %together
+alone:
+  call void @segment(ptr %job, ptr %theta, ptr %work, i64 0, i64 0)
+  br label %end
+together:
+  call void @share(
+      ptr %team, ptr @segment, ptr %job, ptr %theta, ptr %work, i64 %segments, i64 %threads)
+  call void @merge(ptr %job, ptr %sums, i64 %segments)
+  br label %end
+end:
+  call void @final(ptr %job, ptr %theta, ptr %work, ptr %sums, ptr null, ptr %out, i64 0, i64 0)
   %loss = load double, ptr %out
   ret double %loss
 }}
+define internal void @segment(ptr %job, ptr %theta, ptr %work, i64 %thread, i64 %segment) {{
+entry:
+  %count = load i64, ptr %job
+  %length = call i64 @field(ptr %job, i64 1)
+  %segments = call i64 @field(ptr %job, i64 2)
+  %all.sums = getelementptr double, ptr %work, i64 {work}
+  %sums = getelementptr [{sums} x double], ptr %all.sums, i64 %segment
+  %all.tiles = getelementptr [{sums} x double], ptr %all.sums, i64 %segments
+  %tile = getelementptr [{tile} x double], ptr %all.tiles, i64 %thread
+  %padded = add i64 %count, {padding}
+  %all.panels = udiv i64 %padded, {panel}
+  %start = mul i64 %segment, %length
+  %end = add i64 %start, %length
+  %stop = call i64 @llvm.smin.i64(i64 %end, i64 %all.panels)
+  call void @llvm.memset.p0.i64(ptr %sums, i8 0, i64 {sums_bytes}, i1 false)
+  br label %turn
+turn:
+  %first = phi i64 [%start, %entry], [%next, %turn]
+  %left = sub i64 %stop, %first
+  %panels = call i64 @llvm.smin.i64(i64 %left, i64 {panels})
+  call void @summing(
+      ptr %job, ptr %theta, ptr %work, ptr %sums, ptr %tile, ptr null, i64 %first, i64 %panels)
+  %next = add i64 %first, {panels}
+  %more = icmp slt i64 %next, %stop
+  br i1 %more, label %turn, label %done
+done:
+  ret void
+}}
+define internal i64 @field(ptr %job, i64 %k) {{
+  %address = getelementptr i64, ptr %job, i64 %k
+  %value = load i64, ptr %address
+  ret i64 %value
+}}
 declare i64 @llvm.smin.i64(i64, i64)
 declare ptr @llvm.ptrmask.p0.i64(ptr, i64)
-declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 """
 
 
@@ -105,11 +96,24 @@ def tiled_source(plan: Plan) -> str:
         sums_bytes=8 * plan.used["sums"],
         panel=plan.panel,
         padding=plan.panel - 1,
-        tile=plan.tile,
+        panels=plan.tile,
     )
     texts = [text for name, functions in stages.items() for text in _stage(name, functions)]
-    wrappers = map(builtin.wrapper_source, ("whole", "finish", "segments"), (4, 5, 5))
-    return "\n".join([*texts, entries, *wrappers, *declarations])
+    merge = _merged(Function(plan, LINE, declarations))
+    texts.append(definition("void @merge(ptr %job, ptr %sums, i64 %segments)", merge))
+    return "\n".join([SHARE, *texts, entries, builtin.wrapper_source("run", 5), *declarations])
+
+
+def _merged(f: Function) -> list[str]:
+    """Add each segment's sums to the first's in order, whichever threads have taken them."""
+    size = f.plan.used["sums"]
+
+    def add(segment: str, k: str) -> None:
+        own = f.at("%sums", f.let(f"mul i64 {segment}, {size}"))
+        f.store(f.vector(f.at("%sums", k)) + f.vector(f.at(own, k)), f.at("%sums", k))
+
+    f.each(1, "%segments", 1, lambda segment: f.each(0, size, f.lanes, partial(add, segment)))
+    return [*f.lines, "ret void"]
 
 
 def _stage(name: str, functions: Sequence[Function]) -> Iterator[str]:
