@@ -86,6 +86,7 @@ def _arrays(context: Context) -> Section[tuple[Context, Minimum]]:
     yield from curvature.sections(context)
     problem = context.problem
     found = None if problem.array_squares else (yield from solving.sections(context, derivatives))
-    if found is None and problem.prediction:
+    is_flat = not any(context.moves(step.statement.right) for step in derivatives.values())
+    if found is None and (problem.prediction or not is_flat):
         found = yield from minimum.sections(context, derivatives)
     return context, found or Minimum(derivatives)

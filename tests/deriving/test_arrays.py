@@ -35,7 +35,24 @@ CASES = {
         {"loss": "cross_entropy"},
         ["δᵢ⁽¹⁾ = (W₂ᵀ δᵢ⁽²⁾) ⊙ 1[z₁,ᵢ > 0]", "∇_W₂ L = (1/n) Σ δᵢ⁽²⁾ hᵢᵀ as for"],
     ),
-    "layer norm": (LAYER_NORM, {"params": "x,g,b"}, ["δ^(μ) = −1ᵀ δ^(h)/s"]),
+    "layer norm": (
+        LAYER_NORM,
+        {"params": "x,g,b"},
+        ["δ^(μ) = −1ᵀ δ^(h)/s", "∇_x L = (1/s) (δ^(h) − mean(δ^(h) ⊙ h) h − mean(δ^(h)))"],
+    ),
+    "principal component": (
+        "w^T S w - lambda*(w^T w - 1)",
+        {"params": "w"},
+        ["S w = λ w symmetry"],
+    ),
+    "bare lasso": (
+        "norm(A @ x - b)^2/2 + lambda*norm1(x)",
+        {"params": "x"},
+        ["x ← x − η (Aᵀ (A x − b) + λ sign(x))"],
+    ),
+    "multivariate normal": ("x ~ Normal(mu, Sigma)", {}, ["(1/n) Σᵢ (xᵢ − μ̂) (xᵢ − μ̂)ᵀ"]),
+    "scaled determinant": ("y = logdet(2*A) + w @ x", {}, ["log(2) + log det(A)"]),
+    "autoencoder": ("x = V @ tanh(W @ x)", {}, ["∇_W L = Σ δᵢ^(z) xᵢᵀ"]),
     "quadratic": ("x^T A x/2 - b^T x", {"params": "x"}, ["2 (A + Aᵀ)⁻¹ b", "x* = A⁻¹ b"]),
     "ridge": (
         "norm(A @ x - b)^2 + λ*norm(x)^2",

@@ -71,7 +71,7 @@ def _obstacles(context: Context, derivatives: GradientSteps) -> Iterator[Phrase]
     """Each way in which the equations are not linear, with the parameters that it concerns."""
     problem = context.problem
     gradient = t.add(*(step.statement.right for step in derivatives.values()))
-    source = context.prediction if problem.columns and not problem.is_linear else gradient
+    source = context.prediction if problem.prediction and not problem.is_linear else gradient
     places: dict[str, list[t.Name]] = {}
     unplaced = set(problem.theta)
     for part in t.walk(context.unfolded(source)):
