@@ -61,7 +61,7 @@ class Derivation(Printable):
     @property
     def steps(self) -> tuple[Step, ...]:
         """Every step, with its verdict."""
-        return tuple(self.context.record)
+        return tuple(self.context.ledger.steps)
 
     @property
     def symbols(self) -> dict[str, str]:

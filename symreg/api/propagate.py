@@ -82,12 +82,12 @@ def propagate(
                 "stderr": numbers and numbers.error,
                 "formula": to_text(formula),
             }
-        if any(step.verdict == "tested" for step in context.record):
+        if any(step.verdict == "tested" for step in context.ledger.steps):
             yield text(say("derive.tested"))
 
     shown = as_exercise(tuple(blocks())) if exercise else tuple(blocks())
     page = Document(title or say("propagation.title"), shown, notation, lang)
-    return Propagation(page, tuple(context.record), derived)
+    return Propagation(page, tuple(context.ledger.steps), derived)
 
 
 def _measurement(name: str, value: Any) -> list[Any]:

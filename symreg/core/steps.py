@@ -14,7 +14,7 @@ from symreg.core.tree import Name, Node, Relation
 Verdict = Literal["proved", "tested", "given", "false"]
 
 
-# The only rules by which a step may stand unchecked.
+# The only rules by which a step may stand without proof. `proof.theorems` has their hypotheses.
 GIVEN = frozenset(
     {
         "definition",
@@ -30,6 +30,9 @@ GIVEN = frozenset(
         "first_order",  # over small errors, a function changes as its tangent does
         "cochran",  # normal noise in orthogonal directions gives independent χ² sums of squares
         "wilks",  # twice the log of the likelihood ratio tends to χ²
+        "one_entry",  # what holds of a vector holds of each entry
+        "interval",  # the values that keep a pivot between its critical values
+        "sign_change",  # an optimum is where a monotone derivative changes sign
         "bayes",  # the posterior is proportional to the likelihood times the prior
     }
 )
@@ -82,6 +85,7 @@ class Consequence:
     equals: tuple[Relation, ...] = ()  # earlier equations; each right side is put for its left
     after: Node | None = None  # a matrix that multiplies that sum from the right
     transposed: bool = False  # the statement is the transpose of the result
+    case: Relation | None = None  # an inequality that is supposed for this line alone
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,8 @@ class Given:
     """A definition, an assumption or a cited theorem. The step's rule says which."""
 
     statement: Relation
+    terms: tuple[Node, ...] = ()  # what the theorem is applied to
+    theorem: str = ""  # where the rule covers several, as "update" does
 
 
 Claim = Identity | Consequence | Sign | Recurrence | Given

@@ -17,8 +17,13 @@ def identity(left: t.Node, right: t.Node, rule: str, *about: About, label: str =
     return Step(Identity(t.Relation(left, right)), rule, about, label=label)
 
 
-def given(statement: t.Relation, rule: str, *about: About, label: str = "") -> Step:
-    return Step(Given(statement), rule, about, label=label)
+def given(statement: t.Relation, rule: str, *terms: t.Node, by: str = "", label: str = "") -> Step:
+    """A cited line. `terms` are what its theorem is applied to, which is the rule's unless `by`."""
+    return Step(Given(statement, terms, by), rule, label=label)
+
+
+def pair(first: t.Node, second: t.Node) -> t.Node:
+    return t.call("tuple", first, second)
 
 
 def follows(
@@ -28,13 +33,13 @@ def follows(
     *about: About,
     nonzero: Iterable[t.Node] = (),
     equals: Iterable[t.Relation] = (),
+    case: t.Relation | None = None,
     label: str = "",
 ) -> Step:
     """An equation that is a sum of multiples of earlier ones, once `equals` are put in."""
     used = tuple((t.node(k), p.statement if isinstance(p, Step) else p) for k, p in premises)
-    return Step(
-        Consequence(statement, used, tuple(nonzero), tuple(equals)), rule, about, label=label
-    )
+    claim = Consequence(statement, used, tuple(nonzero), tuple(equals), case=case)
+    return Step(claim, rule, about, label=label)
 
 
 def not_negative(left: t.Node, squares: t.Node) -> Step:

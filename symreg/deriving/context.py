@@ -12,10 +12,10 @@ from symreg.core import tree as t
 from symreg.core.notation import Notation, free_letter, stem
 from symreg.core.problem import PREDICTION, RESIDUAL, Problem
 from symreg.core.steps import Claim, Identity, Scope, Step
-from symreg.deriving.claims import under
+from symreg.deriving.claims import identity, under
 from symreg.deriving.spelling import Spelling
 from symreg.document.blocks import Block, Display, Steps
-from symreg.proof import judge, prove
+from symreg.proof import Ledger, judge, prove
 
 if TYPE_CHECKING:
     from symreg.data import Rows
@@ -48,8 +48,8 @@ def readers_names(problem: Problem) -> tuple[t.Name, ...]:
 class Context:
     """A section that defines a name gets a new context, and no other section sees the name.
 
-    The whole page shares only its `letters`, lest one have two meanings, and its `record`, which
-    no section reads.
+    The whole page shares only its `letters`, lest one have two meanings, and its `ledger` of
+    checked steps, on which alone a later step may rest.
     """
 
     problem: Problem
@@ -62,7 +62,7 @@ class Context:
     residual: t.Node = RESIDUAL  # these two as they are shown
     prediction: t.Node = PREDICTION
     letters: dict[Hashable, str] = field(default_factory=dict)  # ours, by what each is for
-    record: list[Step] = field(default_factory=list)  # every step, with its verdict
+    ledger: Ledger = field(default_factory=Ledger)
 
     @property
     def loss(self) -> t.Name:
@@ -131,8 +131,18 @@ class Context:
     def check(self, *steps: Step) -> list[Step]:
         """Have steps judged, and record them. A false one stops the derivation."""
         judged = [prove(step, self.scope) for step in steps]
-        self.record.extend(judged)
+        for step in judged:
+            self.ledger.enter(step, self.scope)
         return judged
+
+    def quoted(self, left: t.Node, right: t.Node) -> t.Relation:
+        """An identity for a sentence to quote, checked like any step."""
+        (step,) = self.check(identity(left, right, "simplify"))
+        return step.statement
+
+    def kind_of_point(self, hessian: t.Node) -> str:
+        """The checker's word for a stationary point at which a step has given this curvature."""
+        return self.ledger.kind_of_point(hessian, self.scope)
 
     def steps(self, *steps: Step) -> Steps:
         """Checked lines, in as much detail as was asked for."""
@@ -155,6 +165,6 @@ def _results(steps: tuple[Step, ...]) -> list[Step]:
         *before, last = run
         kept += [step for step in before if step.label]
         if before and isinstance(last.claim, Identity):
-            last = under(replace(last, rule="result", about=()), *before)
-        kept.append(last)
+            last = replace(last, rule="result", about=())
+        kept.append(under(last, *before))
     return kept

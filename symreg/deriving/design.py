@@ -244,7 +244,8 @@ def solve(context: Context, design: MatrixForm, gradient: Step) -> Section[None]
     inverse = design.gram**-1
     solved = t.Relation(design.beta, inverse * design.right)
     yield text(say("derive.matrix.normal"))
-    yield context.steps(claims.given(claims.vanishing(gradient), "stationary"), normal)
+    terms = loss_of(context, design), design.beta, ONE
+    yield context.steps(claims.given(claims.vanishing(gradient), "stationary", *terms), normal)
     key = "invertible" + ("_penalised" if design.D else "_ridge" if design.strength else "")
     yield text(say(f"derive.matrix.{key}", X=design.X, gram=design.gram))
     yield context.boxed_estimates(

@@ -19,6 +19,7 @@ from symreg.deriving.numbers import (
     stated,
     worked_out,
 )
+from symreg.deriving.solving.signs import listed
 from symreg.document.blocks import Display, Heading, Inline, Steps, Table, say
 from symreg.document.opening import term
 
@@ -43,14 +44,27 @@ def of_estimates(context: Context, minimum: Minimum) -> Section[None]:
     if problem.constants:
         yield text(say("derive.data.unset", constants=series(problem.constants)))
         return
+    if unmet := [fact for fact in minimum.conditions if _is_unmet(context, fact)]:
+        yield text(say("derive.data.unmet", conditions=listed(unmet)))
     if not context.fit:
         yield text(say("derive.data.not_converged"))
         return
-    if minimum.solution and not minimum.design:
+    if minimum.solution and not minimum.design and not unmet:
         yield from _substituted(context, minimum)
     else:
         yield from _normal_equations(context, minimum)
         yield from _estimates(context)
+
+
+def _is_unmet(context: Context, positive: t.Node) -> bool:
+    """Whether a condition on the data alone, such as x̄ < 1, fails on these data."""
+    whole = context.unfolded(positive)
+    columns = {column.name for column in context.problem.columns}
+    return (
+        not t.varies(whole)
+        and set(t.names(whole)) <= columns
+        and not worked_out(context, whole) > 0
+    )
 
 
 def _substituted(context: Context, minimum: Minimum) -> Section[None]:

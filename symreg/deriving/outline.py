@@ -6,6 +6,7 @@ from importlib import import_module
 from types import ModuleType
 
 from symreg.deriving import gradient, minimum, setting
+from symreg.deriving.audit import audit, close_section
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.result import Minimum
@@ -27,11 +28,13 @@ class Outline:
 def write(
     context: Context, topics: Sequence[str], after: After, questions: Sequence[Question] = ()
 ) -> Outline:
-    blocks, sections = [], _sections(context, topics, after, questions)
+    blocks, said, sections = [], set[str](), _sections(context, topics, after, questions)
     try:
         while True:
             blocks.append(next(sections))
+            audit(blocks[-1], context.ledger, said)
     except StopIteration as end:
+        close_section(context.ledger, said)
         return Outline(tuple(blocks), *end.value)
 
 
@@ -59,7 +62,7 @@ def _sections(
         yield from after.get(topic, ())
     for question in questions:
         yield from question(context)
-    if any(step.verdict == "tested" for step in context.record):
+    if any(step.verdict == "tested" for step in context.ledger.steps):
         yield text(say("derive.tested"))
     yield from after.get("end", ())
     return context, found

@@ -10,9 +10,13 @@
 2. by numbers. `trials` draws points, and `evaluation` computes the tree at each.
 
 All that these know of a single function is its entry in `function_table`.
+
+A `ledger` ties the lines of a page together: it admits a premise only if an earlier line gave it,
+and one of the `theorems` only if its hypotheses are met. `curvature` names a stationary point.
 """
 
 from symreg.proof.evaluation import evaluate
-from symreg.proof.verdicts import FalseStep, equal, judge, prove
+from symreg.proof.ledger import Ledger
+from symreg.proof.verdicts import FalseStep, equal, is_defined, judge, prove
 
-__all__ = ["FalseStep", "equal", "evaluate", "judge", "prove"]
+__all__ = ["FalseStep", "Ledger", "equal", "evaluate", "is_defined", "judge", "prove"]

@@ -56,6 +56,15 @@ def equal(left: t.Node, right: t.Node, scope: Scope) -> Verdict:
     return judge(Identity(t.Relation(left, right)), scope)
 
 
+def holds(equation: t.Relation, scope: Scope) -> bool:
+    return judge(Identity(equation), scope) != "false"
+
+
+def is_defined(tree: t.Node, scope: Scope) -> bool:
+    """Whether a tree, just as it is written, has a real value anywhere."""
+    return trials.vanishes(t.Add((tree, -tree)), Meaning(scope))
+
+
 def _weakest(verdicts: Iterable[Verdict]) -> Verdict:
     found: Verdict = "proved"
     for verdict in verdicts:
@@ -65,11 +74,11 @@ def _weakest(verdicts: Iterable[Verdict]) -> Verdict:
     return found
 
 
-def _links(chain: t.Relation) -> list[t.Relation]:
+def links(chain: t.Relation) -> list[t.Relation]:
     """a = b = c as a = b and b = c."""
     if not isinstance(chain.right, t.Relation):
         return [chain]
-    return [replace(chain, right=chain.right.left), *_links(chain.right)]
+    return [replace(chain, right=chain.right.left), *links(chain.right)]
 
 
 class Checker:
@@ -85,15 +94,15 @@ class Checker:
         return Indexed(self.meaning)
 
     def verdicts(self, claim: Claim) -> Iterator[Verdict]:
-        links = _links(claim.statement)
+        chain = links(claim.statement)
         match claim:
             case Consequence():
-                yield self._consequence(links.pop(0), claim)
+                yield self._consequence(chain.pop(0), claim)
             case Sign():
-                yield self._sign(links.pop(), claim)
+                yield self._sign(chain.pop(), claim)
             case Recurrence():
-                yield self._recurrence(links.pop(0).right, claim)
-        for link in links:
+                yield self._recurrence(chain.pop(0).right, claim)
+        for link in chain:
             if link.sign == "≈":
                 yield "proved" if trials.agree(link.left, link.right, self.meaning) else "false"
             else:
@@ -139,12 +148,12 @@ class Checker:
 
     def _consequence(self, equation: t.Relation, claim: Consequence) -> Verdict:
         multipliers = [self.meaning.on_data(multiplier) for multiplier, _ in claim.premises]
-        premises = [self._gap(_links(premise)[0]) for _, premise in claim.premises]
+        premises = [self._gap(links(premise)[0]) for _, premise in claim.premises]
         gap = self._gap(equation)
         for known in claim.equals:
             if known.sign != "=":
                 raise Malformed("it is no equation")
-            put = partial(self.meaning.put, old=known.left, new=_links(known)[0].right)
+            put = partial(self.meaning.put, old=known.left, new=links(known)[0].right)
             gap, premises, multipliers = put(gap), [*map(put, premises)], [*map(put, multipliers)]
         terms = tuple(map(t.Mul, zip(multipliers, premises, strict=True)))
         after = [self.meaning.on_data(claim.after)] if claim.after else []

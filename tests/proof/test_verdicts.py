@@ -1,4 +1,6 @@
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 
@@ -113,17 +115,10 @@ def test_numbers_are_equal_exactly_or_to_the_digits_shown():
 
 
 def test_only_these_rules_may_stand_unchecked():
-    assert sorted(GIVEN) == [
-        "assumption",
-        "chi_squared",
-        "definition",
-        "independence",
-        "normal_combination",
-        "spectral",
-        "stationary",
-        "student",
-        "update",
-    ]
+    manual = (Path(__file__).parents[2] / "docs" / "proof.md").read_text("utf-8")
+    assert (
+        set(re.findall(r"^\| `(\w+)`", manual.partition("## What may be given")[2], re.M)) == GIVEN
+    )
     assert prove(Step(Given(read("a = b")), "assumption"), LINE).verdict == "given"
     with pytest.raises(FalseStep):
         prove(Step(Given(read("a = b")), "chain"), LINE)

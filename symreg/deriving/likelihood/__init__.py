@@ -113,7 +113,12 @@ def _estimates(
         else:
             yield Heading(say("estimation.heading.information"))
             yield from regression.general(context, model)
-        return Minimum({}, solution.formulas, solution.definitions(context))
+        return Minimum(
+            {},
+            solution.formulas,
+            solution.definitions(context),
+            conditions=solution.conditions(context),
+        )
     assert predictor
     if system := regression.least_squares(model, predictor, goal.name):
         yield from regression.by_least_squares(model, predictor, goal, system, is_collected)

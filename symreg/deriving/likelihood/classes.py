@@ -13,7 +13,7 @@ from symreg.deriving.likelihood.model import ELL, LIKELIHOOD
 from symreg.deriving.likelihood.statement import LOG_LIKELIHOOD
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.solving import signs
-from symreg.document.blocks import Display, Heading, say
+from symreg.document.blocks import Heading, say
 
 
 def sections(context: Context, likelihood: Likelihood) -> Section[tuple[Context, Minimum] | None]:
@@ -77,9 +77,8 @@ def _shares(context: Context, one: Law, y: t.Name, p: t.Name, k: t.Index) -> Sec
     yield text(say("estimation.classes.lagrange", multiplier=multiplier))
     yield context.steps(constraint, given(named, "definition"), score, each, rows, found)
     yield text(say("estimation.classes.so", condition=t.Relation(count, ZERO, ">")))
-    (checked,) = context.check(solved)
     estimate = t.Entry(hat(p), (k,))
-    yield Display((t.substitute(checked.statement, {share: estimate}),), boxed=True)
+    yield context.boxed_estimates(solved)
     yield Heading(say("estimation.heading.test"))
     yield text(say("estimation.classes.apart", log=ELL))
     yield context.steps(signs.signed(t.Partial(ELL, (share, share)), -(count / share**2), -1))
@@ -104,5 +103,7 @@ def _errors(context: Context, one: Law, estimate: t.Entry) -> Section[None]:
             mean=t.Relation(t.call("Var", estimate), variance),
         )
     )
-    there = sqrt(t.substitute(checked.statement.right, {share: estimate}))
-    yield Display((t.Relation(t.Name("SE", args=(estimate,)), there),), boxed=True)
+    there = t.Relation(
+        t.Name("SE", args=(estimate,)), sqrt(t.substitute(variance, {one.arguments["p"]: estimate}))
+    )
+    yield context.define(there).boxed(given(there, "definition"))

@@ -181,7 +181,7 @@ def _standard_errors(
     inverse = name**-1 if unknowns[1:] else 1 / name
     estimates = t.Matrix(tuple(map(context.optimal, unknowns)), 1)
     spread = t.call("Cov", estimates) if unknowns[1:] else t.call("Var", estimates.entries[0])
-    cited = given(t.Relation(spread, inverse, "≈"), "large_sample")
+    cited = given(t.Relation(spread, inverse, "≈"), "large_sample", name)
     key = "estimation.errors." + ("posterior" if has_priors else "large_sample")
     explicit = _inverse(context, whole)
     yield text(say(key, information=name))

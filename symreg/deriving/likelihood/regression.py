@@ -89,12 +89,13 @@ def by_least_squares(
     context = context.define(*matrices.definitions)
     context = context.define(t.Relation(goal.name, found.written_with(loss)))
     hessian = t.Partial(goal.name, (beta, beta))
-    yield context.steps(identity(-hessian, design.times(twice, matrices.gram), "again"))
+    curvature = design.times(twice, matrices.gram)
+    yield context.steps(identity(-hessian, curvature, "again"))
     if others:
         yield from _shown(model, predictor, {name: averages[name] for name in others})
         yield text(say("estimation.information.apart", others=series(others), beta=beta))
     yield from _covariance(
-        context, model, beta, design.times(product(1 / twice), matrices.gram**-1)
+        context, model, beta, curvature, design.times(product(1 / twice), matrices.gram**-1)
     )
 
 
@@ -142,7 +143,8 @@ def covariance(stacked: Stacked, model: Model) -> Section[None]:
         yield text(say("estimation.information.mean_weights", W=W, weight=weight))
     if others:
         yield text(say("estimation.information.apart", others=series(others), beta=beta))
-    yield from _covariance(found.context, model, beta, t.mul(transpose(X), W, X) ** -1)
+    gram = t.mul(transpose(X), W, X)
+    yield from _covariance(found.context, model, beta, gram, gram**-1)
 
 
 def _averages(model: Model, predictor: Predictor, others: Sequence[t.Name]) -> Averages | None:
@@ -169,11 +171,13 @@ def _shown(model: Model, predictor: Predictor, averages: Averages) -> Section[No
     yield Steps(tuple(lines))
 
 
-def _covariance(context: Context, model: Model, beta: t.Name, inverse: t.Node) -> Section[None]:
+def _covariance(
+    context: Context, model: Model, beta: t.Name, information: t.Node, inverse: t.Node
+) -> Section[None]:
     spread = t.call("Cov", beta if model.priors else context.optimal(beta))
     key = "coefficients_posterior" if model.priors else "coefficients"
     yield text(say(f"estimation.errors.{key}", beta=beta))
-    yield context.boxed(given(t.Relation(spread, inverse, "≈"), "large_sample"))
+    yield context.boxed(given(t.Relation(spread, inverse, "≈"), "large_sample", information))
     yield text(say("estimation.errors.diagonal"))
 
 
@@ -189,5 +193,7 @@ def general(context: Context, model: Model) -> Section[None]:
             information=name,
         ),
     )
-    yield context.steps(given(t.Relation(t.call("Cov", theta), name**-1, "≈"), "large_sample"))
+    yield context.steps(
+        given(t.Relation(t.call("Cov", theta), name**-1, "≈"), "large_sample", name)
+    )
     yield text(say("estimation.errors.diagonal"))

@@ -27,7 +27,9 @@ def log_likelihood(
     letters = ("P", "Pr") if record.support.whole else ("f", "p", "q", "g")
     f = context.fresh(*letters, row=True, args=(law.variable,))
     formula = with_residual(context, terms.plain(law.density))
-    assumed = [given(t.Relation(f, formula), "assumption", label="density")]
+    assumed = [
+        given(t.Relation(f, formula), "assumption", drawn(law), by="density", label="density")
+    ]
     factor: t.Node = f
     logarithm = t.call("log", f)
     yield text(opening or say(f"estimation.{'probability' if record.support.whole else 'density'}"))
@@ -35,7 +37,7 @@ def log_likelihood(
     if event := model.event:
         S = context.fresh("S", "R", row=True, args=(law.variable,))
         survival = t.Relation(S, law.survival)
-        assumed.append(given(survival, "assumption", label="survival"))
+        assumed.append(given(survival, "assumption", drawn(law), by="survival", label="survival"))
         context = context.assume_positive(survival.right)  # it is a probability
         factor = f**event * S ** (1 - event)
         logarithm = event * logarithm + (1 - event) * t.call("log", S)
@@ -65,6 +67,14 @@ def log_likelihood(
     return _with_objective(context, t.Relation(ELL, apart))
 
 
+def drawn(law: Law) -> t.Node:
+    """y ∼ Distribution(...), with the arguments that its record has."""
+    record, arguments = law.distribution, law.arguments
+    return t.Relation(
+        law.variable, t.call(record.name, *(arguments[k] for k in record.arguments)), "∼"
+    )
+
+
 def _stays(term: t.Node) -> bool:
     """Whether all of a term stays inside the sum over the rows."""
     whole = summed(term)
@@ -87,12 +97,12 @@ def log_posterior(context: Context, priors: tuple[Law, ...]) -> Section[Context]
         law, at = _on_an_entry(context, prior)
         p = context.fresh("g", "h", "q", args=(law.variable,))
         density = t.Relation(p, terms.plain(law.density))
-        assumed.append(given(density, "assumption"))
+        assumed.append(given(density, "assumption", drawn(law), by="density"))
         logs.append(_over_entries(t.call("log", density.right if at else p), at))
         parts += of_prior(context, prior)
     yield text(say("estimation.prior.densities" if priors[1:] else "estimation.prior.density"))
     yield context.steps(*assumed)
-    bayes = given(t.Relation(POSTERIOR, t.add(ELL, *logs)), "bayes")
+    bayes = given(t.Relation(POSTERIOR, t.add(ELL, *logs)), "bayes", ELL)
     scalars = (step.statement for step in assumed if not t.free_indices(step.statement.right))
     working = context.define(*scalars, bayes.statement)
     last = identity(POSTERIOR, t.add(ELL, *parts), "logarithms", label=LOG_POSTERIOR.label)

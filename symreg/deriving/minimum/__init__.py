@@ -2,7 +2,7 @@
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array
-from symreg.deriving import design
+from symreg.deriving import design, domain
 from symreg.deriving.claims import GradientSteps, follows, solution_of, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.least_squares import LeastSquares, least_squares_in, normal_equations
@@ -24,8 +24,11 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
         yield text(say("derive.zero.singular"))
         return Minimum(gradient)
     if closed_form.fits_in_scalars(system):
-        return (yield from closed_form.sections(context, system, gradient))
+        found = yield from closed_form.sections(context, system, gradient)
+        yield from domain.sections(context)
+        return found
     matrices = yield from design.sections(context, system)
+    yield from () if context.problem.has_arrays else domain.sections(context)
     if is_array(system.target):  # the topics are for one response
         return Minimum(gradient)
     if context.problem.has_arrays:  # whose definitions would hide the parameters from the topics

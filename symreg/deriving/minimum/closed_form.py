@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import transpose
-from symreg.core.steps import Identity, Step
+from symreg.core.steps import Identity, Sign, Step
 from symreg.deriving.centring import Centred, eliminate
 from symreg.deriving.claims import (
     GradientSteps,
@@ -23,6 +23,7 @@ from symreg.deriving.layout import ONE, ZERO, product, split, summed, total
 from symreg.deriving.least_squares import Equations, LeastSquares, combination, normal_equations
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Display, Heading, Phrase, say
+from symreg.proof.curvature import leading_minors
 
 SquareMatrix = Sequence[Sequence[t.Node]]
 
@@ -155,13 +156,27 @@ def _proviso(system: LeastSquares, centred: Centred | None, divisor: t.Node) -> 
     return say(f"derive.proviso.{key}", columns=shown, positive=positive)
 
 
+def _under_proviso(context: Context, hessian: t.Node, det: t.Node | None = None) -> None:
+    """Have the minors judged. None is negative by its form, and by the proviso none is zero."""
+    *scale, last = t.factors_of(hessian)
+    if isinstance(last, t.Matrix):
+        entries = tuple(product(*scale, entry) for entry in last.entries)
+        context.quoted(hessian, hessian := replace(last, entries=entries))
+    for minor, order in leading_minors(hessian):
+        value = det if det and order > 1 else minor
+        statement = t.Relation(minor, t.Relation(value, ZERO, ">"))
+        context.check(Step(Sign(statement, value, (value,)), "sign"))
+    context.kind_of_point(hessian)
+
+
 def _hessian_test(
     context: Context, system: LeastSquares, normal: Equations, centred: Centred | None
 ) -> Section[None]:
     twice, loss, size = product(2, system.scale), context.loss, len(system.theta)
     if size == 1:
         second = t.Partial(loss, system.theta * 2)
-        yield context.steps(identity(second, product(twice, normal.matrix[0][0]), "again"))
+        yield context.steps(line := identity(second, product(twice, normal.matrix[0][0]), "again"))
+        _under_proviso(context, line.statement.right)
         yield text(say("derive.minimum.parabola", loss=loss))
         return
     context = context.define(definition := hessian(context))
@@ -170,6 +185,9 @@ def _hessian_test(
     if centred and size == 2:
         det = product(product(twice, twice), system.moment(ONE), centred.slopes.matrix[0][0])
         yield context.steps(again, identity(t.call("det", H), det, "centre"))
+        _under_proviso(
+            context.assume_positive(centred.slopes.matrix[0][0]), again.statement.right, det
+        )
         yield text(say("derive.minimum.determinant", loss=loss))
         return
     parts = [context.fresh("v", "d", "a", sub=(t.node(k + 1),)) for k in range(size)]

@@ -32,7 +32,12 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | Non
         curvature = yield from second_order.sections(solution, smooth)
         if curvature and curvature.is_opposite:
             return Minimum(gradient)
-    return Minimum(gradient, solution.formulas, solution.definitions(context))
+    return Minimum(
+        gradient,
+        solution.formulas,
+        solution.definitions(context),
+        conditions=solution.conditions(inside),
+    )
 
 
 def _stays_in_a_sum(context: Context) -> bool:

@@ -12,12 +12,9 @@ from symreg.deriving.centring import short_name
 from symreg.deriving.claims import (
     GradientSteps,
     abridged,
-    follows,
     given,
-    ref,
     series,
     text,
-    under,
 )
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, product, total
@@ -45,7 +42,8 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum]:
 def batch_rule(context: Context, gradient: GradientSteps) -> Section[None]:
     key = "rule_one" if length(context.problem.theta) == ONE else "rule"
     yield text(say(f"derive.descend.{key}", rate=learning_rate(context)))
-    yield context.steps(*(_update(context, p, step) for p, step in gradient.items() if step.label))
+    slopes = {name: step.statement.right for name, step in gradient.items() if step.label}
+    yield context.steps(*(update_rule(context, *pair) for pair in slopes.items()))
 
 
 def learning_rate(context: Context) -> t.Name:
@@ -57,14 +55,8 @@ def update_rule(context: Context, name: t.Name, slope: t.Node) -> Step:
     """θ ← θ - η·slope"""
     times = tidy.times if context.problem.has_arrays else product
     moved = total(name, times(-learning_rate(context), slope))
-    return given(t.Relation(name, moved, "←"), "update")
-
-
-def _update(context: Context, name: t.Name, derivative: Step) -> Step:
-    update = update_rule(context, name, derivative.statement.right)
-    rate = learning_rate(context)
-    same = t.Relation(name - rate * derivative.statement.left, update.statement.right)
-    return under(update, follows(same, [(-rate, derivative)], "by", ref(derivative)))
+    terms = context.loss, learning_rate(context)
+    return given(t.Relation(name, moved, "←"), "update", *terms, by="descent")
 
 
 def _obstacles(context: Context, derivatives: GradientSteps) -> Iterator[Phrase]:

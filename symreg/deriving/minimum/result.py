@@ -23,5 +23,7 @@ class Minimum:
     system: LeastSquares | None = None  # the loss, if it is linear least squares with one solution
     design: MatrixForm | None = None  # the same in matrices, if it was solved in them
     stacked: Stacked | None = None  # the derivatives of a log-likelihood, if shown in matrices
+    definite_if: tuple[t.Node, ...] = ()  # the Hessian is positive definite if these are positive
+    conditions: tuple[t.Node, ...] = ()  # the formulas need these to be positive
     by_descent: bool = False  # there is no closed form, and the update rule was shown
     model_stated: bool = False  # a topic has shown the assumption y = Xβ + ε

@@ -11,7 +11,7 @@ from symreg.core.functions import RowSum
 from symreg.core.steps import Identity, Step
 from symreg.core.sums import sum_by_terms
 from symreg.core.symbolic import symbol, to_sympy
-from symreg.deriving import design
+from symreg.deriving import design, domain
 from symreg.deriving.claims import (
     GradientSteps,
     follows,
@@ -26,6 +26,8 @@ from symreg.deriving.layout import ZERO, product
 from symreg.deriving.minimum import in_turn
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.minimum.roots import Root, real_roots
+from symreg.deriving.solving import signs
+from symreg.deriving.solving.second_order import minors
 from symreg.document.blocks import Heading, Steps, say
 
 _MOST_IN_SYMBOLS, _MOST_IN_NUMBERS = 3, 8  # unknowns
@@ -44,9 +46,22 @@ def sections(context: Context, gradient: GradientSteps) -> Section[Minimum | Non
             at_zero = sp.Matrix([row.offset for row in rows if row])
             return (yield from _one_point(context, gradient, hessian, at_zero, det))
     if numeric and (roots := real_roots(problem.gradient, problem.symbols)) is not None:
-        points = [root for root in roots if problem.loss.xreplace(root).is_real]
+        points = [root for root in roots if _is_inside(context, root)]
         return (yield from _several_points(context, gradient, points))
     return (yield from in_turn.sections(context, gradient)) if problem.columns else None
+
+
+def _values(context: Context, point: Root) -> dict[t.Node, t.Node]:
+    return {name: _exact(context, point[symbol(name)]) for name in context.problem.theta}
+
+
+def _is_inside(context: Context, point: Root) -> bool:
+    is_real = context.problem.loss.xreplace(point).is_real
+    return bool(is_real) and domain.holds_at(context, _values(context, point))
+
+
+def _place(values: dict[t.Node, t.Node]) -> t.Relation:
+    return t.Relation(_coordinates(*values), _coordinates(*values.values()))
 
 
 def _separated(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> sp.Expr:
@@ -74,23 +89,37 @@ def _one_point(
         results.append(follows(t.Relation(name, value), premises, "solve", nonzero=[spell(det)]))
     yield Heading(say("derive.zero.heading"))
     yield context.steps(*equations)
+    if not domain.holds_at(context, solution := solution_of(results)):
+        context.check(*results)
+        yield text(say("derive.zero.undefined", place=_place(solution), loss=context.loss))
+        return Minimum(gradient)
     key = "derive.zero.linear" if det.is_number else "derive.zero.linear_if"
     yield text(say(key, condition=t.Relation(spell(det), ZERO, "≠")))
     yield context.boxed_estimates(*results)
+    if t.names(*solution.values()):
+        yield from domain.sections(context)
     yield Heading(say("derive.curvature.heading"))
     yield _hessian_steps(context, hessian)
-    kind = _kind(hessian)
+    kind = context.kind_of_point(curvature := _curvature(context, hessian).right)
     yield text(say(f"derive.curvature.constant_{kind}", loss=context.loss))
-    solution = solution_of(results) if kind in ("minimum", "unknown") else {}
+    needs = _definite_if(context, curvature) if kind == "unknown" else ()
+    if kind not in ("minimum", "unknown") or not all(map(t.names, needs)):
+        return Minimum(gradient)
     if kind == "minimum" and not problem.columns:
         least = t.substitute(problem.objective, solution)
         there = replace(context.loss, args=tuple(map(context.optimal, problem.theta)))
         value = t.Relation(least, spell(sp.factor(to_sympy(least))))
         step, context = identity(there, value, "numbers"), context.define(t.Relation(there, least))
-        # As typed, it may be undefined at that very point, as (1/x)^-2 is.
-        if context.holds(step.claim):
-            yield context.steps(step)
-    return Minimum(gradient, solution)
+        yield context.steps(step)
+    return Minimum(gradient, solution, definite_if=needs)
+
+
+def _definite_if(context: Context, hessian: t.Node) -> tuple[t.Node, ...]:
+    """What must be positive, if each leading minor is to be."""
+    found = minors(context, hessian, 1)
+    needs = tuple(signs.conditions(context, (value for _, value, _ in found)))
+    context.check(*(identity(minor, value, "expand") for minor, value, _ in found))
+    return needs
 
 
 def _set_to_zero(derivative: Step, form: t.Node) -> Step:
@@ -118,17 +147,6 @@ def _hessian_steps(context: Context, hessian: sp.Matrix) -> Steps:
     return (context.define(design.hessian(context)) if hessian.cols > 1 else context).steps(step)
 
 
-def _kind(hessian: sp.Matrix) -> str:
-    """The second-derivative test."""
-    if hessian.free_symbols:
-        return "unknown"
-    if hessian.is_positive_definite:
-        return "minimum"
-    if hessian.is_negative_definite:
-        return "maximum"
-    return "flat" if sp.expand(hessian.det()) == 0 else "saddle"
-
-
 def _several_points(
     context: Context, gradient: GradientSteps, points: Sequence[Root]
 ) -> Section[Minimum]:
@@ -146,17 +164,17 @@ def _several_points(
         return Minimum(gradient)
     yield text(say("derive.zero.points"))
     yield _hessian_steps(context, problem.hessian)
+    everywhere = _curvature(context, problem.hessian).right
     for point in points:
-        values: dict[t.Node, t.Node] = {
-            name: _exact(context, point[symbol(name)]) for name in problem.theta
-        }
+        values = _values(context, point)
         sides = (t.substitute(context.unfolded(e.statement.left), values) for e in equations)
         context.check(*(identity(side, ZERO, "numbers") for side in sides))
         hessian = problem.hessian.xreplace(point).applyfunc(sp.simplify)
-        kind = _kind(hessian)
-        place = t.Relation(_coordinates(*values), _coordinates(*values.values()))
+        place, curvature = _place(values), _curvature(context, hessian)
         height = t.Relation(context.loss, _exact(context, problem.loss.xreplace(point)))
-        curvature = _curvature(context, hessian)
+        context.quoted(t.substitute(problem.written_out, values), height.right)
+        context.quoted(t.substitute(context.unfolded(everywhere), values), curvature.right)
+        kind = context.kind_of_point(curvature.right)
         yield text(say(f"derive.curvature.{kind}", place=place, curvature=curvature, height=height))
     return Minimum(gradient, values if len(points) == 1 and kind == "minimum" else {})
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import ONE, transpose
 from symreg.core.steps import Scope
-from symreg.deriving.claims import chain, follows, given, identity, ref, text
+from symreg.deriving.claims import chain, follows, given, identity, pair, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ZERO, hat
 from symreg.deriving.numbers import DIGITS, stated
@@ -73,7 +73,9 @@ def _f_test(context: Context, is_linear: bool, is_weighted: bool) -> Section[Non
         say("comparing.weights") if is_weighted else None,
     )
     context = context.define(t.Relation(sse1, dot(r, r)), t.Relation(sse0, dot(r + gap, r + gap)))
-    normal = given(t.Relation(dot(J, r), ZERO), "stationary", label="larger minimum")
+    normal = given(
+        t.Relation(dot(J, r), ZERO), "stationary", J, r, by="orthogonal", label="larger minimum"
+    )
     inside = given(t.Relation(gap, J * change), "assumption", label="nested")
     right = follows(
         t.Relation(dot(gap, r), ZERO),
@@ -91,12 +93,13 @@ def _f_test(context: Context, is_linear: bool, is_weighted: bool) -> Section[Non
     )
     gain = follows(t.Relation(sse0 - sse1, dot(gap, gap)), [(2, right)], "by", ref(right))
     yield context.steps(normal, inside, right, *opened, gain)
-    yield text(say("comparing.cochran", variance=sigma**2, extra=p1 - p0, spare=t.COUNT - p1))
-    top, bottom = (sse0 - sse1) / sigma**2, sse1 / sigma**2
     extra, spare = p1 - p0, t.COUNT - p1
+    yield text(say("comparing.cochran", variance=sigma**2, extra=extra, spare=spare))
+    top, bottom = (sse0 - sse1) / sigma**2, sse1 / sigma**2
+    models = pair(sse0, p0), pair(sse1, p1)
     yield context.steps(
         *(
-            given(t.Relation(part, t.Name("chi", sub=(df,)) ** 2, "∼"), "cochran")
+            given(t.Relation(part, t.Name("chi", sub=(df,)) ** 2, "∼"), "cochran", sigma, *models)
             for part, df in ((top, extra), (bottom, spare))
         )
     )
@@ -128,7 +131,12 @@ def _likelihood_ratio(context: Context) -> Section[None]:
     )
     yield context.steps(
         *chain(ratio, (definition.right, "definition"), (2 * (high - low), "simplify")),
-        given(t.Relation(ratio, t.Name("chi", sub=(p1 - p0,)) ** 2, "∼"), "wilks"),
+        given(
+            t.Relation(ratio, t.Name("chi", sub=(p1 - p0,)) ** 2, "∼"),
+            "wilks",
+            pair(low, p0),
+            pair(high, p1),
+        ),
     )
     if context.fit and (found := context.fit.comparison) and found.statistic is not None:
         least, most = (t.decimal(value, DIGITS) for value in sorted(found.log_likelihood))

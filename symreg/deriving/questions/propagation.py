@@ -84,7 +84,7 @@ def sections(
         )
 
     tangent = t.add(*(t.Mul((partials[u], error[u])) for u in unknowns))
-    linear = given(t.Relation(error[q], tangent, "≈"), "first_order", label=f"{label} tangent")
+    linear = given(t.Relation(error[q], tangent, "≈"), "first_order", q, label=f"{label} tangent")
     yield text(say("propagation.tangent"))
     yield context.steps(linear)
     context = _with_errors(context, {u: (error[u], sd[u]) for u in unknowns}, pairs)

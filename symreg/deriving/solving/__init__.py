@@ -61,6 +61,10 @@ class Solution:
         """Of the names that solving brought in."""
         return before.new(*(t.Relation(*pair) for pair in self.context.scope.definitions))
 
+    def conditions(self, before: Context) -> tuple[t.Node, ...]:
+        """What solving took to be positive."""
+        return tuple(u for u in self.context.scope.positive if u not in before.scope.positive)
+
     @property
     def formulas(self) -> dict[t.Node, t.Node]:
         """Each unknown in terms of the data and of those before it, if all have a formula."""
@@ -245,5 +249,7 @@ def _boxed(solution: Solution) -> Display:
     results = []
     for stage in sorted(solution.stages, key=lambda stage: unknowns.index(stage.unknown)):
         (checked,) = stage.context.check(replace(stage.result, label=""))
-        results.append(opened(context, solved(checked), unknowns))
+        results.append(result := opened(context, solved(checked), unknowns))
+        if isinstance(result, t.Relation) and result != solved(checked):
+            context.check(follows(result, [(1, solved(checked))], "definition"))
     return Display(tuple(at_estimates(context, result, unknowns) for result in results), boxed=True)

@@ -102,7 +102,13 @@ def _quantile(
             say("solving.needs", conditions=signs.listed(inside)) if inside else None,
         ),
     )
-    return Stage(name, context, parts, given(t.Relation(name, statistic), "definition"))
+    terms = rewritten.statement.left, product(objective.sense, factor), weight
+    return Stage(
+        name,
+        context,
+        parts,
+        given(t.Relation(name, statistic), "sign_change", *terms, by="quantile"),
+    )
 
 
 def _as_absolute(term: sp.Expr) -> sp.Expr:
@@ -143,10 +149,14 @@ def _soft_threshold(
             t.Relation(name, total(centre, shifted)),
             [premise],
             "where",
-            t.Relation(name, centre, ">" if side > 0 else "<"),
+            case,
             equals=[t.Relation(t.call("sign", distance), t.node(side))],
+            case=case,
         )
-        for side, shifted in ((1, free - threshold), (-1, free + threshold))
+        for case, side, shifted in (
+            (t.Relation(name, centre, ">"), 1, free - threshold),
+            (t.Relation(name, centre, "<"), -1, free + threshold),
+        )
     ]
     above, below = (case.statement.right for case in cases)
     inner = t.call("where", t.call("<", free, -threshold), below, centre)
@@ -175,5 +185,8 @@ def _soft_threshold(
     )
     # The three cases, put together, are the formula in the box.
     together = Identity(t.Relation(by_cases, total(centre, shrunk)))
-    result = given(t.Relation(name, together.statement.right), "definition")
+    terms = rewritten.statement.left, product(objective.sense, scale), centre, free, threshold
+    result = given(
+        t.Relation(name, together.statement.right), "sign_change", *terms, by="soft_threshold"
+    )
     return Stage(name, context, parts, replace(result, substeps=(Step(together, "cases"),)))

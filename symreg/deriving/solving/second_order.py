@@ -27,6 +27,7 @@ from symreg.deriving.layout import (
 from symreg.deriving.solving import Solution, algebra, signs
 from symreg.deriving.solving.equations import Objective, expression, opened
 from symreg.document.blocks import Inline, Phrase, say
+from symreg.proof.curvature import leading_minors
 
 Pair = tuple[t.Name, t.Name]
 
@@ -133,28 +134,32 @@ def sections(solution: Solution, along: Sequence[t.Name]) -> Section[Curvature |
     else:
         yield context.steps(*everywhere.values(), *shown or ())
     if shown:
-        yield text(say(f"solving.test.{'global' if is_whole else 'along'}_{kind}", **words))
+        found = _kind(context, everywhere, along)
+        yield text(say(f"solving.test.{'global' if is_whole else 'along'}_{found}", **words))
         return Curvature(along, everywhere, everywhere)
     there = {pair: at_solution(solution, along, step) for pair, step in everywhere.items()}
     if changed := [step for pair, step in there.items() if step != everywhere[pair]]:
         yield text(say("solving.test.there"))
         yield context.steps(*changed)
-    for way, found in ((objective.sense, kind), (-objective.sense, _OPPOSITE[kind])):
+    for way in (objective.sense, -objective.sense):
         if (shown := _definite(context, there, along, way)) is not None:
             is_only = is_unbroken and not solution.remaining and not along[1:]
             key = ("only" if is_whole else "along") if is_only else "local"
             yield context.steps(*shown)
+            found = _kind(context, there, along)
             yield text(
                 say(f"solving.test.{key}_{found}", **words),
                 say("solving.test.unique") if key == "local" and not solution.remaining else None,
-                say(f"solving.test.no_{kind}", **words) if found != kind else None,
+                say(f"solving.test.no_{kind}", **words) if way != objective.sense else None,
             )
-            return Curvature(along, everywhere, there, found != kind)
+            return Curvature(along, everywhere, there, way != objective.sense)
     yield from _undecided(context, objective, there, along)
     return Curvature(along, everywhere, there)
 
 
-_OPPOSITE = {"minimum": "maximum", "maximum": "minimum"}
+def _kind(context: Context, entries: Mapping[Pair, Step], along: Sequence[t.Name]) -> str:
+    values = {pair: step.statement.right for pair, step in entries.items()}
+    return context.kind_of_point(matrix(values, along))
 
 
 def _has_no_pole(solution: Solution) -> bool:
@@ -191,17 +196,20 @@ def _minors(
 ) -> list[tuple[t.Node, t.Node, int]]:
     """Each leading minor, its value, and the sign that it needs. If none is mixed, the diagonal."""
     values = {pair: step.statement.right for pair, step in entries.items()}
-    apart = [u for u in along if all(v == ZERO for p, v in values.items() if p.count(u) == 1)]
-    found = [(values[u, u], values[u, u], way) for u in apart]
-    linked = [u for u in along if u not in apart]
-    for side in range(1, len(linked) + 1):
-        block = matrix(values, linked[:side])
-        if not isinstance(block, t.Matrix):
-            found.append((block, block, way))
-            continue
-        exact = sp.Matrix(side, side, list(map(to_sympy, block.entries))).det(method="berkowitz")
-        value = context.spelling.tree(algebra.factored(exact))
-        found.append((t.call("det", block), value, way**side))
+    return minors(context, matrix(values, along), way)
+
+
+def minors(context: Context, hessian: t.Node, way: int) -> list[tuple[t.Node, t.Node, int]]:
+    found = []
+    for minor, order in leading_minors(hessian):
+        value = minor
+        if order > 1:
+            entries = [
+                to_sympy(entry) for block in t.children(minor) for entry in t.children(block)
+            ]
+            exact = sp.Matrix(order, order, entries).det(method="berkowitz")
+            value = context.spelling.tree(algebra.factored(exact))
+        found.append((minor, value, way**order))
     return found
 
 

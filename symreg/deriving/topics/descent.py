@@ -9,13 +9,14 @@ from symreg.core.calculus import as_affine
 from symreg.core.steps import Recurrence, Scope, Step
 from symreg.core.steps import identity as unit
 from symreg.deriving import design as matrices
-from symreg.deriving.claims import GradientSteps, follows, given, identity, ref, text, under
+from symreg.deriving.claims import GradientSteps, follows, given, identity, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, product, rewrite, sums_in
 from symreg.deriving.minimum.open_form import batch_rule, learning_rate, update_rule
 from symreg.deriving.minimum.result import Minimum
 from symreg.deriving.numbers import by_entry
-from symreg.document.blocks import Display, Heading, say
+from symreg.deriving.solving.signs import listed
+from symreg.document.blocks import Heading, say
 
 
 def sections(context: Context, minimum: Minimum) -> Section[None]:
@@ -31,9 +32,11 @@ def sections(context: Context, minimum: Minimum) -> Section[None]:
         yield text(say("descent_topic.not_quadratic"))
         return
     yield Heading(say("descent_topic.path.heading"))
-    theta, hessian = yield from _about_the_minimum(context, minimum)
+    if minimum.definite_if:
+        yield text(say("descent_topic.path.provided", conditions=listed(minimum.definite_if)))
+    slope, theta, hessian = yield from _about_the_minimum(context, minimum)
     context = context.within(Scope())  # what follows holds for any symmetric H
-    yield from _iterates(context, theta, hessian)
+    yield from _iterates(context, slope, theta, hessian)
     yield Heading(say("descent_topic.rate.heading"))
     extremes = yield from (_rates if theta.shape else _one_rate)(context, hessian)
     if by_entry(context) or not (problem.columns or problem.constants):
@@ -57,7 +60,7 @@ def _stochastic(context: Context, gradient: GradientSteps) -> Section[None]:
         if sums_in(context.unfolded(estimate)) or not context.holds(means[-1].claim):
             yield text(say("descent_topic.stochastic.biased"))
             return
-        updates.append(under(update_rule(context, name, estimate), means[-1]))
+        updates.append(update_rule(context, name, estimate))
     index = t.Name(context.notation.index)
     yield text(say("descent_topic.stochastic.rule", index=index, count=t.COUNT))
     yield context.steps(*updates)
@@ -65,7 +68,9 @@ def _stochastic(context: Context, gradient: GradientSteps) -> Section[None]:
     yield context.steps(means[0])
 
 
-def _about_the_minimum(context: Context, minimum: Minimum) -> Section[tuple[t.Name, t.Name]]:
+def _about_the_minimum(
+    context: Context, minimum: Minimum
+) -> Section[tuple[t.Node, t.Name, t.Name]]:
     """∇L = H(θ - θ̂). With one parameter, θ and H are scalars."""
     unknowns, design, loss = context.problem.theta, minimum.design, context.loss
     best = [t.substitute(minimum.solution.get(p, p), minimum.solution) for p in unknowns]
@@ -91,9 +96,9 @@ def _about_the_minimum(context: Context, minimum: Minimum) -> Section[tuple[t.Na
         stacked = t.Relation(theta, transpose(t.call("tuple", *unknowns)))
         yield text(say("descent_topic.path.vector", theta=stacked, H=hessian))
     context = context.define(*map(t.Relation, meanings, meanings.values()))
-    slope = hessian * (theta - context.optimal(theta))
-    yield context.steps(identity(t.Partial(loss, (theta,)), slope, "zero_at_minimum"))
-    return theta, hessian
+    slope, linear = t.Partial(loss, (theta,)), hessian * (theta - context.optimal(theta))
+    yield context.steps(identity(slope, linear, "zero_at_minimum"))
+    return slope, theta, hessian
 
 
 def _contraction(context: Context, hessian: t.Name) -> t.Node:
@@ -101,12 +106,14 @@ def _contraction(context: Context, hessian: t.Name) -> t.Node:
     return (unit(hessian.shape[0]) if hessian.shape else ONE) - learning_rate(context) * hessian
 
 
-def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Section[None]:
+def _iterates(context: Context, slope: t.Node, theta: t.Name, hessian: t.Name) -> Section[None]:
     k = context.fresh("k", "t", "j")
     best, factor = context.optimal(theta), _contraction(context, hessian)
     now, then, start = (replace(theta, sup=(step,)) for step in (k, k + 1, ZERO))
     moved = now - t.mul(learning_rate(context), hessian, now - best)
-    update = given(t.Relation(then, moved), "update")
+    update = given(
+        t.Relation(then, moved), "update", slope, learning_rate(context), k, by="iteration"
+    )
     shrunk = t.Relation(then - best, factor * (now - best))
     error = follows(shrunk, [(1, update)], "from_both_sides", best)
     closed = t.Relation(now, best + factor**k * (start - best))
@@ -115,10 +122,16 @@ def _iterates(context: Context, theta: t.Name, hessian: t.Name) -> Section[None]
     yield context.steps(update, error, induction)
 
 
+def _stable(rate: t.Name, factor: t.Node, value: t.Name, largest: t.Name) -> Step:
+    return given(
+        t.Relation(ZERO, t.Relation(rate, 2 / largest, "<"), "<"), "spectral", factor, value
+    )
+
+
 def _one_rate(context: Context, hessian: t.Name) -> Section[tuple[t.Name, t.Name]]:
     rate, factor = learning_rate(context), _contraction(context, hessian)
     yield text(say("descent_topic.rate.scalar", factor=factor))
-    yield Display((t.Relation(ZERO, t.Relation(rate, 2 / hessian, "<"), "<"),), boxed=True)
+    yield context.boxed(_stable(rate, factor, hessian, hessian))
     best, limit = t.Relation(rate, 1 / hessian), t.Relation(rate, 2 / hessian)
     ends = (t.substitute(factor, {rate: choice.right}) for choice in (best, limit))
     context.check(*map(identity, ends, (ZERO, t.node(-1)), ["simplify"] * 2))
@@ -133,12 +146,12 @@ def _rates(context: Context, hessian: t.Name) -> Section[tuple[t.Name, t.Name]]:
     low, high = (replace(value, sub=(t.Name(end),)) for end in ("min", "max"))
     best, context = replace(rate, accent="star"), context.assume_positive(low, high)
     eigen = given(t.Relation(hessian * v, value * v), "definition")
-    scaled = t.Relation(_contraction(context, hessian) * v, (1 - rate * value) * v)
+    factor = 1 - rate * value
+    scaled = t.Relation(_contraction(context, hessian) * v, factor * v)
     yield text(say("descent_topic.rate.eigen", H=hessian, low=low, high=high))
     yield context.steps(eigen, follows(scaled, [(-rate, eigen)], "expand"))
-    yield text(say("descent_topic.rate.stable", factor=1 - rate * value, high=high))
-    stable = given(t.Relation(ZERO, t.Relation(rate, 2 / high, "<"), "<"), "spectral")
-    yield context.boxed(stable)
+    yield text(say("descent_topic.rate.stable", factor=factor, high=high))
+    yield context.boxed(_stable(rate, factor, value, high))
     balance = given(t.Relation(1 - best * low, -(1 - best * high)), "definition")
     solved = follows(t.Relation(best, 2 / (low + high)), [(-1 / (low + high), balance)], "solve")
     shrinks = t.Relation(1 - best * low, (high - low) / (high + low))

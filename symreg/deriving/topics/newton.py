@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array, shape_of, transpose
-from symreg.core.steps import Scope
+from symreg.core.steps import Scope, Step
 from symreg.deriving import predictor
 from symreg.deriving.claims import chain, follows, given, identity, ref, series, text, vanishing
 from symreg.deriving.context import Context, Section
@@ -71,8 +71,12 @@ def _update(context: Context) -> Section[None]:
     yield text(say("newton.idea_one" if is_one else "newton.idea", **words))
     yield free.steps(given(quadratic, "definition"), slope, solved)
     yield text(say("newton.repeat_one" if is_one else "newton.repeat", **words))
-    yield free.boxed(given(t.Relation(point, t.add(point, solved.statement.right), "←"), "update"))
+    yield free.boxed(_step(point, t.add(point, solved.statement.right), g, H))
     yield text(say("newton.caution_one" if is_one else "newton.caution", **words))
+
+
+def _step(point: t.Node, moved: t.Node, gradient: t.Node, hessian: t.Node) -> Step:
+    return given(t.Relation(point, moved, "←"), "update", gradient, hessian, by="newton")
 
 
 def _entries(context: Context, minimum: Minimum) -> Section[None]:
@@ -91,10 +95,9 @@ def _entries(context: Context, minimum: Minimum) -> Section[None]:
     if not theta[1:]:
         (first,), (second,) = minimum.gradient.values(), lines.values()
         ratio = context.spelling.shortest(first.statement.right / second.statement.right)
-        check = identity(first.statement.left / second.statement.left, ratio, "simplify")
-        update = given(t.Relation(theta[0], total(theta[0], product(-ratio)), "←"), "update")
+        moved = total(theta[0], product(-ratio))
         yield text(say("newton.hessian.so"))
-        yield context.boxed(replace(update, substeps=(check,)))
+        yield context.boxed(_step(theta[0], moved, first.statement.left, second.statement.left))
 
 
 def _reweighted(stacked: Stacked) -> Section[None]:
@@ -144,7 +147,7 @@ def _reweighted(stacked: Stacked) -> Section[None]:
     if size(entry) <= _LONGEST_RESPONSE:
         yield text(say("newton.reweighted.entry"))
         yield found.anywhere.define(t.Relation(row, exact)).steps(identity(row, entry, "simplify"))
-    update = given(t.Relation(beta, lines[-1].statement.right, "←"), "update")
+    update = _step(beta, lines[-1].statement.right, named, H.left)
     is_fixed = all(found.slope_of(part) == ZERO for part in (stacked.weight.right, entry))
     yield text(say("newton.reweighted.so", z=z, X=X, W=W))
     yield letters.boxed(update)

@@ -10,6 +10,7 @@ from symreg.deriving import design as matrices
 from symreg.deriving.claims import follows, given, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.design import MatrixForm
+from symreg.deriving.layout import ONE
 from symreg.deriving.least_squares import squared_norm
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Heading, say
@@ -30,8 +31,10 @@ def _qr(context: Context, design: MatrixForm) -> Section[None]:
     X, y, beta, (height, width) = design.X, design.y, design.beta, shape_of(design.X)
     if design.W or design.strength:
         X, y = replace(X, accent="tilde"), replace(y, accent="tilde")
+    loss = squared_norm(y - X * beta)
+    if design.W or design.strength:
         key = "both" if design.W and design.strength else "weights" if design.W else "penalty"
-        yield text(say(f"matrix.qr.{key}", X=X, y=y, loss=squared_norm(y - X * beta)))
+        yield text(say(f"matrix.qr.{key}", X=X, y=y, loss=loss))
     Q = t.Name(context.unused_letter("Q", "U"), shape=(height, width))
     R = t.Name(context.unused_letter("R", "T"), shape=(width, width))
     orthonormal = t.Relation(transpose(Q) * Q, unit(width))
@@ -49,5 +52,5 @@ def _qr(context: Context, design: MatrixForm) -> Section[None]:
     last = follows(t.Relation(R * beta, Qt * y), [(Rt**-1, short)], "remove", Rt, nonzero=[Rt])
     yield text(say("matrix.qr.why", gram=transpose(X) * X, X=X, Q=Q, R=R, orthonormal=orthonormal))
     context = context.within(Scope(((X, Q * R),), orthonormal=(Q,)))
-    yield context.steps(given(normal, "stationary"), put, short, last)
+    yield context.steps(given(normal, "stationary", loss, beta, ONE / 2), put, short, last)
     yield text(say("matrix.qr.back", R=R))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from symreg.core import tree as t
-from symreg.core.steps import Ref
+from symreg.core.steps import Ref, Scope
 from symreg.deriving.centring import centred_sum
 from symreg.deriving.claims import chain, follows, given, identity, ref, text
 from symreg.deriving.context import Context, Section
@@ -48,7 +48,7 @@ def sections(
     context = context.define(system.mean(x), *centred, through_means, estimate, definition)
     context = context.assume_positive(sxx, syy)
     x, y = (replace(column, row=False) for column in (x, y))
-    yield text(say("correlation.r.define", syy=t.Relation(syy, sums.total), x=x, y=y))
+    yield text(say("correlation.r.define", syy=context.quoted(syy, sums.total), x=x, y=y))
     yield context.steps(given(definition, "definition"))
     share = [(ONE, t.Relation(sums.r_squared, sums.explained / sums.total))]
     yield text(say("correlation.r.square", share=sums.r_squared))
@@ -81,7 +81,7 @@ def sections(
         )
     )
     yield text(say("correlation.slope.units", r=r, x=x, s_x=s_x))
-    yield from _test(context, system, line, sxx, sums)
+    yield from _test(context, system, line, sxx, sxy, sums)
 
 
 def multiple(
@@ -95,7 +95,9 @@ def multiple(
     yield text(say("correlation.multiple.cross", share=sums.r_squared))
     cross = system.weighted(hat(y) - y_bar, residual)
     yield context.steps(identity(together, ssr + cross, "from_definition", residual), step)
-    correlation = t.Relation(ssr / sqrt(sums.total * ssr), letter)
+    root = context.within(Scope(((letter, sqrt(ssr / sums.total)),), (ssr, sums.total)))
+    root.quoted(sums.r_squared, context.ledger.values(sums.r_squared)[0])
+    correlation = root.quoted(ssr / sqrt(sums.total * ssr), letter)
     yield text(say("correlation.multiple.so", correlation=correlation))
 
 
@@ -104,7 +106,12 @@ def coefficient(context: Context) -> t.Name:
 
 
 def _test(
-    context: Context, system: LeastSquares, line: StraightLine, sxx: t.Node, sums: SumsOfSquares
+    context: Context,
+    system: LeastSquares,
+    line: StraightLine,
+    sxx: t.Node,
+    sxy: t.Node,
+    sums: SumsOfSquares,
 ) -> Section[None]:
     r, s, ratio, slope = (
         coefficient(context),
@@ -117,13 +124,15 @@ def _test(
     context = context.define(t.Relation(s, sqrt(sse / freedom)), t.Relation(ratio, statistic))
     context = context.assume_positive(freedom, unexplained)
     distributed = t.Relation(statistic, student(context, freedom), "∼")
-    null, variance = t.Relation(line.m, ZERO), t.Relation(s**2, sse / freedom)
+    null, variance = t.Relation(line.m, ZERO), context.quoted(s**2, sse / freedom)
     yield Heading(say("correlation.test.heading", r=r))
     yield text(
         say("correlation.test." + ("null" if system.weight == ONE else "weighted"), slope=null),
         say("correlation.test.slope", s=variance, freedom=freedom),
     )
-    yield context.steps(given(t.Relation(ratio, distributed), "student"))
+    yield context.steps(
+        given(t.Relation(ratio, distributed), "student", sxy, sxx, sse, by="slope_test")
+    )
     yield text(say("correlation.test.in_r", r=r))
     top = identity(product(slope, sqrt(sxx)), r * sqrt(sst), "from_definition", r, label="top")
     why = "by_both", ref(sums.step), Ref("r squared")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import transpose
 from symreg.core.steps import Step
-from symreg.deriving.claims import chain, follows, given, ref, text
+from symreg.deriving.claims import chain, follows, given, ref, text, under
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, ZERO, bar, hat, product, total
 from symreg.deriving.least_squares import LeastSquares
@@ -98,14 +98,15 @@ def _orthogonality(
         level = follows(
             t.Relation(whole, ZERO), [(1 / system.basis[k], normal[k])], *why, label=_LEVEL
         )
-        listed = [*listed[:k], level, *listed[k + 1 :]]
+        listed = [*listed[:k], under(level, normal[k]), *listed[k + 1 :]]
     elif (yield from _has_hidden_constant(context)):
         multiples = [_on_left(replace(name, accent="tilde")) for name in system.theta]
         one = t.add(*map(t.Mul, zip(multiples, system.basis, strict=True)))
         adds_up = t.Relation(t.Sum(t.Mul((system.weight, one, residual))), whole)
         premises = [(-ONE, adds_up), *zip(multiples, (s.statement for s in normal), strict=True)]
         level = follows(t.Relation(whole, ZERO), premises, "columns_add_up", label=_LEVEL)
-        listed.append(level)
+        context.check(given(adds_up, "assumption"))
+        listed.append(under(level, *hidden))
     against_fit = follows(
         t.Relation(system.weighted(fitted, residual), ZERO),
         zip(map(_on_left, map(hat, system.theta)), normal, strict=True),
@@ -125,12 +126,11 @@ def _normal_equations(context: Context, system: LeastSquares, residual: t.Name) 
     """Σ w·column·residual = 0, since each derivative of the loss is zero at the estimate."""
     loss = context.at_minimum(context.unfolded(context.loss))
     factor = product(-1 / (2 * system.scale))
-    return [
-        follows(
-            t.Relation(system.weighted(column, residual), ZERO),
-            [(factor, t.Relation(t.Partial(loss, (hat(name),)), ZERO))],
-            "normal_for",
-            name,
-        )
-        for name, column in zip(system.theta, system.basis, strict=True)
-    ]
+    steps = []
+    for name, column in zip(system.theta, system.basis, strict=True):
+        flat = t.Relation(t.Partial(loss, (hat(name),)), ZERO)
+        statement = t.Relation(system.weighted(column, residual), ZERO)
+        step = follows(statement, [(factor, flat)], "normal_for", name)
+        context.check(given(flat, "stationary", loss, hat(name), ONE))
+        steps.append(step)
+    return steps

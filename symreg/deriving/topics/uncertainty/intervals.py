@@ -1,5 +1,6 @@
 """Confidence and prediction intervals. Each is an error divided by its standard error."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from symreg.core import tree as t
@@ -35,31 +36,47 @@ def sections(sampling: Sampling, spreads: Spreads) -> Section[None]:
     yield from _new_observation(sampling, spreads.leverage or meanings[-1])
 
 
-def _interval(sampling: Sampling, centre: t.Node, sd: t.Node) -> Display:
-    margin = critical_value(sampling.context) * scaled(sampling.s, sd)
-    return Display((t.Relation(centre, margin, "±"),), boxed=True)
+@dataclass(frozen=True)
+class Pivot:
+    """An error over its standard deviation is normal, and over the estimate of that it is t."""
+
+    normal: Steps
+    studentised: Steps
+    solved: t.Relation  # for the unknown
+    interval: Display
+
+
+def _chi(sampling: Sampling) -> t.Node:
+    return sampling.system.freedom * sampling.s**2 / sampling.sigma**2
 
 
 def _pivot(
-    sampling: Sampling, unknown: t.Name, estimate: t.Name, error: t.Node, sd: t.Node
-) -> tuple[Steps, Steps, t.Relation]:
-    """The error over its standard deviation is normal; over the estimate of that it is t; and
-    that solved for the unknown."""
+    sampling: Sampling,
+    unknown: t.Name,
+    estimate: t.Name,
+    error: t.Node,
+    sd: t.Node,
+    written_out: t.Node | None = None,
+) -> Pivot:
+    """`sd` is the error's over σ. The interval may have it `written_out`."""
     context, sigma, s = sampling.context, sampling.sigma, sampling.s
-    z, ratio = context.fresh("Z", "U"), t_statistic(context)
+    z, ratio, critical = context.fresh("Z", "U"), t_statistic(context), critical_value(context)
     standard, studentised = error / scaled(sigma, sd), error / scaled(s, sd)
     # That σ cancels has nothing to do with what the names stand for.
     context = context.within(Scope(((z, standard), (ratio, studentised)), (sigma, s)))
-    normal = t.Relation(standard, t.Name("𝒩", args=(ZERO, ONE)), "∼")
-    first = context.steps(given(t.Relation(z, normal), "normal_combination"))
+    normal = t.Relation(z, t.Relation(standard, t.Name("𝒩", args=(ZERO, ONE)), "∼"))
+    first = context.steps(given(normal, "normal_combination", estimate, unknown))
+    drawn = t.Relation(ratio, student(context, sampling.system.freedom), "∼")
     second = context.steps(
         *chain(ratio, (studentised, "definition"), (z / sqrt(s**2 / sigma**2), "both_by", sigma)),
-        given(t.Relation(ratio, student(context, sampling.system.freedom), "∼"), "student"),
+        given(drawn, "student", z, _chi(sampling)),
     )
     margin = scaled(ratio * s, sd)
-    sides = unknown, estimate - margin if error == estimate - unknown else estimate + margin
-    (solved,) = context.check(identity(*sides, "solve"))
-    return first, second, solved.statement
+    value = estimate - margin if error == estimate - unknown else estimate + margin
+    solved = context.quoted(unknown, value)
+    ends = t.Relation(estimate, critical * scaled(s, written_out or sd), "±")
+    box = context.boxed(given(ends, "interval", ratio, unknown, critical))
+    return Pivot(first, second, solved, box)
 
 
 def _letters(sampling: Sampling) -> dict[str, Inline]:
@@ -78,23 +95,24 @@ def _parameters(sampling: Sampling, spreads: Spreads) -> Section[None]:
         sampling.s,
         sampling.sigma,
     )
-    chi = t.Relation(freedom * s**2 / sigma**2, t.Name("chi", sub=(freedom,)) ** 2, "∼")
-    normal, studentised, solved = _pivot(sampling, first, hat(first), error, sd)
+    chi = t.Relation(_chi(sampling), t.Name("chi", sub=(freedom,)) ** 2, "∼")
+    cited = sampling.context.steps(given(chi, "chi_squared", sampling.sse, s, sigma))
+    pivot = _pivot(sampling, first, hat(first), error, sd)
     says = partial(say, **_letters(sampling))
     yield text(says("uncertainty.confidence.normal", error=error))
-    yield normal
+    yield pivot.normal
     yield text(says("uncertainty.confidence.unknown"))
-    yield sampling.context.steps(given(chi, "chi_squared"))
+    yield cited
     yield text(
         says("uncertainty.confidence.student", spread=scaled(s, sd), estimate=hat(first)),
         says("uncertainty.confidence.ratio", share=s**2 / sigma**2),
     )
-    yield studentised
-    yield text(says("uncertainty.confidence.solve", solved=solved, parameter=first))
-    yield _interval(sampling, hat(first), sd)
+    yield pivot.studentised
+    yield text(says("uncertainty.confidence.solve", solved=pivot.solved, parameter=first))
+    yield pivot.interval
     for name, sd in others:
         yield text(says("uncertainty.confidence.likewise", parameter=name))
-        yield _interval(sampling, hat(name), sd)
+        yield _pivot(sampling, name, hat(name), hat(name) - name, sd).interval
 
 
 def _mean_response(sampling: Sampling, spreads: Spreads) -> Section[None]:
@@ -120,17 +138,18 @@ def _mean_response(sampling: Sampling, spreads: Spreads) -> Section[None]:
     )
     # Under weights a point's leverage is this factor times its weight.
     plain = sampling.system.weight == ONE
+    spread = context.quoted(variance(prediction), sampling.sigma**2 * h)
     yield text(
-        say("uncertainty.mean.factor", variance=sampling.sigma**2 * h, factor=h),
+        say("uncertainty.mean.factor", variance=spread.right, factor=h),
         say("uncertainty.mean.leverage") if plain else None,
     )
     if spreads.leverage:
         lines = chain(h, (leverage, "definition"), (spreads.leverage, "by", INVERSE))
         yield context.define(*spreads.definitions).steps(*lines)
     else:
-        yield Display((context.definition(h),))
+        yield Display((context.quoted(h, leverage),))
     yield text(say("uncertainty.mean.so", truth=truth, **_letters(sampling)))
-    yield _interval(sampling, prediction, sqrt(h))
+    yield _pivot(sampling, truth, prediction, gap.statement.left, sqrt(h)).interval
 
 
 def _new_observation(sampling: Sampling, leverage: t.Node) -> Section[None]:
@@ -163,11 +182,11 @@ def _new_observation(sampling: Sampling, leverage: t.Node) -> Section[None]:
             (square * (own + h), "collect"),
         )
     )
-    normal, studentised, solved = _pivot(sampling, y, prediction, gap, sqrt(own + h))
+    pivot = _pivot(sampling, y, prediction, gap, sqrt(own + h), sqrt(own + leverage))
     yield text(says("uncertainty.prediction.normal"))
-    yield normal
+    yield pivot.normal
     yield text(says("uncertainty.prediction.student"))
-    yield studentised
-    yield text(says("uncertainty.prediction.solve", solved=solved, y=y))
-    yield _interval(sampling, prediction, sqrt(own + leverage))
+    yield pivot.studentised
+    yield text(says("uncertainty.prediction.solve", solved=pivot.solved, y=y))
+    yield pivot.interval
     yield text(says("uncertainty.prediction.compare", own=own, leverage=h))

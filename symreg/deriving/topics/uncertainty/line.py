@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from symreg.core import tree as t
 from symreg.core.steps import Ref
 from symreg.deriving.centring import centred_sum
-from symreg.deriving.claims import chain, identity, text
+from symreg.deriving.claims import chain, given, identity, pair, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, bar, hat, sqrt
 from symreg.deriving.least_squares import combination
 from symreg.deriving.topics.statistics import name_column
-from symreg.deriving.topics.uncertainty.sampling import Sampling, scaled, variance
+from symreg.deriving.topics.uncertainty.sampling import Sampling, expected, scaled, variance
 from symreg.document.blocks import Display, say
 
 INVERSE = Ref("inverse")
@@ -33,8 +33,12 @@ def written_out(context: Context, sampling: Sampling) -> Section[Spreads]:
             context.fresh("C", "V", sub=(j, j)),
             replace(design.beta, shape=None, sub=(j,)),
         )
-        shown = {"estimate": hat(name), "entry": entry, "inverse": design.gram**-1}
-        yield text(say("uncertainty.variance.diagonal", variance=square * entry, **shown))
+        beta, inverse, spread = design.beta, design.gram**-1, square * entry
+        wholes = pair(name, beta), pair(hat(name), hat(beta)), pair(entry, inverse)
+        moments = t.Relation(expected(hat(name)), name), t.Relation(variance(hat(name)), spread)
+        context.check(*(given(moment, "one_entry", *wholes) for moment in moments))
+        shown = {"estimate": hat(name), "entry": entry, "inverse": inverse}
+        yield text(say("uncertainty.variance.diagonal", variance=spread, **shown))
         return Spreads([(name, sqrt(entry))])
     m, b, total_weight = system.theta[slopes[0]], system.intercept, system.moment(ONE)
     context, x = yield from name_column(context, system.basis[slopes[0]])
@@ -69,6 +73,7 @@ def written_out(context: Context, sampling: Sampling) -> Section[Spreads]:
         identity(variance(hat(p)), scaled(square, entries[p, p]), "solve") for p, _ in spreads
     )
     yield by_rows.boxed(*variances)
+    by_rows.check(*(identity(expected(hat(p)), p, "unbiased") for p, _ in spreads))
     yield text(say("uncertainty.variance.spread" if b else "uncertainty.variance.far", x=x))
     row = t.Matrix(tuple(ONE if p == b else new for p in system.theta), 1)
     named = map(context.definition, context.definitions.keys() & {x})

@@ -58,7 +58,9 @@ def of_estimates(sampling: Sampling) -> Section[None]:
     )
     yield Heading(say("uncertainty.variance.heading"))
     fixed = context.fresh("B", "G", shape=(shape_of(beta)[0], t.COUNT))
-    rule = _rule(sampling, variance(fixed * error), fixed * variance(error) * transpose(fixed))
+    rule = sampling.context.quoted(
+        variance(fixed * error), fixed * variance(error) * transpose(fixed)
+    )
     yield text(say("uncertainty.variance.matrix", matrix=fixed, rule=rule, error=ERROR))
     yield context.steps(
         *chain(
@@ -69,12 +71,6 @@ def of_estimates(sampling: Sampling) -> Section[None]:
             label=VARIANCE.label,
         )
     )
-
-
-def _rule(sampling: Sampling, left: t.Node, right: t.Node) -> t.Node:
-    """A general fact that a sentence quotes, checked like any step."""
-    (step,) = sampling.context.check(identity(left, right, "linearity"))
-    return step.statement
 
 
 def of_residuals(sampling: Sampling) -> Section[None]:
@@ -114,7 +110,7 @@ def of_residuals(sampling: Sampling) -> Section[None]:
     )
     m = context.fresh("M", "N", shape=(t.COUNT, t.COUNT))
     quadratic = transpose(error) * m * error
-    rule = _rule(sampling, expected(quadratic), t.call("trace", m * variance(error)))
+    rule = sampling.context.quoted(expected(quadratic), t.call("trace", m * variance(error)))
     yield text(say("uncertainty.freedom.quadratic", matrix=m, rule=rule))
     mean_sse = chain(
         expected(sse),

@@ -1,0 +1,121 @@
+"""What a page has established so far, which is all that its next line may rest on."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from symreg.core import tree as t
+from symreg.core.steps import Consequence, Given, Scope, Sign, Step
+from symreg.proof import curvature, theorems
+from symreg.proof.meaning import ZERO, Malformed
+from symreg.proof.verdicts import FalseStep, holds, links
+
+_QUOTING = ("since", "since_both")  # reasons that are themselves equations
+
+
+class Ledger:
+    """The checked steps of one page. It refuses a step whose grounds are not among them."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.kinds: set[str] = set()  # of the stationary points, as their curvature has shown
+        self._facts: dict[tuple[t.Node, str], list[t.Node]] = defaultdict(list)
+        self._slopes: list[t.Node] = []  # of objectives; a page may suppose that they are zero
+
+    def enter(self, step: Step, scope: Scope) -> None:
+        """Take in a step that `prove` has judged."""
+        self._admit(step, scope)
+        self.steps.append(step)
+
+    def values(self, left: t.Node, sign: str = "=") -> list[t.Node]:
+        """What a tree has been shown to be, with the latest last."""
+        return self._facts.get((left, sign), [])
+
+    def value(self, left: t.Node, sign: str = "=") -> t.Node:
+        if not (found := self.values(left, sign)):
+            raise Malformed("no earlier step gives it")
+        return found[-1]
+
+    def has(self, fact: t.Relation) -> bool:
+        return fact.right in self.values(fact.left, fact.sign)
+
+    def has_value(self, right: t.Node) -> bool:
+        return any(right in found for found in self._facts.values())
+
+    def shows(self, formula: t.Node) -> bool:
+        """Whether steps have given just this, but for the hats that mark the estimates."""
+
+        def is_given(link: t.Relation) -> bool:
+            found = (*self.values(link.left, link.sign), *self.values(_bare(link.left), link.sign))
+            return link.right in found or _bare(link.right) in map(_bare, found)
+
+        return isinstance(formula, t.Relation) and all(map(is_given, links(formula)))
+
+    def kind_of_point(self, hessian: t.Node, scope: Scope) -> curvature.Kind:
+        """The second-derivative test, on a Hessian or a second derivative that a step has given."""
+        entries = hessian.entries if isinstance(hessian, t.Matrix) else (hessian,)
+        if not (self.has_value(hessian) or all(map(self.has_value, entries))):
+            raise FalseStep(f"no step gives this curvature: {hessian}")
+        self.kinds.add(kind := curvature.kind_of_point(hessian, scope, self._sign))
+        return kind
+
+    def _sign(self, tree: t.Node) -> int:
+        return (ZERO in self.values(tree, ">")) - (ZERO in self.values(tree, "<"))
+
+    def _admit(self, step: Step, scope: Scope) -> None:
+        for substep in step.substeps:
+            self._admit(substep, scope)
+        try:
+            is_grounded = self._is_grounded(step, scope)
+        except (Malformed, ValueError):  # the second, if a theorem is given the wrong terms
+            is_grounded = False
+        if not is_grounded:
+            raise FalseStep(f"the step by {step.rule!r} rests on nothing shown: {step.claim}")
+        first, *others = chain = links(step.statement)
+        if others and all(link.sign == "=" for link in chain[:-1]):
+            chain.append(replace(chain[-1], left=first.left))
+        if isinstance(step.claim, Sign):
+            self.kinds.update(curvature.bending(chain[-1]))
+        for link in chain:
+            self._facts[link.left, link.sign].append(link.right)
+            if _is_slope(link.left) and link.sign == "=" and not isinstance(step.claim, Sign):
+                self._slopes.append(link.right)
+
+    def _is_grounded(self, step: Step, scope: Scope) -> bool:
+        quoted = [fact for fact in step.about if step.rule in _QUOTING]
+        match claim := step.claim:
+            case Given():
+                return theorems.applies(claim.theorem or step.rule, claim, scope, self)
+            case Consequence():
+                quoted += [*(links(premise)[0] for _, premise in claim.premises), *claim.equals]
+                if claim.case:
+                    scope = replace(scope, positive=(*scope.positive, _excess(claim.case)))
+        return all(self._knows(fact, scope) for fact in quoted)
+
+    def _knows(self, fact: object, scope: Scope) -> bool:
+        """An earlier step, the gradient set to zero, or what is true whatever the names are."""
+        if not isinstance(fact, t.Relation):
+            return False
+        if fact.right == t.Mul((ZERO, fact.left)):  # the zero of a matrix's own shape
+            fact = replace(fact, right=ZERO)
+        is_stationary = fact.sign == "=" and fact.right == ZERO and fact.left in self._slopes
+        return is_stationary or self.has(fact) or holds(fact, scope)
+
+
+def _bare(tree: t.Node) -> t.Node:
+    marked = (name for name in t.names(tree) if name.accent in ("hat", "star"))
+    return t.substitute(tree, {name: replace(name, accent="") for name in marked})
+
+
+def _is_slope(tree: t.Node) -> bool:
+    """Whether it is a first derivative of a named objective."""
+    match tree:
+        case t.Partial(t.Name(row=False), (_,)):
+            return True
+    return False
+
+
+def _excess(case: t.Relation) -> t.Node:
+    if case.sign not in "<>":
+        raise Malformed("a case is a strict inequality")
+    larger, smaller = (case.left, case.right) if case.sign == ">" else (case.right, case.left)
+    return larger - smaller

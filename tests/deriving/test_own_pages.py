@@ -1,0 +1,105 @@
+"""No page of ours says anything false, even if the code that writes it is broken."""
+
+import random
+from dataclasses import replace
+from unittest.mock import patch
+
+import pytest
+
+import symreg
+from symreg.proof import Ledger
+from tests.deriving import mutants, oracle
+
+
+def page_of(model, data=None, **options):
+    return " ".join(str(symreg.derive(model, data, **options)).split())
+
+
+def test_a_hessian_in_letters_is_positive_definite_only_on_a_condition():
+    page = page_of("x^2 + k*x*z + z^2 + x", params=["x", "z"], topic="descent")
+    assert page.index("Suppose that (k + 2) (2 − k) > 0") < page.index("positive definite")
+
+
+def test_descent_has_no_path_where_no_value_of_a_constant_gives_a_minimum():
+    page = page_of("-x^2 + k*x*z + z^2 + x", params=["x", "z"], topic="descent")
+    assert "positive definite" not in page
+
+
+def test_curvatures_of_both_signs_make_a_saddle_even_beside_a_flat_direction():
+    assert "a saddle point" in page_of("x^2 - z^2 + u^4")
+    assert "does not decide" in page_of("x^2 + u^4")
+
+
+@pytest.mark.parametrize("objective", ["sqrt(x)^2 + x^2", "x^3/x", "exp(log(x - 1)) + x^2"])
+def test_no_minimum_is_boxed_where_the_objective_is_undefined(objective):
+    derivation = symreg.derive(objective)
+    assert derivation.solution is None
+    assert "┌" not in str(derivation)
+    assert "undefined" in str(derivation)
+
+
+def test_a_solution_in_letters_comes_with_the_domain():
+    assert "only where a > 0" in page_of("y = sqrt(a)^2*x")
+
+
+@pytest.mark.parametrize(
+    ("model", "loss", "name", "result"),
+    [
+        ("y = p", "bce", "p", "p̂ = ȳ"),
+        ("y = c", "mae", "c", "ĉ = median(yᵢ)"),
+        ("y = m*x", "sse + 3*abs(m)", "m", "m̂ = sign(z) max(|z| − κ, 0)"),
+    ],
+)
+def test_the_mean_the_median_and_the_soft_threshold_are_closed_forms(model, loss, name, result):
+    page = page_of(model, loss=loss, params=[name])
+    assert f"│ {result} │" in page
+    assert "seldom" not in page
+
+
+def test_an_exact_line_has_no_error_anywhere_on_its_page():
+    with patch("symreg.api.derive._evidence", lambda *_: {}):
+        page = page_of("y = m*x + b", {"x": [1, 2, 3, 4], "y": [0.3, 0.5, 0.7, 0.9]}, topic="all")
+    assert page.count("SSE = 0,") == 2
+    assert "SSE ≈" not in page
+
+
+def test_a_condition_is_checked_against_the_data():
+    with patch("symreg.api.derive._evidence", lambda *_: {}):
+        edge, inside = (page_of("x ~ Bernoulli(p)", {"x": x}) for x in ([1, 1, 1], [1, 0, 1]))
+    assert "do not meet the condition x̄ < 1" in edge
+    assert "do not meet" not in inside
+
+
+@pytest.mark.parametrize("slip", mutants.LISTED)
+def test_each_slip_that_once_gave_a_false_page_is_refused(slip):
+    assert mutants.outcome(mutants.listed()[slip]) == ("refused", [])
+
+
+@pytest.mark.parametrize("slip", ["a box negated", "a stochastic step uphill", "s² for s"])
+def test_the_oracle_sees_what_gets_past_a_ledger_that_admits_anything(slip):
+    mutant = mutants.listed()[slip]
+    mutants.page(*mutant.pages)
+    with (
+        patch.object(Ledger, "_is_grounded", lambda *_: True),
+        patch.object(Ledger, "shows", lambda *_: True),
+    ):
+        assert mutants.outcome(mutant)[0] == "false"
+
+
+def test_the_oracle_sees_a_verdict_that_was_swapped():
+    sound = mutants.page("bowl").reference
+    swapped = [
+        replace(block, sentences=(replace(block.sentences[0], key=key.replace("min", "max")),))
+        if (key := getattr(getattr(block, "sentences", [0])[0], "key", "")).endswith("_minimum")
+        else block
+        for block in sound.blocks
+    ]
+    assert not oracle.faults(sound, sound)
+    assert oracle.faults(replace(sound, blocks=swapped), sound)
+
+
+def test_a_sample_of_mutants_gives_no_false_page():
+    every = [m for m in mutants.every_mutant(["bowl"]) if m.path.name == "stationary.py"]
+    outcomes = {str(m): mutants.outcome(m)[0] for m in random.Random(0).sample(every, 12)}
+    assert "refused" in outcomes.values()
+    assert "false" not in outcomes.values(), outcomes
