@@ -50,6 +50,8 @@ def _tangent(name: t.Name, moved: set[t.Name], meaning: Meaning) -> t.Node | Non
                 reached[part] = None
             case t.Sum(_, t.ROW) | t.Product(_, t.ROW) | t.Partial():
                 return None  # a row's value would then depend on the other rows
+            case t.Name() if meaning.by_rows(part):
+                return None  # likewise, since it holds every row
             case _ if id(part) not in seen:
                 seen.add(id(part))
                 pending += meaning.parts(part)

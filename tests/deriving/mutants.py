@@ -66,13 +66,10 @@ PAGES = {
 INTERVALS, DESCENT = "topics/uncertainty/intervals.py", "topics/descent.py"
 LISTED = {
     "a premise that no step gave": (
-        "minimum/stationary.py",
-        "bowl",
-        "    statement = t.Relation(form, ZERO)\n"
-        "    return follows(statement, [(1, vanishing(derivative))]",
-        "    statement = t.Relation(form, ZERO)\n"
-        "    statement = statement if derivative.label != 'gradient0' else t.Relation(-form, form)\n"
-        "    return follows(statement, [(1, statement)]",
+        "solving/__init__.py",
+        "counts",
+        "follows(vanishing(s), [(1, vanishing(s))]",
+        "follows(one := t.Relation(s.statement.right, ONE), [(1, one)]",
     ),
     "a box negated": (
         "context.py",

@@ -4,13 +4,14 @@ import random
 import re
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from symreg.core import tree as t
-from symreg.core.steps import Scope, identity, ones
-from symreg.proof import equal
+from symreg.core.steps import Identity, Scope, identity, ones
+from symreg.proof import equal, judge
 from symreg.proof.indices import Indexed
 from symreg.proof.meaning import ONE, Meaning, Unsettled
 from symreg.proof.trials import vanishes
@@ -210,3 +211,13 @@ def test_trees_with_one_normal_form_have_one_value(monkeypatch):
     assert len(pairs) > 50
     for left, right in pairs:
         assert vanishes(read(left) - read(right), meaning), (left, right)
+
+
+def test_the_chain_rule_by_one_row_is_refused_where_a_vector_holds_the_other_rows():
+    w, x = t.Name("w", shape=(t.Size("p"), t.node(1))), t.Name("x", row=True)
+    x, z, loss = replace(x, shape=w.shape), t.Name("z", row=True), t.Name("L", row=True)
+    every = t.Name("Z", shape=(t.COUNT, t.node(1)))
+    layers = (z, t.call("transpose", w) * x), (every, z)
+    rule = Identity(t.Relation(t.Partial(loss, (w,)), t.Partial(loss, (z,)) * x))
+    assert judge(rule, Scope((*layers, (loss, z**2)))) == "proved"
+    assert judge(rule, Scope((*layers, (loss, z * t.call("norm", every) ** 2)))) == "false"

@@ -33,11 +33,14 @@ def sections(sampling: Sampling) -> Section[None]:
         return
     if (count := freedom + len(problem.theta)) < fit.n:
         yield text(say("estimates.weightless", count=t.Relation(t.COUNT, t.node(count))))
-    sse, t_star = fit.loss / worked_out(context, system.scale), fit.uncertainty.quantile(LEVEL)
+    sse = worked_out(context, context.loss, fit.loss) / worked_out(context, system.scale)
+    t_star = fit.uncertainty.quantile(LEVEL)
+    if not sse:  # exactly, where the fit's own numbers may hold rounding
+        errors = dict.fromkeys(errors, 0.0)
     s, degrees = math.sqrt(sse / freedom), t.Relation(system.freedom, t.node(freedom))
     names = sampling.sse, sampling.s, critical_value(context)
     yield text(say("uncertainty.data.freedom", freedom=degrees))
-    yield Display(tuple(map(stated, names, (sse, s, t_star))))
+    yield Display(tuple(map(stated, names, (float(sse) or sse, s or sse, t_star))))
     yield text(say("uncertainty.data.parameters", level=f"{LEVEL:.0%}"))
     labels: Sequence[Inline] = problem.parameters if has_arrays else problem.theta
     keyed = zip(labels, problem.parameters, strict=True)
