@@ -52,12 +52,12 @@ def test_a_capital_beside_a_vector_is_a_covariance_matrix(load):
     )
 
 
-def test_a_linear_autoencoder_comes_near_the_principal_components():
+def test_a_linear_autoencoder_finds_the_principal_components():
     x = datasets.load_iris().data
     fit = symreg.fit("x = V @ (W @ x) + c", {"x": x}, shape={"W": "2,4"})
     pca = PCA(2).fit(x)
     least = ((x - pca.inverse_transform(pca.transform(x))) ** 2).sum()
-    assert least <= fit.loss < 1.01 * least  # a network stops where its loss levels off
+    assert fit.loss == pytest.approx(least, rel=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ _NEARLY_EXACT = 1e-6  # a loss below this share of its first value is judged aga
 _UNEXPLAINED = 0.3  # and for a network, one below this share of a constant's
 _STALLED = 1e-7  # the share of the loss that a round must gain, for another to follow
 _STALLED_AT_KINK = 1e-4  # a network with relu creeps from kink to kink for ever
+_LEVEL = 1e-3  # the most that a round may gain where a network has levelled off
 _ROUND = 100  # steps over which that is measured at a kink, where the slope never vanishes
 _MEMORY = 20  # pairs of vectors that stand for the curvature
 
@@ -122,11 +123,17 @@ def quasi_newton(objective: ArrayObjective, theta: np.ndarray, limit: int | None
         least = _STALLED_AT_KINK if kinked and objective.is_network else _STALLED
         return before - walk.loss > least * max(abs(walk.loss), _NEARLY_EXACT * abs(walk.first))
 
+    def still_falls() -> bool:
+        """A network's slope may dip on the way down, so its loss must have levelled off too."""
+        before = losses[max(0, len(losses) - _ROUND)]
+        size = max(abs(walk.loss), _NEARLY_EXACT * abs(walk.first))
+        return objective.is_network and before - walk.loss > _LEVEL * size and walk.slope > _SETTLED
+
     def watch(_: np.ndarray) -> None:
         losses.append(walk.loss)
         bar.advance(1)
         crawling = kinked and len(losses) % _ROUND == 0 and not gained(losses[-_ROUND])
-        if walk.slope <= aim or crawling or walk.loss < -HUGE:
+        if (walk.slope <= aim and not still_falls()) or crawling or walk.loss < -HUGE:
             raise StopIteration
 
     before = math.inf
