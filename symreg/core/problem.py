@@ -18,7 +18,7 @@ from symreg.core.arrays.algebra import holds_array, is_array, is_constant, shape
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.family import P
 from symreg.core.functions import Absolute, Larger, RowSum, Signum, Smaller, UnitStep, real
-from symreg.core.grouping import Grouping
+from symreg.core.grouping import Grouping, level_key
 from symreg.core.lexicon import fold
 from symreg.core.likelihood.laws import Likelihood
 from symreg.core.limits import MAX_WRITTEN_OUT
@@ -166,7 +166,24 @@ class Problem:
     @property
     def model_text(self) -> str:
         priors = self.likelihood.priors if self.likelihood else ()
-        return "; ".join(map(to_text, (*self.statements, *(law.statement for law in priors))))
+        statements = self.statements
+        if self.grouping:  # there is no definition to say which column it is
+            statements = tuple(map(self.with_level_index, statements))
+        return "; ".join(map(to_text, (*statements, *(law.statement for law in priors))))
+
+    def with_level_index(self, tree: t.Node) -> t.Node:
+        """With Vm[state] in the place of Vm."""
+        indicators = {column.name: column.source for column in self.columns if column.level}
+        sources = {
+            name.text: indicators[part]
+            for name, body in self.definitions
+            for part in t.names(body)
+            if part in indicators
+        }
+        if self.grouping:
+            sources |= dict.fromkeys(self.grouping.varying, self.grouping.source)
+        named = (name for name in t.names(tree) if name.text in sources)
+        return t.substitute(tree, {n: t.Name(level_key(n.text, sources[n.text])) for n in named})
 
     @property
     def statements(self) -> tuple[t.Node, ...]:

@@ -39,7 +39,7 @@ def _shortened(tree: t.Node) -> t.Node:
 
 def equation(problem: Problem) -> t.Node:
     """The model in one line, with the middle of a very long sum left out."""
-    model = problem.statements[-1]
+    model = problem.with_level_index(problem.statements[-1])
     return without_indices(_shortened(model)) if problem.response else model
 
 

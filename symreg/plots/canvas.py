@@ -13,7 +13,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
-from matplotlib.ticker import FixedLocator
+from matplotlib.ticker import FixedLocator, LogLocator, NullFormatter
 
 from symreg.core.errors import OptionError, printable
 from symreg.document import picture
@@ -23,6 +23,7 @@ from symreg.document.escapes import KOREAN
 BLUE, RED, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 COLOURS = (BLUE, RED, GREEN, ORANGE, "#CC79A7", "#56B4E9")
 INK = "#333333"
+_NARROW = 100  # a ratio of values within which powers of ten would give too few ticks
 _MARGIN = 0.08  # of the range of the points, on each side
 
 _KOREAN_FONTS = (
@@ -67,15 +68,19 @@ def tick_labels(names: Iterable[str]) -> list[str]:
     return [n if len(n) <= 20 else f"{n[:11]}…{n[-8:]}" for n in map(printable, names)]
 
 
-def logarithmic(ax: Any, axis: str, values: np.ndarray) -> float:
-    """Make an axis logarithmic. If values reach zero it is linear up to the size returned."""
+def logarithmic(ax: Any, axis: str, values: np.ndarray) -> None:
+    """Make an axis logarithmic. If the values reach zero, it is linear near zero."""
     rescaled, sizes = getattr(ax, f"set_{axis}scale"), abs(values[values != 0])
     if values.min() > 0 or not len(sizes):
         rescaled("log" if len(sizes) else "linear")
-        return 0
+        if len(sizes) and sizes.max() < _NARROW * sizes.min():
+            own = getattr(ax, f"{axis}axis")
+            own.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
+            own.set_major_formatter("{x:g}")
+            own.set_minor_formatter(NullFormatter())
+        return
     least = 10 ** np.floor(np.log10(sizes.min()))
     rescaled("symlog", linthresh=least, linscale=0.5)
-    return least
 
 
 def rescale(ax: Any, xscale: str | None, yscale: str | None) -> None:

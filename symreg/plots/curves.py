@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,7 @@ _MOST_PANELS = 12
 _MOST_SQUARES = 60
 _MOST_ERROR_BARS = 300
 _MOST_TICKS = 30
-_MOST_CURVES = 18
+_MARKERS, _DASHES = "os^Dvp", ("-", "--", ":")
 _BANDS = {"confidence": 0.3, "prediction": 0.12}  # and how opaque each is
 
 
@@ -40,10 +39,10 @@ def fit(scene: Scene, ax: Any) -> list[Any]:
         return density.fit(scene, ax)
     scene.require("fit", scene.rows and problem.inputs, "data, and a model with an input")
     numeric = [source for source in problem.inputs if source not in levels]
-    if len(numeric) == len(levels) == 1:
+    is_grouped = problem.grouping or problem.compact
+    if len(numeric) == 1 and (len(levels) == 1 or is_grouped):
         [ax] = panels(ax)
-        is_few = len(*levels.values()) <= len(COLOURS)
-        (_groups if is_few else _many_groups)(scene, ax, numeric[0], *levels)
+        _groups(scene, ax, numeric[0])
         return [ax]
     shown = problem.inputs[:_MOST_PANELS]
     axes = panels(ax, len(shown))
@@ -192,48 +191,54 @@ def _curve(scene: Scene, ax: Any, source: str) -> None:
     _keep_to_data(ax, y)
 
 
-def _groups(scene: Scene, ax: Any, source: str, category: str) -> None:
-    names, index = dict(scene.problem.levels)[category], scene.level_of_rows(category)
+def _groups(scene: Scene, ax: Any, source: str) -> None:
+    """A curve for each level, or each combination of levels. Only a few have room for bands."""
+    scene, total = _of_some_levels(scene)
+    levels = dict(scene.problem.levels)
+    places = np.array([scene.level_of_rows(category) for category in levels]).T
+    cells, index = np.unique(places, axis=0, return_inverse=True)
+    chosen, total = _spread(len(cells)), max(total, len(cells))
     x, grid = scene.block[_place(scene, source)], _axis(scene, ax, source)
+    is_few = total <= len(COLOURS)
     keys: list[Any] = []
-    for k, (level, colour, marker) in enumerate(zip(names, COLOURS, "os^Dvp", strict=False)):
+    labels: list[str] = []
+    for place, k in enumerate(chosen):
+        cell = {name: levels[name][j] for name, j in zip(levels, cells[k], strict=True)}
+        turn, colour = place // len(COLOURS), COLOURS[place % len(COLOURS)]
+        marker, dashes = _MARKERS[place if is_few else turn], _DASHES[turn]
         style = {"color": colour, "marker": marker, "label": None}
-        _observations(scene, ax, x, scene.observed, index == k, **style)
-        _line(scene, ax, {source: grid, category: level}, grid, colour)
-        keys.append(Line2D([], [], color=colour, marker=marker))
+        _observations(scene, ax, x, scene.observed, index.ravel() == k, **style)
+        if is_few:
+            _line(scene, ax, {source: grid, **cell}, grid, colour)
+        else:
+            mean = scene.fit.band(_varied(scene, {source: grid, **cell}))[0]
+            ax.plot(grid, mean, color=colour, linestyle=dashes, linewidth=1.2)
+        keys.append(Line2D([], [], color=colour, marker=marker, linestyle=dashes))
+        labels.append(", ".join(tick_labels(cell.values())))
     _keep_to_data(ax, scene.observed)
     bands = {key: band for band, key in zip(*ax.get_legend_handles_labels(), strict=True)}
     keys += [Patch(color=INK, alpha=band.get_alpha(), lw=0) for band in bands.values()]
-    title = "\n".join(filter(None, [scene.sample_note, printable(category)]))
-    ax.legend(keys, [*tick_labels(names), *bands], title=title, frameon=False, fontsize="small")
+    shown = say("groups.shown", shown=str(len(chosen)), levels=f"{total:,}")
+    notes = scene.sample_note, phrase(shown, scene.lang) * (len(chosen) < total)
+    title = "\n".join(filter(None, [*notes, ", ".join(map(printable, levels))]))
+    beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "x-small"}
+    where = {"fontsize": "small"} if is_few else beside
+    ax.legend(keys, [*labels, *bands], title=title, frameon=False, **where)
 
 
-def _many_groups(scene: Scene, ax: Any, source: str, category: str) -> None:
-    """Curves without their bands. Of very many levels, some are drawn, with all their rows."""
-    names = dict(scene.problem.levels)[category]
-    chosen = np.unique(np.linspace(0, len(names) - 1, _MOST_CURVES).round().astype(int))
-    if scene.is_sample and scene.problem.grouping and scene.rows:
-        block = scene.rows.load()
-        rows = from_block([values[np.isin(block[0], chosen)] for values in block])
-        scene = replace(scene, rows=rows, known=scene.fit)
-    index, x = scene.level_of_rows(category), scene.block[_place(scene, source)]
-    grid, keys = _axis(scene, ax, source), []
-    styles = zip(chosen, cycle(COLOURS), (m for m in "os^D" for _ in COLOURS), strict=False)
-    for k, colour, marker in styles:
-        _observations(
-            scene, ax, x, scene.observed, index == k, color=colour, marker=marker, label=None
-        )
-        mean = scene.fit.band(_varied(scene, {source: grid, category: names[k]}))[0]
-        dashes = ("-", "--", ":", "-.")["os^D".index(marker)]
-        ax.plot(grid, mean, color=colour, linestyle=dashes, linewidth=1.2)
-        keys.append(Line2D([], [], color=colour, marker=marker, linestyle=dashes, ms=4))
-    _keep_to_data(ax, scene.observed)
-    shown = say("groups.shown", shown=str(len(chosen)), levels=f"{len(names):,}")
-    notes = scene.sample_note, len(chosen) < len(names) and phrase(shown, scene.lang)
-    title = "\n".join(filter(None, [*notes, printable(category)]))
-    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
-    labels = tick_labels(names[k] for k in chosen)
-    ax.legend(keys, labels, title=title, fontsize="x-small", title_fontsize="small", **place)
+def _spread(count: int) -> np.ndarray:
+    """The places of the groups that are drawn."""
+    return np.unique(np.linspace(0, count - 1, len(COLOURS) * len(_DASHES)).round().astype(int))
+
+
+def _of_some_levels(scene: Scene) -> tuple[Scene, int]:
+    """With the rows of the levels that are drawn, of which a sample would hold few. Also, how many
+    levels there are to choose from."""
+    if not (scene.rows and (grouping := scene.problem.grouping)):
+        return scene, 0
+    block, count = scene.rows.load(), len(grouping.levels)
+    rows = from_block([values[np.isin(block[0], _spread(count))] for values in block])
+    return replace(scene, rows=rows, known=scene.fit), count
 
 
 def _levels(scene: Scene, ax: Any, source: str) -> None:

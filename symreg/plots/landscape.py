@@ -104,11 +104,17 @@ def _draw(scene: Scene, ax: Any, mesh: list[Any], run: Outcome) -> None:
         margin = 0.05 * (high - low)
         ax.set(ylabel=scene.words("loss"), ylim=(low - margin, high + margin))
     ax.set(xlabel=scene.parameter(0), xlim=(grids[0].min(), grids[0].max()))
+    for k, (low, high) in scene.settings.bounds.items():
+        shade, first, last = (ax.axvspan, ax.axhspan)[k], grids[k].min(), grids[k].max()
+        for start, end in ((first, low), (high, last)):
+            if start < end:
+                shade(start, end, facecolor="#ffffffb0", edgecolor="grey", hatch="/", linewidth=0.8)
     _mark(scene, ax, path, best, loss)
 
 
 def _mark(scene: Scene, ax: Any, path: np.ndarray, best: Any, loss: Any) -> None:
-    is_local = scene.settings.start and loss.min() < scene.fit.loss - 0.01 * abs(scene.fit.loss)
+    is_free = scene.settings.start and not scene.fit.outcome.at_bounds
+    is_local = is_free and loss.min() < scene.fit.loss - 0.01 * abs(scene.fit.loss)
     star = scene.words("local" if is_local else "minimum")
     # Joining every step of a long zigzag would paint the contours over.
     ax.plot(*path[:, :_JOINED], ".-", color=RED, lw=0.9, ms=4, label=scene.words("descent"))
