@@ -1,16 +1,18 @@
 """Curves with shared parameters and parameters for each level: are they found, and at what cost?"""
 
-import sys
 import time
 import warnings
+from contextlib import suppress
+from statistics import median
 
 import numpy as np
 
 import symreg
+from benchmarks.timing import Result
 
 DOSES = np.r_[0, np.geomspace(1e-9, 1e-4, 11)]
-# The model, its inputs, the range of each parameter, and the noise. A name in `model` that is
-# followed by [g] is drawn for each level. A range of one sign is drawn on a logarithmic scale.
+# The model, its inputs, the range of each parameter, and the noise. A name that is followed by
+# [g] is drawn for each level. Every range is drawn on a logarithmic scale.
 CURVES = {
     "Michaelis-Menten": (
         "y = V[g]*x/(K[g] + x)",
@@ -70,25 +72,23 @@ def simulated(name, levels, seed):
     return model, {"g": labels[g], "x": x, "y": y}, truth
 
 
-def main(tables=5):
+def case(name, levels, tables=5):
     """A table counts as found if the fit is as good as the one from the true values."""
-    warnings.simplefilter("ignore", symreg.NotConverged)
-    print("| Curve | Levels | Found | Seconds | As one curve |\n|---|--:|--:|--:|--:|")
-    for name in CURVES:
-        for levels in (3, 25, 1000):
-            found, own, pooled = 0, [], []
-            for seed in range(tables):
-                model, data, truth = simulated(name, levels, seed)
-                start = time.process_time()
-                fit = symreg.fit(model, data)
-                own.append(time.process_time() - start)
-                symreg.fit(model.replace("[g]", ""), data)
-                pooled.append(time.process_time() - start - own[-1])
-                best = symreg.fit(model, data, start=truth)
-                found += fit.converged and fit.loss <= best.loss * (1 + 1e-8)
-            times = f"{np.median(own):.2f} | {np.median(pooled):.2f}"
-            print(f"| {name} | {levels:,} | {found} of {tables} | {times} |", flush=True)
+    found, own, pooled = 0, [], []
+    for seed in range(tables):
+        model, data, truth = simulated(name, levels, seed)
+        start = time.process_time()
+        fit = symreg.fit(model, data)
+        own.append(time.process_time() - start)
+        with suppress(symreg.MathError):
+            symreg.fit(model.replace("[g]", ""), data)
+        pooled.append(time.process_time() - start - own[-1])
+        best = symreg.fit(model, data, start=truth)
+        found += fit.converged and fit.loss <= best.loss * (1 + 1e-8)
+    peer, note = "the same rows as one curve", f"found {found} of {tables}"
+    return Result(f"{name}, {levels:,} levels", median(own), peer, median(pooled), note=note)
 
 
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+def run():
+    with warnings.catch_warnings(action="ignore", category=symreg.NotConverged):
+        return [case(name, levels) for name in CURVES for levels in (3, 25, 1000)]

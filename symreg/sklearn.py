@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from symreg.api.fit import Bound, fit
-from symreg.api.model import Model, Names, Values, mentions
+from symreg.api.model import Model, mentions
+from symreg.api.options import Names, Values
 from symreg.core import tree as t
 from symreg.core.errors import DataError, MathError, ModelError
 from symreg.core.function_table import FUNCTION_NAMES

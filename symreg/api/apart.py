@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from symreg.api.model import Model, mentions, with_options
+from symreg.core import tree as t
 from symreg.core.errors import DataError, OptionError, SymregError, quote
+from symreg.core.grammar import sides
 from symreg.core.roles import Roles
+from symreg.core.statements import parse_model
 from symreg.data import Table, open_table
 from symreg.data.levels import tables_by_level
 from symreg.fitting import Fit
@@ -30,7 +33,8 @@ def fit_apart(
     reading.pop("summary_rows", None)
     table = open_table(data, mentions=(*mentions(model), by := by.strip("`")), **reading)
     column = Roles(table, None, None, ()).source(by)
-    tables, dropped = tables_by_level(table, column)
+    has_dot = any(t.Dots() in t.walk(side) for side in sides(parse_model(model.text)))
+    tables, dropped = tables_by_level(table, column, hidden=has_dot)
     if not tables:
         raise DataError(f"the column {quote(column)} has no values.")
     results: dict[str, Fit | str] = {}

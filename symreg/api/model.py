@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 import sympy as sp
 
 from symreg.api.memory import remembered
+from symreg.api.options import Lists, Names, Values, read_lists, read_names, read_shape, read_values
 from symreg.core import functions as fn
 from symreg.core import tree as t
 from symreg.core.arrays.gathering import gathered
@@ -19,7 +19,7 @@ from symreg.core.arrays.reading import has_arrays
 from symreg.core.distributions import BERNOULLI
 from symreg.core.errors import ModelError, OptionError, SymregError, quote
 from symreg.core.grammar import Formula, as_equation, as_in_nls, sides
-from symreg.core.lexicon import LETTER, fold
+from symreg.core.lexicon import fold
 from symreg.core.likelihood.laws import Choices
 from symreg.core.losses import parse_loss
 from symreg.core.problem import Column, Problem, Schema
@@ -30,9 +30,6 @@ from symreg.core.statements import parse_model
 if TYPE_CHECKING:
     from symreg.data import Rows
 
-Names = str | Iterable[str] | None
-Values = Mapping[str, float | str | Fraction] | Iterable[tuple[str, Fraction]] | None
-Lists = Mapping[str, str | int | Iterable[str | int]] | None
 
 _MODEL_OPTIONS = ("loss", "inputs", "params", "set", "shape", "columns", *Choices._fields)
 
@@ -90,10 +87,12 @@ class Model:
         parse_model(text)
         if loss is not None:
             parse_loss(loss)
-        vars(self).update(text=text, loss_text=loss, values=_values(set))
-        vars(self).update(listed_inputs=_names(inputs), listed_params=_names(params))
-        shapes = tuple((name, _shape(name, sizes)) for name, sizes in _lists(shape, "shape"))
-        vars(self).update(shapes=shapes, columns=_lists(columns, "columns"))
+        vars(self).update(text=text, loss_text=loss, values=read_values(set))
+        vars(self).update(listed_inputs=read_names(inputs), listed_params=read_names(params))
+        shapes = tuple(
+            (name, read_shape(name, sizes)) for name, sizes in read_lists(shape, "shape")
+        )
+        vars(self).update(shapes=shapes, columns=read_lists(columns, "columns"))
         vars(self).update(choices=Choices(family, link, event, errors))
         for option, value in self.choices._asdict().items():
             if not isinstance(value, str | None):
@@ -129,8 +128,8 @@ class Model:
     def _with(self, **options: Any) -> Model:
         """With other options. Those that go by name are added to its own."""
         own = self.options()
-        options["set"] = dict(_values(options.get("set")))
-        options |= {key: dict(_lists(options.get(key), key)) for key in ("shape", "columns")}
+        options["set"] = dict(read_values(options.get("set")))
+        options |= {key: dict(read_lists(options.get(key), key)) for key in ("shape", "columns")}
         merged = {key: own[key] | options[key] for key in ("set", "shape", "columns")}
         return Model(self.text, **(own | options | merged))
 
@@ -244,7 +243,7 @@ def with_outcomes(problem: Problem, outcomes: tuple[str, ...]) -> Problem:
 
 def listed_columns(problem: Problem, model: object, inputs: Names) -> tuple[str, ...]:
     """The columns that --inputs names, in its order."""
-    listed = _names(inputs) or (model.listed_inputs if isinstance(model, Model) else ()) or ()
+    listed = read_names(inputs) or (model.listed_inputs if isinstance(model, Model) else ()) or ()
     sources = {fold(text): c.source for c in problem.columns for text in (c.name.text, c.source)}
     return t.unique(sources[fold(name)] for name in listed if fold(name) in sources)
 
@@ -290,7 +289,7 @@ def _with_constants(model: Model, data: Any, reading: dict[str, Any]) -> tuple[P
     arrays = {name: values for name, values in given.items() if values.size > 1}
     numbers = {name: values.item() for name, values in given.items() if name not in arrays}
     shapes = {name: tuple(n for n in values.shape if n > 1) for name, values in arrays.items()}
-    values = dict(_values(numbers)) | dict(model.values)
+    values = dict(read_values(numbers)) | dict(model.values)
 
     def read(params: Iterable[str] | None) -> Problem:
         return resolve(
@@ -351,57 +350,6 @@ _remembered = lru_cache(maxsize=128)(_resolved)
 def _shared(problem: Problem) -> Problem:
     """Equal problems are one object, so that its derivatives are worked out once."""
     return problem
-
-
-def _names(listed: Names) -> tuple[str, ...] | None:
-    if listed is None:
-        return None
-    items = listed.split(",") if isinstance(listed, str) else listed
-    return tuple(str(item).strip().strip("`") for item in items if str(item).strip())
-
-
-def _lists(given: Lists, option: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
-    """Each name's items, from a sequence or from text with commas."""
-    if not isinstance(given, Mapping | None):
-        example = '{"W": "k,p"}' if option == "shape" else '{"x": ["area", "age"]}'
-        raise OptionError(f"{option} takes a mapping, such as {example}.")
-    found = []
-    for name, items in (given or {}).items():
-        if not (listed := _names(items if isinstance(items, Iterable) else str(items))):  # type: ignore[arg-type]
-            raise OptionError(f"--{option} gives nothing for {quote(str(name))}.")
-        found.append((str(name), listed))
-    return tuple(found)
-
-
-def _shape(name: str, sizes: tuple[str, ...]) -> tuple[str | int, ...]:
-    """A letter or a number for each axis. An axis of size 1 is none."""
-    if len(sizes) > 2 or not all(
-        re.fullmatch("[1-9][0-9]{0,8}", s) or LETTER.fullmatch(s) for s in sizes
-    ):
-        raise OptionError(
-            f"--shape gives {quote(name)} {quote(','.join(sizes))}. "
-            "It takes one or two sizes, each a letter or a whole number above 0, as in W=k,3."
-        )
-    return tuple(int(size) if size.isdigit() else size for size in sizes if size != "1")
-
-
-def _values(given: Values) -> tuple[tuple[str, Fraction], ...]:
-    try:
-        pairs = dict(given or {})
-    except (TypeError, ValueError):
-        raise OptionError('set takes a mapping, such as {"lambda": 3}.') from None
-    return tuple((str(name), exact(str(name), value)) for name, value in pairs.items())
-
-
-def exact(name: str, value: object) -> Fraction:
-    """The number as written: 0.1 is one tenth."""
-    try:
-        text = str(value)
-        if "/" not in text and not 1e-300 < abs(float(text)) < 1e300:
-            return Fraction(0) if float(text) == 0 else Fraction("out of range")
-        return Fraction(text)
-    except (ValueError, ZeroDivisionError):
-        raise OptionError(f"--set gives {quote(name)} {quote(text)}, which is no number.") from None
 
 
 def _ordinary(expr: Any, problem: Problem) -> Any:

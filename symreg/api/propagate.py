@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from symreg.api.model import exact
+from symreg.api.options import exact
 from symreg.core import tree as t
 from symreg.core.errors import MathError, OptionError, quote, suggestion
 from symreg.core.notation import choose_notation

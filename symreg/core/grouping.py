@@ -1,5 +1,6 @@
 """Parameters with a value for each level of one column, each kept as a single symbol."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -11,6 +12,12 @@ LEVEL = t.Name("`level`", row=True)  # its column holds each row's place among t
 
 def level_key(name: str, level: str) -> str:
     return f"{name}[{level}]".replace("`", "'")
+
+
+def indexed(tree: t.Node, columns: Mapping[str, str]) -> t.Node:
+    """With Vm[state] in the place of Vm."""
+    named = (name for name in t.names(tree) if name.text in columns)
+    return t.substitute(tree, {n: t.Name(level_key(n.text, columns[n.text])) for n in named})
 
 
 @dataclass(frozen=True)

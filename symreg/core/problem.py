@@ -18,15 +18,16 @@ from symreg.core.arrays.algebra import holds_array, is_array, is_constant, shape
 from symreg.core.errors import ModelError, OptionError, quote, suggestion
 from symreg.core.family import P
 from symreg.core.functions import Absolute, Larger, RowSum, Signum, Smaller, UnitStep, real
-from symreg.core.grouping import Grouping, level_key
+from symreg.core.grouping import Grouping, indexed
 from symreg.core.lexicon import fold
 from symreg.core.likelihood.laws import Likelihood
-from symreg.core.limits import MAX_WRITTEN_OUT
 from symreg.core.statements import Definitions
 from symreg.core.symbolic import name_of, symbol, to_sympy
 from symreg.core.text import to_text
+from symreg.core.wrappers import unwrapped
 
 T = TypeVar("T")
+_LISTED = 6  # of the keys of many levels, in a message
 
 # No user can type these: a backtick cannot stand inside a name.
 RESIDUAL = t.Name("`residual`", row=True)
@@ -168,22 +169,17 @@ class Problem:
         priors = self.likelihood.priors if self.likelihood else ()
         statements = self.statements
         if self.grouping:  # there is no definition to say which column it is
-            statements = tuple(map(self.with_level_index, statements))
+            statements = tuple(indexed(tree, self.level_index) for tree in statements)
         return "; ".join(map(to_text, (*statements, *(law.statement for law in priors))))
 
-    def with_level_index(self, tree: t.Node) -> t.Node:
-        """With Vm[state] in the place of Vm."""
-        indicators = {column.name: column.source for column in self.columns if column.level}
-        sources = {
-            name.text: indicators[part]
-            for name, body in self.definitions
-            for part in t.names(body)
-            if part in indicators
-        }
-        if self.grouping:
-            sources |= dict.fromkeys(self.grouping.varying, self.grouping.source)
-        named = (name for name in t.names(tree) if name.text in sources)
-        return t.substitute(tree, {n: t.Name(level_key(n.text, sources[n.text])) for n in named})
+    @cached_property
+    def level_index(self) -> dict[str, str]:
+        """The column of each name that has a value for each level: state, for Vm[state]."""
+        marked = {column.name: column.source for column in self.columns if column.level}
+        uses = ((name.text, part) for name, body in self.definitions for part in t.names(body))
+        found = {name: marked[part] for name, part in uses if part in marked}
+        own = self.grouping
+        return found | dict.fromkeys(own.varying, own.source) if own else found
 
     @property
     def statements(self) -> tuple[t.Node, ...]:
@@ -330,7 +326,7 @@ class Problem:
     @cached_property
     def unwrapped(self) -> Problem:
         """Without any increasing function around the loss: sqrt(mse) is least where mse is."""
-        inner = _unwrapped(self.objective) if self.prediction else None
+        inner = unwrapped(self.objective) if self.prediction else None
         return replace(self, objective=inner) if inner else self
 
     def require_numbers(self) -> None:
@@ -371,9 +367,8 @@ class Problem:
 
     @property
     def parameter_list(self) -> str:
-        return ", ".join(map(quote, self.keys[:MAX_WRITTEN_OUT])) + ", .." * bool(
-            self.keys[MAX_WRITTEN_OUT:]
-        )
+        shown = self.keys[:_LISTED] if self.grouping else self.keys
+        return ", ".join(map(quote, shown)) + " and more" * (shown != self.keys)
 
 
 def _shaped_as(name: t.Name, response: t.Node | None) -> t.Name:
@@ -386,24 +381,3 @@ def is_norm(tree: t.Node) -> bool:
         case t.Call("sqrt", (inner,)) if not any(name.row for name in t.names(inner)):
             return bool(t.names(inner)) and bool(to_sympy(inner).is_nonnegative)
     return False
-
-
-def _unwrapped(tree: t.Node) -> t.Node | None:
-    def constant(part: t.Node) -> bool:
-        return not t.names(part)
-
-    def positive(part: t.Node) -> bool:
-        return constant(part) and bool(to_sympy(part).is_positive)
-
-    match tree:
-        case t.Call("sqrt" | "log" | "ln" | "log10" | "log2", (inner,)):
-            return _unwrapped(inner) or inner
-        case t.Pow(inner, power) if positive(power) and positive(1 - power):
-            return _unwrapped(inner) or inner
-        case t.Div(inner, factor) if positive(factor):
-            return _unwrapped(inner)
-        case t.Mul(parts) | t.Add(parts):
-            idle = positive if isinstance(tree, t.Mul) else constant
-            rest = [part for part in parts if not idle(part)]
-            return _unwrapped(rest[0]) if len(rest) == 1 else None
-    return None

@@ -15,12 +15,16 @@ from symreg.data.source import Local
 from symreg.data.table import Table
 
 
-def tables_by_level(table: Table, column: str) -> tuple[dict[str, Table], int]:
-    """They are held in memory, with the rows' own numbers. Also, how many rows have no level."""
+def tables_by_level(table: Table, column: str, hidden: bool) -> tuple[dict[str, Table], int]:
+    """They are held in memory, with the rows' own numbers. Also, how many rows have no level.
+
+    If `hidden`, they lack the column itself, so that the dot of a formula leaves it out.
+    """
+    names = tuple("" if hidden and name == column else name for name in table.source.names)
     levels = table.levels(column) or table.levels(column, force=True) or ()
     sorter = _Sorter(table, column, levels)
     *sizes, unsorted = (sum(len(b.rows) for b in batches) for batches in sorter.read(Wanted()))
-    parts = (_Level(table.label, table.source.names, n, sorter, k) for k, n in enumerate(sizes))
+    parts = (_Level(table.label, names, n, sorter, k) for k, n in enumerate(sizes))
     tables = (Table(Local(table.label, [part], True, table.vectors)) for part in parts)
     return dict(zip(levels, tables, strict=True)), unsorted
 

@@ -7,6 +7,7 @@ from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_constant
 from symreg.core.arrays.forward import name_for
 from symreg.core.function_table import COMPARISONS, FUNCTIONS
+from symreg.core.grouping import indexed
 from symreg.core.likelihood.laws import Likelihood, is_square
 from symreg.core.notation import Notation, choose_notation, free_letter, stem
 from symreg.core.problem import Problem
@@ -39,7 +40,7 @@ def _shortened(tree: t.Node) -> t.Node:
 
 def equation(problem: Problem) -> t.Node:
     """The model in one line, with the middle of a very long sum left out."""
-    model = problem.with_level_index(problem.statements[-1])
+    model = indexed(problem.statements[-1], problem.level_index)
     return without_indices(_shortened(model)) if problem.response else model
 
 

@@ -16,6 +16,7 @@ _AIM, _ENOUGH = 1e-14, 1e-8
 _FIRST_DAMPING, _MOST_DAMPING = 1e-3, 1e10
 _RISE, _FALL = 8, 6  # of a damping, after a step that fails and after one that succeeds
 _IDLE = 8  # steps in a row that gain nothing
+_IDLE_EFFECT = 1e-16  # of a parameter's squared effect on a typical level
 _RISES = 1e-6  # of what its curvature promises: at a minimum the loss rises by at least this
 
 
@@ -101,7 +102,7 @@ class Newton:
         layout = self.loss.layout
         terms, free, noise = self._local(run.table)
         whole = arrow(layout, terms.curvature, free)
-        unit = self.resolution(run.values)
+        unit, was_free = self.resolution(run.values), free.copy()
         _, falls, shared_fall = whole.step(terms.gradient)
         is_falling = ~np.isfinite(run.values) | ~(falls <= _ENOUGH * unit + noise)
         if not self.loss.is_squares:  # a slope also vanishes on the way to a certain outcome
@@ -111,4 +112,10 @@ class Newton:
             is_inside = (falls > 0) & (self.clip(probe) == probe).all(axis=1)
             is_falling |= is_inside & (self.loss.values(probe) < run.values + _RISES * unit)
         is_settled = shared_fall <= _ENOUGH * unit + noise.sum()
-        return Verdict(whole.is_flat, is_falling, whole.is_shared_flat, not is_settled)
+        # A level with an amplitude of zero has slopes by its other parameters only from rounding.
+        sizes = np.maximum(abs(run.table), np.median(abs(run.table), axis=0))[:, layout.own]
+        effects = np.einsum("gaa->ga", terms.curvature)[:, layout.own] * sizes**2
+        is_idle = (effects < _IDLE_EFFECT * np.median(effects, axis=0)) & was_free[:, layout.own]
+        return Verdict(
+            whole.is_flat | is_idle.any(axis=1), is_falling, whole.is_shared_flat, not is_settled
+        )

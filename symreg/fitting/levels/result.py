@@ -24,6 +24,8 @@ from symreg.fitting.outcome import Outcome
 from symreg.fitting.questions.influence import Influence, influential_rows
 from symreg.fitting.report.result import Fit
 
+_BENT = 16  # times the usual level's mean square
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LevelFit(Fit):
@@ -116,4 +118,8 @@ class LevelFit(Fit):
         inverse = (roots @ roots.transpose(0, 2, 1))[loss.codes]
         leverage = np.minimum(np.einsum("nab,nab->n", inverse, rows.curvature), MOST_LEVERAGE)
         shifts = np.einsum("nab,nb->na", inverse, rows.gradient) / (1 - leverage)[:, None]
-        return np.nan_to_num(abs(shifts) / loss.layout.table(errors)[loss.codes]).max(axis=1)
+        moved = np.nan_to_num(abs(shifts) / loss.layout.table(errors)[loss.codes]).max(axis=1)
+        # A curve that bends all the way to a wild value leaves it no residual, but others large.
+        losses = loss.by_level(rows.value) / loss.counts
+        is_bent = loss.is_squares & (losses > _BENT * np.median(losses))
+        return np.where((leverage == MOST_LEVERAGE) & is_bent[loss.codes], np.inf, moved)
