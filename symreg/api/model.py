@@ -320,10 +320,9 @@ def mentions(model: Model) -> tuple[str, ...]:
 def _resolved(model: Model, schema: Schema | None, compact: bool = False) -> Problem:
     listed = (model.listed_inputs, model.listed_params)
     values, shapes, columns = dict(model.values), dict(model.shapes), dict(model.columns)
-    text, loss = model.text, model.loss_text
+    read = partial(resolve, model.text, model.loss_text, *listed, values, schema)
     try:
-        keyed = values, schema, shapes, columns
-        return _shared(resolve(text, loss, *listed, *keyed, model.choices, compact))
+        return _shared(read(shapes, columns, model.choices, compact))
     except (ModelError, OptionError) as error:
         if not _is_for_nls(model, schema):
             raise

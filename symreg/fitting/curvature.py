@@ -56,7 +56,7 @@ class Chain:
         """
         first, *others = contract(*self.factors(theta, block))
         if self.problem.grouping:
-            return layout_of(self.problem).jacobian(first, block)  # type: ignore[return-value]
+            return layout_of(self.problem).jacobian(first, block)
         return np.hstack([first, *others]).T if others else first.T
 
     def root(self, theta: np.ndarray, rows: Rows) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from matplotlib.lines import Line2D
@@ -27,7 +27,8 @@ _MOST_PANELS = 12
 _MOST_SQUARES = 60
 _MOST_ERROR_BARS = 300
 _MOST_TICKS = 30
-_MARKERS, _DASHES = "os^Dvp", ("-", "--", ":")
+_MARKERS = "os^Dvp"
+_DASHES: Final = ("-", "--", ":")
 _BANDS = {"confidence": 0.3, "prediction": 0.12}  # and how opaque each is
 
 
@@ -137,7 +138,8 @@ def _axis(scene: Scene, ax: Any, source: str) -> np.ndarray:
     if scene.xscale == "log" or (spans_decades and not scene.xscale):
         logarithmic(ax, "x", x)
     scale = ax.xaxis.get_transform()
-    return scale.inverted().transform(np.linspace(*scale.transform([x.min(), x.max()]), 400))
+    low, high = scale.transform([x.min(), x.max()])
+    return scale.inverted().transform(np.linspace(low, high, 400))
 
 
 def _adjusted(scene: Scene, source: str, values: Any) -> np.ndarray:

@@ -89,4 +89,4 @@ def _inverse_roots(
     values, vectors = np.linalg.eigh(scaled + ~free[:, :, None] * np.eye(free.shape[1]))
     damped = np.maximum(abs(values), DEPENDENT) + np.reshape(damping, (-1, 1))
     roots = (free / lengths)[:, :, None] * vectors / np.sqrt(damped)[:, None, :]
-    return roots, (values <= DEPENDENT).any(axis=1)
+    return roots, values.min(axis=1, initial=1) <= DEPENDENT

@@ -63,7 +63,7 @@ def expected(problem: Problem) -> Chain | None:
     problem = pooled(problem)
     if not problem.likelihood:
         square = problem.analysis.square
-        return square and curvature.gauss_newton(problem, square)
+        return curvature.gauss_newton(problem, square) if square else None
     record = form.record_of(problem)
     if problem.likelihood.event or not record.information:
         return None

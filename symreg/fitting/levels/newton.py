@@ -76,10 +76,10 @@ class Newton:
         while steps < limit and idle < _IDLE and (apart or np.isfinite(values).all()):
             terms, free, noise = self._local(table)
             free[:, layout.shared] &= not apart
-            step, *falls = arrow(layout, terms.curvature, free, damping, common).step(
-                terms.gradient
-            )
-            steps, fall = steps + 1, falls[0].sum() + falls[1]
+            step, own_falls, shared_fall = arrow(
+                layout, terms.curvature, free, damping, common
+            ).step(terms.gradient)
+            steps, fall = steps + 1, own_falls.sum() + shared_fall
             if fall <= _AIM * self.resolution(values) and not apart:
                 break
             trial, kept = self.clip(table + step), table.copy()

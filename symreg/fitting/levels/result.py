@@ -94,7 +94,7 @@ class LevelFit(Fit):
         factor = self.uncertainty.factor
         if factor is None or len(self.theta) > MAX_PARAMETERS:
             return None
-        return (factor @ factor.T).toarray()  # type: ignore[attr-defined]
+        return (factor @ factor.T).toarray()
 
     @cached_property
     def parameter_correlation(self) -> np.ndarray | None:

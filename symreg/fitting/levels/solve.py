@@ -1,7 +1,7 @@
 """The minimum over the shared parameters and those of each level, with no start values.
 
 The search for one curve runs on all the rows as one group, and on a few levels alone. Every level
-then tries each result, and the levels that fit worst are searched again.
+then tries each result, and those of other levels. The levels that fit worst are searched again.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ Minimise = Callable[[Problem, Rows, Settings], Outcome]
 _STEPS, _TRIAL_STEPS, _SEARCH_STEPS = 500, 8, 100
 _POOLED_ROWS = 2000
 _SEEDS = 3  # levels that are searched alone at first
+_DONORS, _ROUNDS = 32, 5  # levels whose values the others try, and how often they are drawn
 _PATIENCE = 3  # levels that are searched again without a gain
 _MOST_SEARCHED = 60
 _GAIN = 1e-3  # squared standard errors: more than an unfinished run explains
@@ -107,8 +108,7 @@ class _Search:
             self.from_seeds(shared, seeds) for shared in (seeds[0], _central(seeds[1:] or seeds))
         ]
         run = newton.run(min(runs, key=lambda each: each.loss).table, self.limit)
-        typical = run.table[np.linspace(0, len(run.table) - 1, _SEEDS + 1).astype(int)]
-        return self.revisited(self.improved(run, self.best_of(run, [*seeds, *typical])))
+        return self.revisited(self.borrowed(self.improved(run, self.best_of(run, seeds))))
 
     def filled(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(self.given), values, self.given)
@@ -164,6 +164,19 @@ class _Search:
             better = tried.values < run.values - margin
             table = np.where(better[:, None], tried.table, run.table)
             run = Run(table, np.where(better, tried.values, run.values), run.steps)
+        return run
+
+    def borrowed(self, run: Run) -> Run:
+        """Each level tries the values of the other level that suit it best, while any gains."""
+        rng, loss, levels = np.random.default_rng(0), self.newton.loss, len(run.table)
+        for _ in range(_ROUNDS):
+            donors = rng.permutation(levels)[:_DONORS]
+            values = np.array([loss.values(np.tile(run.table[k], (levels, 1))) for k in donors])
+            values[np.arange(len(donors)), donors] = np.inf
+            found = self.best_of(run, [run.table[donors[values.argmin(axis=0)]]])
+            if not found.loss < run.loss:
+                break
+            run = self.improved(run, found)
         return run
 
     def improved(self, run: Run, other: Run) -> Run:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MOST_REFITTED = 5  # rows
 _SUSPECT = 0.5  # standard errors: one Newton step may tell only half of a row's effect
 _WILD = 4  # standard deviations of the other rows
+_WILD_IN_LEVELS = 10  # among thousands of rows, some pass 4 by chance
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _without(fit: Estimates, rest: Rows) -> Outcome | None:
 
 def _is_wild(fit: Estimates, refit: Outcome) -> bool:
     unit = 1 / 2 if fit.problem.likelihood else abs(refit.loss) / (fit.n - len(fit.theta))
-    return fit.loss - refit.loss > _WILD**2 * unit
+    return fit.loss - refit.loss > (_WILD_IN_LEVELS if fit.problem.grouping else _WILD) ** 2 * unit
 
 
 def _squares(problem: Problem) -> sp.Expr | None:

@@ -110,7 +110,8 @@ class Fits(Printable, Mapping[str, Fit]):
         )
         yield Heading(say("against.heading"))
         yield Paragraph((say("against.other", model=opening.equation(first.other.problem)),))
-        yield Table((self.column, *aics, name, "p")[: len(rows[0])], rows)
+        header: tuple[Inline, ...] = (self.column, *aics, name, "p")
+        yield Table(header[: len(rows[0])], rows)
 
 
 def _failed(message: str) -> dict[str, Any]:
