@@ -39,8 +39,7 @@ _TILE_ROWS, _FEWEST_TILE_ROWS, _TILE_CELLS = 16_384, 4096, 2**18
 _FEWEST_SHARED, _MOST_SHARED = 6, 64  # tiles, and terms, of a pass that threads share
 _SEARCHABLE = 16  # terms; with so few, a link that may give several minima is left to the search
 _LOG_CONCAVE = ("probit", "cloglog")  # links that give one maximum at most
-_NARROW = 8  # entries of a vector, which are too few for BLAS to run along
-_FEW_TERMS = 16  # with no more, BLAS is quicker at a whole product than at its triangle
+_FEW_TERMS = 16  # too few for BLAS to run along, or to gain by working out only a triangle
 
 Precision = type[np.floating]  # of the information
 
@@ -68,7 +67,9 @@ class Slab:
 
     @cached_property
     def tiles(self) -> list[Slab]:
-        size = min(_TILE_ROWS, max(_TILE_CELLS // sum(map(len, self.parts)), _FEWEST_TILE_ROWS))
+        # Temporaries as large as the table would be asked of the system anew on every pass.
+        most = min(_TILE_ROWS, max(self.count // 2, _FEWEST_TILE_ROWS * 2))
+        size = min(most, max(_TILE_CELLS // sum(map(len, self.parts)), _FEWEST_TILE_ROWS))
         size = -(-self.count // -(-self.count // size))  # all alike
         return [self.taken(slice(start, start + size)) for start in range(0, self.count, size)]
 
@@ -198,8 +199,7 @@ class Glm:
     def slab(self, block: Block) -> Slab:
         """A wide vector stays where it is. The other terms are copied side by side."""
         design, parts = self.design, []
-        narrow = _FEW_TERMS - 1 if len(block[0]) <= _TILE_ROWS else _NARROW
-        for is_wide, terms in groupby(design.terms(block), lambda term: term.shape[1] > narrow):
+        for is_wide, terms in groupby(design.terms(block), lambda term: term.shape[1] >= _FEW_TERMS):
             turned = [values.T for values in terms]
             parts += turned if is_wide else [_stacked(turned)]
         offset = None
@@ -259,7 +259,12 @@ def added(left: list[np.ndarray], right: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _stacked(parts: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(parts, out=np.empty((sum(map(len, parts)), parts[0].shape[1])))
+    """A vector is read once for each of its entries, so it is turned a few rows at a time."""
+    found = np.empty((sum(map(len, parts)), count := parts[0].shape[1]))
+    step = count if len(found) == len(parts) else _FEWEST_TILE_ROWS
+    for rows in (slice(start, start + step) for start in range(0, count, step)):
+        np.concatenate([part[:, rows] for part in parts], out=found[:, rows])
+    return found
 
 
 @lru_cache(maxsize=32)
