@@ -36,6 +36,7 @@ def lambdified(
     """A NumPy function of the names, whose last axis runs over the n rows."""
     total = sp.Function("total")
     plain = {symbol(name): sp.Symbol(f"v{k}", real=True) for k, name in enumerate(names)}
+    columns = {plain[symbol(name)] for name in names if name.row}
     long: dict[sp.Expr, sp.Symbol] = {}
 
     def shortened(expr: sp.Expr) -> sp.Expr:
@@ -45,7 +46,14 @@ def lambdified(
         return expr if args == expr.args else expr.func(*args)
 
     def spelt(expr: sp.Expr) -> sp.Expr:
-        return standard(expr.xreplace(plain)).replace(RowSum, total)
+        return standard(expr.xreplace(plain)).replace(RowSum, summed)
+
+    def summed(body: sp.Expr) -> sp.Expr:
+        """With a column set apart, so that the entries share the rest."""
+        factor = next((f for f in body.args if f in columns), None) if body.is_Mul else None
+        if factor is None:
+            return total(body)
+        return total(sp.Mul(*(f for f in body.args if f != factor)), factor)
 
     plain[N] = sp.S(n)
     exprs = [spelt(shortened(expr)) for expr in exprs]
@@ -80,7 +88,11 @@ def lambdified(
     )
 
 
-def _total(n: int, terms: np.ndarray) -> np.ndarray:
+def _total(n: int, terms: np.ndarray, column: np.ndarray | None = None) -> np.ndarray:
+    if column is not None:
+        if np.shape(terms) == np.shape(column) == (n,):
+            return terms[None] @ column
+        terms = terms * column
     if np.shape(terms)[-1:] != (n,):
         terms = terms + np.zeros(n)
     return np.add.reduce(terms, axis=-1, dtype=float, keepdims=True)
@@ -110,7 +122,7 @@ def gradient_on(problem: Problem, block: Sequence[np.ndarray]) -> Gradient:
     beside = [np.where(column == 0, 1e-100, column) for column in block]
 
     def gradient(theta: np.ndarray) -> np.ndarray:
-        found = np.hstack(function(*theta, *block)).astype(float)
+        found = np.concatenate(function(*theta, *block), axis=None, dtype=float)
         # At x = 0 a term such as exp(-k/x)/x is only a limit.
         return np.hstack(function(*theta, *beside)) if np.isnan(found).any() else found
 

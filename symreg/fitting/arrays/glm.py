@@ -199,7 +199,9 @@ class Glm:
     def slab(self, block: Block) -> Slab:
         """A wide vector stays where it is. The other terms are copied side by side."""
         design, parts = self.design, []
-        for is_wide, terms in groupby(design.terms(block), lambda term: term.shape[1] >= _FEW_TERMS):
+        for is_wide, terms in groupby(
+            design.terms(block), lambda term: term.shape[1] >= _FEW_TERMS
+        ):
             turned = [values.T for values in terms]
             parts += turned if is_wide else [_stacked(turned)]
         offset = None

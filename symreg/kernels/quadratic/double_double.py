@@ -64,6 +64,18 @@ class DoubleDouble:
         first = self.high / other.high
         return DoubleDouble.add(first, (self - other * DoubleDouble(first, 0.0)).high / other.high)
 
+    def less_outer(self, left: DoubleDouble, right: DoubleDouble) -> DoubleDouble:
+        """self - left·rightᵀ. BLAS forms the products of halves, the larger two without error."""
+        (a, b), (c, d) = _halves(-left.high), _halves(right.high)
+        lefts, rights = np.array([a, b, -left.high, -left.low]).T, [d, c, d, right.low, right.high]
+        across = np.array(rights)
+        total, lost = two_sum(self.high, np.multiply.outer(a, c))
+        total, more = two_sum(total, lefts[:, :2] @ across[:2])
+        lost += more
+        lost += self.low
+        lost += lefts[:, 1:] @ across[2:]
+        return DoubleDouble.add(total, lost)
+
     def sum(self, axis: int) -> DoubleDouble:
         parts = map(DoubleDouble, np.moveaxis(self.high, axis, 0), np.moveaxis(self.low, axis, 0))
         return sum(parts, DoubleDouble(0.0, 0.0))
@@ -81,6 +93,13 @@ def _halves(a: Any) -> tuple[Any, Any]:
     scaled = a * (2.0**27 + 1)
     top = scaled - (scaled - a)
     return top, a - top
+
+
+def less_outer(matrix: Precise, left: Any, right: Any) -> Precise:
+    """matrix - left·rightᵀ"""
+    if isinstance(matrix, DoubleDouble):
+        return matrix.less_outer(left, right)
+    return matrix - left[:, None] * right
 
 
 def rounded(values: Precise | Sequence[Fraction]) -> np.ndarray:

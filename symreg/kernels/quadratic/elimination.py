@@ -18,6 +18,7 @@ from symreg.core.text import to_text
 from symreg.kernels.quadratic.double_double import (
     DoubleDouble,
     Precise,
+    less_outer,
     noise,
     rounded,
     shortened,
@@ -31,7 +32,7 @@ ROUNDING = 1e-29
 SPANNED = 1e-24  # of Σ1², what is left if shares written to 12 digits add up to 1
 INVOLVED = 1e-9  # a term with less of a dependence than this is in it only by rounding
 LONGEST = 1200  # bits: fractions grow with each pivot, and longer ones are rounded
-_BAND = 12_000  # entries that are updated together, so that they stay in the cache
+_BAND = 16_000  # entries that are updated together, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,10 @@ def _subtract_multiples(work: Precise, k: int, row: Precise) -> None:
     step = max(_BAND // len(row), 1)
     for start in range(0, k, step):
         band = slice(start, min(start + step, k))
-        work[band, k + 1 :] = work[band, k + 1 :] - work[band, k : k + 1] * row
+        work[band, k + 1 :] = less_outer(work[band, k + 1 :], work[band, k], row)
     for start in range(k + 1, len(work), step):
         band = slice(start, start + step)
-        work[band, start:] = work[band, start:] - work[k, band][:, None] * row[start - k - 1 :]
+        work[band, start:] = less_outer(work[band, start:], work[k, band], row[start - k - 1 :])
 
 
 def constant_combination(sums: Sums, terms: Form) -> np.ndarray | None:
