@@ -27,12 +27,17 @@ def holds_categories(column: Cells) -> bool | None:
         return True
     counts = np.bincount(column.codes, minlength=1)
     given = (k for k in np.flatnonzero(counts).tolist() if not cells.is_missing(column.values[k]))
-    votes = [
-        (-1 if cells.is_measurement(column.values[k]) else 1, counts[k])
-        for k in islice(given, _VOTERS)
-    ]
+    voters = list(islice(given, _VOTERS))
+    amounts = {k for k in voters if cells.is_measurement(column.values[k])}
+    if len(amounts) < len(voters) and all(_is_a_bound(column.values[k]) for k in amounts):
+        return True  # the open ends of brackets such as <25, 25-35 and >35
+    votes = [(-1 if k in amounts else 1, counts[k]) for k in voters]
     margins = sum(vote for vote, _ in votes), sum(vote * rows for vote, rows in votes)
     return bool(min(margins) > 0) if votes else None
+
+
+def _is_a_bound(cell: object) -> bool:
+    return str(cell).lstrip().startswith(tuple("<>≤≥"))
 
 
 def as_coded(column: Cells) -> Coded:

@@ -73,6 +73,7 @@ def _outcome(fit: Estimates) -> Iterator[Inline]:
         if (
             not fit.problem.has_arrays
             and fit.problem.linear
+            and fit.problem.input_columns
             and fit.problem.analysis.is_probability
         ):
             yield say("fit.unsquashed")

@@ -258,3 +258,9 @@ def test_the_robust_errors_of_three_classes_are_near_the_jackknifes():
     whole = fitted(np.arange(60), errors="robust")
     moves = [fitted(np.delete(np.arange(60), k)).params["x"] - whole.params["x"] for k in range(60)]
     assert whole.stderr["x"] == pytest.approx(np.linalg.norm(moves, axis=0), rel=0.05)
+
+
+def test_brackets_with_open_ends_are_categories():
+    data = {"age": ["<25", "25-35", ">35"] * 2, "y": [1, 2, 4, 2, 3, 8]}
+    rates = symreg.fit("y ~ age", data, family="poisson")
+    assert rates.params["age[T.>35]"] == pytest.approx(np.log(12 / 5))
