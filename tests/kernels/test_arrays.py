@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 import symreg
 from symreg.api.model import prepare
-from symreg.kernels import kernel
+from symreg.kernels import bind_block, kernel
 from tests.kernels.array_models import CASES, TARGETS, N, X, Y
 
 
@@ -131,6 +131,8 @@ def test_a_long_multinomial_formula_is_softmax_regression():
     ("model", "x"),
     [
         ("{a}*x^h/(K^h + x^h)", [0, 0.5, 7]),
+        ("K*(1 - exp(-{a}*x))^h", [0, 0.5, 7]),
+        ("{a}*(1 - exp(-K*x))^h", [0, 0.5, 7]),
         ("log(exp({a}*x)/(exp(x*{a}) + exp(h*K*x)))", [-800, 1, 800]),
     ],
 )
@@ -141,3 +143,17 @@ def test_an_inner_product_keeps_a_form_safe_at_its_edge(model, x):
     theta = list(point.values())
     for ours, wanted in zip(array.derivatives(theta, 2), scalar.derivatives(theta, 2), strict=True):
         assert_allclose(ours, wanted, equal_nan=False)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_row_that_the_data_hold_at_zero_adds_nothing_to_the_derivatives(compiled):
+    data = {"x": [0, 0.5, 7], "u": [2, 3, 4], "v": np.ones((3, 2)), "y": [0, 2, 3]}
+    for model, size in (("y = a*u*(1 - exp(-k*x))^c", 3), ("y = (a @ v)*u*(1 - exp(-k*x))^c", 4)):
+        problem, rows = prepare(model, data)
+        whole, rest = (
+            bind_block(problem, [column[first:] for column in rows.load()], compiled=compiled)
+            for first in (0, 1)
+        )
+        pairs = zip(*(b.derivatives([0.7] * size, 2) for b in (whole, rest)), strict=True)
+        for ours, wanted in pairs:
+            assert_allclose(ours, wanted, equal_nan=False)

@@ -68,9 +68,18 @@ class Limits:
         for zero in sorted(product, key=_turn) if growing else ():
             beaten = [f for f in factors if f != zero and _growth(f) and self._prevails(zero, f)]
             if beaten and zero in factors:
-                factors = [f for f in factors if f != zero and f not in beaten]
-                factors.append(reduce(_times, beaten, zero))
+                zeros = self._beside(zero, factors, beaten)
+                factors = [f for f in factors if f not in zeros and f not in beaten]
+                factors.append(reduce(_times, beaten, sp.Mul(*zeros)))
         return sp.Mul(*factors)
+
+    def _beside(
+        self, zero: sp.Expr, factors: Sequence[sp.Expr], beaten: Sequence[sp.Expr]
+    ) -> list[sp.Expr]:
+        """In u·x/√(k·x), either input may be the one that vanishes, so they prevail together."""
+        inputs = [f for f in factors if _is_data(f) and self._labels.isdisjoint(f.free_symbols)]
+        rivals = [f for f in inputs if all(self._prevails(f, other) for other in beaten)]
+        return rivals if zero in rivals else [zero]
 
     def _prevails(self, zero: sp.Expr, other: sp.Expr) -> bool:
         base, k = power(other)
