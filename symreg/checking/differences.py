@@ -16,6 +16,9 @@ from symreg.core import tree as t
 from symreg.core.problem import Problem
 from symreg.data import Block
 from symreg.kernels import bind_block
+from symreg.kernels.arrays.wide import with_vectors
+from symreg.kernels.interpreter import Interpreted
+from symreg.kernels.programs import program_of
 
 ONE_BY_ONE = {1: 24, 2: 10}  # the most parameters, by the derivative's order
 DIRECTIONS = 6
@@ -54,7 +57,10 @@ def _compared(problem: Problem, case: Case, order: Literal[1, 2]) -> Comparison:
     def compiled(at: Case) -> np.ndarray:
         return np.asarray(bind_block(problem, at.block).derivatives(at.theta, order)[order])
 
-    ours, scale = compiled(case), case.sensitivity(compiled)
+    found, scale = [compiled(case)], case.sensitivity(compiled)
+    if order == 1 and with_vectors(problem):  # whose loops do not read the derived gradient
+        derived = Interpreted(program_of(problem, 1), case.block, len(case.block[0]))
+        found.append(derived.run(case.theta)[1])
     size = len(problem.theta)
     steps = [
         t.Name(f"`step {k}`") for k in range(size if size <= ONE_BY_ONE[order] else DIRECTIONS)
@@ -77,16 +83,17 @@ def _compared(problem: Problem, case: Case, order: Literal[1, 2]) -> Comparison:
     }
     point = point.moved({**values, **{step: [0] for step in steps}})
     directions = speeds * (groups == np.arange(len(steps))[:, None])
-    ours, scale = (
-        directions @ u @ directions.T if order == 2 else directions @ u for u in (ours, scale)
+    *found, scale = (
+        directions @ u @ directions.T if order == 2 else directions @ u for u in (*found, scale)
     )
 
     errors, allowed = np.zeros(len(steps)), np.zeros(len(steps))
     for place in combinations_with_replacement(range(len(steps)), order):
         truth = float(point(t.Partial(loss, tuple(steps[k] for k in place))))
         unit = abs(truth) if abs(truth) > 1e-50 else scale[place] or 1.0
+        error = np.max([abs(ours[place] - truth) for ours in found])
         for k in place:
-            errors[k] = np.maximum(errors[k], abs(ours[place] - truth) / unit)
+            errors[k] = np.maximum(errors[k], error / unit)
             allowed[k] = max(allowed[k], 1e4 * EPSILON * max(1, scale[place] / unit))
     method = "gradient" if order == 1 else "hessian"
     return Comparison(method, None, errors[groups], allowed[groups], independent=True)
