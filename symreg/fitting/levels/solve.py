@@ -23,7 +23,7 @@ Minimise = Callable[[Problem, Rows, Settings], Outcome]
 _STEPS, _TRIAL_STEPS, _SEARCH_STEPS = 500, 8, 100
 _POOLED_ROWS = 2000
 _SEEDS = 3  # levels that are searched alone at first
-_DONORS, _ROUNDS = 32, 5  # levels whose values the others try, and how often they are drawn
+_DONORS, _ROUNDS = 32, 12  # levels whose values the others try, and how often they are drawn
 _PATIENCE = 3  # levels that are searched again without a gain
 _MOST_SEARCHED = 60
 _GAIN = 1e-3  # squared standard errors: more than an unfinished run explains
@@ -107,8 +107,11 @@ class _Search:
         runs = [
             self.from_seeds(shared, seeds) for shared in (seeds[0], _central(seeds[1:] or seeds))
         ]
-        run = newton.run(min(runs, key=lambda each: each.loss).table, self.limit)
-        return self.revisited(self.borrowed(self.improved(run, self.best_of(run, seeds))))
+        run = min(runs, key=lambda each: each.loss)
+        run = self.borrowed(self.improved(run, self.best_of(run, seeds)))
+        run = self.revisited(newton.run(run.table, min(self.limit, _SEARCH_STEPS)))
+        last = newton.run(run.table, self.limit)
+        return last._replace(steps=min(run.steps + last.steps, self.limit))
 
     def filled(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(self.given), values, self.given)
@@ -152,7 +155,11 @@ class _Search:
     def from_seeds(self, shared: np.ndarray, seeds: list[np.ndarray]) -> Run:
         table = self.newton.clip(self.filled(shared))
         run = self.best_of(Run(table, self.newton.loss.values(table)), seeds)
-        return self.newton.run(run.table, min(self.limit, 2 * _TRIAL_STEPS))
+        return self.briefly(run.table)
+
+    def briefly(self, table: np.ndarray) -> Run:
+        """A level in the wrong valley may crawl for ever, so the runs of the search are short."""
+        return self.newton.run(table, min(self.limit, 2 * _TRIAL_STEPS))
 
     def best_of(self, run: Run, curves: list[np.ndarray]) -> Run:
         """Each level tries each curve's values of its own parameters, and keeps the best."""
@@ -170,7 +177,8 @@ class _Search:
         """Each level tries the values of the other level that suit it best, while any gains."""
         rng, loss, levels = np.random.default_rng(0), self.newton.loss, len(run.table)
         for _ in range(_ROUNDS):
-            donors = rng.permutation(levels)[:_DONORS]
+            sound = np.argsort(run.values / loss.counts)[: max(levels // 2, _DONORS)]
+            donors = rng.permutation(sound)[:_DONORS]
             values = np.array([loss.values(np.tile(run.table[k], (levels, 1))) for k in donors])
             values[np.arange(len(donors)), donors] = np.inf
             found = self.best_of(run, [run.table[donors[values.argmin(axis=0)]]])
@@ -180,7 +188,7 @@ class _Search:
         return run
 
     def improved(self, run: Run, other: Run) -> Run:
-        return self.newton.run(other.table, self.limit) if other.loss < run.loss else run
+        return self.briefly(other.table) if other.loss < run.loss else run
 
     def revisited(self, run: Run) -> Run:
         """Search the levels that have no minimum yet or fit worst, for as long as that helps."""
