@@ -14,10 +14,12 @@ import numpy as np
 
 from symreg.api.against import comparison
 from symreg.api.apart import fit_apart
-from symreg.api.model import Model, Options, listed_columns, prepare
-from symreg.core.errors import OptionError, quote
+from symreg.api.model import Model, Options, listed_columns, prepare, with_options
+from symreg.core.errors import ModelError, OptionError, quote
 from symreg.core.problem import Problem
 from symreg.core.quantities import Quantity, Report, known_names, read_quantities
+from symreg.core.statements import parse_model
+from symreg.core.tree import Node
 from symreg.document.blocks import Block
 from symreg.fitting import Fit, Settings, fit_problem
 from symreg.fitting.arrays.entries import entries_of
@@ -68,6 +70,8 @@ def fit(  # type: ignore[misc]
     checked_level(level)
     if intervals not in ("wald", "profile"):
         raise OptionError(f"--intervals takes wald or profile, not {quote(str(intervals))}.")
+    if data is None and by is None:
+        _refuse_unread(with_options(model, options)[0])
     chosen = Settings(method, rate=rate, epochs=epochs, batch_size=batch_size)
     by_levels = partial(suits, settings=chosen)
     is_plain = intervals == "wald" and split is None and folds is None
@@ -107,6 +111,16 @@ def fit(  # type: ignore[misc]
     if not found.converged:
         warnings.warn(shortfall(found), NotConverged, stacklevel=2)
     return found
+
+
+def _refuse_unread(model: Model) -> None:
+    """If an equation's names cannot be told apart, it is the data that are missing."""
+    if not isinstance(parse_model(model.text), Node):
+        try:
+            model.resolve()
+        except ModelError as error:
+            hint = "fitting needs data. Give a file after the model."
+            raise ModelError(f"{hint} Without one, {error}") from None
 
 
 def shortfall(result: Fit | Fits) -> str:
