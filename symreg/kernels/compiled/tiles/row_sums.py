@@ -31,6 +31,7 @@ class RowSum(Function):
         self._sizes = {self._down: -(-height // -(-height // most)), self._across: _ACROSS}
         # The longer axis is the outer one, so the side that is read again and again is small.
         blocked = sorted(self._sizes, key=lambda k: -self._counts[k])
+        self._inner = blocked[-1]
         plain = [k for k in range(step.rank) if k not in self._sizes]
         loops, self.swap = [*plain, *blocked], _symmetry(step)
         # Of a symmetric sum, it takes the entries where one loop is no less than an outer one.
@@ -80,7 +81,8 @@ class RowSum(Function):
     def _added(self, total: Vector, indices: Indices, rows: Rows) -> Vector:
         pairs = list(zip(self.step.args, self.step.at, strict=True))
         for arg, at in pairs:
-            if arg.name == "data":
+            if arg.name == "data" and self._inner not in at and self._counts[self._inner] > 1:
+                # A product of matrices leaves memory idle, so the next tile is fetched meanwhile.
                 place = self.plan.places[arg]
                 here = self.address(place, [indices.get(k, START) for k in at], rows)
                 self.prefetch(self.at(here, place.panel * self.plan.tile), 2)
