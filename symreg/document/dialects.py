@@ -8,10 +8,15 @@ from html import escape
 from rich.cells import cell_len
 
 from symreg.core.errors import printable
-from symreg.document.boxes import FRACTION, NESTED, TALL, Box
+from symreg.document.boxes import FRACTION, NESTED, TALL, Box, Run, breakable, join, lines, width
 from symreg.document.escapes import latex_symbol, latex_words, text_width
 
 THIN = "\u2009"  # the space before a function's name
+IN_PRODUCT = 3  # the penalty of a break between factors
+_WRAPPED_MATRIX = (
+    28  # ems; the entries of a wider one take several lines, to stay legible on a phone
+)
+_SHORT_ENTRY = 7  # ems, which are never broken
 
 
 class Dialect:
@@ -45,6 +50,12 @@ class Dialect:
         if text := {" ": " ", THIN: r"\,", ",": ", ", "/": "/"}.get(sign):
             return Box(text, 0.1 if sign == " " else 0.4)
         return Box(f" {latex_symbol(sign).strip()} ", 0.75 if sign == "·" else 1.35)
+
+    def with_times(self, line: Run, times: str) -> Run:
+        """A line that starts in the middle of a product says so with a sign."""
+        gaps = [self.operator(gap).text for gap in (" ", THIN, "·")]
+        sign = breakable(self.operator(times), IN_PRODUCT)
+        return [sign, *line[1:]] if line and line[0].text in gaps else line
 
     def fences(self, fence: str, height: int) -> tuple[Box, Box]:
         size = ("", r"\big", r"\Big", r"\Big")[height]
@@ -92,6 +103,10 @@ class Dialect:
 
     def root(self, inner: Box) -> Box:
         return Box(rf"\sqrt{{{inner.text.strip()}}}", inner.width + 1.1, inner.height)
+
+    def entry(self, run: Run, columns: int) -> Box:
+        """One entry of a matrix."""
+        return join(run)
 
     def matrix(self, rows: list[list[Box]]) -> Box:
         body = r" \\ ".join(" & ".join(cell.text.strip() for cell in row) for row in rows)
@@ -177,6 +192,14 @@ class MathML(Dialect):
     def root(self, inner: Box) -> Box:
         return replace(super().root(inner), text=_element("msqrt", inner))
 
+    def entry(self, run: Run, columns: int) -> Box:
+        limit = max(_WRAPPED_MATRIX / columns, _SHORT_ENTRY)
+        rows = [self.with_times(line, "·") for line in lines(run, limit)]
+        if len(rows) == 1:
+            return join(run)
+        text = f'<mrow class="entry">{_table([[join(row)] for row in rows])}</mrow>'
+        return Box(text, max(map(width, rows)), TALL)
+
     def matrix(self, rows: list[list[Box]]) -> Box:
         text = f"<mrow><mo>(</mo>{_table(rows)}<mo>)</mo></mrow>"
         return replace(super().matrix(rows), text=text)
@@ -194,8 +217,8 @@ def _element(tag: str, *parts: Box | None) -> str:
 
 
 def _table(rows: list[list[Box]]) -> str:
-    lines = ("".join(_element("mtd", cell) for cell in row) for row in rows)
-    return f"<mtable>{''.join(f'<mtr>{line}</mtr>' for line in lines)}</mtable>"
+    cells = ("".join(_element("mtd", cell) for cell in row) for row in rows)
+    return f"<mtable>{''.join(f'<mtr>{row}</mtr>' for row in cells)}</mtable>"
 
 
 _LOWERED = dict(zip("0123456789ijklm,ₛₜᵤᵥ", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘ,ₛₜᵤᵥ", strict=True))

@@ -22,7 +22,8 @@ _COMMANDS = {letter: name for name, letter in GREEK.items()} | {
 _LOOKALIKES = dict(zip("−ΑΒΕΖΗΙΚΜΝΟΡΤΥΧο", "-ABEZHIKMNOPTYXo", strict=True))
 KOREAN = re.compile("[\u3131-\u318e\u4e00-\u9fff\uac00-\ud7a3]")
 _TEXT = (
-    rf"(?:[A-Za-z0-9 .,:;!?'\"()\[\]/=+*@\-À-ÖØ-öø-ÿĀ-ĥĨ-ķĹ-ľŁ-ňŊ-ťŨ-ž°–—‘’“”…]|{KOREAN.pattern})+"
+    rf"(?:[A-Za-z0-9 .,:;!?'\"()\[\]/=+*@\-À-ÖØ-öø-ÿĀ-ĥĨ-ķĹ-ľŁ-ňŊ-ťŨ-žȘ-ț°–—‘’“”…"
+    rf"„‚«»‹›¿¡€£¥₩¢‰§¶©®™†‡•¼½¾÷]|{KOREAN.pattern})+"
 )
 
 

@@ -18,9 +18,14 @@ def as_exercise(blocks: Sequence[b.Block]) -> tuple[b.Block, ...]:
             sheet.append(block)
             continue
         number += 1
-        label = b.Paragraph((b.say("page.exercise", number=str(number)),))
-        sheet += [label, blanked]
-        solutions += [label, block]
+        label = b.say("page.exercise", number=str(number))
+        # The sentence before a formula leads into it, so the label comes before both.
+        if isinstance(lead := sheet[-1], b.Paragraph):
+            sheet[-1] = b.Paragraph((label, *lead.sentences))
+        else:
+            sheet.append(b.Paragraph((label,)))
+        sheet.append(blanked)
+        solutions += [b.Paragraph((label,)), block]
     heading = b.Heading(b.say("page.solutions"), on_new_page=True)
     return (*sheet, heading, *solutions) if solutions else tuple(blocks)
 

@@ -101,8 +101,8 @@ class _Setter:
         return breakable(self.dialect.operator(sign), penalty)
 
     def listed(self, args: tuple[t.Node, ...]) -> Run:
-        runs = [[self.sign(",", 2), *self.run(arg, CASES)] for arg in args]
-        return [box for run in runs for box in run][1:]
+        comma = [self.dialect.operator(","), Box("", 0, penalty=2)]  # a line may end with it
+        return [box for arg in args for box in (*comma, *self.run(arg, CASES))][len(comma) :]
 
     def set(self, tree: t.Node) -> tuple[Run, int]:
         d = self.dialect
@@ -161,7 +161,7 @@ class _Setter:
             case t.Partial():
                 return self.partial(tree)
             case t.Matrix(entries, size):
-                cells = [self.small(e) for e in entries]
+                cells = [d.entry(replace(self, inline=True).run(e), size) for e in entries]
                 return [d.matrix([cells[k : k + size] for k in range(0, len(cells), size)])], ATOM
             case t.Relation(left, right, sign):
                 return [*self.run(left), self.sign(sign, 0), *self.run(right, CASES)], SUM

@@ -25,6 +25,7 @@ _NARROWEST_PAGE = 11  # a phone, in the ems of a title
 _CELL_PADDING = 1.4
 _STACKED_TABLES = {"wide": 27, "wider": 62}  # on a phone, and on any screen
 _FEWEST_IN_CONTENTS = 6  # sections
+_VERDICTS = {mark: verdict for verdict, mark in MARKS.items() if mark}
 _FORMULA_AND_STOP = re.compile(r"<math(?:(?!</math>).)*</math>[,.:;)]+")
 
 
@@ -52,6 +53,11 @@ class Cell(Writer):
     def escape(self, text: str) -> str:
         return escape(printable(text))
 
+    def inline(self, item: b.Inline) -> str:
+        written = super().inline(item)
+        verdict = isinstance(item, str) and _VERDICTS.get(item)
+        return f'<span class="{verdict}">{written}</span>' if verdict else written
+
     def math(self, tree: t.Node) -> str:
         return self.math_elements(self.boxes(tree, inline=True), display=False)
 
@@ -59,7 +65,7 @@ class Cell(Writer):
         """Groups within groups, so that the browser wraps between terms before it wraps in one."""
         parts = parts_of(run, _UNBROKEN_WIDTH)
         if len(parts) == 1:
-            style, whole = ' displaystyle="true"' * display, join(self.with_times(run, "·"))
+            style, whole = ' displaystyle="true"' * display, join(MATHML.with_times(run, "·"))
             return f"<math{style}{_fitted(whole.width)}>{whole.text}</math>" if run else ""
         groups = (self.math_elements(part, display) for part in parts)
         return "".join(f'<span class="group">{group}</span>' for group in groups)

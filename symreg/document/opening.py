@@ -53,11 +53,16 @@ def reading(problem: Problem, rows_used: int | None = None, dropped: int = 0) ->
     ]
     response = {c.source for c in problem.columns if c.name in t.names(problem.response or t.COUNT)}
     sources = t.unique(column.source for column in problem.columns)
+    shown: dict[str, Inline] = {source: source for source in sources} | {
+        c.source: say("opening.keyed", name=without_indices(c.name), term=c.source)
+        for c in problem.columns
+        if c.name.text != c.source and c.level is None and not (c.name.shape or c.codes)
+    }
     lists: dict[str, list[Inline]] = {
         "parameters": unknowns,
-        "inputs": list(problem.inputs),
-        "response": [source for source in sources if source in response],
-        "columns": [s for s in sources if s not in response and s not in problem.inputs],
+        "inputs": [shown[source] for source in problem.inputs],
+        "response": [shown[source] for source in sources if source in response],
+        "columns": [shown[s] for s in sources if s not in response and s not in problem.inputs],
         "constants": list(problem.constants),
         "fixed": [t.Relation(t.Name(key), t.decimal(value)) for key, value in problem.fixed],
     }

@@ -14,14 +14,13 @@ from symreg.core.steps import Ref, Step
 from symreg.document import blocks as b
 from symreg.document.boxes import Run, breakable, join, lines, width
 from symreg.document.catalogue import catalogue
-from symreg.document.dialects import LATEX, THIN, Dialect
+from symreg.document.dialects import LATEX, Dialect
 from symreg.document.formula import typeset
 
 MARKS = {"proved": "✓", "tested": "(✓)", "given": "", "false": "✗", None: ""}
 
 AT_RELATION = 0  # the penalty of a break before = or <
 AT_FIRST_RELATION = -3  # cheaper, where a long left side gets lines of its own
-IN_PRODUCT = 3
 
 Store = Callable[[b.Figure], str]  # keeps a figure somewhere, and returns its address
 
@@ -144,13 +143,7 @@ class Writer(ABC):
         return join(self.boxes(tree, inline)).text.strip()
 
     def break_lines(self, run: Run, limit: float) -> list[Run]:
-        return [self.with_times(line, "×") for line in lines(run, limit)]
-
-    def with_times(self, line: Run, times: str) -> Run:
-        """A line that starts in the middle of a product says so with a sign."""
-        gaps = [self.dialect.operator(gap).text for gap in (" ", THIN, "·")]
-        sign = breakable(self.dialect.operator(times), IN_PRODUCT)
-        return [sign, *line[1:]] if line and line[0].text in gaps else line
+        return [self.dialect.with_times(line, "×") for line in lines(run, limit)]
 
     def split_steps(self, steps: Sequence[Step]) -> list[SplitStep]:
         found: list[SplitStep] = []

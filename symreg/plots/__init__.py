@@ -94,13 +94,14 @@ def figures_for(fit: Fit, lang: str, topics: Collection[str] = ()) -> dict[str, 
     descent = "descent" if "descent" in topics else "end"
     # A page that solves exactly and goes on to other topics has no use for a picture of descent.
     descends = "descent" in topics or not topics or not problem.is_quadratic
+    searches = bool(fit.rows) and not problem.is_quadratic  # so "data" tells of the search
     has_rates = "descent" in topics and few and problem.is_quadratic
     figures = [
         ("fit", "data", bool(problem.inputs or problem.likelihood)),
         ("residuals", "data", bool(problem.squares) and fit.n > 10),
         ("likelihood", "likelihood", scene.is_one_curve and scene.has_one_sigma),
         ("correlation", "correlation", len(problem.inputs) > 1 and not problem.levels),
-        ("contour", descent, few and descends),
+        ("contour", "data" if searches and descent == "end" else descent, few and descends),
         ("rates", "descent", has_rates and scene.condition < HOPELESS_CONDITION),
     ]
     for kind, chapter, suits in figures:

@@ -1,5 +1,7 @@
 """The lecturer's controls."""
 
+import re
+
 import pytest
 
 import symreg
@@ -58,3 +60,19 @@ def test_qr_is_a_topic_of_its_own():
 
 def test_full_detail_centres_the_sums():
     assert "= Σ xᵢ yᵢ − ȳ Σ xᵢ − x̄ Σ yᵢ + n x̄ ȳ" in str(symreg.derive(LINE, detail="full"))
+
+
+def test_the_page_says_which_column_each_letter_stands_for():
+    data = {"cups": DATA["x"], "score": DATA["y"]}
+    page = str(symreg.derive(LINE, data, columns={"x": "cups", "y": "score"}))
+    assert "Inputs: x (cups). Response: y (score)." in page
+
+
+def test_the_label_of_an_exercise_does_not_split_a_sentence():
+    sheet = str(symreg.derive(LINE, exercise=True)).split("Solutions")[0]
+    assert re.search(r"Exercise \d\. Provided that", sheet)
+
+
+def test_the_path_of_a_search_stands_with_its_result_and_before_the_topics():
+    found = outline(symreg.derive("y = a*exp(k*x)", DATA, topic="newton"))
+    assert found.index("fit") < found.index("contour") < found.index("newton")

@@ -163,8 +163,12 @@ def compiled(folder, name, engine="pdflatex"):
 def test_every_engine_prints_accented_names(tmp_path, engine):
     if not shutil.which(engine):
         pytest.skip(f"needs {engine}")
-    symreg.derive("größe = m*łączny + b", inputs="łączny").save(tmp_path / "page.tex")
+    title = "„a“ «b» € £ ¥ ₩ ‰ § © ½"
+    page = symreg.derive("größe = m*łączny + `b (€)`", inputs="łączny", title=title)
+    page.save(tmp_path / "page.tex")
     text, _ = compiled(tmp_path, "page", engine)
+    assert title.replace(" ", "") in text.replace(" ", "")
+    assert "U+" not in text
     assert "größe" in text
     assert "łączny" in text
 
@@ -180,3 +184,15 @@ def test_a_fragment_fits_a_slide(tmp_path):
     text, log = compiled(tmp_path, "talk")
     assert "Set the gradient to zero" in text
     assert r"Overfull \hbox" not in log
+
+
+def test_no_line_of_a_formula_starts_with_a_comma():
+    names = ["petal length (cm)", "sepal width (cm)"]
+    page = symreg.derive("y = a*`{}` + b*`{}`".format(*names), inputs=names).render("html")
+    assert '<mo form="infix">,</mo></math>' in page
+    assert not re.search('<math[^>]*><mo form="infix">,', page)
+
+
+def test_a_wrong_line_stands_out_in_html():
+    report = symreg.check("y = m*x", gradient={"m": "2*sum(x*(y - m*x))"})
+    assert '<span class="false">✗</span>' in report.render("html")

@@ -215,3 +215,18 @@ def test_the_page_follows_a_dark_theme(visit, line):
     assert page.evaluate("getComputedStyle(document.querySelector('p')).color") == (
         "rgb(255, 255, 255)"
     )
+
+
+def test_a_matrix_of_long_names_stays_legible_on_a_phone(visit):
+    page = visit(symreg.derive("y ~ `petal length (cm)` + `sepal width (cm)`"), width=375)
+    sizes = "all => all.map(math => parseFloat(getComputedStyle(math).fontSize))"
+    assert min(page.locator("math:has(mtable)").evaluate_all(sizes)) >= 8
+    assert page.evaluate(LAYOUT_FAULTS) == []
+
+
+def test_print_has_the_folds_that_the_reader_opened_and_no_others(visit):
+    page = visit(symreg.derive("y = a*exp(-k*x)/(1 + c*x)"))
+    page.locator("summary").first.click()
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    page.emulate_media(media="print")
+    assert page.locator("details:visible").count() == 1 < page.locator("details").count()

@@ -9,6 +9,3 @@ for (const button of document.querySelectorAll("button.copy")) {
     }
   });
 }
-addEventListener("beforeprint", () => {
-  for (const fold of document.querySelectorAll("details")) fold.open = true;
-});
