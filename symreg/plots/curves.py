@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any, Final
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.lines import Line2D
@@ -28,7 +28,7 @@ _MOST_SQUARES = 60
 _MOST_ERROR_BARS = 300
 _MOST_TICKS = 30
 _MARKERS = "os^Dvp"
-_DASHES: Final = ("-", "--", ":")
+_DASHES: tuple[Literal["-", "--", ":"], ...] = ("-", "--", ":")
 _BANDS = {"confidence": 0.3, "prediction": 0.12}  # and how opaque each is
 
 
