@@ -95,6 +95,22 @@ def test_the_statistics_survive_the_data_being_overwritten():
     assert fit.statistics.log_likelihood == pytest.approx(peer.llf)
 
 
+@pytest.mark.parametrize("link", ["Probit", "CLogLog"])
+@pytest.mark.parametrize("far", [1, 200])
+def test_shares_of_trials_under_other_links_match_statsmodels(link, far):
+    rng = np.random.default_rng(5)
+    x, total = np.r_[rng.normal(size=60), -far], rng.integers(3, 30, 61)
+    dead = rng.binomial(total, 1 / (1 + np.exp(-x)))
+    family = sm.families.Binomial(getattr(sm.families.links, link)())
+    kept = slice(None if far == 1 else -1)  # so far out, a row with no deaths tells nothing
+    counts = np.c_[dead, total - dead][kept]
+    peer = sm.GLM(counts, sm.add_constant(x[kept]), family).fit(tol=1e-14)
+    data = {"x": x, "dead": dead, "total": total}
+    fit = symreg.fit("dead/total ~ x", data, family="binomial", link=link.lower())
+    assert_allclose(fit.theta, peer.params, rtol=1e-6)
+    assert_allclose([*fit.stderr.values()], peer.bse, rtol=1e-6)
+
+
 def test_a_wide_probit_has_the_expected_information():
     rng, x, z = sample(3, 4000, 20)
     y = 1.0 * (z + rng.normal(size=len(z)) > 0)

@@ -38,6 +38,7 @@ from symreg.kernels.cores import workers
 _TILE_ROWS, _FEWEST_TILE_ROWS, _TILE_CELLS = 16_384, 4096, 2**18
 _FEWEST_SHARED, _MOST_SHARED = 6, 64  # tiles, and terms, of a pass that threads share
 _SEARCHABLE = 16  # terms; with so few, a link that may give several minima is left to the search
+_LEAST_VARIANCE = 1e-250  # far from where floats begin to lose digits
 _LOG_CONCAVE = ("probit", "cloglog")  # links that give one maximum at most
 _FEW_TERMS = 16  # too few for BLAS to run along, or to gain by working out only a triangle
 
@@ -123,6 +124,7 @@ class OnePredictor:
     score: sp.Expr
     tail_score: sp.Expr  # the same, in a dearer form that does not round to 0 as a share nears 1
     information: sp.Expr
+    shares: tuple[sp.Expr, ...] = ()  # under a link that is not canonical: p, 1 - p, p', y, weight
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -130,7 +132,7 @@ class OnePredictor:
     @cached_property
     def _evaluators(self) -> list:
         limits = self.outer.analysis.response_limits
-        asked = ((self.score,), (self.tail_score, self.information), limits)
+        asked = ((self.score,), (self.tail_score, self.information), limits, self.shares)
         return [evaluator(exprs, self.outer) for exprs in asked]
 
     def data(self, problem: Problem, block: Block) -> Block:
@@ -138,6 +140,11 @@ class OnePredictor:
 
     def derivatives(self, z: np.ndarray, data: Block, curved: bool) -> list[np.ndarray]:
         """The score, and if `curved` the size of each entry in a triangle of the information."""
+        if self.shares:  # the guards against 0/0 cost more than all else, and are seldom needed
+            p, q, slope, y, weight = self._evaluators[3](AT_UNIT, (z[0], *data))
+            if (variance := p * q).min() > _LEAST_VARIANCE:
+                ratio = weight * slope / variance
+                return [(ratio * (y * q - (1 - y) * p))[None], ratio * slope][: 1 + curved]
         score, *information = self._evaluators[curved](AT_UNIT, (z[0], *data))
         return [score[None], *information]
 
@@ -317,10 +324,11 @@ def _one_predictor(outer: Problem, any_link: bool) -> OnePredictor | None:
         return None
     mean = family.mean(outer.model).xreplace({symbol(UNIT): 1})
     ratio = mean.diff(z) / family.variance(mean)
+    y = family.observed
+    shares: tuple[sp.Expr, ...] = (mean, 1 - mean, mean.diff(z), y, family.weight)
     if not (cancelled := sp.cancel(ratio)).has(z):
-        ratio = cancelled
+        ratio, shares = cancelled, ()
     elif not (any_link and family.is_of_shares) or mean.has(Kinked):
         return None
-    y = family.observed
     residual = y * (1 - mean) - (1 - y) * mean if family.is_of_shares else y - mean
-    return OnePredictor(outer, ratio * (y - mean), ratio * residual, ratio * mean.diff(z))
+    return OnePredictor(outer, ratio * (y - mean), ratio * residual, ratio * mean.diff(z), shares)
