@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+import symreg
+from symreg import cli
+
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -48,10 +51,33 @@ def test_the_examples_run(page, scratch, monkeypatch, run):
             assert status == (int(expected[1]) if expected else 0), f"{command}\n{errors}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)|src=\"([^\"]+)\"", page.read_text())
-    assert [a + b for a, b in targets if not (page.parent / (a + b)).exists()] == []
+    for link in re.findall(r"(?:\]\(|src=\")(?!https?:)([^)\"]+)", page.read_text()):
+        path, _, heading = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not heading or heading in anchors(target), link
+
+
+def test_the_reference_pages_name_every_option_and_public_name():
+    options = {
+        spelling
+        for command in cli.symreg.commands.values()
+        for option in command.params
+        for spelling in option.opts
+        if spelling.startswith("-")
+    }
+    listed = re.findall(r"`(-[\w-]+)", (ROOT / "docs" / "commands.md").read_text())
+    assert options - set(listed) == set()
+    named = re.findall(r"`(?:symreg\.)?(\w+)", (ROOT / "docs" / "python.md").read_text())
+    assert set(symreg.__all__) - set(named) == set()
 
 
 def test_the_notebook_runs_and_its_results_typeset_themselves(scratch):
