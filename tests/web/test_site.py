@@ -24,6 +24,7 @@ pytestmark = [
 NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 LAYOUT_FAULTS = (Path(__file__).parents[1] / "document" / "layout.js").read_text("utf-8")
 BUILD = Path(__file__).parents[2] / "web" / "build.py"
+SLOW_MODEL = "y = " + " + ".join(f"a{k}*exp(-(x - m{k})^2/s{k}^2)" for k in range(160))
 expect.set_options(timeout=90_000)
 
 
@@ -162,9 +163,29 @@ def test_text_from_a_link_stays_text(page, follow, view):
 
 def test_a_slow_model_is_abandoned_for_the_next(page, follow):
     follow()
-    terms = " + ".join(f"a{k}*exp(-(x - m{k})^2/s{k}^2)" for k in range(160))
-    page.fill("[name=model]", f"y = {terms}")
+    page.fill("[name=model]", SLOW_MODEL)
     expect(page.locator("#status")).to_have_text("Working…")
     page.fill("[name=model]", "y = q*x")
     settled(page)
     assert copied(page) == symreg.derive("y = q*x").render("tex")
+
+
+def test_a_slow_model_in_a_link_gives_way_to_one_typed_while_the_page_loads(page, address):
+    page.goto("about:blank")
+    page.goto(f"{address}#{urlencode({'v': 1, 'model': SLOW_MODEL})}")
+    page.fill("[name=model]", "y = q*x")
+    settled(page)
+    assert copied(page) == symreg.derive("y = q*x").render("tex")
+
+
+def test_an_error_names_the_field_to_fill_in_and_shows_it(page, follow):
+    page.evaluate("document.querySelector('form details').open = false")
+    follow(model="rate = Vm*S/(K + S)")
+    assert "“Inputs”" in page.inner_text("#status")
+    assert "--" not in page.inner_text("#status")
+    assert page.is_visible("[name=inputs]")
+
+
+def test_an_empty_model_is_no_error(page, follow):
+    follow(model="")
+    assert page.inner_text("#status").startswith("Type a model")

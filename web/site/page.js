@@ -40,14 +40,19 @@ function startWorker() {
     if (data.progress) {
       progress.value = data.progress;
       progress.hidden = data.progress === 1;
+      if (progress.hidden && running !== null) ask(); // the form may have changed meanwhile
       return;
     }
     const current = running === toFragment(state());
     running = null;
-    clearTimeout(patience);
-    patience = null;
+    stopWaiting();
     current ? show(data.answer) : ask();
   };
+}
+
+function stopWaiting() {
+  clearTimeout(patience);
+  patience = null;
 }
 
 function ask() {
@@ -56,15 +61,28 @@ function ask() {
   if (running === null) {
     running = toFragment(state());
     worker.postMessage(state());
-  } else if (progress.hidden && running !== toFragment(state())) {
-    patience ??= setTimeout(() => ((patience = null), startWorker(), ask()), PATIENCE);
+  } else if (running === toFragment(state())) {
+    stopWaiting();
+  } else if (progress.hidden) {
+    patience ??= setTimeout(() => (stopWaiting(), startWorker(), ask()), PATIENCE);
   }
+}
+
+// An error names the options of the command line. Here they are fields, which must be in sight.
+function inTermsOfFields(error) {
+  return error.replace(/--(\w+)/g, (option, name) => {
+    if (name === "gradient") return say("your_gradient");
+    if (!MODEL_FIELDS.includes(name)) return option;
+    if (field(name).closest("details")) document.querySelector("details").open = true;
+    return `“${say(name)}”`;
+  });
 }
 
 function show(answer) {
   const failure = "failure" in answer && `${say("failure")} ${answer.failure}`;
-  status.textContent = answer.error || failure || "";
-  status.className = status.textContent ? "error" : "";
+  const isEmpty = !field("model").value.trim();
+  status.textContent = isEmpty ? say("empty") : inTermsOfFields(answer.error ?? "") || failure || "";
+  status.className = status.textContent && !isEmpty ? "error" : "";
   result.ariaBusy = "false";
   copyable = answer.copy ?? "";
   copy.disabled = !copyable;
@@ -85,6 +103,7 @@ function changed() {
   history.replaceState(null, "", toFragment(state()));
   status.className = "";
   result.ariaBusy = "true";
+  copy.disabled = true;
   arrange();
   clearTimeout(pause);
   pause = setTimeout(ask, PAUSE);
@@ -115,8 +134,14 @@ form.addEventListener("input", ({ target }) => {
   else if (MODEL_FIELDS.includes(target.name)) field("example").value = "";
   changed();
 });
-copy.addEventListener("click", async () => {
-  await navigator.clipboard.writeText(copyable);
+// A page that is served to a classroom over plain HTTP has no navigator.clipboard.
+copy.addEventListener("click", () => {
+  const source = Object.assign(document.createElement("textarea"), { value: copyable, readOnly: true });
+  copy.after(source);
+  source.select();
+  document.execCommand("copy");
+  source.remove();
+  copy.focus();
   copy.textContent = say("copied");
   setTimeout(arrange, 1000);
 });
