@@ -19,7 +19,7 @@ Array = NDArray[np.float64]
 @np.errstate(all="ignore")
 def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
-    [m, b] = np.asarray(theta, dtype=np.float64)
+    [m, b] = _array(theta)
     [x] = _columns(x)
     return b + m * x
 
@@ -29,7 +29,7 @@ def loss(
     theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> float:
     """The loss."""
-    [m, b] = np.asarray(theta, dtype=np.float64)
+    [m, b] = _array(theta)
     [x, y] = _columns(x, y)
     t1 = b + m * x - y
     sum1 = _dot(t1, t1)
@@ -41,7 +41,7 @@ def gradient(
     theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
-    [m, b] = np.asarray(theta, dtype=np.float64)
+    [m, b] = _array(theta)
     [x, y] = _columns(x, y)
     t1 = b + m * x - y
     sum1 = _dot(t1, x)
@@ -53,11 +53,28 @@ def gradient(
 
 
 @np.errstate(all="ignore")
+def value_and_grad(
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> tuple[float, Array]:
+    """The loss and its gradient, which share their work."""
+    [m, b] = _array(theta)
+    [x, y] = _columns(x, y)
+    t1 = b + m * x - y
+    sum1 = _dot(t1, t1)
+    sum2 = _dot(t1, x)
+    sum3 = np.add.reduce(t1)
+    out = np.zeros(2)
+    out[0] = 2.0 * sum2
+    out[1] = 2.0 * sum3
+    return float(sum1), out
+
+
+@np.errstate(all="ignore")
 def hessian(
     theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
-    [_, _] = np.asarray(theta, dtype=np.float64)
+    [_, _] = _array(theta)
     [x, _] = _columns(x, y)
     n = len(x)
     sum1 = _dot(x, x)
@@ -74,7 +91,7 @@ def residuals(
     theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
-    [m, b] = np.asarray(theta, dtype=np.float64)
+    [m, b] = _array(theta)
     [x, y] = _columns(x, y)
     return y - (b + m * x)
 
@@ -84,7 +101,7 @@ def jacobian(
     theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""
-    [_, _] = np.asarray(theta, dtype=np.float64)
+    [_, _] = _array(theta)
     [x, _] = _columns(x, y)
     n = len(x)
     out = np.zeros((n, 2))
@@ -93,9 +110,13 @@ def jacobian(
     return out
 
 
+def _array(value: ArrayLike) -> Array:
+    return np.asarray(value, dtype=float)
+
+
 def _columns(*given: ArrayLike) -> list[Array]:
-    """Flat float64 columns of one length."""
-    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    """Flat columns of one length."""
+    columns = [_array(column) for column in given]
     for k, column in enumerate(columns):
         if column.ndim != 1 and column.shape[1:] in ((), (1,)):
             columns[k] = column = column.reshape(-1)

@@ -21,7 +21,7 @@ Array = NDArray[np.float64]
 @np.errstate(all="ignore")
 def predict(theta: ArrayLike, /, x: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
-    [w, b] = np.asarray(theta, dtype=np.float64)
+    [w, b] = _array(theta)
     [x] = _columns(x)
     return _sigmoid(b + w * x)
 
@@ -31,7 +31,7 @@ def loss(
     theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> float:
     """The loss."""
-    [w, b] = np.asarray(theta, dtype=np.float64)
+    [w, b] = _array(theta)
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = b + w * x
@@ -46,7 +46,7 @@ def gradient(
     theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
-    [w, b] = np.asarray(theta, dtype=np.float64)
+    [w, b] = _array(theta)
     [x, y] = _columns(x, y)
     n = len(x)
     t1 = y - _sigmoid(b + w * x)
@@ -59,11 +59,32 @@ def gradient(
 
 
 @np.errstate(all="ignore")
+def value_and_grad(
+    theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> tuple[float, Array]:
+    """The loss and its gradient, which share their work."""
+    [w, b] = _array(theta)
+    [x, y] = _columns(x, y)
+    n = len(x)
+    t1 = b + w * x
+    t2 = np.maximum(t1, 0.0) * (y - 1.0)
+    t3 = y - _sigmoid(t1)
+    sum1 = np.add.reduce(np.log1p(np.exp(-np.abs(t1))))
+    sum2 = np.add.reduce(np.maximum(-t1, 0.0) * y - t2)
+    sum3 = _dot(t3, x)
+    sum4 = np.add.reduce(t3)
+    out = np.zeros(2)
+    out[0] = -sum3 / n
+    out[1] = -sum4 / n
+    return float((sum1 + sum2) / n), out
+
+
+@np.errstate(all="ignore")
 def hessian(
     theta: ArrayLike, /, x: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
-    [w, b] = np.asarray(theta, dtype=np.float64)
+    [w, b] = _array(theta)
     [x, _] = _columns(x, y)
     n = len(x)
     t1 = b + w * x
@@ -88,9 +109,13 @@ def jacobian(*args: object, **columns: object) -> NoReturn:
     raise ValueError("this loss is no sum of squares, so it has no Jacobian")
 
 
+def _array(value: ArrayLike) -> Array:
+    return np.asarray(value, dtype=float)
+
+
 def _columns(*given: ArrayLike) -> list[Array]:
-    """Flat float64 columns of one length."""
-    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    """Flat columns of one length."""
+    columns = [_array(column) for column in given]
     for k, column in enumerate(columns):
         if column.ndim != 1 and column.shape[1:] in ((), (1,)):
             columns[k] = column = column.reshape(-1)

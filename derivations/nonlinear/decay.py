@@ -19,7 +19,7 @@ Array = NDArray[np.float64]
 @np.errstate(all="ignore")
 def predict(theta: ArrayLike, /, t: ArrayLike, **columns: ArrayLike) -> Array:
     """The model's value on each row."""
-    [A, k, c] = np.asarray(theta, dtype=np.float64)
+    [A, k, c] = _array(theta)
     [t] = _columns(t)
     return c + A * np.exp(-k * t)
 
@@ -29,7 +29,7 @@ def loss(
     theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> float:
     """The loss."""
-    [A, k, c] = np.asarray(theta, dtype=np.float64)
+    [A, k, c] = _array(theta)
     [t, y] = _columns(t, y)
     t1 = c + A * np.exp(-k * t) - y
     sum1 = _dot(t1, t1)
@@ -41,7 +41,7 @@ def gradient(
     theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's derivative in each parameter."""
-    [A, k, c] = np.asarray(theta, dtype=np.float64)
+    [A, k, c] = _array(theta)
     [t, y] = _columns(t, y)
     t1 = np.exp(-k * t)
     t2 = c + A * t1 - y
@@ -56,11 +56,31 @@ def gradient(
 
 
 @np.errstate(all="ignore")
+def value_and_grad(
+    theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
+) -> tuple[float, Array]:
+    """The loss and its gradient, which share their work."""
+    [A, k, c] = _array(theta)
+    [t, y] = _columns(t, y)
+    t1 = np.exp(-k * t)
+    t2 = c + A * t1 - y
+    sum1 = _dot(t2, t2)
+    sum2 = _dot(t2, t1)
+    sum3 = _dot(t2 * t1, t)
+    sum4 = np.add.reduce(t2)
+    out = np.zeros(3)
+    out[0] = 2.0 * sum2
+    out[1] = -2.0 * (A * sum3)
+    out[2] = 2.0 * sum4
+    return float(sum1), out
+
+
+@np.errstate(all="ignore")
 def hessian(
     theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The loss's second derivatives."""
-    [A, k, c] = np.asarray(theta, dtype=np.float64)
+    [A, k, c] = _array(theta)
     [t, y] = _columns(t, y)
     n = len(t)
     c1 = A * A
@@ -87,7 +107,7 @@ def residuals(
     theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """A vector whose squared norm is proportional to the loss."""
-    [A, k, c] = np.asarray(theta, dtype=np.float64)
+    [A, k, c] = _array(theta)
     [t, y] = _columns(t, y)
     return y - (c + A * np.exp(-k * t))
 
@@ -97,7 +117,7 @@ def jacobian(
     theta: ArrayLike, /, t: ArrayLike, y: ArrayLike, **columns: ArrayLike
 ) -> Array:
     """The residuals' derivatives, with a column for each parameter."""
-    [A, k, _] = np.asarray(theta, dtype=np.float64)
+    [A, k, _] = _array(theta)
     [t, _] = _columns(t, y)
     n = len(t)
     t1 = np.exp(-k * t)
@@ -108,9 +128,13 @@ def jacobian(
     return out
 
 
+def _array(value: ArrayLike) -> Array:
+    return np.asarray(value, dtype=float)
+
+
 def _columns(*given: ArrayLike) -> list[Array]:
-    """Flat float64 columns of one length."""
-    columns = [np.asarray(column, dtype=np.float64) for column in given]
+    """Flat columns of one length."""
+    columns = [_array(column) for column in given]
     for k, column in enumerate(columns):
         if column.ndim != 1 and column.shape[1:] in ((), (1,)):
             columns[k] = column = column.reshape(-1)
