@@ -8,6 +8,7 @@ from symreg.core.arrays.normal import covariance_of
 from symreg.core.distributions import BERNOULLI, LAPLACE, POISSON
 from symreg.core.errors import ModelError
 from symreg.core.functions import N
+from symreg.core.grouping import indexed
 from symreg.core.losses import NAMED
 from symreg.core.problem import Problem
 from symreg.core.symbolic import to_sympy
@@ -38,7 +39,8 @@ def title(problem: Problem) -> Phrase:
         normal = t.call("Normal", as_typed(problem), covariance)
         stated = opening.without_indices(t.Relation(problem.response, normal, "∼"))
         return say("estimation.title.mle", model=stated)
-    right = t.add(as_typed(problem), *filter(None, [problem.noise]))
+    typed = indexed(as_typed(problem), problem.level_index)
+    right = t.add(typed, *filter(None, [problem.noise]))
     model: Inline = opening.without_indices(t.Relation(problem.label or problem.response, right))
     if len(unicode(opening.without_indices(right))) > _LONGEST_TITLE:
         model = say("derive.model_of", response=opening.without_indices(problem.response))
