@@ -14,8 +14,11 @@ from symreg.core import tree as t
 from symreg.core.functions import N, RowSum, standard
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol, to_sympy
+from symreg.deriving.claims import text
 from symreg.deriving.context import Context, readers_names
 from symreg.deriving.spelling import Spelling
+from symreg.document.blocks import Block as Shown
+from symreg.document.blocks import say
 
 if TYPE_CHECKING:
     from symreg.data import Block
@@ -62,6 +65,13 @@ def stated(left: t.Node, value: ShownNumber) -> t.Relation:
     """left = 2.5, left = 5/6, or left ≈ 0.0475366."""
     exact = _is_short_decimal(value) or _is_short_fraction(value)
     return t.Relation(left, number(value), "=" if exact else "≈")
+
+
+def confirmed(
+    context: Context, figures: Mapping[t.Node, ShownNumber], *blocks: Shown
+) -> tuple[Shown, ...]:
+    """The blocks that show these numbers, if they meet each equation that the page has proved."""
+    return blocks if context.ledger.is_met_by(figures) else (text(say("derive.data.left_out")),)
 
 
 def by_entry(context: Context) -> Context | None:

@@ -76,8 +76,6 @@ def _substituted(context: Context, minimum: Minimum) -> Section[None]:
     )
     facts = [stated(context.at_minimum(q), worked_out(context, q)) for q in quantities]
     known = {fact.left: fact.right for fact in facts}
-    yield text(say("derive.data.sums"))
-    yield Display(tuple(facts))
     lines, values = [], estimates(context)
     for name in t.names(*minimum.solution):
         hat, formula = context.optimal(name), context.at_minimum(minimum.solution[name])
@@ -92,10 +90,13 @@ def _substituted(context: Context, minimum: Minimum) -> Section[None]:
         on_data = context.within(replace(context.scope, known=tuple(known.items())))
         # Sums in floating point can lose digits that the estimate itself has kept.
         if not on_data.holds(claim):
+            yield text(say("derive.data.solved" if minimum.system else "derive.data.iterated"))
             yield from _estimates(context)
             return
         lines += on_data.check(Step(claim, "numbers"))
         known[hat] = number(values[name])
+    yield text(say("derive.data.sums"))
+    yield Display(tuple(facts))
     yield Steps(tuple(lines))
 
 

@@ -12,11 +12,21 @@
 All that these know of a single function is its entry in `function_table`.
 
 A `ledger` ties the lines of a page together: it admits a premise only if an earlier line gave it,
-and one of the `theorems` only if its hypotheses are met. `curvature` names a stationary point.
+and one of the `theorems` only if its hypotheses are met. `curvature` names a stationary point, and
+`figures` holds the numbers of a worked example to the page's equations.
 """
 
 from symreg.proof.evaluation import evaluate
 from symreg.proof.ledger import Ledger
-from symreg.proof.verdicts import FalseStep, equal, is_defined, judge, prove
+from symreg.proof.verdicts import FalseStep, equal, is_defined, judge, prove, require_stated
 
-__all__ = ["FalseStep", "Ledger", "equal", "evaluate", "is_defined", "judge", "prove"]
+__all__ = [
+    "FalseStep",
+    "Ledger",
+    "equal",
+    "evaluate",
+    "is_defined",
+    "judge",
+    "prove",
+    "require_stated",
+]

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from symreg.core import tree as t
 from symreg.core.steps import Consequence, Given, Scope, Sign, Step
-from symreg.proof import curvature, theorems
+from symreg.proof import curvature, figures, theorems
 from symreg.proof.meaning import ZERO, Malformed
-from symreg.proof.verdicts import FalseStep, holds, links
+from symreg.proof.verdicts import FalseStep, excess, holds, links
 
 _QUOTING = ("since", "since_both")  # reasons that are themselves equations
 
@@ -50,6 +50,11 @@ class Ledger:
 
         return isinstance(formula, t.Relation) and all(map(is_given, links(formula)))
 
+    def is_met_by(self, numbers: figures.Figures) -> bool:
+        """Whether numbers for some of the names agree with each equation between those names."""
+        equal = ((left, found) for (left, sign), found in self._facts.items() if sign == "=")
+        return figures.meet(numbers, ((left, right) for left, found in equal for right in found))
+
     def kind_of_point(self, hessian: t.Node, scope: Scope) -> curvature.Kind:
         """The second-derivative test, on a Hessian or a second derivative that a step has given."""
         entries = hessian.entries if isinstance(hessian, t.Matrix) else (hessian,)
@@ -82,13 +87,16 @@ class Ledger:
 
     def _is_grounded(self, step: Step, scope: Scope) -> bool:
         quoted = [fact for fact in step.about if step.rule in _QUOTING]
+        if step.rule == "idle":  # one of two equations holds, so the product of their gaps is zero
+            gaps = (fact.left - fact.right for fact in step.about if isinstance(fact, t.Relation))
+            quoted.append(t.Relation(t.Mul(tuple(gaps)), ZERO))
         match claim := step.claim:
             case Given():
                 return theorems.applies(claim.theorem or step.rule, claim, scope, self)
             case Consequence():
                 quoted += [*(links(premise)[0] for _, premise in claim.premises), *claim.equals]
                 if claim.case:
-                    scope = replace(scope, positive=(*scope.positive, _excess(claim.case)))
+                    scope = replace(scope, positive=(*scope.positive, excess(claim.case)))
         return all(self._knows(fact, scope) for fact in quoted)
 
     def _knows(self, fact: object, scope: Scope) -> bool:
@@ -112,10 +120,3 @@ def _is_slope(tree: t.Node) -> bool:
         case t.Partial(t.Name(row=False), (_,)):
             return True
     return False
-
-
-def _excess(case: t.Relation) -> t.Node:
-    if case.sign not in "<>":
-        raise Malformed("a case is a strict inequality")
-    larger, smaller = (case.left, case.right) if case.sign == ">" else (case.right, case.left)
-    return larger - smaller

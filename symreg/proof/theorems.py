@@ -165,12 +165,12 @@ def spectral(cited: Citation, factor: t.Node, value: t.Node) -> bool:
     """
     match cited.statement:
         case t.Relation(low, t.Relation(rate, high, "<"), "<") if isinstance(value, t.Name):
-            worst = replace(value, sub=(t.Name("max"),))
-            worst = worst if worst in t.names(high) else value
-            ends = (t.substitute(factor, {rate: end, value: worst}) for end in (low, high))
             lines = (step.statement.right for step in cited.ledger.steps)
-            is_shown = any(factor in t.factors_of(right) for right in lines)
-            return is_shown and all(map(cited.in_letters, ends, (ONE, -ONE)))
+            shown = [right for right in lines if factor in t.factors_of(right)]
+            has_many = any(name.shape for name in t.names(*shown))
+            worst = replace(value, sub=(t.Name("max"),)) if has_many else value
+            ends = (t.substitute(factor, {rate: end, value: worst}) for end in (low, high))
+            return bool(shown) and all(map(cited.in_letters, ends, (ONE, -ONE)))
     return False
 
 

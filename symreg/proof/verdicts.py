@@ -1,6 +1,6 @@
 """From a claim to its verdict. Each kind of claim comes down to trees that must be zero."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
@@ -58,6 +58,26 @@ def equal(left: t.Node, right: t.Node, scope: Scope) -> Verdict:
 
 def holds(equation: t.Relation, scope: Scope) -> bool:
     return judge(Identity(equation), scope) != "false"
+
+
+def excess(inequality: t.Relation) -> t.Node:
+    """What a strict inequality says is positive."""
+    if inequality.sign not in "<>":
+        raise Malformed("it is no strict inequality")
+    sides = inequality.left, inequality.right
+    larger, smaller = sides if inequality.sign == ">" else sides[::-1]
+    return larger if smaller == ZERO else larger - smaller
+
+
+def require_stated(positive: Sequence[t.Node], conditions: Iterable[t.Relation]) -> None:
+    """The inequalities that a sentence states must say that just these trees are positive."""
+    stated = [excess(link) for condition in conditions for link in links(condition)]
+    for tree in positive:
+        same = (u for u in stated if set(t.names(u)) == set(t.names(tree)))
+        if tree not in stated and not any(holds(t.Relation(u, tree), Scope()) for u in same):
+            raise FalseStep(f"a condition is not stated: {tree}")
+    if len(stated) != len(positive):
+        raise FalseStep(f"more is stated than is assumed: {stated}")
 
 
 def is_defined(tree: t.Node, scope: Scope) -> bool:

@@ -5,6 +5,7 @@ must say what the sound page says, or hold under the sound page's definitions.
 
 Broken code may also take another route, as from a closed form to descent. Such a page may give its
 own letters other meanings, but not the loss, and may pass no verdict that the sound page does not.
+The theorems that it cites are left to the ledger, which no mutant touches.
 """
 
 import re
@@ -16,12 +17,14 @@ from symreg.document import unicode
 from symreg.document.blocks import Display, Paragraph, Phrase, Series, Steps, Table
 from symreg.document.catalogue import catalogue
 from symreg.proof import judge
+from symreg.proof.meaning import SCALAR, Meaning
 
 ZERO, OBJECTIVES = t.node(0), ("L", "ℓ", "ℒ")
 VERDICT = re.compile(
-    r"minimum|maximum|saddle|convex|concave|definite|unique|biased|median|quantile|"
-    r"whatever the data|does not (?:decide|keep|arrive)|as predicted|one step"
+    r"minimum|maximum|is least|is greatest|saddle|convex|concave|definite|unique|biased|median|"
+    r"quantile|whatever the data|does not (?:decide|keep|arrive)|as predicted|one step"
 )
+SYNONYMS = {"is least": "minimum", "is greatest": "maximum"}
 CONDITION = re.compile(r"provided|assume|we take", re.IGNORECASE)
 _MIRROR = {"<": ">", ">": "<", "≤": "≥", "≥": "≤", "=": "=", "≈": "≈", "≠": "≠"}
 
@@ -69,6 +72,10 @@ def same(a, b):
             return a.key == b.key and all(same(v, b.args.get(k)) for k, v in a.args.items())
         case Series(), Series():
             return _same_set(a.items, b.items)
+        case t.Relation(), t.Relation() if "≈" in (a.sign, b.sign) and _is_number(a.right, b.right):
+            return same(a.left, b.left) and holds(
+                Identity(t.Relation(a.right, b.right, "≈")), Scope()
+            )
         case t.Relation(), t.Relation():
             turned = (
                 a.sign == _MIRROR.get(b.sign) and same(a.left, b.right) and same(a.right, b.left)
@@ -83,13 +90,15 @@ def same(a, b):
     return False
 
 
+def _is_number(*trees):
+    return all(isinstance(p, t.Num | t.Neg | t.Div) for tree in trees for p in t.walk(tree))
+
+
 def _is_moment(tree):
     return isinstance(tree, t.Call) and tree.function in ("E", "Var", "Cov")
 
 
 def _shape(tree):
-    from symreg.proof.meaning import SCALAR, Meaning
-
     shape = Meaning(Scope()).shape(tree)
     return None if shape == SCALAR else shape
 
@@ -102,11 +111,10 @@ class Truth:
     """What the sound page says, and what has been found to follow from it."""
 
     def __init__(self, reference, is_rerouted):
-        self.is_rerouted = is_rerouted
+        self.is_rerouted, self.judged = is_rerouted, reference.judged
         self.said = {*reference.formulas, *(step.statement for step, _ in reference.judged)}
-        self.scopes = list({id(scope): scope for _, scope in reference.judged}.values())
         self.meanings = {}
-        for scope in self.scopes:
+        for scope in {id(scope): scope for _, scope in reference.judged}.values():
             for name, body in scope.definitions:
                 self.meanings.setdefault(name, set()).add(body)
         self.names = {*self.meanings, *t.names(*self.said)}
@@ -115,7 +123,11 @@ class Truth:
     def has(self, formula):
         if formula in self.said or any(same(formula, other) for other in self.said):
             return True
-        if not isinstance(formula, t.Relation) or formula.sign != "=":
+        if not isinstance(formula, t.Relation):
+            return False
+        if any(_is_rewritten(formula, step.statement, scope) for step, scope in self.judged):
+            return True
+        if formula.sign != "=":
             return False
         is_stationary = formula.right == ZERO and formula.left in self.slopes
         return is_stationary or self.may_mean(formula.left, formula.right)
@@ -156,6 +168,12 @@ class Truth:
         return self.has(formula) or _bare(formula) in set(map(_bare, self.said))
 
 
+def _is_rewritten(formula, sound, scope):
+    """Whether it is a sound line with its right side in another form."""
+    is_alike = (formula.left, formula.sign) == (sound.left, sound.sign)
+    return is_alike and holds(Identity(t.Relation(formula.right, sound.right)), scope)
+
+
 def _bare(tree):
     marked = (name for name in t.names(tree) if name.accent in ("hat", "star"))
     return t.substitute(tree, {name: replace(name, accent="") for name in marked})
@@ -164,7 +182,8 @@ def _bare(tree):
 def faults(page, reference):
     """Each thing on the page that is false, or that cannot be shown to be true."""
     keys = [{sentence.key for sentence in each.sentences} for each in (page, reference)]
-    truth = Truth(reference, is_rerouted=bool(keys[0] - keys[1] and keys[1] - keys[0]))
+    has_own_letters = not {*t.names(*page.formulas)} <= {*t.names(*reference.formulas)}
+    truth = Truth(reference, is_rerouted=has_own_letters or keys[0] != keys[1])
     for step, scope in page.judged:
         truth.learn(step, scope)
     found = [_text(f) for f in page.formulas if not truth.has_result(f)]
@@ -184,13 +203,19 @@ def _margin(step):
 def _false_sentences(page, reference, truth):
     words = catalogue("en")
     verdicts = {word for s in reference.sentences for word in VERDICT.findall(words[s.key])}
+    verdicts |= {SYNONYMS[word] for word in verdicts if word in SYNONYMS}
     for sentence in page.sentences:
         alike = [other for other in reference.sentences if other.key == sentence.key]
         if any(same(sentence, other) for other in alike):
             continue
         quoted = [arg for arg in sentence.args.values() if isinstance(arg, t.Relation)]
         is_unearned = not verdicts.issuperset(VERDICT.findall(words[sentence.key]))
-        if alike or is_unearned or not all(map(truth.has, quoted)):
+        plain = (t.Name, t.Relation) if truth.is_rerouted else ()
+        is_altered = alike and not any(
+            all(isinstance(v, plain) or same(v, other.args[k]) for k, v in sentence.args.items())
+            for other in alike
+        )
+        if is_altered or is_unearned or not all(map(truth.has, quoted)):
             yield f"{sentence.key} {[_text(arg) for arg in sentence.args.values()]}"
     if page.results and page.results == reference.results:
         lost = {s.key for s in reference.sentences} - {s.key for s in page.sentences}

@@ -3,9 +3,10 @@
 from symreg.core import tree as t
 from symreg.core.function_table import COMPARISONS, FUNCTIONS
 from symreg.core.losses import parse_loss
+from symreg.core.steps import Identity
 from symreg.deriving.claims import series, text
 from symreg.deriving.context import Context, Section
-from symreg.deriving.layout import ZERO
+from symreg.deriving.layout import ZERO, sums_in
 from symreg.deriving.spelling import excess
 from symreg.document.blocks import Phrase, say
 
@@ -61,4 +62,8 @@ def _huber(context: Context, delta: t.Node) -> Phrase:
     """The named loss as it is usually written, which the grammar cannot do."""
     size = t.call("abs", context.residual)
     near, far = context.residual**2 / 2, delta * (size - delta / 2)
+    inside, rows = t.call("<=", size, delta), sums_in(context.definitions[context.loss])
+    pieces = t.call("where", inside, near, far)
+    if len(rows) != 1 or not context.holds(Identity(t.Relation(rows[0].body, pieces))):
+        return say("derive.corner.convention")
     return say("derive.corner.huber", near=near, far=far, inside=t.Relation(size, delta, "≤"))

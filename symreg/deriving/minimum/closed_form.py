@@ -23,6 +23,7 @@ from symreg.deriving.layout import ONE, ZERO, product, split, summed, total
 from symreg.deriving.least_squares import Equations, LeastSquares, combination, normal_equations
 from symreg.deriving.minimum.result import Minimum
 from symreg.document.blocks import Display, Heading, Phrase, say
+from symreg.proof import require_stated
 from symreg.proof.curvature import leading_minors
 
 SquareMatrix = Sequence[Sequence[t.Node]]
@@ -41,7 +42,10 @@ def is_singular(context: Context, system: LeastSquares) -> bool:
         shapes = {frozenset(split(column)[1].items()) for column in system.basis}
         return not system.penalties and len(shapes) < len(indices)
     matrix = [[system.coefficient(j, k) for j in indices] for k in indices]
-    return context.holds(Identity(t.Relation(determinant(matrix), ZERO)))
+    if not context.holds(Identity(t.Relation(determinant(matrix), ZERO))):
+        return False
+    seconds = tuple(t.Partial(context.loss, (u, v)) for u in system.theta for v in system.theta)
+    return bool(context.quoted(t.call("det", t.Matrix(seconds, len(indices))), ZERO))
 
 
 def sections(context: Context, system: LeastSquares, gradient: GradientSteps) -> Section[Minimum]:
@@ -141,6 +145,7 @@ def _bracketed(tree: t.Node) -> t.Node:
 def _proviso(system: LeastSquares, centred: Centred | None, divisor: t.Node) -> Phrase:
     """When the divisor is above zero."""
     positive = t.Relation(divisor, ZERO, ">")
+    require_stated([divisor], [positive])
     columns = centred.columns if centred else system.basis
     if system.penalties:
         alone = {p.row for p in system.penalties if p.row.count(ZERO) == len(p.row) - 1}

@@ -11,7 +11,7 @@ from symreg.core.steps import Scope
 from symreg.deriving.claims import chain, follows, given, identity, pair, ref, text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ZERO, hat
-from symreg.deriving.numbers import DIGITS, stated
+from symreg.deriving.numbers import DIGITS, confirmed, stated
 from symreg.document import opening
 from symreg.document.blocks import Display, Heading, say
 
@@ -52,6 +52,12 @@ def sections(context: Context, other: Problem, weight: sp.Expr | None) -> Sectio
         yield text(*verdict(found))
 
 
+def _worked(context: Context, name: t.Name, formula: t.Node, value: float) -> Section[None]:
+    """The statistic's formula with the numbers put in, beside the fit's own value for it."""
+    shown = Display((t.Relation(name, stated(formula, value), "≈"),))
+    yield from confirmed(context, {formula: value}, shown)
+
+
 def _f_test(context: Context, is_linear: bool, is_weighted: bool) -> Section[None]:
     def fresh(*choices: str, rows: t.Node | None = None, columns: t.Node = ONE) -> t.Name:
         return replace(context.fresh(*choices, of=ONE), shape=(rows, columns) if rows else None)
@@ -61,18 +67,18 @@ def _f_test(context: Context, is_linear: bool, is_weighted: bool) -> Section[Non
     size, sigma, f = t.Size(count.text), fresh("sigma", "tau"), fresh("F", "G")
     r, gap = fresh("r", "e", "u", rows=t.COUNT), fresh("d", "g", rows=t.COUNT)
     J = fresh(*("X", "Z") if is_linear else ("J", "G"), rows=t.COUNT, columns=size)
-    change = fresh("c", "v", "z", rows=size)
+    change, other = fresh("c", "v", "z", rows=size), r + gap
 
     def dot(u: t.Node, v: t.Node) -> t.Node:
         return t.Mul((transpose(u), v))
 
     yield text(
         say("comparing.counts", small=p0, large=p1),
-        say("comparing.vectors", r=r, gap=gap, other=r + gap),
+        say("comparing.vectors", r=r, gap=gap, other=other),
         say("comparing.linear" if is_linear else "comparing.nonlinear", matrix=J, change=change),
         say("comparing.weights") if is_weighted else None,
     )
-    context = context.define(t.Relation(sse1, dot(r, r)), t.Relation(sse0, dot(r + gap, r + gap)))
+    context = context.define(t.Relation(sse1, dot(r, r)), t.Relation(sse0, dot(other, other)))
     normal = given(
         t.Relation(dot(J, r), ZERO), "stationary", J, r, by="orthogonal", label="larger minimum"
     )
@@ -116,8 +122,9 @@ def _f_test(context: Context, is_linear: bool, is_weighted: bool) -> Section[Non
     if large and small:
         numbers = {sse0: t.decimal(small, DIGITS), sse1: t.decimal(large, DIGITS)}
         counts = dict(zip((extra, spare), map(t.node, found.df), strict=True))
-        worked = t.substitute(statistic, {**numbers, **counts})
-        yield Display((t.Relation(f, stated(worked, found.statistic), "≈"),))
+        yield from _worked(
+            context, f, t.substitute(statistic, {**numbers, **counts}), found.statistic
+        )
 
 
 def _likelihood_ratio(context: Context) -> Section[None]:
@@ -140,4 +147,5 @@ def _likelihood_ratio(context: Context) -> Section[None]:
     )
     if context.fit and (found := context.fit.comparison) and found.statistic is not None:
         least, most = (t.decimal(value, DIGITS) for value in sorted(found.log_likelihood))
-        yield Display((t.Relation(ratio, stated(2 * (most - least), found.statistic), "≈"),))
+        worked = t.substitute(context.ledger.value(ratio), {low: least, high: most})
+        yield from _worked(context, ratio, worked, found.statistic)

@@ -20,7 +20,7 @@ from symreg.deriving.claims import chain, given, identity, labelled, ref, series
 from symreg.deriving.context import Context, Section
 from symreg.deriving.gradient.chains import condensed, differentiate
 from symreg.deriving.layout import ONE, ZERO, product, sqrt, total
-from symreg.deriving.numbers import DIGITS, stated
+from symreg.deriving.numbers import DIGITS, confirmed, stated
 from symreg.deriving.spelling import Spelling
 from symreg.document.blocks import Display, Heading, Inline, Table, say
 
@@ -117,7 +117,12 @@ def sections(
         yield text(say("propagation.relative", name=q))
     yield context.boxed(result, *relative)
     if numbers:
-        yield from _numbers(q, slopes, sd, pairs, numbers)
+        context.quoted(q, quantity.tree)
+        figures: dict[t.Node, float] = {q: numbers.value, sd[q]: numbers.error}
+        figures |= {name: numbers.covariances[pair] for pair, name in pairs.items()}
+        for u in unknowns:
+            figures |= {u: numbers.values[u], sd[u]: numbers.errors[u]}
+        yield from confirmed(context, figures, *_numbers(q, slopes, sd, pairs, numbers))
     return result.statement.right
 
 

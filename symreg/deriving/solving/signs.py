@@ -8,6 +8,7 @@ from symreg.deriving.claims import not_negative
 from symreg.deriving.context import Context
 from symreg.deriving.layout import ONE, ZERO, bar, join, product, size, split, summed, sums_in
 from symreg.document.blocks import Series
+from symreg.proof import require_stated
 
 
 def above_zero(tree: t.Node) -> Sign:
@@ -58,13 +59,15 @@ def assuming(context: Context, trees: Iterable[t.Node]) -> Context:
 
 def conditions(context: Context, trees: Iterable[t.Node]) -> list[t.Node]:
     """What is still needed, and no more, for each of the trees to be positive."""
-    needed = [tree for tree in t.unique(trees) if not is_positive(context, tree)]
+    wanted = needed = [tree for tree in t.unique(trees) if not is_positive(context, tree)]
     for _ in range(2):  # a condition may follow from one that comes later
         for tree in sorted(needed, key=size, reverse=True):
             others = [other for other in needed if other != tree]
             rest = _undecided(context.assume_positive(*others), tree)
             needed = others if rest == ONE else [*others, rest]
-    return sorted(t.unique(part for tree in needed for part in _sums_apart(tree)), key=size)
+    found = t.unique(part for tree in needed for part in _sums_apart(tree))
+    enough = context.assume_positive(*found)
+    return sorted((*found, *(u for u in wanted if not is_positive(enough, u))), key=size)
 
 
 def _sums_apart(tree: t.Node) -> list[t.Node]:
@@ -99,11 +102,12 @@ def _undecided(context: Context, tree: t.Node) -> t.Node:
 
 def listed(positive: Iterable[t.Node], nonzero: Iterable[t.Node] = ()) -> Series:
     """The conditions in prose, with 0 < p < 1 as one."""
-    found = [_stated(tree) for tree in positive]
+    found = [_stated(tree) for tree in (positive := list(positive))]
     for upper in [condition for condition in found if condition.sign == "<"]:
         if (lower := t.Relation(upper.left, ZERO, ">")) in found:
             found[found.index(lower)] = t.Relation(ZERO, upper, "<")
             found.remove(upper)
+    require_stated(positive, found)
     return Series((*found, *(t.Relation(tree, ZERO, "≠") for tree in nonzero)))
 
 

@@ -13,7 +13,7 @@ from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.minimum.open_form import learning_rate
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.numbers import DIGITS, ShownNumber, by_entry, stated, worked_out
+from symreg.deriving.numbers import DIGITS, ShownNumber, by_entry, confirmed, stated, worked_out
 from symreg.document.blocks import Display, Heading, Table, say
 from symreg.fitting import Settings, minimise
 from symreg.kernels import bind_block
@@ -64,7 +64,8 @@ def sections(context: Context, minimum: Minimum, low: t.Name, high: t.Name) -> S
     if resolved:
         facts = {low: values[0], **facts, replace(symbol, accent="star"): rate}
     yield Heading(say("descent_topic.run.heading"))
-    yield Display(tuple(stated(name, _tidy(value)) for name, value in facts.items()))
+    shown = Display(tuple(stated(name, _tidy(value)) for name, value in facts.items()))
+    yield from confirmed(context, facts, shown)
     origin = str(int(start[0]))
     if resolved:
         steps = prediction.steps

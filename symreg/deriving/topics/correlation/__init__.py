@@ -9,7 +9,7 @@ from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import ONE, product, split
 from symreg.deriving.least_squares import LeastSquares, length
 from symreg.deriving.minimum.result import Minimum
-from symreg.deriving.numbers import DIGITS, by_entry, equals, stated, worked_out
+from symreg.deriving.numbers import DIGITS, by_entry, confirmed, equals, stated, worked_out
 from symreg.deriving.topics.correlation import coefficient
 from symreg.deriving.topics.correlation.coefficient import StraightLine
 from symreg.deriving.topics.correlation.variation import (
@@ -57,7 +57,8 @@ def _on_data(
     sse = worked_out(context, context.loss, fit.loss) / worked_out(context, system.scale)
     ssr = max(sst - sse, 0 * sst)
     names = sums.total, sums.explained, sums.residual, sums.r_squared
-    yield Display(tuple(map(equals, names, (sst, ssr, sse, ssr / sst))))
+    figures = dict(zip(names, (sst, ssr, sse, ssr / sst), strict=True))
+    yield from confirmed(context, figures, Display(tuple(map(equals, figures, figures.values()))))
     found, linear = fit.statistics, written.problem.linear
     is_usual = sums.centred and not (linear and varies(linear.offset))
     if not is_usual and found.r_squared is not None and found.r_squared_against == "mean":
@@ -66,13 +67,15 @@ def _on_data(
     if not line:
         return
     r, slope = coefficient.coefficient(context), worked_out(context, line.factor * line.m)
-    value = math.copysign(math.sqrt(ssr / sst), slope)
-    sentences = [say("correlation.data.r", r=stated(r, value))]
+    figures[r] = math.copysign(math.sqrt(ssr / sst), slope)
+    sentences = [say("correlation.data.r", r=stated(r, figures[r]))]
     if sse and fit.test_values and fit.p_values:
         key = context.problem.parameters[system.theta.index(line.m)]
-        statistic = stated(t_statistic(context), math.copysign(fit.test_values[key], slope))
+        ratio = t_statistic(context)
+        figures[ratio] = math.copysign(fit.test_values[key], slope)
+        figures[t.COUNT - 2], statistic = fit.uncertainty.df or 0, stated(ratio, figures[ratio])
         p_value, freedom = max(fit.p_values[key], _LEAST_P_VALUE), str(fit.uncertainty.df)
         verdict = "chance" if p_value > _LEAST_P_VALUE else "no_chance"
         sentences.append(say("correlation.data.test", statistic=statistic, freedom=freedom))
         sentences.append(say(f"correlation.data.{verdict}", r=r, chance=t.decimal(p_value, 4)))
-    yield text(*sentences)
+    yield from confirmed(context, figures, text(*sentences))

@@ -8,17 +8,17 @@ from functools import partial
 from symreg.core import tree as t
 from symreg.deriving.claims import series, text
 from symreg.deriving.context import Section
-from symreg.deriving.numbers import DIGITS, by_entry, stated, worked_out
+from symreg.deriving.numbers import DIGITS, ShownNumber, by_entry, confirmed, stated, worked_out
 from symreg.deriving.topics.statistics import critical_value
-from symreg.deriving.topics.uncertainty.sampling import LEVEL, Sampling
+from symreg.deriving.topics.uncertainty.sampling import LEVEL, Sampling, variance
 from symreg.document.blocks import Display, Heading, Inline, Table, say
 
 _KEYS = ("estimate", "error", "lower", "upper")
 _HEADER: tuple[Inline, ...] = ("", *(say(f"uncertainty.data.{key}") for key in _KEYS))
 
 
-def _row(name: Inline, *values: float) -> tuple[Inline, ...]:
-    return name, *(t.decimal(value, DIGITS) for value in values)
+def _row(name: Inline, value: float, *, error: float, ends: Sequence[float]) -> tuple[Inline, ...]:
+    return name, *(t.decimal(u, DIGITS) for u in (value, error, *ends))
 
 
 def sections(sampling: Sampling) -> Section[None]:
@@ -40,11 +40,17 @@ def sections(sampling: Sampling) -> Section[None]:
     s, degrees = math.sqrt(sse / freedom), t.Relation(system.freedom, t.node(freedom))
     names = sampling.sse, sampling.s, critical_value(context)
     yield text(say("uncertainty.data.freedom", freedom=degrees))
-    yield Display(tuple(map(stated, names, (float(sse) or sse, s or sse, t_star))))
+    figures: dict[t.Node, ShownNumber] = dict(
+        zip(names, (float(sse) or sse, s or sse, t_star), strict=True)
+    )
+    facts = Display(tuple(map(stated, figures, figures.values())))
+    yield from confirmed(context, figures | {degrees.left: freedom}, facts)
     yield text(say("uncertainty.data.parameters", level=f"{LEVEL:.0%}"))
     labels: Sequence[Inline] = problem.parameters if has_arrays else problem.theta
     keyed = zip(labels, problem.parameters, strict=True)
-    yield Table(_HEADER, tuple(_row(p, fit.params[k], errors[k], *limits[k]) for p, k in keyed))
+    yield Table(
+        _HEADER, tuple(_row(p, fit.params[k], error=errors[k], ends=limits[k]) for p, k in keyed)
+    )
 
     row = fit.rows.sample(1)
     (centre,), confidence, prediction = fit.band(row, LEVEL)
@@ -64,10 +70,14 @@ def sections(sampling: Sampling) -> Section[None]:
         for column, values in zip(problem.columns, row, strict=True)
         if column.name in used
     )
-    truth, _, h = sampling.new_point()
-    leverage = stated(h, (mean_error / s) ** 2)
-    yield text(say("uncertainty.data.point", point=point, leverage=leverage))
+    (truth, estimate, h), y = sampling.new_point(), sampling.at_new(sampling.design.y)
+    figures = {h: (mean_error / s) ** 2, sampling.sigma: s}
+    figures |= {variance(estimate): mean_error**2, variance(y - estimate): new_error**2}
+    there = text(say("uncertainty.data.point", point=point, leverage=stated(h, figures[h])))
     mean = say("uncertainty.data.mean", name=truth)
-    new = say("uncertainty.data.new", name=sampling.at_new(sampling.design.y))
-    rows = _row(mean, centre, mean_error, *ends[0]), _row(new, centre, new_error, *ends[1])
-    yield Table(_HEADER, rows)
+    new = say("uncertainty.data.new", name=y)
+    rows = (
+        _row(mean, centre, error=mean_error, ends=ends[0]),
+        _row(new, centre, error=new_error, ends=ends[1]),
+    )
+    yield from confirmed(context, figures, there, Table(_HEADER, rows))
