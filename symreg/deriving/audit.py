@@ -13,6 +13,7 @@ _NAMES_ITS_KIND = re.compile(
 _KINDS = {
     **dict.fromkeys(("derive.minimum.parabola", "derive.minimum.determinant"), "minimum"),
     **dict.fromkeys(("derive.minimum.squares", "matrix.link.convex"), "convex"),
+    "derive.zero.undefined": "undefined",
     "arrays.hessian.convex": "convex",
     **dict.fromkeys(("estimation.concave.so", "estimation.classes.concave"), "concave"),
 }

@@ -6,21 +6,24 @@ from symreg.core import tree as t
 from symreg.deriving.claims import text
 from symreg.deriving.context import Context, Section
 from symreg.deriving.layout import rational
-from symreg.deriving.solving import signs
 from symreg.document.blocks import say
-from symreg.proof import is_defined
 
 
 def holds_at(context: Context, point: dict[t.Node, t.Node]) -> bool:
     """False if the objective has no value there, whatever the data and the constants are."""
     if not any(_restrictions(context)):
         return True
-    return is_defined(t.substitute(context.problem.written_out, point), context.scope)
+    return context.ledger.is_defined(
+        t.substitute(context.problem.written_out, point), context.scope
+    )
 
 
 def sections(context: Context) -> Section[None]:
     """What a solution in letters must meet."""
-    found = t.unique(_restrictions(context))
+    if not (found := t.unique(_restrictions(context))):
+        return
+    from symreg.deriving.solving import signs
+
     nonzero = [u for u, is_divisor in found if is_divisor and not signs.sign_of(context, u)]
     positive = signs.conditions(context, (u for u, is_divisor in found if not is_divisor))
     if positive or nonzero:

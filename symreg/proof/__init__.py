@@ -18,14 +18,13 @@ and one of the `theorems` only if its hypotheses are met. `curvature` names a st
 
 from symreg.proof.evaluation import evaluate
 from symreg.proof.ledger import Ledger
-from symreg.proof.verdicts import FalseStep, equal, is_defined, judge, prove, require_stated
+from symreg.proof.verdicts import FalseStep, equal, judge, prove, require_stated
 
 __all__ = [
     "FalseStep",
     "Ledger",
     "equal",
     "evaluate",
-    "is_defined",
     "judge",
     "prove",
     "require_stated",

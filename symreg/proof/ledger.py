@@ -7,7 +7,7 @@ from symreg.core import tree as t
 from symreg.core.steps import Consequence, Given, Scope, Sign, Step
 from symreg.proof import curvature, figures, theorems
 from symreg.proof.meaning import ZERO, Malformed
-from symreg.proof.verdicts import FalseStep, excess, holds, links
+from symreg.proof.verdicts import FalseStep, excess, holds, is_defined, links
 
 _QUOTING = ("since", "since_both")  # reasons that are themselves equations
 
@@ -62,6 +62,12 @@ class Ledger:
             raise FalseStep(f"no step gives this curvature: {hessian}")
         self.kinds.add(kind := curvature.kind_of_point(hessian, scope, self._sign))
         return kind
+
+    def is_defined(self, tree: t.Node, scope: Scope) -> bool:
+        """Whether an objective has a value at a point that was put into it."""
+        found = is_defined(tree, scope)
+        self.kinds.update([] if found else ["undefined"])
+        return found
 
     def _sign(self, tree: t.Node) -> int:
         return (ZERO in self.values(tree, ">")) - (ZERO in self.values(tree, "<"))

@@ -145,7 +145,8 @@ def descent(cited: Citation, loss: t.Node, rate: t.Node) -> bool:
 
 def iteration(cited: Citation, slope: t.Node, rate: t.Node, k: t.Node) -> bool:
     """θ⁽ᵏ⁺¹⁾ = θ⁽ᵏ⁾ - η·∂L/∂θ at θ⁽ᵏ⁾"""
-    (then, moved), (theta,) = cited.sides("="), getattr(slope, "wrt", ())
+    assert isinstance(slope, t.Partial)
+    (then, moved), (theta,) = cited.sides("="), t.names(*slope.wrt)
     now = replace(theta, sup=(k,))
     step = t.Mul((rate, t.substitute(cited.ledger.value(slope), {theta: now})))
     return then == replace(theta, sup=(k + 1,)) and cited.equal(moved, now - step)
@@ -176,8 +177,9 @@ def spectral(cited: Citation, factor: t.Node, value: t.Node) -> bool:
 
 def one_entry(cited: Citation, *wholes: t.Node) -> bool:
     """What holds of vectors holds of one entry. Each of `wholes` pairs an entry with its array."""
-    arrays = dict(map(tuple, map(t.children, wholes)))  # type: ignore[arg-type]
-    return cited.ledger.has(t.Relation(*(t.substitute(u, arrays) for u in cited.sides("="))))
+    arrays = {pair[0]: pair[1] for pair in ([*t.children(whole)] for whole in wholes)}
+    left, right = (t.substitute(side, arrays) for side in cited.sides("="))
+    return cited.ledger.has(t.Relation(left, right))
 
 
 def normal_combination(cited: Citation, estimate: t.Node, truth: t.Node) -> bool:
@@ -219,11 +221,12 @@ def student(cited: Citation, normal: t.Node, chi: t.Node) -> bool:
     return is_normal and is_ratio and isinstance(law, t.Name) and _freedom(law) == freedom
 
 
-def slope_test(cited: Citation, sxy: t.Node, sxx: t.Node, sse: t.Node) -> bool:
+def slope_test(cited: Citation, null: t.Node, sxy: t.Node, sxx: t.Node, sse: t.Node) -> bool:
     """With no slope, that of a fitted line over its standard error is t on n - 2."""
     (ratio, law), freedom = cited.drawn(), t.COUNT - 2
     error = t.call("sqrt", sse / freedom) / t.call("sqrt", sxx)
-    return _freedom(law) == freedom and cited.equal(ratio, sxy / sxx / error)
+    is_null = isinstance(null, t.Relation) and (null.sign, null.right) == ("=", ZERO)
+    return is_null and _freedom(law) == freedom and cited.equal(ratio, sxy / sxx / error)
 
 
 def interval(cited: Citation, pivot: t.Node, unknown: t.Node, critical: t.Node) -> bool:
@@ -246,7 +249,8 @@ def large_sample(cited: Citation, information: t.Node) -> bool:
     shape = Meaning(Scope()).shape(information)
     one = ONE if shape == SCALAR else identity(shape[0])
     is_inverse = cited.in_letters(t.Mul((inverse, information)), one)
-    return is_shown and is_inverse and getattr(spread, "function", "") in ("Var", "Cov")
+    is_spread = getattr(spread, "function", "") in ("Var", "Cov")
+    return is_shown and is_inverse and is_spread and Meaning(Scope()).shape(spread) == shape
 
 
 def first_order(cited: Citation, quantity: t.Node) -> bool:

@@ -1,9 +1,10 @@
-"""Break the deriving code in many ways, and count the false pages that still come out.
+"""Break the deriving code in many ways, and list the pages that may then be false.
 
     python -m tests.deriving.mutants [--count 300] [--seed 0] [--only PART_OF_A_PATH]
 
 A mutant changes one sign, number, operator, condition or pair of arguments in `symreg/deriving`.
 The places are drawn at random from all that the pages below run. `oracle.py` judges what comes out.
+It clears only what it can show to be true, so a suspect page is one to read.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import multiprocessing
 import random
 import signal
 import sys
+import warnings
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -31,7 +33,7 @@ from symreg.proof import FalseStep, Ledger, prove
 from tests.deriving.oracle import Written, faults
 
 SOURCE = Path(outline.__file__).parent
-PAGES_PER_MUTANT, SECONDS = 2, 10
+PAGES_PER_MUTANT, SECONDS = 2, 5
 LINE, DECAY = "y = m*x + b", "y = a*exp(-k*x)"
 DATA = {"x": [1, 2, 3, 4, 6, 7], "y": [9, 7, 4, 4, 2, 1]}
 PAGES = {
@@ -279,7 +281,7 @@ def _code_in(node):
 
 
 def outcome(mutant):
-    """The worst over its pages, and what is false if anything is."""
+    """The worst over its pages, and what is in doubt if anything is."""
     found = "unchanged"
     for name in mutant.pages:
         reference = page(name).reference
@@ -292,7 +294,7 @@ def outcome(mutant):
                 return "crashed", []
         if written.text != reference.text:
             if wrong := faults(written, reference):
-                return "false", [f"{name}: {fault}" for fault in wrong]
+                return "suspect", [f"{name}: {fault}" for fault in wrong]
             found = "still true"
     return found, []
 
@@ -303,6 +305,7 @@ def _apart(mutant):
     ours, theirs = forking.Pipe(duplex=False)
 
     def work():
+        warnings.simplefilter("ignore")
         signal.setitimer(signal.ITIMER_PROF, SECONDS)
         theirs.send(outcome(mutant))
 
@@ -331,10 +334,10 @@ def main():
     for mutant in (*listed().values(), *drawn):
         verdict, wrong = _apart(mutant)
         tally[verdict] += 1
-        if verdict in ("false", "not judged"):
+        if verdict in ("suspect", "not judged"):
             print(verdict.upper(), mutant, *wrong[:2], sep="\n    ", flush=True)
     print(", ".join(f"{count} {verdict}" for verdict, count in tally.most_common()))
-    return bool(tally["false"] or tally["not judged"])
+    return bool(tally["suspect"] or tally["not judged"])
 
 
 if __name__ == "__main__":

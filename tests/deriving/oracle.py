@@ -1,7 +1,7 @@
 """Is a page that broken code wrote false? It is judged against the page of the sound code.
 
-Nothing here comes from `symreg.deriving`, and doubt counts as false. Whatever is new on the page
-must say what the sound page says, or hold under the sound page's definitions.
+Nothing here comes from `symreg.deriving`, and doubt counts against the page. Whatever is new on the
+page must say what the sound page says, or hold under the sound page's definitions.
 
 Broken code may also take another route, as from a closed form to descent. Such a page may give its
 own letters other meanings, but not the loss, and may pass no verdict that the sound page does not.

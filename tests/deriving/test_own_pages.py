@@ -83,7 +83,7 @@ def test_the_oracle_sees_what_gets_past_a_ledger_that_admits_anything(slip):
         patch.object(Ledger, "_is_grounded", lambda *_: True),
         patch.object(Ledger, "shows", lambda *_: True),
     ):
-        assert mutants.outcome(mutant)[0] == "false"
+        assert mutants.outcome(mutant)[0] == "suspect"
 
 
 def test_the_oracle_sees_a_verdict_that_was_swapped():
@@ -102,4 +102,4 @@ def test_a_sample_of_mutants_gives_no_false_page():
     every = [m for m in mutants.every_mutant(["bowl"]) if m.path.name == "stationary.py"]
     outcomes = {str(m): mutants.outcome(m)[0] for m in random.Random(0).sample(every, 12)}
     assert "refused" in outcomes.values()
-    assert "false" not in outcomes.values(), outcomes
+    assert "suspect" not in outcomes.values(), outcomes

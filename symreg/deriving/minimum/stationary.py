@@ -61,7 +61,9 @@ def _is_inside(context: Context, point: Root) -> bool:
 
 
 def _place(values: dict[t.Node, t.Node]) -> t.Relation:
-    return t.Relation(_coordinates(*values), _coordinates(*values.values()))
+    if len(values) == 1:
+        return next(t.Relation(*p) for p in values.items())
+    return t.Relation(t.call("tuple", *values), t.call("tuple", *values.values()))
 
 
 def _separated(expr: sp.Expr, theta: Sequence[sp.Symbol]) -> sp.Expr:
@@ -183,7 +185,3 @@ def _exact(context: Context, number: sp.Expr) -> t.Node:
     """(1 + √5)/2, over one denominator."""
     above, below = sp.simplify(number).as_numer_denom()
     return product(context.spelling.tree(above) / context.spelling.tree(below))
-
-
-def _coordinates(*values: t.Node) -> t.Node:
-    return t.call("tuple", *values) if len(values) > 1 else values[0]

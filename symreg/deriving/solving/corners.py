@@ -102,12 +102,12 @@ def _quantile(
             say("solving.needs", conditions=signs.listed(inside)) if inside else None,
         ),
     )
-    terms = rewritten.statement.left, product(objective.sense, factor), weight
+    cited = rewritten.statement.left, product(objective.sense, factor), weight
     return Stage(
         name,
         context,
         parts,
-        given(t.Relation(name, statistic), "sign_change", *terms, by="quantile"),
+        given(t.Relation(name, statistic), "sign_change", *cited, by="quantile"),
     )
 
 

@@ -102,12 +102,13 @@ def _undecided(context: Context, tree: t.Node) -> t.Node:
 
 def listed(positive: Iterable[t.Node], nonzero: Iterable[t.Node] = ()) -> Series:
     """The conditions in prose, with 0 < p < 1 as one."""
-    found = [_stated(tree) for tree in (positive := list(positive))]
+    trees = list(positive)
+    found = [_stated(tree) for tree in trees]
     for upper in [condition for condition in found if condition.sign == "<"]:
         if (lower := t.Relation(upper.left, ZERO, ">")) in found:
             found[found.index(lower)] = t.Relation(ZERO, upper, "<")
             found.remove(upper)
-    require_stated(positive, found)
+    require_stated(trees, found)
     return Series((*found, *(t.Relation(tree, ZERO, "≠") for tree in nonzero)))
 
 

@@ -178,6 +178,10 @@ def _omitted_variable(plain: Estimator) -> Section[tuple[t.Name, t.Name]]:
         identity(expected(plain.estimate), beta + t.mul(gamma, C, z), "by", UNBIASED)
     )
     orthogonal = t.Relation(times(transpose(X), design.W, z), ZERO)
+    unbiased = follows(
+        t.Relation(C * z, ZERO), [(plain.gram**-1, orthogonal)], "simplify", nonzero=[plain.gram]
+    )
+    context.check(given(orthogonal, "assumption"), unbiased)
     yield text(say("bias.omitted.meaning", part=C * z, z=z, X=X, gamma=gamma, test=orthogonal))
     return z, gamma
 

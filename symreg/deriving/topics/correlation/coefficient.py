@@ -131,7 +131,7 @@ def _test(
         say("correlation.test.slope", s=variance, freedom=freedom),
     )
     yield context.steps(
-        given(t.Relation(ratio, distributed), "student", sxy, sxx, sse, by="slope_test")
+        given(t.Relation(ratio, distributed), "student", null, sxy, sxx, sse, by="slope_test")
     )
     yield text(say("correlation.test.in_r", r=r))
     top = identity(product(slope, sqrt(sxx)), r * sqrt(sst), "from_definition", r, label="top")
