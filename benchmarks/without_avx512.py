@@ -11,7 +11,8 @@ from benchmarks.timing import Result
 
 # Each library reads its switch as it loads, so the timings have a process of their own.
 SWITCHES = {
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    # YNNPACK, which multiplies JAX's matrices, would use AVX-512 whatever XLA is told.
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=",
     "OPENBLAS_CORETYPE": "Haswell",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }

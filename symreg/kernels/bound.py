@@ -116,6 +116,8 @@ class Bound:
         return self.value_and_grad(theta)[1]
 
     def value_and_grad(self, theta: ArrayLike) -> tuple[float, np.ndarray]:
+        if runner := self._runners.get(1):  # on a small table, each further call would show
+            return runner.run(self._checked(theta))
         if self._in_vectors:
             return self._in_vectors.value_and_grad(self._checked(theta))
         return self._runner(1).run(self._checked(theta))

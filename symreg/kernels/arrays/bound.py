@@ -46,7 +46,7 @@ class ArrayBound(Bound):
         self._block = tuple(np.asarray(values, float) for values in block)
         self._sizes = known_sizes(problem, self._block)
         self._runners: dict[Any, Any] = {}
-        self._forms: dict[Any, tuple[list[Any], Known, Layout]] = {}
+        self._forms: dict[Any, tuple[list[Any], dict[t.Node, int], Layout]] = {}
         self._kept: dict[Any, np.ndarray] = {}
         self.parameters, self.n = problem.parameters, self._sizes.get(t.COUNT, 0)
 
@@ -102,7 +102,7 @@ class ArrayBound(Bound):
         from symreg.kernels.compiled.tiles.runner import Tiled, plan_for
 
         plan = plan_for(array_program(self._problem, order), self._block, sizes, layout)
-        return plan and Tiled(plan, self._block, self.n, self._kept)
+        return Tiled(plan, self._block, self.n, self._kept) if plan else None
 
     def _predictions(self, theta: Any) -> np.ndarray:
         return self._run("predict", self._point(theta))[0]

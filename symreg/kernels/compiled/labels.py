@@ -4,7 +4,7 @@ The rows are sorted by that column, so nearly every vector of them needs just on
 """
 
 import operator
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -17,7 +17,12 @@ from symreg.kernels.programs import as_typed
 Operation = TypeVar("Operation", Op, Step)
 
 _MOST_LEFT = 0.8  # of the functions on a row; if more are left, sorting the rows is not repaid
-_FOLDED = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "neg": operator.neg}
+_FOLDED: dict[str, Callable[..., float]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "neg": operator.neg,
+}
 _DEFINED_EVERYWHERE = (
     *ARITHMETIC,
     *("number", "parameter", "count", "div", "times", "if_less", "exp", "expm1", "sigmoid"),

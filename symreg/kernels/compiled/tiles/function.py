@@ -6,7 +6,7 @@ and then each input's address.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from symreg.core import tree as t
 from symreg.kernels.arrays.steps import Loops, Step
@@ -26,10 +26,30 @@ START: Position = ("0", 0)
 NO_ROWS: Rows = ("0", START)
 
 
+def over_entries(
+    plan: Plan,
+    shape: Sequence[t.Node],
+    reads: Iterable[tuple[Step, Loops]],
+    declarations: dict[str, None],
+) -> Function:
+    """For an array without rows: in vectors along its last axis, if all that it reads allows."""
+    last, lanes = len(shape) - 1, plan.processor.lanes
+    is_in_line = all(
+        last not in at or (last not in at[:-1] and step.name != "identity") for step, at in reads
+    )
+    if shape and plan.counts(shape)[last] >= lanes and is_in_line:
+        return Function(plan, lanes, declarations, last)
+    return Function(plan, 1, declarations)
+
+
 class Function(Body):
-    def __init__(self, plan: Plan, lanes: int, declarations: dict[str, None]) -> None:
+    """Where there are no rows, a vector's lanes may run `along` another loop."""
+
+    def __init__(
+        self, plan: Plan, lanes: int, declarations: dict[str, None], along: int | None = None
+    ) -> None:
         super().__init__(lanes, declarations)
-        self.plan = plan
+        self.plan, self._along = plan, along
         # Asked for here, these are computed outside the loops.
         self._count = self.load("%job", 0, "i64")
         self._inputs = [self.load("%job", 4 + k, "ptr") for k in range(len(plan.inputs))]
@@ -53,9 +73,13 @@ class Function(Body):
         if not counts:
             return write(outer)
         (k, count), *rest = counts.items()
-        return self.each(
-            0, count, 1, lambda j: self.nested(dict(rest), write, {**outer, k: (j, 0)})
-        )
+
+        def turn(j: str) -> None:
+            # The last vector steps back to stay in bounds, and does some entries again.
+            first = self.least(j, count - self.lanes) if k == self._along else j
+            self.nested(dict(rest), write, {**outer, k: (first, 0)})
+
+        return self.each(0, count, self.lanes if k == self._along else 1, turn)
 
     def blocks(
         self, count: int, size: int, write: Callable[[list[Position]], None], start: str = "0"
@@ -104,7 +128,7 @@ class Function(Body):
         if step.name in ("number", "nan"):
             return self.constant(step.value if step.name == "number" else float("nan"))
         address = self.address(self.plan.places[step], positions, rows)
-        if not step.by_row:
+        if not step.by_row and self._along not in at:
             return self.spread(self.let(f"load double, ptr {address}"))
         return self.vector(address)
 

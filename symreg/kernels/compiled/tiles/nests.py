@@ -6,7 +6,7 @@ from symreg.kernels.arrays.steps import Step
 from symreg.kernels.branches import branches, scheduled
 from symreg.kernels.compiled.labels import by_label
 from symreg.kernels.compiled.loop import compute, compute_cases
-from symreg.kernels.compiled.tiles.function import Function, Indices, Position, Rows
+from symreg.kernels.compiled.tiles.function import Function, Indices, Position, Rows, over_entries
 from symreg.kernels.compiled.tiles.plan import Nest, Plan
 from symreg.kernels.compiled.vectors import Vector
 from symreg.kernels.program import Op, op
@@ -18,8 +18,6 @@ _BLOCK = 6  # entries of a product that are summed at once, in three quarters of
 def entrywise(nest: Nest, plan: Plan, declarations: dict[str, None]) -> Function:
     """Each entry goes through the scalar loop's operations, with what it reads as the columns."""
     first = nest[0]
-    lanes = plan.panel // (2 if len(nest) > _LONG_NEST else 1) if first.by_row else 1
-    f = Function(plan, lanes, declarations)
     columns: dict[tuple[Step, tuple[int, ...]], Op] = {}
     ops: dict[Step, Op] = {}
 
@@ -40,6 +38,10 @@ def entrywise(nest: Nest, plan: Plan, declarations: dict[str, None]) -> Function
     results = [ops[step] for step in stored]
     if plan.label and (label := columns.get((plan.label, (0,)))):
         results = by_label(results, label, set(columns.values())) or results
+    if first.by_row:
+        f = Function(plan, plan.panel // (2 if len(nest) > _LONG_NEST else 1), declarations)
+    else:
+        f = over_entries(plan, first.shape, columns, declarations)
 
     def entry(indices: Indices, rows: Rows) -> None:
         values = {column: f.read(*key, indices, rows) for key, column in columns.items()}

@@ -45,7 +45,7 @@ def _plan(
     processor: Processor,
     label: Step | None,
 ) -> Plan | None:
-    if not can_compile(program):
+    if not can_compile(program) or not all(size for _, size in sizes):
         return None
     plan = Plan(program, dict(sizes), layout, processor, label)
     aside = (nest[0] for nest in (*plan.early, *plan.final))

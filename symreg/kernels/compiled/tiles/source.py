@@ -4,18 +4,24 @@
 the "work", then the "sums" of each segment, and then a "tile" for each thread.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from symreg.kernels.arrays.steps import Step
 from symreg.kernels.compiled import builtin
 from symreg.kernels.compiled.loop import definition
 from symreg.kernels.compiled.team import SHARE
-from symreg.kernels.compiled.tiles.function import ARGUMENTS, NO_ROWS, Function, Indices
+from symreg.kernels.compiled.tiles.function import (
+    ARGUMENTS,
+    NO_ROWS,
+    Function,
+    Indices,
+    over_entries,
+)
 from symreg.kernels.compiled.tiles.nests import entrywise, reduction
 from symreg.kernels.compiled.tiles.plan import LINE, Nest, Place, Plan
 from symreg.kernels.compiled.tiles.row_sums import RowSum
-from symreg.kernels.compiled.vectors import FLAG, Vector
+from symreg.kernels.compiled.vectors import Vector
 
 _ENTRIES = """
 define internal double @run(ptr %job, ptr %theta, ptr %space, ptr %team, ptr %out) {{
@@ -88,7 +94,7 @@ def tiled_source(plan: Plan) -> str:
         "final": [
             _triangles_completed(Function(plan, 1, declarations), summing),
             *_functions(plan.final, plan, declarations),
-            _outputs(Function(plan, 1, declarations)),
+            *_outputs(plan, declarations),
         ],
     }
     entries = _ENTRIES.format(
@@ -159,22 +165,38 @@ def _mirror(
         f.each(1, shape[upper], 1, line)
 
 
-def _outputs(f: Function) -> Function:
-    plan, size = f.plan, f.plan.layout.size
+def _outputs(plan: Plan, declarations: dict[str, None]) -> Iterator[Function]:
     for step, place in zip(plan.program.outputs, plan.output_places(), strict=True):
-        axes = tuple(range(step.rank))
-
-        def copy(indices: Indices) -> None:
-            value = f.read(step, axes, indices, NO_ROWS)  # noqa: B023
-            f.store(value, f.address(place, [indices[k] for k in axes]))  # noqa: B023
-
-        f.nested(dict(enumerate(plan.counts(step.shape))), copy, {})
+        yield _copied(step, place, plan, declarations)
     if plan.has_hessian:
+        f, size = Function(plan, 1, declarations), plan.layout.size
         _mirror(f, Place("out", 1 + size, (size, 1)), (size, size), {0: 1, 1: 0}, (0, 1))
+        yield f
+    yield _checked(Function(plan, min(plan.out_size, LINE), declarations))
 
-    def check(k: str, so_far: list[Vector]) -> list[Vector]:
-        return [so_far[0] & (abs(f.spread(f.load("%out", k))) < math.inf)]
 
-    [finite] = f.loop(0, plan.out_size, 1, [f.constant(1, FLAG)], check)
-    f.store(finite.choose(f.spread(f.load("%out", 0)), math.nan), "%out")
+def _copied(step: Step, place: Place, plan: Plan, declarations: dict[str, None]) -> Function:
+    axes = tuple(range(step.rank))
+    if place.strides[-1:] == (1,):
+        f = over_entries(plan, step.shape, [(step, axes)], declarations)
+    else:  # a column of the Hessian
+        f = Function(plan, 1, declarations)
+
+    def copy(indices: Indices) -> None:
+        f.store(f.read(step, axes, indices, NO_ROWS), f.address(place, [indices[k] for k in axes]))
+
+    f.nested(dict(enumerate(plan.counts(step.shape))), copy, {})
+    return f
+
+
+def _checked(f: Function) -> Function:
+    """Add 0·x to the loss for each output x, which makes it NaN unless all are finite."""
+    size = f.plan.out_size
+
+    def turn(k: str, zeros: list[Vector]) -> list[Vector]:
+        return [f.vector(f.at("%out", f.least(k, size - f.lanes))).fused(0, zeros[0])]
+
+    [zeros] = f.loop(0, size, f.lanes, [f.constant(0)], turn)
+    loss = f.let(f"fadd double {f.load('%out', 0)}, {zeros.total()}")
+    f.lines.append(f"store double {loss}, ptr %out")
     return f
