@@ -8,18 +8,29 @@ a helper to arrive: whatever no helper has taken, it does itself.
 for each segment. Each thread begins with its own range, which its cache may still hold.
 """
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable
 from functools import cache
 
+import llvmlite.binding as llvm
 import numpy as np
 
 from symreg.kernels.compiled import builtin
 from symreg.kernels.compiled.processor import engine_for, host
 from symreg.kernels.cores import workers
 
-_WATCHING = 50_000  # turns of a few nanoseconds each
+_WATCHING = 1000  # turns, in each of which a helper offers its core to any other thread
+_WAITING = 10_000  # turns of a few nanoseconds, after which the caller does so too
 _NO_TEAM = np.array([1, 0, 0, 0], np.int64)  # always in use
+
+_GIVE_WAY = (
+    ctypes.windll.kernel32.SwitchToThread
+    if sys.platform == "win32"
+    else ctypes.CDLL(None).sched_yield
+)
+llvm.add_symbol("give_way", ctypes.cast(_GIVE_WAY, ctypes.c_void_p).value)
 
 _TYPES = """
 %team = type { i64, i64, ptr, i64 }  ; whether it is in use, jobs so far, the job, helpers in it
@@ -110,14 +121,23 @@ together:
   store atomic ptr null, ptr %posted.at seq_cst, align 8
   br label %wait
 wait:
-  fence seq_cst
+  %turns = phi i64 [0, %together], [%more, %idle], [%more, %yield]
   %inside = load atomic i64, ptr %inside.at seq_cst, align 8
   %gone = icmp eq i64 %inside, 0
-  br i1 %gone, label %done, label %wait
+  br i1 %gone, label %done, label %idle
+idle:
+  fence seq_cst
+  %more = add i64 %turns, 1
+  %patient = icmp slt i64 %more, {_WAITING}
+  br i1 %patient, label %wait, label %yield
+yield:
+  call void @give_way()
+  br label %wait
 done:
   store atomic i64 0, ptr %busy.at seq_cst, align 8
   ret void
 }}
+declare void @give_way()
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 """
 
@@ -145,13 +165,14 @@ leave:
   %after = atomicrmw sub ptr %inside.at, i64 1 seq_cst
   br label %watch
 idle:
-  fence seq_cst
+  call void @give_way()
   %more = add i64 %turns, 1
   %patient = icmp slt i64 %more, {_WATCHING}
   br i1 %patient, label %watch, label %done
 done:
   ret double 0.0
 }}
+declare void @give_way()
 """
 
 
