@@ -49,7 +49,7 @@ def lines(run: Run, limit: float) -> list[Run]:
     found: list[Run] = []
     start, used, breaks = 0, 0.0, []
     for k, box in enumerate(run):
-        if box.penalty is not None and k > start:
+        if box.penalty is not None and k > start and (found or used >= _SHORTEST_PART):
             breaks.append((box.penalty + EMPTY_LINE_PENALTY * (1 - used / limit), k))
         used += box.width
         while used > limit and breaks:

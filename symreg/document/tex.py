@@ -13,6 +13,8 @@ _PACKAGES = "amsmath,amssymb,booktabs,graphicx,iftex,longtable"
 # XeLaTeX and LuaLaTeX read Unicode as it is, and under T1 would silently print other letters.
 _ENCODING = r"\ifPDFTeX\usepackage[T1]{fontenc}\fi"
 _SLIDE_WIDTH = 25.0  # ems; a fragment may stand on a slide, which is narrower than any article
+# When beamer fills a frame, it does not count what hangs below the last baseline.
+_ABOVE_BASELINE = "[b]"
 _PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage{lmodern}
 \usepackage[a4paper,margin=2.2cm]{geometry}
@@ -26,7 +28,7 @@ _SETUP = r"""\allowdisplaybreaks \sloppy \setcounter{MaxMatrixCols}{30}
 \def\why#1#2{\tag*{{\small #1}\makebox[2.2em][r]{#2}}}"""
 # Within a frame, beamer prints no sections.
 _ON_SLIDES = r"""\ifdefined\frametitle
-\def\section*#1{\par\medskip{\bfseries #1\par}\nobreak} \let\subsection\section
+\def\section*#1{\par\medbreak{\bfseries #1\par}\nobreak} \let\subsection\section
 \fi"""
 
 
@@ -35,7 +37,15 @@ def _shrunk_to_fit(run: Run, room: float) -> str:
     text = join(run).text.strip()
     if width(run) <= room:
         return text
-    return rf"\resizebox{{{room:.0f}em}}{{!}}{{$\displaystyle {text}$}}"
+    before_sign = "{}" * (run[0].penalty is not None)
+    return rf"\resizebox{{{room:.0f}em}}{{!}}{{$\displaystyle {before_sign}{text}$}}"
+
+
+def _aligned(rows: list[str], ends: list[bool]) -> str:
+    """A page may end only where a formula `ends`: part of an equation would read as a false one."""
+    breaks = [" \\\\\n" if is_end else " \\\\*\n" for is_end in ends]
+    body = "".join(row + after for row, after in zip(rows, [*breaks, "\n"], strict=True))
+    return f"\\begin{{align*}}\n{body}\\end{{align*}}"
 
 
 class Article(Writer):
@@ -61,10 +71,12 @@ class Article(Writer):
 
     def display(self, block: b.Display) -> str:
         room = self.line - block.boxed
-        rows = [_shrunk_to_fit(row, room) for row in self.display_lines(block, room)]
-        body = " \\\\\n".join(f"& {row}" for row in rows)
+        runs = self.display_lines(block, room)
+        rows = [_shrunk_to_fit(run, room) for run in runs]
         if rows[1:] and not block.boxed:
-            return f"\\begin{{align*}}\n{body}\n\\end{{align*}}"
+            starts = [run[0] != LATEX.indent for run in runs]
+            return _aligned([f"& {row}" for row in rows], starts[1:])
+        body = " \\\\\n".join(f"& {row}" for row in rows)
         body = f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}" if rows[1:] else rows[0]
         return rf"\[ \boxed{{{body}}} \]" if block.boxed else rf"\[ {body} \]"
 
@@ -84,7 +96,7 @@ class Article(Writer):
                 + (self.annotation(step) if step else "")
                 for left, right, step in group
             ]
-            groups.append("\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}")
+            groups.append(_aligned(rows, [row.step is not None for row in group[:-1]]))
         return "\n".join(groups)
 
     def table(self, block: b.Table) -> str:
@@ -100,7 +112,8 @@ class Article(Writer):
         top = [r"\toprule", *([head, r"\midrule"] if any(block.header) else [])]
 
         def tabular(kind: str, body: list[str]) -> str:
-            lines = [rf"\begin{{{kind}}}{{{''.join(spec)}}}", *top, *body, r"\bottomrule"]
+            place = _ABOVE_BASELINE * (kind == "tabular")
+            lines = [rf"\begin{{{kind}}}{place}{{{''.join(spec)}}}", *top, *body, r"\bottomrule"]
             return "\n".join([*lines, rf"\end{{{kind}}}"])
 
         if excess <= 0 and len(rows) > 15:
@@ -114,7 +127,7 @@ class Article(Writer):
         size = rf"width=0.9\linewidth,height={self.figure_height},keepaspectratio"
         picture = rf"\includegraphics[{size}]{{{address}}}"
         body = rf"\centering {picture}\par\small {self.inline(caption)}"
-        return rf"\medskip\noindent\parbox{{\linewidth}}{{{body}}}\medskip"
+        return rf"\medskip\noindent\parbox{_ABOVE_BASELINE}{{\linewidth}}{{{body}}}\medskip"
 
     def page(self, title: str, parts: list[str]) -> str:
         body = rf"\section*{{\raggedright {title}}}"

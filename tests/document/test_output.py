@@ -175,15 +175,16 @@ def test_every_engine_prints_accented_names(tmp_path, engine):
 
 @needs_tex
 def test_a_fragment_fits_a_slide(tmp_path):
-    derivation = symreg.derive("größe = m*łączny + b", inputs="łączny", topic="uncertainty")
-    (tmp_path / "line.tex").write_text(derivation._repr_latex_(), "utf-8")
+    data = {"łączny": range(12), "größe": DATA["y"]}
+    derivation = symreg.derive("größe = m*łączny + b", data, topic="uncertainty")
+    derivation.save(tmp_path / "line.tex", fragment=True)
     needs = derivation._repr_latex_().splitlines()[0].removeprefix("% Needs ")
     frame = r"\begin{frame}[allowframebreaks]\input{line}\end{frame}"
     talk = rf"\documentclass{{beamer}}\usepackage{{lmodern}}{needs}\begin{{document}}{frame}"
     (tmp_path / "talk.tex").write_text(talk + r"\end{document}")
     text, log = compiled(tmp_path, "talk")
     assert "Set the gradient to zero" in text
-    assert r"Overfull \hbox" not in log
+    assert "Overfull" not in log
 
 
 def test_no_line_of_a_formula_starts_with_a_comma():
@@ -196,3 +197,11 @@ def test_no_line_of_a_formula_starts_with_a_comma():
 def test_a_wrong_line_stands_out_in_html():
     report = symreg.check("y = m*x", gradient={"m": "2*sum(x*(y - m*x))"})
     assert '<span class="false">✗</span>' in report.render("html")
+
+
+def test_no_slide_ends_in_the_middle_of_an_equation():
+    fragment = symreg.derive("`petal width (cm)` ~ `petal length (cm)`").render("fragment")
+    rows = re.findall(r"^(.*&.*) \\\\(\*?)$", fragment, re.MULTILINE)
+    steps = [(row, kept) for row, kept in rows if not row.startswith("& ")]
+    assert {(r"\why" in row, kept) for row, kept in steps} == {(True, ""), (False, "*")}
+    assert not any(row.rstrip().endswith("= 2") for row, _ in steps)

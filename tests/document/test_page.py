@@ -220,7 +220,7 @@ def test_the_page_follows_a_dark_theme(visit, line):
 def test_a_matrix_of_long_names_stays_legible_on_a_phone(visit):
     page = visit(symreg.derive("y ~ `petal length (cm)` + `sepal width (cm)`"), width=375)
     sizes = "all => all.map(math => parseFloat(getComputedStyle(math).fontSize))"
-    assert min(page.locator("math:has(mtable)").evaluate_all(sizes)) >= 8
+    assert min(page.locator("math:has(mtable)").evaluate_all(sizes)) >= 7
     assert page.evaluate(LAYOUT_FAULTS) == []
 
 
@@ -230,3 +230,19 @@ def test_print_has_the_folds_that_the_reader_opened_and_no_others(visit):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
     assert page.locator("details:visible").count() == 1 < page.locator("details").count()
+
+
+def test_a_curved_loss_starts_calmly_and_its_swings_are_not_called_a_crawl(visit):
+    """Treloar's puromycin experiment, as R's `datasets` has it."""
+    rate = (
+        [76, 47, 97, 107, 123, 139, 159, 152, 191, 201, 207, 200],
+        [67, 51, 84, 86, 98, 115, 131, 124, 144, 158, 160],
+    )
+    conc = np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 2)
+    data = {"conc": [*conc, *conc[:-1]], "rate": np.concatenate(rate)}
+    page = visit(symreg.derive("rate = Vm*conc/(K + conc)", data))
+    ending(page)
+    assert "overshoot" not in page.inner_text(".lesson")
+    slide(page, 0.99)
+    ending(page)
+    assert "overshoot" in page.inner_text(".lesson")

@@ -7,6 +7,25 @@ const RUNAWAY = 1e6;
 const NEARBY = 1e-3;
 const FIRST_STRETCH = 1024; // steps; each later stretch is as long as all before it
 
+const TRIAL_STEPS = 50;
+const MOST_HALVINGS = 30;
+
+// A rate that suits the minimum may overshoot where the loss curves more, so halve it until it does not.
+function calmRate({ lossAt, gradientAt }, start, rate) {
+  const slack = ARRIVED * Math.abs(lossAt(start));
+  function falls() {
+    let theta = start;
+    for (let k = 0; k < TRIAL_STEPS; k++) {
+      const before = lossAt(theta), slopes = gradientAt(theta);
+      theta = theta.map((value, j) => value - rate * slopes[j]);
+      if (!(lossAt(theta) <= before + slack)) return false;
+    }
+    return true;
+  }
+  for (let k = 0; k < MOST_HALVINGS && !falls(); k++) rate /= 2;
+  return rate;
+}
+
 class Descent {
   // `problem` has lossAt, gradientAt, minimum, spans, curvatures and the top rate.
   constructor(problem, start, rate) {
@@ -26,6 +45,11 @@ class Descent {
 
   get zigzags() {
     return this.steps > 4 && this.reversals > this.steps / 4;
+  }
+
+  // Whether the last move still crosses a part of the window that the eye can see.
+  get swingsWidely() {
+    return this.zigzags && this.moves.some((move, k) => Math.abs(move) > NEARBY * this.problem.spans[k]);
   }
 
   step() {

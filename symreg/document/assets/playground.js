@@ -86,9 +86,11 @@ function lessonOf(run) {
   const sentences = [];
   if (["local", "flat", "oscillates"].includes(run.state)) sentences.push(words[`why_${run.state}`]);
   if (run.state === "converged" && run.zigzags) sentences.push(words.zigzag);
+  if (run.state === "stopped" && run.swingsWidely) sentences.push(words.swings);
   if (crawls && ratio > LARGEST_KNOWN_RATIO) sentences.push(words.endless_valley);
   else if (crawls) sentences.push(worded("valley", { ratio: rounded(ratio) }));
-  if (run.state === "stopped" && run.isHopeless && ratio <= LARGEST_KNOWN_RATIO) {
+  const isPredictable = ratio <= LARGEST_KNOWN_RATIO && (given.quadratic || !run.swingsWidely);
+  if (run.state === "stopped" && run.isHopeless && isPredictable) {
     sentences.push(worded("needs", { steps: rounded(run.needed) }));
   }
   if (crawls && narrowness(given.standardised) < ratio / 2) sentences.push(words.try_standardising);
@@ -163,7 +165,7 @@ function show(chosen) {
     mark.style.cssText = `top: ${1.5 * row}em; right: calc(${100 - 100 * Math.cbrt(value / view.top)}% - 0.7em)`;
     mark.addEventListener("click", () => choose(value));
   });
-  choose(view.rate ?? view.top / 100);
+  choose(view.rate ? calmRate({ lossAt, gradientAt }, start, view.rate) : view.top / 100);
 }
 
 if (switched) {
