@@ -132,7 +132,7 @@ def compare(kind: str, n: int, p: int, correlation: float, hopeless: set[str]) -
         jobs["formula"] = partial(ours, formula, columns)
     with warnings.catch_warnings(action="ignore"):
         others = peers(kind, x, y, jobs["arrays"](), hopeless)
-        times = best(*jobs.values(), *others.values(), rounds=5 if n * p < 10**6 else 1)
+        times = best(*jobs.values(), *others.values(), rounds=5 if n * p < 10**6 else 2)
     theirs, peer = min(zip(times[len(jobs) :], others, strict=True))
     for form, seconds in zip(jobs, times, strict=False):
         case = f"{kind}, {n:,} × {p}, r = {correlation}, {form}"

@@ -24,10 +24,10 @@ def is_plainly_free(columns: Columns, counts: Columns | None = None) -> bool:
     k = next((k for k in reversed(range(len(columns))) if _is_unrounded(columns[k])), None)
     if k is None or len(values := np.ascontiguousarray(columns[k])) < 2:
         return False
-    each = 1 if counts is None else counts[k]
-    sums = values if counts is None else values * each
-    down, seen = sums.cumsum(), np.arange(1.0, len(values) + 1) if counts is None else each.cumsum()
-    total = down[-1]
+    each = np.ones(len(values)) if counts is None else counts[k]
+    sums = values * each
+    seen = np.arange(1.0, len(values) + 1) if counts is None else each.cumsum()
+    total = (down := sums.cumsum())[-1]
     # About a mean of 0, some row is half the sum by chance. A total is so in every column, or
     # dwarfs the rest, or stands at an end.
     if len(half := (abs(values - total / 2) <= _NEARLY_HALF / 2 * abs(total)).nonzero()[0]):

@@ -64,7 +64,8 @@ def frame(data: Any, label: str = "the data") -> Frame:
 
 
 def _library(value: object) -> str | None:
-    return _library_of(type(value))
+    kind: type = type(value)
+    return _library_of(kind)
 
 
 @lru_cache

@@ -74,11 +74,19 @@ class Slab:
         size = -(-self.count // -(-self.count // size))  # all alike
         return [self.taken(slice(start, start + size)) for start in range(0, self.count, size)]
 
-    def total(self, summarise: Callable[[Slab], list[np.ndarray]]) -> list[np.ndarray]:
-        """Over the tiles, in order. The cores share many narrow ones, as BLAS would not."""
+    def total(
+        self, summarise: Callable[[Slab], list[np.ndarray]], outputs: int
+    ) -> list[np.ndarray]:
+        """Over the tiles, in order. The cores share many narrow ones, as BLAS would not.
+
+        With several outputs its products are of matrices, which it shares by itself.
+        """
         pool, cores = workers()
         is_shared = len(self.tiles) >= _FEWEST_SHARED and sum(map(len, self.parts)) <= _MOST_SHARED
-        return reduce(added, (pool.map if is_shared and cores > 1 else map)(summarise, self.tiles))
+        return reduce(
+            added,
+            (pool.map if is_shared and outputs == 1 and cores > 1 else map)(summarise, self.tiles),
+        )
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         """A row of the result for each row of coefficients."""
@@ -124,6 +132,7 @@ class OnePredictor:
     score: sp.Expr
     tail_score: sp.Expr  # the same, in a dearer form that does not round to 0 as a share nears 1
     information: sp.Expr
+    has_log_link: bool
     shares: tuple[sp.Expr, ...] = ()  # under a link that is not canonical: p, 1 - p, p', y, weight
 
     def __getstate__(self) -> dict[str, object]:
@@ -222,7 +231,7 @@ class Glm:
         self, coefficients: np.ndarray, precision: Precision | None, slab: Slab
     ) -> list[np.ndarray]:
         """The score. With a precision, also the information and its sum over the predictors."""
-        return slab.total(partial(self._of_tile, coefficients, precision))
+        return slab.total(partial(self._of_tile, coefficients, precision), len(coefficients))
 
     @np.errstate(all="ignore")
     def _of_tile(
@@ -245,6 +254,17 @@ class Glm:
                 information[j, :, k] = information[k, :, j] = -tile.gram(values, precision)
         return [score, information.reshape(len(score), -1), weight]
 
+    def start(self, slab: Slab) -> np.ndarray:
+        """Zeros, but under a log link the intercept that fits best by itself."""
+        found, k = np.zeros(self.places.size), self.design.intercept
+        if k is not None and isinstance(self.row, OnePredictor) and self.row.has_log_link:
+            z = np.zeros((1, slab.count)) + (0 if slab.offset is None else slab.offset)
+            score, information = self.row.derivatives(z, slab.data, True)
+            term = np.concatenate([part[:, 0] for part in slab.parts])[k]
+            intercept = np.log1p(score.sum() / information.sum()) / term
+            found[k] = intercept if np.isfinite(intercept) else 0
+        return found
+
     def review(self, coefficients: np.ndarray, step: np.ndarray, slab: Slab) -> list[np.ndarray]:
         """The sums of the loss, and how many predictors a step changes by more than 1."""
 
@@ -253,7 +273,7 @@ class Glm:
             moving = np.array(np.count_nonzero(abs(tile.times(step)) > 1))
             return [self.row.sums(tile.predictors(coefficients), tile.data), moving]
 
-        return slab.total(of_tile)
+        return slab.total(of_tile, len(step))
 
 
 def _scaled(part: np.ndarray, roots: np.ndarray) -> np.ndarray:
@@ -331,4 +351,6 @@ def _one_predictor(outer: Problem, any_link: bool) -> OnePredictor | None:
     elif not (any_link and family.is_of_shares) or mean.has(Kinked):
         return None
     residual = y * (1 - mean) - (1 - y) * mean if family.is_of_shares else y - mean
-    return OnePredictor(outer, ratio * (y - mean), ratio * residual, ratio * mean.diff(z), shares)
+    return OnePredictor(
+        outer, ratio * (y - mean), ratio * residual, ratio * mean.diff(z), mean == sp.exp(z), shares
+    )

@@ -109,15 +109,15 @@ def by_scoring(problem: Problem, rows: Rows, settings: Settings) -> Outcome | No
         found = _by_newton(table, start, aim) if steps else _maximum(table, start, aim)
         if not found:
             return None
-        start, steps = found.theta, steps + found.steps
+        start, inverse, steps = found.theta, found.factor, steps + found.steps
         coefficients, step = (a.reshape(glm.places.shape) for a in (start, found.last_step))
         sums, moving = table.total(partial(glm.review, coefficients, step / _LAST_CHANGE))
         if not moving:
             break
     if moving or not math.isfinite(loss := glm.row.loss(sums, rows.count)):
         return None
-    theta, factor = np.zeros(len(theta)), np.zeros((len(theta), len(found.theta)))
-    theta[glm.places], factor[glm.places.ravel()] = coefficients, found.factor
+    theta, factor = np.zeros(len(theta)), np.zeros((len(theta), len(start)))
+    theta[glm.places], factor[glm.places.ravel()] = coefficients, inverse
     return Outcome(theta, loss, True, "newton", steps, factor=factor)
 
 
@@ -135,7 +135,10 @@ def _maximum(table: _Table, theta: np.ndarray, aim: float) -> _Found | None:
     head, sample = None, table.thinned()
     if sample:  # its own error is about √(terms/rows), so there is no use in coming much nearer
         head = _maximum(sample, theta, math.sqrt(len(theta) / sample.rows.count))
-    theta = head.theta if head else theta
+    if head:
+        theta = head.theta
+    elif isinstance(table.rows, Slab) and not theta.any():
+        theta = table.glm.start(table.rows)
     if table.is_cheap:
         return _by_newton(table, theta, aim)
     if head and sample:
