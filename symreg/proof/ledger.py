@@ -9,7 +9,7 @@ from symreg.proof import curvature, figures, theorems
 from symreg.proof.meaning import ZERO, Malformed
 from symreg.proof.verdicts import FalseStep, excess, holds, is_defined, links
 
-_QUOTING = ("since", "since_both")  # reasons that are themselves equations
+_QUOTING = ("since", "since_both", "put_qr")  # reasons that are themselves equations
 
 
 class Ledger:

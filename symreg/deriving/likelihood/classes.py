@@ -59,7 +59,9 @@ def _shares(context: Context, one: Law, y: t.Name, p: t.Name, k: t.Index) -> Sec
     share, count = t.Entry(p, (k,)), t.Sum(one.variable)
     multiplier, lagrangian = context.fresh("lambda", "nu"), context.fresh("Lambda", "Q")
     constraint = given(t.Relation(t.Sum(share, k), ONE), "assumption", label="constraint")
-    named = t.Relation(lagrangian, ELL - multiplier * (t.Sum(share, k) - 1))
+    named = t.Relation(
+        lagrangian, ELL - multiplier * (constraint.statement.left - constraint.statement.right)
+    )
     context = context.define(named).assume_positive(count)
     slope = t.Partial(lagrangian, (share,))
     score = identity(slope, count / share - multiplier, "term_by_term", label="score")

@@ -44,6 +44,15 @@ class PredictedPath:
         """As a share of the whole way."""
         return float(np.linalg.norm(point - other) / np.linalg.norm(self.start - self.best))
 
+    def obeys(self, hessian: np.ndarray) -> bool:
+        """Whether it begins at the start, and then takes the steps of the update rule."""
+        point, whole = self.start, np.linalg.norm(self.start - self.best)
+        for step in range(3):
+            if np.linalg.norm(self.at(step) - point) > _ON_PATH * whole:
+                return False
+            point = point - self.rate * hessian @ (point - self.best)
+        return True
+
     def arrived(self, point: np.ndarray) -> bool:
         return self.distance(point, self.best) <= _ARRIVED
 
@@ -66,6 +75,9 @@ def sections(context: Context, minimum: Minimum, low: t.Name, high: t.Name) -> S
     yield Heading(say("descent_topic.run.heading"))
     shown = Display(tuple(stated(name, _tidy(value)) for name, value in facts.items()))
     yield from confirmed(context, facts, shown)
+    if not prediction.obeys(hessian):
+        yield text(say("derive.data.left_out"))
+        return
     origin = str(int(start[0]))
     if resolved:
         steps = prediction.steps

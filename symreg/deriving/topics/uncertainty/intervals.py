@@ -96,6 +96,7 @@ def _parameters(sampling: Sampling, spreads: Spreads) -> Section[None]:
         sampling.sigma,
     )
     chi = t.Relation(_chi(sampling), t.Name("chi", sub=(freedom,)) ** 2, "∼")
+    share = sampling.context.within(Scope()).quoted(chi.left / freedom, s**2 / sigma**2)
     cited = sampling.context.steps(given(chi, "chi_squared", sampling.sse, s, sigma))
     pivot = _pivot(sampling, first, hat(first), error, sd)
     says = partial(say, **_letters(sampling))
@@ -105,7 +106,7 @@ def _parameters(sampling: Sampling, spreads: Spreads) -> Section[None]:
     yield cited
     yield text(
         says("uncertainty.confidence.student", spread=scaled(s, sd), estimate=hat(first)),
-        says("uncertainty.confidence.ratio", share=s**2 / sigma**2),
+        says("uncertainty.confidence.ratio", share=share.right),
     )
     yield pivot.studentised
     yield text(says("uncertainty.confidence.solve", solved=pivot.solved, parameter=first))
