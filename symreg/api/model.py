@@ -104,7 +104,7 @@ class Model:
 
     def _repr_html_(self) -> str | None:
         """The model and its loss. Where the names need data to be read, Jupyter shows the text."""
-        from symreg.document import opening, render
+        from symreg.document import for_notebook, opening
         from symreg.document.blocks import Document
 
         try:
@@ -112,9 +112,7 @@ class Model:
         except SymregError:
             return None
         blocks = (opening.reading(problem), opening.objective(problem))
-        return render(
-            Document(opening.equation(problem), blocks, opening.notation(problem)), "cell"
-        )
+        return for_notebook(Document(opening.equation(problem), blocks, opening.notation(problem)))
 
     def options(self) -> dict[str, Any]:
         listed = {"inputs": self.listed_inputs, "params": self.listed_params}

@@ -6,12 +6,13 @@ from symreg.document.boxes import join
 from symreg.document.dialects import LATEX, UNICODE
 from symreg.document.files import picture, write_file
 from symreg.document.formula import typeset
-from symreg.document.output import Printable, format_of, render, save
+from symreg.document.output import Printable, for_notebook, format_of, render, save
 from symreg.document.terminal import phrase
 from symreg.document.writer import steps_in
 
 __all__ = [
     "Printable",
+    "for_notebook",
     "format_of",
     "latex",
     "phrase",

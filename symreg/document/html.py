@@ -43,6 +43,12 @@ def _script_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("<", "\\u003c")
 
 
+def or_as_text(cell: str, text: str) -> str:
+    """An untrusted notebook removes MathML and the style sheet. Only then does the text show."""
+    plain = f'<pre class="symreg-text">{escape(text)}</pre>'
+    return f'{plain}<div class="symreg-typeset" style="display:none">{cell}</div>'
+
+
 class Cell(Writer):
     """HTML with no scripts, for a notebook."""
 

@@ -40,6 +40,10 @@ def render(document: Document, format: str = "text") -> str:
     return _WRITERS[format](document, embed if format in ("html", "cell") else None).write()
 
 
+def for_notebook(document: Document) -> str:
+    return html.or_as_text(render(document, "cell"), render(document))
+
+
 def format_of(path: StrPath, fragment: bool = False) -> str:
     """The format that a file's suffix picks, if the file can be written."""
     format = _SUFFIXES.get(Path(path).suffix.lower())
@@ -111,7 +115,7 @@ class Printable(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return self.render("cell")
+        return for_notebook(self.document())
 
     def _repr_latex_(self) -> str:
         return self.render("fragment")

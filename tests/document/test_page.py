@@ -246,3 +246,12 @@ def test_a_curved_loss_starts_calmly_and_its_swings_are_not_called_a_crawl(visit
     slide(page, 0.99)
     ending(page)
     assert "overshoot" in page.inner_text(".lesson")
+
+
+def test_a_notebook_that_removes_the_style_sheet_shows_the_text(visit, line):
+    page = visit(line)
+    page.set_content(line._repr_html_())
+    assert page.locator("math").first.is_visible()
+    assert not page.is_visible("pre")
+    page.locator("style").evaluate("sheet => sheet.remove()")
+    assert page.inner_text("body").strip() == str(line)
