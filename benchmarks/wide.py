@@ -142,6 +142,7 @@ def fastest_peer(
 
     point, found = jnp.asarray(theta), (math.inf, lambda: None)
     for axis, is_blocked, *data in table.layouts(y):
+        jax.block_until_ready((point, data))  # until then, a call would only be queued
         for spelling in case.spellings:
             f = derive(partial(loss, spelling, axis))
             peer = partial(jax.jit(partial(in_blocks, f) if is_blocked else f), point, *data)
