@@ -171,7 +171,11 @@ def spectral(cited: Citation, factor: t.Node, value: t.Node) -> bool:
             has_many = any(name.shape for name in t.names(*shown))
             worst = replace(value, sub=(t.Name("max"),)) if has_many else value
             ends = (t.substitute(factor, {rate: end, value: worst}) for end in (low, high))
-            return bool(shown) and all(map(cited.in_letters, ends, (ONE, -ONE)))
+            return (
+                bool(shown)
+                and value in t.names(factor)
+                and all(map(cited.in_letters, ends, (ONE, -ONE)))
+            )
     return False
 
 

@@ -99,6 +99,12 @@ LISTED = {
         "    context, sigma, s, sd = sampling.context, sampling.sigma, sampling.s, 2 * sd\n",
     ),
     "a stable rate of 4/λmax": (DESCENT, "descent", "2 / largest", "4 / largest"),
+    "a stable rate from any eigenvalue": (
+        DESCENT,
+        "descent",
+        "factor, value, high)",
+        "factor, high, value)",
+    ),
     "a stochastic step uphill": (
         DESCENT,
         "slope",
