@@ -26,7 +26,8 @@ _CELL_PADDING = 1.4
 _STACKED_TABLES = {"wide": 27, "wider": 62}  # on a phone, and on any screen
 _FEWEST_IN_CONTENTS = 6  # sections
 _VERDICTS = {mark: verdict for verdict, mark in MARKS.items() if mark}
-_FORMULA_AND_STOP = re.compile(r"<math(?:(?!</math>).)*</math>[,.:;)]+")
+_FORMULA = r"<math(?:(?!</math>).)*</math>"
+_FORMULA_AND_STOP = re.compile(rf"\(?{_FORMULA}(?:[,.:;)]+|[가-힣])|\({_FORMULA}")
 
 
 def _asset(name: str) -> str:
@@ -80,7 +81,7 @@ class Cell(Writer):
         return f"<h2>{number}&emsp;{title}</h2>"
 
     def paragraph(self, text: str) -> str:
-        # Browsers would wrap between a formula and the comma after it.
+        # Browsers would wrap between a formula and its bracket, its comma or its Korean particle.
         kept = _FORMULA_AND_STOP.sub(r'<span class="unbroken">\g<0></span>', text)
         return f"<p>{kept}</p>"
 

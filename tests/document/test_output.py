@@ -205,3 +205,8 @@ def test_no_slide_ends_in_the_middle_of_an_equation():
     steps = [(row, kept) for row, kept in rows if not row.startswith("& ")]
     assert {(r"\why" in row, kept) for row, kept in steps} == {(True, ""), (False, "*")}
     assert not any(row.rstrip().endswith("= 2") for row, _ in steps)
+
+
+def test_a_korean_particle_stays_with_its_formula():
+    page = symreg.derive("y = m*x + b", lang="ko").render("html")
+    assert "</math>의</span> 값을 구한다" in page
