@@ -4,6 +4,8 @@
 
 The folder holds pages of The Book of Statistical Proofs. One slip at a time is planted in a line
 that was right. It is caught if that line is called wrong, and passed if it is still called right.
+Some changes leave a line true, as one to a factor of what is zero does. `notes_oracle` finds those,
+and the figures are given with them and without.
 """
 
 import random
@@ -13,6 +15,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.notes_oracle import is_harmless
 from symreg.api.model import prepare
 from symreg.checking.notes.lines import check_text
 
@@ -33,20 +36,11 @@ SLIPS = {
     r"(?<=\}_)1": "0",
 }
 CLAIMS = ("proved", "tested", "stationary")
-# Changes that leave a line true: a factor of what is set to zero, and either mean or its sign in
-# Σ (x - x̄)(y - ȳ), since the other factor adds up to zero.
-FACTOR_OF_ZERO = re.compile(r"^0 &= -?\s?$")
-CENTRED = re.compile(r"\(\S+ (- \\bar\S+)\) \(\S+ (- \\bar\S+)\)")
 
 
 def kinds(page: Path, text: str) -> dict[int | None, str]:
     prepared = prepare(MODELS[page.name.partition("-")[0]], None)
     return {finding.line: finding.kind for finding in check_text(*prepared, text, True)}
-
-
-def is_harmless(line: str, place: int) -> bool:
-    means = (found.span(k) for found in CENTRED.finditer(line) for k in (1, 2))
-    return bool(FACTOR_OF_ZERO.match(line[:place])) or any(a <= place < b for a, b in means)
 
 
 def slips(text: str, found: dict[int | None, str]) -> Iterator[tuple[int, str]]:
@@ -55,7 +49,7 @@ def slips(text: str, found: dict[int | None, str]) -> Iterator[tuple[int, str]]:
         if found.get(number) in CLAIMS and "$" not in line:
             for pattern, slip in SLIPS.items():
                 for at in re.finditer(pattern, line):
-                    if not is_harmless(line, at.start()) and ("x" not in slip or "x_i" in text):
+                    if "x" not in slip or "x_i" in text:
                         yield number, line[: at.start()] + slip + line[at.end() :]
 
 
@@ -67,18 +61,21 @@ def planted(page: Path, text: str, number: int, line: str) -> str:
 
 
 def main(folder: str, count: str = "20", seed: str = "0") -> None:
-    verdicts, outcomes = Counter[str](), Counter[str]()
+    verdicts, false, true = Counter[str](), Counter[str](), Counter[str]()
     for page in sorted(Path(folder).glob("*.md")):
         text = page.read_text("utf-8")
         found = kinds(page, text)
         verdicts.update(found.values())
         every = list(slips(text, found))
         for number, line in random.Random(seed).sample(every, min(int(count), len(every))):
-            outcomes[kind := planted(page, text, number, line)] += 1
-            if kind != "wrong":
-                print(f"{page.name}:{number} {kind}: {line}", flush=True)
+            is_true = is_harmless(page.name, text.split("\n")[number - 1], line)
+            (true if is_true else false)[kind := planted(page, text, number, line)] += 1
+            if (kind == "wrong") == is_true:
+                print(f"{page.name}:{number} {is_true=} {kind}: {line}", flush=True)
     print("Lines as published:", dict(verdicts))
-    print("Lines with a slip:", dict(outcomes))
+    print("All changed lines:", dict(false + true))
+    print("Those that stay true:", dict(true))
+    print("Those with a slip:", dict(false))
 
 
 if __name__ == "__main__":

@@ -78,15 +78,12 @@ def sides_of(statement):
     return [statement.left, *sides_of(statement.right)]
 
 
-def is_scalar_algebra(statement):
-    """It has no matrix, expectation, distribution or factorial. Whole pages test those."""
+def is_compared(statement):
+    """It has no matrix written out, expectation, distribution or factorial."""
     return not any(
-        isinstance(part, t.Matrix | t.Entry | t.Delta | t.Size)
-        or getattr(part, "index", t.ROW) != t.ROW
-        or any(isinstance(by, t.Entry) or by.shape for by in getattr(part, "wrt", ()))
-        or getattr(part, "shape", None)
+        isinstance(part, t.Matrix)
         or getattr(part, "sign", "=") in "∼±"
-        or getattr(part, "function", "") in (*t.OPERATORS, "factorial")
+        or getattr(part, "function", "") in ("E", "Var", "Cov", "factorial")
         for part in t.walk(statement)
     )
 
@@ -94,7 +91,7 @@ def is_scalar_algebra(statement):
 def misprints(derivation, tamper=lambda text: text):
     """The printed lines that do not say what their steps do, and how many were compared."""
     problem, notation = derivation.context.problem, derivation.context.notation
-    steps = [step for step in steps_in(derivation.blocks) if is_scalar_algebra(step.statement)]
+    steps = [step for step in steps_in(derivation.blocks) if is_compared(step.statement)]
     found = []
     for step in steps:
         alone = Steps((replace(step, rule="definition", about=()),))
@@ -111,10 +108,7 @@ def misprints(derivation, tamper=lambda text: text):
 @pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
 def test_each_line_of_the_gallery_says_what_its_step_does(example):
     found, compared = misprints(symreg.derive(example.model, example.table, **example.options))
-    assert (
-        compared >= 4
-        or prepare(example.model, example.table, **example.model_options)[0].has_arrays
-    )
+    assert compared >= 4
     assert not found
 
 

@@ -8,6 +8,8 @@ import pytest
 
 import symreg
 from benchmarks import notes as published
+from benchmarks.notes_oracle import is_harmless
+from tests.checking.notes import fuzz
 from tests.checking.notes.test_lines import faults, kinds
 
 LABELLED = json.loads(Path(__file__).with_name("labelled.json").read_text("utf-8"))
@@ -54,6 +56,58 @@ def test_an_unused_name_is_checked_as_a_standard_quantity_or_not_at_all():
     assert kinds("answer = Sxx/Sxy") == {1: "unchecked"}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "answer = Sxx/Sxy\nanswer = answer",
+        "answer = Sxx/Sxy\nanswer*Sxy = Sxx",
+        "answer = Sxx/Sxy\nm = Sxy/Sxx + 0*answer",
+        "k = Sxx/Sxy\nm = Sxy/Sxx",
+        "line_i = ybar + Sxx/Sxy*(x_i - xbar)\nm = Sxy/Sxx",
+    ],
+)
+def test_a_false_answer_does_not_pass_as_a_definition_that_nothing_rests_on(text):
+    assert faults(text) == {1: "unchecked"}
+
+
+def test_a_name_on_which_a_result_rests_is_a_definition():
+    assert kinds("top = Sxy\nm = top/Sxx") == {1: "defines", 2: "stationary"}
+
+
+@pytest.mark.parametrize(
+    ("model", "line", "kind"),
+    [
+        (LINE, r"\sum_i y_i - \hat b - \hat m x_i = 0", "unchecked"),
+        (LINE, r"\sum_i y_i + \hat b - \hat m x_i = 0", "wrong"),
+        (LINE, r"E[\epsilon_i \epsilon_j] = 0", "unchecked"),
+        (LINE, r"E[y_i y_j] = 0", "wrong"),
+        (LINE, r"\epsilon_i \sim N(0, 4)", "model"),
+        (LINE, r"\epsilon_i \sim N(1, 4)", "wrong"),
+        (MATRIX, r"L = \sum_i (y_i - \beta_0 - \sum_{j=1}^p x_{ij} \beta_j)^2", "unchecked"),
+        (MATRIX, r"L = \sum_i (y_i - x_i \beta)^2", "model"),
+        (MATRIX, r"L = (y - X \beta)^2", "model"),
+    ],
+)
+def test_loose_notation_is_not_called_wrong_and_a_slip_in_it_is(model, line, kind):
+    assert kinds(f"$${line}$$", model) == {1: kind}
+
+
+def test_the_factors_of_qr_have_their_meaning():
+    text = r"$$X = QR$$ $$Q^T Q = I$$" + "\n" + r"$$R@ \hat\beta = Q^T y$$"
+    assert not faults(text.replace("@", ""), MATRIX)
+    assert list(faults(text.replace("@", "^T"), MATRIX)) == [2]
+
+
+def test_the_oracle_tells_a_slip_from_a_change_that_leaves_a_line_true():
+    line = r"0 &= -2 \sum_{i=1}^n (y_i - \hat{\beta}_0 - \hat{\beta}_1 x_i) \\"
+    assert is_harmless("slr-ols.md", line, line.replace("2", "3"))
+    assert not is_harmless("slr-ols.md", line, line.replace("i=1", "i=2"))
+
+
+def test_a_sample_of_damaged_notes_gives_no_traceback():
+    assert not list(fuzz.failures(100, 0))
+
+
 def test_what_needs_higher_moments_is_not_checked():
     assert kinds(r"$$E[\varepsilon_i^4] = 3\sigma^4$$") == {1: "unchecked"}
 
@@ -88,5 +142,7 @@ def test_published_notes_pass_and_a_slip_in_them_is_caught(reference, name):
     page = reference / "notes" / name
     found = published.kinds(page, text := page.read_text("utf-8"))
     assert set(found.values()) <= {*published.CLAIMS, "model", "defines"}
-    number, line = random.Random(0).choice(list(published.slips(text, found)))
+    changes = random.Random(0).sample(list(published.slips(text, found)), 5)
+    lines = text.split("\n")
+    number, line = next((k, u) for k, u in changes if not is_harmless(name, lines[k - 1], u))
     assert published.planted(page, text, number, line) == "wrong"

@@ -15,8 +15,8 @@ from symreg.checking.notes.judging.suppositions import Suppositions
 from symreg.checking.notes.judging.trials import algebra, holds, ratio
 from symreg.checking.notes.judging.updates import stable_rates, update
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
-from symreg.checking.notes.naming.context import Context, Head, head_of
-from symreg.checking.notes.naming.conventions import RATES
+from symreg.checking.notes.naming.context import Context, Head, Use, head_of
+from symreg.checking.notes.naming.conventions import COUNTS, RATES
 from symreg.checking.notes.naming.lookup import Meaning
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.naming.spelling import canonical
@@ -108,12 +108,15 @@ class Argument:
                 head = side.tree
 
     def is_range(self, chain: Chain) -> bool:
-        """i = 1, ..., n"""
+        """i = 1, ..., n, and j ≠ k. A formula of the data, as in k = Sxy/Sxx, is no range."""
         names = (ungrouped(tree) for tree in chain.trees[:2])
         letters = self.context.page.letters - self.known.words
-        return any(
-            isinstance(name, t.Name) and name.text in letters and not name.shape for name in names
-        ) and all(len(list(t.walk(tree))) < 4 for tree in chain.trees)
+        sizes = {*letters, *COUNTS, *self.context.page.counts, *"pdKD"}
+        return (
+            any(isinstance(u, t.Name) and u.text in letters and not u.shape for u in names)
+            and all(len(list(t.walk(tree))) < 4 for tree in chain.trees)
+            and all(name.text in sizes for name in written_names(*chain.trees))
+        )
 
     def guarded(self, link: Link, is_first: bool) -> Finding | None:
         try:
@@ -131,6 +134,8 @@ class Argument:
         context, right = self.context, ungrouped(link.right)
         if isinstance(right, t.Call) and right.function in (ARGMIN, ARGMAX):
             return self.optimised(replace(link, left=right.args[0]), right.function == ARGMIN)
+        if link.sign == "" and isinstance(right, t.Name):
+            return None  # a name alone claims nothing
         if link.sign == "":
             is_interval = isinstance(right, t.Relation) and right.sign == "±"
             return distributions.interval(context, link) if is_interval else self.alone(link)
@@ -273,7 +278,7 @@ class Argument:
                     context, t.Partial(form, (vector,)), t.Partial(reading.objective(), (vector,))
                 )
                 if factor and (factor > 0) == is_least:
-                    context.used |= known.definitions.uses(tree)
+                    context.uses.append(Use(tree))
                     return verdict("model", link.line, "loss")
         if not trees or (unknown := context.unknown(*trees)):
             return (

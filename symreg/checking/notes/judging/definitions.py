@@ -1,16 +1,16 @@
-"""Lines that give a name a meaning. One that nothing right ever uses may be a final answer."""
+"""Lines that give a name a meaning. One that no right line rests on may be a final answer."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
 from symreg.checking.mistakes import everywhere
 from symreg.checking.notes.judging.statements import Link, Statement
-from symreg.checking.notes.judging.trials import TIED, holds, ratio
+from symreg.checking.notes.judging.trials import TIED, changes, holds, ratio
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context, Definition, Head
 from symreg.checking.notes.naming.lookup import Meaning, definition, looked_up
@@ -39,8 +39,9 @@ class Pending:
     name: t.Name
     written: t.Name
     line: int
-    is_helper: bool  # it has a value for each row or argument, and so is no result
+    is_helper: bool  # it has a value for each row or argument
     is_estimate: bool
+    is_confirmed: bool  # books give it this meaning
 
 
 class Definitions:
@@ -89,9 +90,9 @@ class Definitions:
                     and standing == "new"
                 )
                 is_estimate = bool(name.accent == "hat" and not indices(name))
-                context.used |= {name} if standing == "confirmed" else set()
-                is_estimate &= standing != "confirmed"
-                self.pending.append(Pending(name, head.name, line, is_helper, is_estimate))
+                self.pending.append(
+                    Pending(name, head.name, line, is_helper, is_estimate, standing == "confirmed")
+                )
                 return None
         context.lost.add(slot[0])
         if errors and is_sure:
@@ -142,6 +143,7 @@ class Definitions:
             return "contested" if is_other else None
         if is_known:
             has_more = meaning.tree in definitions and not theirs <= mine
+            has_more |= any(side.sign == "∼" for side in link.chain.sides)  # another Z, or T
             is_cued = cues.defines(link.chain) and not self.is_near_miss(false)
             return "contested" if is_alike and is_cued else "new" if is_cued or has_more else None
         if not is_alike:
@@ -181,11 +183,25 @@ class Definitions:
                 if holds(context, known.fitted(name), known.fitted(parameter), Case()):
                     yield "estimate", parameter
 
+    def is_needed(self, item: Pending) -> bool:
+        """Whether a right line would say something else if the name had another value."""
+        context, definitions = self.context, self.known.definitions
+        other = (item.name, definitions[item.name] * t.node(9) / 8 + t.node(1) / 7)
+        for use in context.uses:
+            if item.name not in definitions.uses(use.tree):
+                continue
+            if not (use.is_of_model or item.is_helper):
+                continue
+            context.worlds.rest()
+            with suppress(Misfit, Undecided):
+                if changes(context, use.tree, use.case, replace(use.case, believed=(other,))):
+                    return True
+        return False
+
     def verdicts(self) -> Iterator[Finding]:
         for item in self.pending:
             self.context.worlds.rest()
-            is_used = item.name in self.context.used
-            if not item.is_estimate and (is_used or item.is_helper):
+            if item.is_confirmed or (not item.is_estimate and self.is_needed(item)):
                 yield verdict("defines", item.line, name=item.written)
             elif found := next(self.standard(item.name), None):
                 kind = {"loss": "model", "estimate": "stationary"}.get(found[0], "tested")

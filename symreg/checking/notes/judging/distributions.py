@@ -12,16 +12,17 @@ from symreg.checking.notes.judging.statements import Link, Statement, sides_of
 from symreg.checking.notes.judging.trials import case_of, holds
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.calls import distribution_named, log_density
-from symreg.checking.notes.naming.context import Context
+from symreg.checking.notes.naming.context import Context, Use
 from symreg.checking.notes.naming.meaning import meant
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading.grammar import parse_side
 from symreg.checking.notes.reading.syntax import Applied, Unread, ungrouped, written_names
-from symreg.checking.notes.worlds.drawing import Case
+from symreg.checking.notes.worlds.drawing import Case, Equation
 from symreg.checking.notes.worlds.nodes import ONE, ZERO, At, Moment, Stack, at, varies
 from symreg.checking.notes.worlds.values import Misfit, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
+from symreg.core.arrays.normal import covariance_of
 from symreg.core.distributions import NORMAL
 from symreg.core.steps import identity
 from symreg.document.blocks import say
@@ -35,6 +36,7 @@ class Needs:
     kind: str = "tested"
     key: str = "distributed"
     variance: t.Node | None = None  # what it supposes of the errors
+    supposed: Equation | None = None  # the value that it gives to σ
 
 
 def distributed(context: Context, link: Link) -> Finding:
@@ -104,6 +106,9 @@ def _needs(reading: Reading, link: Link) -> Needs:
         if prior.variable == subject:
             theirs = log_density(reading, distribution, subject, args)
             return Needs([("not_the_distribution", prior.log_density, theirs)], "model", "model")
+    if covariance_of(known.problem) and subject == known.problem.response:
+        theirs = t.Sum(log_density(reading, distribution, subject, args))
+        return Needs([("not_the_distribution", -known.loss, theirs)], "model", "model")
     is_error = _is_error(context, subject)
     if (is_error and known.distribution not in (NORMAL, None)) or distribution is not NORMAL:
         likelihood = known.problem.likelihood
@@ -133,6 +138,14 @@ def _needs(reading: Reading, link: Link) -> Needs:
     if context.unknown(variance):
         return Needs(equations, "model", "errors", variance)
     own = known.moment(subject, subject)
+    is_number = all(name.text == "I" for name in known.definitions.leaves(variance))
+    if is_number and not known.problem.likelihood and not known.variance:
+        scale = t.call("trace", variance) / t.COUNT if size > 1 else variance
+        equations.append(
+            ("not_the_variance", at(own, {known.sigma: t.call("sqrt", scale)}), variance)
+        )
+        supposed = Equation(known.sigma**2 - scale, (known.sigma,))
+        return Needs(equations, "model", "errors", supposed=supposed)
     is_deviation = variance == known.sigma  # as software writes it
     return Needs(
         [*equations, ("not_the_variance", own, variance**2 if is_deviation else variance)],
@@ -215,9 +228,9 @@ def _judged(context: Context, link: Link, read: Callable[[Reading], Needs]) -> F
                 if failed is None:
                     if needs.variance is not None:
                         _suppose(context, needs.variance)
-                    context.used |= context.known.definitions.uses(
-                        *(u for _, *pair in needs.equations for u in pair)
-                    )
+                    if needs.supposed:
+                        context.supposed.append((link.line, needs.supposed))
+                    context.uses += [Use(a - b, case_of(context)) for _, a, b in needs.equations]
                     return verdict(needs.kind, link.line, needs.key)
                 failures.append(failed)
     for _, statement in failures:

@@ -16,7 +16,7 @@ from symreg.checking.notes.judging.mistakes import Mistakes
 from symreg.checking.notes.judging.statements import Link, Statement, read
 from symreg.checking.notes.judging.trials import ORDERS, TIED, algebra, case_of, holds, wider_cases
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
-from symreg.checking.notes.naming.context import Context
+from symreg.checking.notes.naming.context import Context, Use
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import Unread, written_names
@@ -123,11 +123,7 @@ class Judge:
         is_of_estimates = definitions.leaves(left, right).isdisjoint(self.known.theta)
         if is_of_estimates and holds(context, left, right, replace(case, tied=True), link.sign):
             return True  # of any parameters, and so of the best
-        found = holds(context, left, right, case, link.sign)
-        if found is None and is_of_estimates:  # one derivative set to zero may be enough
-            halfway = (holds(context, left, right, u, link.sign) for u in self.minimum.halfway)
-            return any(halfway) or None
-        return found
+        return self.minimum.holds(left, right, case, link.sign)
 
     def __call__(self, link: Link, outcome: Outcome | None = None) -> Finding:
         outcome = outcome or self.tried(link)
@@ -154,7 +150,7 @@ class Judge:
         is_fitted = self.known.definitions.estimates(left, right)
         if is_fitted and not self.minimum.follows(statement, link):
             return unchecked(line, "not_set_to_zero")
-        context.used |= self.known.definitions.uses(*([right] if link.is_named else [left, right]))
+        context.uses.append(Use(statement.gap, case, self.is_of_model(statement, link)))
         context.confirmed |= statement.reading.keys
         if statement.reading.trail.get("example", (1,))[0] == 0 and not cues.is_of_one_example(
             link.chain
@@ -179,6 +175,16 @@ class Judge:
         if proof == "false":
             return unchecked(line, "extremes")
         return verdict(proof or "tested", line)
+
+    def is_of_model(self, statement: Statement, link: Link) -> bool:
+        """Whether it holds a parameter or an estimate, or gives a quantity that has a meaning."""
+        known, definitions, gap = self.known, self.known.definitions, statement.gap
+        own = {written.tree for written in self.context.defined.values()}
+        return bool(
+            not definitions.leaves(gap).isdisjoint({*known.theta, known.sigma})
+            or definitions.estimates(gap)
+            or (link.is_named and statement.left not in own)
+        )
 
     def settle(self, link: Link, statement: Statement, case: Case) -> None:
         """Rule out each meaning of a name under which this line would have been false."""
@@ -249,14 +255,20 @@ class Judge:
             leaves(first.gap) & set(u.unknowns) for u in remodelled
         ):
             return unchecked(line, "moment")  # the errors are no longer those of the model
+        if "entry zero" in first.reading.notes:
+            return unchecked(line, "entry_zero")
+        if "moment" in first.reading.notes and self.holds_apart(first, link):
+            return unchecked(line, "apart")
         if link.is_conditional or self.needs_centring(link, first):
             return unchecked(line, "conditional")
         if link.has_numbers and not context.worlds.rows and self.depends_on_data(first, link):
             return unchecked(line, "needs_data")
         context.is_of_one_example, before = True, context.is_of_one_example
         try:
-            is_new = link.previous is link.left
-            if is_new and (found := self.tried(link, is_lenient=True).true):
+            found = self.tried(link, is_lenient=True).true
+            if found and "long sum" in found.reading.notes:
+                return unchecked(line, "long_sum")
+            if found and link.previous is link.left:
                 if "example" not in found.reading.notes:
                     return unchecked(line, "changed")
                 if not found.reading.keys & context.confirmed:
@@ -264,6 +276,17 @@ class Judge:
         finally:
             context.is_of_one_example = before
         return None
+
+    def holds_apart(self, statement: Statement, link: Link) -> bool:
+        """Whether it is true of different rows, as Cov(ε_i, ε_j) = 0 is, with i ≠ j left unsaid."""
+        context = self.context
+        context.is_off_diagonal, before = True, context.is_off_diagonal
+        try:
+            return statement.right == ZERO and bool(self.is_true(statement, link, statement.case))
+        except (Misfit, Undecided):
+            return False
+        finally:
+            context.is_off_diagonal = before
 
     def needs_centring(self, link: Link, statement: Statement) -> bool:
         """Whether it is true of centred data, which the words have supposed with no formula."""

@@ -83,6 +83,36 @@ class Minimum:
         )
         return [TIED, *alone]
 
+    def holds(self, left: t.Node, right: t.Node, case: Case, sign: str = "=") -> bool | None:
+        """At the minimum. If none is found, one derivative set to zero may be enough."""
+        context, doubt = self.context, None
+        try:
+            if (found := holds(context, left, right, case, sign)) is not None:
+                return found
+        except Undecided as error:
+            if str(error) != "no_minimum":
+                raise
+            doubt = error
+        if self.known.definitions.leaves(left, right).isdisjoint(self.known.theta) and any(
+            holds(context, left, right, u, sign) for u in self.halfway
+        ):
+            return True
+        if doubt:
+            raise doubt
+        return None
+
+    def vanishes(self, term: t.Node) -> bool:
+        """With no minimum to try, only a multiple of a derivative is known to do so."""
+        try:
+            return bool(self.holds(term, ZERO, Case()))
+        except Undecided as error:
+            if str(error) != "no_minimum":
+                raise
+            return self.is_slope(term)
+
+    def is_slope(self, term: t.Node) -> bool:
+        return any(ratio(self.context, term, slope) for slope in self.slopes)
+
     def idle_terms(self, statement: Statement) -> Iterator[t.Node]:
         """Those of the right side, and that side whole, that vanish only at the minimum."""
         right = statement.right
@@ -90,7 +120,7 @@ class Minimum:
         for term in t.unique([body, *t.terms_of(body)]):
             term = replace(right, body=term) if body is not right else term  # type: ignore[call-arg]
             context, is_fitted = self.context, self.known.definitions.estimates(term)
-            if is_fitted and not vanishes(context, term, TIED) and vanishes(context, term, Case()):
+            if is_fitted and not vanishes(context, term, TIED) and self.vanishes(term):
                 yield term
 
     def is_idle(self, statement: Statement, link: Link) -> bool:

@@ -38,7 +38,9 @@ class Sample:
     noise: float  # a smaller difference is none; a likelihood may be very small indeed
 
 
-def samples(context: Context, left: t.Node, right: t.Node, case: Case) -> Iterator[list[Sample]]:
+def samples(
+    context: Context, left: t.Node, right: t.Node, case: Case, among: int = 1
+) -> Iterator[list[Sample]]:
     """For each world in which both sides are defined, their values at each index."""
     definitions = context.known.definitions
     attempts = WITHOUT_MINIMUM if definitions.estimates(left, right) and not case.tied else ATTEMPTS
@@ -47,12 +49,11 @@ def samples(context: Context, left: t.Node, right: t.Node, case: Case) -> Iterat
         if case.equations or definitions.holds(t.Partial | Estimate, left, right)
         else v.ROUNDING
     )
-    failures, case = 0, _as_needed(context, case, left, right)
+    done, failures, case = 0, 0, _as_needed(context, case, left, right)
     for world in context.worlds.of(case):
         try:
-            found = [
-                Sample(world, place, a, b, noise) for place, (a, b) in world.everywhere(left, right)
-            ]
+            values = world.everywhere(left, right, share=(done, among))
+            found = [Sample(world, place, a, b, noise) for place, (a, b) in values]
         except v.Undefined:
             if (failures := failures + 1) == attempts:
                 return
@@ -63,7 +64,7 @@ def samples(context: Context, left: t.Node, right: t.Node, case: Case) -> Iterat
             raise v.Undecided("range")
         if v.shape(found[0].left) != v.shape(found[0].right) and ZERO not in (left, right):
             raise v.Misfit
-        failures = 0
+        done, failures = done + 1, 0
         yield found
 
 
@@ -89,13 +90,25 @@ def holds(
     count = MANY if not is_smooth else FEW - known.definitions.holds(Moment, left, right)
     is_either = not known.problem.columns and known.definitions.estimates(left, right)
     found = None
-    for some in islice(samples(context, left, right, case), MANY if is_either else count):
+    is_shared = count >= FEW and sign == "=" and not (is_either or context.is_off_diagonal)
+    tried = samples(context, left, right, case, FEW if is_shared else 1)
+    for some in islice(tried, MANY if is_either else count):
         found = all(agrees(sample, left, right, case, sign) for sample in some)
         if sign == "≠":
             found = not all(v.close(sample.left, sample.right) for sample in some)
         if found == is_either:
             break
     return found
+
+
+def changes(context: Context, tree: t.Node, case: Case, other: Case) -> bool:
+    """Whether its value differs between two kinds of world that have the same draws."""
+    before, after = (samples(context, tree, ZERO, u) for u in (case, other))
+    for some in islice(before, FEW):
+        pairs = zip(some, others := next(after, []), strict=False)
+        if not others or not all(v.close(a.left, b.left, FIT_ACCURACY, FAINT) for a, b in pairs):
+            return True
+    return False
 
 
 def wider_cases(tree: t.Node, case: Case) -> list[Case]:

@@ -10,7 +10,7 @@ from symreg.checking.notes.judging import explanations
 from symreg.checking.notes.judging.statements import Link, Statement, sides_of
 from symreg.checking.notes.judging.trials import holds, ratio
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
-from symreg.checking.notes.naming.context import Context
+from symreg.checking.notes.naming.context import Context, Use
 from symreg.checking.notes.naming.conventions import RATES
 from symreg.checking.notes.naming.derivatives import bindings
 from symreg.checking.notes.naming.names import is_parameter
@@ -55,7 +55,7 @@ def update(context: Context, link: Link, believed: Case | None) -> Finding | Non
             if key := next(_methods(context, statement, Case()), None):
                 context.steps[statement.left] = statement.right
                 context.declared.update(_rates(context, statement))
-                context.used |= context.known.definitions.uses(statement.right)
+                context.uses.append(Use(statement.right))
                 return verdict("tested", link.line, key)
     if not found:
         return None

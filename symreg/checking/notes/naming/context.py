@@ -18,7 +18,7 @@ from symreg.checking.notes.reading.syntax import (
     written_names,
     written_parts,
 )
-from symreg.checking.notes.worlds.drawing import Equation, Worlds
+from symreg.checking.notes.worlds.drawing import ANY, Case, Equation, Worlds
 from symreg.core import tree as t
 from symreg.core.problem import Problem
 
@@ -55,6 +55,15 @@ class Definition:
     letters: tuple[t.Index, ...] = ()  # the indices that its name carries, apart from the row's
 
 
+@dataclass(frozen=True)
+class Use:
+    """What a right line rests on, and the worlds in which it was right."""
+
+    tree: t.Node
+    case: Case = ANY
+    is_of_model: bool = True  # and not algebra among the writer's own names and the data
+
+
 class Page:
     """Facts that need no line to be understood."""
 
@@ -73,10 +82,12 @@ class Page:
         derivatives = [part for part in parts if isinstance(part, t.Partial)]
         heads = filter(None, (head_of(part.body) for part in derivatives))
         self.differentiated = {self.slot(head.name) for head in heads}
-        variables = (by for part in derivatives for by in written_names(*part.wrt))
+        variables = [by for part in derivatives for by in written_names(*part.wrt)]
+        self.vectors = {canonical(name.text) for name in variables if name.shape}
         self.variables = t.unique(canonical(name.text) for name in variables)
         self.arrays = {name.text for part in parts for name in _arrays_in(part)}
         self.says_symmetric = any(map(cues.says_symmetric, chains))
+        self.has_qr = any(map(_is_qr, chains))
         self.in_matrices: dict[int, bool] = {}  # whether a chain, by its id, is written in them
         self.equations: dict[Slot, list[Chain]] = {}  # with a name alone on the left
         for chain in chains:
@@ -90,6 +101,12 @@ class Page:
     def slot(self, name: t.Name) -> Slot:
         key, scripts, _ = defined_as(name, self.letters)
         return key, bool(scripts)
+
+
+def _is_qr(chain: Chain) -> bool:
+    """X = QR"""
+    sides = ("".join(name.text for name in written_names(tree)) for tree in chain.trees)
+    return sorted(sides) == ["QR", "X"]
 
 
 def _arrays_in(part: t.Node) -> list[t.Name]:
@@ -115,7 +132,7 @@ class Context:
     settled: dict[Any, tuple[int, ...]] = field(default_factory=dict)  # the options still open
     pinned: set[Any] = field(default_factory=set)  # the choices that a definition settled
     passed: set[int] = field(default_factory=set)  # the ids of the chains up to this one
-    used: set[t.Name] = field(default_factory=set)  # in a line that was right
+    uses: list[Use] = field(default_factory=list)  # by the lines that were right
     confirmed: set[Key] = field(default_factory=set)  # the conventional names in such a line
     declared: set[t.Name] = field(default_factory=set)  # free names that a supposition describes
     supposed: list[tuple[int, Equation]] = field(default_factory=list)  # each with its line

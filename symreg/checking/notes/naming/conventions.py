@@ -286,6 +286,19 @@ def _of_matrices(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conven
     return Convention(usual, is_guess=True)
 
 
+def _of_qr(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
+    """The thin factors, if the notes anywhere say that X = QR."""
+    known = reading.known
+    if key.accent or key.text not in ("Q", "R") or not reading.page.has_qr:
+        return None
+    if (row := known.design_row(reading.order())) is None:
+        return None
+    table = known.table(row)
+    upper = known.name("R", transposed(t.call("cholesky", transposed(table) * table)))
+    factor = upper if key.text == "R" else known.name("Q", table * inverse(upper))
+    return Convention([factor], is_guess=True)
+
+
 def _of_sizes(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention | None:
     known, text = reading.known, key.text
     if key.accent or key.bold or scripts:
@@ -365,6 +378,7 @@ _RULES: tuple[Rule, ...] = (
     _design,
     _of_loss,
     _of_data,
+    _of_qr,
     _merged(_of_rows, _correlation, _of_sizes, _of_fit, _of_matrices),
     _variable,
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from symreg.checking.notes.naming.calls import applied
 from symreg.checking.notes.naming.derivatives import derivative, evaluated
 from symreg.checking.notes.naming.lookup import Meaning, looked_up
@@ -21,7 +23,7 @@ from symreg.checking.notes.reading.syntax import (
     Unread,
     ungrouped,
 )
-from symreg.checking.notes.worlds.nodes import transposed
+from symreg.checking.notes.worlds.nodes import indices, transposed
 from symreg.core import tree as t
 from symreg.core.functions import Comparison
 from symreg.core.grammar import Bare
@@ -50,7 +52,7 @@ def factors(reading: Reading, tree: t.Node) -> list[t.Node]:
             return [*map(read, letters), _power(reading, last, read(exponent))]
         case t.Pow(base, exponent):
             *before, final = factors(reading, base) if isinstance(base, Applied) else [read(base)]
-            return [*before, final ** read(exponent)]
+            return [*before, _raised(reading, final, read(exponent))]
         case t.Call("transpose" | "factorial" as function, (t.Name() | Applied() as arg,)):
             *before, final = factors(reading, arg)
             return [*before, t.call(function, final)]
@@ -67,7 +69,7 @@ def factors(reading: Reading, tree: t.Node) -> list[t.Node]:
         case t.Mul(parts):
             return _product(reading, parts)
         case t.Add(terms):
-            return [t.Add(tuple(map(read, _with_whole_sums(terms))))]
+            return [t.Add(tuple(map(read, _with_whole_sums(reading, terms))))]
         case t.Call("abs", (arg,)):
             rows, columns = reading.shape(inner := read(arg))
             return [
@@ -125,6 +127,14 @@ def _power(reading: Reading, base: t.Name, exponent: t.Node) -> t.Node:
     return named(reading, base) ** exponent
 
 
+def _raised(reading: Reading, base: t.Node, exponent: t.Node) -> t.Node:
+    """The square of a vector is that of each entry, or of its length."""
+    is_square = exponent == t.node(2) and reading.has_matrix_notation
+    if is_square and sorted(reading.shape(base))[0] == 1 < max(reading.shape(base)):
+        base = reading.choose("square", [base, t.call("norm", base)])
+    return base**exponent
+
+
 def _product(reading: Reading, parts: tuple[t.Node, ...]) -> list[t.Node]:
     """Two arrays of one shape, side by side, are multiplied entry by entry, or dotted."""
     found: list[t.Node] = []
@@ -138,6 +148,8 @@ def _product(reading: Reading, parts: tuple[t.Node, ...]) -> list[t.Node]:
                 rows, columns = size = reading.shape(factor)
                 if rows != columns and reading.shape(found[-1]) == size:
                     ways = ["inner"] * (dotted and columns == 1) + ["matrix", "entrywise"]
+                    is_row = columns == 1 and indices(found[-1]) and not indices(factor)
+                    ways += ["inner"] * bool(is_row and not dotted)  # some books' x_i is a row
                     way = reading.choose(("product", dotted), ways)
                     if way == "inner":
                         factor = t.Mul((transposed(found.pop()), factor))
@@ -148,20 +160,30 @@ def _product(reading: Reading, parts: tuple[t.Node, ...]) -> list[t.Node]:
     return found
 
 
-def _with_whole_sums(terms: tuple[t.Node, ...]) -> tuple[t.Node, ...]:
+def _with_whole_sums(reading: Reading, terms: tuple[t.Node, ...]) -> tuple[t.Node, ...]:
     """Σ y_i log p_i + (1 - y_i) log(1 - p_i) is written with no bracket.
 
     The second term holds the sum's index, which has no other meaning there, so it is in the sum.
+    Without the logarithms that may as well be a lost bracket, and only a lenient reading takes it.
     """
     first, second, *rest = terms
+    whole = reduce(_extended, terms[1:], first)
+    is_loose = reading.is_lenient and whole != first and any(map(_has_loose_index, terms[1:]))
+    if is_loose and reading.choose("long sum", [False, True]):
+        reading.notes.add("long sum")
+        return (whole,)
     parts = list(t.walk(second))
     has_logarithm = any(
         isinstance(u, t.Call | Unbracketed) and u.function in ("log", "ln") for u in parts
     )
-    has_index = any(u.text.endswith("_i") or t.Name("i") in u.sup for u in t.names(second))
-    if not has_logarithm or not has_index or any(isinstance(u, Ranged) for u in parts):
+    if not has_logarithm or not _has_loose_index(second):
         return terms
     return terms if (total := _extended(first, second)) == first else (total, *rest)
+
+
+def _has_loose_index(term: t.Node) -> bool:
+    has_index = any(u.text.endswith("_i") or t.Name("i") in u.sup for u in t.names(term))
+    return has_index and not any(isinstance(u, Ranged) for u in t.walk(term))
 
 
 def _extended(tree: t.Node, term: t.Node) -> t.Node:

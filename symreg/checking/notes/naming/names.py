@@ -14,7 +14,7 @@ from symreg.checking.notes.naming.spelling import (
     canonical,
     defined_as,
 )
-from symreg.checking.notes.reading.syntax import BOLD, written_names
+from symreg.checking.notes.reading.syntax import BOLD, written_names, written_parts
 from symreg.checking.notes.worlds.nodes import (
     NEW_ROW,
     ONE,
@@ -122,10 +122,13 @@ def _unit(reading: Reading, name: t.Name) -> t.Node | None:
         return None
     if reading.page.slot(name) in reading.context.defined:
         return None
+    sizes = reading.sizes()
+    if any(isinstance(part, t.Matrix) for part in written_parts(*reading.chain.trees)):
+        sizes.append(sizes.pop(0))  # a block of a matrix is seldom as long as the table
     size = (
         t.COUNT
         if below in COUNTS[:2] and not reading.known.families.get("theta")
-        else reading.choose(("size", name.text), reading.sizes())
+        else reading.choose(("size", name.text), sizes)
     )
     return identity(size) if stem == "I" else ones((size, ONE))
 
@@ -211,6 +214,7 @@ def indexed(reading: Reading, found: Meaning) -> t.Node:
         origin = found.origin
         if origin and not varies(tree) and reading.known.problem.has_arrays and "0" in scripts:
             origin = 0
+            reading.notes.add("entry zero")
         tree = Pick(tree, tuple(entry), origin)
     if row is None:
         return tree

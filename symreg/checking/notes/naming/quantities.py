@@ -22,6 +22,7 @@ from symreg.checking.notes.worlds.nodes import (
 from symreg.checking.notes.worlds.values import Undecided
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array, is_constant, shape_of
+from symreg.core.arrays.normal import covariance_of
 from symreg.core.distributions import CATEGORICAL, NORMAL, Distribution
 from symreg.core.family import P
 from symreg.core.functions import Sigmoid
@@ -70,6 +71,11 @@ class Quantities:
         self.parts: dict[t.Node, t.Node] = {}  # the model's defined names
         for name, body in problem.definitions:
             self.parts[name] = self.name(name.text, t.substitute(body, self.parts))
+        for source, (baseline, *others) in problem.levels:  # its indicator is no column
+            found = {c.level: c.name for c in problem.columns if c.source == source and c.level}
+            if others and set(found) == set(others):
+                name = t.Name(f"{source}[{baseline}]", row=True)
+                self.parts[name] = self.name(name.text, 1 - t.add(*found.values()))
 
     @property
     def own_scale(self) -> t.Name | None:
@@ -198,6 +204,8 @@ class Quantities:
         problem = self.problem
         if problem.likelihood:
             return problem.likelihood.law.distribution
+        if covariance_of(problem):
+            return None
         if problem.has_arrays and (problem.response is None or is_array(problem.response)):
             logs = any(getattr(u, "function", "") == "log" for u in t.walk(problem.objective))
             return CATEGORICAL if logs and problem.response else None

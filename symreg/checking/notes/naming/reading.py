@@ -175,7 +175,7 @@ class Reading:
     def dispersion(self) -> t.Node:
         """σ², or whatever other letter the notes differentiate their likelihood by."""
         known = self.known
-        taken = {*known.own, "sigma", "theta", "beta", *COUNTS}
+        taken = {*known.own, "sigma", "theta", "beta", *COUNTS, *self.page.vectors}
         letters = [
             self.scalar(text) for text in self.page.variables if text in GREEK and text not in taken
         ]

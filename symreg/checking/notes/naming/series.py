@@ -18,6 +18,8 @@ from symreg.checking.notes.reading.syntax import (
 from symreg.checking.notes.worlds.nodes import (
     ONE,
     ZERO,
+    At,
+    Pick,
     Series,
     Stack,
     as_row,
@@ -56,7 +58,9 @@ def ranged(reading: Reading, tree: Ranged) -> t.Node:
         )
     first, *rest = map(ungrouped, tree.limits or (ONE,))
     is_used = letter in indices(body)
-    if is_used and not numbers_rows(body, letter) and (not rest or isinstance(rest[0], t.Name)):
+    arrays = (u for u in t.walk(body) if isinstance(u, t.Name | t.Partial | Pick | At))
+    has_axis = any(letter in indices(u) for u in arrays) and not numbers_rows(body, letter)
+    if has_axis and (not rest or isinstance(rest[0], t.Name)):
         start = reading.meant(first) if tree.limits else ZERO
         return Series(body, letter, (start,), tree.product)  # along the entries of an array
     limits = tuple(reading.meant(limit) for limit in (first, *rest))

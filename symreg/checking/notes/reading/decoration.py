@@ -20,7 +20,7 @@ _IGNORED = {"~", "\\ "} | commands(
     "scriptsize rm bf it allowbreak displaybreak thinspace enspace qed qedhere blacksquare square "
     "large Large normalsize scriptstyle bigm Bigm biggm cal mathstrut strut pause"
 )
-_DROPPED = commands("label tag phantom hphantom vphantom color hspace vspace eqref ref")
+_DROPPED = commands("label tag phantom hphantom vphantom color hspace vspace eqref ref require")
 _BOLD = commands("mathbf boldsymbol bm pmb bold vec")
 _STYLES = _BOLD | commands(
     "mathcal mathscr mathbb mathsf boxed cancel underline textcolor "

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from symreg.checking.notes.worlds import values as v
-from symreg.checking.notes.worlds.evaluation import MOST_WORK, Ground, World
+from symreg.checking.notes.worlds.evaluation import MOST_WORK, World
+from symreg.checking.notes.worlds.ground import Ground
 from symreg.checking.notes.worlds.solving import root
 from symreg.checking.notes.worlds.values import MP, Undecided, Undefined, Value
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_array, shape_of
+from symreg.core.arrays.normal import covariance_of
 from symreg.core.distributions import BERNOULLI, CATEGORICAL
 from symreg.core.errors import SymregError
 from symreg.core.function_table import COMPARISONS
@@ -69,6 +71,7 @@ class Worlds:
             if u in known.theta and ranges[key].low == "0" and not is_array(u)
         )
         self.positive.update(t.names(*self.scale_parameters))
+        self.positive.update(filter(None, [covariance_of(self.problem)]))
         is_of_classes = known.distribution is CATEGORICAL
         self.shares = next((u for _, u in arguments if is_of_classes and u in known.theta), None)
         self.scales = [float(u.value) for u in t.walk(known.objective) if isinstance(u, t.Num)]

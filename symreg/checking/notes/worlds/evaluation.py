@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from dataclasses import dataclass
+from functools import lru_cache, partial, reduce
 from itertools import pairwise, product
 from operator import add, truediv
 from typing import Any
@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from symreg.checking.notes.worlds import values as v
+from symreg.checking.notes.worlds.ground import Ground
 from symreg.checking.notes.worlds.nodes import (
     At,
-    Definitions,
     Estimate,
     Moment,
     Pick,
@@ -38,24 +38,6 @@ MOST_UNKNOWNS = 12  # for which a minimum is sought
 INVERSION = 40  # the work for each entry of an inverse or a determinant, in nodes
 FLAT = 1e8  # the condition number of a Hessian that counts as singular
 MOST_WORK = 900_000  # nodes evaluated for one claim
-
-
-@dataclass
-class Ground:
-    """What a world shares with those made from it."""
-
-    definitions: Definitions
-    sizes: Callable[[t.Node], int]
-    draw: Callable[[t.Name, int], Value]  # a free name's value on a row
-    work: list[int]  # what is left; all the worlds of a page spend from it
-    hopeless: set[t.Node]  # the objectives whose minima took more than that
-    tied: tuple[t.Name, ...] = ()  # the parameters that stand for their own estimates
-    believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
-    positive: tuple[t.Node, ...] = ()  # parameters that a search must keep so
-    is_constrained: bool = False  # probabilities add up to 1, so the gradient is not zero
-    downhill: bool = True  # an estimate is a minimum, and not any stationary point
-    is_unique: bool = True  # so the Hessian at the minimum is positive definite
-    jacobians: dict[int, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -96,11 +78,19 @@ class World:
             given[slot] = v.shaped(flat[start : (start := start + rows * columns)], (rows, columns))
         return self.where(given)
 
-    def everywhere(self, *trees: t.Node) -> Iterator[tuple[Position, list[Value]]]:
-        """Their values at each setting of their free indices that is in range."""
+    def everywhere(
+        self, *trees: t.Node, share: tuple[int, int] = (0, 1)
+    ) -> Iterator[tuple[Position, list[Value]]]:
+        """Their values at each setting of their free indices that is in range.
+
+        Where the settings are many, `share` says which of several worlds that divide them this is.
+        """
         free = t.unique(k for tree in trees for k in indices(tree))
         rows = [k == t.ROW or any(numbers_rows(tree, k) for tree in trees) for k in free]
+        mine, among = share if len(free) > 2 and rows.count(False) > 1 else (0, 1)
         for numbers in product(*(range(is_row, self.n + 1) for is_row in rows)):
+            if (sum(k for k, row in zip(numbers, rows, strict=True) if not row) - mine) % among:
+                continue
             position = dict(zip(free, numbers, strict=True))
             with suppress(OutOfRange):
                 yield position, [self(tree, position) for tree in trees]
@@ -115,8 +105,22 @@ class World:
         except ZeroDivisionError:
             raise Undefined from None
         if type(tree) is not t.Name and v.is_array(value):
-            work[0] -= value.size * (INVERSION if type(tree) is t.Pow else 1)
+            work[0] -= value.size
         return value
+
+    def _power(self, tree: t.Pow, position: Position) -> Value:
+        base, exponent = self(tree.base, position), self(tree.exponent, position)
+        if not v.is_array(base):
+            return v.power(base, exponent)
+        return self._once(t.Pow, partial(v.power, base, exponent), base, exponent)
+
+    def _once(self, kind: object, find: Callable[[], Value], *args: Value) -> Value:
+        """An inverse or a determinant, which is asked for again on each row and for each entry."""
+        key = (kind, v.shape(args[0]), *(u._mpf_ for arg in args for u in v.entries(arg)))
+        if key not in self.memory:
+            self.ground.work[0] -= INVERSION * np.size(args[0])
+            self.memory[key] = find()
+        return self.memory[key]
 
     def _name(self, name: t.Name, position: Position) -> Value:
         symbol = self.ground.definitions.symbol(name)
@@ -336,8 +340,8 @@ class World:
         if tree.function == "where" and not v.is_array(test := self(tree.args[0], position)):
             return self(tree.args[1 if test else 2], position)
         args = [self(arg, position) for arg in tree.args]
-        self.ground.work[0] -= INVERSION * np.size(args[0]) * ("det" in tree.function)
-        return v.apply(tree.function, *args)
+        find = partial(v.apply, tree.function, *args)
+        return self._once(tree.function, find, *args) if "det" in tree.function else find()
 
     def _add(self, tree: t.Add, position: Position) -> Value:
         total = self(tree.terms[0], position)
@@ -382,7 +386,7 @@ _METHODS: dict[type, Callable[[World, Any, Position], Value]] = {
     t.Add: World._add,
     t.Mul: lambda w, u, p: v.product([w(factor, p) for factor in u.factors]),
     t.Div: lambda w, u, p: v.entrywise(truediv, w(u.top, p), w(u.bottom, p)),
-    t.Pow: lambda w, u, p: v.power(w(u.base, p), w(u.exponent, p)),
+    t.Pow: World._power,
     t.Matrix: lambda w, u, p: v.blocks([w(entry, p) for entry in u.entries], u.width),
     t.Call: World._call,
     t.Sum: World._sum,

@@ -92,7 +92,15 @@ def product(factors: Sequence[Value]) -> Value:
 
 
 def blocks(cells: Sequence[Value], width: int) -> Value:
-    rows = [list(map(grid, cells[k : k + width])) for k in range(0, len(cells), width)]
+    """A zero is as high as its row of blocks, and as wide as its column."""
+
+    def block(k: int) -> np.ndarray:
+        if is_array(cells[k]) or cells[k]:
+            return grid(cells[k])
+        beside, below = cells[k - k % width :][:width], cells[k % width :: width]
+        return np.full((max(shape(u)[0] for u in beside), max(shape(u)[1] for u in below)), MP.zero)
+
+    rows = [list(map(block, range(k, k + width))) for k in range(0, len(cells), width)]
     try:
         return settled(np.block(rows))
     except ValueError:
@@ -164,6 +172,7 @@ _OPERATORS: dict[str, Callable[..., Value]] = {
     "transpose": lambda u: u.T if is_array(u) else u,
     "det": lambda u: MP.mpf(MP.det(_square(u))),
     "logdet": lambda u: apply("log", apply("det", u)),
+    "cholesky": factor_of,
     "trace": lambda u: MP.fsum(_square(u)[k, k] for k in range(shape(u)[0])),
     "max_eigenvalue": lambda u: max(MP.eigsy(_square(u), eigvals_only=True)),
     "min_eigenvalue": lambda u: min(MP.eigsy(_square(u), eigvals_only=True)),

@@ -1,0 +1,28 @@
+"""The draws, the budget and the settings of one family of worlds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from symreg.checking.notes.worlds.nodes import Definitions
+from symreg.checking.notes.worlds.values import Value
+from symreg.core import tree as t
+
+
+@dataclass
+class Ground:
+    """What a world shares with those made from it."""
+
+    definitions: Definitions
+    sizes: Callable[[t.Node], int]
+    draw: Callable[[t.Name, int], Value]  # a free name's value on a row
+    work: list[int]  # what is left; all the worlds of a page spend from it
+    hopeless: set[t.Node]  # the objectives whose minima took more than that
+    tied: tuple[t.Name, ...] = ()  # the parameters that stand for their own estimates
+    believed: Mapping[t.Node, t.Node] = field(default_factory=dict)  # the writer's mistakes
+    positive: tuple[t.Node, ...] = ()  # parameters that a search must keep so
+    is_constrained: bool = False  # probabilities add up to 1, so the gradient is not zero
+    downhill: bool = True  # an estimate is a minimum, and not any stationary point
+    is_unique: bool = True  # so the Hessian at the minimum is positive definite
+    jacobians: dict[int, np.ndarray] = field(default_factory=dict)
