@@ -11,7 +11,14 @@ from benchmarks.notes_gallery import gallery
 from derivations.build import GALLERY, chapters
 from symreg.api.model import prepare
 from symreg.checking.notes.lines import check_text, read_chains
-from symreg.checking.notes.reading.syntax import DOT, Applied, Ranged, Unbracketed, ungrouped
+from symreg.checking.notes.reading.syntax import (
+    DOT,
+    Applied,
+    Ranged,
+    Subscripted,
+    Unbracketed,
+    ungrouped,
+)
 from symreg.core import tree as t
 from symreg.core.function_table import FUNCTIONS
 from symreg.core.steps import Scope
@@ -21,6 +28,7 @@ from symreg.proof import equal
 from tests.strategies import expressions
 
 EXAMPLES = {f"{c.name}/{e.name}": e for c in chapters().values() for e in c.examples}
+WORDS = set(t.OPERATORS) - {"transpose", "norm", "norm1", "det", *t.ENTRYWISE}  # printed as words
 
 
 def written_out(tree):
@@ -30,6 +38,10 @@ def written_out(tree):
             return t.call("exp", written_out(power))
         case t.Pow(Applied(name, (arg,)), power) if name.text != "sigma":
             return t.Mul((written_out(name), written_out(arg) ** written_out(power)))
+        case t.Call("transpose", (Applied(name, args),)):
+            return written_out(name * t.call("transpose", *args))
+        case Subscripted(Applied(name, (arg,)), below):
+            return written_out(name * Subscripted(arg, below))
         case t.Name(text):
             return t.Name(text, "_" in text or bool(tree.sup), tree.accent, sup=tree.sup)
         case t.Mul(factors):
@@ -38,11 +50,22 @@ def written_out(tree):
             return t.Mul((written_out(name), *map(written_out, args)))
         case Unbracketed(function, body):
             return t.call(function, written_out(body))
-        case Ranged(body):
-            return (t.Product if tree.product else t.Sum)(written_out(body))
+        case Ranged(body, letter):
+            return ranged(written_out(body), letter, tree.product)
+        case Subscripted(body, below):
+            return entry(written_out(body), below)
         case t.Partial(body, wrt):
             return t.Partial(written_out(body), tuple(map(written_out, wrt)))
     return t.map_children(tree, written_out)
+
+
+def ranged(body, letter, is_product):
+    """A sum along any axis, told from the others by its letter."""
+    return (t.Product if is_product else t.Sum)(t.call("atan", body + t.Name(letter or "i", True)))
+
+
+def entry(body, letters):
+    return t.call("tanh", body + t.Name(f"entry {letters}"))
 
 
 def respelt(tree, problem, notation):
@@ -52,21 +75,37 @@ def respelt(tree, problem, notation):
     is_lettered = is_lettered or (
         isinstance(tree, t.Pow) and getattr(tree.base, "args", ()) and isinstance(tree.base, t.Name)
     )
+    is_postfix = isinstance(tree, t.Entry | t.Pow) or getattr(tree, "function", "") == "transpose"
+    operand = list(t.children(tree))[:1] * is_postfix
     if (
-        isinstance(tree, t.Name | t.Count | t.Num)
+        isinstance(tree, t.Name | t.Count | t.Num | t.Size | t.Delta)
+        or (isinstance(tree, t.Entry) and isinstance(tree.array, t.Name))
         or is_lettered
+        or any(getattr(part, "function", "") in WORDS for part in (tree, *operand))
         or function is FUNCTIONS["sigmoid"]
     ):
-        (chain,) = read_chains(problem, f"$${latex(tree, notation)}$$")
-        return written_out(chain.sides[0].tree)
+        (chain,) = read_chains(problem, f"$$0 = {latex(tree, notation)}$$")
+        return written_out(chain.sides[1].tree)
     if isinstance(tree, t.Partial):
         tree = replace(tree, wrt=tuple(respelt(by, problem, notation) for by in tree.wrt))
-    return t.map_children(tree, lambda child: respelt(child, problem, notation))
+    tree = t.map_children(tree, lambda child: respelt(child, problem, notation))
+    if isinstance(tree, t.Sum | t.Product):
+        return ranged(tree.body, tree.index.letter, isinstance(tree, t.Product))
+    if isinstance(tree, t.Entry):
+        return entry(tree.array, "".join(k.letter or "i" for k in tree.at))
+    return tree
 
 
 def inert(tree):
-    """With each derivative as some other function, since the names depend on nothing."""
+    """With each derivative and operator as some other function, since the names are numbers.
+
+    The order of a product of matrices is lost. Whole pages test that.
+    """
     tree = t.map_children(tree, inert)
+    if getattr(tree, "function", "") == "hadamard":
+        return t.Mul(tree.args)
+    if getattr(tree, "function", "") in t.OPERATORS:
+        return entry(t.add(*(k * arg for k, arg in enumerate(tree.args, 1))), tree.function)
     for name in getattr(tree, "wrt", ()):
         tree = t.call("atan", getattr(tree, "body", tree) + name)
     return tree
@@ -141,8 +180,9 @@ def test_random_models_are_printed_as_they_were_proved(expression):
     assert not misprints(derivation)[0]
 
 
-def test_a_lost_bracket_would_be_noticed():
-    derivation = symreg.derive("y = a*exp(-k*t) + c", detail="full")
+@pytest.mark.parametrize("model", ["y = a*exp(-k*t) + c", "norm(A @ w - b)^2"])
+def test_a_lost_bracket_would_be_noticed(model):
+    derivation = symreg.derive(model, detail="full")
     assert misprints(derivation, lambda page: re.sub(r"\(([^()]*[+-][^()]*)\)", r"\1", page))[0]
 
 

@@ -85,11 +85,19 @@ def test_a_name_on_which_a_result_rests_is_a_definition():
         (LINE, r"\epsilon_i \sim N(1, 4)", "wrong"),
         (MATRIX, r"L = \sum_i (y_i - \beta_0 - \sum_{j=1}^p x_{ij} \beta_j)^2", "unchecked"),
         (MATRIX, r"L = \sum_i (y_i - x_i \beta)^2", "model"),
-        (MATRIX, r"L = (y - X \beta)^2", "model"),
+        (MATRIX, r"\sum_i r_i^2 = (y - X \beta)^2", "proved"),
     ],
 )
 def test_loose_notation_is_not_called_wrong_and_a_slip_in_it_is(model, line, kind):
     assert kinds(f"$${line}$$", model) == {1: kind}
+
+
+def test_a_statistic_s_letter_may_be_used_again():
+    first = r"$$Z = \frac{\hat m - m}{\sigma/\sqrt{S_{xx}}} \sim N(0, 1)$$"
+    spread = r"\sqrt{@ 1/n + (x_0 - \bar x)^2/S_{xx}}"
+    text = first + "\n" + rf"$$Z = \frac{{y_0 - \hat y_0}}{{\sigma {spread}}} \sim N(0, 1)$$"
+    assert not faults(text.replace("@", "1 +"))
+    assert faults(text.replace("@", "")) == {2: "wrong"}
 
 
 def test_the_factors_of_qr_have_their_meaning():

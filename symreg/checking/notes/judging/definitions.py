@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Literal
+from itertools import islice, product
+from typing import Any, Literal
 
 from symreg.checking.mistakes import everywhere
 from symreg.checking.notes.judging.statements import Link, Statement
 from symreg.checking.notes.judging.trials import TIED, changes, holds, ratio
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.context import Context, Definition, Head
+from symreg.checking.notes.naming.conventions import LOSSES
 from symreg.checking.notes.naming.lookup import Meaning, definition, looked_up
 from symreg.checking.notes.naming.names import split_product
+from symreg.checking.notes.naming.quantities import column, inverse
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import Chain, Unread
@@ -39,9 +41,9 @@ class Pending:
     name: t.Name
     written: t.Name
     line: int
-    is_helper: bool  # it has a value for each row or argument
+    is_helper: bool  # it has a value for each row or entry
     is_estimate: bool
-    is_confirmed: bool  # books give it this meaning
+    is_sure: bool  # books give it this meaning, or it is a function of a variable of its own
 
 
 class Definitions:
@@ -75,27 +77,24 @@ class Definitions:
 
         errors: list[Exception] = []
         has_blocks = any(isinstance(part, t.Matrix) for part in t.walk(body))
-        is_sure = self.known.problem.has_arrays and not has_blocks  # that its shapes are at fault
+        is_misshapen = self.known.problem.has_arrays and not has_blocks
         with suppress(Undecided):
             for reading, found in readings(context, chain, read):
                 if isinstance(found, Exception):
                     errors.append(found)
-                    is_sure &= isinstance(found, Misfit) and "free" not in reading.notes
+                    is_misshapen &= isinstance(found, Misfit) and "free" not in reading.notes
                     continue
                 context.defined[slot] = found
                 context.lost.discard(slot[0])
                 (name,) = t.names(found.tree)
-                is_helper = (
-                    bool(indices(name) or context.declared & set(found.formals))
-                    and standing == "new"
-                )
+                is_helper = bool(indices(name)) and standing == "new"
+                is_function = bool(context.declared & set(found.formals)) and standing == "new"
+                is_sure = is_function or standing == "confirmed"
                 is_estimate = bool(name.accent == "hat" and not indices(name))
-                self.pending.append(
-                    Pending(name, head.name, line, is_helper, is_estimate, standing == "confirmed")
-                )
+                self.pending.append(Pending(name, head.name, line, is_helper, is_estimate, is_sure))
                 return None
         context.lost.add(slot[0])
-        if errors and is_sure:
+        if errors and is_misshapen:
             return wrong(line, say("check.line.shapes"))
         if errors and isinstance(errors[0], Unread):
             return verdict("unread", line, why=str(errors[0]))
@@ -182,6 +181,15 @@ class Definitions:
                         yield "curvature", parameter
                 if holds(context, known.fitted(name), known.fitted(parameter), Case()):
                     yield "estimate", parameter
+        defined = (u.name for u in self.pending if u.is_sure and u.name.text in LOSSES)
+        for loss, order in product([known.loss, *defined], known.orders):
+            vector: Any = column(*order)
+            hessian = t.Partial(loss, (vector, vector))
+            step = -t.Mul((inverse(hessian), t.Partial(loss, (vector,))))
+            for key, tree in {"hessian": hessian, "newton": step}.items():
+                with suppress(Misfit, Undecided):
+                    if holds(context, name, tree, Case()):
+                        yield key, name
 
     def is_needed(self, item: Pending) -> bool:
         """Whether a right line would say something else if the name had another value."""
@@ -201,7 +209,7 @@ class Definitions:
     def verdicts(self) -> Iterator[Finding]:
         for item in self.pending:
             self.context.worlds.rest()
-            if item.is_confirmed or (not item.is_estimate and self.is_needed(item)):
+            if item.is_sure or (not item.is_estimate and self.is_needed(item)):
                 yield verdict("defines", item.line, name=item.written)
             elif found := next(self.standard(item.name), None):
                 kind = {"loss": "model", "estimate": "stationary"}.get(found[0], "tested")

@@ -148,7 +148,7 @@ class Judge:
         left, right = statement.left, statement.right
         self.settle(link, statement, case)
         is_fitted = self.known.definitions.estimates(left, right)
-        if is_fitted and not self.minimum.follows(statement, link):
+        if is_fitted and not case.on_data and not self.minimum.follows(statement, link):
             return unchecked(line, "not_set_to_zero")
         context.uses.append(Use(statement.gap, case, self.is_of_model(statement, link)))
         context.confirmed |= statement.reading.keys

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from symreg.checking.notes.naming.quantities import centred_products, column, correlation, inverse
-from symreg.checking.notes.naming.spelling import Key, canonical
+from symreg.checking.notes.naming.spelling import NEW, Key, canonical
 from symreg.checking.notes.worlds.nodes import ONE, transposed, varies
 from symreg.core import tree as t
 from symreg.core.lexicon import GREEK
@@ -141,8 +141,11 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
     response = known.columns.get(text) == known.problem.response
     label = getattr(known.problem.label, "function", None)
     if (accent and response) or text in (*PREDICTIONS, label):
+        is_forecast = bool(accent and scripts and scripts[0] in NEW)  # which is made from the fit
+        with reading.within(hats=reading.hats or is_forecast):
+            predicted = reading.fit(prediction)
         return Convention(
-            [reading.fit(prediction)],
+            [predicted],
             firm=text != "h",
             role="model",
             is_guess=scripts == ("0",) and not accent,

@@ -216,8 +216,9 @@ def definition(reading: Reading, head: Head, body: t.Node) -> Definition:
             reading.context.declared.add(bound[formal.text])
         with reading.within(locals={**reading.locals, **bound}, in_sum=True):
             formals.append(reading.meant(formal))
+    hats = reading.hats or any(side.sign == "∼" for side in reading.chain.sides)  # a statistic
     with reading.within(
-        locals={**reading.locals, **bound}, in_sum=bool(scripts), is_defining=False
+        locals={**reading.locals, **bound}, in_sum=bool(scripts), is_defining=False, hats=hats
     ):
         tree = reading.meant(body)
     letters = [index(script) for script in scripts]

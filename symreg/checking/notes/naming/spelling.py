@@ -47,7 +47,7 @@ def scripts_in(below: str, letters: Collection[str]) -> list[str]:
     for piece in filter(None, re.split("[_,]", below)):
         singles = re.findall(r"\d+|.", piece)
         apart = all(single in letters or single.isdigit() for single in singles)
-        found += singles if apart else [piece]
+        found += singles if apart and piece not in ("min", "max") else [piece]
     return found
 
 
