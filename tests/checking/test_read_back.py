@@ -92,7 +92,8 @@ def respelt(tree, problem, notation):
     if isinstance(tree, t.Sum | t.Product):
         return ranged(tree.body, tree.index.letter, isinstance(tree, t.Product))
     if isinstance(tree, t.Entry):
-        return entry(tree.array, "".join(k.letter or "i" for k in tree.at))
+        letters = "".join(k.letter or "i" for k in tree.at)
+        return entry(tree.array, letters) if letters else tree.array
     return tree
 
 

@@ -100,6 +100,16 @@ def test_a_statistic_s_letter_may_be_used_again():
     assert faults(text.replace("@", "")) == {2: "wrong"}
 
 
+def test_a_line_may_be_broken_with_a_star():
+    text = r"\begin{align} b &= \bar y \\* &\qquad @ m \bar x \end{align}"
+    assert not faults(text.replace("@", "-"))
+    assert faults(text.replace("@", "+")) == {1: "wrong"}
+
+
+def test_an_argument_that_is_listed_twice_does_not_pass():
+    assert faults(r"$$L(m, m) = \sum_i r_i^2$$")
+
+
 def test_the_factors_of_qr_have_their_meaning():
     text = r"$$X = QR$$ $$Q^T Q = I$$" + "\n" + r"$$R@ \hat\beta = Q^T y$$"
     assert not faults(text.replace("@", ""), MATRIX)

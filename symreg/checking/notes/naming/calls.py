@@ -302,6 +302,8 @@ def _density(reading: Reading, tree: Applied) -> t.Node | None:
 
 def _at_estimates(reading: Reading, tree: t.Node, args: list[t.Node]) -> t.Node:
     """Its value at those of the arguments that wear a hat."""
+    if len(set(args)) < len(args):
+        raise Unread("an argument is listed twice.")
     values: dict[t.Name, t.Node] = {}
     for arg in args:
         if (plain := _without_hats(arg)) != arg:

@@ -244,8 +244,7 @@ class Parser(Stream):
             root = self.optional()
             body = self.power() if self.peek() == "(" else self.group()
             return grouped(body ** (1 / self.inner(root).whole())) if root else t.call("sqrt", body)
-        is_matrix = self.ended() or token.bold or self.peek() + self.peek(2) == "^-"
-        if text == r"\Sigma" and is_matrix:
+        if text == r"\Sigma" and (token.bold or self.has_no_summand()):
             return self.named(token)
         if text in (r"\sum", r"\prod", r"\Sigma") or (text, self.peek(2)) == (r"\Pi", "i"):
             return ranged(self, text in (r"\prod", r"\Pi"))
@@ -259,6 +258,12 @@ class Parser(Stream):
         if text in (r"\pi", "π") and self.peek() not in ("_", "(") and not token.bold:
             return t.PI
         return self.named(token)
+
+    def has_no_summand(self) -> bool:
+        rest = self.inner(list(self))
+        if rest.take("_"):
+            rest.argument()
+        return self.ended() or not rest or self.peek() + self.peek(2) == "^-"
 
     def between_bars(self, bar: str) -> t.Node:
         """|u|, or a norm, which may be written with doubled bars."""

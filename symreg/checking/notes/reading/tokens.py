@@ -13,7 +13,7 @@ from symreg.core.errors import OptionError
 
 MAX_EXPANSION = 500_000
 
-_TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|\$\$|:=|#\d|.", re.DOTALL)
+_TOKEN = re.compile(r"\\[a-zA-Z]+|\\\\\*|\\.|\$\$|:=|#\d|.", re.DOTALL)
 _UNICODE = {
     **dict(zip("−–×·⋅∗÷’′", "--****/''", strict=True)),
     **{"Σ": r"\sum ", "∑": r"\sum ", "∏": r"\prod ", "∂": r"\partial ", "∇": r"\nabla "},
@@ -26,6 +26,7 @@ _ALIASES |= dict.fromkeys((r"\ldots", r"\cdots", r"\dotsb", r"\dotsc", r"\hdots"
 _ALIASES |= dict.fromkeys((r"\Vert", r"\lVert", r"\rVert", r"\parallel"), r"\|")
 _ALIASES |= {r"\vert": "|", r"\ast": "*", r"\circ": r"\odot", r"\prime": "'", r"\intercal": r"\top"}
 _ALIASES |= {r"\lbrack": "[", r"\rbrack": "]", r"\widehat": r"\hat", r"\widetilde": r"\tilde"}
+_ALIASES |= {r"\\*": "\\\\"}  # a new line that forbids a new page
 _SCRIPTS = {"^": "[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁽⁾ⁱ]+", "_": "[₀-₉ᵢⱼₖₓ]+"}
 _DEFINERS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareMathOperator", r"\def")
 
