@@ -108,19 +108,24 @@ def peers(
     if kind != "Multinomial":
         known["glum"] = glum
 
-    found = {}
-    for name, peer in ((name, peer) for name, peer in known.items() if name not in hopeless):
-        for job in (partial(peer, kind, x, y, tol) for tol in TOLERANCES):
-            start = time.process_time()
+    found, spent = {}, {}
+
+    def is_hopeless(name: str) -> bool:
+        fastest = min((spent[other] for other in found), default=np.inf)
+        return x.size >= 10**6 and spent[name] > max(HOPELESS * fastest, LONG)
+
+    for name in (name for name in known if name not in hopeless):
+        for job in (partial(known[name], kind, x, y, tol) for tol in TOLERANCES):
+            start = time.perf_counter()
             theta, errors = job()
+            spent[name] = time.perf_counter() - start
             is_near = (abs(theta - right[0]) <= 1e-3 * right[1]).all()
             if is_near and np.allclose(errors, right[1], rtol=1e-4, atol=0):
-                found[name] = time.process_time() - start, job
+                found[name] = job
+            if name in found or is_hopeless(name):  # a tighter tolerance takes no less time
                 break
-    limit = max(HOPELESS * min(seconds for seconds, _ in found.values()), LONG)
-    if x.size >= 10**6:
-        hopeless |= {name for name, (seconds, _) in found.items() if seconds > limit}
-    return {name: job for name, (_, job) in found.items() if name not in hopeless}
+    hopeless |= set(filter(is_hopeless, spent))
+    return {name: job for name, job in found.items() if name not in hopeless}
 
 
 def compare(kind: str, n: int, p: int, correlation: float, hopeless: set[str]) -> Iterator[Result]:
