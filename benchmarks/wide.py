@@ -206,6 +206,6 @@ def gradients(sizes: Sequence[tuple[int, int]]) -> Iterator[Result]:
 
 def run() -> Iterator[Result]:
     yield from gradients(SIZES)
-    yield from (formula(Table(*size)) for size in ((500, 500), (10**4, 20), (10**4, 100)))
+    yield from (formula(Table(*size)) for size in ((500, 499), (10**4, 20), (10**4, 100)))
     for size in HESSIAN_SIZES:
         yield from hessian(Table(*size))
