@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from symreg.core import tree as t
 from symreg.kernels.arrays.steps import Loops, Step
-from symreg.kernels.compiled.tiles.plan import Place, Plan
+from symreg.kernels.compiled.tiles.plan import LINE, Place, Plan
 from symreg.kernels.compiled.vectors import WHOLE, Body, Vector
 
 # The tile begins at the panel `first`, and has `panels` of them.
@@ -24,6 +24,8 @@ Rows = tuple[str, Position]  # a panel of the tile, and the first of a vector's 
 
 START: Position = ("0", 0)
 NO_ROWS: Rows = ("0", START)
+
+_NARROW = 32  # entries on a row
 
 
 def over_entries(
@@ -44,6 +46,8 @@ def over_entries(
 
 class Function(Body):
     """Where there are no rows, a vector's lanes may run `along` another loop."""
+
+    fetches_ahead = True
 
     def __init__(
         self, plan: Plan, lanes: int, declarations: dict[str, None], along: int | None = None
@@ -128,9 +132,18 @@ class Function(Body):
         if step.name in ("number", "nan"):
             return self.constant(step.value if step.name == "number" else float("nan"))
         address = self.address(self.plan.places[step], positions, rows)
+        if step.by_row and self.fetches_ahead and step in self.plan.inputs:
+            self._fetch_next_tile(step, address)
         if not step.by_row and self._along not in at:
             return self.spread(self.let(f"load double, ptr {address}"))
         return self.vector(address)
+
+    def _fetch_next_tile(self, step: Step, address: str) -> None:
+        """A narrow table is read in short bursts, which the processor does not foresee."""
+        if self.plan.entries(step.shape) <= _NARROW:
+            later = self.plan.places[step].panel * self.plan.tile
+            for lane in range(0, self.lanes, LINE):
+                self.prefetch(self.at(address, later + lane), 2)
 
     def write(self, step: Step, indices: Indices, rows: Rows, value: Vector) -> None:
         positions = [indices.get(k, START) for k in range(step.rank)]

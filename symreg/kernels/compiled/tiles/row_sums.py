@@ -20,6 +20,8 @@ Factor = tuple[Step, Loops, int]  # an array, the loops that it follows, and its
 class RowSum(Function):
     """A block has a few entries `across` the result's last axis, and a few `down` another."""
 
+    fetches_ahead = False  # on every read, that is
+
     def __init__(self, step: Step, plan: Plan, declarations: dict[str, None]) -> None:
         super().__init__(plan, plan.processor.lanes, declarations)
         self.step, self._counts = step, dict(enumerate(plan.counts(step.shape)))
