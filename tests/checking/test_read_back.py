@@ -91,6 +91,8 @@ def respelt(tree, problem, notation):
     tree = t.map_children(tree, lambda child: respelt(child, problem, notation))
     if isinstance(tree, t.Sum | t.Product):
         return ranged(tree.body, tree.index.letter, isinstance(tree, t.Product))
+    if getattr(tree, "function", "") == "step":
+        return t.call(">", *tree.args, t.node(0))
     if isinstance(tree, t.Entry):
         letters = "".join(k.letter or "i" for k in tree.at)
         return entry(tree.array, letters) if letters else tree.array

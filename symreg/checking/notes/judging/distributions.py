@@ -19,7 +19,7 @@ from symreg.checking.notes.reading.grammar import parse_side
 from symreg.checking.notes.reading.syntax import Applied, Unread, ungrouped, written_names
 from symreg.checking.notes.worlds.drawing import Case, Equation
 from symreg.checking.notes.worlds.nodes import ONE, ZERO, At, Moment, Stack, at, varies
-from symreg.checking.notes.worlds.values import Misfit, Undecided
+from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.core.arrays.normal import covariance_of
@@ -222,7 +222,7 @@ def _judged(context: Context, link: Link, read: Callable[[Reading], Needs]) -> F
                 doubts.append(verdict("unread", link.line, why=str(error)))
             except Undecided as error:
                 doubts.append(unchecked(link.line, str(error)))
-            except Misfit:
+            except (Misfit, OutOfRange):
                 pass
             else:
                 if failed is None:
