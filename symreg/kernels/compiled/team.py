@@ -25,11 +25,10 @@ _WATCHING = 1000  # turns, in each of which a helper offers its core to any othe
 _WAITING = 10_000  # turns of a few nanoseconds, after which the caller does so too
 _NO_TEAM = np.array([1, 0, 0, 0], np.int64)  # always in use
 
-_GIVE_WAY = (
-    ctypes.windll.kernel32.SwitchToThread
-    if sys.platform == "win32"
-    else ctypes.CDLL(None).sched_yield
-)
+if sys.platform == "win32":
+    _GIVE_WAY = ctypes.windll.kernel32.SwitchToThread
+else:
+    _GIVE_WAY = ctypes.CDLL(None).sched_yield
 llvm.add_symbol("give_way", ctypes.cast(_GIVE_WAY, ctypes.c_void_p).value)
 
 _TYPES = """
