@@ -100,7 +100,9 @@ def worked_out(context: Context, tree: t.Node, fitted: float | None = None) -> S
     Σx², is added up here in floating point.
     """
     if context.problem.has_arrays:
-        return _among_arrays(context, context.unfolded(tree), fitted)
+        # A topic may have restated the loss in its design matrix, which the data do not name.
+        typed = context.problem.written_out if tree == context.loss else context.unfolded(tree)
+        return _among_arrays(context, typed, fitted)
     at = {symbol(name): sp.sympify(v, strict=True) for name, v in estimates(context).items()}
     count = {N: sp.Integer(context.rows.count)} if context.rows else {}
     expr = to_sympy(context.unfolded(tree)).xreplace(at | count)

@@ -139,8 +139,10 @@ def descent(cited: Citation, loss: t.Node, rate: t.Node) -> bool:
     """θ ← θ - η·∂L/∂θ, on average over the row that is drawn."""
     theta, moved = cited.sides("←")
     assert isinstance(theta, t.Name)
-    step = t.Mul((rate, cited.known(t.Partial(loss, (theta,)))))
-    return cited.equal(t.mean(moved) if t.varies(moved) else moved, theta - step)
+    slope, average = t.Partial(loss, (theta,)), t.mean(moved) if t.varies(moved) else moved
+    # The latest step may have given the slope only in a special case, as of a symmetric matrix.
+    forms = t.unique((cited.known(slope), slope))
+    return any(cited.equal(average, theta - t.Mul((rate, form))) for form in forms)
 
 
 def iteration(cited: Citation, slope: t.Node, rate: t.Node, k: t.Node) -> bool:
