@@ -16,8 +16,9 @@ import symreg
 from benchmarks.timing import Result, best
 
 CLASSES = 4
+# In the order of their work.
 SIZES = ((500, 5), (2000, 12), (10**4, 5), (6000, 30), (50_000, 10), (10**4, 50), (10**6, 5))
-SIZES += ((30_000, 80), (400_000, 25), (10**5, 120), (10**4, 499))  # in the order of their work
+SIZES += ((30_000, 80), (400_000, 25), (10**5, 120), (10**4, 499), (10**6, 50), (10**5, 499))
 TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
 HOPELESS = 3  # times the fastest peer's first run: a slower one is not timed again
 LONG = 1  # seconds; a shorter run may be mostly its imports

@@ -11,7 +11,7 @@ import numpy as np
 import symreg
 from benchmarks.timing import Result, best
 
-SIZES = (200, 10**4, 200_000)
+SIZES = (200, 10**4, 10**6)
 TERMS = 5
 
 Case = tuple[str, dict[str, str], np.ndarray, str, Callable[[], object]]

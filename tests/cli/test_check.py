@@ -33,11 +33,10 @@ def test_the_table_is_printed_in_korean(run):
     [
         (None, "No such file"),
         (b"", "no equation"),
-        (b"u = m*x + 1", "no equation"),
         (b"m = \xb1\xe2", "UTF-8"),
         (b" " * 400_000, "longer than"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_file_with_nothing_to_check_is_bad_input(run, tmp_path, content, words):
     if content is not None:
@@ -45,3 +44,10 @@ def test_a_file_with_nothing_to_check_is_bad_input(run, tmp_path, content, words
     result = run("check", LINE, "--steps", tmp_path / "steps.txt")
     assert result.status == 2
     assert words in result.err
+
+
+def test_a_definition_that_nothing_rests_on_does_not_pass(run, tmp_path):
+    (tmp_path / "steps.txt").write_text("u = m*x + 1")
+    result = run("check", LINE, "--steps", tmp_path / "steps.txt")
+    assert result.status == 1
+    assert "Not checked" in result.out
