@@ -116,7 +116,8 @@ def worked_out(context: Context, tree: t.Node, fitted: float | None = None) -> S
 
 def _among_arrays(context: Context, tree: t.Node, fitted: float | None) -> ShownNumber:
     """Of a model too large to write out, only the scalar columns can be added up."""
-    from symreg.fitting.arrays.scalars import Mapped, scalar_tree
+    from symreg.data import Mapped
+    from symreg.fitting.arrays.scalars import scalar_tree
 
     if written := by_entry(context):
         return worked_out(written, scalar_tree(context.problem, tree), fitted)

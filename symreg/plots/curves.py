@@ -15,10 +15,9 @@ from symreg.core import tree as t
 from symreg.core.errors import printable
 from symreg.core.grouping import LEVEL
 from symreg.core.problem import Column
-from symreg.data import Block, from_block
+from symreg.data import Block, Mapped, from_block
 from symreg.document import phrase
 from symreg.document.blocks import say
-from symreg.fitting.arrays.scalars import Mapped
 from symreg.plots import density
 from symreg.plots.canvas import BLUE, COLOURS, INK, ORANGE, RED, logarithmic, panels, tick_labels
 from symreg.plots.scene import Scene

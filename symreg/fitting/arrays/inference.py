@@ -11,7 +11,7 @@ import numpy as np
 from symreg.core import tree as t
 from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
 from symreg.core.problem import Problem
-from symreg.data import Block, Rows
+from symreg.data import Block, Mapped, Rows
 from symreg.fitting.arrays import squares
 from symreg.fitting.arrays.design import (
     design_of,
@@ -23,7 +23,6 @@ from symreg.fitting.arrays.design import (
 )
 from symreg.fitting.arrays.glm import Classes, Glm, glm_of
 from symreg.fitting.arrays.robust import of_classes
-from symreg.fitting.arrays.scalars import Mapped
 from symreg.fitting.arrays.scoring import inverse_information
 from symreg.fitting.inference.choice import ROBUST
 from symreg.fitting.inference.covariance import Uncertainty, likelihood_kind

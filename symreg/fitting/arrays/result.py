@@ -12,7 +12,7 @@ import numpy as np
 from symreg.core.distributions import Range
 from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS
 from symreg.core.problem import Column
-from symreg.data import Block, Rows
+from symreg.data import Block, Mapped, Rows
 from symreg.document import opening
 from symreg.document.blocks import Block as Part
 from symreg.document.blocks import Document, Paragraph, Table, say
@@ -21,7 +21,7 @@ from symreg.fitting.arrays.design import design_of, first_class
 from symreg.fitting.arrays.entries import entries_of
 from symreg.fitting.arrays.objective import free_places
 from symreg.fitting.arrays.prediction import band, predict
-from symreg.fitting.arrays.scalars import Mapped, can_be_written_out, in_scalars, spread
+from symreg.fitting.arrays.scalars import can_be_written_out, in_scalars, spread
 from symreg.fitting.inference.covariance import Uncertainty
 from symreg.fitting.inference.goodness import Statistics
 from symreg.fitting.report.numbers import figure

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from fractions import Fraction
-from functools import cached_property, lru_cache, partial, reduce
-from typing import TypeVar
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 
@@ -16,11 +14,8 @@ from symreg.core.function_table import FUNCTIONS
 from symreg.core.likelihood.laws import Law
 from symreg.core.problem import Column, Problem
 from symreg.core.steps import identity
-from symreg.data import Block, Rows, from_block
-from symreg.data.rows import MAX_EXACT
+from symreg.data import Block
 from symreg.fitting.arrays.entries import entries_of
-
-S = TypeVar("S")
 
 _ENTRYWISE: dict[str, Callable[..., t.Node]] = {
     "hadamard": t.mul,
@@ -186,46 +181,3 @@ def spread(block: Block) -> Block:
             turned[:, start : start + _TILE] = values[start : start + _TILE].T
         found += list(turned)
     return tuple(found)
-
-
-class Mapped(Rows):
-    """The same rows, with a function applied to each block, such as `spread`."""
-
-    def __init__(self, rows: Rows, function: Callable[[Block], Block]) -> None:
-        self._rows, self._function = rows, function
-        self.label, self.in_memory = rows.label, rows.in_memory
-
-    @property
-    def count(self) -> int:
-        return self._rows.count
-
-    @property
-    def dropped(self) -> int:
-        return self._rows.dropped
-
-    @cached_property
-    def _block(self) -> Block:
-        return self._function(self._rows.load())
-
-    def reduce(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
-        if self.in_memory:
-            return summarise(self._block)
-        return self._rows.reduce(partial(_composed, summarise, self._function), merge)
-
-    def sample(self, size: int) -> Block:
-        return self._function(self._rows.sample(size))
-
-    def load(self) -> Block:
-        return self._block
-
-    def exact(self) -> tuple[list[Fraction], ...] | None:
-        return from_block(self._block).exact() if self.count <= MAX_EXACT else None
-
-    def row_number(self, k: int) -> int:
-        return self._rows.row_number(k)
-
-
-def _composed(
-    summarise: Callable[[Block], S], function: Callable[[Block], Block], block: Block
-) -> S:
-    return summarise(function(block))

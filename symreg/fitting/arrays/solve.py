@@ -14,7 +14,7 @@ from symreg.core.arrays.normal import covariance_of
 from symreg.core.errors import MathError, OptionError
 from symreg.core.limits import MAX_PARAMETERS
 from symreg.core.problem import Problem
-from symreg.data import Block, Rows, from_block
+from symreg.data import Block, Mapped, Rows, from_block
 from symreg.fitting.arrays import squares
 from symreg.fitting.arrays.by_rows import as_regression
 from symreg.fitting.arrays.descent import descend
@@ -24,7 +24,7 @@ from symreg.fitting.arrays.newton import newton
 from symreg.fitting.arrays.normal import normal_start
 from symreg.fitting.arrays.objective import ArrayObjective, has_kinks, lasso_apart
 from symreg.fitting.arrays.quasi_newton import least_slope, quasi_newton
-from symreg.fitting.arrays.scalars import Mapped, can_be_written_out, in_scalars, spread
+from symreg.fitting.arrays.scalars import can_be_written_out, in_scalars, spread
 from symreg.fitting.methods import DESCENT, QUASI_NEWTON, checked_method, implied_descent
 from symreg.fitting.minima.diagnosis import SEPARATED
 from symreg.fitting.minima.domain import check_rows

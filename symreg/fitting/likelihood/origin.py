@@ -17,8 +17,7 @@ from symreg.core import tree as t
 from symreg.core.distributions import REAL
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
-from symreg.data import Block
-from symreg.fitting.arrays.scalars import Mapped
+from symreg.data import Block, Mapped
 from symreg.fitting.likelihood import form
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Finding

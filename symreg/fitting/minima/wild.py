@@ -10,8 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from typing import TypeVar
+from functools import lru_cache
 
 import numpy as np
 import sympy as sp
@@ -20,14 +19,13 @@ from symreg.core.errors import MathError
 from symreg.core.family import P
 from symreg.core.problem import Problem
 from symreg.core.symbolic import symbol
-from symreg.data import Block, Rows, from_block
+from symreg.data import Block, Mapped, Rows, from_block
 from symreg.fitting.matrices import columns
 from symreg.fitting.minima.optimality import suspects
 from symreg.fitting.minima.trust import trust_region
 from symreg.fitting.objective import Objective
 from symreg.fitting.outcome import Outcome, Settings
 
-S = TypeVar("S")
 Solver = Callable[[Objective], Outcome]
 
 _SAMPLE = 20_000  # rows that show the range of the ordinary responses
@@ -61,32 +59,6 @@ class Fence:
         return _with_column(block, self.column, np.where(self.is_wild(block), moved, response))
 
 
-class _Winsorised(Rows):
-    def __init__(self, rows: Rows, fence: Fence) -> None:
-        self._rows, self._fence = rows, fence
-        self.label, self.in_memory = rows.label, rows.in_memory
-
-    @property
-    def count(self) -> int:
-        return self._rows.count
-
-    @property
-    def dropped(self) -> int:
-        return self._rows.dropped
-
-    def reduce(self, summarise: Callable[[Block], S], merge: Callable[[S, S], S]) -> S:
-        return self._rows.reduce(partial(_summarise_within, self._fence, summarise), merge)
-
-    def sample(self, size: int) -> Block:
-        return self._fence.applied(self._rows.sample(size))
-
-    def load(self) -> Block:
-        return self._fence.applied(self._rows.load())
-
-    def row_number(self, k: int) -> int:
-        return self._rows.row_number(k)
-
-
 def despite_wild_values(solve: Solver, objective: Objective, settings: Settings) -> Outcome:
     """What `solve` finds, or would find if the loss had digits enough for all its rows."""
     problem, rows = objective.problem, objective.rows
@@ -102,7 +74,7 @@ def despite_wild_values(solve: Solver, objective: Objective, settings: Settings)
     refusal: MathError | None = None
     for fence in fences:
         try:
-            outcome = solve(replace(objective, rows=_Winsorised(rows, fence)))
+            outcome = solve(replace(objective, rows=Mapped(rows, fence.applied)))
         except MathError as error:
             refusal = refusal or error
             break
@@ -222,10 +194,6 @@ def _same(first: np.ndarray, second: np.ndarray) -> bool:
 
 def _with_column(block: Block, k: int, values: np.ndarray) -> Block:
     return (*block[:k], values, *block[k + 1 :])
-
-
-def _summarise_within(fence: Fence, summarise: Callable[[Block], S], block: Block) -> S:
-    return summarise(fence.applied(block))
 
 
 def _joined(first: Block, second: Block) -> Block:
