@@ -57,7 +57,9 @@ def real_array(value: Any) -> np.ndarray | None:
         array = np.asarray(value, order="C")
         if array.dtype is _FLOAT:
             return array
-        return array.astype(float) if array.dtype.kind in "biufO" and value is not None else None
+        if array.dtype.kind == "O":  # NumPy would read None as NaN
+            return np.array([*map(float, array.flat)]).reshape(array.shape)
+        return array.astype(float) if array.dtype.kind in "biuf" else None
     except (TypeError, ValueError, OverflowError):
         return None
 

@@ -73,7 +73,9 @@ def test_columns_of_unequal_length_are_an_error():
 
 
 @pytest.mark.parametrize("model", ["y = m*x + b", "y = m*x^b"])
-@pytest.mark.parametrize("theta", [[1], [1, 2, 3], [[1, 2]], "ab", None, np.array([1j, 2])])
+@pytest.mark.parametrize(
+    "theta", [[1], [1, 2, 3], [[1, 2]], "ab", None, [1, None], np.array([1j, 2])]
+)
 def test_a_theta_of_the_wrong_kind_is_an_error_that_names_the_parameters(model, theta):
     with pytest.raises(symreg.OptionError, match='"m", "b"'):
         symreg.bind(model, A).grad(theta)
