@@ -17,8 +17,8 @@ from symreg.fitting.arrays.design import evaluate
 from symreg.fitting.arrays.glm import Glm, glm_of
 from symreg.fitting.arrays.responses import Classes
 from symreg.fitting.inference.covariance import Uncertainty
+from symreg.fitting.inference.leverage import MOST_LEVERAGE, short_of_one
 from symreg.fitting.inference.robust import clustered
-from symreg.fitting.inference.sandwich import MOST_LEVERAGE, short_of_one
 from symreg.fitting.matrices import triangle
 
 

@@ -24,15 +24,14 @@ from symreg.data import Block, Rows
 from symreg.fitting import curvature
 from symreg.fitting.curvature import Chain
 from symreg.fitting.inference.covariance import Uncertainty
-from symreg.fitting.inference.sandwich import MOST_LEVERAGE, sandwich
+from symreg.fitting.inference.leverage import hat_values
+from symreg.fitting.inference.sandwich import sandwich
 from symreg.fitting.likelihood import information
 from symreg.fitting.likelihood.form import logarithm
 from symreg.fitting.likelihood.measures import spare_rows
 from symreg.fitting.matrices import OfBlock, inverse, total, triangle
 from symreg.fitting.outcome import Outcome
 from symreg.fitting.tolerances import DEPENDENT, TINY
-
-_ROUNDING = 1e-12  # of a leverage, as a share of its parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +53,10 @@ class _Parts:
         if design is None:
             return scores.matrix(theta, block), np.zeros(n)
         if design != replace(scores, outer=design.outer):
-            return scores.matrix(theta, block), _leverage(levers, design.matrix(theta, block))
+            return scores.matrix(theta, block), hat_values(levers, design.matrix(theta, block))
         both = replace(scores, outer=scores.outer + design.outer)
         first, second = curvature.contract(*both.factors(theta, block))
-        return first.T, _leverage(levers, second.T)
+        return first.T, hat_values(levers, second.T)
 
 
 def uncertainty(problem: Problem, rows: Rows, outcome: Outcome) -> Uncertainty:
@@ -83,16 +82,6 @@ def _levers(design: Chain, theta: np.ndarray, rows: Rows) -> np.ndarray:
     lengths = np.maximum(np.linalg.norm(root, axis=0), TINY)
     # The mean need not tell all the parameters apart, as shape/rate does not.
     return np.linalg.pinv(root / lengths, DEPENDENT) / lengths[:, None]
-
-
-def _leverage(levers: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """It is cut short only where it is 1 but for rounding."""
-    whitened = levers.T @ design.T
-    found = np.einsum("kn,kn->n", whitened, whitened)
-    high = np.flatnonzero(found > MOST_LEVERAGE)
-    uncancelled = np.square(abs(design[high]) @ abs(levers)).sum(axis=1)
-    found[high[1 - found[high] < _ROUNDING * uncancelled]] = MOST_LEVERAGE
-    return found
 
 
 def _left_out(parts: _Parts, levers: np.ndarray, theta: np.ndarray, block: Block) -> np.ndarray:

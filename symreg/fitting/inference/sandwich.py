@@ -13,15 +13,8 @@ from symreg.core.problem import Problem
 from symreg.data import Block, Rows
 from symreg.fitting import curvature
 from symreg.fitting.curvature import Chain
+from symreg.fitting.inference.leverage import short_of_one
 from symreg.fitting.matrices import column_sums, columns, inverse, total, triangle
-
-MOST_LEVERAGE = 0.99  # a row that alone fixes a parameter has a leverage of 1, and no score
-_ROUNDING = 1e-7  # of a leverage that comes from an inverse of the curvature
-
-
-def short_of_one(leverage: np.ndarray) -> np.ndarray:
-    """Cut short only where it is 1 but for rounding, or more."""
-    return np.where(leverage > 1 - _ROUNDING, MOST_LEVERAGE, leverage)
 
 
 def sandwich(problem: Problem, rows: Rows, theta: np.ndarray) -> np.ndarray | None:

@@ -12,8 +12,8 @@ from symreg.core.limits import MAX_ENTRIES_WITH_ERRORS, MAX_PARAMETERS
 from symreg.fitting.curvature import Chain
 from symreg.fitting.inference.choice import scaled, statistics
 from symreg.fitting.inference.covariance import Uncertainty
+from symreg.fitting.inference.leverage import MOST_LEVERAGE, short_of_one
 from symreg.fitting.inference.robust import cluster_place, of_clusters
-from symreg.fitting.inference.sandwich import MOST_LEVERAGE, short_of_one
 from symreg.fitting.levels.arrow import Arrow, arrow
 from symreg.fitting.levels.loss import LevelLoss, Terms, as_terms, expected, pooled
 from symreg.fitting.likelihood.few_rows import for_few_rows

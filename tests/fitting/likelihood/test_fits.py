@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import optimize, stats
 
 import symreg
@@ -258,6 +259,16 @@ def test_the_robust_errors_of_three_classes_are_near_the_jackknifes():
     whole = fitted(np.arange(60), errors="robust")
     moves = [fitted(np.delete(np.arange(60), k)).params["x"] - whole.params["x"] for k in range(60)]
     assert whole.stderr["x"] == pytest.approx(np.linalg.norm(moves, axis=0), rel=0.05)
+
+
+def test_the_robust_errors_of_three_classes_are_one_step_of_statsmodels_without_each_row():
+    y, design = (U[:, :3] + [0, 0.2, 0.1] * X[:, None]).argmax(axis=1), sm.add_constant(X)
+    theta = sm.MNLogit(y, design).fit(disp=False, tol=1e-12).params.ravel("F")
+    others = (sm.MNLogit(np.delete(y, k), np.delete(design, k, 0)) for k in range(len(y)))
+    steps = [np.linalg.solve(peer.hessian(theta), peer.score(theta)) for peer in others]
+    fit = symreg.fit("y ~ x", {"x": X, "y": y}, family="multinomial", errors="robust")
+    errors = np.column_stack([*fit.stderr.values()])[1:].ravel()
+    assert errors == pytest.approx(np.linalg.norm(steps, axis=0), rel=1e-7)
 
 
 def test_brackets_with_open_ends_are_categories():
