@@ -34,7 +34,7 @@ define internal double @shared(ptr %job, ptr %theta, ptr %parts, ptr %out) {{
   %shares = getelementptr i64, ptr %job, i64 3
   %segments = load i64, ptr %shares
   call void @symreg.share(ptr @segment, ptr %job, ptr %theta, ptr %parts, ptr %shares)
-  call void @symreg.merge(ptr %parts, i64 %segments, i64 {size})
+  call void @symreg.merge(ptr %parts, i64 %segments, i64 {size}, i64 {size})
   %first = call double @finish(ptr %job, ptr %theta, ptr %parts, ptr %out)
   ret double %first
 }}

@@ -9,8 +9,8 @@ whatever no helper has taken, it does itself.
 Each thread begins with its own range, and goes through it forwards and backwards by turns, so it
 starts on the rows that its cache still holds.
 
-`merge(sums, segments, size)` adds up the segments' own sums by halves, into those of the first.
-So the result is the same whichever thread has taken a segment, and however many there are.
+`merge(sums, segments, size, stride)` adds up the segments' own sums by halves, into those of the
+first. So the result is the same whichever thread has taken a segment, and however many there are.
 """
 
 import ctypes
@@ -268,19 +268,23 @@ sleep:
 
 # The size is a whole number of lines of the cache.
 _MERGE = f"""
-define void @merge(ptr %sums, i64 %segments, i64 %size) {{
+define void @merge(ptr %sums, i64 %segments, i64 %size, i64 %stride) {{
 entry:
   br label %halve
 halve:
-  %count = phi i64 [%segments, %entry], [%kept, %add]
+  %count = phi i64 [%segments, %entry], [%kept, %onward]
   %moved = lshr i64 %count, 1
   %kept = sub i64 %count, %moved
-  %numbers = mul i64 %moved, %size
-  %offset = mul i64 %kept, %size
+  %numbers = mul i64 %moved, %stride
+  %offset = mul i64 %kept, %stride
   %none = icmp eq i64 %numbers, 0
-  br i1 %none, label %done, label %add
+  br i1 %none, label %done, label %segment
+segment:
+  %start = phi i64 [0, %halve], [%later, %onward]
+  %stop = add i64 %start, %size
+  br label %add
 add:
-  %k = phi i64 [0, %halve], [%next, %add]
+  %k = phi i64 [%start, %segment], [%next, %add]
   %to = getelementptr double, ptr %sums, i64 %k
   %from = getelementptr double, ptr %to, i64 %offset
   %a = load <{LINE} x double>, ptr %to, align 8
@@ -288,8 +292,12 @@ add:
   %total = fadd <{LINE} x double> %a, %b
   store <{LINE} x double> %total, ptr %to, align 8
   %next = add i64 %k, {LINE}
-  %more = icmp slt i64 %next, %numbers
-  br i1 %more, label %add, label %halve
+  %more = icmp slt i64 %next, %stop
+  br i1 %more, label %add, label %onward
+onward:
+  %later = add i64 %start, %stride
+  %left = icmp slt i64 %later, %numbers
+  br i1 %left, label %segment, label %halve
 done:
   ret void
 }}
@@ -309,7 +317,7 @@ def team_declarations() -> tuple[str, ...]:
     engine.detach()  # it is never freed, since a helper may still be watching as Python ends
     return (
         "declare void @symreg.share(ptr, ptr, ptr, ptr, ptr)",
-        "declare void @symreg.merge(ptr, i64, i64)",
+        "declare void @symreg.merge(ptr, i64, i64, i64)",
     )
 
 

@@ -43,9 +43,9 @@ class Body:
         test, work, end, join = (f"{stem}.{number}" for stem in stems)
         self.lines += [f"br label %{test}", f"{test}:"]
         self.lines += [f"br i1 {wanted}, label %{work}, label %{join}", f"{work}:"]
-        outside = dict(self._names)
+        outside = dict(self._names), self.cursor
         results = compute()
-        self._names = outside  # what the block named does not exist where it is skipped
+        self._names, self.cursor = outside  # what the block named is missing where it is skipped
         self.lines += [f"br label %{end}", f"{end}:", f"br label %{join}", f"{join}:"]
         phis = (
             f"phi {self.type()} [zeroinitializer, %{test}], [{r.name}, %{end}]" for r in results

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from symreg.core import tree as t
 from symreg.kernels.arrays.steps import Loops, Step
@@ -16,12 +17,13 @@ from symreg.kernels.compiled.processor import LINE
 from symreg.kernels.compiled.tiles.fetching import fetching
 from symreg.kernels.compiled.tiles.fusion import Nest
 from symreg.kernels.compiled.tiles.plan import Place, Plan
-from symreg.kernels.compiled.vectors import BYTE, BYTES_OF, WHOLE, Body, Vector
+from symreg.kernels.compiled.vectors import BYTE, BYTES_OF, FLAG, WHOLE, Body, Vector
 
 # A strip or a tile begins at the panel `first`, and has `panels` of them. Of the tile that holds a
-# strip, some panels are `done` before it. The `cursor` is what `fetch_ahead` asks for next.
+# strip, some panels are `done` before it, and their segment begins at the panel `start`.
+# The `cursor` is what `fetch_ahead` asks for next.
 MEMORY = "ptr %job, ptr %theta, ptr %work, ptr %sums, ptr %own, ptr %out"
-ARGUMENTS = f"{MEMORY}, i64 %first, i64 %panels, i64 %done, ptr %cursor"
+ARGUMENTS = f"{MEMORY}, i64 %first, i64 %panels, i64 %done, i64 %start, ptr %cursor"
 
 Position = tuple[str, int]  # a loop's counter, and a number to add to it
 Indices = Mapping[int, Position]  # by the loop's number
@@ -41,9 +43,7 @@ def along(
 ) -> tuple[int, int | None]:
     """The lanes for an array without rows, and its last axis if all that it reads allows that."""
     last, lanes = len(shape) - 1, plan.processor.lanes
-    is_in_line = all(
-        last not in at or (last not in at[:-1] and step.name != "identity") for step, at in reads
-    )
+    is_in_line = all(last not in at[:-1] or step.name == "identity" for step, at in reads)
     if shape and plan.counts(shape)[last] >= lanes and is_in_line:
         return lanes, last
     return 1, None
@@ -125,7 +125,7 @@ class Function(Body):
     def read(self, step: Step, at: Loops, indices: Indices, rows: Rows) -> Vector:
         positions = [indices.get(k, START) for k in at]
         if step.name == "identity":
-            i, j = (self.spread(self.let(f"add i64 {a}, {b}"), WHOLE) for a, b in positions)
+            i, j = (self._index(k, indices.get(k, START)) for k in at)
             return i.equals(j).choose(1, 0)
         if step.value == t.COUNT:
             return self.spread(self.let(f"sitofp i64 {self._count} to double"))
@@ -139,6 +139,10 @@ class Function(Body):
         if not step.by_row and self._along not in at:
             return self.spread(self.let(f"load double, ptr {address}"))
         return self.vector(address, self.plan.places[step].kind)
+
+    def _index(self, loop: int, position: Position) -> Vector:
+        first = self.spread(self.let("add i64 {}, {}".format(*position)), WHOLE)
+        return first + self.lane_numbers() if loop == self._along else first
 
     def _fetch_next_tile(self, step: Step, address: str) -> None:
         place = self.plan.places[step]
@@ -177,6 +181,21 @@ class Function(Body):
 
     def store(self, value: Vector, address: str) -> None:
         self.lines.append(f"store {value}, ptr {address}, align 8")
+
+    def store_where(self, flags: Vector, value: Vector, address: str) -> None:
+        function = f"void @llvm.masked.store.v{self.lanes}f64.p0"
+        self.declarations[f"declare {function}({self.type()}, ptr, i32, {self.type(FLAG)})"] = None
+        self.lines.append(f"call {function}({value}, ptr {address}, i32 8, {flags})")
+
+    def check(self, outputs: Sequence[Vector]) -> None:
+        """Make the loss NaN, unless all of these are finite."""
+
+        def spoil() -> list[Vector]:
+            self.lines.append("store double 0x7FF8000000000000, ptr %work")
+            return []
+
+        zeros = reduce(lambda zeros, output: output.fused(0, zeros), outputs, self.constant(0))
+        self.if_any(zeros.compared("une", 0), spoil)
 
     def add_in_memory(self, addend: str, lanes: int, address: str) -> None:
         kind = f"<{lanes} x double>"

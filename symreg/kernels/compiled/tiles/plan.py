@@ -16,10 +16,17 @@ from typing import NamedTuple
 
 from symreg.core import tree as t
 from symreg.kernels.arrays.layout import Layout
-from symreg.kernels.arrays.steps import MATRIX_FUNCTIONS, ArrayProgram, Step
+from symreg.kernels.arrays.steps import MATRIX_FUNCTIONS, ArrayProgram, Loops, Step
 from symreg.kernels.compiled.processor import LINE, Processor, in_lines
 from symreg.kernels.compiled.tiles.fusion import Nest, is_fused, nests_of, overwritten
-from symreg.kernels.compiled.tiles.symmetry import symmetry
+from symreg.kernels.compiled.tiles.symmetry import (
+    Mirror,
+    Use,
+    mirror_of_block,
+    parts_of,
+    symmetry,
+    uses_in,
+)
 from symreg.kernels.compiled.tuning import ARITHMETIC, MOST_HOISTED, work_of
 from symreg.kernels.compiled.vectors import BYTES_OF, REAL
 from symreg.kernels.program import in_order
@@ -29,7 +36,7 @@ _STRIP_NUMBERS = 3000  # of all its arrays together, which leaves room for the n
 _TILE_NUMBERS = 1 << 14  # of the arrays that its products read, so that one may stay in the cache
 _MOST_TILE_ROWS = 256
 _PRODUCT_ROWS = 128  # in a tile at least, to repay adding a whole matrix to the sums
-_WIDE = 128  # entries along a symmetric sum's last axis, from which bands are repaid
+_WIDE = 128  # entries along a symmetric sum's longest axis, from which bands are repaid
 # The processor guesses at a loop's next reads, up to a dozen panels ahead. Were those another
 # thread's, its lines would go back and forth between the cores. So their memories lie far apart.
 _GAP, _WIDEST_GAP = 1 << 12, 1 << 17
@@ -87,16 +94,17 @@ class Plan:
         summing = [step for step in needed if t.COUNT in step.loops]
         self.inputs = [step for step in summing if step.name == "data" or step in hoisted]
         self.inputs += [step for step in program.early if step.name == "data"]
-        self.early = nests_of([step for step in program.early if step.args])
         nests = nests_of([step for step in summing if step not in self.inputs])
         self.row_sums = [nest[0] for nest in nests if nest[0].is_row_sum and not is_fused(nest)]
         self.summing = [nest for nest in nests if nest[0] not in self.row_sums]
         self.on_rows: list[Nest] = [*self.summing, *([step] for step in self.row_sums)]
-        self.final = nests_of(program.final)
-        # Its blocks are one vector high, and fill most of the registers.
-        self.band = processor.lanes * (2 if processor.registers > 16 else 3)
-        wide = list(filter(self._is_wide, self.row_sums))
-        self.contracted = {arg for step in self.row_sums for arg in _read_by(step, step in wide)}
+        self.wide = list(filter(self._is_wide, self.row_sums))
+        self.outputs, self.triangles = self._outputs()
+        self.read_last = {step for step, _ in self.outputs} | self._read_by_triangles()
+        made = set(in_order([*self.read_last, *program.sums]))
+        self.early = nests_of([step for step in program.early if step.args and step in made])
+        self.final = nests_of([step for step in program.final if step in made])
+        self.contracted = {arg for step in self.row_sums for arg in _read_by(step, step in self.wide)}
         stored = self._stored_steps([*self.early, *nests, *self.final])
         heirs = overwritten(self.summing, set(stored), self.contracted)
         stored = [step for step in stored if step not in heirs]
@@ -105,14 +113,15 @@ class Plan:
         self.lane_sums: dict[Step, Place] = {}
         self.products: dict[Step, Place] = {}
         self.used = {"work": LINE, "own": 0, "sums": 0}  # the first line is for the loss
-        self.in_bands = {step: self._bands_of(step) for step in wide}
         self._place_all(stored)
+        # The sums in bands come last, since segments' bands are added up only as they are read.
+        self.merged = self.used["sums"] = max(self.used["sums"], LINE)
+        self.in_bands = {step: self._bands_of(step) for step in self.wide}
         for step, heir in reversed(heirs.items()):
             self.places[step] = self.places[heir]
         self.gap = min(_GAP + 2 * self.used["own"], _WIDEST_GAP)  # before each thread's own memory
-        self.has_hessian = len(program.outputs) > len(layout.names) + 1
         self.out_size = layout.size * (len(program.outputs) > 1)
-        self.out_size += layout.size**2 * self.has_hessian
+        self.out_size += layout.size**2 * (len(program.outputs) > len(layout.names) + 1)
 
     def counts(self, sizes: Sequence[t.Node]) -> tuple[int, ...]:
         """The length of each loop, with 1 for the rows."""
@@ -122,16 +131,20 @@ class Plan:
     def entries(self, sizes: Sequence[t.Node]) -> int:
         return prod(self.counts(sizes))
 
-    @cached_property
-    def outputs(self) -> list[tuple[Step, Place]]:
-        layout, size = self.layout, self.layout.size
-        starts, own = [span.start for span in layout.spans], list(map(_strides, layout.shapes))
-        places = [Place("work", 0, ())]
-        places += [Place("out", starts[k], own[k]) for k in range(len(own))]
-        for j, k in upper(len(own)):
-            down = tuple(size * stride for stride in own[j])
-            places.append(Place("out", size + size * starts[j] + starts[k], down + own[k]))
-        return list(zip(self.program.outputs, places, strict=False))
+    def mirror(self, total: Step) -> Mirror:
+        """Of a symmetric sum, along the longest axes that change places."""
+        swap, counts = symmetry(total), self.counts(total.shape)
+        across = max(swap, key=lambda k: (counts[k], k))
+        return Mirror(swap, swap[across], across)
+
+    def in_columns(self, use: Use, triangle: Mirror) -> Loops | None:
+        """The loops by which a triangle can read a sum from its bands, if it can."""
+        step, at = use
+        if step not in self.wide:
+            return None
+        swap, down, across = self.mirror(step)
+        ways = at, tuple(at[swap.get(k, k)] for k in range(step.rank))
+        return next((at for at in ways if (at[down], at[across]) == triangle[1:]), None)
 
     def work(self, nests: Iterable[Nest]) -> int:
         """On one row, as `work_of` counts it."""
@@ -157,12 +170,32 @@ class Plan:
         return max((step for step in self.inputs if step.by_row), key=self.width, default=None)
 
     def _is_wide(self, step: Step) -> bool:
-        swap, counts = symmetry(step), self.counts(step.shape)
-        return step.rank - 1 in swap and counts[-1] >= max(_WIDE, *(counts[k] for k in swap))
+        return any(self.counts(step.shape)[k] >= _WIDE for k in symmetry(step))
+
+    def _outputs(self) -> tuple[list[tuple[Step, Place]], list[tuple[Step, Place]]]:
+        """Those that are copied, and the blocks on the Hessian's diagonal."""
+        layout, size, (loss, *slopes) = self.layout, self.layout.size, self.program.outputs
+        starts, own = [span.start for span in layout.spans], list(map(_strides, layout.shapes))
+        copied, triangles = [(loss, Place("work", 0, ()))], list[tuple[Step, Place]]()
+        copied += [(s, Place("out", starts[k], own[k])) for k, s in enumerate(slopes[: len(own)])]
+        for block, (j, k) in zip(slopes[len(own) :], upper(len(own)), strict=False):
+            down, image = ([size * stride for stride in own[m]] for m in (j, k))
+            place = Place("out", size + size * starts[j] + starts[k], (*down, *own[k]))
+            (triangles if j == k and block.rank else copied).append((block, place))
+            if j != k:
+                start = size + size * starts[k] + starts[j]
+                copied.append((block, Place("out", start, (*own[j], *image))))
+        return copied, triangles
+
+    def _read_by_triangles(self) -> set[Step]:
+        """What they need whole."""
+        mirrors = [(block, mirror_of_block(block)) for block, _ in self.triangles]
+        uses = ((use, mirror) for block, mirror in mirrors for use in uses_in(block, mirror))
+        return {use[0] for use, m in uses if not (parts_of(use, m) or self.in_columns(use, m))}
 
     def _stored_steps(self, nests: Sequence[Nest]) -> list[Step]:
         """What is needed outside its own nest. The rest never leaves the registers."""
-        wanted = {*self.program.outputs, *self.contracted}
+        wanted = {*self.read_last, *self.contracted}
         for nest in nests:
             if nest[0] not in self.row_sums:
                 wanted.update(arg for step in nest for arg in step.args if arg not in nest)
@@ -186,8 +219,6 @@ class Plan:
                 self.places[step] = self._place(step, "theta", start)
         for k, step in enumerate(self.inputs):
             self.places[step] = replace(self._place(step, k, 0, "%first"), kind=self.kind(step))
-        # What is made last goes straight to its place, if its last axis lies in line there.
-        direct = {step: place for step, place in self.outputs if place.strides[-1:] in ((), (1,))}
         for step in stored:
             size = self.entries(step.shape)
             if step.by_row:
@@ -195,10 +226,8 @@ class Plan:
                 panels, before = (self.tile, "%done") if is_kept else (self.strip, "0")
                 start = self._taken("own", size * panels * self.panel)
                 self.places[step] = self._place(step, "own", start, before)
-            elif step in direct and step in self.program.final:
-                self.places[step] = direct[step]
             else:
-                memory = "sums" if step.is_row_sum and step not in self.in_bands else "work"
+                memory = "sums" if step.is_row_sum and step not in self.wide else "work"
                 self.places[step] = self._place(step, memory, self._taken(memory, size))
             if step.is_row_sum and step not in self.row_sums:
                 lanes = self.processor.lanes
@@ -207,14 +236,15 @@ class Plan:
                 self.products[step] = Place("own", self._taken("own", self.panel), ())
 
     def _bands_of(self, step: Step) -> Place:
-        """A triangle for each entry of the other axes. A band may begin a block too early."""
-        *counts, count = self.counts(step.shape)
-        down, lines = symmetry(step)[step.rank - 1], count + self.processor.lanes
-        counts[down] = 1
-        triangle = in_lines(sum(self.band * (lines - j) for j in range(0, count, self.band)))
+        """A triangle for each entry of the other axes. A column may begin a square too early."""
+        (_, down, across), lanes = self.mirror(step), self.processor.lanes
+        counts = list(self.counts(step.shape))
+        count, counts[down], counts[across] = counts[across], 1, 1
+        triangle = in_lines(sum(lanes * (count + lanes - j) for j in range(0, count, lanes)))
         strides = [triangle * stride for stride in _strides(counts)]
-        strides[down] = self.band
-        return Place("sums", self._taken("sums", triangle * prod(counts)), (*strides, lines))
+        strides[down], strides[across] = lanes, count
+        start = self._taken("sums", triangle * prod(counts))
+        return Place("sums", start + lanes**2, tuple(strides))
 
     def _taken(self, memory: str, size: int) -> int:
         start = self.used[memory]

@@ -30,22 +30,16 @@ class RowSum(Function):
         self.step, self.swap = step, symmetry(step)
         self._counts = dict(enumerate(plan.counts(step.shape))) | {_NO_LOOP: 1}
         self._side = 4 if plan.processor.registers > 16 else 3
-        self.across = max(self.swap or [step.rank - 1], key=lambda k: (self._counts[k], k))
+        self.across = plan.mirror(step).across if self.swap else step.rank - 1
         others = [k for at in step.at if self.across not in at for k in at if k < step.rank]
         longest = max(others, key=self._counts.__getitem__, default=_NO_LOOP)
         self.down = self.swap.get(self.across, longest)
         plain = (k for k in range(step.rank) if k not in (self.down, self.across))
         self._plain = {k: self._counts[k] for k in plain}
         if step in plan.in_bands:
-            self.nested(self._plain, Bands(self, step, self.swap).add, {})
+            self.nested(self._plain, Bands(self, step).add, {})
         else:
             self.nested(self._plain, self._triangle if self.swap else self._rectangle, {})
-
-    def unpacking(self) -> Function:
-        """What puts sums that were kept in bands in their places, once the rows are done."""
-        f = Function(self.plan, self.lanes, self.declarations)
-        f.nested(self._plain, Bands(f, self.step, self.swap).unpack, {})
-        return f
 
     def _rectangle(self, indices: Indices) -> None:
         """The longer axis is the outer one, so the side that is read again and again is small."""

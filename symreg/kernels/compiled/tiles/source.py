@@ -4,7 +4,7 @@
 the "work", then the "sums" of each segment, and then each thread's "own" memory.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from symreg.kernels.arrays.steps import Step
 from symreg.kernels.compiled import builtin
@@ -23,7 +23,8 @@ from symreg.kernels.compiled.tiles.fusion import Nest, is_fused
 from symreg.kernels.compiled.tiles.nests import Fused, product
 from symreg.kernels.compiled.tiles.plan import Place, Plan
 from symreg.kernels.compiled.tiles.row_sums import RowSum
-from symreg.kernels.compiled.vectors import WHOLE, Operand, Vector, transposed
+from symreg.kernels.compiled.tiles.symmetry import mirror_of_block, symmetry
+from symreg.kernels.compiled.tiles.triangles import Triangle
 
 _ENTRIES = """
 define internal double @run(ptr %job, ptr %theta, ptr %work, ptr %out) {{
@@ -32,7 +33,7 @@ entry:
   %own = getelementptr i8, ptr null, i64 0
   %segments = call i64 @field(ptr %job, i64 2)
   %shares = getelementptr i64, ptr %job, i64 2
-  call ptr @early({memory}, i64 0, i64 0, i64 0, ptr null)
+  call ptr @early({memory}, i64 0, i64 0, i64 0, i64 0, ptr null)
   %single = icmp eq i64 %segments, 1
   br i1 %single, label %alone, label %together
 alone:
@@ -40,12 +41,31 @@ alone:
   br label %end
 together:
   call void @symreg.share(ptr @segment, ptr %job, ptr %theta, ptr %work, ptr %shares)
-  call void @symreg.merge(ptr %sums, i64 %segments, i64 {sums})
+  call void @symreg.merge(ptr %sums, i64 %segments, i64 {merged}, i64 {sums})
   br label %end
 end:
-  call ptr @final({memory}, i64 0, i64 0, i64 0, ptr null)
+  call ptr @final({memory}, i64 0, i64 1, i64 0, i64 0, ptr null)
+  br i1 {is_wide}, label %wide, label %narrow
+narrow:
+  call ptr @hessian({memory}, i64 0, i64 1, i64 0, i64 0, ptr null)
+  br label %done
+wide:
+  %out.at = getelementptr ptr, ptr %work, i64 1
+  store ptr %out, ptr %out.at
+  call void @symreg.share(ptr @part, ptr %job, ptr %theta, ptr %work, ptr %shares)
+  br label %done
+done:
   %loss = load double, ptr %work
   ret double %loss
+}}
+define internal void @part(ptr %job, ptr %theta, ptr %work, i64 %thread, i64 %part) {{
+  %parts = call i64 @field(ptr %job, i64 2)
+  %sums = getelementptr double, ptr %work, i64 {work}
+  %own = getelementptr i8, ptr null, i64 0
+  %out.at = getelementptr ptr, ptr %work, i64 1
+  %out = load ptr, ptr %out.at
+  call ptr @hessian({memory}, i64 %part, i64 %parts, i64 0, i64 0, ptr null)
+  ret void
 }}
 define internal void @segment(ptr %job, ptr %theta, ptr %work, i64 %thread, i64 %segment) {{
 entry:
@@ -60,7 +80,7 @@ entry:
   %high = add i64 %low, %all.panels
   %start = udiv i64 %low, %segments
   %stop = udiv i64 %high, %segments
-  call void @llvm.memset.p0.i64(ptr %sums, i8 0, i64 {sums_bytes}, i1 false)
+  call void @llvm.memset.p0.i64(ptr %sums, i8 0, i64 {merged_bytes}, i1 false)
   call void @panels({memory}, i64 %start, i64 %stop)
   ret void
 }}
@@ -90,10 +110,17 @@ def tiled_source(plan: Plan) -> str:
         "tile": row_sums,
         "close": [closing],
         "final": [
-            *(total.unpacking() for total in row_sums if total.step in plan.in_bands),
-            *(_completed(total, declarations) for total in row_sums if total.swap),
+            *(
+                Triangle(total, plan.places[total], plan.mirror(total), plan, declarations)
+                for total in plan.row_sums
+                if symmetry(total) and total in plan.places
+            ),
             *_functions(plan.final, plan, declarations),
-            *_outputs(plan, declarations),
+            *(_copied(step, place, plan, declarations) for step, place in plan.outputs),
+        ],
+        "hessian": [
+            Triangle(block, place, mirror_of_block(block), plan, declarations)
+            for block, place in plan.triangles
         ],
     }
     texts = [text for name, functions in stages.items() for text in _stage(name, functions)]
@@ -101,7 +128,9 @@ def tiled_source(plan: Plan) -> str:
     texts.append(definition(f"void @panels({MEMORY}, i64 %start, i64 %stop)", panels))
     entries = _ENTRIES.format(
         **plan.used,
-        sums_bytes=8 * plan.used["sums"],
+        merged=plan.merged,
+        merged_bytes=8 * plan.merged,
+        is_wide=int(bool(plan.wide)),
         memory=MEMORY,
         gap=plan.gap,
         apart=plan.gap + plan.used["own"],
@@ -115,7 +144,7 @@ def _panels(f: Function) -> list[str]:
     longest = MOST_FACTORS // 2 // plan.tile * plan.tile  # a panel may give a lane two factors
 
     def call(stage: str, first: str = "0", panels: str = "0", done: str = "0") -> None:
-        rows = f"i64 {first}, i64 {panels}, i64 {done}"
+        rows = f"i64 {first}, i64 {panels}, i64 {done}, i64 %start"
         f.cursor = f.let(f"call ptr @{stage}({MEMORY}, {rows}, ptr {f.cursor})")
 
     def run(start: str) -> None:
@@ -154,67 +183,6 @@ def _functions(nests: Sequence[Nest], plan: Plan, declarations: dict[str, None])
     ]
 
 
-def _completed(total: RowSum, declarations: dict[str, None]) -> Function:
-    plan, pair = total.plan, (total.across, total.down)
-    place, shape = plan.places[total.step], plan.counts(total.step.shape)
-    return _mirrored(plan, declarations, place, shape, total.swap, pair)
-
-
-def _mirrored(
-    plan: Plan,
-    declarations: dict[str, None],
-    place: Place,
-    shape: Sequence[int],
-    swap: Mapping[int, int],
-    pair: Sequence[int],
-) -> Function:
-    """Fill each entry whose first index of a pair exceeds its second, from its image.
-
-    It goes in squares. The last of them steps back to stay in bounds.
-    """
-    axes, count, last = range(len(shape)), shape[pair[0]], len(shape) - 1
-    is_in_line = last in pair and count >= plan.processor.lanes
-    f = Function(plan, plan.processor.lanes if is_in_line else 1, declarations)
-    down = swap[last] if is_in_line else pair[0]
-
-    def square(corner: Indices) -> None:
-        def address(axis: int, k: int, order: Iterable[int]) -> str:
-            indices = {**corner, axis: (corner[axis][0], k)}
-            return f.address(place, [indices[a] for a in order])
-
-        swapped = [swap.get(a, a) for a in axes]
-        images = [f.vector(address(swap[down], k, swapped)) for k in range(f.lanes)]
-        for k, image in enumerate(transposed(images)):
-            within: dict[int, Operand] = {down: k, swap[down]: f.lane_numbers()}
-            i, j = (f.spread(corner[a][0], WHOLE) + within[a] for a in pair)
-            entries = address(down, k, axes)
-            f.store((i > j).choose(image, f.vector(entries)), entries)
-
-    def line(i: str) -> None:
-        def squares(j: str) -> None:
-            firsts = ((f.least(k, count - f.lanes), 0) for k in (i, j))
-            corner = dict(zip(pair, firsts, strict=True))
-            f.nested({a: shape[a] for a in axes if a not in pair}, square, corner)
-
-        f.each(0, f.let(f"add i64 {i}, 1"), f.lanes, squares)
-
-    f.each(0, count, f.lanes, line)
-    return f
-
-
-def _outputs(plan: Plan, declarations: dict[str, None]) -> Iterator[Function]:
-    for step, place in plan.outputs:
-        if plan.places.get(step) != place:
-            yield _copied(step, place, plan, declarations)
-    if plan.has_hessian:
-        size = plan.layout.size
-        whole = Place("out", size, (size, 1))
-        yield _mirrored(plan, declarations, whole, (size, size), {0: 1, 1: 0}, (0, 1))
-    yield _checked(
-        Function(plan, min(1 << max(plan.out_size.bit_length() - 1, 0), plan.panel), declarations)
-    )
-
-
 def _copied(step: Step, place: Place, plan: Plan, declarations: dict[str, None]) -> Function:
     axes = tuple(range(step.rank))
     if place.strides[-1:] == (1,):
@@ -224,20 +192,9 @@ def _copied(step: Step, place: Place, plan: Plan, declarations: dict[str, None])
     f = Function(plan, lanes, declarations, axis)
 
     def copy(indices: Indices) -> None:
-        f.store(f.read(step, axes, indices, NO_ROWS), f.address(place, [indices[k] for k in axes]))
+        value = f.read(step, axes, indices, NO_ROWS)
+        f.store(value, f.address(place, [indices[k] for k in axes]))
+        f.check([value])
 
     f.nested(dict(enumerate(plan.counts(step.shape))), copy, {})
-    return f
-
-
-def _checked(f: Function) -> Function:
-    """Add 0·x to the loss for each other output x, which makes it NaN unless all are finite."""
-    size = f.plan.out_size
-
-    def turn(k: str, zeros: list[Vector]) -> list[Vector]:
-        return [f.vector(f.at("%out", f.least(k, size - f.lanes))).fused(0, zeros[0])]
-
-    [zeros] = f.loop(0, size, f.lanes, [f.constant(0)], turn) if size else [f.constant(0)]
-    loss = f.let(f"fadd double {f.load('%work', 0)}, {zeros.total()}")
-    f.lines.append(f"store double {loss}, ptr %work")
     return f
