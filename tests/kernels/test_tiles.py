@@ -9,6 +9,7 @@ import symreg
 from symreg.api.prepare import prepare
 from symreg.kernels import bind_block
 from symreg.kernels.arrays.interpreter import Interpreted
+from symreg.kernels.compiled import team
 from symreg.kernels.compiled.processor import host
 from symreg.kernels.compiled.tiles import runner
 
@@ -86,7 +87,7 @@ def test_a_softmax_hessian_is_whole_whichever_axis_is_longer(features, classes):
 
 
 @pytest.mark.parametrize("lanes", [{}, {"lanes": 4, "registers": 16}])
-@pytest.mark.parametrize("features", [128, 131, 157])
+@pytest.mark.parametrize("features", [72, 131, 157])
 def test_a_wide_hessian_counts_each_product_once(features, lanes, monkeypatch):
     monkeypatch.setattr(runner, "host", lambda: host()._replace(**lanes))
     rng = np.random.default_rng(0)
@@ -94,6 +95,29 @@ def test_a_wide_hessian_counts_each_product_once(features, lanes, monkeypatch):
     bound = symreg.bind("y = exp(w @ x)", {"x": x, "y": np.arange(301) % 4}, loss="poisson")
     monkeypatch.delattr(Interpreted, "run")
     assert_allclose(bound.hessian(w), x.T * np.exp(x @ w) @ x / len(x), atol=1e-13)
+
+
+def test_wide_blocks_on_and_off_the_diagonal_are_the_same_on_any_count_of_cores(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, y, theta = rng.normal(size=(9001, 75)), rng.normal(size=9001), rng.normal(size=150) / 30
+    model, loss, found = "y = (a @ x)*(b @ x)", "sse + 3*norm(a)^2", []
+    monkeypatch.delattr(Interpreted, "run")
+    for cores in (1, 2, 3):
+        monkeypatch.setattr(team, "workers", lambda cores=cores: (None, cores))
+        found.append(symreg.bind(model, {"x": x, "y": y}, loss=loss).hessian(theta))
+        assert_array_equal(found[-1], found[0].T)
+    u, v = theta.reshape(2, -1) @ x.T
+    aa, ab, bb = (2 * x.T * weights @ x for weights in (v * v, 2 * u * v - y, u * u))
+    assert_allclose(found[0], np.block([[aa + 6 * np.eye(75), ab], [ab, bb]]), atol=1e-10)
+
+
+@pytest.mark.parametrize("features", [3, 9, 75])
+def test_a_hessian_that_alone_is_not_finite_is_left_to_the_interpreter(features):
+    x = np.ones((40, features))
+    x[-1, -1] = 1e200
+    bound = symreg.bind("y = w @ x", {"x": x, "y": np.ones(40)})
+    assert bound.hessian(np.zeros(features))[-1, -1] == np.inf
+    assert bound._runners[2].run(np.zeros(features)) is None
 
 
 @pytest.mark.parametrize("kind", [np.int8, np.float32, float])

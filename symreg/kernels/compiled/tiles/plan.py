@@ -36,7 +36,7 @@ _STRIP_NUMBERS = 3000  # of all its arrays together, which leaves room for the n
 _TILE_NUMBERS = 1 << 14  # of the arrays that its products read, so that one may stay in the cache
 _MOST_TILE_ROWS = 256
 _PRODUCT_ROWS = 128  # in a tile at least, to repay adding a whole matrix to the sums
-_WIDE = 128  # entries along a symmetric sum's longest axis, from which bands are repaid
+_WIDE = 72  # entries along a symmetric sum's longest axis, from which bands are repaid
 # The processor guesses at a loop's next reads, up to a dozen panels ahead. Were those another
 # thread's, its lines would go back and forth between the cores. So their memories lie far apart.
 _GAP, _WIDEST_GAP = 1 << 12, 1 << 17
@@ -104,7 +104,9 @@ class Plan:
         made = set(in_order([*self.read_last, *program.sums]))
         self.early = nests_of([step for step in program.early if step.args and step in made])
         self.final = nests_of([step for step in program.final if step in made])
-        self.contracted = {arg for step in self.row_sums for arg in _read_by(step, step in self.wide)}
+        self.contracted = {
+            arg for step in self.row_sums for arg in _read_by(step, step in self.wide)
+        }
         stored = self._stored_steps([*self.early, *nests, *self.final])
         heirs = overwritten(self.summing, set(stored), self.contracted)
         stored = [step for step in stored if step not in heirs]

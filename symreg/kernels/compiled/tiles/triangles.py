@@ -29,7 +29,9 @@ class Triangle(Function):
         for use in uses_in(step, mirror):
             ops[use] = self._entry = self._operation(use, [ops[u] for u in parts_of(use, mirror)])
         plain = [use for use in self._leaves.values() if not plan.in_columns(use, mirror)]
-        lanes, axis = along(plan, step.shape, plain) if mirror.across == step.rank - 1 else (1, None)
+        lanes, axis = (
+            along(plan, step.shape, plain) if mirror.across == step.rank - 1 else (1, None)
+        )
         super().__init__(plan, lanes, declarations, axis)
         self._counts = dict(enumerate(plan.counts(step.shape)))
         self._side = self._counts[mirror.across]
@@ -67,7 +69,7 @@ class Triangle(Function):
     def _square(self, corner: Indices) -> None:
         (swap, down, across), lines = self._mirror, range(self.lanes)
         i, j = corner[down][0], corner[across][0]
-        entries = [{**corner, down: (i, k)} for k in lines]
+        entries: list[Indices] = [{**corner, down: (i, k)} for k in lines]
         values: list[dict[Op, Vector]] = [{} for _ in lines]
         for leaf, use in self._leaves.items():
             for known, vector in zip(values, self._read(use, entries), strict=True):
