@@ -14,7 +14,7 @@ from symreg.api.prepare import prepare
 from symreg.core.errors import DataError, OptionError
 from symreg.data.batch import Batch
 from symreg.data.source import Local
-from symreg.data.summaries.clearing import is_clear
+from symreg.data.summaries.leads import FOOTER, Leads, leads_in
 from symreg.data.summaries.outline import outline
 from symreg.data.summaries.search import summary_rows
 
@@ -202,8 +202,23 @@ def test_summaries_of_unrounded_data_are_refused(layout, size, read):
         read({"x": x, "y": y})
 
 
+def is_clear(table, has_labels=True):
+    return not leads_in(table.T.copy(), None, lambda _: has_labels)
+
+
+def outlined(table):
+    return outline(Batch("t", range(1, len(table) + 1), {}), list(table.T), None)
+
+
+def searched_in_full(table, labels):
+    """With every row a lead, and none passed over."""
+    size = len(table)
+    masks = np.ones((2, 3, 2, size), bool), np.ones((2, min(FOOTER, size - 2)), bool)
+    return summary_rows(outlined(table), Leads(*masks, True), labels)
+
+
 @pytest.mark.parametrize("digits", [0, 1, 3, 15])
-def test_the_quick_look_never_clears_a_table_in_which_the_search_would_find_a_row(digits):
+def test_a_table_in_which_the_search_would_find_a_row_always_has_a_lead(digits):
     rng = np.random.default_rng(digits)
     quantiles = [partial(np.quantile, q=q) for q in (0, 0.25, 0.5, 0.75, 1)]
     spreads = [np.ptp, np.std, partial(np.std, ddof=1), partial(np.var, ddof=1), sem]
@@ -215,10 +230,7 @@ def test_the_quick_look_never_clears_a_table_in_which_the_search_would_find_a_ro
         end = rng.choice([len(rows), len(rows), rng.integers(2, len(rows))])
         foot = [f(rows[:end], axis=0) for f in rng.choice(statistics, rng.choice([0, 1, 1, 3]))]
         table = np.vstack([rows[:end], *foot, rows[end:]]).round(digits)[:: rng.choice([1, -1])]
-        columns = list(table.T.copy())
-        whole = outline(Batch("t", range(1, len(table) + 1), {}), columns, None)
-        is_found = summary_rows(whole, count_labels=len).any()
-        outcomes[is_clear(columns), is_found] += 1
+        outcomes[is_clear(table), searched_in_full(table, labels=len).any()] += 1
     assert not outcomes[True, True]
     assert min(outcomes[True, False], outcomes[False, True]) > 10
 
@@ -234,10 +246,23 @@ def test_a_table_of_indicators_is_spared_a_search_that_would_find_nothing():
     for _ in range(25):
         rows = rng.random((100, rng.integers(1, 5))) < rng.uniform(0.25, 0.75)
         table = np.vstack([rows, rows.min(0), rows.mean(0).round(), rows.max(0)])
-        columns = list(table.T.copy())
-        assert is_clear(columns, None, lambda: False)
-        whole = outline(Batch("t", range(1, len(table) + 1), {}), columns, None)
-        assert not summary_rows(whole, count_labels=lambda _: 0).any()
+        assert is_clear(table, has_labels=False)
+        assert not searched_in_full(table, labels=lambda _: 0).any()
+
+
+def test_among_small_counts_the_rows_that_are_passed_over_would_not_convince():
+    rng, outcomes = np.random.default_rng(0), Counter()
+    statistics = [np.sum, np.mean, np.min, np.median, np.max, np.std]
+    for _ in range(100):
+        rows = survey(rng, rng.choice([12, 40, 200]))[:, rng.choice(4, rng.integers(1, 4), False)]
+        foot = rng.choice(statistics, rng.integers(4), False)
+        groups = np.array_split(rows, rng.choice([1, 1, 6]))
+        table = np.vstack([part for g in groups for part in (g, *(f(g, 0) for f in foot))])
+        table = table.round(rng.integers(2))[:: rng.choice([1, -1])]
+        found = summary_rows(outlined(table), leads_in(table.T, None), None)
+        assert found.tolist() == searched_in_full(table, labels=lambda _: 0).tolist()
+        outcomes[found.any()] += 1
+    assert min(outcomes[True], outcomes[False]) > 20
 
 
 def with_means_by_treatment(rows):
@@ -261,9 +286,9 @@ def with_sums_of_rare_events(rows):
 def test_summaries_that_leave_an_indicator_at_0_and_1_are_not_cleared(layout):
     rows = survey(np.random.default_rng(1), 200)
     rows[:, 0] = np.arange(200) % 2
-    columns = list(np.vstack(layout(rows))[:, [0, 3]].T)
-    assert set(columns[0]) == {0, 1}
-    assert not is_clear(columns, None, lambda: False)
+    table = np.vstack(layout(rows))[:, [0, 3]]
+    assert set(table[:, 0]) == {0, 1}
+    assert not is_clear(table, has_labels=False)
 
 
 @pytest.mark.parametrize("way_up", [1, -1])

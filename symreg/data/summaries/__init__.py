@@ -1,7 +1,6 @@
 """Rows that sum up other rows, such as totals, subtotals and means.
 
-`screen` refuses them, or lists them to be dropped. It hands an `outline` of the table to `search`,
-which proposes candidates by where they stand. `matching` says whether a candidate equals a
-statistic of the other rows, and how unlikely that is by chance. `clearing` is a quick look that
-spares most tables the search.
+`screen` refuses them, or lists them to be dropped. `leads` are the rows that may be a statistic of
+others, and most tables have none. `search` follows them through an `outline` of the table.
+`matching` says whether a row equals a statistic of a group, and how unlikely that is by chance.
 """

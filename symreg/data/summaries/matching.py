@@ -17,54 +17,48 @@ MOST_SLACK = _MOST_ROUNDING + 2 * _SLIP  # as a share of a value, beyond half it
 _SAME = 1e-5  # values this close show the same digits, as those on a flat baseline do
 _CLEAR = 1.5  # times its precision, by which a value is clearly off a trend
 _FLOAT32 = float(np.finfo(np.float32).eps)
-_RANKS = {"min": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "max": 1}
-SHARES = np.array(list(_RANKS.values()))
+RANKS = {"min": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "max": 1}
+SHARES = np.array(list(RANKS.values()))
 _MOST_FOR_A_COPY = 3.5  # an observation may be repeated, so one copy never convinces
-STATISTICS = ("sum", "mean", *_RANKS, "range", "count", "variance", "sd", "population sd", "se")
+STATISTICS = ("sum", "mean", *RANKS, "range", "count", "variance", "sd", "population sd", "se")
 
 
-def statistics(table: Outline, ends: np.ndarray) -> np.ndarray:
-    """The `STATISTICS` of each column, over the rows before each end: statistic × end × column."""
-    n, total = table.counts.cumsum(0)[ends - 1], table.sums.cumsum(0)[ends - 1]
-    mean = total / n
-    origin = mean[0]  # squares about 0 would cancel
-    squares = np.nancumsum((table.values - origin) ** 2, 0)[ends - 1] - n * (mean - origin) ** 2
-    is_before = np.arange(len(table)) < ends[:, None, None]
-    ranked = np.sort(np.where(is_before, table.values.T.copy(), np.nan))  # end × column × row
-    places = np.multiply.outer(SHARES, (table.counts > 0).cumsum(0)[ends - 1] - 1)
-    each = np.arange(len(ends))[:, None], np.arange(ranked.shape[1])
-    low, high = (ranked[*each, f(places).astype(int)] for f in (np.floor, np.ceil))
-    ranks = low + places % 1 * (high - low)
-    variance = squares / (n - 1)
-    deviations = np.sqrt([variance, squares / n, variance / n])
-    found = np.array([total, mean, *ranks, ranks[-1] - ranks[0], n, variance, *deviations])
-    found[2:, ends < 3] = np.nan  # nobody describes two rows
+def statistics(group: Outline) -> np.ndarray:
+    """The `STATISTICS` of each column: statistic × 1 × column."""
+    n, total = group.counts.sum(0), group.sums.sum(0)
+    found = np.full((len(STATISTICS), 1, len(n)), np.nan)
+    found[:2, 0] = total, (mean := total / n)
+    if len(group) > 2:  # nobody describes two rows
+        ranked, each = np.sort(group.values, 0), np.arange(len(n))
+        places = np.multiply.outer(SHARES, (group.counts > 0).sum(0) - 1)
+        low, high = (ranked[f(places).astype(int), each] for f in (np.floor, np.ceil))
+        ranks = low + places % 1 * (high - low)
+        squares = np.square(group.values - mean).sum(0, where=group.counts > 0)
+        deviations = np.sqrt([variance := squares / (n - 1), squares / n, variance / n])
+        found[2:, 0] = [*ranks, ranks[-1] - ranks[0], n, variance, *deviations]
     return found
 
 
 def matches(rows: Outline, statistics: np.ndarray) -> np.ndarray:
     """Whether each row is each statistic: statistic × row."""
-    terms = np.zeros_like(statistics)
-    terms[0] = np.nan_to_num(abs(statistics[0] / statistics[1]))
+    terms = np.zeros(statistics.shape)
+    terms[0] = np.fmax(abs(statistics[0] / statistics[1]), 0)
     return in_every_column(rows, agrees(rows, statistics, terms))
 
 
-def agrees(rows: Outline, statistic: np.ndarray, terms: np.ndarray | int = 0) -> np.ndarray:
+def agrees(rows: Outline, statistic: np.ndarray, terms: np.ndarray | None = None) -> np.ndarray:
     """Which values are the statistic, rounded. A sum's `terms` may each have been rounded too."""
-    drifted = drift(terms, rows.digits.min(0, initial=1))
-    return abs(rows.values - statistic) <= slack(rows.values, rows.digits, drifted)
+    drift = None if terms is None else _ROUNDING * np.sqrt(terms) * rows.digits.min(0, initial=1)
+    return abs(rows.values - statistic) <= slack(rows.values, rows.digits, drift)
 
 
-def drift(terms: np.ndarray | int, digits: np.ndarray) -> np.ndarray:
-    """How far a sum may move when each of its terms is rounded at these places."""
-    return _ROUNDING * terms**0.5 * np.minimum(digits, 1)
-
-
-def slack(values: np.ndarray, digits: np.ndarray, drift: np.ndarray | float) -> np.ndarray:
+def slack(values: np.ndarray, digits: np.ndarray, drift: np.ndarray | None = None) -> np.ndarray:
     """How far each value may be from its statistic, if the terms' rounding adds up to `drift`."""
     sizes = abs(values)
-    found = np.minimum(digits, 1) / 2 + np.minimum(drift, _MOST_ROUNDING * sizes)
-    return (found + np.minimum(digits, _SLIP * sizes)) * (1 + _FLOAT32)
+    found = np.minimum(digits, 1) / 2 + np.minimum(digits, _SLIP * sizes)
+    if drift is not None:
+        found = found + np.minimum(drift, _MOST_ROUNDING * sizes)
+    return found * (1 + _FLOAT32)
 
 
 def in_every_column(rows: Outline, agreement: np.ndarray) -> np.ndarray:
@@ -78,12 +72,13 @@ def log_odds(
 ) -> float:
     """Each column's room for other values, over the precision with which it hits the statistic.
 
+    A row whose every value the group holds is a copy, and has no odds unless it is one of `RANKS`.
     `alike` rows of the group equal one statistic or another, as most do among small counts.
     """
     value, others = row.values[0], group.values
-    repeats = np.isclose(others, value, rtol=_SAME, atol=0).sum(0)
+    repeats = (abs(others - value) <= _SAME * abs(value)).sum(0)
     if repeats.all():
-        return _of_a_copy(group, repeats, alike) if name in _RANKS else 0
+        return _of_a_copy(group, repeats, alike) if name in RANKS else 0
     width = np.maximum(2 * abs(value - statistic), np.minimum(row.digits[0], group.digits.min(0)))
     room = _off_trend(value, others)
     if name == "sum":
@@ -109,6 +104,11 @@ def _of_a_copy(group: Outline, repeats: np.ndarray, alike: int) -> float:
     is_unique = repeats.min() == 1
     rarity = group.counts.sum(0).max() if is_unique else len(group) / max(repeats.max(), alike)
     return min(math.log10(rarity), _MOST_FOR_A_COPY)
+
+
+def held(rows: Outline, group: Outline) -> np.ndarray:
+    """How many times the group holds each value of some rows: row × column."""
+    return (rows.values[..., None] == group.values.T).sum(-1)
 
 
 def _off_trend(value: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -33,7 +33,8 @@ class Outline:
 
     def __getitem__(self, index: slice | np.ndarray) -> "Outline":
         """Column by column in memory, since NumPy is slow along a short axis."""
-        return Outline(*(np.asfortranarray(field[index]) for field in vars(self).values()))
+        fields = [field[index] for field in vars(self).values()]
+        return Outline(*(fields if isinstance(index, slice) else map(np.asfortranarray, fields)))
 
     @property
     def sums(self) -> np.ndarray:
@@ -70,13 +71,13 @@ def outline(
 @np.errstate(all="ignore")
 def runs(columns: Sequence[np.ndarray], whole: bool = False) -> tuple[np.ndarray, ...]:
     """The start and length of each row or run, and their means and counts, column × run."""
-    size, columns = len(columns[0]), [*map(np.ascontiguousarray, columns)]
-    if whole or size <= SHORT:
-        cuts = np.arange(size + 1)
-    else:
-        inner = [k for column in columns for k in _extremes(column)]
-        between = sorted({*inner, *[k + 1 for k in inner], _EDGE, size - _EDGE})
-        cuts = np.concatenate([np.arange(_EDGE), between, np.arange(size - _EDGE, size) + 1])
+    if (size := len(columns[0])) <= SHORT or whole:
+        values = np.array(columns)
+        return np.arange(size), np.ones(size, int), values, (values == values).astype(int)
+    columns = [*map(np.ascontiguousarray, columns)]
+    inner = [k for column in columns for k in _extremes(column)]
+    between = sorted({*inner, *[k + 1 for k in inner], _EDGE, size - _EDGE})
+    cuts = np.concatenate([np.arange(_EDGE), between, np.arange(size - _EDGE, size) + 1])
     starts = cuts[:-1]
     lengths = cuts[1:] - starts
     sums = np.array([np.add.reduceat(column, starts) for column in columns])

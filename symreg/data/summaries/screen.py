@@ -14,7 +14,7 @@ from symreg.core.errors import DataError
 from symreg.data.batch import Coded, Part, Place, Wanted
 from symreg.data.selection import Piece, Selection
 from symreg.data.source import Source
-from symreg.data.summaries.clearing import FOOTER, is_clear
+from symreg.data.summaries.leads import FOOTER, Leads, leads_in
 from symreg.data.summaries.outline import SHORT, Outline, runs
 from symreg.data.summaries.search import summary_rows
 
@@ -34,9 +34,9 @@ class Screen:
     source: Source
     selection: Selection
 
-    def refuse(self, outlines: Sequence[Outline]) -> None:
+    def refuse(self, outlines: Sequence[Outline], leads: Leads | None = None) -> None:
         """Name the summary rows of the first file that has any."""
-        for label, rows in self._find(outlines).items():
+        for label, rows in self._find(outlines, leads).items():
             listed = ", ".join(map(str, rows[:8])) + ", ..." * (len(rows) > 8)
             which, they = (f"rows {listed}", "them") if rows[1:] else (f"row {listed}", "it")
             raise DataError(
@@ -45,15 +45,14 @@ class Screen:
             )
 
     def refuse_among(self, pieces: Sequence[Piece]) -> None:
-        if len(pieces) != 1 or not self._is_clear(pieces[0].screened):
+        """A table in one piece needs no outline unless it has leads."""
+        if len(pieces) != 1:
             self.refuse([outline for piece in pieces for outline in piece.outlines()])
-
-    def _is_clear(self, columns: Sequence[np.ndarray]) -> bool:
-        has_labels = partial(self._has_labels, size := len(columns[0]) if columns else 0)
-        if size <= SHORT:
-            return is_clear(columns, None, has_labels)
-        *_, means, counts = runs(columns)
-        return is_clear([*means], counts, has_labels)
+        elif columns := pieces[0].screened:
+            is_short = len(columns[0]) <= SHORT
+            values, counts = (np.array(columns), None) if is_short else runs(columns)[2:]
+            if leads := leads_in(values, counts, self._has_labels):
+                self.refuse(pieces[0].outlines(), leads)
 
     def _has_labels(self, size: int) -> bool:
         return size <= _LABELLED_ROWS and bool(self._labels)
@@ -76,13 +75,15 @@ class Screen:
         job = partial(_outlines, self.selection, whole)
         return self.source.fold(self.selection.wanted, job, operator.add)
 
-    def _find(self, outlines: Sequence[Outline]) -> dict[str, list[int]]:
+    def _find(
+        self, outlines: Sequence[Outline], leads: Leads | None = None
+    ) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
         table = Outline.join(outlines) if outlines else None
-        has_labels = partial(self._has_labels, table.counts.sum(0).max() if table else 0)
-        if table and not is_clear(list(table.values.T), table.counts.T, has_labels):
-            mask = summary_rows(table, lambda rows: self._count_labels(rows) if has_labels() else 0)
-            for label, row in table[mask & table.used].places:
+        if table and (leads := leads or leads_in(table.values.T, table.counts.T, self._has_labels)):
+            has_labels = self._has_labels(table.counts.sum(0).max())
+            mask = summary_rows(table, leads, self._count_labels if has_labels else None)
+            for label, row in table[mask & table.used].places if mask.any() else ():
                 found.setdefault(label, []).append(row)
         return found
 

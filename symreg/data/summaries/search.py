@@ -2,28 +2,32 @@
 
 A row is a candidate if it equals a statistic of a group of rows. It is a summary if the odds
 against that coincidence are long, as they are not in 1, 2, 3. Odds are powers of ten.
+
+Among small counts nearly every table has candidates. They are copies of common values, which earn
+next to nothing. So unless a label may speak for them, they are passed over before they are judged.
 """
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 
-from symreg.data.summaries.clearing import FOOTER, TOWERING
+from symreg.data.summaries.leads import FOOTER, TOWERING, Leads, leads_in
 from symreg.data.summaries.matching import (
-    COMPUTED,
+    RANKS,
     STATISTICS,
     agrees,
+    held,
     in_every_column,
     log_odds,
     matches,
-    slack,
     statistics,
 )
 from symreg.data.summaries.outline import Outline
 
 Candidate = tuple[float, list[int]]  # the odds, and the rows' places
+Labels = Callable[[Outline], int] | None  # how many of these rows have one; None if no row has
 
 _CONVINCING = 4  # and what a label such as "Total" adds, to numbers that match
 _PLAUSIBLE = 2  # enough beside a subtotal; the cost of an unexplained row in a footer
@@ -33,100 +37,111 @@ _FEW = 4  # rows, as in 0, 1, 2, 3
 
 
 @np.errstate(all="ignore")
-def summary_rows(table: Outline, count_labels: Callable[[Outline], int]) -> np.ndarray:
+def summary_rows(table: Outline, leads: Leads | None, labels: Labels) -> np.ndarray:
     """A mask of the summaries. The surest go first, since a grand total leaves out subtotals."""
-    found = np.zeros(len(table), bool)
-    while len(left := np.flatnonzero(~found)) > 2:
+    found, left = np.zeros(len(table), bool), np.arange(len(table))
+    while leads:
         best: Candidate = (_CONVINCING, [])
-        for order in (left, left[::-1]):  # a summary stands below its group, or above it
-            for odds, places in _convincing(table[order], count_labels):
-                best = max(best, (odds, order[places].tolist()), key=lambda c: (c[0], len(c[1])))
+        for way, step in enumerate((1, -1)):  # a summary stands below its group, or above it
+            for odds, places in _convincing(table[::step], leads, way, labels):
+                rows = left[::step][places].tolist()
+                best = max(best, (odds, rows), key=lambda c: (c[0], len(c[1])))
         if not best[1]:
             break
         found[best[1]] = True
+        table, left = table[~found[left]], np.flatnonzero(~found)
+        leads = leads_in(table.values.T, table.counts.T)
     return found
 
 
-def _convincing(table: Outline, count_labels: Callable[[Outline], int]) -> list[Candidate]:
+def _convincing(table: Outline, leads: Leads, way: int, labels: Labels) -> list[Candidate]:
     """A footer takes in a row above it only on that row's own evidence."""
 
     def judged(candidates: Iterator[Candidate]) -> list[Candidate]:
         labelled = (
-            (odds + _CONVINCING * count_labels(table[np.array(places)]), places)
+            (odds + (_CONVINCING * labels(table[np.array(places)]) if labels else 0), places)
             for odds, places in candidates
         )
         return [candidate for candidate in labelled if candidate[0] >= _CONVINCING]
 
-    footers = sorted(judged(_footers(table)), key=lambda c: c[0] - _ORDINARY * len(c[1]))
-    return [*footers[-1:], *judged(_subtotals(table)), *judged(_lone_rows(table))]
-
-
-def _odds_of_each(rows: Outline, group: Outline) -> list[float | None]:
-    """For each row, the odds if it is a statistic of the group that no earlier row gave."""
-    values = statistics(group, np.array([len(group)]))
-    hits, found = matches(rows, values), list[float | None]()
-    alike = int(matches(group, values).any(0).sum())
-    for k in range(len(rows)):
-        if not hits[j := hits[:, k].argmax(), k]:
-            found.append(None)
-            continue
-        found.append(log_odds(rows[k : k + 1], group, STATISTICS[j], values[j, 0], alike))
-        hits[j] = False
+    closing, describing = leads.closing[:, :, way], leads.describing[way]
+    start = len(table) - len(describing)
+    ends = start + (describing | closing[:, 0, start:].any(0)).nonzero()[0]
+    footers = judged(_footers(table, ends.tolist() if labels else _promising(table, ends)))
+    found = sorted(footers, key=lambda c: c[0] - _ORDINARY * len(c[1]))[-1:]
+    for name, rows in zip(STATISTICS, closing[:, :2], strict=False):
+        found += judged(_subtotals(table, name, labels)) if np.count_nonzero(rows) else []
+    if labels or leads.has_total or not _are_copies(table, closing[:, 2].nonzero()[1]):
+        found += judged(_lone_rows(table))
     return found
 
 
-def _footers(table: Outline) -> Iterator[Candidate]:
+def _promising(table: Outline, ends: np.ndarray) -> list[int]:
+    """Those of these footers that could convince, were their rarest rows the ranks."""
+    if not len(ends):
+        return []
+    repeats = held(table[ends[0] :], table[: ends[0]]).tolist()
+    most = [math.log10(len(table) / max(own)) if min(own) > 1 else math.inf for own in repeats]
+    bounds = {end: sum(sorted(most[end - len(table) :])[-len(RANKS) :]) for end in ends.tolist()}
+    return [end for end, bound in bounds.items() if bound >= _CONVINCING]
+
+
+def _are_copies(table: Outline, places: np.ndarray) -> bool:
+    """Whether each value of these rows stands in another row too."""
+    distinct = dict(zip(map(tuple, table.values[places].tolist()), places.tolist(), strict=True))
+    return all(held(table[k : k + 1], table).min() > 1 for k in distinct.values())
+
+
+def _odds_of_each(rows: Outline, group: Outline, values: np.ndarray) -> Iterator[float | None]:
+    """For each row, the odds if it is one of the group's statistics that no earlier row gave."""
+    hits, alike = matches(rows, values), 0
+    for k in range(len(rows)):
+        if not hits[j := hits[:, k].argmax(), k]:
+            yield None
+            continue
+        if STATISTICS[j] in RANKS:
+            alike = alike or int(matches(group, values).any(0).sum())
+        yield log_odds(rows[k : k + 1], group, STATISTICS[j], values[j, 0], alike)
+        hits[j] = False
+
+
+def _footers(table: Outline, ends: list[int]) -> Iterator[Candidate]:
     """Last rows that are statistics of all the rest."""
-    ends = np.arange(max(len(table) - FOOTER, 2), len(table))
-    for end in ends[matches(table[ends], statistics(table, ends)).any(0)]:
-        each = _odds_of_each(table[end:], table[:end])
-        if places := [k for k, odds in enumerate(each, end) if odds is not None]:
+    for end in ends:
+        values = statistics(table[:end])
+        if matches(table[max(len(table) - FOOTER, 2) :], values)[:, end - len(table)].any():
+            each = [*_odds_of_each(table[end:], table[:end], values)]
+            places = [k for k, odds in enumerate(each, end) if odds is not None]
             # Among a few small numbers, nearly any is one statistic or another.
-            excess = _PLAUSIBLE * max(len(places) - int(end), 0)
+            excess = _PLAUSIBLE * max(len(places) - end, 0)
             yield sum(-_PLAUSIBLE if odds is None else odds for odds in each) - excess, places
 
 
-def _subtotals(table: Outline) -> Iterator[Candidate]:
+def _subtotals(table: Outline, name: str, labels: Labels) -> Iterator[Candidate]:
     """Groups that follow one another, each closed by its sum or its mean, and perhaps more."""
-    for name in _closing_first_group(table):
-        odds, start, last_size = 0.0, 0, 0
-        places, seen = list[int](), set[bytes]()
-        while odds > -_CONVINCING and (
-            span := _group(table, name, start) or _group(table, name, start + 1)
-        ):
-            first, *more = _odds_of_each(table[span.stop : span.stop + FOOTER], table[span])
-            if (values := table.values[span.stop].tobytes()) not in seen:  # a repeat is no news
-                seen.add(values)
-                odds += first or 0
-            if (size := span.stop - span.start) != last_size:
-                odds -= 2 * math.log10(size + 1)  # the group might have ended elsewhere
-            start, last_size = span.stop + 1, size
-            more = [*takewhile(lambda own: own and own > _PLAUSIBLE, more)]
-            if more and not _group(table, name, start):
-                start += len(more)
-            places += range(span.stop, start)
-        if places:
-            yield odds, places
 
+    def below(span: slice) -> Iterator[float | None]:
+        group = table[span]
+        return _odds_of_each(table[span.stop : span.stop + FOOTER], group, statistics(group))
 
-def _closing_first_group(table: Outline) -> Iterator[str]:
-    """Of "sum" and "mean", those that some row may be of all the rows above it.
-
-    The first row may be left out, as a grand total is. This one look clears most tables.
-    """
-    values, digits, counts = table.values.T, table.digits.T, table.counts.T
-
-    def above(terms: np.ndarray) -> np.ndarray:
-        """The sums over the rows above each row: with the first, and without it."""
-        sums = terms.cumsum(1) - terms
-        return np.array([sums, sums - terms[:, :1]])
-
-    sums = above(table.sums.T)
-    for name, statistic, drift in (("sum", sums, np.inf), ("mean", sums / above(counts), 0)):
-        is_off = abs(values - statistic) > slack(values, digits, drift) + COMPUTED * abs(statistic)
-        closes = ~is_off.any(1) & (table.rows > 0)
-        if closes[0, 1:].any() or closes[1, 2:].any():
-            yield name
+    odds, last_size, places, seen = 0.0, 0, list[int](), set[bytes]()
+    span = _group(table, name, 0) or _group(table, name, 1)
+    while span and odds > -_CONVINCING:
+        closer = table[span.stop : (start := span.stop + 1)]
+        if (values := closer.values.tobytes()) not in seen:  # a repeat is no news
+            seen.add(values)
+            odds += 0 if held(closer, table[span]).all() else next(below(span)) or 0
+        if (size := span.stop - span.start) != last_size:
+            odds -= 2 * math.log10(size + 1)  # the group might have ended elsewhere
+        if odds <= -_CONVINCING and not labels:
+            return
+        if not (following := _group(table, name, start)):
+            more = [*takewhile(lambda own: own and own > _PLAUSIBLE, islice(below(span), 1, None))]
+            following = _group(table, name, start := start + len(more)) if more else None
+        places += range(span.stop, start)
+        span, last_size = following or _group(table, name, start + 1), size
+    if places:
+        yield odds, places
 
 
 def _group(table: Outline, name: str, start: int) -> slice | None:
