@@ -300,6 +300,12 @@ def test_observations_beside_a_mean_are_not_dropped_with_it(way_up, read):
         assert read({"who": who, "x": x, "y": y}, summary_rows="drop") == rows[::way_up].T.tolist()
 
 
+@pytest.mark.parametrize("seed", [78, 450])
+def test_last_counts_that_happen_to_be_quartiles_are_not_dropped_with_their_mean(seed):
+    counts = survey(np.random.default_rng(seed), 200)[:, [2]]
+    assert observations(np.vstack([counts, counts.mean(0).round(2)])).tolist() == counts.tolist()
+
+
 def test_a_label_marks_a_mean_that_was_rounded_to_0_and_1(read):
     rows = survey(np.random.default_rng(2), 200)
     columns = dict(zip("xy", np.vstack([rows, rows.mean(0).round()]).T[[3, 0]], strict=True))

@@ -55,8 +55,6 @@ def summary_rows(table: Outline, leads: Leads | None, labels: Labels) -> np.ndar
 
 
 def _convincing(table: Outline, leads: Leads, way: int, labels: Labels) -> list[Candidate]:
-    """A footer takes in a row above it only on that row's own evidence."""
-
     def judged(candidates: Iterator[Candidate]) -> list[Candidate]:
         labelled = (
             (odds + (_CONVINCING * labels(table[np.array(places)]) if labels else 0), places)
@@ -68,7 +66,8 @@ def _convincing(table: Outline, leads: Leads, way: int, labels: Labels) -> list[
     start = len(table) - len(describing)
     ends = start + (describing | closing[:, 0, start:].any(0)).nonzero()[0]
     footers = judged(_footers(table, ends.tolist() if labels else _promising(table, ends)))
-    found = sorted(footers, key=lambda c: c[0] - _ORDINARY * len(c[1]))[-1:]
+    best = sorted(footers, key=lambda c: c[0] - _ORDINARY * len(c[1]))[-1:]
+    found = [(odds, _without_bystanders(table, places, labels)) for odds, places in best]
     for name, rows in zip(STATISTICS, closing[:, :2], strict=False):
         found += judged(_subtotals(table, name, labels)) if np.count_nonzero(rows) else []
     if labels or leads.has_total or not _are_copies(table, closing[:, 2].nonzero()[1]):
@@ -115,6 +114,19 @@ def _footers(table: Outline, ends: list[int]) -> Iterator[Candidate]:
             # Among a few small numbers, nearly any is one statistic or another.
             excess = _PLAUSIBLE * max(len(places) - end, 0)
             yield sum(-_PLAUSIBLE if odds is None else odds for odds in each) - excess, places
+
+
+def _without_bystanders(table: Outline, places: list[int], labels: Labels) -> list[int]:
+    """Ordinary rows above a footer's first telling one are observations, if it sums them up too."""
+    group = table[: places[0]]
+    each = enumerate(_odds_of_each(table[places[0] :], group, statistics(group)), places[0])
+    own = {k: odds or 0 for k, odds in each}
+    telling = (k for k in places if own[k] > _PLAUSIBLE or (labels and labels(table[k : k + 1])))
+    above = places[: places.index(first := next(telling, places[0]))]
+    rest = table[np.array(places[len(above) :])]
+    is_of_all = in_every_column(rest, agrees(rest, statistics(table[:first]))).any(0).all()
+    is_ordinary = sum(own[k] for k in above) <= _ORDINARY * len(above)
+    return places[len(above) :] if is_ordinary and is_of_all else places
 
 
 def _subtotals(table: Outline, name: str, labels: Labels) -> Iterator[Candidate]:
