@@ -278,6 +278,34 @@ def test_a_probit_fits_with_one_far_row(link):
     assert dict(far.params) == pytest.approx(dict(near.params), rel=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("link", "slope", "targets"),
+    [
+        ("Phi(z)", 0.9, ALL),
+        ("(1 + erf(z))/2", -0.9, LIBRARY),
+        ("1 - exp(-exp(z))", 0.9, LIBRARY),
+        ("1 - exp(-exp(z))", -0.9, LIBRARY),
+        ("exp(-exp(-z))", 0.9, LIBRARY),
+        ("sigmoid(a - b/x)", 0.9, LIBRARY),
+    ],
+)
+def test_a_control_that_is_predicted_with_certainty_adds_nothing(link, slope, targets):
+    problem = resolve(f"y = {link.replace('z', '(a + b*log(x))')}", "bce")
+    x, y = np.array([0.0, 2, 3]), np.array([slope < 0, 1.0, 0])
+    wanted = exact(problem, [x[1:], y[1:]], [0.3, slope], 100)
+    for name, run in targets.items():
+        for got, true in zip(run(problem, [([0.3, slope], [x, y])])[0], wanted, strict=True):
+            np.testing.assert_allclose(1.5 * np.array(got), true, rtol=1e-11, err_msg=name)
+
+
+def test_a_probit_of_the_log_dose_fits_with_its_controls():
+    model, x, y = "y ~ Binomial(10, Phi(a + b*log(x)))", [0, 1, 2, 4, 8], [0, 1, 4, 7, 9]
+    fit = symreg.fit(model, {"x": x, "y": y})
+    # From R's glm, on the other rows.
+    assert dict(fit.params) == pytest.approx({"a": -1.17787728, "b": 1.21609316}, rel=1e-6)
+    assert dict(fit.stderr) == pytest.approx({"a": 0.40647809, "b": 0.33462203}, rel=1e-6)
+
+
 def test_a_dose_of_zero_on_a_logarithmic_scale_changes_nothing():
     model = "dead/total = 1/(1+exp(b*(log(conc)-log(LD))))"
     data = {"conc": [0, 100, 200, 400, 800, 1600], "dead": [0, 3, 9, 17, 26, 30], "total": [30] * 6}

@@ -70,7 +70,7 @@ class Limits:
             if beaten and zero in factors:
                 zeros = self._beside(zero, factors, beaten)
                 factors = [f for f in factors if f not in zeros and f not in beaten]
-                factors.append(reduce(_times, beaten, sp.Mul(*zeros)))
+                factors.append(reduce(_times, _vanishing_first(beaten, product), sp.Mul(*zeros)))
         return sp.Mul(*factors)
 
     def _beside(
@@ -95,7 +95,7 @@ class Limits:
             # (y - sigmoid(b·log x))·log x, where the sigmoid has reached y.
             moving = [term for term in zero.args if _has_growth(term)]
             if moving and not isinstance(other, Times):
-                return all(_outpaces_logarithm(term, other) for term in moving)
+                return all(_settles_sooner(term, zero, other) for term in moving)
         steep = _logged(base) if k.is_nonnegative else base
         if steep in self._rooted and parameters_in(steep):
             # At the tip of a cone such as sqrt(u² + v²), 0 is a subgradient.
@@ -104,6 +104,15 @@ class Limits:
             # Where the data hold u at 0 whatever the parameters, u^b has no slope.
             return _is_data(zero)
         return is_label
+
+
+def _vanishing_first(beaten: Sequence[sp.Expr], product: Sequence[sp.Expr]) -> list[sp.Expr]:
+    """In y·exp(b·log x)·log x, the exponential may vanish where y does not."""
+
+    def outpaces(factor: sp.Expr) -> bool:
+        return any(_outpaced(factor) & _growth(other) for other in product if other != factor)
+
+    return sorted(beaten, key=outpaces, reverse=True)
 
 
 def _times(zero: sp.Expr, other: sp.Expr) -> sp.Expr:
@@ -164,6 +173,7 @@ def _outpaced(factor: sp.Expr) -> set[Growth]:
     if isinstance(base, sp.exp | Sigmoid | Sech2 | Erfc | NormalCdf | NormalPdf):
         for rate, root in _growth(base.args[0]):
             found |= {(rate, root), (LOGARITHMIC, root)}
+            found |= _growth(root) if rate == EXPONENTIAL else set()  # exp(-exp(b·log x))·log x
     return found | set(() if k.is_number else _growth(k))
 
 
@@ -171,10 +181,18 @@ def _has_growth(expr: sp.Expr) -> bool:
     return bool(_growth(expr)) or any(map(_has_growth, expr.args))
 
 
-def _outpaces_logarithm(term: sp.Expr, other: sp.Expr) -> bool:
-    """Whether a term settles faster than the other grows, which is as a logarithm at most."""
+def _settles_sooner(term: sp.Expr, total: sp.Expr, other: sp.Expr) -> bool:
+    """Whether a term of a sum settles faster than the other grows, which is as a power at most.
+
+    Beside 1/x, nothing else in the sum may hold x, since it might vanish no faster than x does.
+    """
     settling = [f for f in sp.Mul.make_args(term) if isinstance(power(f)[0], sp.exp | Sigmoid)]
-    beaten = {growth for f in settling for growth in _outpaced(f) if growth[0] == LOGARITHMIC}
+    rest = total.xreplace(dict.fromkeys(settling, sp.Dummy())).free_symbols
+    beaten = {
+        (rate, root)
+        for rate, root in set().union(*map(_outpaced, settling))
+        if rate == LOGARITHMIC or (rate == ALGEBRAIC and rest.isdisjoint(root.free_symbols))
+    }
     by_row = {growth for growth in _growth(other) if varies(growth[1])}
     return bool(by_row) and by_row <= beaten
 

@@ -23,9 +23,19 @@ from symreg.core.functions import (
     NormalPdf,
     Sigmoid,
     Softplus,
+    Unequal,
+    Where,
+    varies,
 )
 from symreg.kernels.rewriting.edges import Rewriter
-from symreg.kernels.rewriting.forms import Cancelling, Form, IfLess, Polynomial, power
+from symreg.kernels.rewriting.forms import (
+    Cancelling,
+    Form,
+    IfLess,
+    Polynomial,
+    parameters_in,
+    power,
+)
 from symreg.kernels.rewriting.probing import vanishes
 
 # Each series is exact in float64 beyond its start, and the function itself is accurate up to it.
@@ -60,7 +70,22 @@ def with_tails(expr: sp.Expr) -> sp.Expr:
         factors = sp.Mul.make_args(expr.args[0] if logged else expr)
         if logged or any(_may_offset(*power(factor)) for factor in factors):
             return _of_product(factors, sp.S.One, sp.S.Zero, logged)
-    return expr.func(*map(with_tails, expr.args))
+    return _weighted(expr) if expr.is_Mul else expr.func(*map(with_tails, expr.args))
+
+
+def _weighted(product: sp.Expr) -> sp.Expr:
+    """In y·log Φ(z), y = 0 switches the series off, since its slope is ∞/∞ where z is infinite."""
+    weight = sp.Mul(*(f for f in product.args if varies(f) and not parameters_in(f)))
+
+    def switched(factor: sp.Expr) -> sp.Expr:
+        if not isinstance(factor, IfLess) or weight == 1:
+            return factor
+        a, b, series, plain = factor.args
+        return IfLess(a, b, Where(Unequal(weight, 0), series, 0), switched(plain))
+
+    return sp.Mul(
+        *(switched(with_tails(f)) if f.func is sp.log else with_tails(f) for f in product.args)
+    )
 
 
 @lru_cache(maxsize=1 << 14)
