@@ -1,6 +1,7 @@
 """The wording of documents, in each language."""
 
 import tomllib
+from collections import ChainMap
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -20,9 +21,25 @@ def entries(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]
 
 
 @cache
-def catalogue(lang: str) -> dict[str, str]:
+def _pages(lang: str) -> list[str]:
     if lang not in LANGUAGES:
         raise OptionError(f"there is no language {quote(lang)}. Choose en or ko.")
-    pages = files("symreg.document").joinpath("text", lang).iterdir()
-    tables = (tomllib.loads(page.read_text("utf-8")) for page in pages)
-    return {key: text for table in tables for key, text in entries(table)}
+    folder = files("symreg.document").joinpath("text", lang)
+    return [page.read_text("utf-8") for page in folder.iterdir()]
+
+
+@cache
+def _parsed(page: str) -> dict[str, str]:
+    return dict(entries(tomllib.loads(page)))
+
+
+@cache
+def catalogue(lang: str) -> dict[str, str]:
+    return {key: text for page in _pages(lang) for key, text in _parsed(page).items()}
+
+
+@cache
+def wording(lang: str, key: str) -> str:
+    """One entry. Parsing is slow, so only the pages that have its section are parsed."""
+    header = f"[{key.partition('.')[0]}"
+    return ChainMap(*(_parsed(page) for page in _pages(lang) if header in page))[key]

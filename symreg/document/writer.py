@@ -13,7 +13,7 @@ from symreg.core.errors import SymregError, printable
 from symreg.core.steps import Ref, Step
 from symreg.document import blocks as b
 from symreg.document.boxes import Run, breakable, join, lines, width
-from symreg.document.catalogue import catalogue
+from symreg.document.catalogue import wording
 from symreg.document.dialects import LATEX, Dialect
 from symreg.document.formula import typeset
 
@@ -113,14 +113,14 @@ class Writer(ABC):
     def inline(self, item: b.Inline) -> str:
         match item:
             case b.Phrase(key, args):
-                pieces = Formatter().parse(catalogue(self.document.lang)[key])
+                pieces = Formatter().parse(wording(self.document.lang, key))
                 return "".join(
                     self.escape(text) + ("" if slot is None else self.inline(args[slot]))
                     for text, slot, _, _ in pieces
                 )
             case b.Series(items):
                 *first, last = map(self.inline, items or ("",))
-                joint = catalogue(self.document.lang)["page.and"]
+                joint = wording(self.document.lang, "page.and")
                 return ", ".join(first) + (joint if first else "") + last
             case Ref(label):
                 return self.numbers[label]

@@ -13,7 +13,7 @@ import symreg
 from symreg.core import tree as t
 from symreg.document import render
 from symreg.document.blocks import Display, Document, Paragraph
-from symreg.document.catalogue import catalogue, entries
+from symreg.document.catalogue import catalogue, entries, wording
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 NAMES = ["a_b & 50%", "$x$", "</script>", r"\input{x}", "[b]*#~^|", "é α² Ж"]
@@ -139,6 +139,7 @@ def test_a_phrase_stands_in_one_file(lang):
     pages = files("symreg.document").joinpath("text", lang).iterdir()
     keys = [key for page in pages for key, _ in entries(tomllib.loads(page.read_text("utf-8")))]
     assert sorted(keys) == sorted(catalogue(lang))
+    assert {key: wording(lang, key) for key in keys} == catalogue(lang)
 
 
 def test_a_figure_that_fails_leaves_a_note_and_the_rest_of_the_page(monkeypatch, tmp_path, caplog):
