@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -18,6 +19,7 @@ from symreg.fitting import curvature
 from symreg.fitting.matrices import columns
 from symreg.fitting.tolerances import HUGE, LOSS_ROUNDING, TERM_ROUNDING
 from symreg.kernels import Bound, bind_block, kernel
+from symreg.kernels.ahead import compiling_ahead
 from symreg.kernels.bound import Order
 
 _CERTAIN = 1e-13  # a classifier's loss when every class is certain, but for rounding
@@ -119,6 +121,11 @@ class Objective:
         return bind_block(
             self.problem, block, compiled=(self._is_small and self.compiles_early) or None
         )
+
+    def compiling(self) -> AbstractContextManager:
+        """Get the machine code for these rows ready meanwhile."""
+        block = self.rows.load() if self.rows and self.rows.in_memory else ()
+        return compiling_ahead(self.problem, block, "gauss-newton" if self._is_small else None)
 
     def _derivatives(self, theta: np.ndarray, order: Order) -> tuple[np.ndarray, ...]:
         if self._bound:

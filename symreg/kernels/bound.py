@@ -29,7 +29,7 @@ def is_compiled(asked: bool | None, n: int) -> bool:
     return n >= _WORTH_COMPILING if asked is None else asked
 
 
-def _runner(
+def runner_of(
     program: Program, block: Block, compiled: bool | None, kept: dict[Op, np.ndarray]
 ) -> Interpreted:
     """The choice rests on sizes alone, so a result never depends on what ran before it."""
@@ -219,7 +219,7 @@ class Bound:
     def _runner(self, part: Part) -> Interpreted:
         if part not in self._runners:
             program = program_of(self._problem, part)
-            self._runners[part] = _runner(program, self._block, self._compiled, self._kept)
+            self._runners[part] = runner_of(program, self._block, self._compiled, self._kept)
         return self._runners[part]
 
     def _checked(self, theta: Any) -> np.ndarray:
@@ -253,7 +253,7 @@ class Kernel:
         if any(step.name == "count" for step in program.row_steps):
             raise ModelError("on a table this large, the loss must have n outside its sums.")
         point = np.array(theta, float).reshape(len(self.problem.theta))
-        return _runner(program, _floats(block), None, {}).sums(point)
+        return runner_of(program, _floats(block), None, {}).sums(point)
 
     def finish(self, theta: ArrayLike, sums: np.ndarray, n: int, order: Order) -> tuple[Any, ...]:
         """What `Bound.derivatives` gives."""

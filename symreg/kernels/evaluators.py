@@ -12,6 +12,7 @@ from symreg.core.functions import Sinc
 from symreg.core.problem import Problem
 from symreg.kernels.interpreter import Block, Evaluation
 from symreg.kernels.lowering import lowering
+from symreg.kernels.program import ONE, Op, add, divide, in_order, multiply, number, op
 from symreg.kernels.programs import upper
 from symreg.kernels.rewriting.forms import derivative
 from symreg.kernels.rewriting.removable import regularised
@@ -27,14 +28,38 @@ def evaluator(
     return partial(_evaluate_rows, evaluation(exprs, problem, origin))
 
 
+def rough_evaluator(
+    exprs: Sequence[sp.Expr], problem: Problem
+) -> Callable[[Any, Block], list[np.ndarray]]:
+    """An `evaluator` for a search. Its cosines are right to 15 decimals, and not to 15 digits.
+
+    NumPy vectorises tan, but not sin or cos. With t = tan(x/2) and s = 2/(1 + t²), they are ts and
+    s - 1.
+    """
+    new: dict[Op, Op] = {}
+    for step in in_order(outputs := _lowered(exprs, problem, None)):
+        args = [new[arg] for arg in step.args]
+        if step.name in ("sin", "cos") and step.by_row and step.moving:
+            t = op("tan", multiply(number(0.5), args[0]))
+            s = divide(number(2), add(ONE, multiply(t, t)))
+            new[step] = multiply(t, s) if step.name == "sin" else op("sub", s, ONE)
+        else:
+            new[step] = op(step.name, *args, value=step.value)
+    return partial(_evaluate_rows, Evaluation([new[output] for output in outputs]))
+
+
 def evaluation(
     exprs: Sequence[sp.Expr], problem: Problem, origin: sp.Expr | None = None
 ) -> Evaluation:
     """`evaluator` for an inner loop: it converts nothing, and a constant stays a single number."""
+    return Evaluation(_lowered(exprs, problem, origin))
+
+
+def _lowered(exprs: Sequence[sp.Expr], problem: Problem, origin: sp.Expr | None) -> list[Op]:
     if all(sp.S(expr).is_Atom for expr in exprs):  # a long model is slow to study for its edges
         origin = sp.S.Zero
     lower = lowering(problem, regularised(problem.model if origin is None else origin))
-    return Evaluation([lower(_regular(expr, problem)) for expr in exprs])
+    return [lower(_regular(expr, problem)) for expr in exprs]
 
 
 def derivative_evaluator(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
+from threading import Lock
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -30,6 +31,7 @@ class Op:
 
 
 _MADE: WeakValueDictionary[tuple[object, ...], Op] = WeakValueDictionary()
+_MAKING = Lock()
 
 
 def op(name: str, *args: Op, value: float = 0) -> Op:
@@ -38,7 +40,9 @@ def op(name: str, *args: Op, value: float = 0) -> Op:
         by_row = name == "column" or (name != "sum" and any(a.by_row for a in args))
         moving = name in ("parameter", "count", "sum") or any(a.moving for a in args)
         late = name == "sum" or any(a.late for a in args)
-        found = _MADE[name, args, value] = Op(name, args, value, by_row, moving, late)
+        with _MAKING:  # another thread may have made it meanwhile
+            made = Op(name, args, value, by_row, moving, late)
+            found = _MADE.setdefault((name, args, value), made)
     return found
 
 

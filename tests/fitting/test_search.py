@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import symreg
 from benchmarks.search import FAMILIES, digits, generated
+from symreg.fitting.search.projection import predictor_of
 
 X = np.linspace(0, 10, 60)
 NOISE = np.random.default_rng(0).normal(size=60)
@@ -118,3 +119,11 @@ def test_a_feature_that_only_all_the_rows_establish_is_found(model, signal):
     fit = symreg.fit(model, {"x": x, "y": 1 + signal(x) + noise})
     assert fit.converged
     assert fit.loss <= noise @ noise
+
+
+def test_the_sines_and_cosines_of_the_search_are_right_to_fifteen_decimals():
+    problem = symreg.Model("y = sin(w*x) + 2*cos(w*x)").resolve()
+    x = np.r_[np.arange(-8, 9) * np.pi / 2, 10.0 ** np.arange(-20, 20)]
+    value, slope = predictor_of(problem).jacobian(np.ones(1), (x, x))
+    assert value == pytest.approx(np.sin(x) + 2 * np.cos(x), abs=3e-15, rel=0)
+    assert (abs(slope - x * (np.cos(x) - 2 * np.sin(x))) <= 3e-15 * abs(x)).all()

@@ -17,7 +17,6 @@ from symreg.fitting.search.index import along_index
 from symreg.fitting.search.logarithmic import Logarithmic, astronomical
 from symreg.fitting.search.natural import Equivalents, has_symmetries, natural
 from symreg.fitting.tolerances import NOISE_MARGIN, SAME_LOSS
-from symreg.kernels.ahead import compiling_ahead
 
 _FEW_ROWS = 5000
 _RIVALRY = 4  # in squared standard errors: what a test at 5% could not tell from the best
@@ -53,7 +52,7 @@ def best_minimum(objective: Objective, hints: Mapping[int, float], limit: int | 
         curve = best_minimum(index.objective, index.hints, _SHORT_RUN)
         if not (found := _best_from(objective, [index.theta(curve.theta)], hints, limit)).flaw:
             return found
-    with compiling_ahead(objective.count):
+    with sample.compiling():
         starts = promising_starts(sample, hints, objective.rows)
     starts = _finalists(sample, starts)
     if by_logarithms := _by_logarithms(objective, starts[0], hints, limit):

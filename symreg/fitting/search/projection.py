@@ -25,6 +25,7 @@ from symreg.data import Block
 from symreg.fitting.search import form
 from symreg.fitting.tolerances import TERM_ROUNDING, TINY
 from symreg.kernels import evaluator
+from symreg.kernels.evaluators import rough_evaluator
 
 _GIVEN = t.Name("`given`")
 
@@ -62,8 +63,8 @@ def predictor_of(problem: Problem) -> Predictor:
     derivatives = slopes(model, problem.symbols)
     offset = model.xreplace({problem.symbols[k]: sp.S.Zero for k in linear})
     return Predictor(
-        evaluator([offset, *(derivatives[k] for k in linear)], problem),
-        evaluator([model, *derivatives], problem),
+        rough_evaluator([offset, *(derivatives[k] for k in linear)], problem),
+        rough_evaluator([model, *derivatives], problem),
         linear,
         form.nonlinear_places(problem),
     )
@@ -88,7 +89,7 @@ def least_squares(
     design: np.ndarray, aim: np.ndarray, damping: np.ndarray | float = 0.0
 ) -> np.ndarray:
     """Solve a stack of problems, each with a row of `design` for each unknown."""
-    gram = design @ design.transpose(0, 2, 1)
+    gram = design.copy() @ design.mT  # BLAS is slow at the square of one short, wide matrix
     right = design @ aim[..., None]
     scale = np.sqrt(gram.diagonal(axis1=1, axis2=2))[..., None]
     scale = np.where(scale > TINY, scale, np.inf)
