@@ -41,22 +41,11 @@ class _Function(Body):
         super().__init__(LINE, {})
         self._is_by_row = is_by_row
 
-    def each(self, start: object, stop: object, step: int, write: Callable[[str], None]) -> None:
-        def turn(counter: str, _: list[Vector]) -> list[Vector]:
-            write(counter)
-            return []
-
-        self.loop(start, stop, step, [], turn)
-
     def place(self, array: str, *steps: tuple[object, object]) -> str:
         """The address that lies so many steps of each size into an array."""
         for count, size in steps:
             array = self.at(array, self.let(f"mul i64 {count}, {size}"))
         return array
-
-    def least(self, a: object, b: object) -> str:
-        self.declarations["declare i64 @llvm.smin.i64(i64, i64)"] = None
-        return self.let(f"call i64 @llvm.smin.i64(i64 {a}, i64 {b})")
 
     def some_rows(self, first: str) -> None:
         rows = self.least(self.let(f"sub i64 %count, {first}"), _ROWS)
@@ -84,8 +73,7 @@ class _Function(Body):
         by_row = vectors if self._is_by_row else transposed(vectors)
         corner = self.place("%panels", (j, _ROWS), (r, LINE))
         for k, own in enumerate(self._positions(row, "%count")):
-            value = by_row[k] * self.spread(self.load("%roots", own))
-            self.lines.append(f"store {value}, ptr {self.at(corner, k * LINE)}, align 8")
+            self.store(by_row[k] * self.spread(self.load("%roots", own)), self.at(corner, k * LINE))
 
     def _positions(self, start: str, stop: str) -> list[str]:
         """One for each lane. The last that there is stands in for any beyond it."""
@@ -117,8 +105,7 @@ class _Function(Body):
 
         totals = self.loop(0, rows, 1, [self.constant(0)] * len(entries), row)
         for place, total in zip(places, totals, strict=True):
-            value = total + self.vector(place)
-            self.lines.append(f"store {value}, ptr {place}, align 8")
+            self.store(total + self.vector(place), place)
 
     def mirror(self, i: str) -> None:
         """Copy a row of the lower triangle into the upper one."""

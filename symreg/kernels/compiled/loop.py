@@ -49,7 +49,6 @@ define internal void @segment(ptr %job, ptr %theta, ptr %parts, i64 %thread, i64
   call void @rows(ptr %job, ptr %theta, i64 %start, i64 %stop, ptr %own)
   ret void
 }}
-declare i64 @llvm.smin.i64(i64, i64)
 """
 
 
@@ -146,7 +145,7 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
     last = body.let(f"sub i64 {length}, {body.lanes}")
     body.lines += ["br label %loop", "loop:", "%i = phi i64 [%start, %entry], [%next, %again]"]
     top = len(body.lines)
-    row = body.let(f"call i64 @llvm.smin.i64(i64 %i, i64 {last})")
+    row = body.least("%i", last)
     for step, column in zip(inputs, columns, strict=True):
         values[step] = body.vector_at(body.at(column, row))
     sums: list[Vector] = []
@@ -156,7 +155,7 @@ def _rows(program: Program, inputs: Sequence[Op], body: Body) -> str:
         for k, step in enumerate(program.outputs):
             compute(scheduled([step], found, values), values, body)
             place = body.at(body.at("%out", body.let(f"mul i64 {length}, {k}")), row)
-            body.lines.append(f"store {values[step]}, ptr {place}, align 8")
+            body.store(values[step], place)
     else:
         sums, products = _running_sums(program, values, body, row)
     carried = [(f"%sum{k}", 0, vector) for k, vector in enumerate(sums)]

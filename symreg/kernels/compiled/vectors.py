@@ -83,6 +83,22 @@ class Body:
         self.lines += [f"br i1 %{name}.more, label %{name}, label %{name}.out", f"{name}.out:"]
         return results
 
+    def each(self, start: object, stop: object, step: int, write: Callable[[str], None]) -> None:
+        """A loop that carries nothing from one turn to the next."""
+
+        def turn(counter: str, _: list[Vector]) -> list[Vector]:
+            write(counter)
+            return []
+
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
+            write(str(start))
+        else:
+            self.loop(start, stop, step, [], turn)
+
+    def least(self, a: object, b: object) -> str:
+        self.declarations["declare i64 @llvm.smin.i64(i64, i64)"] = None
+        return self.let(f"call i64 @llvm.smin.i64(i64 {a}, i64 {b})")
+
     def lane_numbers(self) -> Vector:
         return Vector(self, f"<{', '.join(f'i64 {k}' for k in range(self.lanes))}>", WHOLE)
 
@@ -106,6 +122,9 @@ class Body:
 
     def load(self, array: str, index: object, kind: str = REAL) -> str:
         return self.let(f"load {kind}, ptr {self.at(array, index, kind)}")
+
+    def store(self, value: Vector, address: str) -> None:
+        self.lines.append(f"store {value}, ptr {address}, align 8")
 
     def prefetch(self, address: str, nearness: int = 3) -> None:
         """Ask for a line of memory: into the first cache, or with a nearness of 2 the second."""

@@ -62,18 +62,6 @@ class Function(Body):
         self._count = self.load("%job", 0, "i64")
         self._inputs = [self.load("%job", 5 + k, "ptr") for k in range(len(plan.inputs))]
 
-    def each(self, start: object, stop: object, step: int, write: Callable[[str], None]) -> None:
-        """A loop that carries nothing from one turn to the next."""
-
-        def turn(counter: str, _: list[Vector]) -> list[Vector]:
-            write(counter)
-            return []
-
-        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
-            write(str(start))
-        else:
-            self.loop(start, stop, step, [], turn)
-
     def nested(
         self, counts: Mapping[int, int], write: Callable[[Indices], None], outer: Indices
     ) -> None:
@@ -104,9 +92,6 @@ class Function(Body):
             self.each(0, self.plan.panel, self.lanes, lambda row: write((number, (row, 0))))
 
         return self.each(0, "%panels", 1, panel) if by_row else write(NO_ROWS)
-
-    def least(self, a: object, b: object) -> str:
-        return self.let(f"call i64 @llvm.smin.i64(i64 {a}, i64 {b})")
 
     def address(self, place: Place, at: Sequence[Position], rows: Rows = NO_ROWS) -> str:
         """What is known now is added last, so that a block's entries share one pointer."""
@@ -178,9 +163,6 @@ class Function(Body):
         if step.by_row and step in self.plan.contracted:
             value = self.beyond_the_table(rows).choose(0, value)
         self.store(value, self.address(self.plan.places[step], positions, rows))
-
-    def store(self, value: Vector, address: str) -> None:
-        self.lines.append(f"store {value}, ptr {address}, align 8")
 
     def store_where(self, flags: Vector, value: Vector, address: str) -> None:
         function = f"void @llvm.masked.store.v{self.lanes}f64.p0"

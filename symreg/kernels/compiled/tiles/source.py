@@ -1,7 +1,8 @@
 """Print an array program as a module in LLVM's language, with a function for each nest of loops.
 
 `run` does everything, and returns the loss; or NaN, unless all outputs are finite. Its space holds
-the "work", then the "sums" of each segment, and then each thread's "own" memory.
+the "work", then the "sums" of each segment, and then each thread's "own" memory. The
+work begins with the loss, and with the address of `out` for threads that finish a wide Hessian.
 """
 
 from collections.abc import Iterator, Sequence
@@ -89,7 +90,6 @@ define internal i64 @field(ptr %job, i64 %k) {{
   %value = load i64, ptr %address
   ret i64 %value
 }}
-declare i64 @llvm.smin.i64(i64, i64)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 """
 
