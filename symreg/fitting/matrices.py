@@ -69,6 +69,8 @@ def stacked(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
 
 def dependent(root: np.ndarray) -> np.ndarray:
     """From the R of a matrix, which of its columns take part in a combination that is zero."""
+    if not np.isfinite(root).all():
+        return np.zeros(root.shape[1], bool)
     scaled = root / np.maximum(abs(root).max(axis=0), TINY)
     _, singular, axes = np.linalg.svd(scaled / np.maximum(np.linalg.norm(scaled, axis=0), TINY))
     return np.asarray(abs(axes[singular <= DEPENDENT]).max(axis=0, initial=0) > INVOLVED)

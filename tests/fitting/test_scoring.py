@@ -17,6 +17,7 @@ from symreg.core.errors import MathError
 from symreg.data import table
 from symreg.fitting.arrays import slab, tile
 from symreg.fitting.arrays.factors import inverse_factor
+from symreg.fitting.matrices import dependent
 from symreg.kernels import cores
 
 
@@ -235,3 +236,8 @@ def test_a_fit_does_not_depend_on_the_cores_and_gives_blas_its_threads_back(monk
     monkeypatch.setattr(cores, "workers", lambda: (None, 1))
     alone = symreg.fit("y = exp(b + w @ x)", data, loss="poisson")
     assert alone.theta.tolist() == shared.theta.tolist()
+
+
+def test_a_matrix_that_is_not_finite_shows_no_columns_to_be_dependent():
+    assert dependent(np.array([[1, 2], [0, 0.0]])).all()
+    assert not dependent(np.array([[1, np.nan], [0, 0]])).any()
