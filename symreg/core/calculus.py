@@ -1,6 +1,6 @@
 """The gradient of a loss, and the structure that solvers look for in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -133,7 +133,7 @@ def as_squares(
 
 def with_link(prediction: sp.Expr) -> sp.Expr:
     """Write a prediction that is a sigmoid as one: e^z/(1 + e^z), (1 + tanh(z/2))/2 and so on."""
-    for call in sorted(prediction.atoms(sp.exp, sp.tanh), key=sp.default_sort_key):
+    for call in canonical(prediction.atoms(sp.exp, sp.tanh)):
         e = sp.Dummy(positive=True)
         if isinstance(call, sp.tanh):
             z, values = 2 * call.args[0], {call: (e - 1) / (e + 1)}
@@ -171,11 +171,16 @@ def without_idle_kinks(expr: sp.Expr) -> sp.Expr:
     return expr
 
 
+def canonical(exprs: Collection[sp.Expr]) -> list[sp.Expr]:
+    """In an order that no run changes. The key of a long sum is slow, and one alone needs none."""
+    return sorted(exprs, key=sp.default_sort_key) if len(exprs) > 1 else list(exprs)
+
+
 def gradient(
     loss: sp.Expr, p: sp.Symbol, model: sp.Expr, theta: Sequence[sp.Symbol]
 ) -> tuple[sp.Expr, ...]:
     """The gradient of a loss in which `p` stands for `model`, by the chain rule through `p`."""
-    sums = {s: sp.Dummy() for s in sorted(loss.atoms(RowSum), key=sp.default_sort_key)}
+    sums = {s: sp.Dummy() for s in canonical(loss.atoms(RowSum))}
     outer = loss.xreplace(sums)
     terms = [[partial(outer, wrt)] for wrt in theta]
     for total, held in sums.items():

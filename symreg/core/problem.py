@@ -95,7 +95,7 @@ class Problem:
             return len(heads)
         return len({key for head in heads for key in self.grouping.keys_of(head)} & {*self.keys})
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         return t.unique(c.source for c in self.input_columns)
 
@@ -186,7 +186,7 @@ class Problem:
 
     @cached_property
     def sums(self) -> tuple[RowSum, ...]:
-        return tuple(sorted(self.loss.atoms(RowSum), key=sp.default_sort_key))
+        return tuple(calculus.canonical(self.loss.atoms(RowSum)))
 
     @cached_property
     def gradient(self) -> tuple[sp.Expr, ...]:

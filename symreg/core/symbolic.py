@@ -90,7 +90,7 @@ def from_sympy(expr: sp.Expr, order: Sequence[t.Name] | Mapping[sp.Expr, int] = 
         number, rest = e.as_coeff_Mul(rational=True)
         if number < 0:
             return t.Neg(
-                convert(rest if number == -1 else sp.Mul(-number, *rest.as_ordered_factors()))
+                convert(rest if number == -1 else sp.Mul(-number, *sp.Mul.make_args(rest)))
             )
         top, bottom = ([sp.Integer(k)] if k != 1 else [] for k in (number.p, number.q))
         for f in sp.Mul.make_args(rest) if rest != 1 else ():

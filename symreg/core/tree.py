@@ -70,6 +70,10 @@ class Name(Node):
     shape: tuple[Node, Node] | None = None  # rows and columns, for a matrix or a vector
     args: tuple[Node, ...] = ()  # printed as a function of these, which carry the index: h(x_i)
 
+    def __hash__(self) -> int:
+        """Few names share these, and a long formula hashes its names a million times."""
+        return hash((self.text, self.sub) if self.sub else self.text)
+
 
 @dataclass(frozen=True)
 class Count(Node):
@@ -286,7 +290,8 @@ def walk(tree: Node) -> Iterator[Node]:
     while pending:
         current = pending.pop()
         yield current
-        pending.extend(reversed(list(children(current))))
+        if current.branches:
+            pending += [*children(current)][::-1]
 
 
 def names(*trees: Node) -> tuple[Name, ...]:
@@ -327,6 +332,11 @@ def map_children(tree: Node, change: Callable[[Node], Node]) -> Node:
 
 def substitute(tree: Node, values: Mapping[Any, Node]) -> Node:
     """Replace subtrees, outermost first, without looking inside the replacements."""
-    if tree in values:
-        return values[tree]
-    return map_children(tree, lambda child: substitute(child, values))
+    kinds = set(map(type, values))  # to look up any other node would hash all of it in vain
+
+    def visit(part: Node) -> Node:
+        if type(part) in kinds and part in values:
+            return values[part]
+        return map_children(part, visit) if part.branches else part
+
+    return visit(tree) if values else tree

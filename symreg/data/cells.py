@@ -72,7 +72,8 @@ def read_number(text: str, decimal: str | None) -> Number | None:
 def is_number(cell: object) -> bool:
     """Whether a cell is a number under either decimal mark."""
     if isinstance(cell, str):
-        return any(read_number(cell.strip(), mark) for mark in _DIGITS)
+        text = cell.strip()
+        return bool(_PLAIN.fullmatch(text)) or any(read_number(text, mark) for mark in _DIGITS)
     return isinstance(cell, Real | Decimal)
 
 
@@ -101,7 +102,7 @@ def is_date(cell: object) -> bool:
 def is_measurement(cell: object) -> bool:
     """Whether a cell is meant as an amount, readable or not: 12, "12 kg", "<0.5", a date."""
     text = str(cell).strip()
-    return is_date(cell) or is_number(text) or is_date(text) or bool(_QUANTITY.fullmatch(text))
+    return is_number(text) or is_date(cell) or is_date(text) or bool(_QUANTITY.fullmatch(text))
 
 
 def marks_shown(cells: Iterable[object]) -> list[str]:

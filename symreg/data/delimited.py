@@ -91,7 +91,8 @@ class Delimited:
                 if small and len(self.names) > 1:
                     self._refuse_doubtful_comment(chunk, lines, row)
                 marks = marks if self.decimal else decimal_marks(lines, found, self.separator)
-            if not small and (quick := self._quickly(chunk, row, wanted, found, marks)):
+            is_at_hand = small or (k == 0 and not wanted.numbers)  # its lines are split already
+            if not is_at_hand and (quick := self._quickly(chunk, row, wanted, found, marks)):
                 batch, count = quick
             else:
                 lines = self._lines(chunk, row) if k else lines

@@ -48,11 +48,12 @@ class Mentions:
 
     def behind(self, tree: t.Node, stop: Container[t.Node] = ()) -> set[t.Name]:
         """The names in a tree, and in every definition that they have had, short of `stop`."""
-        found = list(t.names(tree))
-        for name in found:
-            bodies = () if name in stop else self.definitions[name]
-            found += [u for u in t.names(*bodies) if u not in found]
-        return set(found)
+        found, pending = set[t.Name](), list(t.names(tree))
+        while pending:
+            if (name := pending.pop()) not in found and name not in stop:
+                pending += t.names(*self.definitions[name])
+            found.add(name)
+        return found
 
     @cached_property
     def definitions(self) -> dict[t.Node, list[t.Node]]:

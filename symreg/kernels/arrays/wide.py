@@ -80,6 +80,9 @@ def with_vectors(problem: Problem) -> tuple[Problem, Designs] | None:
     return _rewritten(problem, tuple(theta), products, bases)
 
 
+_evaluation = lru_cache(maxsize=16)(Evaluation)
+
+
 def rewritten_block(original: Problem, block: Block) -> Block:
     """The columns of `with_vectors(original)`, as far as the block holds what they need."""
     found = with_vectors(original)
@@ -90,9 +93,9 @@ def rewritten_block(original: Problem, block: Block) -> Block:
     levels, n = dict(original.levels), len(block[0])
 
     def design(runs: Sequence[Run]) -> np.ndarray:
-        steps = [run.value for run in runs]
+        steps = tuple(run.value for run in runs)
         with np.errstate(all="ignore"):
-            values = dict(zip(steps, Evaluation(steps)((), block, n), strict=True))
+            values = dict(zip(steps, _evaluation(steps)((), block, n), strict=True))
         matrix = np.empty((sum(len(run.levels) for run in runs), n))
         for line, (run, k) in zip(matrix, ((r, k) for r in runs for k in r.levels), strict=True):
             line[:] = values[run.value]

@@ -12,6 +12,7 @@ from collections import defaultdict
 
 import sympy as sp
 
+from symreg.core.calculus import canonical
 from symreg.core.functions import Absolute, Expm1, Larger, Log1p, Sigmoid, Softplus, varies
 from symreg.kernels.rewriting.forms import Times, is_one_plus, power
 
@@ -175,7 +176,7 @@ def _softpluses(exponent: sp.Expr) -> list[Softplus]:
 
 def _outermost_first(softpluses: set[Softplus]) -> list[Softplus]:
     """Taking one out of an exponent may bring in those inside it."""
-    return sorted(softpluses, key=lambda s: (-len(s.atoms(Softplus)), sp.default_sort_key(s)))
+    return sorted(canonical(softpluses), key=lambda s: -len(s.atoms(Softplus)))
 
 
 def _size(exponent: sp.Expr) -> int:

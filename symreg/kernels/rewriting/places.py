@@ -7,6 +7,7 @@ from itertools import combinations
 
 import sympy as sp
 
+from symreg.core.calculus import canonical
 from symreg.core.functions import Kinked, RowSum, varies
 from symreg.kernels.rewriting.forms import Form, IfLess, Nearest, power
 from symreg.kernels.rewriting.probing import share_a_zero, vanishes
@@ -122,7 +123,7 @@ def _is_zero(expr: sp.Expr, place: Place) -> bool:
 
 def _turns(expr: sp.Expr) -> Iterator[Place]:
     """Where an angle is nearest to a whole number of turns, or half turns, or an odd quarter."""
-    for call in sorted(expr.atoms(sp.sin, sp.cos, sp.tan), key=sp.default_sort_key):
+    for call in canonical(expr.atoms(sp.sin, sp.cos, sp.tan)):
         period = sp.pi if call == expr else 2 * sp.pi
         angle = call.args[0] - (sp.pi / 2 if call == expr and call.func is sp.cos else 0)
         whole = sp.Dummy(integer=True)
@@ -188,7 +189,7 @@ def _inverted(total: sp.Expr) -> list[sp.Expr]:
 
 def _arguments(expr: sp.Expr) -> list[sp.Expr]:
     """What may have to vanish for functions to cancel: u in exp(u) - 1, u - v in f(u) - f(v)."""
-    calls = sorted(expr.atoms(sp.Function, sp.Pow), key=sp.default_sort_key)
+    calls = canonical(expr.atoms(sp.Function, sp.Pow))
     calls = [call for call in calls if not (call.is_Pow and call.exp.is_Integer)]
     calls = [call for call in calls if not isinstance(call, Form)]
     found = [call.args[0] - 1 for call in calls if call.is_Pow or call.func is sp.log]
