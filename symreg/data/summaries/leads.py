@@ -6,7 +6,7 @@ column × way up × row.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,13 +50,13 @@ def leads_in(
     has_total = any(map(_may_hold_total, table, totals, extremes))
     count = table.shape[1] if lengths is None else int(lengths.sum())
     if has_labels and not has_total:
-        values, errors = _finest(table, complete, extremes)
-        if errors is not None or len(values) < len(complete):
-            if not _leads(values, lengths, count, errors):
+        finest, is_computed = _finest(table, complete, extremes)
+        if is_computed or len(finest) < len(complete):
+            if not _leads(finest, lengths, count, is_computed=is_computed):
                 return None
         elif _are_indicators(table, lengths) and not has_labels(count):
             return None
-    return _leads(table.take(complete, 0), lengths, count, None, has_total)
+    return _leads(table.take(complete, 0), lengths, count, has_total)
 
 
 def _are_indicators(table: np.ndarray, lengths: np.ndarray | None) -> bool:
@@ -81,37 +81,35 @@ def _may_hold_total(column: np.ndarray, total: float, extremes: tuple[int, int])
 
 def _finest(
     table: np.ndarray, complete: list[int], extremes: list[tuple[int, int]]
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """A column of computed numbers, with their errors. Or else the fewest that tell enough."""
+) -> tuple[np.ndarray, bool]:
+    """The fewest columns that show enough digits, and whether that is one of computed numbers."""
     shown = {}
     for k in reversed(complete):
-        texts = [repr(table.item(k, row)).replace(".", "").strip("-0") for row in extremes[k]]
-        shown[k] = len("".join(texts)) / 2
+        greatest, least = (repr(table.item(k, row)).strip("-0.") for row in extremes[k])
+        shown[k] = len((greatest + least).replace(".", "")) / 2
         if shown[k] > ROUNDED and is_unrounded(table[k]):
-            return (values := table[k : k + 1]), COMPUTED * abs(values)
+            return table[k : k + 1], True
     chosen = sorted(shown, key=shown.__getitem__)
     while sum(map(shown.__getitem__, chosen[1:])) >= _TELLING + math.log10(table.shape[1]):
         del chosen[0]
-    return table.take(chosen, 0), None
+    return table.take(chosen, 0), False
 
 
 def _leads(
-    values: np.ndarray,
+    columns: np.ndarray,
     lengths: np.ndarray | None,
     count: int,
-    errors: np.ndarray | None,
     has_total: bool = False,
+    is_computed: bool = False,
 ) -> Leads | None:
-    """With no `errors`, the values are taken as rounded."""
-    of_half_sum = errors
-    if errors is None:
-        errors = slack(values, last_digits(values))
-        of_half_sum = (errors + MOST_SLACK * abs(values)) / 2
-    layers = np.array([values, of_half_sum, errors])
-    if lengths is not None:
-        layers[1:, :, lengths > 1] = -1  # a run is no lead
-    values, *allowed = _both_ways(layers)
-    closing, describing = _closing(values, allowed, lengths), _describing(values, allowed[1], count)
+    values = _both_ways(columns)
+    if is_computed:
+        allowed = (COMPUTED * abs(values))[None]
+    else:  # for half of a sum, whose terms were rounded too, and for any other statistic
+        errors = slack(columns, last_digits(columns))
+        allowed = _both_ways(np.array([errors + MOST_SLACK / 2 * abs(columns), errors]))
+    closing = _closing(values, allowed, lengths)
+    describing = _describing(values, allowed[-1], count)
     is_any = has_total or np.count_nonzero(closing) or np.count_nonzero(describing)
     return Leads(closing, describing, has_total) if is_any else None
 
@@ -121,21 +119,15 @@ def _both_ways(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values, values[..., ::-1]], -1).reshape(*others, 2, size)
 
 
-def _closing(
-    values: np.ndarray, allowed: Sequence[np.ndarray], lengths: np.ndarray | None
-) -> np.ndarray:
+def _closing(values: np.ndarray, allowed: np.ndarray, lengths: np.ndarray | None) -> np.ndarray:
     """With a row that is its sum, a group has twice that sum. With its mean, it has that mean."""
     if lengths is None:
-        sums, shares = _of_groups(values), _plain_shares(values.shape[-1])
+        gaps = _of_groups(values) * _plain_shares(values.shape[-1])
     else:
         lengths = _both_ways(lengths[None] * 1.0)
-        sums, shares = _of_groups(values * lengths), _shares(lengths)
-    gaps, is_near = np.empty(sums.shape), np.empty((2, *sums.shape), bool)
-    for k in range(2):
-        np.multiply(sums, shares[k], out=gaps)
-        gaps -= values
-        np.less_equal(np.abs(gaps, out=gaps), allowed[k], out=is_near[k])
-    return np.logical_and.reduce(is_near, 2)
+        gaps = _of_groups(values * lengths) * _shares(lengths)
+    gaps -= values
+    return np.logical_and.reduce(np.abs(gaps, out=gaps) <= allowed[:, None], 2)
 
 
 def _of_groups(terms: np.ndarray) -> np.ndarray:
@@ -149,7 +141,7 @@ def _of_groups(terms: np.ndarray) -> np.ndarray:
 def _shares(lengths: np.ndarray) -> np.ndarray:
     """What turns each group's sum into its half, and into its mean. One row is no group."""
     sizes = _of_groups(lengths)
-    sizes[sizes <= 1] = np.nan
+    sizes[(sizes <= 1) | (lengths > 1)] = np.nan  # and a run closes none
     return np.array([sizes * 0 + 0.5, 1 / sizes])
 
 
