@@ -13,7 +13,8 @@ _BAND = 128  # rows of a triangle that are multiplied at once
 _WORTH_SHARING = 300  # rows of a triangle
 
 # On a few terms, NumPy's checks of the arguments take twice as long as the work. The functions
-# beneath them, if they are there, give NaN where those raise LinAlgError.
+# beneath them, if they are there, give NaN where those raise LinAlgError. SciPy's LAPACK is as
+# quick and is public, but to import it takes longer than a few hundred such fits.
 _UNCHECKED = getattr(np.linalg, "_umath_linalg", None)
 solve = getattr(_UNCHECKED, "solve1", np.linalg.solve)
 _invert = getattr(_UNCHECKED, "inv", np.linalg.inv)

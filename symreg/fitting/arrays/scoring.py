@@ -31,12 +31,13 @@ from symreg.fitting.arrays.stepping import (
     maximum,
 )
 from symreg.fitting.arrays.table import Table
+from symreg.fitting.arrays.tile import SMALL_PRODUCT
 from symreg.fitting.inference.covariance import Uncertainty
 from symreg.fitting.matrices import dependent, triangle
 from symreg.fitting.minima.diagnosis import undetermined
 from symreg.fitting.outcome import Outcome, Settings
 from symreg.fitting.tolerances import TINY
-from symreg.kernels.cores import without_blas_threads
+from symreg.kernels.cores import has_small_products, without_blas_threads
 
 # The last step on any one row, as those of a rare level are. It puts a standard error off by half
 # as much at most.
@@ -69,7 +70,8 @@ def is_by_default(settings: Settings) -> bool:
 
 
 def own_threads(glm: Glm, rows: Rows) -> AbstractContextManager:
-    is_small = rows.count * glm.places.shape[1] ** 2 < _UNSHARED
+    work = rows.count * glm.places.shape[1] ** 2
+    is_small = work < _UNSHARED or (work <= SMALL_PRODUCT and has_small_products())
     return nullcontext() if is_small else without_blas_threads()
 
 

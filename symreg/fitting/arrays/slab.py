@@ -21,7 +21,8 @@ _WORTH_SHARING = 2**22  # numbers
 _LONG_COPY = 2**14  # numbers; with shorter ones, threads mostly wait for Python's lock
 _VERY_WIDE, _WORTH_COMPILING = 300, 1.4e10  # terms, and multiplications in the information
 _WIDE = 100  # terms
-_BY_ROW = 24  # terms, beyond which turning a matrix costs more than it saves
+_BY_ROW = 24  # terms, beyond which turning a matrix costs more than it saves,
+_IN_CACHE = 2**16  # unless it has no more numbers than this
 
 Sums = list[np.ndarray]
 Term = np.ndarray | float  # a number, a column, or a matrix of several
@@ -49,7 +50,7 @@ class Slab:
         """
         widths = [term.shape[1] for term in terms if type(term) is np.ndarray and term.ndim > 1]
         size = len(terms) - len(widths) + sum(widths)
-        is_by_row = size > _BY_ROW and 2 * sum(widths) > size
+        is_by_row = size > _BY_ROW and 2 * sum(widths) > size and size * count > _IN_CACHE
         is_dear = size >= _VERY_WIDE and grams * count * size**2 >= _WORTH_COMPILING
         kind = CompiledTile if is_dear and has_small_products() else Tile  # it needs AVX-512
         space = np.empty(size * count)

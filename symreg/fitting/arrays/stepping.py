@@ -97,7 +97,7 @@ def by_newton(table: Table, start: np.ndarray | None, aim: float) -> Found:
         if not math.isfinite(length := math.sqrt(abs(rise := score.dot(found)) / weight)):
             break
         step = found
-        if length <= aim and wanted is WHOLE:
+        if length <= aim * _LEEWAY and wanted is WHOLE:
             return Found(theta + step, Inverse.of(matrix, weight, MOST_INFLATION), step, passes)
         if passes == 1 and start is None and length < _LONG_STEP:
             step = table.glm.first_step(theta, step, rise / table.rows.count, length)

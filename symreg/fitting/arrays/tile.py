@@ -12,7 +12,7 @@ import numpy as np
 
 from symreg.kernels.cores import has_small_products
 
-_SMALL_PRODUCT = 10**6  # multiplications, up to which BLAS does not first copy its matrices
+SMALL_PRODUCT = 10**6  # multiplications, up to which BLAS does not first copy its matrices
 _FEW_TERMS = 16  # too few to gain by working out only a triangle
 _FEW_PREDICTORS = 4  # too few to repay a copy of X
 
@@ -69,7 +69,7 @@ class Tile:
         """XᵀWX"""
         terms, size = self.terms, len(self.terms)
         is_quick = size <= _FEW_TERMS or has_small_products()
-        if is_quick and self.count * size**2 <= _SMALL_PRODUCT:
+        if is_quick and self.count * size**2 <= SMALL_PRODUCT:
             return (terms * weights).dot(terms.T)
         bands = _BY_TERM if terms.flags.c_contiguous else _BY_ROW
         most = bands.most_terms if terms.itemsize == 8 else _BY_TERM.most_terms
@@ -96,7 +96,7 @@ class CompiledTile(Tile):
 def _in_bands(left: np.ndarray, right: np.ndarray, bands: _Bands) -> np.ndarray:
     """A symmetric product of one matrix and another's transpose."""
     size, count = left.shape
-    if count * size**2 <= 2 * _SMALL_PRODUCT:
+    if count * size**2 <= 2 * SMALL_PRODUCT:
         half = count // 2
         return left[:, :half] @ right[:, :half].T + left[:, half:] @ right[:, half:].T
     runs = -(-count // bands.rows)
@@ -125,6 +125,6 @@ class SingleTile(Tile):
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     left = left.astype(np.float32)
-    if left.ndim > 1 and len(left) <= _FEW_PREDICTORS and left.size * len(right.T) > _SMALL_PRODUCT:
+    if left.ndim > 1 and len(left) <= _FEW_PREDICTORS and left.size * len(right.T) > SMALL_PRODUCT:
         return np.array([row.dot(right) for row in left], float)
     return left.dot(right).astype(float)
