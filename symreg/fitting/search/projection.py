@@ -36,6 +36,7 @@ _FIRST_DAMPING = 1e-2
 _UNDAMPED = 1e-7  # below this the step is Gauss and Newton's
 _STUCK = 1e5  # above this the step is too short to matter
 _SETTLED = 1e-7  # a relative gain too small to change the ranking of guesses
+_FEW_UNKNOWNS = 8  # for which BLAS takes longer to set up AAᵀ than to take each dot product
 _WEIGHT_CAP = 1e3  # times the median weight
 
 # Per-row values, given an array for each parameter.
@@ -55,6 +56,7 @@ class _RowLoss(NamedTuple):
     assess: Program  # a row's loss and its weight, given the prediction
     response: Program
     reweighted: bool
+    is_even: bool  # all rows weigh alike
 
 
 @lru_cache
@@ -82,6 +84,7 @@ def _row_loss(problem: Problem) -> _RowLoss:
         evaluator(assessed, given, origin=assessed[0]),
         evaluator([problem.target], given),
         weight.has(P),
+        weight.is_number,
     )
 
 
@@ -89,7 +92,10 @@ def least_squares(
     design: np.ndarray, aim: np.ndarray, damping: np.ndarray | float = 0.0
 ) -> np.ndarray:
     """Solve a stack of problems, each with a row of `design` for each unknown."""
-    gram = design.copy() @ design.mT  # BLAS is slow at the square of one short, wide matrix
+    if design.shape[1] <= _FEW_UNKNOWNS:
+        gram = np.vecdot(design[:, :, None], design[:, None])
+    else:
+        gram = design @ design.mT
     right = design @ aim[..., None]
     scale = np.sqrt(gram.diagonal(axis1=1, axis2=2))[..., None]
     scale = np.where(scale > TINY, scale, np.inf)
@@ -136,8 +142,10 @@ class Projection:
         offset, *basis = self._at(self.predictor.basis, thetas)
         if not linear:
             return thetas, offset
-        design = np.stack(basis, axis=1)
-        weighted, aim = design * np.atleast_2d(roots)[:, None], (aim - offset) * roots
+        weighted = design = np.stack(basis, axis=1)
+        aim = aim - offset
+        if (roots := np.atleast_2d(roots)).shape[1] > 1:  # one weight for all rows changes nothing
+            weighted, aim = design * roots[:, None], aim * roots
         lower, upper = self.lower[linear], self.upper[linear]
         solved = least_squares(weighted, aim)
         if (held := (solved < lower) | (solved > upper)).any():
@@ -193,9 +201,11 @@ class Projection:
         return thetas, scores
 
     def assess(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scores of predictions, and the roots of their rows' weights."""
+        """The scores of predictions, and the roots of their rows' weights, or of their one weight."""
         losses, weights = _row_loss(self.problem).assess(predictions[None], self.block)
-        if self.reweighted:
+        if _row_loss(self.problem).is_even:
+            weights = weights[:, :1]
+        elif self.reweighted:
             # A row that is fitted exactly has an infinite weight under an absolute loss.
             weights = np.nan_to_num(abs(weights), nan=np.inf)
             weights = np.fmin(weights, _WEIGHT_CAP * np.median(weights, axis=1, keepdims=True))
@@ -223,4 +233,4 @@ class Imitation(Projection):
 
     def assess(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores = ((predictions - self.aim) ** 2).sum(axis=1)
-        return np.where(np.isfinite(scores), scores, np.inf), np.ones(predictions.shape)
+        return np.where(np.isfinite(scores), scores, np.inf), np.ones((len(predictions), 1))
