@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack, overload
 
-from symreg.api.against import comparison
 from symreg.api.model import Model, Options, with_options
 from symreg.api.prepare import Request, listed_columns, prepare
 from symreg.api.separate_fits import fit_separately
@@ -106,6 +105,8 @@ def fit(  # type: ignore[misc]
             listed_inputs=listed_columns(problem, model, options.get("inputs")),
         )
         if against is not None:
+            from symreg.api.against import comparison
+
             compared = comparison(result, rows, settings, against, Request(model, data, options))
             result = replace(result, comparison=compared)
         if intervals == "profile" and result.converged:
