@@ -217,8 +217,8 @@ def searched_in_full(table, labels):
     return summary_rows(outlined(table), Leads(*masks, True), labels)
 
 
-@pytest.mark.parametrize("digits", [0, 1, 3, 15])
-def test_a_table_in_which_the_search_would_find_a_row_always_has_a_lead(digits):
+@pytest.mark.parametrize(("digits", "gaps"), [(0, 0), (1, 0), (3, 0), (15, 0), (1, 0.15)])
+def test_a_table_in_which_the_search_would_find_a_row_always_has_a_lead(digits, gaps):
     rng = np.random.default_rng(digits)
     quantiles = [partial(np.quantile, q=q) for q in (0, 0.25, 0.5, 0.75, 1)]
     spreads = [np.ptp, np.std, partial(np.std, ddof=1), partial(np.var, ddof=1), sem]
@@ -228,7 +228,10 @@ def test_a_table_in_which_the_search_would_find_a_row_always_has_a_lead(digits):
         shape = rng.choice([4, 9, 30, 200]), rng.integers(1, 5)
         rows = rng.normal(rng.choice([0, 500]), 10 ** rng.uniform(1, 2), shape).round(digits)
         end = rng.choice([len(rows), len(rows), rng.integers(2, len(rows))])
-        foot = [f(rows[:end], axis=0) for f in rng.choice(statistics, rng.choice([0, 1, 1, 3]))]
+        if gaps:
+            rows[rng.random(rows.shape) < gaps * (end > 8)] = np.nan
+        chosen = rng.choice(statistics, rng.choice([0, 1, 1, 3]))
+        foot = [[f(column[column == column]) for column in rows[:end].T] for f in chosen]
         table = np.vstack([rows[:end], *foot, rows[end:]]).round(digits)[:: rng.choice([1, -1])]
         outcomes[is_clear(table), searched_in_full(table, labels=len).any()] += 1
     assert not outcomes[True, True]

@@ -1,8 +1,8 @@
 """Which rows may be a statistic of others: one look at them all, which leaves most tables no lead.
 
-It reads only the columns that lack no value, so a lead is not yet a match. Each is also taken
-upside down, so that a summary always stands below its group. The arrays here end in the axes
-column × way up × row.
+It allows the most rounding that any group could have, so a lead is not yet a match. Each column is
+also taken upside down, so that a summary always stands below its group. The arrays here end in the
+axes column × way up × row.
 """
 
 import math
@@ -27,6 +27,11 @@ class Leads(NamedTuple):
     describing: np.ndarray  # way up × row of the footer: any other statistic of the rows above
     has_total: bool  # in one column at least
 
+    def __bool__(self) -> bool:
+        return bool(
+            self.has_total or np.count_nonzero(self.closing) or np.count_nonzero(self.describing)
+        )
+
 
 @np.errstate(all="ignore")
 def leads_in(
@@ -44,19 +49,37 @@ def leads_in(
     totals = np.add.reduce(sums, 1).tolist()
     is_full = [True] * len(table) if counts is None else (counts == lengths).all(1).tolist()
     complete = [k for k, total in enumerate(totals) if is_full[k] and total == total]
+    filled = table
     if len(complete) < len(table):
-        table, totals = np.nan_to_num(table), np.nansum(sums, 1).tolist()
-    extremes = [*zip(table.argmax(1).tolist(), table.argmin(1).tolist(), strict=True)]
-    has_total = any(map(_may_hold_total, table, totals, extremes))
+        filled, totals = np.nan_to_num(table), np.nansum(sums, 1).tolist()
+    extremes = [*zip(filled.argmax(1).tolist(), filled.argmin(1).tolist(), strict=True)]
+    has_total = any(map(_may_hold_total, filled, totals, extremes))
     count = table.shape[1] if lengths is None else int(lengths.sum())
     if has_labels and not has_total:
         finest, is_computed = _finest(table, complete, extremes)
         if is_computed or len(finest) < len(complete):
             if not _leads(finest, lengths, count, is_computed=is_computed):
                 return None
-        elif _are_indicators(table, lengths) and not has_labels(count):
+        elif complete and _are_indicators(filled, lengths) and not has_labels(count):
             return None
-    return _leads(table.take(complete, 0), lengths, count, has_total)
+    found = _leads(table.take(complete, 0), lengths, count, has_total)
+    for k, column in enumerate(table):
+        if k not in complete and found and (given := column == column).sum() > FOOTER + 2:
+            own = None if counts is None else counts[k, given]
+            count = int((given if own is None else own).sum())
+            _narrow(found, _leads(column[None, given], own, count), given)
+    return found or None
+
+
+def _narrow(leads: Leads, own: Leads, given: np.ndarray) -> None:
+    """Keep the leads that a column with gaps bears out. Its `own` are among the `given` values."""
+    for way, places in enumerate(map(np.flatnonzero, (given, given[::-1]))):
+        closing = own.closing[:, :, way]
+        closing[:, 1] |= closing[:, 0]  # it may lack the first row,
+        closing[..., :2] |= places[:2] > (0, 1)  # or a whole group
+        leads.closing[:, :, way, places] &= closing
+        last = places[-FOOTER:] - (len(given) - FOOTER)
+        leads.describing[way, last[last >= 0]] &= own.describing[way, last >= 0]
 
 
 def _are_indicators(table: np.ndarray, lengths: np.ndarray | None) -> bool:
@@ -85,8 +108,9 @@ def _finest(
     """The fewest columns that show enough digits, and whether that is one of computed numbers."""
     shown = {}
     for k in reversed(complete):
-        greatest, least = (repr(table.item(k, row)).strip("-0.") for row in extremes[k])
-        shown[k] = len((greatest + least).replace(".", "")) / 2
+        greatest, least = table.item(k, extremes[k][0]), table.item(k, extremes[k][1])
+        digits = repr(greatest).strip("-0.") + repr(least).strip("-0.")
+        shown[k] = (len(digits) - digits.count(".")) / 2
         if shown[k] > ROUNDED and is_unrounded(table[k]):
             return table[k : k + 1], True
     chosen = sorted(shown, key=shown.__getitem__)
@@ -101,17 +125,15 @@ def _leads(
     count: int,
     has_total: bool = False,
     is_computed: bool = False,
-) -> Leads | None:
+) -> Leads:
     values = _both_ways(columns)
     if is_computed:
         allowed = (COMPUTED * abs(values))[None]
     else:  # for half of a sum, whose terms were rounded too, and for any other statistic
         errors = slack(columns, last_digits(columns))
         allowed = _both_ways(np.array([errors + MOST_SLACK / 2 * abs(columns), errors]))
-    closing = _closing(values, allowed, lengths)
     describing = _describing(values, allowed[-1], count)
-    is_any = has_total or np.count_nonzero(closing) or np.count_nonzero(describing)
-    return Leads(closing, describing, has_total) if is_any else None
+    return Leads(_closing(values, allowed, lengths), describing, has_total)
 
 
 def _both_ways(values: np.ndarray) -> np.ndarray:

@@ -201,7 +201,7 @@ class Projection:
         return thetas, scores
 
     def assess(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scores of predictions, and the roots of their rows' weights, or of their one weight."""
+        """The scores of predictions, and the roots of their rows' weights (one, if all alike)."""
         losses, weights = _row_loss(self.problem).assess(predictions[None], self.block)
         if _row_loss(self.problem).is_even:
             weights = weights[:, :1]
