@@ -213,7 +213,7 @@ def outlined(table):
 def searched_in_full(table, labels):
     """With every row a lead, and none passed over."""
     size = len(table)
-    masks = np.ones((2, 3, 2, size), bool), np.ones((2, min(FOOTER, size - 2)), bool)
+    masks = np.ones((2, 3, 2, size), bool), np.ones((2, 1, min(FOOTER, size - 2)), bool)
     return summary_rows(outlined(table), Leads(*masks, True), labels)
 
 

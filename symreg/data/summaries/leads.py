@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symreg.data.summaries.digits import ROUNDED, is_unrounded, last_digits
-from symreg.data.summaries.matching import COMPUTED, MOST_SLACK, SHARES, slack
+from symreg.data.summaries.matching import COMPUTED, MOST_SLACK, SHARES, STATISTICS, slack
 
 FOOTER = 10  # the most rows of statistics that stand together
 TOWERING = 4  # times any other value, which a total is if it shows in only one column
@@ -24,7 +24,7 @@ class Leads(NamedTuple):
     """Masks of rows. A group is the rows above; those without the first; or all the others."""
 
     closing: np.ndarray  # sum or mean × group × way up × row
-    describing: np.ndarray  # way up × row of the footer: any other statistic of the rows above
+    describing: np.ndarray  # way up × other statistic, of the rows above × row of the footer
     has_total: bool  # in one column at least
 
     def __bool__(self) -> bool:
@@ -79,7 +79,7 @@ def _narrow(leads: Leads, own: Leads, given: np.ndarray) -> None:
         closing[..., :2] |= places[:2] > (0, 1)  # or a whole group
         leads.closing[:, :, way, places] &= closing
         last = places[-FOOTER:] - (len(given) - FOOTER)
-        leads.describing[way, last[last >= 0]] &= own.describing[way, last >= 0]
+        leads.describing[way, :, last[last >= 0]] &= own.describing[way, :, last >= 0]
 
 
 def _are_indicators(table: np.ndarray, lengths: np.ndarray | None) -> bool:
@@ -137,8 +137,12 @@ def _leads(
 
 
 def _both_ways(values: np.ndarray) -> np.ndarray:
-    *others, size = values.shape
-    return np.concatenate([values, values[..., ::-1]], -1).reshape(*others, 2, size)
+    return values.take(_orders(values.shape[-1]), -1)
+
+
+@lru_cache(maxsize=4)
+def _orders(size: int) -> np.ndarray:
+    return np.array([places := np.arange(size), places[::-1]])
 
 
 def _closing(values: np.ndarray, allowed: np.ndarray, lengths: np.ndarray | None) -> np.ndarray:
@@ -208,7 +212,7 @@ def _describing(values: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarr
     footer = _footer(size := values.shape[-1])
     start = size - (length := len(footer.ends))
     if not len(rows := values.reshape(-1, size)):
-        return np.ones((2, length), bool)
+        return np.ones((2, len(STATISTICS) - 2, length), bool)
 
     ranked = rows.copy()
     ranked[:, :start].sort()
@@ -224,4 +228,4 @@ def _describing(values: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarr
 
     found = np.concatenate([ranks, variances, np.sqrt(spreads), counts], 1)
     gaps = abs(found.reshape(len(values), 2, -1, length) - values[..., None, start:])
-    return np.logical_or.reduce(np.logical_and.reduce(gaps <= allowed[..., None, start:]), 1)
+    return np.logical_and.reduce(gaps <= allowed[..., None, start:])

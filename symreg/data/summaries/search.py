@@ -62,7 +62,7 @@ def _convincing(table: Outline, leads: Leads, way: int, labels: Labels) -> list[
         )
         return [candidate for candidate in labelled if candidate[0] >= _CONVINCING]
 
-    closing, describing = leads.closing[:, :, way], leads.describing[way]
+    closing, describing = leads.closing[:, :, way], leads.describing[way].any(0)
     start = len(table) - len(describing)
     ends = start + (describing | closing[:, 0, start:].any(0)).nonzero()[0]
     footers = judged(_footers(table, ends.tolist() if labels else _promising(table, ends)))

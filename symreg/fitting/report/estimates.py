@@ -191,14 +191,14 @@ class Estimates:
         return dict(zip(self.problem.keys, values.tolist(), strict=True))
 
 
+@np.errstate(all="ignore")
 def _lengths(rows: np.ndarray) -> np.ndarray:
     """Scaled first, if the square of an entry may overflow or vanish."""
     if not isinstance(rows, np.ndarray):  # sparse, in a fit by levels
         return np.sqrt((rows * rows).sum(axis=1))
-    squares = np.einsum("jk,jk->j", rows, rows)
+    squares = np.vecdot(rows, rows)
     odd = [k for k, value in enumerate(squares.tolist()) if not 1e-200 < value < 1e200]
     if not (odd and rows[odd].any()):
         return np.sqrt(squares)
     size = np.maximum(abs(rows).max(axis=1), np.finfo(float).tiny)
-    with np.errstate(invalid="ignore"):
-        return np.where(size == np.inf, size, size * np.linalg.norm(rows / size[:, None], axis=1))
+    return np.where(size == np.inf, size, size * np.linalg.norm(rows / size[:, None], axis=1))
