@@ -231,6 +231,11 @@ def check_reading(prediction: t.Node, elsewhere: t.Node, roles: Roles) -> None:
             raise ModelError(
                 f"it is not clear which of {', '.join(inputs)} are inputs. Name them in --inputs."
             )
+        elif has_operator(prediction) and t.Name("b", row=True) in t.names(elsewhere):
+            raise ModelError(
+                f"where the response is b, {quote(inputs[0])} is more often the unknown than the "
+                "input. Name it in --params if it is the unknown, and otherwise in --inputs."
+            )
     _check_products(prediction, roles)
 
 

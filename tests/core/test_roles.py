@@ -58,6 +58,7 @@ def test_names_take_their_roles(text, columns, options, parameters, inputs):
     ("text", "columns", "options", "message"),
     [
         ("y = a*u + b", None, {}, "--inputs"),
+        ("b = A @ x", None, {}, "more often the unknown"),
         ("y = a*e^(-k*x)", "x,y,e", {}, '"e" is ambiguous'),
         ("y = a*e^(-k*x)", "x,y,e", {"params": "a,k"}, '"e" is ambiguous'),
         ("y = Ae^(k*x)", "x,y,e", {}, '"e" is ambiguous'),
