@@ -5,7 +5,7 @@
 A path is a folder of pages of The Book of Statistical Proofs, or a file of labelled pages. In such
 a file each page follows a line of this form, in which 7? marks a line that is only sloppy:
 
-    @@@ NAME | MODEL | LOSS | THE NUMBERS OF THE WRONG LINES | SOURCE
+    @@@ NAME | MODEL [--params NAMES] | LOSS | THE NUMBERS OF THE WRONG LINES | SOURCE
 
 One slip at a time is planted in a line that was right. It is caught if that line is called wrong,
 and passed if it is still called right. Some changes leave a line true, as one to a factor of what
@@ -25,7 +25,7 @@ from pathlib import Path
 from benchmarks.notes_oracle import is_harmless
 from benchmarks.notes_slips import Slip, slips
 from symreg.api.prepare import prepare
-from symreg.checking.notes.lines import check_text, claims, read_chains
+from symreg.checking.notes.lines import check_text
 from symreg.checking.report import Finding
 from symreg.core.errors import SymregError
 from symreg.core.problem import Problem
@@ -37,7 +37,8 @@ UNJUDGED = ("unread", "unchecked")
 
 @lru_cache
 def _problem(model: str, loss: str) -> Problem:
-    return prepare(model, None, loss=loss or None)[0]
+    text, _, params = model.partition(" --params ")
+    return prepare(text, None, loss=loss or None, params=params or None)[0]
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,6 @@ class Page:
     def findings(self) -> dict[int, Finding]:
         found = check_text(_problem(self.model, self.loss), None, self.text, True)
         return {finding.line or 0: finding for finding in found}
-
-    def verdict(self, line: int) -> Finding | None:
-        """The same of one line. Nothing undoes a "wrong", so the rest is then not judged."""
-        problem = _problem(self.model, self.loss)
-        found = []
-        for finding in claims(problem, None, read_chains(problem, self.text, True)):
-            found += [finding] * (finding.line == line)
-            if found and found[-1].kind == "wrong":
-                return finding
-        return min(found, key=lambda finding: finding.ok, default=None)
 
     def line(self, number: int) -> str:
         return self.text.split("\n")[number - 1]
@@ -102,7 +93,7 @@ def chosen_slips(page: Page, found: dict[int, Finding], count: int, seed: int) -
 def as_planted(page: Page, slip: Slip) -> tuple[str, str]:
     """What becomes of a slip, and the line with its verdict."""
     damaged = replace(page, text=slip.planted(page.text))
-    finding, line = damaged.verdict(slip.line), damaged.line(slip.line)
+    finding, line = damaged.findings().get(slip.line), damaged.line(slip.line)
     kind = finding.kind if finding else "unread"
     if page.has_oracle and is_harmless(page.name, page.line(slip.line), line):
         outcome = "TRUE BUT CALLED WRONG" if kind == "wrong" else "still true"

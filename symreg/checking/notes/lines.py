@@ -5,22 +5,24 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from symreg.checking.notes.judging.argument import Argument
-from symreg.checking.notes.judging.verdicts import PRECEDENCE
+from symreg.checking.notes.judging.verdicts import precedence, with_doubt_of_model
 from symreg.checking.notes.listing import Marked
 from symreg.checking.notes.naming.aliases import stated_lengths
 from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.conventions import RATES
+from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.pages import has_formulas, read_page, with_dollars
-from symreg.checking.notes.reading.plain import plain_derivatives, read_lines, without_markup
+from symreg.checking.notes.reading.plain import plain_results, read_lines, without_markup
 from symreg.checking.notes.reading.syntax import Chain
 from symreg.checking.notes.reading.tables import stated_values
 from symreg.checking.report import Finding
 from symreg.core import tree as t
+from symreg.core.arrays.algebra import shape_of
 from symreg.core.errors import OptionError, quote
 from symreg.core.problem import Problem
 from symreg.data import Rows
@@ -72,20 +74,23 @@ def check_text(problem: Problem, rows: Rows | None, text: str, markdown: bool) -
     return _judged(problem, rows, read_chains(problem, text, markdown))
 
 
-def claims(problem: Problem, rows: Rows | None, chains: list[Chain]) -> Iterator[Finding]:
-    """A verdict on each claim as it is reached. A line may hold several."""
+def _claims(problem: Problem, rows: Rows | None, chains: list[Chain]) -> list[Finding]:
+    """A verdict on each claim, with the shapes under which the notes have fewest faults."""
     context = _context(problem, rows, chains)
-    findings = Argument(context, chains).findings()
-    for count, finding in enumerate(findings):
-        if context.settled.get(LAYOUT) != (BY_COLUMNS,):
-            yield finding
-            continue
+    found = list(Argument(context, chains).findings())
+    if _faults(found) and context.settled.get(LAYOUT) == (BY_COLUMNS,):
         # One lost transposition looks like a book that gives each example a column.
-        rest, context = [finding, *findings], _context(problem, rows, chains)
-        context.settled[LAYOUT] = (BY_ROWS,)
-        context.pinned.add(LAYOUT)
-        usual = list(Argument(context, chains).findings())[count:] if _faults(rest) else rest
-        yield from min(usual, rest, key=_faults)
+        by_rows = _context(problem, rows, chains)
+        by_rows.settled[LAYOUT] = (BY_ROWS,)
+        by_rows.pinned.add(LAYOUT)
+        found = min(list(Argument(by_rows, chains).findings()), found, key=_faults)
+    outputs = [size for size in shape_of(problem.response or t.PI) if isinstance(size, t.Size)]
+    may_have_one = outputs and context.page.has_words and not (rows or context.known.distribution)
+    if may_have_one and _faults(found):  # the W of y = XW is often a vector
+        single = _context(problem, rows, chains)
+        single.worlds.resize(dict.fromkeys(outputs, 1))
+        found = min(found, list(Argument(single, chains).findings()), key=_faults)
+    return found
 
 
 def _context(problem: Problem, rows: Rows | None, chains: list[Chain]) -> Context:
@@ -101,11 +106,10 @@ def _faults(findings: list[Finding]) -> int:
 
 def _judged(problem: Problem, rows: Rows | None, chains: list[Chain]) -> list[Finding]:
     by_line = defaultdict(list)
-    for finding in claims(problem, rows, chains):
+    for finding in _claims(problem, rows, chains):
         by_line[finding.line or 0].append(finding)
-    return [
-        min(by_line[k], key=lambda found: PRECEDENCE.index(found.kind)) for k in sorted(by_line)
-    ]
+    findings = [min(by_line[k], key=precedence) for k in sorted(by_line)]
+    return with_doubt_of_model(findings) if any(map(cues.has_words, chains)) else findings
 
 
 def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Chain]:
@@ -114,7 +118,7 @@ def read_chains(problem: Problem, text: str, markdown: bool = False) -> list[Cha
     if has_formulas(text := with_dollars(text)):
         chains = read_page(text, words, markdown or "```" in text)
         typeset = {side.line for chain in chains for side in chain.sides}
-        chains += read_lines(plain_derivatives(text, typeset), words)
+        chains += read_lines(plain_results(text, typeset, problem.parameters), words)
     else:
         chains = read_lines(without_markup(text) if markdown else text, words, markdown)
     names = {word.partition("_")[0].lower() for word in (*words, *RATES, *"xyαη")}

@@ -10,6 +10,7 @@ MATRIX = {"model": "y = X @ beta"}
 RIDGE = MATRIX | {"loss": "sse + lambda*norm(beta)^2"}
 LOGISTIC = {"model": "y = sigmoid(w*x + b)", "loss": "bce"}
 SAMPLE = {"model": "x ~ Normal(mu, sigma^2)"}
+POISSON = {"model": "x ~ Poisson(lambda)"}
 SLOPE = r"The slope is $\hat m = S_{xy}/S_{xx}$." + "\n"
 
 
@@ -32,6 +33,8 @@ SLOPE = r"The slope is $\hat m = S_{xy}/S_{xx}$." + "\n"
             {},
         ),
         (r"Put $\mu = \hat\mu$ first.", SAMPLE),
+        (r"With the data as a function, $$E = \sum_i (f(x_i) - \phi(x_i))^2$$", {}),
+        (r"We flag a row with $|\hat\epsilon_n| > 3\sigma$.", {}),
         (
             r"So $\hat\sigma^2 = \sum_i (x_i - \bar x)^2/n$. "
             r"We prefer $$\hat\sigma^2 = \sum_i (x_i - \bar x)^2/(n - 1)$$",
@@ -81,7 +84,11 @@ def test_what_books_commonly_write_passes(text, options):
         (LOGISTIC, r"So $\partial L/\partial b = \sum_i (h(@_i) - y_i)/n$.", "x", "y"),
         ({"model": "x ~ Bernoulli(p)"}, r"So $L = \prod_i p^{x_i} (1 @)^{1 - x_i}$.", "- p", ""),
         (MATRIX, r"So $Var(e) = \sigma^2 (I - H)^2 = \sigma^2 (I @)$.", "- H", ""),
+        ({}, r"So $S_{xy} = @ (x_i - \bar x) y_i$.", r"\sum_i", ""),
+        (POISSON, r"So $\ell = \sum_i (x_i @ \lambda - \lambda - \log x_i!)$.", r"\log", ""),
         (MATRIX, r"So $y^T e = e@ e$.", "^T", ""),
+        (MATRIX, r"So $RSS = \sum_i \epsilon_i^2 = \epsilon@ \epsilon$ and $X^T e = 0$.", "^T", ""),
+        (MATRIX, r"So $L = y@ y - 2 \beta^T X^T y + \beta^T X^T X \beta$.", "^T", ""),
         (MATRIX, r"So $\hat\beta = @$.", "(X^T X)^{-1} X^T y", "X^T y (X^T X)^{-1}"),
     ],
 )
@@ -200,3 +207,75 @@ def test_a_hat_on_a_function_of_the_parameter_is_its_value_at_the_estimate():
 )
 def test_what_another_line_explains_is_not_called_wrong(lines, options):
     assert "wrong" not in kinds("\n".join(lines), **options).values()
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (r"So $\partial \ell/\partial \sigma = \partial \ell/\partial \sigma + 0$", POISSON),
+        (r"Let $\epsilon_i \sim N(0, \sigma)$.", {}),
+        (r"Take $$L = (y_i - m x_i - b)^2$$ and $$\bar y = \sum_i y_i/n$$", {}),
+        (
+            r"So $$L = \prod_i \lambda e^{-\lambda x_i}$$ and "
+            r"$$L = n \log\lambda - \lambda \sum_i x_i$$",
+            {"model": "x ~ Exponential(lambda)"},
+        ),
+        (r"So $\sum_i r_i = \sum_i y_i - m x_i - b$.", {}),
+        (r"So $$\frac{\partial}{\partial m} b m^2 + m b = 2 b m + b$$", {}),
+        (
+            r"Take $$L = \sum_i r_i^2$$ and $$\partial L/\partial b = -2 (y_i - \hat y_i)$$",
+            {},
+        ),
+    ],
+)
+def test_what_may_be_a_slip_or_a_notation_is_not_checked(text, options):
+    assert faults(text, **options) == {1: "unchecked"}
+
+
+def test_a_name_that_no_right_line_has_held_makes_no_line_wrong():
+    text = (
+        r"Compare $$L_{sq} = \frac12 (y - \hat y)^2$$" + "\n"
+        r"Then $$\frac{dL_{sq}}{dz} = \frac{dL_{sq}}{d\hat y} \frac{d\hat y}{dz}"
+        r"= (\hat y - y) \hat y (1 - \hat y)$$"
+    )
+    assert "wrong" not in kinds(text, **LOGISTIC).values()
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (r"So $E(\hat b) = m$.", {}),
+        (r"So $\frac{\partial^2 L}{\partial b} = 2n$.", {}),
+        (r"Let $\epsilon_i \sim N(0, \sigma)$, so $y_i \sim N(m x_i + b, \sigma^2)$.", {}),
+    ],
+)
+def test_a_slip_that_no_notation_explains_is_wrong(text, options):
+    assert faults(text, **options) == {1: "wrong"}
+
+
+def test_a_slip_in_a_definition_shows_where_a_later_line_needs_the_usual_meaning():
+    text = r"Let $e_i = y_i - \hat m - \hat m x_i$." + "\n" + r"Then $\sum_i e_i = 0$."
+    assert kinds(text) == {1: "wrong", 2: "stationary"}
+
+
+def test_no_line_is_wrong_where_most_lines_do_not_fit_the_model():
+    slip = r"So $$\hat b = \bar y + \hat m \bar x$$"
+    strange = r"Here $$q_i^2 = u x_i$$" + "\n" + r"and $$v w = q_i + 3u$$" + "\n"
+    assert kinds(slip) == {1: "wrong"}
+    assert kinds(strange + slip) == dict.fromkeys((1, 2, 3), "unchecked")
+
+
+def test_rows_that_run_together_are_not_wrong():
+    rows = "So $$\\sum_i e_i = 0\n\\hat b = \\bar y - \\hat m \\bar x$$"
+    assert "wrong" not in kinds(rows).values()
+
+
+def test_a_loss_with_the_other_sign_is_wrong_only_if_a_later_line_needs_the_usual_one():
+    loss = r"Let $$J = \frac1n \sum_i (y_i \log p_i + (1 - y_i) \log(1 - p_i))$$" + "\n"
+    slope = r"Then $$\partial J/\partial b = \frac1n \sum_i (@)$$"
+    assert not faults(loss + slope.replace("@", "y_i - p_i"), **LOGISTIC)
+    assert faults(loss + slope.replace("@", "p_i - y_i"), **LOGISTIC) == {1: "wrong"}
+
+
+def test_a_bracket_keeps_a_product_under_its_slash():
+    assert kinds("m*(m + b)/(m(m + b)) = 1") == {1: "proved"}

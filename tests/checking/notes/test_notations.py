@@ -9,6 +9,8 @@ from symreg.checking.notes.display import as_written
 from symreg.checking.notes.lines import check_text, read_chains
 
 LINE, MATRIX = "y = m*x + b", "y = X @ beta"
+WEIGHTED = "S = sum_i w_i (y_i - m x_i)^2"
+LOGIT, BINOMIAL = "y ~ Bernoulli(sigmoid(w*x + b))", "y ~ Binomial(n, theta)"
 
 # Each beside a plainer spelling.
 SPELLINGS = [
@@ -39,6 +41,11 @@ SPELLINGS = [
     (r"min \sum u = \min_m (v)^2", r"\sum u = (v)^2"),
     (r"m \to m - g", r"m := m - g"),
     (r"u = 1{,}200 \cdot 5\%", r"u = 1200 \cdot 0.05"),
+    (r"{\Large u = v, \quad v = w} \\ \rule{0pt}{1em}", "u = v, v = w"),
+    (r"u = \log\mathopen{}(v)\mathclose{} =^{set} w", r"u = \log(v) = w"),
+    (r"u = \begin{Vmatrix} v \end{Vmatrix} + \underset{a number}{w}", r"u = \|v\| + w"),
+    (r"\ddot\ell = \hat{m x}", r"\ell'' = \hat m x"),
+    ("u $$ $v$ $= w$ $$ u", "u $$ $v = w$ $$ u"),
 ]
 
 # Right with the first of each «pair», and not with the second.
@@ -84,6 +91,48 @@ MEANINGS = [
     ("y ~ Bernoulli(p)", r"$L(p) = p^{N_H} (1 - p)^{N_T}$ and $\hat p = N_«H¦T» / (N_H + N_T)$"),
     ("y ~ Poisson(lambda)", r"$I_1(\lambda) = «1¦n»/\lambda$"),
     ("y ~ Normal(mu, sigma)", r"$Var(\bar y^2) = «2¦»\sigma^4/n^2 + 4\mu^2\sigma^2/n$"),
+    # A function's name alone, and a definition that is read as its uses need.
+    (LOGIT, "$C(a, y) = -y \\log a - (1-y) \\log(1-a)$\nso $dC/dz = a «-¦+» y$"),
+    (LOGIT, r"$\ell = \sum_i y_i \log p_{w,b}(x_i) «+¦-» (1-y_i) \log(1 - p_{w,b}(x_i))$"),
+    (LOGIT, r"$\hat y = Squash(z) = 1/(1 + e^{«-¦»z})$"),
+    (
+        "y ~ Poisson(lambda)",
+        "$f(y; \\lambda) = \\lambda^y e^{-\\lambda}/y!$\n"
+        r"so $\partial \log f/\partial \lambda = y/\lambda «-¦+» 1$",
+    ),
+    (
+        "y ~ Normal(mu, sigma)",
+        "$G(\\mu, \\sigma) = \\frac{n}{2} \\log 2\\pi\\sigma^2$\n"
+        r"so $\partial G/\partial \sigma = «¦2»n/\sigma$",
+    ),
+    (LINE, "$r = \\hat y - y$\nso $\\partial L/\\partial m = «¦-»2\\sum rx$"),
+    (LINE, "$PRSS = \\sum_i r_i^2$\nso $\\partial PRSS/\\partial b = «-¦»2\\sum_i r_i$"),
+    (LINE, r"$L(m, b) = \sum_i (\hat f(x_i) «-¦+» y_i)^2 = \sum_i (m x_i + b - y_i)^2$"),
+    # What a writer does more than once is a habit.
+    (LINE, "$\\sum_i r_i = \\sum_i y_i - m x_i - b$\nso $0 = \\sum_i y_i «-¦+» \\hat y_i$"),
+    (LINE, "$\\bar y = \\sum_{i=1}^{30} y_i/n$\nand $\\sum_{i=1}^{30} e_i «x_i¦y_i» = 0$"),
+    (LINE, "$L = \\sum_i (y_i - \\hat y_i)^2$\nso $\\partial L/\\partial b = «-¦»2(y - \\hat y)$"),
+    (BINOMIAL, r"$\hat\theta = \sum_{j=1}^m y_j/(m «n¦»)$"),
+    (BINOMIAL, r"$P(X = y) = \binom{n}{y} \theta^y (1 - «\theta¦p»)^{n - y}$"),
+    ("y - 1 ~ Geometric(p)", r"$E(y) = 1/p$ and $Var(y) = (1 - p)/p^«2¦3»$"),
+    (MATRIX, r"$\frac{\partial}{\partial X} X^T A X = (A + A«^T¦») X$"),
+    (MATRIX, r"$\hat\beta = \arg\min \|y - X\beta\|^2 = (X^T X)^{«-1¦2»} X^T y$"),
+    (MATRIX, r"$L = \sum_i (y_i - \beta_0 - \beta_1 x_{i1} - \dots - \beta_p x_{ip})^«2¦4»$"),
+    (LINE, "\n[\n\\hat b = \\bar y «-¦+» \\hat m \\bar x\n]"),
+    (LINE, r"$$Descent\ step:\ m := m «-¦+» \alpha \, \partial L/\partial m$$"),
+    (WEIGHTED, "$w_i = e^{-x_i^2}$\nand $\\hat m = \\sum w_i x_i y_i / \\sum «w_i¦» x_i^2$"),
+    (LINE, r"$MSE = \frac1n «\sum_i¦» (y_i - m x_i - b)^2$"),
+    (LINE, r"$b := b + \eta \frac2n «\sum_i¦» (y_i - m x_i - b)$"),
+    (LINE, r"$\widehat{Var}(x) = \frac1n \sum_i (x_i - \bar x)«^2¦»$"),
+    (LINE, r"$\sum_{i=1}^3 r_i^2 = r_1^2 + r_2^2 «+¦-» r_3^2$ and $L = \sum_{i=1}^3 r_i^2$"),
+    ("y = X @ W", r"$RSS = (y - XW)^T (y - XW) = y^T y «-¦+» 2 W^T X^T y + W^T X^T X W$"),
+    (LINE, r"$$\text{Intercept } (b) = \bar y «-¦+» m \bar x$$"),
+    (LINE, r"$$\partial W/\partial \hat b = -2 \sum_i (y_i - \hat b «-¦+» \hat m x_i) = 0$$"),
+    (LINE, r"$\bar y = \frac1T \sum «y¦x»_i$"),
+    (MATRIX, r"$x_{i0} = 1$ and $Var(\hat\beta) = \sigma_\epsilon^«2¦4» (X^T X)^{-1}$"),
+    (MATRIX, "$$X^T e = X^T (y - X\\hat\\beta)$$\nor\n$$X^T y «-¦+» X^T X \\hat\\beta$$"),
+    (LINE, "the slope is\n$$S_{«xy¦yy»}/S_{xx}$$"),
+    (LINE, "$L = \\sum_i r_i^2$\n\nm = S«xy¦yy»/Sxx\n```python\nm = fit(x)\n```"),
 ]
 
 

@@ -9,20 +9,23 @@ from itertools import pairwise
 
 from symreg.checking.notes.judging import distributions, expressions
 from symreg.checking.notes.judging.definitions import Definitions
-from symreg.checking.notes.judging.links import Judge, Outcome
+from symreg.checking.notes.judging.links import Judge
+from symreg.checking.notes.judging.refusals import Outcome
 from symreg.checking.notes.judging.statements import Link, Statement, sides_of
 from symreg.checking.notes.judging.suppositions import Suppositions
-from symreg.checking.notes.judging.trials import case_of, holds, is_fixed
+from symreg.checking.notes.judging.trials import case_of, holds, is_fixed, is_met
 from symreg.checking.notes.judging.updates import stable_rates, update
 from symreg.checking.notes.judging.verdicts import (
     is_provisional,
+    reason,
     unchecked,
     verdict,
     wrong,
 )
-from symreg.checking.notes.naming.context import Context, Head, head_of
+from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.conventions import COUNTS, RATES
 from symreg.checking.notes.naming.lookup import Meaning
+from symreg.checking.notes.naming.page import Head, head_of
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.naming.spelling import canonical
 from symreg.checking.notes.reading import cues
@@ -31,6 +34,7 @@ from symreg.checking.notes.reading.syntax import (
     ARGMIN,
     Chain,
     Guessed,
+    Malformed,
     Ranged,
     Unread,
     ungrouped,
@@ -62,17 +66,19 @@ class Argument:
         self.suppositions = Suppositions(context)
 
     def findings(self) -> Iterator[Finding]:
-        apart = [c for c in self.chains if c.sides[-1].sign == "≠" and self.is_range(c)]
+        cases = [c for c in self.chains if self.is_range(c) and self.compares_indices(c)]
         for before, chain in pairwise([None, *self.chains]):
             assert chain
             self.context.passed.add(id(chain))
             self.context.is_of_one_example |= cues.is_of_one_example(chain)
             self.context.has_met_sum |= any(map(_is_sum, written_parts(*chain.trees)))
             self.context.is_centred |= cues.supposes_centred(chain)
-            self.context.is_off_diagonal = any(
-                0 <= c.line - chain.line <= 1 or (c is before and cues.is_alternative(c))
-                for c in apart
-            )
+            beside = [c for c in cases if c.line == chain.line]
+            beside += (c for c in cases if c is before and c.inline and not chain.inline)
+            beside += (c for c in cases if c.line == chain.line + 1 and c.sides[1].sign == "≠")
+            beside += (c for c in cases if c is before and cues.is_alternative(c))
+            sign = beside[0].sides[1].sign if beside else ""
+            self.context.is_off_diagonal, self.context.is_on_diagonal = sign == "≠", sign == "="
             for found in self.judge.stated.sifted(chain, self.follow(chain)):
                 self.context.is_understood &= found.kind not in ("unread", "unchecked")
                 yield found
@@ -88,8 +94,11 @@ class Argument:
         slip, is_adrift = 0, False  # a side is adrift if it has not been tied to the head
         for k, side in enumerate(chain.sides):
             self.context.worlds.begin()
+            self.context.splits.clear()
             if isinstance(side.tree, Unread):
-                if k or not any(isinstance(after.tree, Unread) for after in chain.sides[1:2]):
+                if isinstance(side.tree, Malformed):
+                    yield wrong(side.line, say("check.line.orders"))
+                elif k or not any(isinstance(after.tree, Unread) for after in chain.sides[1:2]):
                     yield verdict("unread", side.line, why=str(side.tree))
                 self.miss(chain, k)
                 previous = last = None
@@ -102,12 +111,17 @@ class Argument:
                 is_right &= not is_adrift
                 sign = "=" if side.sign == "←" and k > 1 else side.sign
                 link = Link(
-                    chain, head, previous or head, side.tree, side.line, sign, False, is_right, slip
+                    *(chain, head, previous or head, side.tree, side.line, sign),
+                    is_after_right=is_right,
+                    is_after_example=bool(last and reason(last) == "example"),
+                    slip=slip,
+                    is_adrift=is_after_doubt,
                 )
-                link = replace(link, is_adrift=is_after_doubt)
+                yield from self.slips_in_definitions(link)
                 found = self.guarded(link, is_first=k == 1)
                 if found and found.kind in ("unread", "unchecked"):
                     self.miss(chain, k, found.kind == "unread")
+                    self.context.doubted |= self.context.page.keys(link.previous, link.right)
             elif k:
                 found = unchecked(side.line, "after_unread")
             elif len(chain.sides) == 1:
@@ -124,10 +138,9 @@ class Argument:
                 else 0
             )
             previous, last = side.tree, found if found or not k else verdict("defines", 0, "model")
-            is_update = found and found.sentences[0] in (
-                say("check.line.update"),
-                say("check.line.newton"),
-            )
+            if getattr(ungrouped(side.tree), "function", "") in (ARGMIN, ARGMAX):
+                previous = head
+            is_update = found and reason(found) in ("update", "newton")
             if (
                 head is None
                 or is_update
@@ -135,6 +148,15 @@ class Argument:
                 or ZERO in (ungrouped(head), ungrouped(side.tree))
             ) or (k == 1 and side.sign == "←" and found):
                 head = side.tree
+
+    def slips_in_definitions(self, link: Link) -> Iterator[Finding]:
+        """Those of names that this link needs in their usual meaning."""
+        keys = self.context.untried(link.left, link.right) & self.definitions.contested.keys()
+        keys = {key for key in keys if self.definitions.contested[key][0].chain is not link.chain}
+        tried = self.judge.tried
+        with suppress(Misfit, OutOfRange, Undecided, RecursionError):
+            if keys and tried(link, set_aside=keys).true and not tried(link).true:
+                yield from filter(None, map(self.definitions.refuted, sorted(keys)))
 
     def miss(self, chain: Chain, k: int, is_unread: bool = True) -> None:
         """Remember what a chain may have laid down, of which one side was not understood."""
@@ -155,6 +177,11 @@ class Argument:
             and all(len(list(t.walk(tree))) < 4 for tree in chain.trees)
             and all(name.text in sizes for name in written_names(*chain.trees))
         )
+
+    def compares_indices(self, chain: Chain) -> bool:
+        """i ≠ j, or i = j."""
+        letters = [getattr(ungrouped(tree), "text", "") for tree in chain.trees]
+        return len(letters) == 2 and {*letters} <= self.context.page.letters
 
     def guarded(self, link: Link, is_first: bool) -> Finding | None:
         try:
@@ -234,10 +261,18 @@ class Argument:
         """A name that has a meaning, alone on the left: a claim, or else a new definition."""
         context, chain = self.context, link.chain
         outcome = self.judge.tried(link)
+        key = context.page.slot(head.name)[0]
+        is_open = not outcome.true and key in context.untried(link.left)
+        if is_open and (usual := self.judge.tried(link, set_aside={key})).true:
+            context.forget(key)  # the definition before was about something else
+            outcome = usual
+        olds = outcome.false[:1] if key in context.confirmed and not outcome.true else []
+        if any(is_met(context, t.call("log", u.left), u.right, u.case) for u in olds):
+            return unchecked(link.line, "changed")  # it may have lost its log
         may_change = not outcome.true and meaning.role == "loss"  # L may become the likelihood
         if may_change and (other := self.judge.tried(link, is_lenient=True).true):
-            for key in other.reading.lasting:
-                context.settled.pop(key, None)
+            for choice in other.reading.lasting:
+                context.settled.pop(choice, None)
             outcome = self.judge.tried(link)
         lists_y = any(name.text == "y" for name in written_names(*head.formals))  # L(ŷ, y)
         notes = outcome.true.reading.notes if outcome.true else set()
@@ -253,6 +288,9 @@ class Argument:
         ):
             return wrong(link.line, say("check.line.shapes"))
         if standing := self.definitions.replacing(link, head, meaning, outcome):
+            if outcome.false and standing != "confirmed" and meaning.source != "writer":
+                self.definitions.contested[key] = link, outcome.false
+                context.doubted.add(key)
             return self.definitions.define(chain, head, link.right, link.line, standing)
         return self.judged(link, outcome)
 
@@ -283,6 +321,8 @@ class Argument:
                 return unchecked(link.line, "no_table")
         if self.suppositions.is_condition(first, link):
             return None
+        if self.suppositions.chooses_weights(first):
+            return verdict("given", link.line, "supposed")
         if (narrowed := self.with_conditions(link)) != link:
             link = narrowed
             outcome = self.judge.tried(link)

@@ -5,54 +5,49 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any, Literal
 
-from symreg.checking.notes.judging.links import Outcome
+from symreg.checking.notes.judging import explanations
+from symreg.checking.notes.judging.refusals import Outcome
 from symreg.checking.notes.judging.repairs import flipped, is_near_miss, usual_changes
+from symreg.checking.notes.judging.standard import MOST_MIXED, recognised
 from symreg.checking.notes.judging.statements import Link, Statement, has_hats
 from symreg.checking.notes.judging.trials import (
     TIED,
     changes,
-    holds,
     is_met,
     is_scaled,
     ratio,
-    vanishes,
 )
 from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
 from symreg.checking.notes.naming.abbreviations import abbreviation
-from symreg.checking.notes.naming.context import Context, Definition, Head
-from symreg.checking.notes.naming.derivatives import bindings
+from symreg.checking.notes.naming.context import Context, Definition
 from symreg.checking.notes.naming.lookup import Meaning, definition, looked_up
-from symreg.checking.notes.naming.names import split_product
-from symreg.checking.notes.naming.quantities import centred_products, column, inverse
+from symreg.checking.notes.naming.page import Head, head_of
+from symreg.checking.notes.naming.quantities import column
 from symreg.checking.notes.naming.reading import Reading, readings
-from symreg.checking.notes.naming.spelling import canonical
-from symreg.checking.notes.naming.usage import LOSSES
+from symreg.checking.notes.naming.runs import split_product
+from symreg.checking.notes.naming.spelling import Key, canonical
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import Chain, Unread, ungrouped, written_names
 from symreg.checking.notes.worlds.drawing import Case
-from symreg.checking.notes.worlds.nodes import Pick, at, indices
+from symreg.checking.notes.worlds.nodes import indices
 from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided, close
 from symreg.checking.report import Finding
 from symreg.core import tree as t
-from symreg.core.distributions import NORMAL
-from symreg.core.steps import identity
 from symreg.document.blocks import say
 
 # A definition is of a free name, or displaces a likely meaning, or is one that books give.
 Standing = Literal["new", "contested", "confirmed"]
 
-MOST_PARAMETERS = 40  # of which a new name may be the derivative or the estimate
-MOST_MIXED = 4  # parameters, by which a second derivative is tried
+MOST_MEANINGS, MOST_READINGS = 5, 30  # of one definition: those that are kept, and those tried
 
 
 @dataclass(frozen=True)
 class Pending:
     """A definition, whose verdict waits for the end of the notes."""
 
-    name: t.Name
+    names: tuple[t.Name, ...]  # one for each reading
     written: t.Name
     line: int
     is_helper: bool  # it has a value for each row or entry
@@ -64,6 +59,7 @@ class Definitions:
     def __init__(self, context: Context) -> None:
         self.context, self.known = context, context.known
         self.pending: list[Pending] = []
+        self.contested: dict[Key, tuple[Link, list[Statement]]] = {}  # false of the usual meaning
 
     def meaning(self, chain: Chain, head: Head) -> Meaning | bool | None:
         """What a name means already: None if nothing, and False if it is no single name."""
@@ -97,24 +93,31 @@ class Definitions:
         has_blocks = any(isinstance(part, t.Matrix) for part in t.walk(body))
         is_misshapen = self.known.problem.has_arrays and not has_blocks and context.is_understood
         is_misshapen &= not context.page.has_words
+        options: dict[t.Node, Definition] = {}
         with suppress(Undecided):
-            for reading, found in readings(context, chain, read):
+            for count, (reading, found) in enumerate(readings(context, chain, read)):
                 if isinstance(found, Exception):
                     errors.append(found)
                     is_misshapen &= isinstance(found, Misfit) and "free" not in reading.notes
-                    continue
-                context.defined[slot] = found
-                context.lost.discard(slot[0])
-                (name,) = t.names(found.tree)
-                chosen = {key for key in reading.keys if (key, False) in reading.trail}
-                context.guessed[name] = frozenset(reading.guesses | chosen)
-                is_helper = bool(indices(name)) and standing == "new"
-                is_function = bool(context.declared & set(found.formals)) and standing == "new"
-                is_sure = is_function or standing == "confirmed" or self.lists_data(body, name)
-                is_sure |= any(side.sign == "∼" for side in chain.sides)  # which is then judged
-                is_estimate = bool(name.accent == "hat" and not indices(name))
-                self.pending.append(Pending(name, head.name, line, is_helper, is_estimate, is_sure))
-                return None
+                elif not (options and reading.declined):
+                    options.setdefault(found.tree, replace(found, picks=reading.picks))
+                    chosen = {key for key in reading.keys if (key, False) in reading.trail}
+                    context.guessed.setdefault(found.tree, frozenset(reading.guesses | chosen))
+                if len(options) == MOST_MEANINGS or (options and count > MOST_READINGS):
+                    break
+        if options:
+            first, *others = options.values()
+            context.defined[slot] = replace(first, others=tuple(others))
+            context.lost.discard(slot[0])
+            name, *_ = names = t.names(*options)
+            is_helper = bool(indices(name)) and standing == "new"
+            is_function = bool(context.declared & set(first.formals)) and standing == "new"
+            is_sure = is_function or standing == "confirmed" or self.lists_data(body, name)
+            is_sure |= any(side.sign == "∼" for side in chain.sides)  # which is then judged
+            is_sure |= chain.inline and slot[0] in context.page.in_rules  # "with A = XᵀX"
+            is_estimate = bool(name.accent == "hat" and not indices(name))
+            self.pending.append(Pending(names, head.name, line, is_helper, is_estimate, is_sure))
+            return None
         context.lost.add(slot[0])
         if errors and is_misshapen:
             return wrong(line, say("check.line.shapes"))
@@ -124,11 +127,22 @@ class Definitions:
             line, str(errors[0]) if errors and isinstance(errors[0], Undecided) else "shapes_unsure"
         )
 
+    def refuted(self, key: Key) -> Finding | None:
+        """Wrong, if it is one slip from the usual meaning, which a later line has needed."""
+        context, (link, false) = self.context, self.contested.pop(key)
+        head = head_of(link.left)
+        if not head or self.is_another(false[0].right, head) or not is_near_miss(context, false):
+            return None
+        self.pending = [u for u in self.pending if context.page.slot(u.written)[0] != key]
+        context.forget(key)
+        return wrong(link.line, *explanations.why(context, false[0], link))
+
     def abbreviated(self, link: Link) -> tuple[Head, t.Node] | None:
         """What a step defines, if all it does is to put a name with no sure meaning for a part."""
         context, reading = self.context, Reading(self.context, link.chain)
         with suppress(Unread, Misfit, OutOfRange, Undecided):
-            found = link.is_after_right and abbreviation(reading, link.previous, link.right)
+            is_step = link.is_after_right or (link.slip and head_of(link.right))
+            found = is_step and abbreviation(reading, link.previous, link.right)
             if found and link.sign == "=":
                 slot, meaning = context.page.slot(found[0].name), looked_up(reading, found[0].name)
                 is_new = meaning is None or bool(reading.guesses - context.confirmed)
@@ -182,6 +196,11 @@ class Definitions:
             return None  # it states a value
         if meaning.role == "loss" and self.may_be_the_loss(false.right):
             return "confirmed"
+        may_differ = meaning.source == "loose" or (
+            meaning.role == "loss" and self.known.has_free_scale
+        )
+        if may_differ and context.page.has_words and not is_known and self.is_multiple(false):
+            return "contested"  # books differ in signs and factors, so a later line must tell
         is_function = head.formals and not (meaning.role or is_known)
         if is_function and is_scaled(context, false.right, self.known.loss):
             return "new"  # S_w(c) is a function of the parameters, whatever S_w may be
@@ -216,9 +235,14 @@ class Definitions:
         if not is_alike:
             return None if head.squared and definitions.estimates(false.left) else "new"
         if meaning.role == "loss":
-            is_multiple = (is_scaled(context, u, false.left) for u in (false.right, -false.right))
-            return "new" if any(is_multiple) else None
+            return "new" if self.is_multiple(false) else None
         return None if head.squared or self.is_flipped(false) else "contested"
+
+    def is_multiple(self, statement: Statement) -> bool:
+        if statement.states != "loss":
+            return bool(ratio(self.context, statement.right, statement.left))
+        trees = (statement.right, -statement.right)
+        return any(is_scaled(self.context, tree, statement.left) for tree in trees)
 
     def is_gradient(self, tree: t.Node) -> bool:
         vector: Any = column(*self.known.orders[0])
@@ -266,113 +290,12 @@ class Definitions:
         """Whether one other sign would make a definition the conventional one."""
         return is_near_miss(self.context, [replace(statement, case=TIED)], "=", flipped)
 
-    def standard(self, name: t.Name) -> Iterator[tuple[str, t.Node]]:
-        """The quantities that a new name is, each as a key and what it is of."""
-        context, known = self.context, self.known
-        if any((ratio(context, u, known.loss) or 0) > 0 for u in (name, name**2)):
-            yield "loss", name
-        pairs = list(product(known.theta[:MOST_PARAMETERS], known.theta[:MOST_MIXED]))
-        named = [(a, b) for a, b in pairs if name.text.endswith(canonical(a.text + b.text))]  # S_ab
-        for parameter in known.theta[:MOST_PARAMETERS]:
-            with suppress(Misfit, Undecided):
-                slope = t.Partial(known.loss, (parameter,))
-                slopes = (slope, -slope) if known.problem.likelihood else (slope,)  # the score
-                if any(holds(context, name, u, Case()) for u in slopes):
-                    yield "slope", parameter
-                for pair in (u for u in named or pairs if u[0] == parameter):
-                    if holds(context, name, t.Partial(known.loss, pair), Case()):
-                        yield "curvature", parameter
-                if holds(context, known.fitted(name), known.fitted(parameter), Case()):
-                    yield "estimate", parameter
-            if name.text.startswith("Delta") and self.is_step(name, parameter):
-                yield "update", parameter
-        for key, tree in self.of_the_fit():
-            if is_met(context, name, tree, Case()):
-                yield key, name
-        for label, tree in self.statistics() if not name.accent else ():
-            if is_met(context, name, tree, Case()):
-                yield "standard", label
-        yield from self.beside_the_model(name)
-        defined = (u.name for u in self.pending if u.is_sure and u.name.text in LOSSES)
-        for loss, order in product([known.loss, *defined], known.orders):
-            vector: Any = column(*order)
-            hessian = t.Partial(loss, (vector, vector))
-            step = -t.Mul((inverse(hessian), t.Partial(loss, (vector,))))
-            for key, tree in {
-                "hessian": hessian,
-                "newton": step,
-                "determinant": t.call("det", hessian),
-            }.items():
-                if is_met(context, name, tree, Case()):
-                    yield key, name
-
-    def is_step(self, name: t.Name, parameter: t.Name) -> bool:
-        """Whether Δw goes against the gradient, of the loss or of one row's."""
-        letters = tuple(k for k in indices(name) if k != t.ROW)
-        entry: Any = Pick(parameter, letters) if letters else parameter
-        slopes = (t.Partial(loss, (entry,)) for loss in (self.known.loss, *self.known.row_losses))
-        return any((ratio(self.context, name, slope) or 0) < 0 for slope in slopes)
-
-    def of_the_fit(self) -> Iterator[tuple[str, t.Node]]:
-        known = self.known
-        if known.residual and known.prediction:
-            residuals = (("residual", u) for u in (known.residual, -known.residual))
-            for key, tree in (*residuals, ("prediction", known.prediction)):
-                yield from ((key, u) for u in (tree, known.fitted(tree)))
-        yield from (("parameters", column(*order)) for order in known.orders)
-        hats = list(known.estimates().items()) if known.distribution is NORMAL else []
-        for parameter, hat in hats[:MOST_MIXED]:
-            with suppress(Undecided):
-                s = t.call("sqrt", known.variance_estimates()[-1])
-                error = t.call("sqrt", at(known.moment(hat, hat), {known.sigma: s}))
-                yield from (("statistic", u / error) for u in (hat, hat - parameter))
-        yield from (("variance", tree) for tree in known.variance_estimates())
-
-    def statistics(self) -> Iterator[tuple[t.Node, t.Node]]:
-        """Others that a writer may name, each after what symreg would call it."""
-        known, response = self.known, self.known.problem.response
-        if not (response and known.residual and known.prediction):
-            return
-        residual, prediction = known.fitted(known.residual), known.fitted(known.prediction)
-        yield t.Name("SSE"), t.Sum(residual**2)
-        yield t.Name("SSR"), t.Sum((prediction - t.mean(response)) ** 2)
-        yield t.Name("SST"), centred_products(response, response)
-        for row in (known.residual, residual):
-            yield from ((t.Name("r"), known.table(u, "r")) for u in (row, -row))
-        if whole := known.log_likelihood(known.sigma**2):
-            yield t.Name("ℓ"), whole
-            yield t.call("exp", t.Name("ℓ")), t.call("exp", whole)
-        if known.projection:
-            yield t.Name("H"), known.projection
-            yield t.Name("I") - t.Name("H"), identity(t.COUNT) - known.projection
-        hats = list(known.estimates().values()) if known.distribution is NORMAL else []
-        for hat in hats[:MOST_MIXED]:
-            with suppress(Undecided):
-                variance, s = known.moment(hat, hat), t.call("sqrt", known.variance_estimates()[-1])
-                label = t.Name("SE", sub=(t.Name(hat.text, accent="hat"),))
-                for u in (variance, at(variance, {known.sigma: s})):
-                    yield from ((label, t.call("sqrt", u)), (label**2, u))
-
-    def beside_the_model(self, name: t.Name) -> Iterator[tuple[str, t.Node]]:
-        """The density of a prior, or the estimate with a ridge penalty whose weight is new."""
-        context, known = self.context, self.known
-        for law in known.problem.likelihood.priors if known.problem.likelihood else ():
-            entry = {law.variable: Pick(law.variable, indices(name))} if indices(name) else {}
-            if is_met(context, name, t.substitute(law.density, entry), Case()):
-                yield "prior", law.variable
-        for weight, order in product(context.unknown(name), known.orders):
-            vector: Any = column(*order)
-            slope = t.Partial(known.loss + weight * t.call("norm", vector) ** 2, (vector,))
-            with suppress(Misfit, OutOfRange, Undecided):
-                if vanishes(context, at(slope, bindings(vector, name)), Case()):
-                    yield "ridge", weight
-
-    def is_needed(self, item: Pending) -> bool:
+    def is_needed(self, item: Pending, name: t.Name) -> bool:
         """Whether a right line would say something else if the name had another value."""
         context, definitions = self.context, self.known.definitions
-        other = (item.name, definitions[item.name] * t.node(9) / 8 + t.node(1) / 7)
+        other = (name, definitions[name] * t.node(9) / 8 + t.node(1) / 7)
         for use in context.uses:
-            if item.name not in definitions.uses(use.tree):
+            if name not in definitions.uses(use.tree):
                 continue
             if not (use.is_of_model or item.is_helper):
                 continue
@@ -385,10 +308,11 @@ class Definitions:
     def verdicts(self) -> Iterator[Finding]:
         for item in self.pending:
             self.context.worlds.begin()
-            if item.is_sure or (not item.is_estimate and self.is_needed(item)):
+            left = self.context.settled.get(("defined", item.names[0]), range(len(item.names)))
+            names = [item.names[k] for k in left if k < len(item.names)]
+            is_needed = (self.is_needed(item, name) for name in names)
+            if item.is_sure or (not item.is_estimate and any(is_needed)):
                 yield verdict("defines", item.line, name=item.written)
-            elif found := next(self.standard(item.name), None):
-                kind = {"loss": "model", "estimate": "stationary"}.get(found[0], "tested")
-                yield verdict(kind, item.line, found[0], name=found[1])
             else:
-                yield unchecked(item.line, "unused", name=item.written)
+                unused = unchecked(item.line, "unused", name=item.written)
+                yield recognised(self.context, names, item.line) or unused

@@ -162,12 +162,11 @@ def _needs(reading: Reading, link: Link) -> Needs:
         )
         supposed = Equation(known.sigma**2 - scale, (known.sigma,))
         return Needs(equations, "model", "errors", supposed=supposed)
-    is_deviation = variance == known.sigma  # as software writes it
-    return Needs(
-        [*equations, ("not_the_variance", own, variance**2 if is_deviation else variance)],
-        "model",
-        "errors",
-    )
+    if variance == known.sigma and not reading.page.squares_its_spread:  # as software writes it
+        if not (known.problem.likelihood or reading.page.spreads[1:]):
+            raise Undecided("deviation")
+        variance = variance**2
+    return Needs([*equations, ("not_the_variance", own, variance)], "model", "errors")
 
 
 def _pivot(reading: Reading, link: Link, law: t.Node) -> Needs:

@@ -15,7 +15,8 @@ from symreg.checking.notes.judging.evidence import Evidence
 from symreg.checking.notes.judging.repairs import flipped, is_near_miss
 from symreg.checking.notes.judging.statements import Link, Statement
 from symreg.checking.notes.judging.trials import TIED, case_of, is_fixed, is_met
-from symreg.checking.notes.naming.context import Context, head_of
+from symreg.checking.notes.naming.context import Context
+from symreg.checking.notes.naming.page import head_of
 from symreg.checking.notes.reading.syntax import (
     Ranged,
     written_names,
@@ -74,6 +75,8 @@ class Doubts:
         sides += [(link.left, false[0].left)] * (link.previous is link.left or link.is_named)
         if any(self._is_slope_of_constant(*side) for side in sides):
             return "dependence"  # nobody differentiates a constant, so the name is another's
+        if any("any function" in statement.reading.notes for statement in false):
+            return "unexplained"
         has_zeroth = "entry zero" in false[0].reading.notes
         is_slip = has_zeroth and is_near_miss(self.context, false, link.sign, flipped)
         return "entry_zero" if has_zeroth and not is_slip else ""
@@ -143,15 +146,24 @@ class Doubts:
             found = self.true_reading(link, is_lenient=True)
         if found and "long sum" in found.reading.notes:
             return "long_sum"
-        if not found or link.is_after_right or link.slip:
+        step = replace(link, left=link.previous, is_after_right=False, defines=False)
+        if link.is_after_right and self.context.page.has_words and self.true_reading(step):
+            return "changed"  # both steps are right, though not under one reading
+        if not found or link.is_after_work or link.slip:
             return ""
         return "one_example" if "example" in found.reading.notes else "changed"
 
     def is_unsettled(self, link: Link) -> bool:
         """Whether a line that was not understood may have changed what this one means."""
         context = self.context
-        keys = {context.page.slot(name)[0] for name in written_names(link.left, link.right)}
-        return not link.is_after_right and bool(context.missed_supposition or keys & context.missed)
+        keys = context.page.keys(link.left, link.right)
+        if link.is_after_right:  # what stands on both sides of a step may mean anything
+            keys = context.page.keys(link.previous) ^ context.page.keys(link.right)
+        never_right = keys & context.doubted - context.borne_out if context.page.has_words else ()
+        is_suspect = any(key.text not in (*self.known.own, *"xXyYn") for key in never_right)
+        is_changed = any(key.text not in self.known.own for key in keys & context.missed)
+        is_changed |= context.missed_supposition and not link.is_long
+        return is_suspect or (is_changed and not link.is_after_right)
 
     def _is_slope_of_constant(self, written: t.Node, side: t.Node) -> bool:
         """Whether it is the derivative of a name, or is named for one, by what does not move it."""

@@ -7,21 +7,25 @@ evidence: one usual slip explains it, or its footing is firm.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from symreg.checking.notes.judging.repairs import is_near_miss, with_transposition
 from symreg.checking.notes.judging.statements import Link, Statement
-from symreg.checking.notes.judging.trials import TIED, is_met, ratio
-from symreg.checking.notes.naming.context import Context, head_of
+from symreg.checking.notes.judging.trials import ORDERS, TIED, is_met, ratio
+from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.conventions import LOG_LIKELIHOODS
 from symreg.checking.notes.naming.indexing import is_parameter
+from symreg.checking.notes.naming.page import head_of
 from symreg.checking.notes.naming.spelling import Key, canonical
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import (
     Applied,
+    Ranged,
     Unbracketed,
+    has_row_number,
     ungrouped,
     written_names,
     written_parts,
@@ -59,10 +63,6 @@ class Evidence:
         untried = uses(false[0].gap) - uses(*(use.tree for use in context.uses))
         if any(context.guessed.get(name, set()) - context.confirmed for name in untried):
             return "unsettled"  # it was defined by a guess, which no right line has borne out
-        slopes_of = (u.body for u in written_parts(link.left) if isinstance(u, t.Partial))
-        bare = {context.page.slot(u)[0] for u in t.names(*slopes_of)} & context.page.densities
-        if bare & (reading.guesses - context.confirmed):
-            return "dependence"  # f is short for the f(x; p) of another line
         if "moment" in reading.notes:
             return ""
         unmoved = (u for u in false if not (u.is_moved or link.has_both_forms))
@@ -78,6 +78,9 @@ class Evidence:
         slopes = (k for u, k in factors if u.is_of_loss and u.states != "loss")
         if is_open and any(k > 0 or (k and may_rise) for k in slopes):
             return "scale"
+        unsettled = reading.keys - context.borne_out - context.page.keys(link.left)
+        if any(k for _, k in factors) and any(context.ahead((key, False)) for key in unsettled):
+            return "named_otherwise"  # a later line may define a name with that factor in it
         left = ungrouped(link.left)
         while isinstance(left, t.Partial):
             left = ungrouped(left.body)
@@ -131,16 +134,18 @@ class Evidence:
         is_value = isinstance(u := getattr(last, "arg", last), t.Num) and u.value not in (0, 1, 2)
         if is_value and written_names(link.left) and not (first.case.on_data or first.case.rows):
             return "needs_data"  # the chain works out an example, and may have numbers for names
-        if link.chain.inline and cues.is_denied(link.chain):
+        if link.chain.inline and (link.sign in ORDERS or cues.is_denied(link.chain)):
             return "special"
         for written, side in ((link.left, first.left), (link.right, first.right)):
             if (head := head_of(written)) and head.formals and isinstance(side, t.Mul):
                 return "unexplained"  # m(x) was taken for a product, and may be a function
         if link.chain.remark and not written_names(link.right):
             return "special"  # as in "0 otherwise"
-        is_set = isinstance(first.left, t.Partial) and first.right == ZERO
-        if is_set and self.known.definitions.leaves(*first.left.wrt).isdisjoint(self.known.theta):  # type: ignore[attr-defined]
-            return "may_suppose"
+        if isinstance(slope := first.left, t.Partial) and first.right == ZERO:
+            if self.known.definitions.leaves(*slope.wrt).isdisjoint(self.known.theta):
+                return "may_suppose"
+            if slope.body in context.guessed:  # the writer's own function is being minimised
+                return "other_loss"
         if self.is_firm(link, first):
             return ""
         rows = [
@@ -158,6 +163,9 @@ class Evidence:
 
     def is_slight(self, link: Link, statement: Statement) -> bool:
         """A lone name is one slip from many things, as in ŷ = ȳ, so that shows nothing."""
+        scales = (*self.known.theta, self.known.sigma)
+        if "moment" in statement.reading.notes and statement.right in scales:
+            return False
         if self.is_untried_name(link):
             return True
         is_lone = isinstance(ungrouped(link.right), t.Name) and link.previous is link.left
@@ -183,10 +191,14 @@ class Evidence:
         if statement.case.on_data or not written_names(link.left, link.right):
             return True
         untried = (key for key in reading.keys - context.confirmed if not key.accent)
-        letters = {key.text for key in untried if not key.text[1:] or key.text in GREEK}
+        letters = {key.text for key in untried if not key.text[2:] or key.text in GREEK}
+        if isinstance(statement.left, t.Partial) and statement.right == ZERO:
+            return False  # what is set to zero may be the slope of another loss
         if not context.is_understood or link.chain.inline or letters - {*"xXyYn"}:
             return False
         if any(isinstance(part, LOOSE) for part in written_parts(link.right)):
+            return False
+        if isinstance(ungrouped(link.left), Applied) and isinstance(statement.left, t.Mul):
             return False
         return link.is_after_right or self.is_first_result(link, statement)
 
@@ -211,6 +223,22 @@ class Evidence:
         weights = (u for u in self.known.theta if u.shape and u.shape[1] != ONE and u not in shown)
         written = {canonical(name.text) for name in written_names(link.left, link.right)}
         return written.isdisjoint(canonical(name.text) for name in weights)
+
+    def is_familiar(self, link: Link) -> bool:
+        """Whether it is a displayed line of the model's arrays, which right lines have all held."""
+        page = self.context.page
+        if link.chain.inline or not self.may_be_misshapen(link) or not page.has_words:
+            return False
+        texts = {key.text for key in self.context.borne_out}
+        letters = "".join(key.text for key in page.keys(link.right))
+        own = (*self.known.own, *self.known.columns, "T", "I")
+        is_plain = not any(isinstance(u, LOOSE | Ranged | t.Div) for u in written_parts(link.right))
+        is_own = not re.sub("|".join(map(re.escape, sorted(own, key=len)[::-1])), "", letters)
+        is_shown = (
+            any(re.match("X", text) for text in texts)
+            and page.keys(link.left) <= self.context.borne_out
+        )
+        return is_plain and is_own and is_shown and not has_row_number(link.left, link.right)
 
     def lacks_transposition(self, link: Link) -> bool:
         places = with_transposition(link) if self.may_be_misshapen(link) else ()

@@ -19,6 +19,7 @@ from symreg.checking.notes.worlds.nodes import ZERO, At, Estimate
 from symreg.checking.points import compare, shown
 from symreg.core import tree as t
 from symreg.core.arrays.algebra import is_constant as is_unit
+from symreg.core.function_table import FUNCTIONS
 from symreg.core.problem import Problem
 from symreg.core.symbolic import from_sympy, to_sympy
 from symreg.core.text import to_text
@@ -98,7 +99,8 @@ def _diagnosis(context: Context, statement: Statement, is_named: bool) -> list[P
         or not is_short(left - right, 4 * MAX_SHOWN)
     ):
         return []
-    if any(isinstance(part, t.Product) for part in t.walk(left - right)):
+    calls = {part.function for part in t.walk(left - right) if isinstance(part, t.Call)}
+    if calls - {*FUNCTIONS} or any(isinstance(part, t.Product) for part in t.walk(left - right)):
         return []
     target = _target(left, problem)
     said = slips_in(right, target, problem)

@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from symreg.checking.notes.judging.repairs import is_near_miss
+from symreg.checking.notes.judging.standard import recognised
 from symreg.checking.notes.judging.statements import Link, Statement, sides_of
-from symreg.checking.notes.judging.trials import algebra, holds, ratio
+from symreg.checking.notes.judging.trials import FEW, algebra, holds, is_met, ratio
 from symreg.checking.notes.judging.verdicts import (
     unchecked,
     undefined,
@@ -16,13 +17,14 @@ from symreg.checking.notes.judging.verdicts import (
     wrong,
 )
 from symreg.checking.notes.naming.context import Context, Use
+from symreg.checking.notes.naming.quantities import column
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import (
     Unread,
 )
 from symreg.checking.notes.worlds.drawing import Case
-from symreg.checking.notes.worlds.nodes import at
+from symreg.checking.notes.worlds.nodes import ZERO, at
 from symreg.checking.notes.worlds.values import Misfit
 from symreg.checking.report import Finding
 from symreg.core import tree as t
@@ -72,8 +74,9 @@ def proportional(context: Context, link: Link) -> Finding:
     for _, (left, right) in _meanings(context, link, link.left, link.right):
         with suppress(Misfit):
             factor = left / right
-            mine, theirs = (t.Partial(side, (known.theta[0],)) for side in (left, right))
-            is_shifted = len(known.theta) == 1 and (ratio(context, mine, theirs) or 0) > 0  # a log
+            vector: Any = column(*known.orders[0])
+            mine, theirs = (t.Partial(side, (vector,)) for side in (left, right))
+            is_shifted = (ratio(context, mine, theirs) or 0) > 0  # a log
             if (
                 is_shifted
                 or ratio(context, left, right)
@@ -92,17 +95,19 @@ def proportional(context: Context, link: Link) -> Finding:
 
 def alone(context: Context, link: Link) -> Finding:
     """An expression with no sign. What it is said to be is in words, which are not read."""
-    known = context.known
+    known, trees = context.known, []
     for _, (tree,) in _meanings(context, link, link.left):
+        trees.append(tree)
         if any((ratio(context, u, known.loss) or 0) > 0 for u in (tree, tree**2)):
             return verdict("model", link.line, "loss")
         for name in known.theta:
-            with suppress(Misfit):
-                if holds(context, tree, slope := t.Partial(known.loss, (name,)), Case()):
-                    return verdict(
-                        "proved" if algebra(context, tree, slope) == "proved" else "tested",
-                        link.line,
-                        "slope",
-                        name=name,
-                    )
-    return unchecked(link.line, "alone")
+            slope = t.Partial(known.loss, (name,))
+            if is_met(context, tree, slope, Case()):
+                kind = "proved" if algebra(context, tree, slope) == "proved" else "tested"
+                return verdict(kind, link.line, "slope", name=name)
+        for before, line in context.shown[-1:]:
+            if before != ZERO and is_met(context, tree, before, Case()):
+                context.shown.append((tree, link.line))
+                return verdict("tested", link.line, "rewrites", line=str(line))
+    explained = (known.name("u", tree) for tree in trees[:FEW] if not context.unknown(tree))
+    return recognised(context, explained, link.line) or unchecked(link.line, "alone")

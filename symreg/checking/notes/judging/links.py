@@ -8,47 +8,49 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import combinations, islice
+from typing import Any
 
-from symreg.checking.notes.judging import explanations
 from symreg.checking.notes.judging.constraints import Constraints
-from symreg.checking.notes.judging.doubts import PREMISES, Doubts
+from symreg.checking.notes.judging.doubts import Doubts
 from symreg.checking.notes.judging.minimum import Minimum
 from symreg.checking.notes.judging.mistakes import Mistakes
-from symreg.checking.notes.judging.repairs import is_near_miss, miscounted
+from symreg.checking.notes.judging.refusals import Outcome, Refusals
 from symreg.checking.notes.judging.stated import Stated
 from symreg.checking.notes.judging.statements import Link, Statement, read
-from symreg.checking.notes.judging.trials import ORDERS, TIED, algebra, case_of, holds, wider_cases
-from symreg.checking.notes.judging.verdicts import unchecked, undefined, verdict, wrong
-from symreg.checking.notes.naming.context import Context, Definition, Head, Use, head_of
+from symreg.checking.notes.judging.trials import (
+    ORDERS,
+    TIED,
+    algebra,
+    case_of,
+    holds,
+    wider_cases,
+)
+from symreg.checking.notes.judging.verdicts import unchecked, verdict, wrong
+from symreg.checking.notes.naming.context import Context, Definition, Use
+from symreg.checking.notes.naming.page import Head, head_of
 from symreg.checking.notes.naming.reading import Reading, readings
 from symreg.checking.notes.reading import cues
-from symreg.checking.notes.reading.syntax import Unread, written_names, written_parts
-from symreg.checking.notes.worlds.drawing import ANY, ONE_ROW, Case
-from symreg.checking.notes.worlds.nodes import ZERO, Estimate
+from symreg.checking.notes.reading.syntax import (
+    Unread,
+    has_row_number,
+    ungrouped,
+    written_names,
+    written_parts,
+)
+from symreg.checking.notes.worlds.drawing import ANY, MAX_INVENTED_ROWS, ONE_ROW, Case
+from symreg.checking.notes.worlds.nodes import ZERO, Estimate, varies
 from symreg.checking.notes.worlds.values import Misfit, Miswritten, OutOfRange, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 from symreg.document.blocks import say
 
+FEW_READINGS = 40
+
 
 class Unsure(Misfit):
     """A misfit among names of which some may have any shape."""
-
-
-@dataclass
-class Outcome:
-    """What all the readings of a link come to."""
-
-    true: Statement | None = None
-    case: Case = ANY  # in which it is true
-    false: list[Statement] = field(default_factory=list)
-    idle: Statement | None = None  # true only since some of its terms vanish at the minimum
-    doubts: list[Finding] = field(default_factory=list)
-    misfit: bool = False
-    misshapen: list[Statement] = field(default_factory=list)  # those misfits that could be read
-    is_unsure: bool = False  # of the shapes, since a name that misfits has no meaning
 
 
 class Judge:
@@ -58,7 +60,7 @@ class Judge:
         self.stated, self.constraints = Stated(context), Constraints(context)
         self.doubts = Doubts(context, lambda link, **settings: self.tried(link, **settings).true)
 
-    def statements(self, link: Link, **settings: bool) -> Iterator[Statement | Exception]:
+    def statements(self, link: Link, **settings: Any) -> Iterator[Statement | Exception]:
         def statement(reading: Reading) -> Statement:
             return read(reading, link, self.minimum.may_be_meant)
 
@@ -75,6 +77,8 @@ class Judge:
             found += [replace(found[1], equations=(*found[1].equations, *link.conditions))]
         if self.context.page.has_words and self.context.worlds.may_have_ones:
             found += [replace(found[1], has_ones=True)]
+        if (count := self.context.page.count) and count.value <= MAX_INVENTED_ROWS:
+            found += [replace(found[1], rows=int(count.value))]
         if self.may_be_of_one_row(link):
             found += [replace(ONE_ROW, equations=found[1].equations)]
         if self.context.worlds.rows and link.has_numbers:
@@ -82,16 +86,23 @@ class Judge:
         return list(t.unique([*found, *self.constraints.cases(), *self.stated.cases(link)]))
 
     def may_be_of_one_row(self, link: Link) -> bool:
-        """Notes with words speak of one example until they come to a sum, or to a table."""
+        """Notes with words speak of one example until their first sum, or with no index."""
         context, parts = self.context, list(written_parts(link.left, link.right))
-        if not context.page.has_words or context.has_met_sum or context.rows:
+        if not context.page.has_words or context.rows:
+            return False
+        if link.is_after_example:
+            return True
+        designs, is_slope = context.page.in_the_design, t.Partial in map(type, parts)
+        if id(link.chain) in designs or (designs and not is_slope):
+            return False  # a table of one row would hide a lost transposition
+        if context.has_met_sum and not (context.page.numbers_its_rows and link.is_unnumbered):
             return False
         is_whole = any(
             isinstance(u, t.Name) and (u.accent == "bar" or "bar" in u.text) for u in parts
         )
         return bool(self.known.problem.response) and not (is_whole or link.is_numbered)
 
-    def tried(self, link: Link, most: int | None = None, **settings: bool) -> Outcome:
+    def tried(self, link: Link, most: int | None = None, **settings: Any) -> Outcome:
         outcome = Outcome()
         for case in self.cases(link):
             try:
@@ -116,7 +127,9 @@ class Judge:
                 if self.is_true(statement, link, wider) is False:
                     found, case = False, wider
                     break
-            if found and self.breaks_the_chain(statement, link, case):
+            if found and self.may_lack_its_sum(statement, link, case):
+                outcome.doubts.append(unchecked(link.line, "one_example"))
+            elif found and self.breaks_the_chain(statement, link, case):
                 outcome.false.append(replace(statement, left=statement.previous, case=case))
             elif found and not case.on_data and self.minimum.is_idle(statement, link):
                 outcome.idle = outcome.idle or statement
@@ -142,11 +155,22 @@ class Judge:
         except Undecided as error:
             outcome.doubts.append(unchecked(link.line, str(error)))
 
+    def may_lack_its_sum(self, statement: Statement, link: Link, case: Case) -> bool:
+        """Whether it is true only of one row, and yet is written as the other lines write sums."""
+        context, notes = self.context, statement.reading.notes
+        is_of_one = case.is_of_one_row or (varies(statement.left) and "unusual" in notes)
+        if not (is_of_one and varies(statement.right)) or has_row_number(link.left):
+            return False
+        is_numbered = context.page.numbers_its_rows and not link.is_unnumbered
+        is_counted = t.COUNT in t.walk(statement.right)
+        is_meant = context.is_of_one_example or link.is_after_example
+        return is_counted or (is_numbered and not is_meant)
+
     def breaks_the_chain(self, statement: Statement, link: Link, case: Case) -> bool:
         """Whether it is true only of a reading under which the link before it is false."""
         if not (link.is_after_right and link.sign == "=") or statement.previous == statement.left:
             return False
-        if statement.right == ZERO or link.has_numbers or case != ANY:
+        if statement.right == ZERO or link.has_numbers or link.is_after_example or case != ANY:
             return False
         try:
             return self.is_true(replace(statement, right=statement.previous), link, case) is False
@@ -208,7 +232,20 @@ class Judge:
             return self.mistakes.blamed(link.line, slip)
         if statement := self.with_hats_as_variables(link, outcome):
             return self.accepted(link, statement, TIED)
-        return self.refused(onward, step) if link.is_adrift else self.refused(link, outcome)
+        for claim in (link, *[onward] * is_onward):
+            for settings in self.last_resorts(claim, outcome):
+                if (again := self.tried(claim, FEW_READINGS, **settings)).true:
+                    return self.accepted(claim, again.true, again.case)
+        refusals = Refusals(self.doubts, self.minimum, self.mistakes)
+        return refusals.refused(onward, step) if link.is_adrift else refusals.refused(link, outcome)
+
+    def last_resorts(self, link: Link, outcome: Outcome) -> Iterator[dict[str, Any]]:
+        """Other ways to read it: as a rule of calculus, or without a definition that misfits."""
+        head = ungrouped(link.left)
+        if isinstance(head, t.Partial) and not head_of(head.body) and link.sign == "=":
+            yield {"is_rule": True}
+        if not outcome.false and (untried := self.context.untried(link.left, link.right)):
+            yield {"set_aside": untried}
 
     def with_hats_as_variables(self, link: Link, outcome: Outcome) -> Statement | None:
         """Some writers put a hat on every parameter, long before they come to the minimum."""
@@ -238,10 +275,13 @@ class Judge:
         if is_fitted and not case.on_data and not self.minimum.follows(statement, link):
             return unchecked(line, "not_set_to_zero")
         context.uses.append(Use(statement.gap, case, self.is_of_model(statement, link)))
-        context.confirmed |= statement.reading.keys
+        context.confirmed |= statement.reading.keys - statement.reading.declined
         context.results.add(link.left)
+        context.shown.append((right, line))
+        context.borne_out |= context.page.keys(link.left) ^ context.page.keys(link.right)
         context.has_scale |= statement.shows_scale and not case.is_of_one_row
-        context.missed -= statement.reading.keys
+        context.missed -= statement.reading.keys & context.borne_out
+        context.lost -= statement.reading.keys
         if "example" in statement.reading.trail and not cues.is_of_one_example(link.chain):
             context.is_of_one_example = "example" in statement.reading.notes  # or back to all rows
         self.bind(link, statement)
@@ -303,97 +343,9 @@ class Judge:
         is_renaming = all(map(head_of, (link.left, link.right)))
         for changes in (*zip(others), *(combinations(others, 2) if is_renaming else ())):
             again = Reading(self.context, link.chain, picks | dict(changes))
-            again.is_defining = link.defines
+            again.is_defining, again.set_aside = link.defines, reading.set_aside
             with suppress(Misfit, OutOfRange, Undecided, Unread):
                 if self.is_true(read(again, link, self.minimum.may_be_meant), link, case):
                     kept.update(dict(changes).items())
         for key in reading.lasting:
             self.context.settled[key] = tuple(sorted(k for other, k in kept if other == key))
-
-    def refused(self, link: Link, outcome: Outcome) -> Finding:
-        """Wrong, unless there is any doubt."""
-        context, line = self.context, link.line
-        outcome = self.as_guessed(link, outcome)
-        is_slip = link.is_long and any(context.unknown(u.gap) for u in outcome.false)
-        if is_slip and is_near_miss(context, outcome.false, "=", miscounted):  # of an identity
-            statement = explanations.likeliest(outcome.false, link)
-            return wrong(line, *explanations.why(context, statement, link))
-        for statement in outcome.false:
-            if unknown := self.unexplained(statement, link):
-                return undefined(line, unknown)
-        self.minimum.is_solving |= unchecked(line, "undecided") in outcome.doubts
-        if outcome.idle:
-            if example := self.minimum.miscopied(outcome.idle, link):
-                self.mistakes.record([outcome.idle], line)
-                return wrong(
-                    line, say("check.line.no_step"), *explanations.unequal(context, example, link)
-                )
-            return unchecked(line, "idle")
-        if not outcome.false:
-            return self.misshapen(link, outcome)
-        is_open = not all(map(self.is_slight, outcome.doubts))
-        is_open = is_open and not self.is_plain_slip(link, outcome)
-        if is_open:
-            return min(outcome.doubts, key=self.is_slight)
-        statement = explanations.likeliest(outcome.false, link)
-        doubt = self.doubts.of(link, outcome.false)
-        if doubt in ("", *PREMISES):
-            self.mistakes.record([statement], line)
-        if doubt:
-            if statement.states and statement.left not in self.mistakes.believed:
-                context.missed |= statement.reading.keys
-            elif link.defines and (head := head_of(link.left)):  # it may have another meaning
-                context.missed.add(context.page.slot(head.name)[0])
-            found = unchecked(line, doubt)
-            shown = explanations.unequal(context, statement, link) if doubt == "unexplained" else []
-            return replace(found, sentences=(*found.sentences, *shown))
-        return wrong(line, *explanations.why(context, statement, link))
-
-    def unexplained(self, statement: Statement, link: Link) -> list[t.Name]:
-        """Its unknown names, but for those that may be anything: the z of σ(z), and a rate."""
-        unknown = self.context.unknown(statement.gap)
-        rates = ("η", "lr") * (link.previous is not link.left)
-        return [name for name in unknown if name.text not in (*link.variables, *rates)]
-
-    def misshapen(self, link: Link, outcome: Outcome) -> Finding:
-        """The verdict on a link that has a value under no reading."""
-        context, line = self.context, link.line
-        evidence = self.doubts.evidence
-        sure = [u for u in outcome.misshapen if not u.reading.guesses - context.confirmed]
-        is_repaired = (outcome.misfit and evidence.may_be_misshapen(link)) and (
-            is_near_miss(context, sure, link.sign) or evidence.lacks_transposition(link)
-        )
-        is_firm = context.is_understood and not context.page.has_words
-        is_firm &= outcome.misfit and not (outcome.doubts or outcome.is_unsure)
-        is_of_arrays = self.known.problem.has_arrays or link.is_after_right
-        if is_repaired or (is_firm and is_of_arrays):
-            return wrong(line, say("check.line.shapes"))
-        return outcome.doubts[0] if outcome.doubts else unchecked(line, "shapes_unsure")
-
-    def as_guessed(self, link: Link, outcome: Outcome) -> Outcome:
-        """Without the readings that leave a name open, if its usual meaning is one slip from true.
-
-        Beside a bare number that shows nothing: Σ c_i may be 0 or 1.
-        """
-        context = self.context
-        closed = [u for u in outcome.false if not context.unknown(u.gap)]
-        vague = unchecked(link.line, "dependence")
-        if not (
-            any(u.reading.guesses for u in closed) or vague in outcome.doubts
-        ) or not written_names(link.right):
-            return outcome
-        if not is_near_miss(context, closed, link.sign):
-            return outcome
-        return replace(outcome, false=closed, doubts=[u for u in outcome.doubts if u != vague])
-
-    def is_plain_slip(self, link: Link, outcome: Outcome) -> bool:
-        """Whether one slip explains it, though some readings of it could not be worked out."""
-        if outcome.misfit and self.doubts.evidence.lacks_transposition(link):
-            return True
-        identities = [u for u in outcome.false if not self.known.definitions.estimates(u.gap)]
-        is_rewriting = not (link.is_zeroed or self.minimum.is_solving) or link.is_after_right
-        return is_rewriting and link.is_long and is_near_miss(self.context, identities, link.sign)
-
-    def is_slight(self, doubt: Finding) -> bool:
-        """A reading that makes no sense counts for nothing, beside one that does."""
-        return doubt.kind == "unread" or doubt == unchecked(doubt.line or 0, "range")

@@ -14,7 +14,7 @@ from symreg.checking.notes.judging.repairs import flipped, is_near_miss
 from symreg.checking.notes.judging.statements import Link, Statement
 from symreg.checking.notes.judging.trials import TIED, holds, ratio, vanishes
 from symreg.checking.notes.naming.context import Context
-from symreg.checking.notes.naming.conventions import VECTORS
+from symreg.checking.notes.naming.conventions import LABELS, VECTORS
 from symreg.checking.notes.naming.indexing import is_parameter
 from symreg.checking.notes.naming.spelling import canonical
 from symreg.checking.notes.reading.syntax import Applied, Evaluated, ungrouped, written_names
@@ -210,6 +210,8 @@ def _lists_parameters(statement: Statement, link: Link) -> bool:
     """Whether its head is a function of the parameters, as L(m, b) and p(y | θ) are."""
     head, known = ungrouped(link.left), statement.reading.known
     if not isinstance(head, Applied) or head.name.text in (*known.words, "I", "Ical"):
+        return False
+    if head.name.text.lower() in LABELS:
         return False
     args = (ungrouped(arg.base if isinstance(arg, t.Pow) else arg) for arg in head.args)
     listed = (canonical(u.text) for u in args if isinstance(u, t.Name) and not u.accent)

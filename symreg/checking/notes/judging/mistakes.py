@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from symreg.checking.notes.judging.statements import Link, Statement
-from symreg.checking.notes.judging.trials import holds
+from symreg.checking.notes.judging.trials import holds, vanishes
 from symreg.checking.notes.judging.verdicts import verdict
 from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.worlds.drawing import Case, Equation
 from symreg.checking.notes.worlds.nodes import ZERO, At, Estimate, indices
-from symreg.checking.notes.worlds.values import Misfit, Undecided
+from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.checking.report import Finding
 from symreg.core import tree as t
 
@@ -72,8 +72,10 @@ class Mistakes:
         """The line of a slip from which a false line follows, or 0."""
         for case, line in self.cases() if link.sign != "≠" else ():
             for statement in false[:MOST_READINGS]:
-                with suppress(Misfit, Undecided, RecursionError):
-                    if self._follows(statement, link, case):
+                steps = [replace(statement, left=statement.previous)] * link.is_after_right
+                with suppress(Misfit, OutOfRange, Undecided, RecursionError):
+                    claims = [statement, *steps * bool(case.believed)]
+                    if any(self._follows(claim, link, case) for claim in claims):
                         self.record([replace(statement, case=case)], line)
                         return line
         return 0
@@ -86,9 +88,11 @@ class Mistakes:
 
     def _follows(self, statement: Statement, link: Link, case: Case) -> bool:
         sides = (statement.left, statement.right)
-        if case.tied and self.known.definitions.holds(t.Partial, *sides) and ZERO not in sides:
+        is_slope = self.known.definitions.holds(t.Partial, *sides) and ZERO not in sides
+        if (case.tied and is_slope) or not holds(self.context, *sides, case, link.sign):
             return False
-        return bool(holds(self.context, *sides, case, link.sign))
+        is_solved = is_slope and (case.equations or statement.is_moved)  # where 0 = 0 shows nothing
+        return not (is_solved and vanishes(self.context, statement.left, case))
 
 
 def _unmoved(statement: Statement, side: t.Node) -> t.Node:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from symreg.checking.notes.judging.statements import Link, Statement
-from symreg.checking.notes.judging.trials import differs, holds, is_scaled
+from symreg.checking.notes.judging.trials import TIED, differs, holds, is_met, is_scaled, vanishes
 from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.quantities import inverse
 from symreg.checking.notes.reading.syntax import DOT, Applied
@@ -21,9 +21,11 @@ from symreg.checking.notes.worlds.nodes import (
     Series,
     indices,
     transposed,
+    varies,
 )
 from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
 from symreg.core import tree as t
+from symreg.core.distributions import NORMAL
 
 MOST_REPAIRS = 1500  # of one kind, of one reading
 MOST_READINGS = 12
@@ -52,7 +54,7 @@ def miscounted(part: t.Node) -> Iterator[t.Node]:
 
 
 def usual_changes(context: Context, statement: Statement) -> Change:
-    """A power, a factor, a term too many, a name, or the order of two things."""
+    """A power, a factor, a term too many, a name, a lost Σ or log, or the order of two things."""
     known = context.known
     columns = [column.name for column in known.problem.columns]
     estimates = list(known.estimates(statement.reading.objective()).values())
@@ -63,8 +65,12 @@ def usual_changes(context: Context, statement: Statement) -> Change:
     entries = (Pick(name, (k,)) for name in known.inputs if name.shape for k in letters[:1])
     factors = [t.node(2), t.COUNT, *(name for name in known.inputs if not name.shape), *entries]
 
+    has_logs = known.distribution not in (NORMAL, None) or bool(known.problem.likelihood)
+
     def changes(part: t.Node) -> Iterator[t.Node]:
         yield from (part**2, inverse(part), transposed(part))
+        if varies(part) and not isinstance(part, t.Name):
+            yield t.Sum(part)
         match part:
             case t.Num():
                 yield from [ZERO] * (part == statement.right) + [t.COUNT] * (part == ONE)
@@ -81,10 +87,14 @@ def usual_changes(context: Context, statement: Statement) -> Change:
                     yield type(part)((*items[:k], *items[k + 1 :]))
                 orders = (items[::-1], (*items[1:], items[0]), (items[-1], *items[:-1]))
                 yield from map(t.Mul, t.unique(orders) if isinstance(part, t.Mul) else ())
+            case t.Sum(body) | t.Product(body) if has_logs:
+                yield t.Product(body) if isinstance(part, t.Sum) else t.Sum(body)
             case t.Partial(body, (by,)) if by in known.theta:
                 yield from (t.Partial(body, (name,)) for name in known.theta if name != by)
             case Pick(at=(t.Num(place),)):
                 yield from (replace(part, at=(t.node(place + k),)) for k in (1, -1))
+        if has_logs and isinstance(part, t.Name | t.Add):
+            yield t.call("log", part)
         if not isinstance(part, t.Num | t.Neg):
             yield from (u for factor in factors for u in (factor * part, part / factor))
 
@@ -116,6 +126,9 @@ def lost_terms(context: Context, statement: Statement) -> Change:
     )
     is_of_data = definitions.leaves(*sides).isdisjoint(known.theta) and not is_fitted
 
+    if statement.states and is_met(context, statement.right, ZERO, TIED):
+        terms = ()  # what was written comes to nothing, so the term would be the whole answer
+
     def changes(part: t.Node) -> Iterator[t.Node]:
         """Σ x = 0 is more likely supposed than it is a slip for Σ (x - x̄) = 0."""
         if not (isinstance(part, t.Neg) or (is_of_data and ZERO in sides)):
@@ -138,9 +151,10 @@ def is_near_miss(
         is_free = statement.states == "loss" and context.known.has_free_scale
         if sign == "=" and not is_free and differs(context, left, right, statement.case):
             return False
-        return bool(holds(context, left, right, statement.case, sign)) or (
-            is_free and is_scaled(context, right, left)
-        )
+        if holds(context, left, right, statement.case, sign):
+            may_be_zero = context.known.definitions.holds(t.Partial | Moment, left)
+            return may_be_zero or ZERO in (left, right) or not vanishes(context, left, TIED)
+        return is_free and is_scaled(context, right, left)
 
     distinct = {(u.left, u.right, u.case): u for u in false[::-1]}
     false = [u for u in false if distinct[u.left, u.right, u.case] is u][:MOST_READINGS]
@@ -176,7 +190,8 @@ def with_transposition(link: Link) -> Iterator[Link]:
 
 def _repaired(statement: Statement, changes: Change) -> Iterator[Statement]:
     left = statement.left
-    lefts = () if isinstance(left, t.Name) else _repairs(left, changes)
+    is_unwritten = statement.is_named and not isinstance(left, Moment)
+    lefts = () if is_unwritten or isinstance(left, t.Name) else _repairs(left, changes)
     return chain(
         (replace(statement, right=u) for u in _repairs(statement.right, changes)),
         (replace(statement, left=u) for u in lefts),

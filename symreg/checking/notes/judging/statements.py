@@ -8,10 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from symreg.checking.notes.naming.context import head_of
 from symreg.checking.notes.naming.meaning import meant
+from symreg.checking.notes.naming.page import head_of
 from symreg.checking.notes.naming.reading import Reading
-from symreg.checking.notes.reading.syntax import Applied, Chain, ungrouped, written_names
+from symreg.checking.notes.reading.syntax import (
+    Applied,
+    Chain,
+    Ranged,
+    ungrouped,
+    written_names,
+    written_parts,
+)
 from symreg.checking.notes.worlds.drawing import ANY, Case, Equation
 from symreg.checking.notes.worlds.nodes import (
     ZERO,
@@ -43,6 +50,7 @@ class Link:
     sign: str = "="
     defines: bool = False  # it may say what a conventional name means
     is_after_right: bool = False  # the link before it was right
+    is_after_example: bool = False  # but only for one example
     slip: int = 0  # the line of the slip that the side before it holds
     is_adrift: bool = False  # the link before it is in doubt, so only the step can be wrong
     conditions: tuple[Equation, ...] = ()  # those beside it, such as "if y = 1"
@@ -59,6 +67,14 @@ class Link:
         slopes = (u for u in t.walk(self.left) if isinstance(u, t.Partial))
         names = [name for u in slopes for name in written_names(*u.wrt)]
         return any(name.text.endswith("_i") or t.Name("i") in name.sup for name in names)
+
+    @property
+    def is_unnumbered(self) -> bool:
+        """Whether it has no sum, no design matrix and no row's number."""
+        parts = list(written_parts(self.left, self.previous, self.right))
+        names = [u for u in parts if isinstance(u, t.Name) and u.text[0] in "xyXY"]
+        is_whole = any(u.text[0] == "X" for u in names) or Ranged in map(type, parts)
+        return not (is_whole or any(re.search("_[in]", u.text) or u.sup for u in names))
 
     @property
     def variables(self) -> set[str]:
@@ -85,9 +101,9 @@ class Link:
 
     @property
     def is_after_work(self) -> bool:
-        """Whether it follows a right link that did more than write ∇L as ∂L/∂w."""
-        before = ungrouped(self.previous)
-        return self.is_after_right and not (isinstance(before, t.Partial) and head_of(before.body))
+        """Whether it follows a right link that did more than rename, or apply the chain rule."""
+        slopes = (part.body for part in t.walk(self.previous) if isinstance(part, t.Partial))
+        return self.is_after_right and not any(map(head_of, (self.previous, *slopes)))
 
     @property
     def is_zeroed(self) -> bool:
@@ -116,6 +132,7 @@ class Statement:
     is_moved: bool = False  # its parameters, written with no hats, are taken at the minimum
     states: str = ""  # "model" or "loss", if that is all it does
     case: Case = ANY  # in which it was found false
+    is_named: bool = False  # its left side was written as a name, whatever that stands for
 
     @property
     def is_worked_out(self) -> bool:
@@ -142,6 +159,7 @@ class Statement:
         known = self.reading.known
         if known.definitions.estimates(self.gap):
             is_exact = known.inputs and (known.theta[1:] or known.distribution is NORMAL)
+            is_exact = is_exact and not known.penalty
             return varies(self.gap) and not is_exact  # a line goes through a single point
         return varies(self.right) and not varies(self.left)
 
@@ -159,6 +177,9 @@ def has_hats(chain: Chain) -> bool:
 def sides_of(reading: Reading, *written: t.Node) -> list[t.Node]:
     """Their meanings. If one letter numbers rows, it is the row that a bare name has too."""
     reading.hats = has_hats(reading.chain)
+    for key in sorted(reading.page.keys(*written)):
+        if definition := reading.context.defined.get((key, False)):
+            reading.habits |= definition.picks
     sides = [meant(reading, written[0])]
     with reading.within(is_defining=False):
         sides += [meant(reading, tree) for tree in written[1:]]
@@ -212,8 +233,8 @@ def read(reading: Reading, link: Link, may_move: Callable[[Statement, Link], boo
             left = previous = at(left, solved)  # those that are found already have been put in
     if link.test:  # where it fails, a row says nothing, and a table is passed over
         left = t.call("where", link.test, left, right if indices(link.test) else ZERO / ZERO)
-    found = Statement(reading, left, right, previous, states=states)
+    found = Statement(reading, left, right, previous, states=states, is_named=link.is_named)
     if not may_move(found, link) or not reading.choose("at the minimum", [False, True]):
         return found
     left, right, previous = map(reading.at_minimum, (left, right, previous))
-    return Statement(reading, left, right, previous, is_moved=True)
+    return Statement(reading, left, right, previous, is_moved=True, is_named=link.is_named)

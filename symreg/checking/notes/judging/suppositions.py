@@ -8,8 +8,9 @@ from itertools import product
 
 from symreg.checking.notes.judging.statements import Link, Statement
 from symreg.checking.notes.judging.trials import case_of, is_fixed
-from symreg.checking.notes.naming.context import Context, head_of
+from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.indexing import is_parameter
+from symreg.checking.notes.naming.page import head_of
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import Applied, Ranged
 from symreg.checking.notes.worlds.drawing import MAX_INVENTED_ROWS, Equation
@@ -69,6 +70,12 @@ class Suppositions:
             return True  # at x = x̄
         is_case = indices(sides[0]) and Ranged not in map(type, t.walk(link.left))
         return link.chain.inline and is_given[1] and bool(is_case or is_start)
+
+    def chooses_weights(self, statement: Statement) -> bool:
+        """Whether it gives the rows' weights a formula. The model lets them be anything."""
+        known, leaves = self.known, self.known.definitions.leaves(statement.right)
+        is_free = leaves.isdisjoint((*known.theta, *known.weights)) and not statement.is_worked_out
+        return statement.left in known.weights and is_free
 
     def equation(self, statement: Statement) -> Equation | None:
         """With the names that may move to make it true: new ones, or parameters, or data."""

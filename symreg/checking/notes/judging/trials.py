@@ -65,6 +65,8 @@ def samples(
             continue
         if context.is_off_diagonal:
             found = [u for u in found if len(set(u.position.values())) == len(u.position)]
+        if context.is_on_diagonal:
+            found = [u for u in found if len({n for k, n in u.position.items() if k != t.ROW}) < 2]
         if not found:
             raise v.Undecided("range")
         if v.shape(found[0].left) != v.shape(found[0].right) and ZERO not in (left, right):
@@ -97,7 +99,8 @@ def holds(
     if sign in "<>" and holds(context, left, right, case):
         return False
     found = None
-    is_shared = count >= FEW and sign == "=" and not (is_either or context.is_off_diagonal)
+    is_shared = count >= FEW and sign == "=" and not is_either
+    is_shared &= not (context.is_off_diagonal or context.is_on_diagonal)
     tried = samples(context, left, right, case, FEW if is_shared else 1)
     for some in islice(tried, MANY if is_either else count):
         found = all(agrees(sample, left, right, case, sign) for sample in some)
@@ -110,7 +113,7 @@ def holds(
 
 def differs(context: Context, left: t.Node, right: t.Node, case: Case) -> bool:
     """Whether the very first values show that two trees are unequal, which spares all the rest."""
-    if context.is_off_diagonal or not context.known.problem.columns:
+    if context.is_off_diagonal or context.is_on_diagonal or not context.known.problem.columns:
         return False
     first = next(samples(context, left, right, case, most=1), [])
     return not all(agrees(sample, left, right, case, "=") for sample in first)

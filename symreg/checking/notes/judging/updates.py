@@ -128,6 +128,9 @@ def _slope(loss: t.Node, variable: t.Node) -> t.Node:
 def _methods(context: Context, statement: Statement, case: Case) -> Iterator[str]:
     known, variable = context.known, statement.left
     step, slope = t.Add((variable, -statement.right)), _slope(known.loss, variable)
+    divisors = (part.bottom for part in t.walk(step) if isinstance(part, t.Div))
+    if varies(step) and any(t.COUNT in t.walk(divisor) for divisor in divisors):
+        return  # it divides by the number of rows, and so has lost its sum
     tries = [("update", t.Sum(step) if varies(step) else step, slope)]
     tries += [("update", step, _slope(loss, variable)) for loss in known.row_losses if varies(step)]
     tries += [("newton", step, t.Mul((inverse(_slope(slope, variable)), slope)))]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from symreg.checking.notes.naming.context import Head, head_of
-from symreg.checking.notes.naming.names import split_product
+from symreg.checking.notes.naming.page import Head, head_of
 from symreg.checking.notes.naming.reading import Reading
+from symreg.checking.notes.naming.runs import split_product
 from symreg.checking.notes.reading.syntax import DOT, Ranged, ungrouped
 from symreg.core import tree as t
 

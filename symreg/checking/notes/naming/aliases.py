@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from symreg.checking.notes.naming.context import Context, stems_of
+from symreg.checking.notes.naming.context import Context
 from symreg.checking.notes.naming.conventions import RATES, VECTORS
 from symreg.checking.notes.naming.lookup import Meaning
+from symreg.checking.notes.naming.page import stems_of
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.naming.spelling import Key, canonical, defined_as
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import (
     Chain,
-    Unread,
     ungrouped,
     written_names,
-    written_parts,
 )
-from symreg.checking.notes.worlds.nodes import ONE
-from symreg.checking.notes.worlds.values import Misfit, OutOfRange, Undecided
+from symreg.checking.notes.worlds.nodes import ONE, transposed
+from symreg.checking.notes.worlds.values import Misfit
 from symreg.core import tree as t
-from symreg.core.arrays.algebra import shape_of
 from symreg.core.distributions import BERNOULLI
 from symreg.core.lexicon import GREEK
+
+_SCALARS = ("alpha", "lambda", "c", "k", "n")
 
 
 def alias(reading: Reading, name: t.Name) -> Meaning | None:
@@ -58,6 +57,22 @@ def alias(reading: Reading, name: t.Name) -> Meaning | None:
     return Meaning(reading.estimated(chosen) if key.accent else chosen, "loose", scripts)
 
 
+def unknown_function(reading: Reading, name: t.Name) -> Meaning | None:
+    """A function that only the words explain may be the prediction, or the loss."""
+    known, key = reading.known, reading.page.slot(name)[0]
+    is_factor = name.text.endswith("'") or canonical(name.text) in (*RATES, "lambda")
+    is_factor |= ("guess", key) in reading.trail  # it has a usual meaning, which was tried
+    if is_factor or key == reading.newly or not (reading.page.has_words and known.prediction):
+        return None
+    losses = (Meaning(tree, "loose", role="loss") for tree in (known.loss, *known.row_losses))
+    options = [None, Meaning(known.prediction, "loose", role="model"), *losses]
+    if chosen := reading.choose(("function", key), options, lasting=True):
+        reading.notes |= {"any function"} if key not in reading.context.confirmed else set()
+        reading.guesses.add(key)
+        reading.keys.add(key)
+    return chosen
+
+
 def _roles(reading: Reading, key: Key, has_index: bool) -> Iterator[t.Node]:
     """What a letter could stand for: a name that the notes do without, or a usual quantity."""
     known, beside = reading.known, stems_of(reading.chain)
@@ -78,8 +93,8 @@ def _roles(reading: Reading, key: Key, has_index: bool) -> Iterator[t.Node]:
         yield from [t.Sum(1 - response)] * (known.distribution is BERNOULLI)
 
 
-def by_its_place(reading: Reading, name: t.Name) -> t.Node | bool:
-    """What its place in the line may make of a name. True if that frees it of its usual meaning."""
+def by_its_place(reading: Reading, name: t.Name) -> t.Node | None:
+    """What its place in the line may make of a name."""
     known, chain = reading.known, reading.chain
     head, *rest = map(ungrouped, chain.trees or [name])
     is_own = canonical(name.text) in known.own
@@ -95,11 +110,20 @@ def by_its_place(reading: Reading, name: t.Name) -> t.Node | bool:
             is_spare &= name.text == "L" or reading.page.slot(name) not in reading.page.equations
             if is_update and is_spare and name.text not in RATES and reading.choose("rate", [1, 0]):
                 return reading.scalar("eta")
-    # A rule such as ∂(xᵀAx)/∂x holds of any vector, whatever its letter means elsewhere.
-    slopes = (u for u in written_parts(head) if isinstance(u, t.Partial))
-    is_variable = any(name.text in (u.text for u in written_names(*slope.wrt)) for slope in slopes)
-    is_rule = is_variable and name.text in ("x", "X") and "A" in "".join(stems_of(chain))
-    return is_rule and reading.choose("any vector", [False, True])
+    return None
+
+
+def anything(reading: Reading, name: t.Name) -> t.Node:
+    """In a rule such as ∂(xᵀAx)/∂x, a letter is any vector or matrix, whatever it is elsewhere."""
+    size, plain = t.Size("any"), t.Name(name.text, accent=name.accent, sub=(t.node(3),))
+    if not reading.has_matrix_notation:
+        return plain
+    vector, matrix = replace(plain, shape=(size, ONE)), replace(plain, shape=(size, size))
+    if name.text[0].islower():
+        return reading.choose(("any", name.text), [vector, *[plain] * (name.text in _SCALARS)])
+    symmetric = [matrix + transposed(matrix)] * cues.says_symmetric(reading.chain)
+    vectors = [vector] * (name.text in reading.page.variables)
+    return reading.choose(("any", name.text), [matrix, *vectors, *symmetric])
 
 
 def variant(reading: Reading, name: t.Name) -> t.Node | None:
@@ -126,11 +150,6 @@ def variant(reading: Reading, name: t.Name) -> t.Node | None:
 
 
 def stated_lengths(context: Context, chains: Sequence[Chain]) -> dict[t.Node, int]:
-    """The lengths that the notes give to the model's axes, by the way in which they write."""
-    return dict.fromkeys(_single_output(context), 1) | _entries(context, chains)
-
-
-def _entries(context: Context, chains: Sequence[Chain]) -> dict[t.Node, int]:
     """A vector has two entries if a formula with no dots lists w₁ and w₂, and none has w₃."""
     arrays = [name.shape for name in context.known.theta if name.shape]
     if len(arrays) != 1 or arrays[0][1] != ONE or not isinstance(arrays[0][0], t.Size):
@@ -144,19 +163,3 @@ def _entries(context: Context, chains: Sequence[Chain]) -> dict[t.Node, int]:
         numbers |= found
         is_listed |= len(found) > 1 and not has_dots
     return {arrays[0][0]: max(numbers) + (0 in numbers)} if is_listed and max(numbers) > 1 else {}
-
-
-def _single_output(context: Context) -> tuple[t.Node, ...]:
-    """The axes of the model's output, if the notes' loss is a number only when it has one entry."""
-    page, problem = context.page, context.known.problem
-    axes = tuple(u for u in shape_of(problem.response or t.PI) if isinstance(u, t.Size))
-    if not (axes and page.has_words) or context.known.distribution:
-        return ()
-    losses = [slot for slot in page.equations if slot in (page.objective, *page.differentiated)]
-    if not losses:
-        return ()
-    chain = page.equations[losses[0]][0]
-    with suppress(Unread, Misfit, OutOfRange, Undecided):
-        reading = Reading(context, chain)
-        return axes * (reading.shape(reading.meant(chain.trees[-1])) != (1, 1))
-    return ()

@@ -5,17 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from symreg.checking.notes.naming.context import head_of, stems_of
-from symreg.checking.notes.naming.conventions import LOG_LIKELIHOODS, RATES
+from symreg.checking.notes.naming.aliases import unknown_function
+from symreg.checking.notes.naming.conventions import LABELS, LOG_LIKELIHOODS, RATES
 from symreg.checking.notes.naming.densities import at_estimates, density
 from symreg.checking.notes.naming.derivatives import bindings
 from symreg.checking.notes.naming.expectations import expectation
 from symreg.checking.notes.naming.indexing import indexed, is_parameter
 from symreg.checking.notes.naming.iterates import as_entry
-from symreg.checking.notes.naming.lookup import Meaning, looked_up
-from symreg.checking.notes.naming.names import named, split_product
+from symreg.checking.notes.naming.lookup import Meaning, is_variable, looked_up
+from symreg.checking.notes.naming.names import named
+from symreg.checking.notes.naming.page import head_of, stems_of
 from symreg.checking.notes.naming.quantities import column, inverse
 from symreg.checking.notes.naming.reading import Reading
+from symreg.checking.notes.naming.runs import split_product
 from symreg.checking.notes.naming.spelling import Key, canonical
 from symreg.checking.notes.reading.arrays import comparison
 from symreg.checking.notes.reading.syntax import (
@@ -68,6 +70,8 @@ def applied(reading: Reading, tree: Applied) -> list[t.Node]:
     written = reading.context.defined.get(reading.page.slot(name))
     if name.text == "SS" and isinstance(label := tree.args[0], t.Name) and label.text[2:]:
         return [reading.meant(t.Name(f"SS_{label.text}"))]  # SS(Res)
+    if name.text.lower() in LABELS and tree is reading.chain.trees[0]:
+        return [named(reading, name, is_alone=False)]  # "slope (m) = ..." only gives its letter
     if generic := _generic(reading, tree):
         return [generic]
     if is_own and tree.args[1:] and (value := density(reading, tree)):
@@ -84,16 +88,18 @@ def applied(reading: Reading, tree: Applied) -> list[t.Node]:
     if stem in ("softmax", "sigma") and below and reading.known.distribution is CATEGORICAL:
         return [reading.meant(Subscripted(replace(tree, name=t.Name(stem)), below))]
     if stem in "tz" and getattr(reading.chain.trees[0], "sign", "") == "±":
-        return [named(reading, name)]  # a quantile, at its level
+        return [named(reading, name, is_alone=False)]  # a quantile, at its level
     with reading.within(is_applied=True):
         *before, last = split_product(reading, name)
     if before:
         return [*(named(reading, u) for u in before), *applied(reading, replace(tree, name=last))]
     with reading.within(is_applied=True):
         found_name = None if name.text in reading.locals else looked_up(reading, name)
+    if not (found_name or name.text in reading.locals):
+        found_name = unknown_function(reading, name)
     if found_name and (value := _value(reading, tree, found_name)):
         return [value]
-    head = named(reading, name)
+    head = named(reading, name, is_alone=False)
     is_factor = found_name or name.text.endswith("'") or canonical(name.text) in (*RATES, *GREEK)
     if not is_factor and reading.context.unknown(head) and reading.shape(head) == (1, 1):
         raise Unread(f"the function {quote(name.text)} is not defined.")
@@ -226,10 +232,12 @@ def _value(reading: Reading, tree: Applied, found: Meaning) -> t.Node | None:
     if found.source == "model" or not (is_function or args[1:] or is_parameter(reading, args[0])):
         return None
     reading.notes |= {"loss" if found.role == "fit" else found.role}
-    if len(found.formals) == len(args) and found.formals != tuple(args):
-        pairs = [(a, b) for a, b in zip(found.formals, args, strict=True) if a != b]
-        if all(isinstance(a, t.Name) and a.sub == (t.node(2),) for a, _ in pairs):
-            return t.substitute(definitions[found.tree], dict(pairs))  # type: ignore[index]
+    pairs = zip(found.formals, args, strict=False) if len(found.formals) == len(args) else ()
+    if given := {formal: arg for formal, arg in pairs if is_variable(formal) and formal != arg}:
+        head = t.substitute(definitions[found.tree], given)  # type: ignore[index]
+        found = replace(found, formals=tuple(given.get(u, u) for u in found.formals))
+        if found.formals == tuple(args):
+            return head
     if found.role == "model" and reading.known.problem.response in [*map(_of_any_row, args)]:
         return at(head, dict.fromkeys(reading.known.inputs[:1], args[0]))  # h(y) is no h(x)
     is_listed = [_is_listed(reading, arg, u, head) for arg, u in zip(tree.args, args, strict=True)]

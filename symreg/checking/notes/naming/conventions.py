@@ -11,11 +11,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from symreg.checking.notes.naming.factors import of_factors
+from symreg.checking.notes.naming.page import stems_of
 from symreg.checking.notes.naming.quantities import centred_products, column, correlation, inverse
 from symreg.checking.notes.naming.spelling import NEW, Key, canonical
 from symreg.checking.notes.naming.statistics import information, of_data, of_estimate, of_fit
 from symreg.checking.notes.naming.usage import LOSSES, Convention
-from symreg.checking.notes.reading.syntax import written_names
+from symreg.checking.notes.reading.syntax import ungrouped, written_names, written_parts
 from symreg.checking.notes.worlds.nodes import ONE, transposed, varies
 from symreg.core import tree as t
 from symreg.core.distributions import BERNOULLI, CATEGORICAL, NORMAL, POISSON
@@ -31,6 +32,7 @@ ERRORS = ("epsilon", "u")
 PREDICTIONS = ("h", "htheta", "hTheta", "hw", "hwb", "hbeta", "prediction", "pred")
 OFTEN_PREDICTIONS = ("p", "P", "f", "mu", "pi", "fw", "fwb", "ftheta")
 COUNTS = ("n", "N", "m", "M")
+LABELS = ("slope", "intercept")  # words that stand before a parameter: slope (m) = ...
 RATES = ("alpha", "eta", "gamma", "lr", "rate", "learningrate")
 VECTORS = ("theta", "Theta", "beta", "w", "W", "omega", "b", "∇")  # all the parameters at once
 
@@ -73,10 +75,16 @@ def _parameters(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convent
             vectors.append(t.call("diag", known.table(known.row_variance)))  # the rows' weights
         first = int(known.coefficients.get(reading.order()[0]) != ONE or bool(arrays))
         is_guess = text in "wWb" and not key.accent and text not in reading.page.variables
+        is_spare = not known.theta[1:] and canonical(known.theta[0].text) in reading.page.stems
+        is_spare &= not arrays  # θ̂ beside the λ̂ of the model may be another estimator
         scales = [power for u in _known(known.own_scale) for power in (u, u**2)]
         scaled = [column(*map(fit, (*reading.order(), u))) for u in scales]  # θ = (μ, σ²)
         return Convention(
-            t.unique(vectors), scaled, bool(key.accent), origin=first, is_guess=is_guess
+            t.unique(vectors),
+            scaled,
+            bool(key.accent) and not is_spare,
+            origin=first,
+            is_guess=is_guess or is_spare,
         )
     return None
 
@@ -133,20 +141,22 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
     known, (text, accent, _) = reading.known, key
     prediction, residual = known.prediction, known.residual
     if accent == "bar" and (values := known.columns.get(text)):
-        weights = [
-            c for c in known.columns.values() if c not in (*known.inputs, known.problem.response)
-        ]
-        weighted = [t.Sum(w * values) / t.Sum(w) for w in t.unique(weights)]
+        weighted = [t.Sum(w * values) / t.Sum(w) for w in known.weights]
         return Convention([known.name(text, t.mean(values), "bar")], weighted, firm=True)
     if not accent and text in known.columns:
         values = known.columns[text]
-        is_weight = values not in (*known.inputs, known.problem.response)
-        if is_weight and text not in known.own and not scripts and reading.has_matrix_notation:
+        if (
+            values in known.weights
+            and text not in known.own
+            and not scripts
+            and reading.has_matrix_notation
+        ):
             return Convention([t.call("diag", known.table(values))])
         others = _beside_its_column(reading, text, values)
         if reading.is_applied and prediction in others:
             return Convention(others[-1:], role="model", lasting=False)
-        return Convention([values, *others])
+        is_beside = text.lower() != values.text.lower() and values.text in stems_of(reading.chain)
+        return Convention([values] * (not is_beside) + others)  # y is no name for the x beside it
     if prediction is None or residual is None or accent not in ("", "hat"):
         return None
     response = known.columns.get(text) == known.problem.response
@@ -173,9 +183,12 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
     is_often = text in OFTEN_PREDICTIONS or (text == "a" and known.score)
     is_often = is_often or (text == "lambda" and known.distribution is POISSON and bool(scripts))
     is_often = is_often or (text in ("s", "S", "q") and known.distribution is CATEGORICAL)
+    is_often = is_often and bool({*known.inputs} - {known.trials} or _lacks_parameters(reading))
     if is_often and (scripts or key.bold or reading.is_applied or text not in "PS"):
-        fitted = reading.estimated(prediction) if accent else reading.fit(prediction, text)
-        return Convention([fitted], role="model", is_guess=text != "p")
+        with reading.within(hats=reading.hats or bool(accent)):
+            mean = reading.fit(prediction, "" if accent else text)
+        shares = [mean / known.trials] if known.trials and text in ("p", "P", "pi") else []
+        return Convention([*shares, mean], role="model", is_guess=text != "p")
     if key in (Key("c"), Key("k")) and scripts and (x := known.columns.get("x")) and not x.shape:
         weight = known.name(text, (x - t.mean(x)) / centred_products(x, x))  # of y_i in the slope
         return Convention([weight], is_guess=True)
@@ -189,6 +202,11 @@ def _of_rows(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
         error = reading.fit(error) if text in RESIDUALS and not accent else error
         return Convention([error], [-error] * (text in RESIDUALS), is_guess=key == Key("u"))
     return None
+
+
+def _lacks_parameters(reading: Reading) -> bool:
+    """Beside θ, the p of a Bernoulli(θ) is a slip of the pen."""
+    return stems_of(reading.chain).isdisjoint(canonical(u.text) for u in reading.known.theta)
 
 
 def _beside_its_column(reading: Reading, text: str, values: t.Name) -> list[t.Node]:
@@ -257,6 +275,8 @@ def _of_loss(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention
             return Convention([reading.objective()], firm=True, role="loss")
         whole = _known(known.log_likelihood(reading.dispersion())) if text[0] == "L" else []
         usual = [known.loss, *(t.call("exp", u) for u in whole)]
+        if text == "NLL":
+            usual += (-u for u in _known(known.log_likelihood(reading.dispersion())))
         if text == "J" and known.problem.loss_text == "sse" and reading.page.has_words:
             halves = (known.loss / 2, known.loss / (2 * t.COUNT))  # as courses in learning have it
             usual += [known.name("J", u) for u in halves if key != reading.newly]
@@ -316,8 +336,12 @@ def _of_sizes(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Conventio
         return None
     if text == "k" and known.distribution is BERNOULLI and not known.inputs:
         return Convention([t.Sum(u) for u in _known(known.problem.response)], is_guess=True)
-    if text == "sigma":
-        return Convention([known.sigma])
+    if text in ("sigma", "sigmaepsilon", "sigmae", "sigmau"):
+        slopes = (u for u in written_parts(*reading.chain.trees) if isinstance(u, t.Partial))
+        is_function = known.score and t.Name("sigma") in (ungrouped(u.body) for u in slopes)
+        return Convention(_known(known.prediction) if is_function else [known.sigma])
+    if text == "T" and text not in reading.page.counts:  # the length of a time series
+        return Convention([t.COUNT], is_guess=True)
     if text == "sigma2":
         return Convention([known.sigma**2])
     own: list[t.Node] = [

@@ -60,7 +60,8 @@ def density(reading: Reading, tree: Applied) -> t.Node | None:
     known, first = reading.known, ungrouped(tree.args[0])
     distribution = distribution_named(tree.name.text)
     extra = len(tree.args) - len(distribution.arguments) if distribution else -1
-    if distribution and (extra == 1 or (extra == 0 and reading.in_sum)):
+    is_value = all(side.sign != "∼" for side in reading.chain.sides)
+    if distribution and (extra == 1 or (extra == 0 and (reading.in_sum or is_value))):
         unsaid = [t.Name("y")] * (not extra)  # Π N(μ, σ²)
         y, *args = (reading.meant(arg) for arg in (*unsaid, *tree.args))
         return t.call("exp", log_density(reading, distribution, y, args))
@@ -75,6 +76,8 @@ def density(reading: Reading, tree: Applied) -> t.Node | None:
     if len(behind := t.names(response or ONE)) != 1:
         return None
     (response,) = behind
+    if isinstance(first, t.Relation) and getattr(first.right, "text", "") == behind[0].text:
+        first = subject = t.Name(behind[0].text)  # the k of P(X = k)
     is_data = subject.text in ("D", "data", "Data") and subject.text not in known.words
     y = reading.table(response) if is_data else reading.meant(subject)
     is_error = known.definitions.uses(y) >= {known.residual} and known.distribution is NORMAL

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from symreg.checking.notes.naming.conventions import VECTORS
 from symreg.checking.notes.naming.indexing import is_parameter
+from symreg.checking.notes.naming.page import head_of
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.reading.syntax import (
     Evaluated,
     Unread,
     ungrouped,
-    written_names,
     written_parts,
 )
 from symreg.checking.notes.worlds import values as v
@@ -35,21 +36,29 @@ MAX_ORDER = 3
 def derivative(reading: Reading, tree: t.Partial) -> t.Node:
     """Nested, so that what is said of ∂L/∂m is also said of it inside ∂²L/∂m∂b."""
     body = reading.meant(tree.body)
-    known = reading.known
-    is_rule = known.definitions.leaves(body).isdisjoint(known.theta)  # ∇(aᵀx) = a
     for written in tree.wrt:
-        if written == t.Name("∇") and is_rule:
-            written = next((u for u in written_names(tree.body) if u.text == "x"), written)
+        if written == t.Name("∇") and reading.is_rule:  # ∇(aᵀx) = a
+            letters = (t.Name(u.text) for u in t.names(body) if u.text in ("x", *VECTORS))
+            written = next(letters, written)
         squared = isinstance(written, t.Pow) and ungrouped(written.exponent) == t.node(2)
         variable = reading.meant(written.base if squared else written)  # type: ignore[union-attr]
         match reading.known.definitions.get(variable):  # type: ignore[call-overload]
             case t.Pow(t.Name() as scale, t.Num(2)) if not squared and not scale.row:
                 variable, squared = scale, True  # v = σ²
+        if head_of(tree.body) and not _may_move(reading, body, variable):
+            raise Undecided("dependence")
         body = _by(reading, body, variable)
         body = body / (2 * variable) if squared else body
     if _order(reading, body) > MAX_ORDER:
         raise Unread(f"derivatives are read up to order {MAX_ORDER}.")
     return body
+
+
+def _may_move(reading: Reading, body: t.Node, variable: t.Node) -> bool:
+    """Not if the variable is no part of the model, and the body does not hold it."""
+    known, leaves = reading.known, reading.known.definitions.leaves
+    is_own = known.definitions.estimates(variable) or leaves(variable) & {*known.own.values()}
+    return bool(is_own or leaves(variable) & leaves(body))
 
 
 def primed(reading: Reading, body: t.Node) -> t.Node:

@@ -63,6 +63,8 @@ def expectation(reading: Reading, tree: Applied) -> t.Node | None:
     is_bare = is_of_rows and leaves <= set(known.columns.values())
     is_bare &= not known.definitions.estimates(*args)
     is_likely = is_bare or any(u in known.inputs for u in args)
+    is_zeroed = t.node(0) in map(ungrouped, reading.chain.trees)  # as a fixed input's variance is
+    is_spread = word != "e" and {*args} <= {*known.inputs} and not is_zeroed
     if word in ("corr", "cor") and (
         is_bare or (is_of_rows and reading.choose("sample", [False, True]))
     ):
@@ -70,7 +72,7 @@ def expectation(reading: Reading, tree: Applied) -> t.Node | None:
     if (
         is_of_rows
         and word in ("e", "v", "var", "cov", "sd")
-        and reading.choose("sample", [is_likely, not is_likely])
+        and (is_spread or reading.choose("sample", [is_likely, not is_likely]))
     ):
         if word == "e":
             return t.mean(args[0])

@@ -42,16 +42,15 @@ def iterate(reading: Reading, name: t.Name) -> t.Node | None:
     elif counter in ("t", "k", "n") and _follows_an_earlier(reading, name, counter):
         counter = "new"
     is_numbered = bool(counters) and counter.isdigit()
-    if not plain.text or not (
-        is_numbered or re.fullmatch("[tknm]|old", counter) or NEXT.fullmatch(counter)
-    ):
+    has_next = any(u.text == f"{stem}_{counter}+1" for u in written_names(*reading.chain.trees))
+    is_counter = has_next or re.fullmatch("[tknm]|old", counter) or NEXT.fullmatch(counter)
+    if not plain.text or not (is_numbered or is_counter):
         return None
     found = (
         None if canonical(plain.text + counter) in reading.known.own else looked_up(reading, plain)
     )
     if found is None or not (is_parameter(reading, found.tree)):
         return None
-    has_next = any(u.text == f"{stem}_{counter}+1" for u in written_names(*reading.chain.trees))
     is_entry = not (counters or has_next) and counter in ("k", "n", "m")
     if is_entry and reading.shape(found.tree) != (1, 1):
         return None  # an entry

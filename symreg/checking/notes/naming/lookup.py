@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from symreg.checking.notes.naming.context import Definition, Head, head_of
-from symreg.checking.notes.naming.conventions import COUNTS, convention
+from symreg.checking.notes.naming.context import Definition
+from symreg.checking.notes.naming.conventions import COUNTS, VECTORS, convention
+from symreg.checking.notes.naming.page import Head, head_of
 from symreg.checking.notes.naming.quantities import of_one_row
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.naming.spelling import (
@@ -34,6 +35,8 @@ from symreg.core import tree as t
 from symreg.core.errors import quote
 from symreg.core.limits import MAX_DEPTH
 
+_OF_A_FUNCTION = (t.node(2),)  # the subscript that keeps its variable apart from other names
+
 
 class Circular(Unread):
     """A later line that would define a name needs that name."""
@@ -51,6 +54,11 @@ class Meaning:
     letters: tuple[t.Index, ...] = ()
     origin: int = 1
     is_bold: bool = False
+
+
+def is_variable(tree: t.Node) -> bool:
+    """Whether it is a function's own variable, as z is where g(z) is defined."""
+    return isinstance(tree, t.Name) and tree.sub == _OF_A_FUNCTION
 
 
 def looked_up(reading: Reading, name: t.Name) -> Meaning | None:
@@ -71,7 +79,17 @@ def looked_up(reading: Reading, name: t.Name) -> Meaning | None:
                     is_data |= found.tree in reading.known.inputs
     if is_data:
         raise Misfit  # an input with too many indices is not something else
-    return None
+    return _without_parameters(reading, name)
+
+
+def _without_parameters(reading: Reading, name: t.Name) -> Meaning | None:
+    """Parameters below a function, as in p_{m,b}(x), only show what it depends on."""
+    stem, _, below = name.text.partition("_")
+    own = {text for text, tree in reading.known.own.items() if tree in reading.known.theta}
+    if not below or not {*map(canonical, below.split(","))} <= {*own, *VECTORS}:
+        return None
+    found = looked_up(reading, replace(name, text=stem)) if reading.is_applied else None
+    return found if found and (found.role or found.formals) else None
 
 
 def _labelled_estimate(reading: Reading, name: t.Name) -> Meaning | None:
@@ -104,7 +122,7 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
     slots += [(key._replace(bold=not key.bold), indexed) for _, indexed in slots]
     usual = convention(reading, key, scripts)
     is_loss = reading.page.may_be_loss(key) and not scripts
-    if key in context.lost and key != reading.newly:
+    if key in context.lost and key not in (reading.newly, *reading.set_aside):
         if not (usual and usual.role in ("loss", "model")):
             raise Undecided("lost")
         context.missed.add(key)  # its usual meaning can show a line right, but not wrong
@@ -114,7 +132,9 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
     if usual and is_loss and is_letter:
         usual = None if reading.choose(("loss", key), [True, False]) else usual
     for slot in slots:
-        if written := context.defined.get(slot):
+        if (written := context.defined.get(slot)) and slot[0] not in reading.set_aside:
+            written = reading.choose(("defined", written.tree), [written, *written.others], True)
+            reading.habits |= written.picks
             is_other = slot[0] != key and not varies(written.tree)
             if not is_other or (reading.shape(written.tree) != (1, 1)) or not (key.bold or usual):
                 found = Meaning(written.tree, "writer", (), "", written.formals, written.letters)
@@ -125,7 +145,7 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
     if ahead and ahead.inline and scripts and not written_names(*ahead.trees[1:]):
         ahead = None  # "δ_ij = 1 if i = j" is one case, and no definition
     if (
-        key == reading.newly
+        key in (reading.newly, *reading.set_aside)
         or cues.supposes(reading.chain)
         or any(canonical(k.text) == key.text and k.shape for k in context.declared)
     ):
@@ -133,13 +153,16 @@ def _sources(reading: Reading, spelling: Spelling) -> Iterator[Meaning | None]:
     if ahead and _is_left_free(reading, key):
         ahead = reading.choose(("still free", key), [ahead, None])
     if usual and usual.is_guess and key not in context.confirmed and key != reading.newly:
-        is_declared = any((canonical(k.text), k.accent) == key[:2] for k in context.declared)
+        declared = (k for k in context.declared if not is_variable(k))
+        is_declared = any((canonical(k.text), k.accent) == key[:2] for k in declared)
         usual = usual if not is_declared and reading.choose(("guess", key), [True, False]) else None
     if usual is None and reading.looks_ahead:
         yield _defined_ahead(reading, ahead, key) if ahead else None
     if usual:
         is_beside = ahead and ahead.inline and ahead.line - reading.chain.line <= 1
-        is_loose = not usual.firm or (usual.role == "loss" and is_beside)  # "where L = ..."
+        is_loose = (
+            not usual.firm or key.text == "H" or (usual.role == "loss" and is_beside)
+        )  # "where L = ..."
         is_open = reading.is_lenient and reading.page.has_words and key not in context.confirmed
         is_loose = is_loose or (is_open and ahead and ahead.inline)  # defined later, in passing
         if ahead and is_loose and reading.choose(("ahead", key), [False, True]):
@@ -271,7 +294,7 @@ def definition(reading: Reading, head: Head, body: t.Node) -> Definition:
         )
         is_own = is_own or (found and (found.source, found.role) == ("firm", "model"))  # L(y, ŷ)
         if isinstance(formal, t.Name) and not is_own:
-            bound[formal.text] = t.Name(formal.text, sub=(t.node(2),))
+            bound[formal.text] = t.Name(formal.text, sub=_OF_A_FUNCTION)
             reading.context.declared.add(bound[formal.text])
         with reading.within(locals={**reading.locals, **bound}, in_sum=True):
             formals.append(reading.meant(formal))

@@ -10,9 +10,16 @@ from symreg.checking.notes.naming.derivatives import derivative, evaluated, prim
 from symreg.checking.notes.naming.indexing import indexed
 from symreg.checking.notes.naming.iterates import as_entry
 from symreg.checking.notes.naming.lookup import Meaning, looked_up
-from symreg.checking.notes.naming.names import named, split_product
+from symreg.checking.notes.naming.names import named
 from symreg.checking.notes.naming.reading import Reading
-from symreg.checking.notes.naming.series import ranged, stacked, with_whole_sums, without_dots
+from symreg.checking.notes.naming.runs import split_product
+from symreg.checking.notes.naming.series import (
+    is_dots,
+    ranged,
+    stacked,
+    with_whole_sums,
+    without_dots,
+)
 from symreg.checking.notes.naming.spelling import Key, scripts_in
 from symreg.checking.notes.reading.syntax import (
     ARGMAX,
@@ -94,7 +101,7 @@ def factors(reading: Reading, tree: t.Node) -> list[t.Node]:
             return [t.call(function, argument), *after]
         case t.Add((only,)):
             return [read(only)]
-        case t.Add(parts) | t.Mul(parts) if t.Dots() in map(ungrouped, parts):
+        case t.Add(parts) | t.Mul(parts) if any(map(is_dots, parts)):
             return [read(without_dots(tree))]
         case t.Mul(parts):
             return _product(reading, _with_operands(reading, parts))

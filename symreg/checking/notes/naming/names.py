@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from symreg.checking.notes.naming.aliases import alias, by_its_place, variant
-from symreg.checking.notes.naming.context import stems_of
+from symreg.checking.notes.naming.aliases import alias, anything, by_its_place, variant
 from symreg.checking.notes.naming.conventions import COUNTS, RATES
 from symreg.checking.notes.naming.indexing import indexed, position
 from symreg.checking.notes.naming.iterates import iterate
 from symreg.checking.notes.naming.layers import in_layer
 from symreg.checking.notes.naming.lookup import Meaning, looked_up
+from symreg.checking.notes.naming.page import stems_of
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.naming.spelling import (
     canonical,
@@ -20,6 +20,7 @@ from symreg.checking.notes.naming.spelling import (
 from symreg.checking.notes.reading import cues
 from symreg.checking.notes.reading.syntax import (
     BOLD,
+    Applied,
     Unread,
     written_names,
     written_parts,
@@ -37,68 +38,19 @@ from symreg.core.grammar import Bare
 from symreg.core.lexicon import GREEK
 from symreg.core.steps import identity, ones
 
-LONGEST_RUN = 12  # of letters that may be a product
 
-
-def split_product(reading: Reading, name: t.Name) -> list[t.Name]:
-    """The names that a run of letters such as mx_i or Wy stands for."""
-    stem = name.text.partition("_")[0]
-    if type(name) is t.Name or not 1 < len(stem) <= LONGEST_RUN or _is_known(reading, name):
-        return [name]
-    for cut in reversed(range(1, len(stem))):
-        turned = len(stem[cut:]) - len(stem[cut:].lstrip("'"))
-        first = t.Name(stem[: cut + turned], shape=name.shape)
-        rest = replace(name, text=name.text[cut + turned :])
-        if rest.text[:1].isalpha() and _is_factor(reading, first):
-            *more, last = split_product(reading, rest)
-            if more or _is_known(reading, last) or last.text == "e":
-                return [first, *more, last]
-    if len(stem) == 2 and stem.isalpha() and reading.may_hold_arrays and stem[0].isupper():
-        return [t.Name(stem[0], shape=name.shape), replace(name, text=name.text[1:])]
-    return [name]
-
-
-def _is_factor(reading: Reading, name: t.Name) -> bool:
-    """Not every letter that has a convention, or any word would be a product."""
-    text = name.text.rstrip("'")
-    with reading.within(is_applied=False):  # a bracket follows only the last letter
-        found = looked_up(reading, replace(name, text=text))
-    is_own = found is not None and (
-        found.source in ("model", "writer") or canonical(text) in reading.known.columns
-    )
-    is_own |= len(text) == 1 and text in _alone(reading)
-    return (
-        is_own or text in COUNTS or (len(text) == 1 and text.isupper() and _is_known(reading, name))
-    )
-
-
-def _alone(reading: Reading) -> set[str]:
-    """The letters that the line has by themselves, and that so are names."""
-    names = (name.text.rstrip("'") for name in written_names(*reading.chain.trees))
-    return {text for text in names if len(text) == 1} - {"d"}
-
-
-def _is_known(reading: Reading, name: t.Name) -> bool:
-    name = replace(name, text=name.text.rstrip("'"))
-    declared = {u.text for u in reading.context.declared}
-    if name.text in (*reading.locals, *declared, *RATES, "I", *_alone(reading)) or iterate(
-        reading, name
-    ):
-        return True
-    is_operator = reading.is_applied and name.text.lower() in ("var", "cov")  # HVar(y)
-    return is_operator or looked_up(reading, name) is not None
-
-
-def named(reading: Reading, name: t.Name) -> t.Node:
-    """A name, with its indices put on it."""
+def named(reading: Reading, name: t.Name, is_alone: bool = True) -> t.Node:
+    """A name, with its indices put on it. It is alone if no bracket follows it."""
     if name.text in reading.locals and not (name.accent or name.sup):
         return reading.locals[name.text]
     if name.text.endswith("'"):
         return iterate(reading, name) or _primed(reading, name)
     if _is_index(reading, name):
         return index(name.text)
+    if reading.is_rule and name.text != "I":
+        return anything(reading, name)
     if placed := by_its_place(reading, name):
-        return _free(reading, name) if placed is True else placed
+        return placed
     if labelled := _of_the_label(reading, name):
         return labelled
     if layered := in_layer(reading, name):
@@ -108,6 +60,8 @@ def named(reading: Reading, name: t.Name) -> t.Node:
     if step := iterate(reading, name):
         return step
     found = looked_up(reading, name)
+    if is_alone and (call := _with_arguments(reading, name, found)):
+        return reading.meant(call)
     if found is None and name.sup and name.sup[0] == t.Name("i") and reading.known.words & {"i"}:
         return named(reading, replace(name, sup=())) ** named(reading, t.Name("i"))
     if found is None and (changed := variant(reading, name)):
@@ -149,6 +103,18 @@ def named(reading: Reading, name: t.Name) -> t.Node:
     )
     is_whole = bool(name.shape) or reading.choose("whole", [whole, not whole])
     return reading.table(tree) if is_whole else tree
+
+
+def _with_arguments(reading: Reading, name: t.Name, found: Meaning | None) -> Applied | None:
+    """A function's name alone is short for its value, as f is for the f(x; p) of another line."""
+    slot = reading.page.slot(name)
+    call = reading.page.functions.get(slot)
+    if not call or slot[0] == reading.newly:
+        return None
+    if found and found.source == "writer":
+        return call if reading.context.declared.intersection(found.formals) else None
+    is_open = not found or slot[0] in reading.guesses
+    return call if is_open and reading.choose(("short", slot), [True, False]) else None
 
 
 def _of_the_label(reading: Reading, name: t.Name) -> t.Node | None:

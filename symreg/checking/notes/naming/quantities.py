@@ -8,8 +8,6 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import count, takewhile
 
-import sympy as sp
-
 from symreg.checking.notes.naming.spelling import canonical
 from symreg.checking.notes.worlds.nodes import (
     ONE,
@@ -69,6 +67,7 @@ class Quantities:
         self.own |= {canonical(name.text): name for name in names if not is_constant(name)}
         self.sigma = self.own_scale or t.Name("σ", sub=(t.Name("ε"),) * ("σ" in self.words))
         self.variance: t.Node | None = None  # of the errors, if the notes have supposed one
+        self._formulas: dict[tuple[str, t.Node], t.Node] = {}  # of its family, found by SymPy
         self.parts: dict[t.Node, t.Node] = {}  # the model's defined names
         for name, body in problem.definitions:
             self.parts[name] = self.name(name.text, t.substitute(body, self.parts))
@@ -85,6 +84,12 @@ class Quantities:
         spread = law.arguments["sd"] if law and law.distribution is NORMAL else None
         return spread if spread in self.theta else None
 
+    @property
+    def trials(self) -> t.Node | None:
+        """Their number, in a binomial likelihood."""
+        likelihood = self.problem.likelihood
+        return likelihood.law.arguments.get("trials") if likelihood else None
+
     @cached_property
     def columns(self) -> dict[str, t.Name]:
         """The data by name. X and Y will do for x and y, and y for any response."""
@@ -94,12 +99,20 @@ class Quantities:
             spare["y"] = self.problem.response
         if len(self.inputs) == 1:
             spare["x"] = self.inputs[0]
+        if len(self.weights) == 1 and not self.trials:
+            spare["w"] = self.weights[0]
         spare |= {key.swapcase(): name for key, name in (spare | found).items() if len(key) == 1}
         return {key: name for key, name in spare.items() if key not in self.own} | found
 
     @cached_property
     def inputs(self) -> list[t.Name]:
         return [column.name for column in self.problem.input_columns]
+
+    @cached_property
+    def weights(self) -> list[t.Name]:
+        """The columns that are neither an input nor the response."""
+        others = (*self.inputs, *t.names(self.problem.response or ONE))
+        return [c.name for c in self.problem.columns if c.name.row and c.name not in others]
 
     @cached_property
     def families(self) -> dict[str, tuple[int, tuple[t.Name, ...]]]:
@@ -251,11 +264,13 @@ class Quantities:
         family = self._as_scalar.analysis.family if self.distribution else None
         if family is None or self.prediction is None:
             return None
-        phi = t.Name("`dispersion`")
-        expr: sp.Expr = getattr(family, formula)(
-            family.mean(P), *[symbol(phi)] * (formula != "variance")
-        )
-        return t.substitute(from_sympy(expr), {PREDICTION: self.prediction, phi: dispersion})
+        if (formula, dispersion) not in self._formulas:
+            phi = t.Name("`dispersion`")
+            arguments = [family.mean(P), *[symbol(phi)] * (formula != "variance")]
+            tree = from_sympy(getattr(family, formula)(*arguments))
+            values = {PREDICTION: self.prediction, phi: dispersion}
+            self._formulas[formula, dispersion] = t.substitute(tree, values)
+        return self._formulas[formula, dispersion]
 
     def log_density(self, dispersion: t.Node) -> t.Node | None:
         """Of one row."""
@@ -294,6 +309,9 @@ class Quantities:
 
     def moment(self, *args: t.Node, mean: t.Node | None = None) -> t.Node:
         response, mean = self.problem.response, mean or self.prediction
+        match response:
+            case t.Add((t.Name() as name, t.Neg(t.Num() as shift))) if mean:  # trials, less one
+                response, mean = name, mean + shift
         if not isinstance(response, t.Name) or mean is None:
             raise Undecided("moment")
         if response.shape and self.distribution is not CATEGORICAL:

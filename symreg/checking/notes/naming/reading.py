@@ -35,6 +35,9 @@ class Reading:
         self.trail: dict[Any, tuple[int, tuple[int, ...]]] = {}  # each pick, and its alternatives
         self.lasting: dict[Any, int] = {}  # the picks that hold from line to line
         self.is_lenient = False  # it may take options that earlier lines have ruled out
+        self.habits: dict[Any, int] = {}  # the picks of the definitions that it uses
+        self.set_aside: set[Key] = set()  # the names whose definitions it does without
+        self.is_rule = False  # every name may be anything
         self.is_defining = False  # a name may have any meaning that a definition could give it
         self.is_applied = False  # a bracket follows the name being read
         self.in_sum = False
@@ -80,6 +83,11 @@ class Reading:
             self.has_matrix_notation or self.known.problem.has_arrays or bool(self.known.families)
         )
 
+    @property
+    def declined(self) -> set[Key]:
+        """The names that it reads without their usual meanings."""
+        return {key[1] for key, pick in self.picks.items() if key[0] == "guess" and pick}
+
     def choose(self, key: Any, options: Sequence[T], lasting: bool = False) -> T:
         """The same option wherever the line asks with this key."""
         if len(options) == 1:
@@ -88,7 +96,8 @@ class Reading:
             is_open = self.is_lenient and (self.is_defining or key not in self.context.pinned)
             settled = self.context.settled.get(key) if lasting and not is_open else None
             allowed = [k for k in settled or () if k < len(options)] or list(range(len(options)))
-            pick = self.picks.get(key, allowed[0])
+            usual = self.habits[key] if self.habits.get(key) in allowed else allowed[0]
+            pick = self.picks.get(key, usual)
             self.trail[key] = (pick, tuple(k for k in allowed if k != pick))
             self.lasting |= {key: pick} if lasting else {}
         return options[min(self.trail[key][0], len(options) - 1)]

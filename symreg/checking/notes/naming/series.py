@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
+from symreg.checking.notes.naming.page import head_of
 from symreg.checking.notes.naming.reading import Reading
 from symreg.checking.notes.reading.arrays import comparison
 from symreg.checking.notes.reading.syntax import (
@@ -16,6 +17,8 @@ from symreg.checking.notes.reading.syntax import (
     Ranged,
     Unbracketed,
     Unread,
+    has_loose_index,
+    is_long_sum,
     ungrouped,
     written_names,
 )
@@ -74,6 +77,8 @@ def ranged(reading: Reading, tree: Ranged) -> t.Node:
             start = reading.choose(("start", tree), [ZERO, ONE])
         return Series(body, letter, (start,), tree.product)  # along the entries of an array
     limits = tuple(reading.meant(limit) for limit in (first, *rest))
+    if limits == (ONE, reading.page.count) and reading.choose("all the rows", [True, False]):
+        limits = (ONE, t.COUNT)
     if limits == (ZERO, t.COUNT) and (is_used or varies(body)):
         if not (reading.page.counts_from_zero and reading.page.has_words):
             raise Undecided("from_zero")
@@ -147,10 +152,14 @@ def _pattern(
     raise Unread("it is not clear what the dots stand for.")
 
 
+def is_dots(term: t.Node) -> bool:
+    return isinstance(ungrouped(term.arg if isinstance(term, t.Neg) else term), t.Dots)
+
+
 def without_dots(tree: t.Node) -> t.Node:
     """x₁ + x₂ + ... + xₙ as a sum, and likewise a product."""
     items = [ungrouped(item) for item in t.children(tree) if item != DOT]
-    gap = items.index(t.Dots())
+    gap = next(k for k, item in enumerate(items) if is_dots(item))
     if not 0 < gap < len(items) - 1:
         raise Unread("it is not clear what the dots stand for.")
     count, body, limits = _pattern(items[:gap], items[gap + 1])
@@ -206,20 +215,19 @@ def with_whole_sums(reading: Reading, terms: tuple[t.Node, ...]) -> tuple[t.Node
     """Σ y_i log p_i + (1 - y_i) log(1 - p_i) is written with no bracket.
 
     The second term holds the sum's index, which has no other meaning there, so it is in the sum.
-    Outside a likelihood that may as well be a lost bracket, and only a lenient reading takes it.
+    Outside a likelihood that may as well be a lost bracket, unless it is the writer's habit.
     """
     first, second, *rest = terms
     letter = next((u.index for u in t.walk(first) if isinstance(u, Ranged)), "") or "i"
     whole = reduce(_extended, terms[1:], first)
-    is_loose = (
-        reading.is_lenient
-        and whole != first
-        and any(_has_loose_index(u, letter) for u in terms[1:])
-    )
-    if is_loose and reading.choose("long sum", [False, True]):
+    may_be_long = reading.is_lenient or (reading.page.has_long_sums and reading.page.has_words)
+    is_loose = may_be_long and whole != first and is_long_sum(t.Add(terms))
+    if reading.is_lenient and isinstance(first, t.Partial) and not head_of(first.body):
+        whole, is_loose = replace(first, body=t.Add((first.body, second, *rest))), True
+    if is_loose and reading.choose(("long sum", terms), [False, True]):
         reading.notes.add("long sum")
         return (whole,)
-    if not (any(map(_is_of_likelihood, t.walk(second))) and _has_loose_index(second, letter)):
+    if not (any(map(_is_of_likelihood, t.walk(second))) and has_loose_index(second, letter)):
         return terms
     return terms if (total := _extended(first, second)) == first else (total, *rest)
 
@@ -230,11 +238,6 @@ def _is_of_likelihood(part: t.Node) -> bool:
         case t.Add((t.Num(1), t.Neg(t.Name() as name))):
             return "_" in name.text or bool(name.sup)
     return isinstance(part, t.Call | Unbracketed) and part.function in ("log", "ln")
-
-
-def _has_loose_index(term: t.Node, letter: str) -> bool:
-    has_index = any(u.text.endswith(f"_{letter}") or t.Name(letter) in u.sup for u in t.names(term))
-    return has_index and not any(isinstance(u, Ranged) for u in t.walk(term))
 
 
 def _extended(tree: t.Node, term: t.Node) -> t.Node:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class Spelling(NamedTuple):
     estimator: str = ""  # the method that its script names, such as "ols"
 
 
+@lru_cache(maxsize=4096)
 def canonical(text: str) -> str:
     """Greek letters spelt out, and no underscores: θ₀ and theta_0 are both theta0."""
     return fold(text).translate(_SPELT)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from symreg.checking.notes.naming.context import head_of
+from symreg.checking.notes.naming.page import head_of
 from symreg.checking.notes.naming.quantities import centred_products, column, correlation
 from symreg.checking.notes.naming.spelling import Key, canonical
 from symreg.checking.notes.naming.usage import Convention
@@ -44,7 +44,7 @@ def of_fit(reading: Reading, key: Key, scripts: tuple[str, ...]) -> Convention |
         spreads = known.variance_estimates(reading.objective())[:: 1 if key.accent else -1]
         usual = spreads if text.endswith("2") else [t.call("sqrt", u) for u in spreads]
         return Convention(usual, firm=bool(key.accent), role="fit", is_guess=text == "S")
-    if key.accent:
+    if key.accent or not re.match("[A-Z]|df", text):
         return None
     total, squares = centred_products(response, response), t.Sum(known.residual**2)
     if text in TOTAL_SUMS:

@@ -21,18 +21,21 @@ PIECEWISE = r"\begin{piecewise}"  # what a `cases` after an equals sign becomes
 TRANSPOSED = r"\transposed"  # what a raised t before a matrix becomes
 GAP = r"\gap"  # a space so wide that it may part two formulas
 _THIN = {"~", "\\ ", *commands(", ; : enspace thinspace")}
-_IGNORED = _THIN | commands(
-    "! left right middle big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr "
-    "displaystyle textstyle limits nolimits notag nonumber checkmark small footnotesize "
-    "scriptsize rm bf it allowbreak displaybreak hline sf qed qedhere blacksquare square "
-    "large Large LARGE huge Huge tiny "
-    "normalsize scriptstyle bigm Bigm biggm cal mathstrut strut pause"
+_SIZES = commands(
+    "displaystyle textstyle scriptstyle tiny scriptsize footnotesize small normalsize large Large "
+    "LARGE huge Huge"
+)
+_IGNORED = {*_THIN, *_SIZES} | commands(
+    "! left right middle big Big bigg Bigg bigl bigr Bigl Bigr biggl biggr Biggl Biggr bigm Bigm "
+    "biggm limits nolimits notag nonumber checkmark rm bf it sf cal allowbreak displaybreak hline "
+    "qed qedhere blacksquare square mathstrut strut pause mathopen mathclose mathord"
 )
 _DROPPED = commands("label tag phantom hphantom vphantom color hspace vspace eqref ref require")
 _AFTER_AN_ARGUMENT = commands("textcolor overset stackrel cancelto")
 _OPERATOR = r"\\frac\{(\\partial|d)\}\{[^{}]*(\{[^{}]*\})?\}(\\right)?"  # ∂/∂m, with no operand
 _BOXES = {r"\resizebox": 2, r"\colorbox": 1, r"\fbox": 0, r"\framebox": 0}  # with their settings
 _RAISED = {"-": r"\bar", "_": r"\bar", r"\_": r"\bar", r"\wedge": r"\hat", r"\sim": r"\tilde"}
+_DOTS = {r"\dot": 1, r"\ddot": 2}  # over a log-likelihood, for its derivatives
 _BOLD = commands("mathbf boldsymbol bm pmb bold vec")
 _STYLES = _BOLD | commands(
     "mathcal mathscr mathbb mathsf boxed cancel bcancel xcancel underline bbox mathfrak "
@@ -45,7 +48,9 @@ _DISTINCT = {
     (r"\mathbb", "1"): "step",
     (r"\mathbb", "I"): "step",
 }
-_WORDS = commands("text textrm textit textbf texttt emph mbox mathrm mathit operatorname textsf")
+_WORDS = commands(
+    "text textrm textit textbf texttt mathtt emph mbox mathrm mathit operatorname textsf"
+)
 _FONTS = commands("mathrm mathit")
 _HOLDERS = {"_", "^", *commands("hat bar frac tilde")}  # which take one token, or a group
 _OPENS_SYSTEM = {"", ROW, PROSE, "&", *commands("Rightarrow implies iff Leftrightarrow quad")}
@@ -81,7 +86,8 @@ def _respelt(token: Token, stream: Stream, before: str) -> list[Token] | None:
             return stream.until("}", "{")  # {\bigl (}, as Wikipedia writes it
     if text in ("_", "^") and stream.ahead(2) == "{}":
         return stream.argument()
-    if text == "_" and (before == r"\sim" or (stream.peek() == "{" and _is_size(_next(stream)))):
+    is_note = text in ("_", "^") and before in SIGNS  # on a sign
+    if is_note or (text == "_" and stream.peek() == "{" and _is_size(_next(stream))):
         stream.argument()
         return []
     if text == "^" and stream.peek() == "(" and (inner := _rest(stream).reach(")", "(")):
@@ -89,9 +95,18 @@ def _respelt(token: Token, stream: Stream, before: str) -> list[Token] | None:
     if text == "^" and re.match(r"\{[(\[][-+\w]+[)\]](T|\\top)\}", stream.ahead(9)):
         *counter, mark = stream.argument()  # W^{[2]T}
         return [token, *braced(counter), token, mark]
+    if text in (r"\[", r"\]"):  # inside dollars
+        return [replace(token, text=ROW)]
+    if text == r"\rule":
+        stream.argument(), stream.argument()
+        return []
+    if text == "{" and before in ("", ROW) and stream.peek() in _SIZES:
+        return stream.until("}", "{")
+    if text in (r"\begin{Vmatrix}", r"\end{Vmatrix}"):
+        return [replace(token, text=r"\|")]
     if text == r"\underset":
         below, inner = stream.argument(), stream.argument()
-        is_remark = spelt(inner) in SIGNS or _is_size(below) or spelt(below) == r"\sim"
+        is_remark = not re.search("min|max|arg|sum|prod|E", spelt(inner))  # else it is a range
         return inner if is_remark else [*inner, Token("_", 0), *braced(below)]
     if text == r"\overset" and (accent := _RAISED.get(spelt(_next(stream)))):
         stream.argument()
@@ -100,6 +115,8 @@ def _respelt(token: Token, stream: Stream, before: str) -> list[Token] | None:
         return [replace(stream.popleft(), text="'")]  # a comma raised for a prime
     if text == "(" and re.fullmatch(_OPERATOR, "".join(u.text for u in stream.reach(")", "("))):
         return stream.until(")", "(")
+    if text in _DOTS and re.fullmatch(r"\\ell|[lL]", spelt(_next(stream))):
+        return [*stream.argument(), *[replace(token, text="'")] * _DOTS[text]]
     if text == r"\dot" and re.match(r"\{?(\(|\\left)", stream.ahead(2)):
         return [replace(token, text=r"\cdot")]
     if text == "%" and not before.isdigit():  # a comment, in Markdown too

@@ -5,7 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from symreg.checking.notes.reading.notation import ACCENTS, PARTIAL, TIMES, TRANSPOSE
-from symreg.checking.notes.reading.syntax import Applied, Evaluated, Unread, grouped, ungrouped
+from symreg.checking.notes.reading.syntax import (
+    Applied,
+    Evaluated,
+    Malformed,
+    Unread,
+    grouped,
+    ungrouped,
+)
 from symreg.checking.notes.reading.tokens import Token, spelt
 from symreg.checking.notes.reading.words import scripts
 from symreg.core import tree as t
@@ -35,8 +42,10 @@ def fraction(parser: Parser, top: list[Token], bottom: list[Token]) -> t.Node:
     if below and len(wrt) < order:  # ∂β β′
         below.appendleft(Token(PARTIAL, 0))
         wrt += variables(below, PARTIAL, order - len(wrt), is_below=True)
-    if below or len(wrt) != order:
-        raise Unread("the orders above and below a derivative's bar differ.")
+    if below or not wrt:
+        raise Unread("what stands below a derivative's bar is not understood.")
+    if len(wrt) != order:
+        raise Malformed("the orders above and below a derivative's bar differ.")
     return derivative(parser, above.whole() if above else None, *wrt)
 
 
@@ -109,6 +118,7 @@ def derivative(parser: Parser, body: t.Node | None, *wrt: t.Node) -> t.Node:
             parser.clear()
             parser.push(saved)
             body = None
+    body = body or (None if parser else t.Name("L"))  # nothing follows it, so it is the loss's
     slope = t.Partial(body or parser.term(until_derivative=True), tuple(map(ungrouped, wrt)))  # type: ignore[arg-type]
     return _at_its_point(parser, slope)
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from lark import Token, Tree
 
-from symreg.checking.notes.reading.syntax import Applied, Ranged, Unread
+from symreg.checking.notes.reading.syntax import Applied, Ranged, Unread, grouped
 from symreg.core import tree as t
 from symreg.core.function_table import SPELLINGS
 from symreg.core.grammar import GRAMMAR, Bare, Reader
@@ -118,6 +118,11 @@ class NotesReader(Reader):
 
     def read_applied(self, head: Token, *args: Tree) -> t.Node:
         return Applied(_name(head), tuple(map(self.read, args)))
+
+    def read_bracket(self, first: Tree, *rest: Tree) -> t.Node:
+        """The bracket of a/(b(c)) keeps the second factor under the slash."""
+        inner = super().read_bracket(first, *rest)
+        return grouped(inner) if isinstance(inner, Applied) else inner
 
     def read_reduced(self, word: Token, body: Tree) -> t.Node:
         return self.read_call(word.update(value=word.partition("_")[0]), body)

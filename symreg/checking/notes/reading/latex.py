@@ -249,6 +249,8 @@ class Parser(Stream):
                 return Applied(t.Name("mean"), args)
             if text == r"\langle" and len(args) == 2:
                 return grouped(t.call("transpose", args[0]) * grouped(args[1]))
+            if args[1:] and {*args} == {t.node(0)}:
+                return t.node(0)
             return grouped(args[0]) if len(args) == 1 else t.Call("tuple", args)
         if self.ended() and text not in _BARS:
             raise self.unexpected()
@@ -275,7 +277,7 @@ class Parser(Stream):
         if text == r"\nabla":
             order, wrt = read_order(self), self.group() if self.take("_") else t.Name("∇")
             by = [wrt] * max(order, read_order(self))
-            return derivative(self, None if self else t.Name("L"), *by)
+            return derivative(self, None, *by)
         if text == PIECEWISE:
             return cases(self, self.until(text.replace("begin", "end")))
         if text.startswith(r"\begin{"):

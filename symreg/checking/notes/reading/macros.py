@@ -18,6 +18,7 @@ _USUAL = {
     r"\|#1\|": "norm",
     "|#1|": "abs",
     "(#1)": "paren parens",
+    r"\{#1\}": "set",
     r"\mathbf{#1}": "vect mat matr vb mb bs bv symbf mathbfit",
     r"\partial": "part del",
     r"\top": "T transpose trans",

@@ -30,6 +30,7 @@ def with_dollars(text: str) -> str:
     """With the formulas of reStructuredText, of wikis and of blogs marked as in Markdown."""
     text = re.sub(r":math:`([^`]*)`|\$latex ([^$]*)\$", r"$\1\2$", text)
     text = re.sub(r"</?math\b[^<>]*>|\[/?latex\]|\{% *(end)?math *%\}", "$$", text)
+    text = re.sub(r"(?ms)^ *\[ *$(.*?)^ *\] *$", r"$$\1$$", text)  # \[ and \], as they are pasted
     block = r"(?m)^( *)\.\. math::(.*(?:\n+\1 +\S.*)*)"
     return re.sub(block, lambda found: "$$" + re.sub(_OPTION, "", found[2]) + "$$", text)
 
@@ -41,7 +42,7 @@ def has_formulas(text: str) -> bool:
 def read_page(text: str, words: Collection[str], markdown: bool) -> list[Chain]:
     """Every chain of a document. `words` are the model's names, which `\\text` may hold."""
     text = _without_code(text) if markdown else re.sub(r"(?<!\\)((?:\\\\)*)%.*", r"\1", text)
-    text = re.sub(r"(?<!\$)\$ += +\$(?!\$)", " = ", text)  # $a$ = $b$
+    text = re.sub(r"(?<!\$)\$( += +\$(?!\$)| +\$ *=)", " = ", text)  # $a$ = $b$, and $a$ $= b$
     text = re.sub(_NAMING, _as_equation, text)
     text = re.sub(_HALF_TYPESET, r"\1$\2=\3", text)
     collector = ChainCollector(words)
@@ -69,7 +70,7 @@ def _without_code(text: str) -> str:
     text = re.sub(r"(?s)\A---\n.*?\n---\n", blank, text)
     text = re.sub(r"(?m)^[ \t]*(>+|%.*)", "", text)
     # What is escaped from Markdown, so that it reaches the mathematics as it was typed.
-    text = re.sub(r"\\([_^*])", r"\1", text.replace("\\" * 4, "\\" * 2))
+    text = re.sub(r"\\([_^*]|\\[,;!])", r"\1", text.replace("\\" * 4, "\\" * 2))
     text = re.sub(r"\\\\([(\[])(?!\d)(.*?)\\\\([)\]])", r"\\\1\2\\\3", text)
     text = re.sub(r"(?<=\w)\\\[([\w. ]*)\\\]", r"[\1]", text)  # brackets that are only escaped
     text = re.sub(r"(?ms)^[ \t]*(```|~~~)([^\n]*)\n(.*?)^[ \t]*\1", fence, text)

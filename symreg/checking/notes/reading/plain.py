@@ -31,6 +31,10 @@ _CAPTION = re.compile(r"^(?:[^\w\s(\[|\\=-] )?[^\W\d](?:[\w ,'-]|\([^=()]*\))*:(
 _REMARK = re.compile(r"(?<=[\w)]) +\((?:[^\W\d]{3,} [^\W\d]{2,}|since |by |as )[^=]*(?:=[^=]*)?\)$")
 _TYPED_HAT = re.compile(r"y\^(?= *(?:[)=*/,+^]|$)| +[-(])")
 _RULE = re.compile("[-=_~─━═]{3,}")
+_PROGRAM = re.compile(r"(?ms)^[ \t]*``` *(?!te?xt|math|plain)[{\w].*?^[ \t]*```")
+_NO_FORMULA = re.compile(
+    r"[^\W\d]{2,} [^\W\d]{2,}|\w\.[^\W\dT]|[\"'\[]"
+)  # words, or a call in code
 _LATEX = re.compile(r"\\|[_^]\{")
 _SYMBOLS = re.compile(r"[Σ∑∏|∇ᵢᵀ@~'!±‖…]|\.T\b|\^T|\w\[|\.\.\.|/ ?\d+[a-zA-Z]\b")
 
@@ -83,14 +87,20 @@ def without_markup(text: str) -> str:
     return "\n".join(found)
 
 
-def plain_derivatives(text: str, typeset: Collection[int]) -> str:
-    """A page with all blanked but its plain derivatives, and the equations right below them."""
-    found = [""]
+def plain_results(text: str, typeset: Collection[int], parameters: Collection[str]) -> str:
+    """A page with all blanked but the results in plain text, and the equations right below them.
+
+    Those are the formulas for a derivative or for a parameter, outside the listings of programs.
+    """
+    found, names = [""], "|".join(map(re.escape, (*parameters, "slope", "intercept")))
+    solved = re.compile(rf"(?:{names})(?:_?hat)? *= *[^=]*[^\W\d][^=]*")
+    text = _PROGRAM.sub(lambda listing: "\n" * listing[0].count("\n"), text)
     for number, line in enumerate(text.split("\n"), 1):
         spans = (span.strip(" \t>") for span in line[:MAX_LENGTH].split("`"))
         plain = [span for span in spans if "=" in span and not re.search(r"[$\\]", span)]
         follows = found[-1] and number not in typeset
-        kept = [span for span in plain if follows or DERIVATIVE.match(span)]
+        results = (u for u in plain if solved.fullmatch(u) and not _NO_FORMULA.search(u))
+        kept = plain if follows else [*filter(DERIVATIVE.match, plain), *results]
         found.append("; ".join(kept) if "`" in line or number not in typeset else "")
     return "\n".join(found[1:])
 

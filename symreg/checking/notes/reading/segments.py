@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from symreg.checking.notes.reading.decoration import GAP, MATRIX, PROSE, ROW, commands
 from symreg.checking.notes.reading.latex import parse_latex
 from symreg.checking.notes.reading.notation import SIGNS
-from symreg.checking.notes.reading.syntax import Side, Unread
+from symreg.checking.notes.reading.syntax import Guessed, Side, Unread
 from symreg.checking.notes.reading.tokens import Stream, Token, spelt
 from symreg.core import tree as t
 
@@ -32,6 +32,7 @@ class Segment:
     aside: bool  # a remark beside a line, which the next line does not continue
     spaced: bool = False  # only space parts it from the segment before, and no words follow
     is_hypothesis: bool = False  # it stands after H_0: and so claims nothing
+    is_caption: bool = False  # it is words before a colon
     is_apart: bool = False  # wide space, and no arrow, stands somewhere before it on its row
     is_near: bool = False  # that space is made of thin ones
     values: list[list[Token]] = field(default_factory=list)  # the numbers listed after its last
@@ -81,7 +82,11 @@ def _segments(tokens: Iterable[Token]) -> list[Segment]:
         text = token.text
         if found := MATRIX.fullmatch(text):
             matrices += 1 if found[1] == "begin" else -1
-        if text == PROSE and depth == 1 and [u.text for u in segments[-1].tokens[1:][-1:]] == ["("]:
+        if (
+            text in (PROSE, r"\because")
+            and depth == 1
+            and [u.text for u in segments[-1].tokens[1:][-1:]] == ["("]
+        ):
             segments.append(Segment([segments[-1].tokens.pop()], False, True))  # (since …)
         depth += (text in _OPENERS) - (text in _CLOSERS)
         last = segments[-1]
@@ -106,8 +111,11 @@ def _segments(tokens: Iterable[Token]) -> list[Segment]:
             is_apart = (last.is_apart or text in _SPACES) and text not in _ARROWS - {r"\therefore"}
             last.spaced &= text != PROSE
             is_hypothesis = text == ":" and bool(re.match("H ?_", spelt(last.tokens)))
+            last.is_caption = text == ":" and bool(
+                re.fullmatch("[a-zA-Z ]{5,}", spelt(last.tokens))
+            )
             segments.append(
-                Segment([], not row, remark, spaced, is_hypothesis, is_apart, text == GAP)
+                Segment([], not row, remark, spaced, is_hypothesis, False, is_apart, text == GAP)
             )
     return segments
 
@@ -121,7 +129,12 @@ def _joined(segments: list[Segment]) -> list[Segment]:
         if segment.relates and segment.tokens[0].text == r"\forall":
             del segment.tokens[0]
         del segment.tokens[_label_start(segment.tokens) :]
-        if not segment.tokens or segment.is_hypothesis or _is_of_sizes(segment.tokens):
+        if (
+            not segment.tokens
+            or segment.is_hypothesis
+            or segment.is_caption
+            or _is_of_sizes(segment.tokens)
+        ):
             continue
         if whole and _lists_a_value(whole[-1], segment):
             whole[-1].values.append(segment.tokens)
@@ -238,12 +251,29 @@ def sides_of(tokens: list[Token]) -> list[Side]:
         (_, old), (sign, step) = parts  # m -= u
         tokens = [*old[:-1], sign or old[0], *old, *_bracketed(step)]
     parts = _split_at_signs(tokens)
-    return [
-        Side((part or [sign or tokens[0]])[0].line, SIGNS[sign.text] if sign else "", _read(part))
-        for k, (sign, part) in enumerate(parts)
-        if (sign or part)
-        and not (k and parts[k + 1 :] and spelt(part) in (r"\dots", ""))  # a = … = b
-    ]
+    sides, is_run_on = [], False
+    for k, (sign, part) in enumerate(parts):
+        is_inner = bool(sign and parts[k + 1 :])
+        if not (sign or part) or (k and parts[k + 1 :] and spelt(part) in (r"\dots", "")):
+            continue  # a = … = b
+        is_run_on |= is_inner and _may_be_two_lines(sign, part, parts[k + 1][0])
+        tree = _read(part)
+        tree = Guessed(tree, "run_on") if is_run_on and isinstance(tree, t.Node) else tree
+        sides.append(
+            Side((part or [sign or tokens[0]])[0].line, SIGNS[sign.text] if sign else "", tree)
+        )
+    return sides
+
+
+def _may_be_two_lines(before: Token | None, part: list[Token], after: Token | None) -> bool:
+    """Whether the end of a row may be lost in it, as in a = b above c = d."""
+    if (
+        not (before and after and part)
+        or not before.line == part[0].line < after.line == part[-1].line
+    ):
+        return False
+    last = max(k for k, token in enumerate(part) if 0 < token.line < after.line)
+    return not (_depth(part[: last + 1]) or {part[last].text, part[last + 1].text} & _OPERATORS)
 
 
 def _bracketed(tokens: list[Token]) -> list[Token]:

@@ -1,5 +1,6 @@
 """What the readers produce: trees as written, in which no name has a meaning yet."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,6 +15,10 @@ DOT = t.Name("·")  # among factors, where a product of two vectors may be their
 
 class Unread(ModelError):
     """A formula that cannot be read with confidence."""
+
+
+class Malformed(Unread):
+    """One that can only hold a slip of the pen."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,25 @@ def written_parts(*trees: t.Node) -> Iterator[t.Node]:
 
 def written_names(*trees: t.Node) -> list[t.Name]:
     return [part for part in written_parts(*trees) if isinstance(part, t.Name) and part != DOT]
+
+
+def has_row_number(*trees: t.Node) -> bool:
+    """Whether a name is written with an index, as x_i and x⁽ⁱ⁾ are."""
+    return any(re.search("_[ijkn]$|_i", name.text) or name.sup for name in written_names(*trees))
+
+
+def has_loose_index(term: t.Node, letter: str) -> bool:
+    """Whether it holds the index of a sum, and has no sum of its own."""
+    names = (name for name in t.names(term) if name.accent != "bar")
+    has_index = any(u.text.endswith(f"_{letter}") or t.Name(letter) in u.sup for u in names)
+    return has_index and not any(isinstance(u, Ranged) for u in t.walk(term))
+
+
+def is_long_sum(tree: t.Node) -> bool:
+    """Whether terms that follow a sum hold its index, as in Σ y_i - m x_i."""
+    first, *rest = t.terms_of(tree)
+    letters = (u.index or "i" for u in t.walk(first) if isinstance(u, Ranged) and rest)
+    return any(has_loose_index(term, letter) for letter in letters for term in rest)
 
 
 def ungrouped(tree: t.Node) -> t.Node:

@@ -75,6 +75,13 @@ _HABITS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"\^\{ *(?:<|\\langle) *(\w) *(?:>|\\rangle) *\}": r"^{(\1)}",
     r"_\{ *1 *: *[nNmT] *\}": "",  # y_{1:n} is y
     r"\\vdots(?=\s+\w)": r"\\vdots \\\\",  # the end of its row was left out
+    r"(?<=[a-zA-Z])\*(?= *[,)=])": "^*",  # w*, where no factor follows
+    r"(\\sum|\\hat\{\\?\w+\})\*(?=\{|[ij]\b)": r"\1_",  # Markdown took the _ for emphasis
+    r"(?<=, )(\\[lc]?dots) *(?=[a-zA-Z]_)": r"\1, ",  # x₁, … xₙ
+    r"([_^])\{(\{[^{}]*\})\}": r"\1\2",
+    r"\\vert *\\vert\b": r"\\|",
+    r"_(?=(?:bar|hat)\b)(...)": r"_{\1}",
+    r"\\Delta(?=_\{?\\?\w+\}? *[JL]\b)": r"\\nabla",
     r"\\left *<": r"\\langle ",
     r"\\right *>": r"\\rangle ",
     "ᵀ": "^T",

@@ -43,6 +43,8 @@ def named(parser: Parser, token: Token) -> t.Node:
         body = ungrouped(body)
         if accent == "hat" and isinstance(body, t.Pow) and isinstance(body.base, t.Name):
             return grouped(replace(body.base, accent=accent) ** body.exponent)
+        if accent == "hat" and isinstance(body, t.Mul) and isinstance(body.factors[0], t.Name):
+            return t.Mul((replace(body.factors[0], accent=accent), *body.factors[1:]))
         if accent == "hat" and isinstance(body, Applied):
             return replace(body, name=replace(body.name, accent=accent))
         if not isinstance(body, t.Name) or body.accent or (is_run and accent == "bar"):

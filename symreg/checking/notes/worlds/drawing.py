@@ -73,6 +73,7 @@ class Worlds:
         self.known, self.problem, self.rows = known, known.problem, rows
         self.lengths: dict[t.Node, int] = {}  # of the axes that the notes have fixed
         self.ones = ones  # the input whose first entry is 1, for an intercept
+        self.constant = set[t.Name]()  # the columns that the notes take to be one number
         self.positive = {known.sigma, *self.problem.constants}  # or positive definite
         arguments = self.problem.likelihood.law.arguments.items() if self.problem.likelihood else ()
         ranges = known.distribution.arguments if known.distribution else {}
@@ -270,7 +271,8 @@ class _Drawing:
 
     def __call__(self, name: t.Name, row: int) -> Value:
         rows, columns = size = tuple(map(self.world.ground.sizes, shape_of(name)))
-        chance = random.Random(f"{self.seed} {name.text} {name.sub} {row}")
+        own = row * (name not in self.worlds.constant)
+        chance = random.Random(f"{self.seed} {name.text} {name.sub} {own}")
         if name in self.table and (row or not name.row):
             held = self.table[name][row - 1] if name.row else self.table[name]
             return v.shaped([MP.mpf(float(entry)) for entry in np.ravel(held)], (rows, columns))
@@ -283,7 +285,7 @@ class _Drawing:
             c.name == name and (c.level or name == self._event) for c in self.known.problem.columns
         ):
             return MP.mpf(chance.random() < 0.5)
-        if self.law and name == self.law.arguments.get("trials"):
+        if name == self.known.trials:
             return MP.mpf(chance.randint(4, 9))
         draw = partial(self._number, name, chance)
         value = v.shaped([draw() for _ in range(rows * columns)], (rows, columns))

@@ -24,7 +24,6 @@ from symreg.checking.notes.worlds.nodes import (
     Series,
     Stack,
     Symbol,
-    indices,
     numbers_rows,
 )
 from symreg.checking.notes.worlds.values import MP, Misfit, OutOfRange, Undecided, Undefined, Value
@@ -86,7 +85,7 @@ class World:
 
         Where the settings are many, `share` says which of several worlds that divide them this is.
         """
-        free = t.unique(k for tree in trees for k in indices(tree))
+        free = t.unique(k for tree in trees for k in self.ground.definitions.indices(tree))
         rows = [k == t.ROW or any(numbers_rows(tree, k) for tree in trees) for k in free]
         mine, among = share if len(free) > 2 and rows.count(False) > 1 else (0, 1)
         ends = (self.n if is_row else max(self.n, FEWEST_ENTRIES) for is_row in rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from types import UnionType
 
@@ -110,7 +110,10 @@ def bound(tree: t.Node) -> tuple[t.Node, ...]:
     return ()
 
 
-def indices(tree: t.Node) -> tuple[t.Index, ...]:
+Indices = tuple[t.Index, ...]
+
+
+def indices(tree: t.Node, of_part: Callable[[t.Node], Indices] | None = None) -> Indices:
     """Those on which its value depends. A defined name lists its own in `sub`."""
     match tree:
         case t.Index():
@@ -121,7 +124,7 @@ def indices(tree: t.Node) -> tuple[t.Index, ...]:
             return ()
         case Moment(args):
             return t.unique(k for arg in args for k in indices(arg))
-    found = [indices(part) for part in parts(tree)]
+    found = list(map(of_part or indices, parts(tree)))
     if found:
         found[0] = tuple(k for k in found[0] if k not in bound(tree))
     return t.unique(k for some in found for k in some)
@@ -183,13 +186,20 @@ class Definitions(dict[t.Name, t.Node]):
         self._symbols: dict[t.Name, Symbol] = {}
         self._seen: dict[int, tuple[Symbol, t.Name]] = {}  # holding a name keeps its id in use
         self._walked: dict[int, tuple[frozenset[t.Name], t.Node]] = {}
+        self._indices: dict[int, tuple[Indices, t.Node]] = {}
         self._forms: dict[t.Node, Form] = {}
         self._met: dict[int, tuple[Form, t.Node]] = {}
+
+    def indices(self, tree: t.Node) -> Indices:
+        """Remembered for each part, since the repairs of a line share most of their parts."""
+        if id(tree) not in self._indices:
+            self._indices[id(tree)] = (indices(tree, self.indices), tree)
+        return self._indices[id(tree)][0]
 
     def form(self, tree: t.Node) -> Form:
         if id(tree) not in self._met:
             if (found := self._forms.get(tree)) is None:
-                found = self._forms[tree] = Form(indices(tree))
+                found = self._forms[tree] = Form(self.indices(tree))
             self._met[id(tree)] = (found, tree)
         return self._met[id(tree)][0]
 
