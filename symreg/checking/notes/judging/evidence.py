@@ -78,7 +78,8 @@ class Evidence:
         slopes = (k for u, k in factors if u.is_of_loss and u.states != "loss")
         if is_open and any(k > 0 or (k and may_rise) for k in slopes):
             return "scale"
-        unsettled = reading.keys - context.borne_out - context.page.keys(link.left)
+        settled = context.borne_out | context.confirmed | context.page.keys(link.left)
+        unsettled = reading.keys - settled
         if any(k for _, k in factors) and any(context.ahead((key, False)) for key in unsettled):
             return "named_otherwise"  # a later line may define a name with that factor in it
         left = ungrouped(link.left)
